@@ -1,0 +1,1 @@
+"""The data model, findings, errors and column names that every layer shares."""

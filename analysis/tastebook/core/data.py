@@ -1,0 +1,113 @@
+"""Human judgements and predictions, coded as integers and aligned row by row."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from tastebook.core.arrays import Bools, Floats, Ints
+from tastebook.core.study import DatasetInfo
+
+TRAIN = "train"
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The judgements of one split, sorted by user, cluster and item, so that input order leaves no trace.
+
+    Ratings have `item` and `rating`. Pairs have `item` (side a), `item_b`, `label`, `pair` and `ranking`.
+    Where raters are unknown, `user` is 0 throughout.
+    """
+
+    columns: dict[str, NDArray[Any]]
+
+    def __len__(self) -> int:
+        return len(self.columns["user"])
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return self.columns[name]
+
+    def take(self, keep: Bools | Ints) -> "Rows":
+        return Rows({name: values[keep] for name, values in self.columns.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class Attribute:
+    """A way to group users, items or single judgements. `codes` index `groups`, one code for each unit."""
+
+    name: str
+    unit: Literal["user", "item", "row"]
+    groups: tuple[str, ...]
+    codes: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """`users` and `items` are indexed by ID, in the order of their codes, and hold the attributes as given."""
+
+    info: DatasetInfo
+    splits: dict[str, Rows]
+    users: pd.DataFrame
+    items: pd.DataFrame
+    clusters: int
+    pair_ids: pd.Index
+    attributes: tuple[Attribute, ...] = ()
+    embeddings: Floats | None = None
+
+    @property
+    def name(self) -> str:
+        return self.info.name
+
+    def keys(self, rows: Rows) -> Ints:
+        """Identify each rating by its user and item."""
+        return rows["user"] * len(self.items) + rows["item"]
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """One model's output for each row of a split; higher is better, and NaN is missing.
+
+    `values` is runs × draws × rows, with a last axis of two for the scores of pairs. Verdicts are label codes.
+    Only few-shot predictions have more than one draw.
+    """
+
+    values: Floats
+    personalised: bool = False
+    verdicts: bool = False
+
+    @property
+    def runs(self) -> int:
+        return len(self.values)
+
+    @property
+    def present(self) -> Bools:
+        """Draws × rows: whether every run has a prediction."""
+        found = np.isfinite(self.values).all(axis=0)
+        return found.all(axis=-1) if found.ndim == 3 else found
+
+    def of(self, run: int, draw: int = 0) -> Floats:
+        return self.values[run, draw if self.values.shape[1] > 1 else 0]
+
+    def take(self, keep: Bools) -> "Prediction":
+        return Prediction(self.values[:, :, keep], self.personalised, self.verdicts)
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """One split, and the models that are scored on the same rows of it.
+
+    `queries` (draws × rows) marks the rows scored in each few-shot draw; None means one draw of all rows.
+    `curves` holds the few-shot models' predictions by k, and `k` is the one of them that is in `predictions`.
+    `tuning` holds the pairs on which the tie threshold is tuned; none of them is in `rows`.
+    """
+
+    dataset: Dataset
+    split: str
+    rows: Rows
+    predictions: dict[str, Prediction]
+    queries: Bools | None = None
+    curves: dict[str, dict[int, Prediction]] = field(default_factory=dict)
+    k: int | None = None
+    tuning: "Panel | None" = None

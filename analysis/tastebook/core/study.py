@@ -1,0 +1,84 @@
+"""A study as every layer sees it: its settings, and what it says about its models and data sets."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from tastebook.core.columns import TieRule
+
+Uncertainty = Literal["two-way", "users"]
+Kind = Literal["ratings", "pairs"]
+
+MIN_RATINGS = 3
+"""A user with fewer ratings than this is left out of the user level."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything but the data that a result depends on."""
+
+    intervals: bool = True
+    uncertainty: Uncertainty = "two-way"
+    confidence_level: float = 0.95
+    missing: Literal["error", "intersect"] = "error"
+    seed: int = 0
+    reference: str | None = None
+    min_group_size: int = 10
+    ks: tuple[int, ...] = (0, 1, 2, 5, 10, 15, 20)
+    draws: int = 5
+    headline_k: int | None = None
+
+    @property
+    def over(self) -> Uncertainty | None:
+        """What intervals treat as sampled, or None when they are off."""
+        return self.uncertainty if self.intervals else None
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    label: str
+    colour: str | None = None
+    lower_is_better: bool = False
+    trained_on: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class DatasetInfo:
+    """`clusters` is the plural noun for the second sampled factor, such as "prompts"."""
+
+    name: str
+    kind: Kind
+    has_users: bool
+    clusters: str
+    scored: tuple[str, ...]
+    unseen: tuple[str, ...]
+    ties: TieRule = "decisive"
+    tie_threshold: float | str = 0.0
+    ranked: bool = False
+    optimised_for: tuple[tuple[str, str], ...] = ()
+    credit: str | None = None
+
+    @property
+    def headline(self) -> tuple[str, str, str | None]:
+        """The level, metric and tie rule by which models are ranked."""
+        if self.kind == "pairs":
+            return "pair", "pairwise_accuracy", self.ties
+        return "user" if self.has_users else "population", "srocc", None
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """`name` is safe to publish: a path relative to the study, or else the bare file name."""
+
+    name: str
+    sha256: str
+    size: int
+
+
+@dataclass(frozen=True)
+class StudyInfo:
+    title: str
+    simulated: bool
+    settings: Settings
+    datasets: tuple[DatasetInfo, ...]
+    models: tuple[ModelInfo, ...]

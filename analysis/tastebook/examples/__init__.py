@@ -1,0 +1,1 @@
+"""The simulated demo and the converters of real data sets."""

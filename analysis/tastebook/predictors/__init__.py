@@ -1,0 +1,1 @@
+"""The predictor protocol, the baselines and the CLIP-style scorer."""

@@ -1,0 +1,1 @@
+"""Result tables in; figures, tables and sentences out."""

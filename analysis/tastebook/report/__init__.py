@@ -1,0 +1,1 @@
+"""Run the notebooks, render the book and export figures and tables."""

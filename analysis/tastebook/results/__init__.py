@@ -1,0 +1,1 @@
+"""Evaluate a study and serve its result tables."""

@@ -1,0 +1,1 @@
+"""Arrays in; metrics, intervals and p-values out."""

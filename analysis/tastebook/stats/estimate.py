@@ -1,0 +1,121 @@
+"""An estimate together with the jackknife terms from which its variance, or any difference's, follows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from tastebook.core.arrays import Bools, Floats, Ints
+
+Scale = Literal["correlation", "accuracy", "proportion", "plain"]
+
+MIN_UNITS = 5
+"""With fewer users or clusters than this there is no interval."""
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """What each user, cluster and cell contributes to an estimate's error.
+
+    For a mean over users, `members` marks them, `by_user` squares and sums to the variance due to users, and the
+    cluster and cell terms are sums of changes in per-user values. For any other statistic `members` is None, and each
+    of the three squares and sums to the variance under that clustering. A factor that is held fixed has no terms.
+    """
+
+    user_df: float = np.inf
+    cluster_df: float = np.inf
+    by_user: Floats = field(default_factory=lambda: np.empty(0))
+    by_cluster: Floats = field(default_factory=lambda: np.empty(0))
+    by_cell: Floats = field(default_factory=lambda: np.empty(0))
+    cell_keys: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    members: Bools | None = None
+
+    @cached_property
+    def own(self) -> Floats:
+        return _covariances(self, self)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """`terms` is None where no interval was asked for, or where there are too few units for one."""
+
+    value: float
+    n: int
+    scale: Scale
+    terms: Terms | None = None
+
+
+def _dot(a: Floats, b: Floats) -> float:
+    # Not BLAS, whose sums depend on the number of threads.
+    return float(np.einsum("i,i", a, b)) if len(a) and len(b) else 0.0
+
+
+def _covariances(a: Terms, b: Terms) -> Floats:
+    """Return the covariance of two estimates due to users, to clusters and to cells."""
+    if a.cell_keys is b.cell_keys or np.array_equal(a.cell_keys, b.cell_keys):
+        cells = _dot(a.by_cell, b.by_cell)
+    else:
+        _, in_a, in_b = np.intersect1d(a.cell_keys, b.cell_keys, assume_unique=True, return_indices=True)
+        cells = _dot(a.by_cell[in_a], b.by_cell[in_b])
+    users, clusters = _dot(a.by_user, b.by_user), _dot(a.by_cluster, b.by_cluster)
+    if a.members is None or b.members is None:
+        return np.array([users, clusters, cells])
+    # Shared images matter through what they do to two different users at once: average over such pairs of users.
+    distinct_pairs = int(a.members.sum()) * int(b.members.sum()) - int((a.members & b.members).sum())
+    return np.array([users, (clusters - cells) / distinct_pairs, 0.0])
+
+
+def variance(a: Terms, minus: Terms | None = None) -> tuple[float, float]:
+    """Return the variance of an estimate, or of the difference between two, and its degrees of freedom."""
+    parts, user_df, cluster_df = a.own, a.user_df, a.cluster_df
+    if minus is not None:
+        parts = a.own + minus.own - 2 * _covariances(a, minus)
+        user_df, cluster_df = min(user_df, minus.user_df), min(cluster_df, minus.cluster_df)
+        if a.members is not None and minus.members is not None and not (a.members & minus.members).any():
+            user_df = satterthwaite((a.own[0], a.user_df), (minus.own[0], minus.user_df))
+    users, clusters, cells = (max(float(part), 0.0) for part in parts)
+    if a.members is None:
+        return max(users + clusters - cells, users, clusters), min(user_df, cluster_df)
+    return users + clusters, satterthwaite((users, user_df), (clusters, cluster_df))
+
+
+def satterthwaite(*parts: tuple[float, float]) -> float:
+    """Return the degrees of freedom of a sum of independent (variance, degrees of freedom) parts."""
+    spread = sum(part**2 / df for part, df in parts)
+    return sum(part for part, _ in parts) ** 2 / spread if spread > 0 else min(df for _, df in parts)
+
+
+def sum_by_key(keys: Sequence[Ints], values: Sequence[Floats]) -> tuple[Ints, Floats]:
+    """Add up sparse vectors, each given as sorted keys and the values along the last axis."""
+    if all(other is keys[0] for other in keys):
+        return keys[0], np.sum(values, axis=0)
+    union = np.unique(np.concatenate(keys))
+    total = np.zeros((*values[0].shape[:-1], len(union)))
+    for some_keys, some_values in zip(keys, values, strict=True):
+        total[..., np.searchsorted(union, some_keys)] += some_values
+    return union, total
+
+
+def average(estimates: Sequence[Estimate]) -> Estimate:
+    """Average estimates of one kind from one table, such as a model's runs. They are not independent samples."""
+    first, k = estimates[0], len(estimates)
+    if k == 1:
+        return first
+    value = first.value + float(np.mean([estimate.value - first.value for estimate in estimates]))
+    n = round(float(np.mean([estimate.n for estimate in estimates])))
+    terms = [estimate.terms for estimate in estimates if estimate.terms is not None]
+    if len(terms) < k:
+        return Estimate(value, n, first.scale)
+    keys, by_cell = sum_by_key([t.cell_keys for t in terms], [t.by_cell for t in terms])
+    mean = replace(
+        terms[0],
+        user_df=min(t.user_df for t in terms),
+        cluster_df=min(t.cluster_df for t in terms),
+        by_user=np.mean([t.by_user for t in terms], axis=0),
+        by_cluster=np.mean([t.by_cluster for t in terms], axis=0),
+        by_cell=by_cell / k,
+        cell_keys=keys,
+    )
+    return Estimate(value, n, first.scale, mean)

@@ -1,0 +1,134 @@
+"""Score predictions against one set of ratings at the user, population and pooled levels."""
+
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tastebook.core.arrays import Floats, Ints, run_starts
+from tastebook.core.columns import METRICS
+from tastebook.core.study import MIN_RATINGS, Uncertainty
+from tastebook.core.threads import together
+from tastebook.stats import kernels
+from tastebook.stats.estimate import MIN_UNITS, Estimate, Terms
+from tastebook.stats.layout import Layout
+from tastebook.stats.means import row_terms
+from tastebook.stats.users import UserScores, scale_of
+
+_NO_CELLS = np.empty(0, np.int64)
+
+
+def _floats(values: ArrayLike) -> Floats:
+    # numba compiles anew for a read-only or strided array.
+    return np.require(values, np.float64, ["C", "W"])
+
+
+def _ints(values: ArrayLike) -> Ints:
+    return np.require(values, np.int64, ["C", "W"])
+
+
+def group_means(values: ArrayLike, group: Ints, size: int) -> Floats:
+    return kernels.group_means(_floats(values), _ints(group), size)
+
+
+def _score_all(x: Floats, y: Floats, by_x: Ints, by_y: Ints, cells: Ints) -> tuple[Floats, Floats]:
+    values, changes = kernels.score_groups(x, y, by_x, by_y, np.array([0, len(x)]), cells)
+    changes[:, np.isnan(changes[0])] = 0
+    return values[0], changes
+
+
+def correlations(predictions: ArrayLike, ratings: ArrayLike) -> dict[str, float]:
+    """Return the four metrics over all rows. They are NaN when the ratings are constant."""
+    x, y = _floats(predictions), _floats(ratings)
+    values, _ = _score_all(x, y, np.argsort(x), np.argsort(y), _NO_CELLS)
+    return dict(zip(METRICS, values.tolist(), strict=True))
+
+
+class Ratings:
+    """Holds what every model shares, such as the ratings' order. Item codes must ascend with cluster codes."""
+
+    def __init__(self, ratings: Floats, item: Ints, layout: Layout, over: Uncertainty | None) -> None:
+        self._y, self._item, self._layout, self._over = _floats(ratings), _ints(item), layout, over
+
+    @cached_property
+    def _by_y(self) -> Ints:
+        return np.argsort(self._y)
+
+    @cached_property
+    def _by_y_within(self) -> Ints:
+        return self._within(self._by_y)
+
+    def _within(self, order: Ints) -> Ints:
+        return kernels.order_within(order, _ints(self._layout.user), self._layout.user_starts)
+
+    def _sort(self, predictions: Floats) -> tuple[Floats, Ints]:
+        x = _floats(predictions)
+        return x, together(lambda: np.argsort(x), lambda: self._by_y, rows=len(x))[0]
+
+    def by_user(self, predictions: Floats) -> UserScores:
+        return self._by_user(*self._sort(predictions))
+
+    def all_levels(self, predictions: Floats) -> tuple[UserScores, dict[str, Estimate], dict[str, Estimate]]:
+        """Return the per-user scores, and the population and pooled estimates by metric."""
+        x, by_x = self._sort(predictions)
+        users, pooled, population = together(
+            lambda: self._by_user(x, by_x), lambda: self._pooled(x, by_x), lambda: self._population(x), rows=len(x)
+        )
+        return users, population, pooled  # type: ignore[return-value]
+
+    def _by_user(self, x: Floats, by_x: Ints) -> UserScores:
+        layout, two_way = self._layout, self._over == "two-way"
+        cells = layout.cell_starts if two_way else _NO_CELLS
+        by_group, changes = kernels.score_groups(
+            x, self._y, self._within(by_x), self._by_y_within, layout.user_starts, cells
+        )
+        values = by_group.T.copy()
+        values[:, layout.user_sizes < MIN_RATINGS] = np.nan
+        scored = ~np.isnan(values[0])
+        if not two_way or not scored.any():
+            return UserScores(values, changes[:, :0], _NO_CELLS, layout.clusters, self._over)
+        # Where a deletion leaves a user nothing to rank, the mean loses that user.
+        emptied = np.flatnonzero(np.isnan(changes[0]))
+        changes[:, emptied] = values[:, scored].mean(axis=1)[:, None] - values[:, layout.cell_user[emptied]]
+        if not scored.all():
+            changes[:, ~scored[layout.cell_user]] = 0
+        return UserScores(values, changes, layout.cell_keys, layout.clusters, self._over)
+
+    def _pooled(self, x: Floats, by_x: Ints) -> dict[str, Estimate]:
+        n = len(x)
+        values, changes = _score_all(x, self._y, by_x, self._by_y, np.arange(n + 1) if self._over else _NO_CELLS)
+        estimates = {}
+        for metric, value, influence in zip(METRICS, values, changes, strict=True):
+            terms = None
+            if self._over and n:
+                influence -= influence.mean()
+                influence *= 1 - n
+                terms = row_terms(influence, self._layout, self._over)
+            estimates[metric] = Estimate(float(value), n, scale_of(metric), terms)
+        return estimates
+
+    @cached_property
+    def _items(self) -> tuple[Ints, Floats, Ints]:
+        """The rated items' codes, mean ratings and clusters."""
+        size = int(self._item.max(initial=-1)) + 1
+        means, cluster = group_means(self._y, self._item, size), np.zeros(size, np.int64)
+        cluster[self._item] = self._layout.cluster
+        rated = np.flatnonzero(~np.isnan(means))
+        return rated, means[rated], cluster[rated]
+
+    def _population(self, predictions: Floats) -> dict[str, Estimate]:
+        rated, y, cluster = self._items
+        x = group_means(predictions, self._item, int(rated.max(initial=-1)) + 1)[rated]
+        starts = run_starts(cluster)
+        c = len(starts)
+        wanted = self._over is not None and c >= MIN_UNITS
+        values, changes = _score_all(x, y, np.argsort(x), np.argsort(y), np.append(starts, len(x)) if wanted else _NO_CELLS)
+        estimates = {}
+        for metric, value, change in zip(METRICS, values, changes, strict=True):
+            terms = None
+            if wanted:
+                by_cluster = np.zeros(self._layout.clusters)
+                by_cluster[cluster[starts]] = (change.mean() - change) * np.sqrt((c - 1) / c)
+                terms = Terms(cluster_df=c - 1, by_cluster=by_cluster)
+            estimates[metric] = Estimate(float(value), len(x), scale_of(metric), terms)
+        return estimates
