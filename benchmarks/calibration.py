@@ -99,7 +99,7 @@ def rating_case(world, studies, seed=0):
             ratings = Ratings(y, item, layout, "two-way")
             scored = [
                 {"user": users.mean(), "population": population, "pooled": pooled}
-                for users, population, pooled in map(ratings.all_levels, predictions)
+                for users, pooled, population in map(ratings.all_levels, predictions)
             ]
             for level in levels:
                 for m, metric in enumerate(METRICS):

@@ -22,6 +22,7 @@ class Terms:
     For a mean over users, `members` marks them, `by_user` squares and sums to the variance due to users, and the
     cluster and cell terms are sums of changes in per-user values. For any other statistic `members` is None, and each
     of the three squares and sums to the variance under that clustering. A factor that is held fixed has no terms.
+    `rows` counts the rows of a mean, and caps its effective sample size.
     """
 
     user_df: float = np.inf
@@ -31,6 +32,7 @@ class Terms:
     by_cell: Floats = field(default_factory=lambda: np.empty(0))
     cell_keys: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     members: Bools | None = None
+    rows: int = 0
 
     @cached_property
     def own(self) -> Floats:

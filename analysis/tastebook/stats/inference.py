@@ -39,7 +39,7 @@ def interval(estimate: Estimate, confidence_level: float) -> tuple[float, float]
     v, df = variance(estimate.terms)
     t = t_quantile(df, confidence_level)
     if estimate.scale == "proportion":
-        n = min(estimate.n, value * (1 - value) / v) if v > _ROUNDING**2 else df + 1
+        n = min(estimate.terms.rows, value * (1 - value) / v) if v > _ROUNDING**2 else df + 1
         return _wilson(value, n, t)
     margin = t * math.sqrt(v)
     if estimate.scale == "plain":

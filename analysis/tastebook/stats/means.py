@@ -1,5 +1,7 @@
 """The mean of per-row values, with users and clusters both treated as samples."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from tastebook.core.arrays import Floats
@@ -52,4 +54,5 @@ def mean(values: Floats, weights: Floats, layout: Layout, over: Uncertainty | No
     if n == 0:
         return Estimate(np.nan, 0, scale)
     value = float((values * weights).sum() / weights.sum())
-    return Estimate(value, n, scale, row_terms((values - value) * weights, layout, over, weights) if over else None)
+    terms = row_terms((values - value) * weights, layout, over, weights) if over else None
+    return Estimate(value, n, scale, terms and replace(terms, rows=n))

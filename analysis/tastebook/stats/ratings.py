@@ -1,6 +1,7 @@
 """Score predictions against one set of ratings at the user, population and pooled levels."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -44,6 +45,12 @@ def correlations(predictions: ArrayLike, ratings: ArrayLike) -> dict[str, float]
     return dict(zip(METRICS, values.tolist(), strict=True))
 
 
+class Levels(NamedTuple):
+    users: UserScores
+    pooled: dict[str, Estimate]
+    population: dict[str, Estimate]
+
+
 class Ratings:
     """Holds what every model shares, such as the ratings' order. Item codes must ascend with cluster codes."""
 
@@ -68,13 +75,10 @@ class Ratings:
     def by_user(self, predictions: Floats) -> UserScores:
         return self._by_user(*self._sort(predictions))
 
-    def all_levels(self, predictions: Floats) -> tuple[UserScores, dict[str, Estimate], dict[str, Estimate]]:
-        """Return the per-user scores, and the population and pooled estimates by metric."""
+    def all_levels(self, predictions: Floats) -> Levels:
         x, by_x = self._sort(predictions)
-        users, pooled, population = together(
-            lambda: self._by_user(x, by_x), lambda: self._pooled(x, by_x), lambda: self._population(x), rows=len(x)
-        )
-        return users, population, pooled  # type: ignore[return-value]
+        calls = (lambda: self._by_user(x, by_x), lambda: self._pooled(x, by_x), lambda: self._population(x))
+        return Levels._make(together(*calls, rows=len(x)))
 
     def _by_user(self, x: Floats, by_x: Ints) -> UserScores:
         layout, two_way = self._layout, self._over == "two-way"

@@ -42,13 +42,13 @@ class UserScores:
     def cell_cluster(self) -> Ints:
         return self.cell_keys - self.cell_user * self.clusters
 
-    def mean(self, group: Bools | None = None) -> dict[str, Estimate]:
+    def mean(self, group: Bools | None = None, *, terms: bool = True) -> dict[str, Estimate]:
         """Estimate each metric's mean over the scored users, or over those of them in `group`."""
         members = self.scored if group is None else self.scored & group
         n = int(members.sum())
         means = self.values[:, members].mean(axis=1) if n else np.full(len(METRICS), np.nan)
-        terms = self._terms(members, means) if self.over and n >= MIN_UNITS else [None] * len(METRICS)
-        return {metric: Estimate(float(means[m]), n, scale_of(metric), terms[m]) for m, metric in enumerate(METRICS)}
+        found = self._terms(members, means) if terms and self.over and n >= MIN_UNITS else [None] * len(METRICS)
+        return {metric: Estimate(float(means[m]), n, scale_of(metric), found[m]) for m, metric in enumerate(METRICS)}
 
     def _terms(self, members: Bools, means: Floats) -> Sequence[Terms | None]:
         n = int(members.sum())

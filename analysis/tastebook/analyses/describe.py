@@ -1,0 +1,94 @@
+"""What the data holds, and which rows each model was scored on."""
+
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from tastebook.analyses.scoring import Scorer
+from tastebook.core.arrays import count_distinct
+from tastebook.core.columns import LABELS, TIE, UNREADABLE, Row
+from tastebook.core.data import TRAIN, Dataset
+
+_MOST_POINTS = 12
+
+
+def splits(dataset: Dataset) -> Iterator[Row]:
+    info = dataset.info
+    for split in dict.fromkeys([TRAIN] * (TRAIN in dataset.splits) + [*info.scored, *dataset.splits]):
+        rows, pairs = dataset.splits[split], info.kind == "pairs"
+        role = "unseen users" if split in info.unseen else "scored"
+        yield {
+            "split": split,
+            "kind": info.kind,
+            "role": role if split in info.scored else "not scored",
+            "rows": len(rows),
+            "users": count_distinct(rows["user"]) if info.has_users else None,
+            "items": count_distinct(np.append(rows["item"], rows["item_b"]) if pairs else rows["item"]),
+            "clusters": count_distinct(rows["cluster"]),
+            "tie_share": float(np.mean(rows["label"] >= TIE)) if pairs else None,
+        }
+
+
+def judgements(dataset: Dataset) -> Iterator[Row]:
+    """The distribution of ratings or labels. A fine scale is cut into bins of equal width."""
+    if dataset.info.kind == "pairs":
+        names = list(LABELS)
+        counts = {split: np.bincount(rows["label"], minlength=len(names)) for split, rows in dataset.splits.items()}
+        centres = np.arange(len(names), dtype=float)
+    else:
+        centres, uses = np.unique(np.concatenate([rows["rating"] for rows in dataset.splits.values()]), return_counts=True)
+        # Averaged repeats leave a few ratings between the points of a scale.
+        if uses[common := uses >= 0.002 * uses.sum()].sum() >= 0.99 * uses.sum() and common.sum() <= _MOST_POINTS:
+            centres = centres[common]
+        else:
+            edges = np.linspace(centres[0], centres[-1], 17)
+            centres = (edges[1:] + edges[:-1]) / 2
+        names, cuts = [f"{centre:.3g}" for centre in centres], (centres[1:] + centres[:-1]) / 2
+        counts = {
+            split: np.bincount(np.searchsorted(cuts, rows["rating"]), minlength=len(names))
+            for split, rows in dataset.splits.items()
+        }
+    for split, found in counts.items():
+        for name, centre, n in zip(names, centres.tolist(), found.tolist(), strict=True):
+            yield {"split": split, "judgement": name, "position": centre, "count": n, "share": n / int(found.sum())}
+
+
+def tied_share(scorer: Scorer, model: str) -> float:
+    """The share of pairs that a model ties, or of its scores that equal another score for the same user."""
+    prediction = scorer.panel.predictions[model]
+    keep, rows = scorer.draws[0]
+    if not len(rows):
+        return np.nan
+    if scorer.info.kind == "pairs":
+        choices = np.array([scorer.choices(model, run) for run in range(prediction.runs)])
+        return float(np.mean((choices >= TIE) & (choices != UNREADABLE)))
+    shares = []
+    for run in range(prediction.runs):
+        scores = prediction.of(run)[keep] + 0.0  # so that −0 and 0 have the same bits
+        if prediction.personalised:
+            keys = scores.view(np.int64) + rows["user"] * 0x2545F4914F6CDD1D
+        else:
+            keys = np.full(len(scorer.panel.dataset.items), np.nan)
+            keys[rows["item"]] = scores
+            keys = keys[~np.isnan(keys)]
+        keys.sort()
+        same = keys[1:] == keys[:-1]
+        shares.append(np.mean(np.append(same, False) | np.append(False, same)))
+    return float(np.mean(shares))
+
+
+def coverage(scorer: Scorer, model: str) -> Iterator[Row]:
+    """Models with the same `rows_digest` were scored on the same rows."""
+    panel, digest = scorer.panel, hashlib.sha256()
+    for _, rows in scorer.draws:
+        digest.update(np.stack([rows["user"], rows["pair" if scorer.info.kind == "pairs" else "item"]]).tobytes())
+    yield {
+        "status": "scored" if panel.queries is None else "scored on query rows",
+        "rows": len(panel.dataset.splits[panel.split]),
+        "rows_scored": round(float(np.mean([len(rows) for _, rows in scorer.draws]))),
+        "n_runs": panel.predictions[model].runs,
+        "personalised": panel.predictions[model].personalised,
+        "tied_share": tied_share(scorer, model),
+        "rows_digest": digest.hexdigest()[:12],
+    }

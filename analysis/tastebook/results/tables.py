@@ -1,0 +1,116 @@
+"""A study's result tables."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import pandas as pd
+
+from tastebook.core.columns import TABLES, Row
+from tastebook.core.errors import InputError, suggest
+from tastebook.core.findings import SEVERITIES, Finding
+from tastebook.core.study import InputFile
+from tastebook.results.engine import SCOPES, Engine
+from tastebook.stats.holm import holm
+
+_TEXT = frozenset(
+    "dataset split model model_a model_b level metric ties test family severity code message kind role status "
+    "rows_digest judgement interval scored_on user_id attribute group unit statistic baseline worst_group best_group "
+    "reference_group generators name sha256 diagnostic bin".split()
+)
+_COUNTS = frozenset(["n", "n_runs", "k", "rows", "rows_scored", "users", "items", "clusters", "count", "size", "groups"])
+_FLAGS = frozenset(["personalised", "native", "few_shot", "uneven_counts"])
+
+_FAMILIES = {
+    "comparisons": ["dataset", "split", "level", "metric", "ties"],
+}
+"""The columns that define one family of tests for Holm's correction."""
+
+
+def _frame(rows: list[Row], name: str) -> pd.DataFrame:
+    columns = {}
+    for column in TABLES[name]:
+        cells = [row.get(column) for row in rows]
+        if column in _COUNTS:
+            columns[column] = pd.Series(cells, dtype="Int64" if None in cells else "int64")
+        else:
+            dtype = "str" if column in _TEXT else "boolean" if column in _FLAGS else "float64"
+            columns[column] = pd.Series(cells, dtype=dtype)
+    return pd.DataFrame(columns)
+
+
+def _adjusted(table: pd.DataFrame, family: list[str]) -> pd.Series:
+    return table.groupby(family, dropna=False, sort=False)["p_value"].transform(holm)
+
+
+def _table(name: str, doc: str) -> Any:
+    return property(lambda self: self.table(name), doc=doc)
+
+
+class Results:
+    """The tables of one study, as DataFrames. Each is computed on first use, and each access returns a copy."""
+
+    metrics = _table("metrics", "Each model's value and interval, by split, level and metric.")
+    comparisons = _table("comparisons", "A paired test for every two models; `difference` is a − b.")
+    findings = _table("findings", "What to know before trusting the numbers, most serious first.")
+
+    def __init__(self, engine: Engine, findings: list[Finding], inputs: list[InputFile]) -> None:
+        self._engine, self._findings, self._inputs = engine, findings, list(dict.fromkeys(inputs))
+        self._tables: dict[str, pd.DataFrame] = {}
+        self.info = engine.info
+
+    def __repr__(self) -> str:
+        datasets, models = [d.name for d in self.info.datasets], [m.name for m in self.info.models]
+        return f"Results(datasets={datasets}, models={models})"
+
+    def table(self, name: str) -> pd.DataFrame:
+        """Return any result table by name."""
+        if name not in TABLES:
+            raise InputError(f'There is no table "{name}". {suggest(name, TABLES)}')
+        if name not in self._tables:
+            special: dict[str, Callable[[], list[Row]]] = {
+                "findings": self._finding_rows,
+                "coverage": self._coverage_rows,
+                "inputs": lambda: [asdict(file) for file in self._inputs],
+            }
+            table = _frame(special[name]() if name in special else self._engine.rows(name), name)
+            if name in _FAMILIES and len(table):
+                table["p_adjusted"] = _adjusted(table, _FAMILIES[name])
+            self._tables[name] = against(table, self.info.settings.reference) if name == "comparisons" else table
+        return self._tables[name].copy()
+
+    def _not_run(self) -> list[Row]:
+        return [
+            {"dataset": panel.dataset.name, "split": panel.split, "model": model.name}
+            for panel in self._engine.panels
+            for model in self.info.models
+            if model.name not in panel.predictions
+        ]
+
+    def _coverage_rows(self) -> list[Row]:
+        return self._engine.rows("coverage") + [place | {"status": "not run"} for place in self._not_run()]
+
+    def _finding_rows(self) -> list[Row]:
+        found = list(self._findings)
+        if self.info.simulated:
+            message = "These data are simulated. No number here says anything about real people or real models."
+            found.insert(0, Finding("note", "simulated", None, None, message))
+        run_on = {(panel.dataset.name, model) for panel in self._engine.panels for model in panel.predictions}
+        for place in self._not_run():
+            dataset, model = place["dataset"], place["model"]
+            if (dataset, model) in run_on or not any(model == other for _, other in run_on):
+                message = f"The model has no predictions for {place['split']}, and is shown there as not run."
+                found.append(Finding("note", "not_run", dataset, model, message))
+        for analysis in SCOPES:
+            if analysis.endswith("_findings"):
+                found += [Finding._make(map(row.get, Finding._fields)) for row in self._engine.rows(analysis)]
+        return [one._asdict() for one in sorted(dict.fromkeys(found), key=lambda one: SEVERITIES.index(one.severity))]
+
+
+def against(comparisons: pd.DataFrame, reference: str | None) -> pd.DataFrame:
+    """Correct the comparisons with a reference model as a family of their own. The others keep that of all pairs."""
+    own = (comparisons["model_a"] == reference) | (comparisons["model_b"] == reference)
+    table = comparisons.assign(family=own.map({True: "reference", False: "all pairs"}).astype("str"))
+    if own.any():
+        table.loc[own, "p_adjusted"] = _adjusted(table[own], _FAMILIES["comparisons"])
+    return table

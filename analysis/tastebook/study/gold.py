@@ -1,0 +1,202 @@
+"""Turn a table of human judgements into coded rows in their canonical order."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from tastebook.core.arrays import Ints, run_starts, sort_keys
+from tastebook.core.data import TRAIN, Rows
+from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.threads import together
+from tastebook.study import values
+from tastebook.study.entities import describe_units, linked_items, per_unit, prompt_clusters
+from tastebook.study.reading import Judgements
+from tastebook.study.table import Log, Table
+from tastebook.study.values import Coded
+
+_RATING_COLUMNS = {"user_id", "item_id", "rating", "split"}
+_PAIR_COLUMNS = {"user_id", "item_a", "item_b", "label", "pair_id", "ranking_id", "prompt_id", "prompt", "split"}
+_ITEM_COLUMNS = {"prompt_id", "prompt", "image", "generator"}
+
+
+@dataclass(eq=False)
+class Gold:
+    """Each split's "source" column is a row's position in the table, and indexes `row_attributes`."""
+
+    splits: dict[str, Rows]
+    users: pd.DataFrame
+    items: pd.DataFrame
+    clusters: int
+    cluster_noun: str
+    row_attributes: dict[str, Coded]
+    pair_ids: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
+
+
+def _single(table: Table, value: str) -> Coded:
+    return Coded(np.zeros(len(table), np.int64), pd.Index([value], dtype="str"))
+
+
+def _user_ids(table: Table) -> Coded:
+    return values.ids(table, "user_id") if "user_id" in table else _single(table, "")
+
+
+def _split_names(table: Table) -> Coded:
+    if "split" not in table:
+        return _single(table, "all")
+    codes, names = values.categories(values.ids(table, "split"))
+    return Coded(codes, pd.Index([TRAIN if values.fold(name) == TRAIN else name for name in names], dtype="str"))
+
+
+def _describe_users(user: Coded, judgements: Judgements, log: Log) -> pd.DataFrame:
+    if judgements.users and "user_id" not in judgements.table:
+        raise InputError(f"{judgements.table.name}: has no user_id, so a users table cannot apply. Add the column.")
+    return describe_units(user.values, "user_id", judgements.users, log)
+
+
+def _lift(table: Table, names: list[str], units: list[tuple[Ints, pd.DataFrame]]) -> dict[str, Coded]:
+    """Move each column that is constant within users, or within items, to their frame. Return the others."""
+    left = {}
+    for name in names:
+        column = values.code(table.frame[name], table.name)
+        for unit, frame in units[-1:] if name in _ITEM_COLUMNS else units:
+            merged, clashes = per_unit(column, unit, len(frame))
+            if len(clashes) and name not in _ITEM_COLUMNS:
+                merged, clashes = per_unit(values.categories(column), unit, len(frame))
+            if not len(clashes):
+                if name not in frame:
+                    frame[name] = merged.text().array
+                break
+            if name == "prompt_id":
+                raise InputError(
+                    f"{table.where(clashes[0])}: this item has another prompt_id elsewhere. "
+                    "Give each (image, prompt) an item_id of its own."
+                )
+        else:
+            left[name] = column
+    return left
+
+
+def _by_split(split: Coded, rows: Rows) -> dict[str, Rows]:
+    """Cut rows that are sorted by split."""
+    ends = np.cumsum(np.bincount(split.codes[rows["source"]])) if len(split.values) > 1 else [len(rows)]
+    return {
+        name: Rows({column: cells[start:end] for column, cells in rows.columns.items()})
+        for name, start, end in zip(split.values, [0, *ends[:-1]], ends, strict=True)
+    }
+
+
+def code_ratings(judgements: Judgements, log: Log) -> Gold:
+    table = judgements.table
+    user, item = together(lambda: _user_ids(table), lambda: values.ids(table, "item_id"), rows=len(table))
+    rating, split = values.numbers(table, "rating"), _split_names(table)
+    if len(bad := np.flatnonzero(~np.isfinite(rating))):
+        raise InputError(
+            f"{table.where(bad[0])}: the rating is empty or not finite ({count(len(bad), 'row')}). "
+            "Fill it in, or remove the row if the image was not rated."
+        )
+    users, items = _describe_users(user, judgements, log), describe_units(item.values, "item_id", judgements.items, log)
+    units = [(user.codes, users)] * ("user_id" in table) + [(item.codes, items)]
+    others = _lift(table, [name for name in table.columns if name not in _RATING_COLUMNS], units)
+
+    prompts = prompt_clusters(items)
+    cluster, item_codes = np.arange(len(items)), item.codes
+    if prompts is not None:
+        cluster, order = sort_keys(prompts)
+        items, item_codes = items.iloc[order], np.argsort(order)[item.codes]
+    keys = user.codes * len(items) + item_codes
+    if len(split.values) > 1:
+        keys += split.codes * (len(users) * len(items))
+    keys, source = sort_keys(keys)
+    rating = rating[source]
+    if len(starts := run_starts(keys)) < len(keys):
+        rating = _average_repeats(rating, keys, starts, "user_id" in table, log)
+        others = {name: _agreed(column, source, starts) for name, column in others.items()}
+        keys, source = keys[starts], source[starts]
+    owner = keys // len(items)
+    item_codes = keys - owner * len(items)
+    columns = {
+        "user": owner % len(users) if len(split.values) > 1 else owner,
+        "cluster": item_codes if prompts is None else cluster[item_codes],
+        "item": item_codes,
+        "rating": rating,
+        "source": source,
+    }
+    noun = "images" if prompts is None else "prompts"
+    return Gold(_by_split(split, Rows(columns)), users, items, int(cluster[-1]) + 1, noun, others)
+
+
+def _average_repeats(rating: np.ndarray, keys: Ints, starts: Ints, has_users: bool, log: Log) -> np.ndarray:
+    sizes = np.diff(starts, append=len(keys))
+    rating = rating[np.lexsort((rating, keys))]
+    first, last = rating[starts], rating[starts + sizes - 1]
+    what = count(int((sizes > 1).sum()), "(user, item) pair" if has_users else "item")
+    log.add("note", "repeated_ratings", f"{what} had more than one rating in a split. Each counts once, as its mean.")
+    return np.where(first == last, first, np.add.reduceat(rating, starts) / sizes)
+
+
+def _agreed(column: Coded, source: Ints, starts: Ints) -> Coded:
+    """Blank an attribute where the rows that were merged into one differ in it."""
+    ordered, codes = column.codes[source], np.full(len(source), -1)
+    low, high = np.minimum.reduceat(ordered, starts), np.maximum.reduceat(ordered, starts)
+    codes[source[starts]] = np.where(low == high, low, -1)
+    return Coded(codes, column.values)
+
+
+def _pair_ids(table: Table, a: Ints, b: Ints, items: pd.Index) -> Coded:
+    if "pair_id" not in table:
+        return values.code(pd.Series(items[a] + "|" + items[b]), table.name)
+    pair = values.ids(table, "pair_id")
+    clashes = per_unit(Coded(a * len(items) + b, items), pair.codes, len(pair.values))[1]
+    if len(clashes):
+        raise InputError(
+            f"{table.where(clashes[0])}: pair_id {quoted([pair.text()[clashes[0]]])} is used again for other images, "
+            "or for the same two in the other order. Give each ordered pair its own ID."
+        )
+    return pair
+
+
+def _pair_clusters(table: Table, a: Ints, b: Ints, items: pd.DataFrame) -> tuple[Ints, str]:
+    for name in ("prompt_id", "prompt"):
+        if name in table and (prompt := values.code(table.frame[name], table.name)).codes.min() >= 0:
+            return prompt.codes, "prompts"
+    if "prompt_id" in table and len(values.code(table.frame["prompt_id"], table.name).values):
+        values.ids(table, "prompt_id")
+    prompts = prompt_clusters(items)
+    if prompts is not None and (prompts[a] == prompts[b]).all():
+        return prompts[a], "prompts"
+    return linked_items(a, b, len(items))[a], "sets of linked images"
+
+
+def code_pairs(judgements: Judgements, log: Log) -> Gold:
+    table = judgements.table
+    user, split = _user_ids(table), _split_names(table)
+    sides = values.ids(table, "item_a"), values.ids(table, "item_b")
+    item_ids = sides[0].values.union(sides[1].values, sort=True)
+    a, b = (item_ids.get_indexer(side.values)[side.codes] for side in sides)
+    label, pair = values.labels(table, judgements.labels, verdicts=False), _pair_ids(table, a, b, item_ids)
+    users, items = _describe_users(user, judgements, log), describe_units(item_ids, "item_id", judgements.items, log)
+    names = [name for name in table.columns if name not in _PAIR_COLUMNS]
+    others = {name: values.code(table.frame[name], table.name) for name in names if name in _ITEM_COLUMNS}
+    others |= _lift(table, [name for name in names if name not in others], [(user.codes, users)] * ("user_id" in table))
+    if "prompt" in table and "prompt" not in items:
+        prompt = values.code(table.frame["prompt"], table.name)
+        shown, clashes = per_unit(Coded(np.tile(prompt.codes, 2), prompt.values), np.append(a, b), len(items))
+        if not len(clashes):
+            items["prompt"] = shown.text().array
+    cluster, noun = _pair_clusters(table, a, b, items)
+    ranking = values.ids(table, "ranking_id").codes if "ranking_id" in table else cluster
+
+    key = np.stack([label, pair.codes, cluster, user.codes, split.codes])
+    source = np.lexsort((*(column.codes for column in others.values()), ranking, *key))
+    repeated = np.append(False, (key[:, source[1:]] == key[:, source[:-1]]).all(axis=0))
+    if repeated.any():
+        again = f"{count(int(repeated.sum()), 'row')} repeat another's pair and label"
+        if "user_id" in table:
+            source = source[~repeated]
+            log.add("note", "repeated_pairs", f"{again}, from the same user. Each judgement counts once.")
+        else:
+            log.add("note", "repeated_pairs", f"{again}. With no user_id, they count as separate votes.")
+    columns = {"user": user.codes, "cluster": cluster, "item": a, "item_b": b, "label": label, "pair": pair.codes}
+    rows = Rows({**columns, "ranking": ranking, "source": np.arange(len(table))}).take(source)
+    return Gold(_by_split(split, rows), users, items, int(cluster.max()) + 1, noun, others, pair.values)

@@ -1,0 +1,78 @@
+"""Make a study from options, as the command line and `evaluate` give them, or add them to a study file's."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from tastebook.core.errors import InputError, quoted, suggest
+from tastebook.study.schema import File, StudySpec
+from tastebook.study.studyfile import describe
+
+_UNNAMED = "data"
+
+
+@dataclass
+class Options:
+    """`dataset` holds keys of a study's data set, and `target` names the one that they and the predictions are for."""
+
+    dataset: dict[str, Any] = field(default_factory=dict)
+    predictions: list[tuple[str | None, Any]] = field(default_factory=list)
+    splits: list[str] = field(default_factory=list)
+    lower_is_better: list[str] = field(default_factory=list)
+    baselines: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+    target: str | None = None
+
+
+def _dataset_name(gold: Any) -> str:
+    """Name a data set after its file, or after its folder where the file's name says only what it holds."""
+    gold = gold[0] if isinstance(gold, list) and gold else gold
+    if isinstance(gold, File | list):
+        return _UNNAMED
+    path = Path(gold.get("path", "") if isinstance(gold, dict) else gold).absolute()
+    stem = path.name.split(".")[0]
+    generic = stem.lower() in ("", "ratings", "pairs", "gold", "annotations") or not set(stem).isdisjoint("*?[")
+    return (path.parent.name if generic else stem)[:200] or _UNNAMED
+
+
+def _targets(document: dict[str, Any], options: Options) -> list[str]:
+    names = list(document["datasets"])
+    if options.target is None:
+        return names
+    if options.target not in names:
+        raise InputError(f'The study has no data set "{options.target}". {suggest(options.target, names)}')
+    return [options.target]
+
+
+def make_study(base: StudySpec | None, options: Options) -> StudySpec:
+    if base is None:
+        name = options.target or _dataset_name(options.dataset["gold"])
+        document: dict[str, Any] = {"version": 1, "title": f"Preference prediction on {name}"[:200], "datasets": {name: {}}}
+    else:
+        document = base.model_dump(exclude_unset=True)
+    targets, models = _targets(document, options), document.setdefault("models", {})
+    if len(targets) > 1 and (options.dataset or options.predictions or options.splits):
+        raise InputError(f"The study has the data sets {quoted(targets)}. Say which one is meant, with --dataset.")
+    dataset = document["datasets"][targets[0]]
+    dataset |= options.dataset | ({"splits": options.splits} if options.splits else {})
+    for model, file in options.predictions:
+        if model is None:
+            dataset.setdefault("predictions", []).append(file)
+        elif targets[0] in (files := models.setdefault(model, {}).setdefault("predictions", {})):
+            raise InputError(
+                f'A model named "{model}" already has predictions for {targets[0]}. Choose another name; '
+                "for several training runs of one model, put them in one table with a run column."
+            )
+        else:
+            files[targets[0]] = file
+    for model in options.lower_is_better:
+        models.setdefault(model, {})["lower_is_better"] = True
+    document["baselines"] = list(dict.fromkeys([*document.get("baselines", []), *options.baselines]))
+    document |= {key: value for key, value in options.settings.items() if value is not None}
+    try:
+        spec = StudySpec.model_validate(document)
+    except ValidationError as error:
+        raise InputError(*describe(error, "Options")) from None
+    return spec.located(base.folder) if base else spec

@@ -1,0 +1,85 @@
+"""Settle the rows on which each split's models are scored."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tastebook.core.arrays import Bools
+from tastebook.core.data import Dataset, Panel, Prediction
+from tastebook.core.errors import InputError, Problems
+from tastebook.core.study import Settings
+from tastebook.study.fewshot import Protocol, few_shot
+from tastebook.study.predictions import ORDINARY, Aligned
+from tastebook.study.table import Log
+
+
+def _shared_rows(
+    panel: Panel, needed: Bools, models: dict[str, Aligned], settings: Settings, problems: Problems, log: Log
+) -> Bools:
+    """Return which of the needed draws × rows every model predicts."""
+    shared, kind = needed.copy(), panel.dataset.info.kind
+    for name, headline in panel.predictions.items():
+        gaps = {k: needed & ~found.present for k, found in panel.curves.get(name, {ORDINARY: headline}).items()}
+        k, gap = max(gaps.items(), key=lambda entry: int(entry[1].sum()))
+        if not gap.any():
+            continue
+        lacking = gap.any(axis=0)
+        what = f"{int(lacking.sum()):,} of {int(needed.any(axis=0).sum()):,} {panel.split} {kind} have no prediction"
+        what += "" if k == ORDINARY else f" at k = {k} in draw {int(gap.any(axis=1).argmax())}"
+        if settings.missing == "error":
+            cause = models[name].explain(panel.rows, headline if k == ORDINARY else panel.curves[name][k], lacking)
+            problems.add(f"{models[name].source}: {what}, {cause}, or pass --missing intersect to score the shared rows.")
+        else:
+            message = f"{what} from this model. They are left out for every model, which changes every model's values."
+            log.about(panel.dataset.name, name).add("warning", "missing_predictions", message)
+        shared &= ~np.logical_or.reduce(list(gaps.values()))
+    return shared
+
+
+def _tuning(panel: Panel, models: dict[str, Aligned], split: str, log: Log) -> Panel | None:
+    """The pairs on which to tune the tie threshold: those of `split` that are not being scored."""
+    rows = panel.dataset.splits[split]
+    keep = ~np.isin(rows["pair"], panel.dataset.splits[panel.split]["pair"])
+    if not keep.any():
+        message = f"The tie threshold is tuned on {split}, which has no pairs outside {panel.split}. There it stays 0."
+        log.add("note", "threshold_not_tuned", message)
+        return None
+    predictions: dict[str, Prediction] = {}
+    for name, scored in panel.predictions.items():
+        if not scored.verdicts:
+            found = models[name].splits.get(split, {}).get(ORDINARY)
+            if found is None or not found.present[:, keep].all():
+                raise InputError(
+                    f"{models[name].source}: the tie threshold is tuned on {split}, which this file does not cover. "
+                    "Add those predictions, or set tie_threshold to a number."
+                )
+            predictions[name] = found.take(keep)
+    return Panel(panel.dataset, split, rows.take(keep), predictions)
+
+
+def make_panel(
+    dataset: Dataset, split: str, models: dict[str, Aligned], protocols: dict[str, Protocol], settings: Settings, log: Log
+) -> Panel:
+    models = {name: aligned for name, aligned in models.items() if split in aligned.splits}
+    shots = few_shot(dataset, split, models, protocols, settings, log)
+    predictions = {
+        name: shots.curves[name][shots.k] if shots and name in shots.curves else aligned.splits[split][ORDINARY]
+        for name, aligned in models.items()
+    }
+    panel = Panel(dataset, split, dataset.splits[split], predictions)
+    if shots:
+        panel = replace(panel, curves=shots.curves, k=shots.k)
+    problems = Problems()
+    needed = shots.queries if shots else np.ones((1, len(panel.rows)), dtype=bool)
+    shared = _shared_rows(panel, needed, models, settings, problems, log)
+    problems.raise_any()
+    if not shared.any():
+        raise InputError(f"{dataset.name}: no {split} row has a prediction from every model. Evaluate them separately.")
+    if shots:
+        panel = replace(panel, queries=shared)
+    elif not shared.all():
+        kept = {name: prediction.take(shared[0]) for name, prediction in predictions.items()}
+        panel = replace(panel, rows=panel.rows.take(shared[0]), predictions=kept)
+    if isinstance(dataset.info.tie_threshold, str):
+        panel = replace(panel, tuning=_tuning(panel, models, dataset.info.tie_threshold, log))
+    return panel

@@ -1,0 +1,160 @@
+"""Lay one model's prediction table over the rows of a data set's splits."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from tastebook.core.arrays import Bools, Floats, Ints, run_starts, sort_keys
+from tastebook.core.columns import UNREADABLE
+from tastebook.core.data import Dataset, Prediction, Rows
+from tastebook.core.errors import InputError, count, quoted
+from tastebook.study import limits, values
+from tastebook.study.matching import Matcher, look_up, match
+from tastebook.study.table import Log, Table
+from tastebook.study.values import Coded
+
+ORDINARY = -1
+"""The k of a prediction that is not few-shot."""
+
+
+@dataclass(eq=False)
+class Aligned:
+    """A model's predictions by split and k. A split that it was not run on is absent.
+
+    `draws` labels the draws of few-shot predictions. `blanks` says where a key has an empty or infinite score.
+    """
+
+    source: str
+    matcher: Matcher
+    splits: dict[str, dict[int, Prediction]] = field(default_factory=dict)
+    draws: list[str] = field(default_factory=list)
+    blanks: dict[int, str] = field(default_factory=dict)
+
+    def explain(self, rows: Rows, prediction: Prediction, missing: Bools) -> str:
+        """Name some of the keys that lack a prediction, and the likely cause."""
+        lacking = np.isnan(prediction.values).any(axis=(0, 1)).reshape(len(rows), -1)
+        sides = self.matcher.keys(rows)
+        keys = np.unique(np.concatenate([side[missing & lacking[:, i]] for i, side in enumerate(sides)])).tolist()
+        text = f"e.g. {'; '.join(self.matcher.name(key) for key in keys[:3])}."
+        if blank := [self.blanks[key] for key in keys if key in self.blanks]:
+            return f"{text} The score is empty, NaN or infinite at {'; '.join(blank[:3])}. Fix the scores"
+        hint = self.matcher.hint(keys[0])
+        return f"{text} {hint}{'Fix the IDs' if hint else 'Add the predictions'}"
+
+
+def _outputs(table: Table, labels: dict[str, str], lower_is_better: bool, log: Log) -> Floats:
+    if "score" in table or "score_a" in table:
+        names = ["score"] if "score" in table else ["score_a", "score_b"]
+        scores = np.stack([values.numbers(table, name) for name in names], axis=-1)
+        scores[~np.isfinite(scores).all(axis=-1)] = np.nan
+        scores = scores[:, 0] if "score" in table else scores
+        return -scores if lower_is_better else scores
+    if lower_is_better:
+        raise InputError(f"{table.name}: holds verdicts, which have no direction. Remove lower_is_better.")
+    verdicts = values.labels(table, labels, verdicts=True)
+    if (verdicts == UNREADABLE).all():
+        example = quoted(table.frame["label"].iloc[:1])
+        raise InputError(f"{table.name}: no verdict is readable, e.g. {example}. Write a, b, tie or both_bad.")
+    if unreadable := int((verdicts == UNREADABLE).sum()):
+        message = f"{unreadable:,} of {count(len(table), 'verdict')} are empty or unreadable, and count as wrong."
+        log.add("warning", "unreadable_verdicts", f"{message} Check the judge's output format.")
+    return verdicts.astype(float)
+
+
+def _optional(table: Table, column: str) -> Coded:
+    if column not in table:
+        return Coded(np.broadcast_to(np.int64(-1), len(table)), pd.Index([], dtype="str"))
+    return values.code(table.frame[column], table.name)
+
+
+def _shots(table: Table, dataset: Dataset) -> Ints:
+    if "k" not in table:
+        if "draw" in table:
+            raise InputError(f"{table.name}: has a draw column but no k. Add k, or call repeated trainings `run`.")
+        return np.broadcast_to(np.int64(ORDINARY), len(table))
+    k = values.numbers(table, "k")
+    if len(bad := np.flatnonzero((k < 0) | (k > np.floor(k)) | (k > limits.ROWS))):
+        raise InputError(f"{table.where(bad[0])}: k must be a whole number of ratings, or empty. Correct it.")
+    if dataset.info.kind == "pairs" or not dataset.info.has_users:
+        raise InputError(f"{table.name}: k-shot predictions need ratings with a user_id. Remove the k column.")
+    return np.nan_to_num(k, nan=ORDINARY).astype(np.int64)
+
+
+def _parts(run: Ints, k: Ints, draw: Ints, usable: Bools, name: str) -> Iterator[tuple[int, int, int, Ints]]:
+    """Yield (run, k, draw, table rows) for each combination that occurs."""
+    rows = np.flatnonzero(usable)
+    if max(run.max(), k.max(), draw.max()) < 0:
+        yield 0, ORDINARY, 0, rows
+        return
+    groups = pd.DataFrame({"run": run[rows], "k": k[rows], "draw": draw[rows]}).clip(lower=[0, -1, 0], axis=1)
+    indices = groups.groupby(["run", "k", "draw"]).indices
+    limits.check(name, len(indices), limits.FEW_SHOT_TABLES, "combinations of run, k and draw", "Check those columns.")
+    for (r, shots, d), positions in indices.items():
+        yield int(r), int(shots), int(d), rows[positions]
+
+
+def _distinct(table: Table, matcher: Matcher, keys: Ints, rows: Ints, outputs: Floats) -> tuple[Ints, Ints]:
+    """Sort rows by key and keep one for each. Rows that share a key must agree."""
+    keys, order = sort_keys(keys[rows])
+    rows = rows[order]
+    if len(starts := run_starts(keys)) == len(keys):
+        return keys, rows
+    again = np.flatnonzero(keys[1:] == keys[:-1])
+    one, other = outputs[rows[again]], outputs[rows[again + 1]]
+    differ = ((one != other) & ~(np.isnan(one) & np.isnan(other))).reshape(len(again), -1).any(axis=1)
+    if differ.any():
+        at = again[differ][0]
+        raise InputError(
+            f"{table.where(rows[at])} and {table.where(rows[at + 1])}: {matcher.name(keys[at])} has two different "
+            "predictions. Keep one, or tell them apart with a user_id, run, model, or k and draw column."
+        )
+    return keys[starts], rows[starts]
+
+
+def align(
+    table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = False, labels: dict[str, str] | None = None
+) -> Aligned:
+    matcher, keys, known = match(table, dataset)
+    outputs = _outputs(table, labels or {}, lower_is_better, log)
+    run = values.ids(table, "run") if "run" in table else _optional(table, "run")
+    k, draw, split = _shots(table, dataset), _optional(table, "draw"), _optional(table, "split")
+    aligned = Aligned(table.name, matcher, draws=list(draw.values))
+    for row in np.flatnonzero(known & np.isnan(outputs.reshape(len(table), -1)[:, 0]))[:10_000]:
+        aligned.blanks[int(keys[row])] = table.where(row)
+
+    # A split column tells apart two predictions for one key, but only if it speaks of this data set's splits.
+    named = {values.fold(name): code for code, name in enumerate(split.values)}
+    by_split = not named.keys().isdisjoint(map(values.fold, dataset.splits))
+    wanted = [name for name in dataset.splits if name in dataset.info.scored or name == dataset.info.tie_threshold]
+    for names in [[name] for name in wanted] if by_split else [wanted]:
+        usable = known & np.isin(split.codes, [-1, named.get(values.fold(names[0]), -1)]) if by_split else known
+        targets = {name: matcher.keys(dataset.splits[name]) for name in names}
+        for r, shots, d, rows in _parts(run.codes, k, draw.codes, usable, table.name):
+            given, rows = _distinct(table, matcher, keys, rows, outputs)
+            for name, sides in targets.items():
+                positions = [look_up(given, side) for side in sides]
+                if not any((position >= 0).any() for position in positions):
+                    continue
+                padded = np.append(outputs[rows], np.full((1, *outputs.shape[1:]), np.nan), axis=0)
+                found = padded[positions[0]] if len(sides) == 1 else padded[np.stack(positions, axis=-1)]
+                if table.sparse and np.isnan(found).all():
+                    continue
+                by_k = aligned.splits.setdefault(name, {})
+                if shots not in by_k:
+                    shape = (max(len(run.values), 1), 1 if shots == ORDINARY else max(len(draw.values), 1))
+                    verdicts = "score" not in table and "score_a" not in table
+                    by_k[shots] = Prediction(np.full((*shape, *found.shape), np.nan), "user_id" in table, verdicts)
+                by_k[shots].values[r, 0 if shots == ORDINARY else d] = found
+
+    if not aligned.splits and not known.any():
+        column, (_, ids) = list(matcher.fields.items())[-1]
+        raise InputError(
+            f"{table.name}: no prediction matches {dataset.name}, which has {column} {quoted(ids[:3])}. "
+            f"{matcher.hint(0)}Use the same IDs in both."
+        )
+    if extra := int((~known).sum()):
+        message = f"{count(extra, 'row')} of {table.public_name} name an ID that the judgements lack, and are not used."
+        log.add("note", "unused_predictions", message)
+    return aligned

@@ -1,0 +1,180 @@
+"""The study file's keys and their types. docs/study-file.md describes them for users."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PrivateAttr,
+    ValidationInfo,
+    model_validator,
+)
+
+from tastebook.core.columns import TieRule
+from tastebook.core.study import Kind, Settings, Uncertainty
+
+
+def _locate(path: str, info: ValidationInfo) -> str:
+    return str(Path((info.context or {}).get("folder", "")) / os.path.expanduser(path))  # noqa: PTH111
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Name = Annotated[str, Field(min_length=1, max_length=200)]
+Names = Annotated[list[Name], BeforeValidator(_listed)]
+Location = Annotated[str, Field(min_length=1), AfterValidator(_locate)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
+
+
+class File(Section):
+    """A table and how to read it. A bare path stands for `{path: …}`."""
+
+    path: Location
+    run: Name | None = None
+    columns: dict[str, str] = {}
+    labels: dict[str, Literal["a", "b", "tie", "both_bad"]] = {}
+    layout: Literal["long", "users_by_items", "items_by_users", "model_columns"] | None = None
+    attributes: Names = []
+    order: Literal["gold"] | None = None
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    _frame: Any = PrivateAttr(None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_path(cls, value: Any) -> Any:
+        return {"path": str(value)} if isinstance(value, str | Path) else value
+
+    @classmethod
+    def in_memory(cls, frame: Any, name: str) -> Self:
+        """Stand for a DataFrame, which messages call `name`."""
+        file = cls.model_construct(path=name)
+        file._frame = frame
+        return file
+
+    @property
+    def frame(self) -> Any:
+        return self._frame
+
+
+Files = Annotated[list[File], BeforeValidator(_listed), Field(min_length=1)]
+
+
+class AttributeSpec(Section):
+    order: Names = []
+    bands: list[float] = []
+    categorical: bool = False
+    ignore: bool = False
+
+
+class GeneratorSpec(Section):
+    optimised_for: Names
+
+
+class DatasetSpec(Section):
+    """`gold` stands for `ratings` or `pairs`, whichever the table turns out to hold."""
+
+    ratings: Files | None = None
+    pairs: Files | None = None
+    gold: Files | None = None
+    users: File | None = None
+    items: File | None = None
+    embeddings: File | None = None
+    predictions: Annotated[list[File], BeforeValidator(_listed)] = []
+    splits: Names = []
+    unseen: Names = []
+    ties: TieRule | None = None
+    tie_threshold: Annotated[float, Field(ge=0, le=1)] | str = 0.0
+    attributes: dict[str, AttributeSpec] = {}
+    intersections: list[Annotated[list[str], Field(min_length=2)]] = []
+    generators: dict[str, GeneratorSpec] = {}
+    credit: str | None = None
+
+    @model_validator(mode="after")
+    def _one_table(self) -> Self:
+        if sum(files is not None for files in (self.ratings, self.pairs, self.gold)) != 1:
+            raise ValueError('give exactly one of "ratings" and "pairs"')
+        return self
+
+    @property
+    def kind(self) -> Kind | None:
+        return "ratings" if self.ratings else "pairs" if self.pairs else None
+
+    @property
+    def files(self) -> list[File]:
+        return self.ratings or self.pairs or self.gold or []
+
+
+class ModelSpec(Section):
+    predictions: dict[Name, Files] = {}
+    predictor: str | None = None
+    options: dict[str, Any] = {}
+    protocol: Literal["episodes", "own"] | None = None
+    lower_is_better: bool = False
+    trained_on: Names = []
+    label: Name | None = None
+    colour: Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")] | None = None
+
+
+class KShotSpec(Section):
+    k: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=50)] = list(Settings.ks)
+    draws: Annotated[int, Field(ge=1, le=100)] = Settings.draws
+
+
+class StudySpec(Section):
+    version: Literal[1]
+    title: Name = "Preference prediction report"
+    simulated: bool = False
+    datasets: Annotated[dict[Name, DatasetSpec], Field(min_length=1)]
+    models: dict[Name, ModelSpec] = {}
+    baselines: Annotated[list[Literal["consensus", "gaussian", "ridge"]], BeforeValidator(_listed)] = []
+    reference: Name | None = None
+    missing: Literal["error", "intersect"] = Settings.missing
+    intervals: bool = Settings.intervals
+    uncertainty: Uncertainty = Settings.uncertainty
+    confidence_level: Annotated[float, Field(ge=0.5, lt=1)] = Settings.confidence_level
+    seed: int = Settings.seed
+    min_group_size: Annotated[int, Field(ge=2)] = Settings.min_group_size
+    kshot: KShotSpec = Field(default_factory=KShotSpec)
+    headline_k: Annotated[int, Field(ge=0)] | None = None
+    _folder: Path = PrivateAttr(Path())
+
+    def model_post_init(self, context: Any) -> None:
+        self._folder = Path((context or {}).get("folder", ""))
+
+    def located(self, folder: Path) -> Self:
+        self._folder = folder
+        return self
+
+    @property
+    def folder(self) -> Path:
+        """The study file's folder."""
+        return self._folder
+
+    @property
+    def settings(self) -> Settings:
+        shared = {name: getattr(self, name) for name in Settings.__dataclass_fields__ if name in StudySpec.model_fields}
+        return Settings(ks=tuple(sorted(set(self.kshot.k))), draws=self.kshot.draws, **shared)
+
+    def named_models(self) -> Iterator[tuple[str, str]]:
+        """Yield each model name that the study uses without giving it predictions, and the setting that uses it."""
+        for name, model in self.models.items():
+            if not model.predictions and not model.predictor:
+                yield name, "lower_is_better" if model.lower_is_better else "models"
+        if self.reference:
+            yield self.reference, "reference"
+        for dataset in self.datasets.values():
+            for generator in dataset.generators.values():
+                yield from ((name, "optimised_for") for name in generator.optimised_for)

@@ -1,0 +1,65 @@
+"""A table as it was read, which can say where each of its rows came from."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tastebook.core.findings import Finding, Severity
+from tastebook.core.study import InputFile
+
+SOURCE = "\0source"
+"""The column that names each row's file, in a table that was joined from several."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The frame's index holds row numbers as the user would count them.
+
+    `decimal` is the decimal mark, where it is declared or follows from the separator. `sparse` says that a model may
+    leave a whole split blank, as where several models share a file.
+    """
+
+    frame: pd.DataFrame
+    name: str
+    unit: str = "row"
+    decimal: str | None = None
+    sparse: bool = False
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.frame.columns
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for column in self.frame.columns if column != SOURCE]
+
+    @property
+    def public_name(self) -> str:
+        return Path(self.name).name
+
+    def where(self, position: Any) -> str:
+        name = self.frame[SOURCE].iloc[position] if SOURCE in self else self.name
+        return f"{name}, {self.unit} {self.frame.index[position]}"
+
+    def having(self, frame: pd.DataFrame) -> "Table":
+        return replace(self, frame=frame)
+
+
+@dataclass(eq=False)
+class Log:
+    """What loading a study has read, and what it has to tell the reader."""
+
+    findings: list[Finding] = field(default_factory=list)
+    inputs: list[InputFile] = field(default_factory=list)
+    dataset: str | None = None
+    model: str | None = None
+
+    def about(self, dataset: str | None, model: str | None = None) -> "Log":
+        return replace(self, dataset=dataset, model=model)
+
+    def add(self, severity: Severity, code: str, message: str) -> None:
+        self.findings.append(Finding(severity, code, self.dataset, self.model, message))

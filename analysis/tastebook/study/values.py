@@ -1,0 +1,160 @@
+"""Turn a column's cells into IDs, categories, numbers or labels, and name the cell that is none."""
+
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tastebook.core.arrays import Floats, Ints
+from tastebook.core.columns import BOTH_BAD, BOTH_GOOD, LABELS, TIE, UNREADABLE, A, B
+from tastebook.core.errors import InputError, count, quoted
+from tastebook.study.table import Table
+
+_NOT_A_NUMBER = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "-", ".")
+_NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)"
+_SPELLINGS = {
+    A: "a left leftvote first item_a image_a model_a a>b a>>b",
+    B: "b right rightvote second item_b image_b model_b b>a b>>a a<b",
+    TIE: "tie tied tievote draw equal same a=b",
+    BOTH_BAD: "both_bad bothbad bothbad_vote tie_(bothbad) neither a=b=bad",
+    BOTH_GOOD: "both_good bothgood a=b=good",
+}
+_LABEL_CODES = {word: code for code, words in _SPELLINGS.items() for word in words.split()}
+
+
+class Coded(NamedTuple):
+    """Each row's position in `values`, which are distinct and sorted; -1 for a blank cell."""
+
+    codes: Ints
+    values: pd.Index
+
+    def text(self) -> pd.Index:
+        """Each row's value, or "" for a blank."""
+        return self.values.append(pd.Index([""], dtype="str"))[self.codes]
+
+
+def _as_text(values: pd.Index) -> pd.Index:
+    text = values.astype(object).map(str).astype("str") if values.dtype != "str" else values
+    # A spreadsheet or a float column turns the ID 17 into 17.0.
+    text = text.str.strip().str.replace(r"^(-?(?:0|[1-9]\d*))\.0+$", r"\1", regex=True)
+    if not text.str.isascii().all():
+        text = text.map(lambda value: unicodedata.normalize("NFC", value))
+    return text
+
+
+def code(column: pd.Series, place: str) -> Coded:
+    """Code cells by their text, without the space around it."""
+    try:
+        codes, distinct = pd.factorize(column)
+    except (TypeError, pa.ArrowException):
+        raise InputError(f'{place}: column "{column.name}" holds lists or objects. Give one value a cell.') from None
+    text = _as_text(pd.Index(distinct))
+    recode, values = pd.factorize(text.where(text != ""), sort=True)
+    return Coded(np.append(recode, -1)[codes], values)
+
+
+def ids(table: Table, column: str) -> Coded:
+    """Code a column of IDs, which are text and never blank."""
+    cells = table.frame[column]
+    if cells.dtype.kind == "f" and (cells.abs() > 2 ** (np.finfo(cells.to_numpy().dtype).nmant + 1)).any():
+        raise InputError(f"{table.name}: {column} is stored as floats too large to keep all digits. Store it as text.")
+    coded = code(cells, table.name)
+    if len(table) and coded.codes.min() < 0:
+        blank = np.flatnonzero(coded.codes < 0)
+        raise InputError(f"{table.where(blank[0])}: {column} is empty ({count(len(blank), 'row')}). Fill it in.")
+    return coded
+
+
+def fold(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def categories(coded: Coded) -> Coded:
+    """Merge values that differ only in case or spacing, under their commonest spelling."""
+    uses = np.bincount(coded.codes + 1, minlength=len(coded.values) + 1)[1:]
+    spelling: dict[str, str] = {}
+    for value in coded.values[np.argsort(-uses, kind="stable")]:
+        spelling.setdefault(fold(value), value)
+    recode, values = pd.factorize(pd.Index([spelling[fold(value)] for value in coded.values], dtype="str"), sort=True)
+    return Coded(np.append(recode, -1)[coded.codes], values)
+
+
+def _with_decimal_point(text: pd.Series, table: Table, column: str) -> pd.Series:
+    """Rewrite numbers with a decimal comma or with thousands separators. Refuse what could be either."""
+    text = text.str.replace("−", "-").str.replace("(\\d)[ '’\u00a0\u202f](\\d{3})", r"\1\2", regex=True)
+    commas = text.str.contains(",", regex=False)
+    if not commas.any():
+        return text
+    english = text.str.fullmatch(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
+    continental = text.str.fullmatch(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+(e[+-]?\d+)?")
+    grouped = text.str.fullmatch(r"[+-]?[1-9]\d{0,2}(\.\d{3})+")
+    points = text.str.contains(".", regex=False) & ~commas & (text != ".")
+    marks = {".": (english | ~commas).all(), ",": (continental | ~commas).all() and (grouped | ~points).all()}
+    possible = [mark for mark, fits in marks.items() if fits]
+    if len(possible) == 2 and table.decimal is None:
+        first = int(np.argmax(commas.to_numpy()))
+        raise InputError(
+            f'{table.where(first)}: the comma in {column} "{text.iloc[first]}" could be a decimal mark or a thousands '
+            'separator. Give `decimal: ","` or `decimal: "."` for this file.'
+        )
+    if not possible:
+        return text
+    if (table.decimal if len(possible) == 2 else possible[0]) == ".":
+        return text.str.replace(",", "")
+    return text.str.replace(".", "").str.replace(",", ".")
+
+
+def numbers(table: Table, column: str) -> Floats:
+    """Read a column of numbers. A blank cell, or one that says that it has no number, is NaN."""
+    cells = table.frame[column]
+    if cells.dtype.kind in "fiub":
+        return cells.to_numpy(dtype=float, na_value=np.nan)
+    text = cells if cells.dtype == "str" else cells.astype(object).map(str, na_action="ignore").astype("str")
+    try:
+        return pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        text = _with_decimal_point(text.fillna("").str.strip().str.lower(), table, column)
+    absent = text.isin(_NOT_A_NUMBER)
+    if len(bad := np.flatnonzero(~absent & ~text.str.fullmatch(_NUMBER))):
+        raise InputError(
+            f"{table.where(bad[0])}: {column} {quoted([cells.iloc[bad[0]]])} is not a number "
+            f"({count(len(bad), 'row')}). Write plain numbers, with one kind of decimal mark throughout."
+        )
+    return pa.array(text.mask(absent)).cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _label_code(text: str, declared: Mapping[str, str]) -> int:
+    if fold(text) in declared:
+        return LABELS.index(declared[fold(text)])
+    # A judge wraps its verdict in double brackets; two different ones are no verdict.
+    words = re.findall(r"\[\[([^\[\]]{1,20})\]\]", text) or [text]
+    spelt = {re.sub(r"[ -]", "_", re.sub(r" ?([<>=]) ?", r"\1", fold(word))) for word in words}
+    codes = {_LABEL_CODES.get(word, UNREADABLE) for word in spelt}
+    return codes.pop() if len(codes) == 1 else UNREADABLE
+
+
+def labels(table: Table, declared: Mapping[str, str], *, verdicts: bool) -> Ints:
+    """Read the `label` column. A judge's verdict may be unreadable; a human label may not."""
+    coded = code(table.frame["label"], table.name)
+    declared = {fold(key).removesuffix(".0"): value for key, value in declared.items()}
+    known = np.array([*(_label_code(value, declared) for value in coded.values), UNREADABLE])
+    unknown = coded.values[known[:-1] == UNREADABLE]
+    bare = unknown[unknown.str.lower().str.fullmatch(f"{_NUMBER}|true|false")]
+    found = known[coded.codes]
+    if len(bare) and (not verdicts or len(bare) > len(coded.values) / 2):
+        raise InputError(
+            f"{table.name}: the labels {quoted(bare, 5)} do not say which side won: 1 can mean the second image, or "
+            "that the first is better. Declare them, as in `labels: {0: a, 1: b, 0.5: tie}` or `--label 0=a --label 1=b`."
+        )
+    if verdicts:
+        return found
+    if len(bad := np.flatnonzero(found == UNREADABLE)):
+        raise InputError(
+            f"{table.where(bad[0])}: label {quoted([coded.text()[bad[0]]])} is not one of {quoted(LABELS)} "
+            f"({count(len(bad), 'row')}). Correct it, or declare what it means with `labels:` or --label."
+        )
+    return np.where(found == BOTH_GOOD, TIE, found)
