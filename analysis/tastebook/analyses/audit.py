@@ -39,7 +39,10 @@ def _users_left_out(scorer: Scorer) -> Iterator[Row]:
         present |= sizes > 0
         enough |= sizes >= MIN_RATINGS
         varied |= differ & (sizes >= MIN_RATINGS)
-    reasons = {f"had fewer than {MIN_RATINGS} ratings": present & ~enough, "gave one rating throughout": enough & ~varied}
+    reasons = {
+        f"had fewer than {MIN_RATINGS} ratings": present & ~enough,
+        "gave one rating throughout": enough & ~varied,
+    }
     if said := [f"{count(int(users.sum()), 'user')} {reason}" for reason, users in reasons.items() if users.any()]:
         yield finding(
             "note" if varied.any() else "warning",
@@ -93,7 +96,8 @@ def _direction(scorer: Scorer, model: str) -> Iterator[Row]:
             "warning" if high >= 0 else "serious",
             "looks_reversed",
             f"In {scorer.panel.split} the model looks reversed: its {shown}, worse than chance. Is the direction "
-            "right? If a lower score is better, declare lower_is_better (--lower-is-better); nothing was flipped for you.",
+            "right? If a lower score is better, declare lower_is_better (--lower-is-better); nothing was flipped for "
+            "you.",
         )
 
 

@@ -37,7 +37,9 @@ def judgements(dataset: Dataset) -> Iterator[Row]:
         counts = {split: np.bincount(rows["label"], minlength=len(names)) for split, rows in dataset.splits.items()}
         centres = np.arange(len(names), dtype=float)
     else:
-        centres, uses = np.unique(np.concatenate([rows["rating"] for rows in dataset.splits.values()]), return_counts=True)
+        centres, uses = np.unique(
+            np.concatenate([rows["rating"] for rows in dataset.splits.values()]), return_counts=True
+        )
         # Averaged repeats leave a few ratings between the points of a scale.
         if uses[common := uses >= 0.002 * uses.sum()].sum() >= 0.99 * uses.sum() and common.sum() <= _MOST_POINTS:
             centres = centres[common]

@@ -84,7 +84,7 @@ class Prediction:
     @property
     def present(self) -> Bools:
         """Draws × rows: whether every run has a prediction."""
-        found = np.isfinite(self.values).all(axis=0)
+        found: Any = np.isfinite(self.values).all(axis=0)
         return found.all(axis=-1) if found.ndim == 3 else found
 
     def of(self, run: int, draw: int = 0) -> Floats:

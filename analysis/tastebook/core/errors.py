@@ -16,6 +16,10 @@ class InputError(ValueError):
         return "\n".join(self.problems)
 
 
+class BuildError(RuntimeError):
+    """A notebook, a predictor or the renderer failed. The message says where."""
+
+
 class Problems:
     """Gathers input errors, so that one run reports all of them."""
 

@@ -6,6 +6,8 @@ import re
 import secrets
 from pathlib import Path
 
+from tastebook.core.errors import InputError
+
 
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
@@ -20,6 +22,15 @@ def write_whole(path: Path, content: bytes) -> None:
         os.replace(partial, path)  # noqa: PTH105
     finally:
         partial.unlink(missing_ok=True)
+
+
+def write_new(files: dict[Path, bytes]) -> None:
+    """Write files, unless any of them is already there with other content."""
+    for path, content in files.items():
+        if path.is_symlink() or (path.exists() and not (path.is_file() and path.read_bytes() == content)):
+            raise InputError(f"{path}: already exists, and is not overwritten. Move it away, or choose another place.")
+    for path, content in files.items():
+        write_whole(path, content)
 
 
 def slug(*names: object) -> str:

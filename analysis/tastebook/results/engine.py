@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tastebook.analyses.scoring import Scorer
 
 Scope = Literal["dataset", "split", "model", "pair", "panel", "study"]
-"""What one unit of an analysis sees: a data set, a split without its models, one or two or all of them, or everything."""
+"""What a unit of work sees: a data set; a split with none, one, two or all of its models; or everything."""
 
 SCOPES: dict[str, Scope] = {
     "metrics": "model",
@@ -86,7 +86,9 @@ class Engine:
             content.append(self._digest(panel, panel.split, panel.rows, panel.queries, panel.k))
             for model in unit.models:
                 tuned = panel.tuning and panel.tuning.predictions.get(model)
-                content.append(self._digest((panel, model), model, panel.predictions[model], panel.curves.get(model), tuned))
+                content.append(
+                    self._digest((panel, model), model, panel.predictions[model], panel.curves.get(model), tuned)
+                )
         return content
 
     def _scorer(self, panel: Panel) -> "Scorer":

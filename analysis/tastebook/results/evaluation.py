@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
@@ -19,7 +19,7 @@ from tastebook.study.schema import File, StudySpec
 from tastebook.study.studyfile import read_study
 
 PathLike = str | os.PathLike[str]
-Input = PathLike | pd.DataFrame | Mapping[str, Any]
+Input: TypeAlias = PathLike | pd.DataFrame | Mapping[str, Any]
 
 
 def results_of(study: Study, cache: Cache | None = None, track: Track = quietly) -> Results:

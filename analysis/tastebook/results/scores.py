@@ -64,7 +64,12 @@ def score(preds: ArrayLike, golds: ArrayLike, *, ties: RatingTies = "half") -> d
 
 
 def score_pairs(
-    scores_a: ArrayLike, scores_b: ArrayLike, labels: ArrayLike, ties: TieRule = "decisive", *, tie_threshold: float = 0.0
+    scores_a: ArrayLike,
+    scores_b: ArrayLike,
+    labels: ArrayLike,
+    ties: TieRule = "decisive",
+    *,
+    tie_threshold: float = 0.0,
 ) -> float:
     """Return the fraction of pairs called correctly under a tie rule, or NaN if the rule counts no pair.
 

@@ -6,20 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from tastebook.core.columns import TABLES, Row
+from tastebook.core.columns import TABLES, Row, column_type
 from tastebook.core.errors import InputError, suggest
 from tastebook.core.findings import SEVERITIES, Finding
 from tastebook.core.study import InputFile
 from tastebook.results.engine import SCOPES, Engine
 from tastebook.stats.holm import holm
-
-_TEXT = frozenset(
-    "dataset split model model_a model_b level metric ties test family severity code message kind role status "
-    "rows_digest judgement interval scored_on user_id attribute group unit statistic baseline worst_group best_group "
-    "reference_group generators name sha256 diagnostic bin".split()
-)
-_COUNTS = frozenset(["n", "n_runs", "k", "rows", "rows_scored", "users", "items", "clusters", "count", "size", "groups"])
-_FLAGS = frozenset(["personalised", "native", "few_shot", "uneven_counts"])
 
 _FAMILIES = {
     "comparisons": ["dataset", "split", "level", "metric", "ties"],
@@ -31,11 +23,8 @@ def _frame(rows: list[Row], name: str) -> pd.DataFrame:
     columns = {}
     for column in TABLES[name]:
         cells = [row.get(column) for row in rows]
-        if column in _COUNTS:
-            columns[column] = pd.Series(cells, dtype="Int64" if None in cells else "int64")
-        else:
-            dtype = "str" if column in _TEXT else "boolean" if column in _FLAGS else "float64"
-            columns[column] = pd.Series(cells, dtype=dtype)
+        dtype = column_type(column)
+        columns[column] = pd.Series(cells, dtype="Int64" if dtype == "int64" and None in cells else dtype)
     return pd.DataFrame(columns)
 
 

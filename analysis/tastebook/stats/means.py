@@ -45,7 +45,9 @@ def row_terms(residuals: Floats, layout: Layout, over: Uncertainty, weights: Flo
     else:
         cell_sizes = np.diff(starts).astype(float) if weights is None else np.add.reduceat(weights, starts[:-1])
         by_cell = _leave_out(np.add.reduceat(residuals, starts[:-1]), cell_sizes)
-    return Terms(_effective_df(user_sizes), _effective_df(cluster_sizes), by_user, by_cluster, by_cell, layout.cell_keys)
+    return Terms(
+        _effective_df(user_sizes), _effective_df(cluster_sizes), by_user, by_cluster, by_cell, layout.cell_keys
+    )
 
 
 def mean(values: Floats, weights: Floats, layout: Layout, over: Uncertainty | None, scale: Scale) -> Estimate:

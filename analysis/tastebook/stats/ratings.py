@@ -126,7 +126,9 @@ class Ratings:
         starts = run_starts(cluster)
         c = len(starts)
         wanted = self._over is not None and c >= MIN_UNITS
-        values, changes = _score_all(x, y, np.argsort(x), np.argsort(y), np.append(starts, len(x)) if wanted else _NO_CELLS)
+        values, changes = _score_all(
+            x, y, np.argsort(x), np.argsort(y), np.append(starts, len(x)) if wanted else _NO_CELLS
+        )
         estimates = {}
         for metric, value, change in zip(METRICS, values, changes, strict=True):
             terms = None

@@ -72,7 +72,12 @@ def _read_curve(
 
 
 def few_shot(
-    dataset: Dataset, split: str, models: dict[str, Aligned], protocols: dict[str, Protocol], settings: Settings, log: Log
+    dataset: Dataset,
+    split: str,
+    models: dict[str, Aligned],
+    protocols: dict[str, Protocol],
+    settings: Settings,
+    log: Log,
 ) -> FewShot | None:
     """Return None if no model has few-shot predictions for the split."""
     few = {name: aligned for name, aligned in models.items() if set(aligned.splits[split]) != {ORDINARY}}
@@ -97,7 +102,9 @@ def few_shot(
     k = max(shared, default=None) if settings.headline_k is None else settings.headline_k
     if k not in shared:
         having = "; ".join(f"{name} has k = {', '.join(map(str, curve))}" for name, curve in curves.items())
-        raise InputError(f"{sources}: the leaderboard needs a k that every few-shot model has ({having}). Set headline_k.")
+        raise InputError(
+            f"{sources}: the leaderboard needs a k that every few-shot model has ({having}). Set headline_k."
+        )
     assert k is not None
     message = (
         f"In {split}, few-shot models are ranked at k = {k}, and every model is scored on the same query rows, "

@@ -35,7 +35,9 @@ class Matcher:
         """Return the rows' keys: one array, or one for each side where pairs are matched item by item."""
         sides = ["item", "item_b"] if "item_id" in self.fields and "item_b" in rows.columns else ["item"]
         return [
-            combine([(rows[side if name == "item_id" else code], len(ids)) for name, (code, ids) in self.fields.items()])
+            combine(
+                [(rows[side if name == "item_id" else code], len(ids)) for name, (code, ids) in self.fields.items()]
+            )
             for side in sides
         ]
 
@@ -79,7 +81,9 @@ def _fields(table: Table, dataset: Dataset) -> dict[str, tuple[str, pd.Index]]:
     if "score" in table:
         return {**fields, "item_id": ("item", items)}
     if dataset.info.kind == "ratings":
-        raise InputError(f"{table.name}: holds predictions for pairs, but {dataset.name} has ratings. Give item_id, score.")
+        raise InputError(
+            f"{table.name}: holds predictions for pairs, but {dataset.name} has ratings. Give item_id, score."
+        )
     if "pair_id" in table:
         fields["pair_id"] = ("pair", dataset.pair_ids)
         return fields

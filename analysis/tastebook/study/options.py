@@ -49,7 +49,11 @@ def _targets(document: dict[str, Any], options: Options) -> list[str]:
 def make_study(base: StudySpec | None, options: Options) -> StudySpec:
     if base is None:
         name = options.target or _dataset_name(options.dataset["gold"])
-        document: dict[str, Any] = {"version": 1, "title": f"Preference prediction on {name}"[:200], "datasets": {name: {}}}
+        document: dict[str, Any] = {
+            "version": 1,
+            "title": f"Preference prediction on {name}"[:200],
+            "datasets": {name: {}},
+        }
     else:
         document = base.model_dump(exclude_unset=True)
     targets, models = _targets(document, options), document.setdefault("models", {})

@@ -23,12 +23,14 @@ def _shared_rows(
         k, gap = max(gaps.items(), key=lambda entry: int(entry[1].sum()))
         if not gap.any():
             continue
-        lacking = gap.any(axis=0)
+        lacking = np.logical_or.reduce(gap)
         what = f"{int(lacking.sum()):,} of {int(needed.any(axis=0).sum()):,} {panel.split} {kind} have no prediction"
         what += "" if k == ORDINARY else f" at k = {k} in draw {int(gap.any(axis=1).argmax())}"
         if settings.missing == "error":
             cause = models[name].explain(panel.rows, headline if k == ORDINARY else panel.curves[name][k], lacking)
-            problems.add(f"{models[name].source}: {what}, {cause}, or pass --missing intersect to score the shared rows.")
+            problems.add(
+                f"{models[name].source}: {what}, {cause}, or pass --missing intersect to score the shared rows."
+            )
         else:
             message = f"{what} from this model. They are left out for every model, which changes every model's values."
             log.about(panel.dataset.name, name).add("warning", "missing_predictions", message)
@@ -58,7 +60,12 @@ def _tuning(panel: Panel, models: dict[str, Aligned], split: str, log: Log) -> P
 
 
 def make_panel(
-    dataset: Dataset, split: str, models: dict[str, Aligned], protocols: dict[str, Protocol], settings: Settings, log: Log
+    dataset: Dataset,
+    split: str,
+    models: dict[str, Aligned],
+    protocols: dict[str, Protocol],
+    settings: Settings,
+    log: Log,
 ) -> Panel:
     models = {name: aligned for name, aligned in models.items() if split in aligned.splits}
     shots = few_shot(dataset, split, models, protocols, settings, log)

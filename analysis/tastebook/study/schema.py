@@ -11,7 +11,9 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     PrivateAttr,
+    SerializationInfo,
     ValidationInfo,
     model_validator,
 )
@@ -24,13 +26,17 @@ def _locate(path: str, info: ValidationInfo) -> str:
     return str(Path((info.context or {}).get("folder", "")) / os.path.expanduser(path))  # noqa: PTH111
 
 
+def _store(path: str, info: SerializationInfo) -> str:
+    return str(Path(path).absolute()) if info.context == "absolute" else path
+
+
 def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Names = Annotated[list[Name], BeforeValidator(_listed)]
-Location = Annotated[str, Field(min_length=1), AfterValidator(_locate)]
+Location = Annotated[str, Field(min_length=1), AfterValidator(_locate), PlainSerializer(_store)]
 
 
 class Section(BaseModel):
@@ -96,7 +102,7 @@ class DatasetSpec(Section):
     splits: Names = []
     unseen: Names = []
     ties: TieRule | None = None
-    tie_threshold: Annotated[float, Field(ge=0, le=1)] | str = 0.0
+    tie_threshold: Annotated[Annotated[float, Field(ge=0, le=1)] | str, Field(union_mode="left_to_right")] = 0.0
     attributes: dict[str, AttributeSpec] = {}
     intersections: list[Annotated[list[str], Field(min_length=2)]] = []
     generators: dict[str, GeneratorSpec] = {}

@@ -28,8 +28,8 @@ class _Loader(yaml.SafeLoader):
 
 
 _Loader.yaml_implicit_resolvers = {}
-_Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("^<<$"), ["<"])  # type: ignore[no-untyped-call]
-_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^(~|null|)$"), ["~", "n", ""])  # type: ignore[no-untyped-call]
+_Loader.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("^<<$"), ["<"])
+_Loader.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("^(~|null|)$"), ["~", "n", ""])
 
 
 def _check_size(text: str, place: str) -> None:
@@ -124,6 +124,13 @@ def _discard(document: Any, location: tuple[int | str, ...]) -> None:
             document = document[step]
     if holder is not None:
         del holder[key]
+
+
+def dump_study(spec: StudySpec) -> bytes:
+    """Write a study with absolute paths, so that it reads the same from any folder."""
+    return yaml.safe_dump(
+        spec.model_dump(exclude_unset=True, context="absolute"), allow_unicode=True, sort_keys=False
+    ).encode()
 
 
 def read_study(path: Path, problems: Problems | None = None) -> StudySpec:

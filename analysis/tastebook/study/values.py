@@ -148,7 +148,8 @@ def labels(table: Table, declared: Mapping[str, str], *, verdicts: bool) -> Ints
     if len(bare) and (not verdicts or len(bare) > len(coded.values) / 2):
         raise InputError(
             f"{table.name}: the labels {quoted(bare, 5)} do not say which side won: 1 can mean the second image, or "
-            "that the first is better. Declare them, as in `labels: {0: a, 1: b, 0.5: tie}` or `--label 0=a --label 1=b`."
+            "that the first is better. Declare them, as in `labels: {0: a, 1: b, 0.5: tie}` or `--label 0=a --label "
+            "1=b`."
         )
     if verdicts:
         return found

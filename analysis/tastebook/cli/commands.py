@@ -1,0 +1,88 @@
+"""The commands."""
+
+import json
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from tastebook.cli.flags import Inputs, Many, with_inputs
+from tastebook.core.errors import Problems, count
+
+app = Typer(
+    help="Evaluate models that predict which generated images people prefer.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+StudyFile = Annotated[Path, Argument(metavar="STUDY.yml", help="A study file.")]
+Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
+
+
+@app.command()
+@with_inputs
+def build(inputs: Inputs, output: Folder = Path("_build/report")) -> None:
+    """Build a study's book. With no study, build the simulated demo."""
+    from tastebook.cli import terminal
+    from tastebook.cli.session import open_study
+    from tastebook.presentation.view import where
+    from tastebook.report.build import build as build_book
+
+    with open_study(inputs, output, "manifest.json") as (study, folder):
+        results = build_book(study, folder, terminal.track, terminal.say)
+    terminal.print_findings(where(results.findings, severity="serious"))
+    print(f"The book is at {output / 'html' / 'index.html'}")
+
+
+@app.command("eval")
+@with_inputs
+def evaluate(
+    inputs: Inputs,
+    table: Annotated[Many, Option(metavar="NAME", help="A further result table, such as subgroups or kshot.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the tables as JSON, and nothing else.")] = False,
+) -> None:
+    """Print the numbers, without running notebooks."""
+    from tastebook.cli import terminal
+    from tastebook.presentation.text import to_records
+    from tastebook.presentation.view import View
+    from tastebook.results.evaluation import run_study
+
+    with redirect_stdout(sys.stderr):  # a predictor may print
+        results = run_study(inputs.spec(), track=terminal.track)
+    further = {name: results.table(name) for name in table or ()}
+    if as_json:
+        tables = {name: results.table(name) for name in ("metrics", "comparisons", "findings")} | further
+        print(json.dumps({name: to_records(rows) for name, rows in tables.items()}, allow_nan=False))
+        return
+    terminal.print_results(View(results))
+    for name, rows in further.items():
+        terminal.print_table(name, rows)
+
+
+@app.command()
+def init(folder: Annotated[Path, Argument(metavar="DIR", help="Where to write study.yml.")]) -> None:
+    """Write a commented study file."""
+    from tastebook.core.files import template_folder, write_new
+
+    write_new({folder / "study.yml": (template_folder() / "data" / "template.yml").read_bytes()})
+    print(f"Wrote {folder / 'study.yml'}. Point it at your files, then run `tastebook check` on it.")
+
+
+@app.command()
+def check(study: StudyFile) -> None:
+    """Validate a study and its files, and list every problem. This never imports a study's code."""
+    import pandas as pd
+
+    from tastebook.cli import terminal
+    from tastebook.core.findings import Finding
+    from tastebook.study.loading import load_study
+    from tastebook.study.studyfile import read_study
+
+    problems = Problems()
+    loaded = load_study(read_study(study, problems), problems)
+    info, panels = loaded.finish()
+    terminal.print_findings(pd.DataFrame(list(dict.fromkeys(loaded.log.findings)), columns=Finding._fields))
+    print(f"{study} is valid: {count(len(info.models), 'model')}, {count(len(panels), 'split')} to score.")

@@ -1,0 +1,93 @@
+"""The flags that say what to evaluate, which several commands share."""
+
+import functools
+import inspect
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from tastebook.core.errors import InputError
+
+if TYPE_CHECKING:
+    from tastebook.study.schema import StudySpec
+
+
+def _flag(name: str, metavar: str, text: str) -> Any:
+    return Option(name, metavar=metavar, help=text, show_default=False)
+
+
+Many = list[str] | None
+
+
+@dataclass
+class Inputs:
+    study: Annotated[Path | None, Argument(metavar="[STUDY.yml]", help="A study file.", show_default=False)] = None
+    gold: Annotated[Many, _flag("--gold", "FILE", "Human ratings or pairs, in place of a study file.")] = None
+    pred: Annotated[Many, _flag("--pred", "[NAME=]FILE", "A model's predictions. Repeat for more models.")] = None
+    users: Annotated[str | None, _flag("--users", "FILE", "The raters' attributes.")] = None
+    items: Annotated[str | None, _flag("--items", "FILE", "The images' prompts and attributes.")] = None
+    split: Annotated[Many, _flag("--split", "NAME", "Score only these splits.")] = None
+    lower: Annotated[Many, _flag("--lower-is-better", "NAME", "A model whose lower scores are better.")] = None
+    missing: Annotated[str | None, _flag("--missing", "error|intersect", "Refuse gaps, or score shared rows.")] = None
+    no_intervals: Annotated[bool, Option("--no-intervals", help="Skip intervals and tests.")] = False
+    uncertainty: Annotated[str | None, _flag("--uncertainty", "two-way|users", "What counts as sampled.")] = None
+    reference: Annotated[str | None, _flag("--reference", "NAME", "The model that others are tested against.")] = None
+    seed: Annotated[int | None, _flag("--seed", "N", "The seed of the k-shot episodes.")] = None
+    dataset: Annotated[str | None, _flag("--dataset", "NAME", "The data set that these flags are for.")] = None
+
+    @property
+    def empty(self) -> bool:
+        return self.study is None and not self.gold
+
+    def spec(self, study: Path | None = None) -> "StudySpec":
+        """The study file with the flags applied, or the study that the flags make."""
+        from tastebook.study.options import Options, make_study
+        from tastebook.study.studyfile import read_study
+
+        study = study or self.study
+        if (study is None) == (not self.gold):
+            raise InputError("Give either a study file or --gold FILE. `tastebook init DIR` writes a study file.")
+        tables = {"gold": self.gold or None, "users": self.users, "items": self.items}
+        options = Options(
+            dataset={key: file for key, file in tables.items() if file},
+            predictions=[_named(argument) for argument in self.pred or ()],
+            splits=self.split or [],
+            lower_is_better=self.lower or [],
+            settings={
+                "missing": self.missing,
+                "intervals": False if self.no_intervals else None,
+                "uncertainty": self.uncertainty,
+                "reference": self.reference,
+                "seed": self.seed,
+            },
+            target=self.dataset,
+        )
+        return make_study(read_study(study) if study else None, options)
+
+
+def _named(argument: str) -> tuple[str | None, str]:
+    """Split NAME=FILE. Either may hold "=", so take the first cut that leaves a file which exists."""
+    cuts = [i for i, letter in enumerate(argument) if letter == "=" and i]
+    if not cuts or os.path.exists(argument):  # noqa: PTH110
+        return None, argument
+    cut = next((i for i in cuts if os.path.exists(argument[i + 1 :])), cuts[0])  # noqa: PTH110
+    return argument[:cut], argument[cut + 1 :]
+
+
+def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
+    """Spread a command's first parameter, an `Inputs`, into flags."""
+    shared = list(inspect.signature(Inputs).parameters.values())
+    own = list(inspect.signature(command).parameters.values())[1:]
+
+    @functools.wraps(command)
+    def spread(**values: Any) -> None:
+        command(Inputs(**{flag.name: values.pop(flag.name) for flag in shared}), **values)
+
+    flags = [flag.replace(kind=flag.KEYWORD_ONLY) for flag in (shared[0], *own, *shared[1:])]
+    spread.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+    spread.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return spread

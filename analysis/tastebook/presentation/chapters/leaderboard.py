@@ -1,0 +1,137 @@
+"""Models on ratings: the user level first, splits side by side."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from tastebook.core.columns import METRICS
+from tastebook.core.files import slug
+from tastebook.core.study import DatasetInfo
+from tastebook.presentation import words
+from tastebook.presentation.blocks import Blocks, Chart, Heading, Table, Text
+from tastebook.presentation.standing import verdict
+from tastebook.presentation.tabular import grid, in_order, protocol_notes
+from tastebook.presentation.view import Place, View, records, where
+
+
+def applies(view: View) -> bool:
+    return any(True for _ in _boards(view))
+
+
+def _boards(view: View) -> Iterator[tuple[DatasetInfo, list[Place], pd.DataFrame]]:
+    """Each rated data set, its splits, and its metrics with the models in the order of the first split's ranking."""
+    for dataset in view.datasets("ratings"):
+        places = [Place(view, dataset, split) for split in dataset.scored]
+        table = where(view.table("metrics"), dataset=dataset.name)
+        if len(table):
+            yield dataset, places, in_order(table, [model for place in places for model in place.ranking()["model"]])
+
+
+def _sizes(rows: pd.DataFrame, unit: str) -> str:
+    sizes = rows.groupby("split", sort=False)["n"].max()
+    return (
+        f"n = {words.listed(f'{n:,}' + (f' ({split})' if len(sizes) > 1 else '') for split, n in sizes.items())} {unit}"
+    )
+
+
+def headline(view: View) -> Blocks:
+    for dataset, places, table in _boards(view):
+        level = dataset.headline[0]
+        rows = where(table, level=level, metric="srocc")
+        yield Heading(dataset.name)
+        if not dataset.has_users:
+            yield Text("These ratings have no user IDs, so there is no user level: models are ranked on item means.")
+        yield from (
+            Text(f"In {place.split}, {verdict(place)}" if len(places) > 1 else verdict(place)) for place in places
+        )
+        if rows["value"].notna().any():
+            caption = (
+                f"{words.capital(places[0].measure)} of each model on {dataset.name}, with {view.intervals(rows)}; "
+                f"{_sizes(rows, 'users' if dataset.has_users else 'images')}.{protocol_notes(rows)}"
+            )
+            yield Chart(slug("leaderboard", dataset.name), "metrics", rows, caption)
+        for metrics, folded in ((METRICS[:2], ""), (METRICS[2:], "Kendall’s tau-b and pairwise accuracy")):
+            yield from _tables(view, dataset, table, [(level, metric) for metric in metrics], folded)
+        if len(runs := rows[rows["n_runs"] > 1]):
+            yield Table(
+                f"The standard deviation of {places[0].measure} between training runs.",
+                ["Model", "Split", "Runs", "SD"],
+                [[row.model, row.split, str(row.n_runs), words.number(row.sd_runs)] for row in records(runs)],
+                text_columns=2,
+                folded="Variation between runs",
+            )
+
+
+def _tables(
+    view: View, dataset: DatasetInfo, table: pd.DataFrame, measures: list[tuple[str, str]], folded: str = ""
+) -> Blocks:
+    """Set splits side by side, with validation splits in a table of their own."""
+    tests = [place.split for place in view.places(featured=True) if place.dataset == dataset]
+    others = [split for split in dataset.scored if split not in tests]
+    names = [
+        words.capital(words.measure(level, metric, "half" if metric == METRICS[3] else None))
+        for level, metric in measures
+    ]
+    for splits, fold in ((tests, folded), (others, f"{folded or 'The same'}, on validation splits")):
+        if splits:
+            columns = [
+                where(table, split=split, level=level, metric=metric) for split in splits for level, metric in measures
+            ]
+            spans = [
+                (f"{split} (unseen users)" if split in dataset.unseen else split, len(measures)) for split in splits
+            ]
+            shown = pd.concat(columns)
+            yield Table(
+                f"Values with {view.intervals(shown)}; the best in each column is bold.{protocol_notes(shown)}",
+                ["Model", *names * len(splits)],
+                grid(table, columns),
+                [("", 1), *spans] if splits != ["all"] else (),
+                folded=fold,
+            )
+
+
+def spread(view: View) -> Blocks:
+    if not any(dataset.has_users for dataset, _, _ in _boards(view)):
+        yield Text("There are no user IDs, so there is no spread over users to show.")
+    for dataset, places, table in _boards(view):
+        rows = where(view.table("spread"), dataset=dataset.name, metric="srocc")
+        if len(rows):
+            rows = in_order(rows, list(table["model"]))
+            first = records(rows)[0]
+            yield Text(
+                f"For {first.model} on {next(place.title for place in places if place.split == first.split)}, the "
+                f"middle 90% of users have an SROCC from {words.number(first.p05)} to {words.number(first.p95)}."
+            )
+            caption = (
+                f"How SROCC varies between users on {dataset.name}: the median user, on a line from the 5th to the "
+                f"95th percentile; {_sizes(rows, 'users')}. The lines are not confidence intervals."
+            )
+            yield Chart(slug("spread", dataset.name), "spread", rows, caption)
+
+
+def other_levels(view: View) -> Blocks:
+    for dataset, places, table in _boards(view):
+        if not dataset.has_users:
+            yield Text(f"{dataset.name} has one rating an item, so its population and pooled values are the same.")
+            continue
+        for place in [place for place in places if len(place.ranking())][:1]:
+            user = records(place.ranking())[0]
+            mean = records(place.table("metrics", model=user.model, level="population", metric="srocc"))[0]
+            reason = (
+                "It is higher because averaging over raters removes their noise and their differences in taste, "
+                "which leaves an easier target."
+                if mean.value > user.value
+                else "Averaging over raters usually raises it, as it removes their noise; it need not where items have few raters or a model’s skill is personal."
+            )
+            yield Text(
+                f"On {place.title}, {user.model} has user SROCC {words.number(user.value)} and population SROCC "
+                f"{words.number(mean.value)}. {reason} The population level says little about any one person."
+            )
+        yield from _tables(view, dataset, table, [("user", "srocc"), ("population", "srocc")])
+        yield from _tables(
+            view, dataset, table, [("population", metric) for metric in METRICS[1:]], "Population level, other metrics"
+        )
+        yield from _tables(view, dataset, table, [("pooled", metric) for metric in METRICS], "Pooled over all ratings")
+
+
+SECTIONS = (headline, spread, other_levels)

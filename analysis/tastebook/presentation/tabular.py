@@ -1,0 +1,46 @@
+"""Pieces that the tables of several chapters share."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from tastebook.presentation import words
+from tastebook.presentation.blocks import Cell
+from tastebook.presentation.view import by
+
+
+def grid(
+    table: pd.DataFrame, columns: Sequence[pd.DataFrame], *, percent: bool | None = None, absent: str = "not run"
+) -> list[list[Cell | str]]:
+    """A row for each model in `table`, and a cell from each of `columns`, with that column's best value bold."""
+    found = [(by(column, "model"), column["value"].max()) for column in columns]
+    return [
+        [
+            model,
+            *(
+                words.cell(rows[model], percent=percent, bold=rows[model].value == best) if model in rows else absent
+                for rows, best in found
+            ),
+        ]
+        for model in table["model"].unique()
+    ]
+
+
+def in_order(table: pd.DataFrame, models: Sequence[str]) -> pd.DataFrame:
+    """Sort rows by a list of models; any other model comes last."""
+    ranks = {model: i for i, model in enumerate(dict.fromkeys(models))}
+    return table.sort_values("model", key=lambda names: names.map(ranks), kind="stable")
+
+
+def protocol_notes(table: pd.DataFrame) -> str:
+    """Say where rows of the metrics table rest on few-shot query rows or on several runs."""
+    notes = [
+        f" In {words.listed(rows['split'].unique())}, few-shot models have k = {k}, and every model is scored on the "
+        "same query rows."
+        for k, rows in table.dropna(subset="k").groupby("k", sort=False)
+    ]
+    if len(several := table[table["n_runs"] > 1]):
+        runs = several.groupby("model", sort=False)["n_runs"].max()
+        named = words.listed(f"{model} ({n} runs)" for model, n in runs.items())
+        notes.append(f" Metrics are averaged over the runs of {named}; intervals hold these runs fixed.")
+    return "".join(notes)

@@ -1,0 +1,118 @@
+"""A study's results as a reader sees them: chosen models, display names and colours."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any, Protocol
+
+import pandas as pd
+
+from tastebook.core.files import slug
+from tastebook.core.study import DatasetInfo, ModelInfo, StudyInfo
+from tastebook.presentation import words
+
+# Okabe and Ito's colours and Tol's muted ones, without the yellows, which vanish on white.
+PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933", "#555555")
+_MODEL_COLUMNS = ("model", "model_a", "model_b")
+
+
+class Source(Protocol):
+    info: StudyInfo
+
+    def table(self, name: str) -> pd.DataFrame: ...
+
+
+def where(table: pd.DataFrame, **values: Any) -> pd.DataFrame:
+    """Select the rows with these values. None selects nulls."""
+    keep = pd.Series(True, index=table.index)
+    for column, value in values.items():
+        keep &= table[column].isna() if value is None else table[column] == value
+    return table[keep]
+
+
+def records(table: pd.DataFrame) -> list[Any]:
+    return list(table.itertuples(index=False))
+
+
+def by(table: pd.DataFrame, *columns: str) -> dict[Any, Any]:
+    """Index a table's rows by one column, or by a tuple of several."""
+    keys = table[columns[0]] if len(columns) == 1 else zip(*(table[column] for column in columns), strict=True)
+    return dict(zip(keys, records(table), strict=True))
+
+
+class View:
+    """Tables hold only `models`, under their display names. Colours follow the study's order, whatever is chosen."""
+
+    def __init__(self, source: Source, models: Sequence[ModelInfo] | None = None) -> None:
+        self.source, self.info, self.settings = source, source.info, source.info.settings
+        self.models = list(self.info.models if models is None else models)
+        self.labels = {model.name: model.label for model in (*self.info.models, *self.models)}
+        default = dict(zip((model.name for model in self.info.models), cycle(PALETTE), strict=False))
+        self.colours = {model.label: model.colour or default[model.name] for model in self.models}
+        self.reference = self.labels.get(self.settings.reference or "")
+        self.alpha = 1 - self.settings.confidence_level
+        self.confidence = f"{100 * self.settings.confidence_level:g}%"
+        self._tables: dict[str, pd.DataFrame] = {}
+
+    def table(self, name: str) -> pd.DataFrame:
+        if name not in self._tables:
+            table, order = self.source.table(name), {model.name: i for i, model in enumerate(self.models)}
+            for column in table.columns.intersection(_MODEL_COLUMNS):
+                table = table[table[column].isna() | table[column].isin(order)]
+            if "model" in table and name != "findings":
+                table = table.sort_values("model", key=lambda names: names.map(order), kind="stable")
+            shown = table.columns.intersection([*_MODEL_COLUMNS, "baseline"])
+            self._tables[name] = table.assign(**{column: table[column].map(self.labels) for column in shown})
+        return self._tables[name]
+
+    def datasets(self, kind: str | None = None) -> list[DatasetInfo]:
+        return [dataset for dataset in self.info.datasets if kind in (None, dataset.kind)]
+
+    def places(self, kind: str | None = None, *, featured: bool = False) -> Iterator["Place"]:
+        """Yield the scored splits. `featured` passes over validation splits where there are others."""
+        for dataset in self.datasets(kind):
+            tests = [split for split in dataset.scored if not split.lower().startswith("val")]
+            yield from (Place(self, dataset, split) for split in (tests if featured and tests else dataset.scored))
+
+    def intervals(self, rows: pd.DataFrame) -> str:
+        """Name the kind of interval on some rows of the metrics table."""
+        kinds = rows["interval"].dropna().unique()
+        return f"{self.confidence} intervals ({'; '.join(kinds)})" if len(kinds) else "no intervals"
+
+
+@dataclass(frozen=True)
+class Place:
+    """One scored split."""
+
+    view: View
+    dataset: DatasetInfo
+    split: str
+
+    @property
+    def title(self) -> str:
+        return self.dataset.name if self.split == "all" else f"{self.dataset.name}, {self.split}"
+
+    @property
+    def measure(self) -> str:
+        return words.measure(*self.dataset.headline)
+
+    @property
+    def intervals(self) -> str:
+        if not self.view.settings.intervals:
+            return "no intervals"
+        sampled = "two-way" if self.view.settings.uncertainty == "two-way" else "users only, these exact images"
+        return f"{self.view.confidence} intervals ({sampled if self.dataset.has_users else 'over ' + self.dataset.clusters})"
+
+    def name(self, *prefix: str) -> str:
+        return slug(*prefix, self.dataset.name, self.split)
+
+    def table(self, name: str, **values: Any) -> pd.DataFrame:
+        return where(self.view.table(name), dataset=self.dataset.name, split=self.split, **values)
+
+    def headline(self, name: str, **values: Any) -> pd.DataFrame:
+        """The rows of a table that are about the data set's headline measure."""
+        level, metric, ties = self.dataset.headline
+        return self.table(name, level=level, metric=metric, ties=ties, **values)
+
+    def ranking(self) -> pd.DataFrame:
+        return self.headline("metrics").dropna(subset="value").sort_values("value", ascending=False, kind="stable")

@@ -1,0 +1,51 @@
+# The demo. Its tables are simulated from a seed when it is built, and written beside a copy of this file.
+version: 1
+title: tastebook demo on simulated data
+simulated: true
+
+datasets:
+  simulated_ratings:
+    ratings: ratings.parquet
+    users: users.csv
+    items: items.csv
+    embeddings: embeddings.parquet
+    credit: Simulated in the shape of the PAM∃LA benchmark; no real person gave these ratings.
+    attributes:
+      age: {bands: [30, 40, 55]}
+    generators:
+      tuned_for_vivid: {optimised_for: likes_vivid}
+  simulated_pairs:
+    pairs: pairs.csv
+    items: pair_items.csv
+    tie_threshold: validation
+    credit: Simulated in the shape of Pick-a-Pic, with users and prompts shared between pairs.
+    generators:
+      tuned_for_vivid: {optimised_for: likes_vivid}
+  simulated_arena:
+    pairs: arena.csv
+    credit: Simulated anonymous votes on other images.
+
+models:
+  personal_taste:  # learns each user, but fails those aged 55 and over
+    predictions: {simulated_ratings: personal_taste.parquet}
+  demographics_only:  # knows the taste of a user's group, and nothing of the user
+    predictions: {simulated_ratings: demographics_only.parquet}
+  crowd_taste:  # predicts what people like on average
+    predictions:
+      simulated_ratings: crowd_taste.csv
+      simulated_pairs: crowd_taste_pairs.csv
+      simulated_arena: crowd_taste_arena.csv
+  likes_vivid:  # overrates vivid images, and one generator was tuned to please it
+    predictions:
+      simulated_ratings: likes_vivid.csv
+      simulated_pairs: likes_vivid_pairs.csv
+      simulated_arena: likes_vivid_arena.csv
+  good_only_at_home:  # good only on the pairs of the data set that it was trained on
+    trained_on: [simulated_pairs]
+    predictions:
+      simulated_pairs: good_only_at_home_pairs.csv
+      simulated_arena: good_only_at_home_arena.csv
+  first_place_judge:  # gives verdicts, and leans toward the image shown first
+    predictions:
+      simulated_pairs: first_place_judge_pairs.csv
+      simulated_arena: first_place_judge_arena.csv

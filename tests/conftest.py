@@ -1,0 +1,72 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from helpers import need
+from tastebook.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep the tests that share the demo's book on one worker, so that it is built once."""
+    for item in items:
+        for fixture in ("demo_book", "demo"):
+            if fixture in item.fixturenames:
+                item.add_marker(pytest.mark.xdist_group(fixture))
+                break
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = os.environ.get("TASTEBOOK_DATA", "")
+    need(folder and Path(folder, "expected.json").exists(), "set TASTEBOOK_DATA to the folder of real data sets")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def expected(data):
+    return json.loads((data / "expected.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def demo(tmp_path_factory):
+    import tastebook
+    from tastebook.examples.demo import write_demo
+
+    return tastebook.load(write_demo(tmp_path_factory.mktemp("demo")))
+
+
+@pytest.fixture(scope="session")
+def demo_book(tmp_path_factory):
+    """The demo, built by the command from outside the checkout, in a path with braces and a space."""
+    folder = tmp_path_factory.mktemp("book") / "my {book}"
+    command = [sys.executable, "-m", "tastebook", "build", "-o", str(folder)]
+    done = subprocess.run(command, cwd=folder.parent, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    assert "WARNING" not in done.stderr
+    assert "ERROR" not in done.stderr
+    return folder
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys, tmp_path):
+    """Run a command in `tmp_path`, and return its exit status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["tastebook", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        out, err = capsys.readouterr()
+        code = stop.value.code
+        return (1, out, err + code) if isinstance(code, str) else (code or 0, out, err)
+
+    return run

@@ -1,0 +1,98 @@
+import os
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+import tastebook
+
+ODD_NAMES = ["a_b & 50% <b>$x$</b>", "=1+1", "../x"]
+
+
+def need(available, how):
+    """Skip for want of something optional, unless this run must be complete."""
+    if not available:
+        (pytest.fail if os.environ.get("TASTEBOOK_NO_SKIPS") else pytest.skip)(how)
+
+
+def ratings(users=12, items=30, seed=0, keep=1.0):
+    """Ratings from 1 to 5, with the `quality` that they share and each user's `liking`."""
+    rng = np.random.default_rng(seed)
+    user, item = np.nonzero(rng.random((users, items)) < keep)
+    quality = rng.normal(size=items)[item]
+    liking = quality + 0.5 * (rng.normal(size=(users, 2))[user] * rng.normal(size=(items, 2))[item]).sum(axis=1)
+    rating = (3 + liking + 0.6 * rng.normal(size=len(user))).round().clip(1, 5)
+    ids = {"user_id": [f"u{u:03}" for u in user], "item_id": [f"i{i:03}" for i in item]}
+    return pd.DataFrame({**ids, "rating": rating, "quality": quality, "liking": liking})
+
+
+def gold_of(world):
+    return world.drop(columns=["quality", "liking"])
+
+
+def global_model(world, noise=0.7, seed=1):
+    items = world.drop_duplicates("item_id")
+    error = np.random.default_rng(seed).normal(size=len(items))
+    return pd.DataFrame({"item_id": items["item_id"], "score": items["quality"] + noise * error})
+
+
+def personal_model(world, noise=0.5, seed=2):
+    error = np.random.default_rng(seed).normal(size=len(world))
+    return world[["user_id", "item_id"]].assign(score=world["liking"] + noise * error)
+
+
+def pairs(n=200, seed=0, users=10, prompts=40):
+    """Pairs and a model's scores for them."""
+    rng = np.random.default_rng(seed)
+    a, b = rng.normal(size=(2, n))
+    felt = a - b + rng.normal(size=n)
+    gold = pd.DataFrame(
+        {
+            "pair_id": [f"p{i}" for i in range(n)],
+            "item_a": [f"a{i}" for i in range(n)],
+            "item_b": [f"b{i}" for i in range(n)],
+            "label": np.select([abs(felt) < 0.3, felt > 0], ["tie", "a"], "b"),
+            "prompt_id": rng.integers(prompts, size=n),
+        }
+    )
+    if users:
+        gold["user_id"] = rng.integers(users, size=n)
+    return gold, gold[["pair_id"]].assign(score_a=a, score_b=b)
+
+
+def select(table, **values):
+    for column, value in values.items():
+        table = table[table[column] == value]
+    return table
+
+
+def one(table, **values):
+    found = select(table, **values)
+    assert len(found) == 1, found
+    return found.iloc[0]
+
+
+def codes(results):
+    return set(results.findings["code"])
+
+
+def write_study(folder, tables, **study):
+    """Save tables under their names, and a study file beside them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, table in tables.items():
+        table.to_parquet(folder / name) if name.endswith(".parquet") else table.to_csv(folder / name, index=False)
+    (folder / "study.yml").write_text(yaml.safe_dump({"version": 1, **study}, sort_keys=False))
+    return folder / "study.yml"
+
+
+def run_study(folder, gold, models, dataset=None, model=None, tables=None, **study):
+    """Evaluate one data set through a study file. `dataset` and `model` hold further keys for it and for each model."""
+    files = {f"model{i}.csv": table for i, table in enumerate(models.values())}
+    listed = {name: {"predictions": {"d": file}} for name, file in zip(models, files, strict=True)}
+    for name, keys in (model or {}).items():
+        listed.setdefault(name, {}).update(keys)
+    datasets = {"d": {"gold": "gold.csv", **(dataset or {})}}
+    return tastebook.load(
+        write_study(folder, {"gold.csv": gold, **files, **(tables or {})}, datasets=datasets, models=listed, **study)
+    )
