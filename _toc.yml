@@ -7,8 +7,17 @@ parts:
       - file: notebooks/leaderboard
       - file: notebooks/pairwise
       - file: notebooks/significance
+  - caption: People
+    chapters:
+      - file: notebooks/subgroups
+      - file: notebooks/personalisation
+      - file: notebooks/agreement
+      - file: notebooks/preferences
   - caption: Checks
     chapters:
+      - file: notebooks/generalisation
+      - file: notebooks/diagnostics
+      - file: notebooks/audit
       - file: notebooks/provenance
   - caption: Background
     chapters:

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
+from calibration_groups import AGREEMENT, GROUPS, agreement_case, group_case
 from tastebook.core.columns import METRICS
 from tastebook.core.threads import cores
 from tastebook.stats import inference, means, pairs
@@ -37,6 +38,7 @@ PAIRS = {
     "2,000 pairs share 400 prompts and 100 users of very unequal activity": PairWorld(2000, 400, 100, skewed=True),
     "Accuracy near 1: 300 pairs share 100 prompts and 30 users": PairWorld(300, 100, 30, noise=0.04),
 }
+STATISTICS = ("icc_2_1", "krippendorff_alpha", "crowd_srocc")
 RULES = ("decisive", "half", "strict", "pickapic", "exact", "hpd")
 
 
@@ -148,11 +150,12 @@ def pair_case(world, studies, seed=0):
 
 
 def run(name, studies):
-    return rating_case(RATINGS[name], studies) if name in RATINGS else pair_case(PAIRS[name], studies)
+    cases = ((RATINGS, rating_case), (PAIRS, pair_case), (GROUPS, group_case), (AGREEMENT, agreement_case))
+    return next(case(worlds[name], studies) for worlds, case in cases if name in worlds)
 
 
-def table(results, columns, titles):
-    lines = ["| Design | Level | " + " | ".join(titles) + " |", "|---|---|" + "---|" * len(columns)]
+def table(results, columns, titles, kind="Level"):
+    lines = [f"| Design | {kind} | " + " | ".join(titles) + " |", "|---|---|" + "---|" * len(columns)]
     for name, cells in results.items():
         for i, level in enumerate(dict.fromkeys(level for level, _ in cells)):
             rates = [" / ".join(f"{100 * rate:.1f}" for rate in cells.get((level, column), ())) for column in columns]
@@ -163,16 +166,17 @@ def table(results, columns, titles):
 def out_of_bounds(results):
     for name, cells in results.items():
         lowest, highest = (0.90, 1) if name.startswith("Accuracy near 1") else (0.92, 0.98)
-        for key, (coverage, false, _) in cells.items():
+        for key, rates in cells.items():
+            coverage, false = (0.95, rates[0]) if name in GROUPS else (*rates, 0)[:2]
             if not lowest <= coverage <= highest or false > 0.075:
-                yield f"{name}, {key}: covers {coverage:.1%}, rejects {false:.1%}"
+                yield f"{name}, {key}: {rates}"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=2000)
     studies = parser.parse_args().studies
-    names = [*RATINGS, *PAIRS]
+    names = [*GROUPS, *AGREEMENT, *RATINGS, *PAIRS]
     with ProcessPoolExecutor(cores()) as pool:
         results = dict(zip(names, pool.map(run, names, [studies] * len(names)), strict=True))
     text = "\n\n".join(
@@ -180,6 +184,10 @@ def main():
             f"Each cell gives **coverage / false positives / power** in percent, over {studies:,} simulated studies.",
             table({name: results[name] for name in RATINGS}, METRICS, ["SROCC", "PLCC", "tau-b", "Accuracy"]),
             table({name: results[name] for name in PAIRS}, RULES, [f"`{rule}`" for rule in RULES]),
+            "Tests between groups, as **false positives / power**. For power, the model is noisier for one group.",
+            table({name: results[name] for name in GROUPS}, METRICS, ["SROCC", "PLCC", "tau-b", "Accuracy"], "Test"),
+            "Agreement, as **coverage**.",
+            table({name: results[name] for name in AGREEMENT}, STATISTICS, ["ICC(2,1)", "Alpha", "Crowd SROCC"], "Of"),
         ]
     )
     print(text)

@@ -12,8 +12,6 @@ datasets:
     credit: Simulated in the shape of the PAM∃LA benchmark; no real person gave these ratings.
     attributes:
       age: {bands: [30, 40, 55]}
-    generators:
-      tuned_for_vivid: {optimised_for: likes_vivid}
   simulated_pairs:
     pairs: pairs.csv
     items: pair_items.csv

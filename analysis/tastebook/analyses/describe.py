@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tastebook.analyses.scoring import Scorer
-from tastebook.core.arrays import count_distinct
+from tastebook.core.arrays import Floats, count_distinct
 from tastebook.core.columns import LABELS, TIE, UNREADABLE, Row
 from tastebook.core.data import TRAIN, Dataset
 
@@ -30,6 +30,13 @@ def splits(dataset: Dataset) -> Iterator[Row]:
         }
 
 
+def scale_points(ratings: Floats) -> Floats | None:
+    """The points of a coarse rating scale, or None for a fine one. Averaged repeats leave a few ratings in between."""
+    points, uses = np.unique(ratings, return_counts=True)
+    common = uses >= 0.002 * len(ratings)
+    return points[common] if uses[common].sum() >= 0.99 * len(ratings) and common.sum() <= _MOST_POINTS else None
+
+
 def judgements(dataset: Dataset) -> Iterator[Row]:
     """The distribution of ratings or labels. A fine scale is cut into bins of equal width."""
     if dataset.info.kind == "pairs":
@@ -37,15 +44,9 @@ def judgements(dataset: Dataset) -> Iterator[Row]:
         counts = {split: np.bincount(rows["label"], minlength=len(names)) for split, rows in dataset.splits.items()}
         centres = np.arange(len(names), dtype=float)
     else:
-        centres, uses = np.unique(
-            np.concatenate([rows["rating"] for rows in dataset.splits.values()]), return_counts=True
-        )
-        # Averaged repeats leave a few ratings between the points of a scale.
-        if uses[common := uses >= 0.002 * uses.sum()].sum() >= 0.99 * uses.sum() and common.sum() <= _MOST_POINTS:
-            centres = centres[common]
-        else:
-            edges = np.linspace(centres[0], centres[-1], 17)
-            centres = (edges[1:] + edges[:-1]) / 2
+        ratings = np.concatenate([rows["rating"] for rows in dataset.splits.values()])
+        points, edges = scale_points(ratings), np.linspace(ratings.min(), ratings.max(), 17)
+        centres = (edges[1:] + edges[:-1]) / 2 if points is None else points
         names, cuts = [f"{centre:.3g}" for centre in centres], (centres[1:] + centres[:-1]) / 2
         counts = {
             split: np.bincount(np.searchsorted(cuts, rows["rating"]), minlength=len(names))

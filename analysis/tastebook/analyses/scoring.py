@@ -43,12 +43,8 @@ class Scores:
 def _over_runs(runs: list[dict[Key, Estimate]], users: UserScores | None = None) -> Scores:
     estimates = {key: average([run[key] for run in runs]) for key in runs[0]}
     if users is not None:
-        estimates |= _keyed("user", users.mean())
+        estimates |= Scorer.keyed("user", users.mean())
     return Scores(estimates, {key: [run[key].value for run in runs] for key in runs[0]}, users)
-
-
-def _keyed(level: str, estimates: dict[str, Estimate]) -> dict[Key, Estimate]:
-    return {rating_key(level, metric): estimate for metric, estimate in estimates.items()}
 
 
 class Scorer:
@@ -67,6 +63,16 @@ class Scorer:
         if model not in self._scores:
             self._scores[model] = self._score_pairs(model) if self.info.kind == "pairs" else self._score_ratings(model)
         return self._scores[model]
+
+    def headline_level(self, model: str) -> dict[Key, Estimate]:
+        """Score a model at the headline level alone."""
+        if self.headline.level == "user":
+            return self.keyed("user", self.by_user(self.panel.predictions[model]).mean())
+        return {key: found for key, found in self.scores(model).estimates.items() if key.level == self.headline.level}
+
+    @staticmethod
+    def keyed(level: str, estimates: dict[str, Estimate]) -> dict[Key, Estimate]:
+        return {rating_key(level, metric): estimate for metric, estimate in estimates.items()}
 
     def cells(self, estimate: Estimate) -> Row:
         low, high = inference.interval(estimate, self.settings.confidence_level)
@@ -118,9 +124,9 @@ class Scorer:
         for run in range(prediction.runs):
             draws = [ratings.all_levels(x) for ratings, x in self.passes(prediction, run)]
             users.append(average_users([draw.users for draw in draws]))
-            found = _keyed("user", users[-1].mean(terms=False)) if self.info.has_users else {}
-            found |= _keyed("population", {m: average([draw.population[m] for draw in draws]) for m in METRICS})
-            found |= _keyed("pooled", {m: average([draw.pooled[m] for draw in draws]) for m in METRICS})
+            found = self.keyed("user", users[-1].mean(terms=False)) if self.info.has_users else {}
+            found |= self.keyed("population", {m: average([draw.population[m] for draw in draws]) for m in METRICS})
+            found |= self.keyed("pooled", {m: average([draw.pooled[m] for draw in draws]) for m in METRICS})
             runs.append(found)
         return _over_runs(runs, average_users(users) if self.info.has_users else None)
 

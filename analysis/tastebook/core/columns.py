@@ -27,6 +27,21 @@ _TABLES = {
     "user_values": "dataset split model user_id metric value",
     "inputs": "name sha256 size",
     "chance": "dataset split ties value n",
+    "subgroups": f"dataset split model attribute group {_MEASURE} {_VALUE} unit size",
+    "subgroup_tests": f"""dataset split model attribute {_MEASURE} gap p_value p_adjusted test
+        unit groups worst_group best_group detectable_gap uneven_counts""",
+    "subgroup_gains": f"""dataset split model baseline attribute group {_MEASURE} difference ci_low ci_high p_value n
+        unit size""",
+    "regression": f"""dataset split model attribute group reference_group {_MEASURE} coefficient ci_low ci_high
+        p_value p_adjusted unadjusted n""",
+    "agreement": f"dataset split statistic {_VALUE}",
+    "personalisation": "dataset split model metric gain ci_low ci_high p_value value shared_value n",
+    "diagnostics": f"dataset split model diagnostic bin position {_VALUE}",
+    "generalisation": f"dataset split model {_MEASURE} {_VALUE} native",
+    "drops": f"""dataset split model home_dataset home_split {_MEASURE} drop ci_low ci_high p_value
+        home_lead away_lead peers""",
+    "optimised": f"dataset split model optimised_for {_MEASURE} {_VALUE} value_with_them",
+    "preferences": f"dataset split attribute group by by_group statistic {_VALUE}",
 }
 TABLES = {name: tuple(columns.split()) for name, columns in _TABLES.items()}
 
@@ -48,6 +63,17 @@ PUBLISHED = {
     "metrics": "every value and interval",
     "comparisons": "every paired test",
     "findings": "the findings",
+    "subgroups": "values by group",
+    "subgroup_tests": "tests of the gaps between groups",
+    "subgroup_gains": "each group’s difference from the baseline model",
+    "regression": "per-user performance against all attributes at once",
+    "agreement": "agreement between people, and the crowd reference",
+    "personalisation": "the gain from knowing the user",
+    "diagnostics": "the diagnostic curves",
+    "generalisation": "models against data sets",
+    "drops": "each model’s drop away from its training data",
+    "optimised": "values without the images optimised for a model",
+    "preferences": "mean ratings and win rates",
     "splits": "the size of each split",
     "judgements": "the distribution of ratings and labels",
     "coverage": "the rows that each model was scored on",

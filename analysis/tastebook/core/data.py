@@ -11,6 +11,7 @@ from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.core.study import DatasetInfo
 
 TRAIN = "train"
+NOT_GIVEN = "(not given)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,20 @@ class Attribute:
     unit: Literal["user", "item", "row"]
     groups: tuple[str, ...]
     codes: Ints
+    crossed: bool = False
+
+    def sides(self, rows: Rows) -> list[Ints]:
+        """Each row's code; for an attribute of the items of pairs, one array for each side."""
+        columns = {"user": ["user"], "item": ["item", "item_b"], "row": ["source"]}[self.unit]
+        return [self.codes[rows[column]] for column in columns if column in rows.columns]
+
+    def of_rows(self, rows: Rows) -> tuple[tuple[str, ...], Ints]:
+        """The groups that rows fall into, and each row's. A pair of unlike items is in the group "x vs y"."""
+        sides = self.sides(rows)
+        if len(sides) == 1:
+            return self.groups, sides[0]
+        names = tuple(a if a == b else f"{a} vs {b}" for a in self.groups for b in self.groups)
+        return names, np.minimum(*sides) * len(self.groups) + np.maximum(*sides)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,8 @@
 
 from typing import Literal, NamedTuple
 
+from tastebook.core.columns import Row
+
 Severity = Literal["serious", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("serious", "warning", "note")
 
@@ -14,3 +16,8 @@ class Finding(NamedTuple):
     dataset: str | None
     model: str | None
     message: str
+
+
+def finding(severity: Severity, code: str, message: str) -> Row:
+    """A finding as an analysis yields it. Whoever runs the analysis adds the data set and the model."""
+    return {"severity": severity, "code": code, "message": message}

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from tastebook.examples.demo_ratings import GENERATORS
-
+_GENERATORS = ("quick_sketcher", "careful_painter", "tuned_for_vivid")
 _PER_PROMPT = 6
 
 
@@ -34,14 +33,14 @@ def _pairs(
     if home:
         pairs["user_id"] = [f"sim_voter_{i:02}" for i in user]
         pairs["split"] = np.where(prompt < prompts // 4, "validation", "test")
-        tables["pair_items.csv"] = pd.DataFrame({"item_id": ids, "generator": np.take(GENERATORS, generator)})
+        tables["pair_items.csv"] = pd.DataFrame({"item_id": ids, "generator": np.take(_GENERATORS, generator)})
     scores = {
         "crowd_taste": quality + rng.normal(0, 0.8, images),
         "likes_vivid": quality + 0.9 * vividness,
         "good_only_at_home": quality + rng.normal(0, (0.2 if home else 3.0) if planted else 0.9, images),
     }
     for model, score in scores.items():
-        tables[f"{model}_{name}.csv"] = pd.DataFrame({"item_id": ids, "score": score})
+        tables[f"{model}_{name}.csv"] = pd.DataFrame({"item_id": ids, "score": score}).iloc[np.union1d(a, b)]
     seen = quality[a] - quality[b] + rng.normal(0.7 * planted, 1.3, size)
     verdicts = np.select([np.abs(seen) < 0.12, seen > 0], ["tie", "a"], "b")
     tables[f"first_place_judge_{name}.csv"] = pairs[["pair_id"]].assign(label=verdicts)

@@ -12,7 +12,7 @@ from tastebook.study.datasets import load_dataset
 from tastebook.study.schema import DatasetSpec, File
 from tastebook.study.table import Log
 
-GENERATORS = ("quick_sketcher", "careful_painter", "tuned_for_vivid")
+_GENERATORS = ("quick_sketcher", "careful_painter", "bold_colourist")
 _TASTES = 6
 _USERS, _ITEMS = 199, 5077
 _SEEN, _TRAIN_ITEMS, _VAL_ITEMS, _TEST_ITEMS = range(156), range(3554), range(3554, 4163), range(4163, _ITEMS)
@@ -61,7 +61,7 @@ def _world(rng: np.random.Generator, planted: bool) -> _World:
         {
             "item_id": [f"sim_image_{i:04}" for i in range(_ITEMS)],
             "prompt_id": [f"sim_prompt_{i:04}" for i in prompt],
-            "generator": np.take(GENERATORS, generator),
+            "generator": np.take(_GENERATORS, generator),
             "style": rng.choice(["painting", "photograph"], _ITEMS)[prompt],
         }
     )
@@ -100,7 +100,7 @@ def _personal_model(
     world: _World, ratings: pd.DataFrame, rows: pd.DataFrame, settings: Settings, rng: np.random.Generator
 ) -> pd.DataFrame:
     """Three training runs. For an unseen user, it learns the user's own taste as k grows."""
-    dataset = load_dataset("demo", DatasetSpec(ratings=[File.in_memory(ratings, "ratings")]), Log())
+    dataset = load_dataset("demo", DatasetSpec(ratings=[File.in_memory(ratings, "ratings")]), settings, Log())
     tasks = [rows[rows["split"].str.endswith("_seen")].assign(k=np.nan, draw=np.nan)]
     for split in dataset.info.unseen:
         source = dataset.splits[split]["source"]

@@ -134,3 +134,29 @@ def curves(
                 ax.vlines(at, low, high, color=shades[label], alpha=0.35, linewidth=0.7)
     ax.grid(axis="y", color="#DDDDDD", linewidth=0.5)
     legend(ax, entries)
+
+
+def heat(ax: Axes, table: pd.DataFrame, *, rows: str, columns: str) -> None:
+    """Draw the `text` column in cells that are shaded by `value`."""
+    import seaborn
+
+    down, across = list(table[rows].unique()), list(table[columns].unique())
+    values, text = (
+        table.pivot(index=rows, columns=columns, values=name).loc[down, across] for name in ("value", "text")
+    )
+    seaborn.heatmap(
+        values,
+        annot=text.fillna(""),
+        fmt="",
+        cmap="Blues",
+        cbar=False,
+        linewidths=1,
+        xticklabels=False,
+        yticklabels=False,
+        ax=ax,
+    )
+    ax.set_yticks(np.arange(len(down)) + 0.5, [wrap(ax, name, 0.37) for name in down], parse_math=False)
+    crowded = _characters(ax, 0.55 / len(across)) < 10
+    names = [wrap(ax, name, 0.4 if crowded else 0.55 / len(across)) for name in across]
+    ax.set_xticks(np.arange(len(across)) + 0.5, names, parse_math=False, rotation=90 * crowded)
+    ax.tick_params(length=0)

@@ -120,3 +120,82 @@ def plot_judgements(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         points = table.drop_duplicates("position")
         ax.set_xticks(points["position"], points["judgement"])
     return marks.finish(ax, table, "Rating", "Share of the split’s ratings, %")
+
+
+def _group_names(table: pd.DataFrame, size: str) -> pd.Series:
+    names = table["attribute"] + ": " + table["group"] if table["attribute"].nunique() > 1 else table["group"]
+    return names + table[size].map(" ({:,})".format) if size in table else names
+
+
+def plot_subgroups(
+    table: pd.DataFrame, *, models: Models = None, colours: Colours = None, ax: Axes | None = None
+) -> Axes:
+    """Plot each model's value and interval in each group of one split. Groups without a value are not drawn."""
+    table, colours, ax = _prepare(
+        table, "subgroups", "model attribute group value", "dataset split", models, colours, ax
+    )
+    label, scale = _axis(table)
+    rows = table.assign(row=_group_names(table, "size")).dropna(subset="value")
+    marks.dots(ax, rows, rows="row", value="value", series="model", coloured="model", colours=colours, scale=scale)
+    return marks.finish(ax, table, label)
+
+
+def plot_personalisation(
+    table: pd.DataFrame, *, models: Models = None, colours: Colours = None, ax: Axes | None = None
+) -> Axes:
+    """Plot each model's personalisation gain and its interval."""
+    table, colours, ax = _prepare(table, "personalisation", "split model gain", "dataset", models, colours, ax)
+    marks.dots(ax, table, rows="model", value="gain", series="split", coloured="model", colours=colours, lines={"": 0})
+    return marks.finish(ax, table, _axis(table, "personalisation gain in ")[0])
+
+
+def plot_preferences(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
+    """Plot the mean rating or win rate of each kind of image: overall, or else by the groups of one user attribute."""
+    if "by" in table and table["by"].isna().any():
+        table = table[table["by"].isna()]
+    table, _, ax = _prepare(table, "preferences", "attribute group by statistic", "dataset split by", None, None, ax)
+    wins, grouped = table["statistic"].iloc[0] == "win_rate", table["by"].notna().any()
+    rows, series = table.assign(row=_group_names(table, "" if grouped else "n")), "by_group" if grouped else None
+    marks.dots(
+        ax,
+        rows,
+        rows="row",
+        value="value",
+        series=series,
+        coloured=series,
+        scale=100 if wins else 1,
+        lines={"": 0.5} if wins else {},
+    )
+    return marks.finish(ax, table, "Win rate, %" if wins else "Mean rating")
+
+
+_DIAGNOSTIC_AXES = {
+    "accuracy_by_margin": ("Difference between the two ratings", "Pairwise accuracy, %", 100),
+    "rating_by_prediction": ("Percentile of the prediction", "Mean rating", 1),
+    "accuracy_by_score_gap": ("Percentile of the score gap", "Accuracy (decisive rule), %", 100),
+}
+
+
+def plot_diagnostics(
+    table: pd.DataFrame, *, models: Models = None, colours: Colours = None, ax: Axes | None = None
+) -> Axes:
+    """Plot one diagnostic curve for each model."""
+    table = table[table["diagnostic"].isin(list(_DIAGNOSTIC_AXES))] if "diagnostic" in table else table
+    table, colours, ax = _prepare(
+        table, "diagnostics", "model diagnostic", "dataset split diagnostic", models, colours, ax
+    )
+    xlabel, ylabel, scale = _DIAGNOSTIC_AXES[table["diagnostic"].iloc[0]]
+    marks.curves(ax, table, x="position", value="value", series="model", colours=colours, scale=scale)
+    return marks.finish(ax, table, xlabel, ylabel)
+
+
+def plot_generalisation(table: pd.DataFrame, *, models: Models = None, ax: Axes | None = None) -> Axes:
+    """Plot models against data sets as a heat map. A dagger marks a data set that the model was trained on."""
+    table, _, ax = _prepare(table, "generalisation", "dataset split model native", "", models, None, ax)
+    label, scale = _axis(table)
+    place = table["dataset"] + (", " + table["split"]).where(table["split"] != "all", "")
+    text = table["value"].map(lambda value: words.number(value, scale > 1)) + table["native"].map(
+        {True: "†", False: ""}
+    )
+    marks.heat(ax, table.assign(place=place, text=text), rows="model", columns="place")
+    return marks.finish(ax, table, f"{label}; † trained on")

@@ -1,11 +1,13 @@
 """Pieces that the tables of several chapters share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
 from tastebook.presentation import words
-from tastebook.presentation.blocks import Cell
+from tastebook.presentation.blocks import Cell, Table
 from tastebook.presentation.view import by
 
 
@@ -44,3 +46,27 @@ def protocol_notes(table: pd.DataFrame) -> str:
         named = words.listed(f"{model} ({n} runs)" for model, n in runs.items())
         notes.append(f" Metrics are averaged over the runs of {named}; intervals hold these runs fixed.")
     return "".join(notes)
+
+
+def crosstab(
+    table: pd.DataFrame, labels: Mapping[str, str], across: str, value: str, caption: str, folded: str = ""
+) -> Table:
+    """A row for each combination of the `labels` columns, and a column for each value of `across`.
+
+    A `bold` or `mark` column in the table styles its cells.
+    """
+    cells, columns = by(table, *labels, across), list(table[across].unique())
+
+    def cell(row: Any) -> Cell | str:
+        if row is None:
+            return words.NO_VALUE
+        return replace(words.cell(row, value, bold=getattr(row, "bold", False)), mark=getattr(row, "mark", ""))
+
+    rows = [
+        [
+            *(name if isinstance(name, str) else words.whole(name) for name in key),
+            *(cell(cells.get((*key, column))) for column in columns),
+        ]
+        for key in dict.fromkeys(key[:-1] for key in cells)
+    ]
+    return Table(caption, [*labels.values(), *columns], rows, text_columns=len(labels), folded=folded)

@@ -10,6 +10,7 @@ import pandas as pd
 from tastebook.core.files import slug
 from tastebook.core.study import DatasetInfo, ModelInfo, StudyInfo
 from tastebook.presentation import words
+from tastebook.presentation.privacy import merge_small_groups
 
 # Okabe and Ito's colours and Tol's muted ones, without the yellows, which vanish on white.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933", "#555555")
@@ -54,9 +55,13 @@ class View:
         self.confidence = f"{100 * self.settings.confidence_level:g}%"
         self._tables: dict[str, pd.DataFrame] = {}
 
+    def published(self, name: str) -> pd.DataFrame:
+        """A result table as it may be published, with the models' own names."""
+        return merge_small_groups(name, self.source.table(name), self.settings.min_group_size)
+
     def table(self, name: str) -> pd.DataFrame:
         if name not in self._tables:
-            table, order = self.source.table(name), {model.name: i for i, model in enumerate(self.models)}
+            table, order = self.published(name), {model.name: i for i, model in enumerate(self.models)}
             for column in table.columns.intersection(_MODEL_COLUMNS):
                 table = table[table[column].isna() | table[column].isin(order)]
             if "model" in table and name != "findings":
@@ -101,7 +106,8 @@ class Place:
         if not self.view.settings.intervals:
             return "no intervals"
         sampled = "two-way" if self.view.settings.uncertainty == "two-way" else "users only, these exact images"
-        return f"{self.view.confidence} intervals ({sampled if self.dataset.has_users else 'over ' + self.dataset.clusters})"
+        sampled = sampled if self.dataset.has_users else f"clustered by {self.dataset.clusters}"
+        return f"{self.view.confidence} intervals ({sampled})"
 
     def name(self, *prefix: str) -> str:
         return slug(*prefix, self.dataset.name, self.split)

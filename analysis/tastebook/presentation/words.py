@@ -16,8 +16,8 @@ def given(value: Any) -> bool:
 
 
 def in_percent(row: Any) -> bool:
-    """Whether a result row is an accuracy on pairs, which is shown in percent."""
-    return getattr(row, "level", None) == "pair"
+    """Whether a result row is an accuracy or a win rate on pairs, which is shown in percent."""
+    return getattr(row, "level", None) == "pair" or getattr(row, "statistic", None) == "win_rate"
 
 
 def measure(level: str, metric: str, ties: Any = None) -> str:

@@ -42,7 +42,7 @@ def _write_book(view: View, output: Output, track: Track, say: Callable[[str], N
     from tastebook.report.render import render
 
     stage, chosen = output.stage, pages(view)
-    write_results(view, stage / "results")
+    write_results(view.source.table, stage / "results")
     write_figures(view, stage / "figures", PRESETS["book"], track)
     notebooks = run_notebooks(chosen, output.workspace, track)
     (stage / "notebooks").mkdir()
@@ -51,8 +51,8 @@ def _write_book(view: View, output: Output, track: Track, say: Callable[[str], N
     for _ in track([None], "Rendering the book", 1):
         for warning in render(output.scratch, stage / "html", view.info, chosen, notebooks):
             say(warning)
-    for folder in ("figures", "results"):
-        shutil.copytree(stage / folder, stage / "html" / folder)
+    shutil.copytree(stage / "figures", stage / "html" / "figures")
+    write_results(view.published, stage / "html" / "results")
 
 
 def build(study: Study, output: Output, track: Track, say: Callable[[str], None]) -> Results:

@@ -2,7 +2,19 @@
 
 from collections.abc import Callable, Iterable
 
-from tastebook.analyses import audit, describe, metrics
+from tastebook.analyses import (
+    agreement,
+    audit_data,
+    audit_models,
+    describe,
+    diagnostics,
+    generalisation,
+    metrics,
+    personalisation,
+    preferences,
+    regression,
+    subgroups,
+)
 from tastebook.analyses.scoring import Scorer
 from tastebook.core.columns import Row
 
@@ -17,7 +29,19 @@ ANALYSES: dict[str, Callable[..., Iterable[Row]]] = {
     "splits": describe.splits,
     "judgements": describe.judgements,
     "coverage": describe.coverage,
-    "split_findings": audit.split_findings,
-    "model_findings": audit.model_findings,
-    "ranking_findings": audit.ranking_findings,
+    "subgroups": subgroups.subgroups,
+    "subgroup_tests": subgroups.subgroup_tests,
+    "subgroup_gains": subgroups.subgroup_gains,
+    "regression": regression.regression,
+    "agreement": agreement.agreement,
+    "personalisation": personalisation.personalisation,
+    "diagnostics": diagnostics.diagnostics,
+    "generalisation": generalisation.generalisation,
+    "drops": generalisation.drops,
+    "optimised": generalisation.optimised,
+    "preferences": preferences.preferences,
+    "study_findings": audit_models.study_findings,
+    "split_findings": audit_data.split_findings,
+    "model_findings": audit_models.model_findings,
+    "ranking_findings": audit_models.ranking_findings,
 }

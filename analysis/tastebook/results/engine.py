@@ -15,7 +15,7 @@ from tastebook.results.cache import Cache, code_digest, digest
 if TYPE_CHECKING:
     from tastebook.analyses.scoring import Scorer
 
-Scope = Literal["dataset", "split", "model", "pair", "panel", "study"]
+Scope = Literal["dataset", "split", "model", "pair", "baseline", "panel", "study"]
 """What a unit of work sees: a data set; a split with none, one, two or all of its models; or everything."""
 
 SCOPES: dict[str, Scope] = {
@@ -27,6 +27,18 @@ SCOPES: dict[str, Scope] = {
     "splits": "dataset",
     "judgements": "dataset",
     "coverage": "model",
+    "subgroups": "model",
+    "subgroup_tests": "model",
+    "subgroup_gains": "baseline",
+    "regression": "model",
+    "agreement": "split",
+    "personalisation": "model",
+    "diagnostics": "model",
+    "generalisation": "study",
+    "drops": "study",
+    "optimised": "model",
+    "preferences": "split",
+    "study_findings": "study",
     "split_findings": "split",
     "model_findings": "model",
     "ranking_findings": "panel",
@@ -57,10 +69,29 @@ class Engine:
             yield _Unit()
         elif scope == "dataset":
             yield from map(_Unit, dict.fromkeys(panel.dataset for panel in self.panels))
+        elif scope == "baseline":
+            metrics = self.rows("metrics")
+            for panel in self.panels:
+                baseline = self._baseline(panel, metrics)
+                if baseline is not None:
+                    yield from (_Unit(panel.dataset, panel, (m, baseline)) for m in panel.predictions if m != baseline)
         else:
             for panel in self.panels:
                 size = {"split": 0, "model": 1, "pair": 2, "panel": len(panel.predictions)}[scope]
                 yield from (_Unit(panel.dataset, panel, models) for models in combinations(panel.predictions, size))
+
+    def _baseline(self, panel: Panel, metrics: list[Row]) -> str | None:
+        """The study's reference model, or else the best unpersonalised model, or else the first."""
+        if self.info.settings.reference in panel.predictions:
+            return self.info.settings.reference
+        wanted = (panel.dataset.name, panel.split, *panel.dataset.info.headline)
+        values = {
+            row["model"]: row["value"]
+            for row in metrics
+            if (row["dataset"], row["split"], row["level"], row["metric"], row["ties"]) == wanted
+            and not panel.predictions[row["model"]].personalised
+        }
+        return max(values, key=values.__getitem__, default=next(iter(panel.predictions), None))
 
     def _cached(self, analysis: str, unit: _Unit) -> list[Row]:
         if self._cache is None:
@@ -108,6 +139,6 @@ class Engine:
         if unit.panel is None:
             return [place | row for row in run(unit.dataset)]
         models = () if scope == "panel" else unit.models
-        columns = ["model_a", "model_b"] if scope == "pair" else ["model"]
+        columns = ["model_a", "model_b"] if scope == "pair" else ["model", "baseline"]
         place |= {"split": unit.panel.split, **dict(zip(columns, models, strict=False))}
         return [place | row for row in run(self._scorer(unit.panel), *models)]

@@ -15,6 +15,8 @@ from tastebook.stats.holm import holm
 
 _FAMILIES = {
     "comparisons": ["dataset", "split", "level", "metric", "ties"],
+    "subgroup_tests": ["dataset", "split", "model", "level", "metric", "ties"],
+    "regression": ["dataset", "split", "model", "metric"],
 }
 """The columns that define one family of tests for Holm's correction."""
 
@@ -42,6 +44,17 @@ class Results:
     metrics = _table("metrics", "Each model's value and interval, by split, level and metric.")
     comparisons = _table("comparisons", "A paired test for every two models; `difference` is a − b.")
     findings = _table("findings", "What to know before trusting the numbers, most serious first.")
+    subgroups = _table("subgroups", "Values for each group of users, images or judgements.")
+    subgroup_tests = _table("subgroup_tests", "For each attribute, the gap between its groups and a test of it.")
+    subgroup_gains = _table("subgroup_gains", "Each group's paired difference from a baseline model.")
+    regression = _table("regression", "Per-user performance against all attributes, adjusted for typicality.")
+    agreement = _table("agreement", "Agreement between people, and the crowd reference.")
+    personalisation = _table("personalisation", "How much of a user-level score comes from knowing the user.")
+    diagnostics = _table("diagnostics", "Accuracy by margin and by score gap, ratings by prediction, and more.")
+    generalisation = _table("generalisation", "Models against data sets, with native cells marked.")
+    drops = _table("drops", "Each model's drop away from its training data, relative to the other models.")
+    optimised = _table("optimised", "Values without the images that were optimised for a model.")
+    preferences = _table("preferences", "Mean rating or win rate by an attribute of the images.")
 
     def __init__(self, engine: Engine, findings: list[Finding], inputs: list[InputFile]) -> None:
         self._engine, self._findings, self._inputs = engine, findings, list(dict.fromkeys(inputs))

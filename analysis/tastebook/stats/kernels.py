@@ -65,6 +65,15 @@ def _block_end(values: Floats, start: int) -> int:
 
 
 @_compiled
+def _insert(tree: Ints, counts: Ints, level: int) -> None:
+    counts[level] += 1
+    node = level + 1
+    while node < len(tree):
+        tree[node] += 1
+        node += node & -node
+
+
+@_compiled
 def _balance(tree: Ints, counts: Ints, level: int, held: int) -> int:
     """Count the rows in a Fenwick tree below `level`, minus those above it."""
     below, node = 0, level
@@ -144,11 +153,7 @@ def _score(x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions:
             if wanted:
                 concordance[i] = lower
         for i in range(start, end):
-            counts[level[i]] += 1
-            node = level[i] + 1
-            while node <= levels:
-                tree[node] += 1
-                node += node & -node
+            _insert(tree, counts, level[i])
         if wanted:
             for i in range(start, end):
                 b = 0.5 * (edges[level[i]] + edges[level[i] + 1] - n)
@@ -238,3 +243,22 @@ def score_groups(x: Floats, y: Floats, by_x: Ints, by_y: Ints, starts: Ints, cel
                     changes[k, cell] = rest[k] - values[g, k]
             cell += 1
     return values, changes
+
+
+@_compiled
+def concordance_beyond(rank: Ints, y: Floats, starts: Ints, margin: float) -> tuple[Ints, Ints]:
+    """Count each group's pairs whose ratings differ by more than `margin`, and its concordant minus discordant ones.
+
+    Within a group, rows ascend in y, and `rank` is the prediction's dense rank from 0.
+    """
+    pairs, balance = np.zeros(len(starts) - 1, np.int64), np.zeros(len(starts) - 1, np.int64)
+    for g in range(len(starts) - 1):
+        lo, hi = starts[g], starts[g + 1]
+        tree, counts, held = np.zeros(hi - lo + 1, np.int64), np.zeros(hi - lo, np.int64), 0
+        for i in range(lo, hi):
+            while y[i] - y[lo + held] > margin:
+                _insert(tree, counts, rank[lo + held])
+                held += 1
+            pairs[g] += held
+            balance[g] += _balance(tree, counts, rank[i], held)
+    return pairs, balance

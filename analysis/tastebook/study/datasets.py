@@ -2,7 +2,8 @@
 
 from tastebook.core.data import TRAIN, Dataset
 from tastebook.core.errors import InputError, Problems, suggest
-from tastebook.core.study import DatasetInfo
+from tastebook.core.study import DatasetInfo, Settings
+from tastebook.study.attributes import make_attributes
 from tastebook.study.gold import Gold, code_pairs, code_ratings
 from tastebook.study.reading import Judgements, read_judgements
 from tastebook.study.schema import DatasetSpec
@@ -54,10 +55,11 @@ def _info(name: str, spec: DatasetSpec, judgements: Judgements, gold: Gold, log:
     )
 
 
-def load_dataset(name: str, spec: DatasetSpec, log: Log) -> Dataset:
+def load_dataset(name: str, spec: DatasetSpec, settings: Settings, log: Log) -> Dataset:
     judgements = read_judgements(spec, log)
     if spec.kind not in (None, judgements.kind):
         raise InputError(f'{judgements.table.name}: holds {judgements.kind}. List it under "{judgements.kind}".')
     gold = (code_ratings if judgements.kind == "ratings" else code_pairs)(judgements, log)
     info = _info(name, spec, judgements, gold, log)
-    return Dataset(info, gold.splits, gold.users, gold.items, gold.clusters, gold.pair_ids)
+    attributes = make_attributes(gold, spec, settings.min_group_size, log)
+    return Dataset(info, gold.splits, gold.users, gold.items, gold.clusters, gold.pair_ids, attributes)

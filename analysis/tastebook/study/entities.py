@@ -46,6 +46,8 @@ def describe_units(ids: pd.Index, key: str, tables: list[Table], log: Log) -> pd
                     f"another {name}. Keep one row for each {noun}."
                 )
             frame[name] = Coded(np.append(merged.codes, -1)[position], merged.values).text().array
+            if getattr(table.frame[name].dtype, "ordered", False):
+                frame.attrs.setdefault("orders", {})[name] = list(map(str, table.frame[name].cat.categories))
     return frame
 
 

@@ -52,8 +52,9 @@ def _read_curve(
         if placed is not None and (protocol == "episodes" or _follows(placed, episodes)):
             if placed[max(placed)].present[episodes.pool].any():
                 message = (
-                    f"In {split}, the k-shot table also predicts context ratings, which are not scored. If the model "
-                    "chose its own examples, its score is inflated: rerun it on the tasks of `tastebook episodes`."
+                    f"In split “{split}”, the k-shot table also predicts context ratings, which are not scored. If "
+                    "the model chose its own examples, its score is inflated: rerun it on the tasks of `tastebook "
+                    "episodes`."
                 )
                 log.add("warning", "context_predicted", message)
             return placed, None
@@ -63,8 +64,8 @@ def _read_curve(
             "Answer the tasks that `tastebook episodes` writes, or declare `protocol: own`."
         )
     message = (
-        f"In {split}, the k-shot table follows its own protocol, not this study's episodes. It is scored on the rows "
-        "that it predicts at every k; whether those were kept out of its examples cannot be checked. "
+        f"In split “{split}”, the k-shot table follows its own protocol, not this study's episodes. It is scored on "
+        "the rows that it predicts at every k; whether those were kept out of its examples cannot be checked. "
         "For a curve that others can compare with, use `tastebook episodes` with the same seed."
     )
     log.add("warning", "own_protocol", message)
@@ -90,7 +91,9 @@ def few_shot(
         curves[name], own = _read_curve(aligned, split, episodes, protocols.get(name), log.about(dataset.name, name))
         masks.append(drawn.queries if own is None else own)
         if own is None and (short := count_distinct(drawn.user[~drawn.eligible])):
-            message = f"In {split}, {count(short, 'user')} had fewer than {max(settings.ks) + MIN_QUERIES} ratings"
+            message = (
+                f"In split “{split}”, {count(short, 'user')} had fewer than {max(settings.ks) + MIN_QUERIES} ratings"
+            )
             log.add("note", "too_few_for_episodes", f"{message}: too few for episodes. They are left out at every k.")
     sources = " and ".join(aligned.source for aligned in few.values())
     if len({len(mask) for mask in masks} - {1}) > 1:
@@ -107,7 +110,7 @@ def few_shot(
         )
     assert k is not None
     message = (
-        f"In {split}, few-shot models are ranked at k = {k}, and every model is scored on the same query rows, "
+        f"In split “{split}”, few-shot models are ranked at k = {k}, and every model is scored on the same query rows, "
         f"averaged over {count(len(queries), 'draw')}. Values differ a little from those on the whole split."
     )
     log.add("note", "query_rows", message)

@@ -108,7 +108,7 @@ def load_study(spec: StudySpec, problems: Problems | None = None) -> Study:
     limits.check("The study", len(spec.models), limits.MODELS, "models", "Split it.")
     for name, dataset in spec.datasets.items():
         with study.problems.gather():
-            study.datasets[name] = load_dataset(name, dataset, study.log.about(name))
+            study.datasets[name] = load_dataset(name, dataset, spec.settings, study.log.about(name))
             study.aligned[name] = {}
     for name, model in spec.models.items():
         if model.predictor:

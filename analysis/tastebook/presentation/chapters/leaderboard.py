@@ -37,7 +37,8 @@ def _sizes(rows: pd.DataFrame, unit: str) -> str:
 def headline(view: View) -> Blocks:
     for dataset, places, table in _boards(view):
         level = dataset.headline[0]
-        rows = where(table, level=level, metric="srocc")
+        featured = [place.split for place in view.places(featured=True) if place.dataset == dataset]
+        rows = where(table[table["split"].isin(featured)], level=level, metric="srocc")
         yield Heading(dataset.name)
         if not dataset.has_users:
             yield Text("These ratings have no user IDs, so there is no user level: models are ranked on item means.")
@@ -49,6 +50,13 @@ def headline(view: View) -> Blocks:
                 f"{words.capital(places[0].measure)} of each model on {dataset.name}, with {view.intervals(rows)}; "
                 f"{_sizes(rows, 'users' if dataset.has_users else 'images')}.{protocol_notes(rows)}"
             )
+            crowd = where(view.table("agreement"), dataset=dataset.name, statistic="crowd_srocc").dropna(subset="value")
+            rows = rows.assign(crowd=rows["split"].map(crowd.set_index("split")["value"]))
+            if rows["crowd"].notna().any():
+                caption += (
+                    " The crowd reference scores each user against the mean of the others: about what an ideal "
+                    "unpersonalised model would score, less where images have few raters, and not a ceiling."
+                )
             yield Chart(slug("leaderboard", dataset.name), "metrics", rows, caption)
         for metrics, folded in ((METRICS[:2], ""), (METRICS[2:], "Kendall’s tau-b and pairwise accuracy")):
             yield from _tables(view, dataset, table, [(level, metric) for metric in metrics], folded)
@@ -121,7 +129,8 @@ def other_levels(view: View) -> Blocks:
                 "It is higher because averaging over raters removes their noise and their differences in taste, "
                 "which leaves an easier target."
                 if mean.value > user.value
-                else "Averaging over raters usually raises it, as it removes their noise; it need not where items have few raters or a model’s skill is personal."
+                else "Averaging over raters usually raises it, as it removes their noise. It need not where "
+                "images have few raters, or where a model’s skill is personal."
             )
             yield Text(
                 f"On {place.title}, {user.model} has user SROCC {words.number(user.value)} and population SROCC "

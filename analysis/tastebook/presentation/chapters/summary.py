@@ -3,6 +3,7 @@
 from tastebook.core.errors import count
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Heading, Notices, Table, Text
+from tastebook.presentation.chapters.subgroups import gap_sentence
 from tastebook.presentation.standing import verdict
 from tastebook.presentation.view import View, records, where
 
@@ -45,6 +46,13 @@ def leaders(view: View) -> Blocks:
         )
 
 
+def gaps(view: View) -> Blocks:
+    places = [place for place in view.places(featured=True) if len(place.table("subgroup_tests", unit="user"))]
+    if places:
+        yield Heading("Who the models fail")
+        yield from (Text(f"{place.title}. {gap_sentence(place, of_users=True)}") for place in places)
+
+
 def findings(view: View) -> Blocks:
     found = view.table("findings")
     sizes = found["severity"].value_counts()
@@ -64,4 +72,4 @@ def findings(view: View) -> Blocks:
         )
 
 
-SECTIONS = (opening, leaders, findings)
+SECTIONS = (opening, leaders, gaps, findings)

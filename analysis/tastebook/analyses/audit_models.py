@@ -1,0 +1,155 @@
+"""Findings about one model on a split, and about the ranking. Each says what it means and what to do."""
+
+from collections.abc import Iterator, Sequence
+from itertools import permutations
+
+import numpy as np
+
+from tastebook.analyses.describe import tied_share
+from tastebook.analyses.diagnostics import first_position
+from tastebook.analyses.generalisation import optimised_rows
+from tastebook.analyses.personalisation import MIN_RATERS, separable
+from tastebook.analyses.scoring import Key, Scorer, rating_key
+from tastebook.core.arrays import count_distinct
+from tastebook.core.columns import ACCURACY, Row
+from tastebook.core.errors import count, quoted
+from tastebook.core.findings import finding
+from tastebook.core.study import ModelInfo
+from tastebook.stats.estimate import MIN_UNITS
+
+_HEAVY_TIES = 0.1
+_CLEARLY_NEGATIVE = -0.1
+_FLIP = 0.01
+_POSITION_BIAS = 0.05
+
+
+def model_findings(scorer: Scorer, model: str) -> Iterator[Row]:
+    split, scores = scorer.panel.split, scorer.scores(model)
+    if scorer.settings.intervals and (bare := [key.level for key, e in scores.estimates.items() if not e.terms]):
+        rows = scorer.panel.rows
+        sizes = f"{count_distinct(rows['cluster']):,} {scorer.info.clusters}"
+        sizes += f" and {count(count_distinct(rows['user']), 'user')}" if scorer.info.has_users else ""
+        message = (
+            f"In split “{split}”, there is no interval or test at level {quoted(dict.fromkeys(bare))}. They need "
+            f"{MIN_UNITS} or more users and clusters that can be scored, and the split has {sizes}. Add data, or a "
+            "prompt_id."
+        )
+        yield {**finding("warning", "no_interval", message), "model": None}
+    if (share := tied_share(scorer, model)) >= _HEAVY_TIES:
+        what = "pairs are called a tie" if scorer.info.kind == "pairs" else "scores tie with another image's"
+        yield finding(
+            "warning",
+            "heavy_ties",
+            f"In split “{split}”, {share:.0%} of the {what}, so the result depends on the tie rule. "
+            "If the scores were rounded or stored as float16, save them at full precision.",
+        )
+    yield from _direction(scorer, model)
+    yield from _optimised_images(scorer, model)
+    if scorer.panel.predictions[model].verdicts:
+        yield from _position_bias(scorer, model)
+    elif scorer.info.kind == "ratings" and scorer.panel.predictions[model].personalised:
+        yield from _personalised(scorer, model)
+
+
+def _personalised(scorer: Scorer, model: str) -> Iterator[Row]:
+    split, (keep, rows) = scorer.panel.split, scorer.draws[0]
+    equal = np.mean(np.abs(scorer.panel.predictions[model].of(0)[keep] - rows["rating"]) < 1e-6)
+    ranked = scorer.scores(model).estimates[rating_key("pooled", ACCURACY)].value
+    if equal > 0.95 or ranked > 0.999:
+        yield finding(
+            "serious",
+            "predictions_equal_gold",
+            f"In split “{split}”, the predictions all but equal the ratings, or follow their order perfectly. People "
+            "do not repeat their own ratings that well, so the answers have probably leaked. Check which column was "
+            "saved, and that the model never saw these rows.",
+        )
+    if not separable(scorer):
+        message = (
+            f"In split “{split}”, the median image has fewer than {MIN_RATERS} raters, too few to tell a model's "
+            "personal part from its shared part. No personalisation gain is reported; compare with an unpersonalised "
+            "model."
+        )
+        yield {**finding("note", "no_personalisation_gain", message), "model": None}
+
+
+def _position_bias(scorer: Scorer, model: str) -> Iterator[Row]:
+    first = scorer.cells(first_position(scorer, model))
+    if abs(first["value"] - 0.5) > _POSITION_BIAS and (first["ci_low"] > 0.5 or first["ci_high"] < 0.5):
+        yield finding(
+            "warning",
+            "position_bias",
+            f"In split “{scorer.panel.split}”, the judge picks the first image {first['value']:.0%} of the time, "
+            "where one with no favourite position would pick it 50%. Ask it in both orders, and combine the answers.",
+        )
+
+
+def _optimised_images(scorer: Scorer, model: str) -> Iterator[Row]:
+    if (marked := optimised_rows(scorer, model)).any():
+        values = scorer.scores(model).estimates, scorer.within(~marked).headline_level(model)
+        name, style = (f"{scorer.info.ties} accuracy", ".1%") if scorer.info.kind == "pairs" else ("SROCC", ".3f")
+        with_them, without = (
+            "undefined" if np.isnan(found[scorer.headline].value) else format(found[scorer.headline].value, style)
+            for found in values
+        )
+        yield finding(
+            "serious",
+            "optimised_images",
+            f"In split “{scorer.panel.split}”, {marked.mean():.0%} of the {scorer.info.kind} involve images from a "
+            f"generator that was optimised for this model, so it is no neutral judge of them. Its {name} is "
+            f"{with_them} with them and {without} without. Report both.",
+        )
+
+
+def study_findings(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[Row]:
+    names = dict.fromkeys(scorer.info.name for scorer in scorers)
+    for model in models:
+        for name in model.trained_on:
+            rivals = {other for scorer in scorers if scorer.info.name == name for other in scorer.panel.predictions}
+            if name not in names:
+                message = f'The model was trained on "{name}", which is not among the data sets here: {quoted(names)}.'
+                yield {
+                    **finding("note", "trained_elsewhere", f"{message} If it is one, match the name."),
+                    "model": model.name,
+                }
+            elif model.name in rivals and any(
+                other.name in rivals and name not in other.trained_on for other in models
+            ):
+                message = (
+                    "The model was trained on this data set and some of its rivals were not, so it has a home "
+                    "advantage. Rank it on a data set that no model was trained on."
+                )
+                yield {**finding("warning", "home_advantage", message), "dataset": name, "model": model.name}
+
+
+def _direction(scorer: Scorer, model: str) -> Iterator[Row]:
+    pairs = scorer.info.kind == "pairs"
+    cells = scorer.cells(scorer.scores(model).estimates[Key("pair", ACCURACY, "half") if pairs else scorer.headline])
+    value, high = (2 * cells[name] - 1 if pairs else cells[name] for name in ("value", "ci_high"))
+    if value <= _CLEARLY_NEGATIVE or high < 0:
+        shown = f"accuracy is {cells['value']:.1%}" if pairs else f"SROCC is {value:.3f}"
+        yield finding(
+            "warning" if high >= 0 else "serious",
+            "looks_reversed",
+            f"In split “{scorer.panel.split}”, the model looks reversed: its {shown}, worse than chance. Is the "
+            "direction right? If a lower score is better, declare lower_is_better (--lower-is-better); nothing was "
+            "flipped for you.",
+        )
+
+
+def ranking_findings(scorer: Scorer) -> Iterator[Row]:
+    if scorer.headline.level != "user":
+        return
+    user, population = (
+        {model: scorer.scores(model).estimates[rating_key(level, "srocc")].value for model in scorer.panel.predictions}
+        for level in ("user", "population")
+    )
+    flips = [(min(user[a] - user[b], population[b] - population[a]), a, b) for a, b in permutations(user, 2)]
+    if flips := [flip for flip in flips if flip[0] >= _FLIP]:
+        _, a, b = max(flips)
+        yield finding(
+            "warning",
+            "ranking_flips",
+            f'In {scorer.panel.split} the ranking flips between levels: "{a}" beats "{b}" for individual users (SROCC '
+            f"{user[a]:.3f} against {user[b]:.3f}) but trails on item means ({population[a]:.3f} against "
+            f"{population[b]:.3f}). Say which level a claim is about; individual taste is the user level.",
+        )

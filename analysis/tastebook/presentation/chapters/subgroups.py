@@ -1,0 +1,202 @@
+"""Who a model fails."""
+
+import pandas as pd
+
+from tastebook.core.columns import ACCURACY, METRICS
+from tastebook.presentation import words
+from tastebook.presentation.blocks import Blocks, Cell, Chart, Heading, Table, Text
+from tastebook.presentation.tabular import crosstab, in_order
+from tastebook.presentation.view import Place, View, records, where
+
+_MODELS_IN_A_FIGURE = 4
+_GROUPS_IN_A_FIGURE = 24
+
+
+def applies(view: View) -> bool:
+    return any(len(place.table("subgroups")) for place in view.places(featured=True))
+
+
+def _lead(place: Place, of_users: bool) -> dict[str, str | None]:
+    """The measure to lead with: the headline, unless unequal rating counts would bias it."""
+    level, metric, ties = place.dataset.headline
+    tests = place.table("subgroup_tests")
+    if tests["uneven_counts"][(tests["unit"] == "user") == of_users].any():
+        metric, ties = ACCURACY, "half"
+    return {"level": level, "metric": metric, "ties": ties}
+
+
+def _rows(place: Place, name: str, of_users: bool, **measure: str | None) -> pd.DataFrame:
+    table = place.table(name, **measure)
+    return in_order(table[(table["unit"] == "user") == of_users], list(place.ranking()["model"]))
+
+
+def _points(value: float, row: object) -> str:
+    return words.number(value, words.in_percent(row)) + " points" * words.in_percent(row)
+
+
+def gap_sentence(place: Place, of_users: bool) -> str:
+    lead = _lead(place, of_users)
+    tests = _rows(place, "subgroup_tests", of_users, **lead).dropna(subset="p_adjusted")
+    if tests.empty:
+        return (
+            f"No gap was tested: that takes intervals, and two groups of {place.view.settings.min_group_size} or more."
+        )
+    measure, clear = words.measure_of(first := records(tests)[0]), tests[tests["p_adjusted"] < place.view.alpha]
+    found = [
+        f"{row.model} does worst where {row.attribute} is “{row.worst_group}”, {_points(row.gap, row)} below "
+        f"“{row.best_group}”"
+        for row in records(clear.sort_values("gap", ascending=False, kind="stable").head(3))
+    ]
+    more = f", and {len(clear) - 3} more in the table" if len(clear) > 3 else ""
+    opening = (
+        f"Significant gaps in {measure}: {'; '.join(found)}{more}." if found else f"No gap in {measure} is significant."
+    )
+    untested = [
+        name
+        for name in _rows(place, "subgroups", of_users)["attribute"].unique()
+        if name not in set(tests["attribute"])
+    ]
+    if untested:
+        opening += f" The groups of {words.listed(untested)} are too small to test."
+    return (
+        f"{opening} No test here could reliably detect a gap under {_points(tests['detectable_gap'].min(), first)}, "
+        "so “not significant” does not mean “fair”."
+    )
+
+
+def _by_group(table: pd.DataFrame, column: str, caption: str, folded: str = "") -> Table:
+    labels = {"attribute": "Attribute", "group": "Group", "size": "Size"}
+    return crosstab(table, labels, "model", column, caption, folded)
+
+
+def _gaps(place: Place, tests: pd.DataFrame, opening: str, folded: str = "") -> Table:
+    percent, alpha = place.dataset.kind == "pairs", place.view.alpha
+    return Table(
+        f"{opening} A gap is the best group minus the worst{', in points' * percent}, and is bold if significant. The "
+        "test is over all groups at once, Holm-corrected over attributes. “Detectable” is the smallest true gap that "
+        "the test would find four times in five.",
+        ["Model", "Attribute", "Worst group", "Gap", "Adjusted p", "Detectable"],
+        [
+            [
+                row.model,
+                row.attribute,
+                row.worst_group,
+                Cell(words.number(row.gap, percent), bold=row.p_adjusted < alpha),
+                words.p_value(row.p_adjusted),
+                words.number(row.detectable_gap, percent),
+            ]
+            for row in records(tests)
+        ],
+        text_columns=3,
+        folded=folded,
+    )
+
+
+def _breakdown(place: Place, of_users: bool) -> Blocks:
+    lead = _lead(place, of_users)
+    table = _rows(place, "subgroups", of_users, **lead)
+    if table.empty:
+        return
+    view, measure = place.view, words.measure_of(records(table)[0])
+    unit = "users" if of_users else "images" if place.dataset.kind == "ratings" else "pairs"
+    yield Heading(place.title)
+    if lead["metric"] != place.dataset.headline[1]:
+        yield Text("Users in these groups have unequal numbers of ratings, which biases SROCC. Accuracy leads instead.")
+    yield Text(gap_sentence(place, of_users))
+
+    valued = table.dropna(subset="value")
+    shown = valued[valued["model"].isin(valued["model"].unique()[:_MODELS_IN_A_FIGURE])]
+    sizes = shown.groupby("attribute", sort=False)["group"].nunique()
+    shown = shown[
+        shown["attribute"].isin(sizes.index[sizes.where(sizes <= _GROUPS_IN_A_FIGURE).cumsum() <= _GROUPS_IN_A_FIGURE])
+    ]
+    if len(shown):
+        which = f" for the {_MODELS_IN_A_FIGURE} best models" * (table["model"].nunique() > _MODELS_IN_A_FIGURE)
+        caption = (
+            f"{words.capital(measure)} by group of {unit} on {place.title}{which}, with {place.intervals}. "
+            f"The number of {unit} follows each group’s name."
+        )
+        yield Chart(place.name("subgroups", unit), "subgroups", shown, caption)
+
+    if len(tests := _rows(place, "subgroup_tests", of_users, **lead)):
+        widest = tests.sort_values("gap", ascending=False, kind="stable").drop_duplicates("model")
+        yield _gaps(place, in_order(widest, list(tests["model"])), f"Each model’s widest gap in {measure}.")
+        if len(widest) < len(tests):
+            yield _gaps(place, tests, f"Gaps in {measure}.", "The gap for every attribute")
+    small = f"Groups of fewer than {view.settings.min_group_size} {unit} get no value, and share a row."
+    others = [{"metric": metric} for metric in METRICS if metric != lead["metric"] and place.dataset.kind == "ratings"]
+    for rows in (table, *(_rows(place, "subgroups", of_users, **other) for other in others)):
+        name = words.capital(words.measure_of(records(rows)[0]))
+        yield _by_group(rows, "value", f"{name}, with {place.intervals}. {small}", f"{name} by group")
+
+
+def _every_place(view: View, of_users: bool) -> Blocks:
+    blocks = [block for place in view.places(featured=True) for block in _breakdown(place, of_users)]
+    yield from blocks or [Text(f"The study gives no attributes of {'users' if of_users else 'images'} to group by.")]
+
+
+def users(view: View) -> Blocks:
+    return _every_place(view, of_users=True)
+
+
+def items(view: View) -> Blocks:
+    return _every_place(view, of_users=False)
+
+
+def gains(view: View) -> Blocks:
+    found = False
+    for place in view.places(featured=True):
+        table = _rows(place, "subgroup_gains", True, **_lead(place, True))
+        if (valued := table.dropna(subset="difference")).empty:
+            continue
+        found, top = True, where(valued, model=valued["model"].iloc[0])
+        most, least = (
+            records(top.loc[[index]])[0] for index in (top["difference"].idxmax(), top["difference"].idxmin())
+        )
+        yield Text(
+            f"On {place.title}, {most.model} differs from {most.baseline} by {words.stated(most, 'difference')} where "
+            f"{most.attribute} is “{most.group}”, and by {words.stated(least, 'difference')} where {least.attribute} "
+            f"is “{least.group}”. These are its best and worst groups in {words.measure_of(most)}."
+        )
+        caption = f"Each model’s {words.measure_of(most)} minus that of {most.baseline}"
+        caption += f", with paired, uncorrected {place.intervals}."
+        yield _by_group(table, "difference", caption, "Differences by group")
+    if not found:
+        yield Text("This takes two models, and groups of users that are large enough.")
+
+
+def adjusted(view: View) -> Blocks:
+    found = False
+    for place in view.places("ratings", featured=True):
+        table = in_order(place.table("regression", **_lead(place, True)), list(place.ranking()["model"]))
+        if table.empty:
+            continue
+        found = True
+        clear = table[(table["p_adjusted"] < view.alpha) & table["group"].notna()]
+        said = [
+            f"{row.model} scores {words.stated(row, 'coefficient')} where {row.attribute} is “{row.group}”, against "
+            f"“{row.reference_group}”"
+            for row in records(clear.loc[clear["coefficient"].abs().nlargest(3).index])
+        ]
+        yield Text(f"On {place.title}, after adjustment, {'; '.join(said) or 'no group differs significantly'}.")
+        terms = table.assign(group=(table["group"] + " against " + table["reference_group"]).fillna("per unit"))
+        caption = (
+            f"Coefficients for {words.measure_of(records(table)[0])}, with {place.intervals}; n = "
+            f"{table['n'].max():,} users. Bold ones are significant after Holm’s correction over a model’s terms."
+        )
+        bold = table["p_adjusted"] < view.alpha
+        yield crosstab(
+            terms.assign(bold=bold),
+            {"attribute": "Attribute", "group": "Term"},
+            "model",
+            "coefficient",
+            caption,
+            "Coefficients",
+        )
+    skipped = where(view.table("findings"), code="regression_skipped")
+    yield from (Text(row.message) for row in records(skipped))
+    if not found and skipped.empty:
+        yield Text("The regression needs ratings, and attributes of users.")
+
+
+SECTIONS = (users, gains, adjusted, items)

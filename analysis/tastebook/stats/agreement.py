@@ -1,0 +1,89 @@
+"""How far people agree, in designs where not everyone rates everything."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
+from tastebook.stats.estimate import MIN_UNITS
+from tastebook.stats.layout import Layout
+
+_FOLDS = 30
+
+
+def _within(values: Floats, group: Ints) -> tuple[Floats, Floats]:
+    """Each group's size, and its sum of squares about its own mean."""
+    sizes = np.bincount(group).astype(float)
+    means = np.bincount(group, values) / np.maximum(sizes, 1)
+    return sizes, np.bincount(group, (values - means[group]) ** 2).astype(float)
+
+
+def icc(rating: Floats, user: Ints, item: Ints) -> float:
+    """ICC(2,1): the items' share of the variance, with raters and items both random. NaN if it is not identified.
+
+    The variance components are Henderson's method I, which in a complete design is the usual ANOVA.
+    """
+    n = len(rating)
+    if n < 2 or rating.min() == rating.max():
+        return np.nan
+    (per_user, in_users), (per_item, in_items) = _within(rating, user), _within(rating, item)
+    df_users, df_items = n - np.count_nonzero(per_user), n - np.count_nonzero(per_item)
+    expectations = np.array(
+        [
+            [0, df_users, df_users],
+            [df_items, 0, df_items],
+            [n - (per_user**2).sum() / n, n - (per_item**2).sum() / n, n - 1],
+        ]
+    )
+    if np.linalg.matrix_rank(expectations) < 3:
+        return np.nan
+    components = np.linalg.solve(expectations, [in_users.sum(), in_items.sum(), n * rating.var()])
+    return float(components[1] / components.sum())
+
+
+def alpha(values: Floats, unit: Ints) -> float:
+    """Krippendorff's alpha for squared distances between the rows of `values`.
+
+    One column gives interval alpha, and one-hot columns give nominal alpha. A unit with one value does not count.
+    """
+    paired = np.bincount(unit)[unit] > 1
+    values, unit = values[paired], unit[paired]
+    if len(values) == 0 or (values == values[0]).all():
+        return np.nan
+    observed = 0.0
+    for column in values.T:
+        sizes, squares = _within(column, unit)
+        observed += float((squares * sizes / np.maximum(sizes - 1, 1)).sum())
+    return 1 - observed / len(values) / float(values.var(axis=0, ddof=1).sum())
+
+
+def mean_of_others(values: Floats, unit: Ints) -> Floats:
+    """For each row, the mean of its unit's other rows, or NaN if it has none."""
+    others = np.bincount(unit)[unit] - 1.0
+    return (np.bincount(unit, values)[unit] - values) / np.where(others > 0, others, np.nan)
+
+
+def _folds(codes: Ints) -> tuple[Ints, int]:
+    used = np.bincount(codes) > 0
+    folds = min(_FOLDS, int(used.sum()))
+    return ((np.cumsum(used) - 1) % folds)[codes], folds
+
+
+def fold_jackknife(statistic: Callable[[Bools], Floats], layout: Layout, two_way: bool) -> tuple[Floats, float] | None:
+    """Return the variances of statistics that no formula covers, and their degrees of freedom.
+
+    Users, clusters and cells are each dealt into folds, and the statistics are recomputed without each fold.
+    """
+    factors = [layout.user] * (layout.users > 1) + [layout.cluster] * (two_way or layout.users == 1)
+    if min(map(count_distinct, factors)) < MIN_UNITS:
+        return None
+    dealt = [_folds(codes) for codes in factors]
+    df = min(folds for _, folds in dealt) - 1
+    if len(dealt) == 2:
+        folds = max(dealt[0][1], dealt[1][1])
+        dealt.append(((dealt[0][0] + dealt[1][0]) % folds, folds))
+    variances = [(folds - 1) * np.var([statistic(fold != f) for f in range(folds)], axis=0) for fold, folds in dealt]
+    if len(variances) == 1:
+        return variances[0], df
+    users, clusters, cells = variances
+    return np.maximum(users + clusters - cells, np.maximum(users, clusters)), df

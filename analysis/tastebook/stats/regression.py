@@ -1,0 +1,35 @@
+"""Regress per-user values on attributes, with errors that allow for shared images."""
+
+import numpy as np
+
+from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
+from tastebook.stats.estimate import satterthwaite, sum_by_key
+from tastebook.stats.users import UserScores
+
+
+def regress(
+    design: Floats, users: Bools, outcome: UserScores, covariate: UserScores | None, metric: int
+) -> list[tuple[float, float, float]]:
+    """Return (coefficient, variance, degrees of freedom) for each column of `design`, and then for the covariate.
+
+    statsmodels' HC3 errors treat users as independent. A coefficient is a weighted sum of per-user values, so the
+    variance due to images, the two-way jackknife's K with those weights, is added to them.
+    """
+    from statsmodels.regression.linear_model import OLS
+
+    x = design if covariate is None else np.column_stack([design, covariate.values[metric, users]])
+    fit = OLS(outcome.values[metric, users], x).fit(cov_type="HC3")
+    keys: Ints = outcome.cell_keys
+    changes = outcome.changes[metric]
+    if covariate is not None:
+        keys, changes = sum_by_key([keys, covariate.cell_keys], [changes, -fit.params[-1] * covariate.changes[metric]])
+    user, cluster = np.divmod(keys, outcome.clusters)
+    c, found = max(count_distinct(cluster), 2), []
+    for coefficient, error, row in zip(fit.params, fit.bse, np.linalg.pinv(x), strict=True):
+        weights = np.zeros(len(users))
+        weights[users] = row
+        terms = weights[user] * changes
+        images = max(0.0, (c - 1) / c * float((np.bincount(cluster, terms) ** 2).sum() - (terms**2).sum()))
+        user_df = min(fit.df_resid, max(1.0, (row**2).sum() ** 2 / (row**4).sum() - 1))
+        found.append((float(coefficient), error**2 + images, satterthwaite((error**2, user_df), (images, c - 1))))
+    return found

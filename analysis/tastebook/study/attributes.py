@@ -1,0 +1,148 @@
+"""Cut the attributes of users, items and judgements into ordered groups."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from tastebook.core.arrays import Floats, Ints
+from tastebook.core.data import NOT_GIVEN, Attribute
+from tastebook.core.errors import InputError, Problems, quoted, suggest
+from tastebook.study import limits, values
+from tastebook.study.gold import Gold
+from tastebook.study.schema import AttributeSpec, DatasetSpec
+from tastebook.study.table import Log
+from tastebook.study.values import Coded, fold
+
+_NOT_ATTRIBUTES = ("prompt", "prompt_id", "image")
+_FEW_NUMBERS = 7
+_MOST_BANDS = 4
+# The usual words of education and experience scales, lowest first.
+_RUNGS = """no, none, never, primary, low, little, novice, beginner, basic, secondary, high school, some, casual,
+    amateur, hobby, hobbyist, vocational, some college, associate, medium, moderate, intermediate, college,
+    undergraduate, bachelor, high, advanced, graduate, postgraduate, master, expert, professional, doctorate, phd"""
+_LADDER = re.split(r",\s+", _RUNGS)
+
+
+def _rung(text: str) -> int | None:
+    word = re.sub(r"['’]?s?( degree| education)?$", "", fold(text).replace("_", " "))
+    return _LADDER.index(word) if word in _LADDER else None
+
+
+def _natural(text: str) -> tuple[int, float, int, str]:
+    """Sort ranges such as "<18", "18-24" and "65+" by their first number, and put other text after them."""
+    found = re.match(r"(<|≤|under|below|less than|>|≥|over)? ?(-?\d+(?:\.\d+)?)", fold(text))
+    if not found:
+        return 1, 0, 0, fold(text)
+    return 0, float(found[2]), found[1] not in ("<", "≤", "under", "below", "less than"), fold(text)
+
+
+def _ordered(labels: list[str], order: list[str]) -> list[str]:
+    rungs = {label: rung for label in labels if (rung := _rung(label)) is not None}
+    place = {fold(label): i for i, label in enumerate(order)}
+    if not order and 2 * len(rungs) > len(labels):
+        place = {fold(label): rung for label, rung in rungs.items()}
+    return sorted(labels, key=lambda label: (place.get(fold(label), np.inf), _natural(label)))
+
+
+def _equal_cuts(numbers: Floats, min_group_size: int) -> list[float]:
+    bands = int(np.clip(len(numbers) // (2 * min_group_size), 2, _MOST_BANDS))
+    distinct, counts = np.unique(numbers, return_counts=True)
+    below = np.cumsum(counts)[:-1]
+    return sorted({float(distinct[1 + np.abs(below - len(numbers) * i / bands).argmin()]) for i in range(1, bands)})
+
+
+def _band_names(cuts: list[float]) -> list[str]:
+    """The outer bands are open, so that no label gives away one rater's value."""
+    shown = [f"{cut:.10g}" for cut in cuts]
+    return [f"under {shown[0]}", *(f"{low} to under {high}" for low, high in pairwise(shown)), f"{shown[-1]} and over"]
+
+
+def _group(name: str, column: Coded, spec: AttributeSpec, order: list[str], min_size: int) -> tuple[list[str], Ints]:
+    codes, distinct = values.categories(column)
+    number = np.array(pd.to_numeric(distinct.str.replace(",", "."), errors="coerce"), dtype=float)
+    number[~np.isfinite(number)] = np.nan
+    numeric, labels, bands = ~np.isnan(number), distinct.to_numpy(dtype=object, copy=True), []
+    given = number[codes[codes >= 0]]
+    if spec.bands and not numeric.any():
+        raise InputError(
+            f'The attribute "{name}" has bands, but holds no numbers: {quoted(distinct[:3])}. Use `order`.'
+        )
+    fine = numeric.sum() > _FEW_NUMBERS and np.mean(~np.isnan(given)) > 0.5
+    if spec.bands or (fine and not (spec.categorical or spec.order or order)):
+        cuts = sorted(set(spec.bands)) or _equal_cuts(given[~np.isnan(given)], min_size)
+        bands = _band_names(cuts)
+        labels[numeric] = np.take(bands, np.searchsorted(cuts, number[numeric], side="right"))
+    labels = np.append(labels, NOT_GIVEN)
+    used = set(labels[np.unique(codes)])
+    groups = _ordered(list(used - {NOT_GIVEN}), bands or spec.order or order) + [NOT_GIVEN] * (NOT_GIVEN in used)
+    return [str(group) for group in groups], pd.Index(groups).get_indexer(labels)[codes]
+
+
+def _columns(gold: Gold) -> Iterator[tuple[str, Literal["user", "item", "row"], Coded, list[str]]]:
+    frames: dict[Literal["user", "item"], pd.DataFrame] = {"user": gold.users, "item": gold.items}
+    for unit, frame in frames.items():
+        for name in frame.columns.difference(_NOT_ATTRIBUTES, sort=False):
+            shown = f"item {name}" if unit == "item" and name in gold.users else name
+            yield shown, unit, values.code(frame[name], name), frame.attrs.get("orders", {}).get(name, [])
+    for name, column in gold.row_attributes.items():
+        if name not in _NOT_ATTRIBUTES:
+            yield f"row {name}" if name in gold.users or name in gold.items else name, "row", column, []
+
+
+def _intersect(parts: list[Attribute], gold: Gold) -> Attribute:
+    name, unit, columns = " × ".join(part.name for part in parts), parts[0].unit, [part.codes for part in parts]
+    if len({part.unit for part in parts}) > 1:
+        size = max(int(rows["source"].max()) for rows in gold.splits.values()) + 1
+        unit, columns = "row", [np.zeros(size, np.int64) for _ in parts]
+        for i, part in enumerate(parts):
+            for rows in gold.splits.values():
+                found, codes = part.of_rows(rows)
+                columns[i][rows["source"]] = codes
+            parts = [*parts[:i], Attribute(part.name, "row", found, columns[i]), *parts[i + 1 :]]
+    combinations, codes = np.unique(np.stack(columns, axis=1), axis=0, return_inverse=True)
+    limits.check(f'The intersection "{name}"', len(combinations), limits.GROUPS, "groups", "Cross fewer attributes.")
+    groups = (" × ".join(part.groups[code] for part, code in zip(parts, row, strict=True)) for row in combinations)
+    return Attribute(name, unit, tuple(groups), codes.reshape(-1), crossed=True)
+
+
+def make_attributes(gold: Gold, spec: DatasetSpec, min_group_size: int, log: Log) -> tuple[Attribute, ...]:
+    found: dict[str, Attribute] = {}
+    known, problems = [], Problems()
+    named = [*spec.attributes, *(name for names in spec.intersections for name in names)]
+    for name, unit, column, order in _columns(gold):
+        known.append(name)
+        options = spec.attributes.get(name) or AttributeSpec()
+        if options.ignore or not len(column.values):
+            continue
+        with problems.gather():
+            free_text = (
+                len(column.values) > 10 * limits.GROUPS and not column.values[:99].str.match(r"-?[\d.,]+$").any()
+            )
+            groups, codes = (
+                (list(column.values), column.codes)
+                if free_text
+                else _group(name, column, options, order, min_group_size)
+            )
+            if name in named:
+                limits.check(f'The attribute "{name}"', len(groups), limits.GROUPS, "groups", "Merge its values.")
+            if len(groups) > limits.GROUPS:
+                message = f'"{name}" has more than {limits.GROUPS} values, so results are not broken down by it.'
+                log.add("note", "attribute_skipped", f"{message} Merge its values to use it.")
+            else:
+                found[name] = Attribute(name, unit, tuple(groups), codes)
+    for name in named:
+        if name not in known:
+            problems.add(f'{log.dataset}: has no attribute "{name}". {suggest(name, known)}')
+    generators = found["generator"].groups if "generator" in found else ()
+    for name in spec.generators:
+        if fold(name) not in map(fold, generators):
+            problems.add(f'{log.dataset}: no item has the generator "{name}". {suggest(name, generators)}')
+    problems.raise_any()
+    if unusable := [name for names in spec.intersections for name in names if name not in found]:
+        raise InputError(f'{log.dataset}: "{unusable[0]}" is ignored or empty. Take it out of `intersections`.')
+    crossed = [_intersect([found[name] for name in names], gold) for names in spec.intersections]
+    return (*found.values(), *crossed)

@@ -1,0 +1,179 @@
+"""Groups, their tests, and the regression."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+
+import calibration_groups
+from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, run_study, select
+from tastebook import InputError, evaluate
+from tastebook.presentation.view import View
+
+WORLD = ratings(users=60, items=40)
+IDS = WORLD["user_id"].unique()
+
+
+def by_users(**attributes):
+    return evaluate(gold_of(WORLD), {"m": global_model(WORLD)}, users=pd.DataFrame({"user_id": IDS, **attributes}))
+
+
+def srocc(table, **values):
+    return select(table, metric="srocc", **values)
+
+
+def per_user(rows):
+    found = {
+        user: stats.spearmanr(part["score"], part["rating"]).statistic
+        for user, part in rows.groupby("user_id")
+        if part["rating"].nunique() > 1
+    }
+    return pd.Series(found)
+
+
+def test_spellings_merge_blanks_stay_and_small_groups_get_no_value():
+    results = by_users(gender=["Female"] * 12 + ["female ", "FEMALE"] * 4 + ["male"] * 27 + [None, ""] * 6 + ["other"])
+    table = srocc(results.subgroups)
+    assert dict(zip(table["group"], table["n"], strict=True)) == {
+        "Female": 20,
+        "male": 27,
+        "other": 1,
+        "(not given)": 12,
+    }
+    assert one(table, group="other")[["value", "ci_low"]].isna().all()
+    assert one(srocc(results.subgroup_tests)).groups == 3
+    shown = srocc(View(results).table("subgroups"))
+    assert list(shown["group"]) == ["Female", "male", "(not given)", "(groups under 10)"]
+    assert shown["n"].sum() == 60
+
+
+def test_none_and_na_are_categories(tmp_path):
+    pd.DataFrame(
+        {"user_id": IDS, "art_experience": ["None", "Expert", "Hobby"] * 20, "nationality": ["NA", "ZA"] * 30}
+    ).to_csv(tmp_path / "u.csv", index=False)
+    table = evaluate(gold_of(WORLD), {"m": global_model(WORLD)}, users=tmp_path / "u.csv").subgroups
+    assert list(srocc(table)["group"]) == ["None", "Hobby", "Expert", "NA", "ZA"]
+
+
+@pytest.mark.parametrize(
+    ("values", "groups"),
+    [
+        (np.arange(20, 80), ["under 40", "40 to under 60", "60 and over"]),
+        (["65+", "<18", "18-24", "100 or more"] * 15, ["<18", "18-24", "65+", "100 or more"]),
+        ([10, 2, 1] * 20, ["1", "2", "10"]),
+        (pd.Categorical(["b", "c", "a"] * 20, ["c", "a", "b"], ordered=True), ["c", "a", "b"]),
+    ],
+)
+def test_group_order(values, groups):
+    assert list(srocc(by_users(x=values).subgroups)["group"]) == groups
+
+
+def test_declared_bands_order_and_intersections(tmp_path):
+    users = pd.DataFrame({"user_id": IDS, "age": np.arange(20, 80), "side": ["l", "r"] * 30})
+    dataset = {
+        "users": "u.csv",
+        "attributes": {"age": {"bands": [50]}, "side": {"order": ["r", "l"]}},
+        "intersections": [["side", "age"]],
+    }
+    table = srocc(
+        run_study(tmp_path, gold_of(WORLD), {"m": global_model(WORLD)}, dataset, tables={"u.csv": users}).subgroups
+    )
+    assert list(table["group"]) == [
+        "under 50",
+        "50 and over",
+        "r",
+        "l",
+        "r × under 50",
+        "r × 50 and over",
+        "l × under 50",
+        "l × 50 and over",
+    ]
+    assert list(table["n"]) == [30] * 4 + [15] * 4
+    with pytest.raises(InputError, match='Did you mean "age"'):
+        run_study(tmp_path, gold_of(WORLD), {}, {"users": "u.csv", "attributes": {"aeg": {}}})
+
+
+def test_image_groups_rescore_each_user_on_those_images(tmp_path):
+    gold = gold_of(WORLD).assign(
+        style=np.where(WORLD["item_id"] < "i020", "x", "y"), side=np.where(WORLD["user_id"] < "u030", "l", "r")
+    )
+    table = srocc(
+        run_study(tmp_path, gold, {"m": global_model(WORLD)}, {"intersections": [["side", "style"]]}).subgroups
+    )
+    rows = gold.merge(global_model(WORLD))
+    assert one(table, group="x").value == pytest.approx(per_user(select(rows, style="x")).mean())
+    assert one(table, group="r × y").value == pytest.approx(per_user(select(rows, side="r", style="y")).mean())
+
+
+def test_groups_of_pairs():
+    gold, model = pairs(400, users=40)
+    items = pd.DataFrame({"item_id": [*gold["item_a"], *gold["item_b"]], "generator": ["x"] * 600 + ["y"] * 200})
+    results = evaluate(gold.assign(team=gold["user_id"] % 2), {"m": model}, items=items)
+    rows = gold.merge(model).query("label != 'tie'")
+    right = (rows["score_a"] > rows["score_b"]) == (rows["label"] == "a")
+    table = select(results.subgroups, ties="decisive")
+    assert one(table, group="1").value == pytest.approx(right[rows["user_id"] % 2 == 1].mean())
+    assert one(table, group="x vs y").value == pytest.approx(right[rows.index >= 200].mean())
+    wins = gold["label"][200:].map({"a": 0, "tie": 0.5, "b": 1})
+    assert one(results.preferences[results.preferences["by"].isna()], group="y").value == pytest.approx(wins.mean())
+
+
+def test_gains_are_paired_differences_from_the_best_unpersonalised_model():
+    models = {"weak": global_model(WORLD, 3), "strong": global_model(WORLD, 0.1), "personal": personal_model(WORLD)}
+    results = evaluate(gold_of(WORLD), models, users=pd.DataFrame({"user_id": IDS, "side": ["l", "r"] * 30}))
+    gain, values = one(srocc(results.subgroup_gains, model="personal", group="l")), srocc(results.subgroups, group="l")
+    assert gain.baseline == "strong"
+    assert gain.difference == pytest.approx(one(values, model="personal").value - one(values, model="strong").value)
+
+
+def test_uneven_counts_are_flagged():
+    users = pd.DataFrame({"user_id": IDS, "side": ["l"] * 30 + ["r"] * 30})
+    few = gold_of(WORLD)[(WORLD["user_id"] < "u030") | (WORLD["item_id"] < "i007")]
+    assert "uneven_counts" in codes(evaluate(few, {"m": global_model(WORLD)}, users=users))
+    assert "uneven_counts" not in codes(by_users(side=users["side"]))
+
+
+def test_regression_matches_statsmodels_and_is_skipped_with_few_users():
+    rows, side = WORLD.merge(global_model(WORLD)), np.arange(60) >= 35
+    total = rows.groupby("item_id")["rating"].transform("sum")
+    design = sm.add_constant(np.column_stack([side, per_user(rows.assign(score=total - rows["rating"]))]))
+    fit = sm.OLS(per_user(rows).to_numpy(), design).fit(cov_type="HC3")
+    table = srocc(by_users(side=side).regression)
+    assert list(table["coefficient"]) == pytest.approx(fit.params[1:])
+    assert ((table["ci_high"] - table["coefficient"]) >= 1.96 * fit.bse[1:]).all()
+    assert "regression_skipped" not in codes(by_users(side=side))
+    many = by_users(a=np.arange(60) % 5, b=np.arange(60) % 4)
+    assert many.regression.empty
+    assert "regression_skipped" in codes(many)
+
+
+def test_adjustment_tells_an_atypical_group_from_a_failed_one():
+    world, rng = ratings(users=120, items=60), np.random.default_rng(0)
+    odd = (world["user_id"] >= "u060").to_numpy()
+    noisy = gold_of(world).assign(rating=world["rating"] + odd * rng.normal(0, 1.2, len(world)), group=odd)
+    row = one(srocc(evaluate(noisy, {"m": global_model(world, 0.2)}).regression, attribute="group"))
+    assert row.unadjusted < -0.1
+    assert abs(row.coefficient) < 0.02
+
+
+def test_a_sample_of_the_calibration_study():
+    case = calibration_groups.GROUPS["3 groups of 20 users share 60 images and differ in taste"]
+    false_positives, power = calibration_groups.group_case(case, 100)["gap", "srocc"]
+    assert false_positives <= 0.13
+    assert power > 0.5
+
+
+def test_london(data):
+    folder = data / "london"
+    models = {name: folder / f"predictions/{name}.csv" for name in ("consensus", "low_rank")}
+    results = evaluate(folder / "ratings.csv", models, users=folder / "users.csv", splits=["test_seen"])
+    values = per_user(
+        select(pd.read_csv(folder / "ratings.csv"), split="test_seen").merge(pd.read_csv(models["low_rank"]))
+    )
+    gender = pd.read_csv(folder / "users.csv", index_col="user_id")["gender"]
+    for group in ("female", "male"):
+        wanted = values[gender[values.index] == group].mean()
+        assert one(srocc(results.subgroups, model="low_rank", group=group)).value == pytest.approx(wanted, abs=1e-9)
+    assert one(srocc(results.personalisation, model="low_rank")).gain == pytest.approx(0.05, abs=0.005)
+    assert one(srocc(results.personalisation, model="consensus")).gain == 0
