@@ -11,6 +11,7 @@ parts:
     chapters:
       - file: notebooks/subgroups
       - file: notebooks/personalisation
+      - file: notebooks/kshot
       - file: notebooks/agreement
       - file: notebooks/preferences
   - caption: Checks

@@ -47,3 +47,6 @@ models:
     predictions:
       simulated_pairs: first_place_judge_pairs.csv
       simulated_arena: first_place_judge_arena.csv
+
+# The test images are not in train, so consensus and gaussian would report that they cannot run.
+baselines: [ridge]

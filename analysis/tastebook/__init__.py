@@ -7,7 +7,9 @@ import importlib
 from typing import Any
 
 _HOMES = {
+    "ClipScorer": "predictors.clip",
     "InputError": "core.errors",
+    "Predictor": "predictors.protocol",
     "Results": "results.tables",
     "evaluate": "results.evaluation",
     "load": "results.evaluation",

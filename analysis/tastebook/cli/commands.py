@@ -86,3 +86,41 @@ def check(study: StudyFile) -> None:
     info, panels = loaded.finish()
     terminal.print_findings(pd.DataFrame(list(dict.fromkeys(loaded.log.findings)), columns=Finding._fields))
     print(f"{study} is valid: {count(len(info.models), 'model')}, {count(len(panels), 'split')} to score.")
+
+
+@app.command()
+@with_inputs
+def episodes(inputs: Inputs, output: Folder = Path("episodes")) -> None:
+    """Write the k-shot tasks for an outside model, without the ratings that are scored."""
+    from tastebook.cli.session import open_dataset
+    from tastebook.cli.terminal import say
+    from tastebook.report.episodes import write_episodes
+    from tastebook.report.output import open_output
+
+    spec, dataset = open_dataset(inputs, embeddings=False)
+    with open_output(output, "episodes.json", say) as folder:
+        written = write_episodes(dataset, spec.settings, folder.stage)
+        folder.commit(written)
+    print(
+        f"Wrote {count(written['tasks'], 'task')} to {output}. Predict each from its own context alone: see README.txt."
+    )
+
+
+@app.command()
+@with_inputs
+def predict(
+    inputs: Inputs,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .csv or .parquet file to write.")],
+    model: Annotated[str | None, Option(metavar="NAME", help="A model of the study, or module:object.")] = None,
+    clip: Annotated[str | None, Option(metavar="CHECKPOINT", help="A CLIP-style checkpoint or folder.")] = None,
+    embed: Annotated[bool, Option("--embed", help="Write image embeddings in place of scores.")] = False,
+    resume: Annotated[bool, Option("--resume", help="Continue an interrupted run of the same model.")] = False,
+    batch_size: Annotated[int, Option(min=1, metavar="N", help="Images in a batch.")] = 32,
+) -> None:
+    """Run a predictor, a CLIP-style model or a baseline, and write an ordinary prediction file."""
+    from tastebook.cli import predict as run
+    from tastebook.cli.session import open_dataset
+
+    spec, dataset = open_dataset(inputs, embeddings=not (embed or clip))
+    chosen = run.choose_model(spec, model, clip, inputs.baseline or [])
+    run.predict(spec, dataset, chosen, output, embed=embed, resume=resume, batch_size=batch_size)

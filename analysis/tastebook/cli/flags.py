@@ -37,6 +37,8 @@ class Inputs:
     uncertainty: Annotated[str | None, _flag("--uncertainty", "two-way|users", "What counts as sampled.")] = None
     reference: Annotated[str | None, _flag("--reference", "NAME", "The model that others are tested against.")] = None
     seed: Annotated[int | None, _flag("--seed", "N", "The seed of the k-shot episodes.")] = None
+    baseline: Annotated[Many, _flag("--baseline", "NAME", "Add consensus, gaussian or ridge.")] = None
+    embeddings: Annotated[str | None, _flag("--embeddings", "FILE", "Item embeddings, for ridge.")] = None
     dataset: Annotated[str | None, _flag("--dataset", "NAME", "The data set that these flags are for.")] = None
 
     @property
@@ -51,12 +53,13 @@ class Inputs:
         study = study or self.study
         if (study is None) == (not self.gold):
             raise InputError("Give either a study file or --gold FILE. `tastebook init DIR` writes a study file.")
-        tables = {"gold": self.gold or None, "users": self.users, "items": self.items}
+        tables = {"gold": self.gold or None, "users": self.users, "items": self.items, "embeddings": self.embeddings}
         options = Options(
             dataset={key: file for key, file in tables.items() if file},
             predictions=[_named(argument) for argument in self.pred or ()],
             splits=self.split or [],
             lower_is_better=self.lower or [],
+            baselines=self.baseline or [],
             settings={
                 "missing": self.missing,
                 "intervals": False if self.no_intervals else None,

@@ -41,6 +41,8 @@ _TABLES = {
     "drops": f"""dataset split model home_dataset home_split {_MEASURE} drop ci_low ci_high p_value
         home_lead away_lead peers""",
     "optimised": f"dataset split model optimised_for {_MEASURE} {_VALUE} value_with_them",
+    "kshot": f"dataset split model k metric {_VALUE} few_shot gain gain_low gain_high p_value p_adjusted worse_share",
+    "kshot_subgroups": f"dataset split model attribute group k metric {_VALUE}",
     "preferences": f"dataset split attribute group by by_group statistic {_VALUE}",
 }
 TABLES = {name: tuple(columns.split()) for name, columns in _TABLES.items()}
@@ -69,6 +71,8 @@ PUBLISHED = {
     "regression": "per-user performance against all attributes at once",
     "agreement": "agreement between people, and the crowd reference",
     "personalisation": "the gain from knowing the user",
+    "kshot": "the k-shot curves and their gains",
+    "kshot_subgroups": "the k-shot curves by group",
     "diagnostics": "the diagnostic curves",
     "generalisation": "models against data sets",
     "drops": "each model’s drop away from its training data",

@@ -1,7 +1,8 @@
 """Human judgements and predictions, coded as integers and aligned row by row."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -58,6 +59,13 @@ class Attribute:
         return names, np.minimum(*sides) * len(self.groups) + np.maximum(*sides)
 
 
+class Images(NamedTuple):
+    """The folder that image paths are relative to, and whether the study named it."""
+
+    folder: str = ""
+    declared: bool = False
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """`users` and `items` are indexed by ID, in the order of their codes, and hold the attributes as given."""
@@ -70,10 +78,17 @@ class Dataset:
     pair_ids: pd.Index
     attributes: tuple[Attribute, ...] = ()
     embeddings: Floats | None = None
+    pair_prompts: pd.Index | None = None
+    images: Images = field(default_factory=Images)
 
     @property
     def name(self) -> str:
         return self.info.name
+
+    def image_paths(self) -> list[str]:
+        """Each item's image file. An item with no `image` is taken to be named by its ID."""
+        names = self.items.get("image", self.items.index)
+        return [str(Path(self.images.folder, name or item)) for item, name in zip(self.items.index, names, strict=True)]
 
     def keys(self, rows: Rows) -> Ints:
         """Identify each rating by its user and item."""

@@ -1,7 +1,7 @@
 """The marks that every plot is drawn with: dots with intervals, lines with bands, and text that fits."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -117,7 +117,15 @@ def dots(
 
 
 def curves(
-    ax: Axes, table: pd.DataFrame, *, x: str, value: str, series: str, colours: Colours, scale: float = 1
+    ax: Axes,
+    table: pd.DataFrame,
+    *,
+    x: str,
+    value: str,
+    series: str,
+    colours: Colours,
+    scale: float = 1,
+    dashed: Collection[str] = (),
 ) -> None:
     """Draw a line for each series. Past five series, bands would hide the lines, so intervals become whiskers."""
     parts = dict(list(table.groupby(series, sort=False)))
@@ -126,7 +134,9 @@ def curves(
         part = part.sort_values(x)
         at = part[x].to_numpy(float)
         (entries[label],) = ax.plot(at, scale * part[value], marker=marker, ms=3.5, lw=1.2, color=shades[label])
-        if "ci_low" in part and np.isfinite(part["ci_low"]).any():
+        if label in dashed:
+            entries[label].set(linestyle="--", marker="", linewidth=1)
+        elif "ci_low" in part and np.isfinite(part["ci_low"]).any():
             low, high = scale * part["ci_low"], scale * part["ci_high"]
             if len(parts) <= 5:
                 ax.fill_between(at, low, high, color=shades[label], alpha=0.13, linewidth=0)

@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.presentation import marks, words
@@ -199,3 +200,17 @@ def plot_generalisation(table: pd.DataFrame, *, models: Models = None, ax: Axes 
     )
     marks.heat(ax, table.assign(place=place, text=text), rows="model", columns="place")
     return marks.finish(ax, table, f"{label}; † trained on")
+
+
+def plot_kshot(table: pd.DataFrame, *, models: Models = None, colours: Colours = None, ax: Axes | None = None) -> Axes:
+    """Plot a curve for each model, or from the `kshot_subgroups` table, for each group of one model and attribute."""
+    grouped = "group" in table
+    single = "dataset split model attribute" if grouped else "dataset split"
+    table, colours, ax = _prepare(table, "kshot", "model k value", single, models, colours, ax)
+    if grouped:
+        marks.curves(ax, table.assign(row=_group_names(table, "n")), x="k", value="value", series="row", colours=None)
+    else:
+        flat = set(table["model"][~table["few_shot"]]) if "few_shot" in table else set()
+        marks.curves(ax, table, x="k", value="value", series="model", colours=colours, dashed=flat)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
+    return marks.finish(ax, table, "Ratings known of the user, k", _axis(table)[0])

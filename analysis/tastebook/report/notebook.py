@@ -81,6 +81,6 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
     elif workspace is None:
         results = load(study)
     else:
-        results = run_study(read_study(Path(study)), Cache(Path(workspace) / "cache"))
+        results = run_study(read_study(Path(study)), Cache(Path(workspace) / "cache"), reuse=True)
         figures = next(Path(workspace).glob("stage-*/new/figures"), None)
     return results, Show(View(results), figures)

@@ -53,6 +53,14 @@ class Output:
         known = self.previous["files"].get(name)
         return name == self._manifest or (known is not None and path.is_file() and known == sha256(path))
 
+    def require_free(self, name: str) -> None:
+        path = self.folder / name
+        if (path.exists() or path.is_symlink()) and not self._ours(name):
+            raise InputError(
+                f"{path}: tastebook did not write this, or it was edited since, so it is not overwritten. "
+                "Move it away, or choose another place with -o."
+            )
+
     def is_current(self, fingerprint: str) -> bool:
         """Whether the folder already holds, untouched, what these inputs would make."""
         return self.previous.get("fingerprint") == fingerprint and all(map(self._ours, self.previous["files"]))
@@ -66,10 +74,7 @@ class Output:
                     for child in sorted({path.name for side in (old, new) if side.is_dir() for path in side.iterdir()}):
                         yield from self._plan(f"{name}/{child}")
                 elif new.exists() and not (new.is_file() and old.is_file() and sha256(new) == sha256(old)):
-                    raise InputError(
-                        f"{old}: tastebook did not write this file, or it was edited since, so it is not overwritten. "
-                        "Move it away, or choose another folder with -o."
-                    )
+                    self.require_free(name)
                 return
             yield old, self._scratch / "old" / name
         if new.exists():
@@ -79,7 +84,7 @@ class Output:
         staged = sorted(path for path in self.stage.rglob("*") if path.is_file())
         files = {path.relative_to(self.stage).as_posix(): sha256(path) for path in staged}
         record = {"format_version": FORMAT_VERSION, **manifest, "files": files}
-        (self.stage / self._manifest).write_text(json.dumps(record, indent=1, ensure_ascii=False) + "\n", "utf-8")
+        write_whole(self.stage / self._manifest, f"{json.dumps(record, indent=1, ensure_ascii=False)}\n".encode())
         entries = {name.split("/")[0] for name in (*files, *self.previous["files"])} - {"", ".", "..", WORKSPACE}
         moves = [move for name in [*sorted(entries), self._manifest] for move in self._plan(name)]
         for _, target in moves:

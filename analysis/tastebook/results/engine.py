@@ -38,6 +38,8 @@ SCOPES: dict[str, Scope] = {
     "drops": "study",
     "optimised": "model",
     "preferences": "split",
+    "kshot": "model",
+    "kshot_subgroups": "model",
     "study_findings": "study",
     "split_findings": "split",
     "model_findings": "model",

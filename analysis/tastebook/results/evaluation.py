@@ -22,13 +22,19 @@ PathLike = str | os.PathLike[str]
 Input: TypeAlias = PathLike | pd.DataFrame | Mapping[str, Any]
 
 
-def results_of(study: Study, cache: Cache | None = None, track: Track = quietly) -> Results:
+def results_of(study: Study, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False) -> Results:
+    """`reuse` takes an outside predictor's output from the cache, if it is there."""
+    if study.spec.baselines or any(model.predictor for model in study.spec.models.values()):
+        from tastebook.results.predicting import run_predictors
+
+        study.problems.raise_any()
+        run_predictors(study, cache, track, reuse=reuse)
     info, panels = study.finish()
     return Results(Engine(info, panels, cache, track), study.log.findings, study.log.inputs)
 
 
-def run_study(spec: StudySpec, cache: Cache | None = None, track: Track = quietly) -> Results:
-    return results_of(load_study(spec), cache, track)
+def run_study(spec: StudySpec, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False) -> Results:
+    return results_of(load_study(spec), cache, track, reuse=reuse)
 
 
 def load(study: PathLike, *, cache: PathLike | None = None) -> Results:

@@ -16,6 +16,7 @@ from tastebook.stats.holm import holm
 _FAMILIES = {
     "comparisons": ["dataset", "split", "level", "metric", "ties"],
     "subgroup_tests": ["dataset", "split", "model", "level", "metric", "ties"],
+    "kshot": ["dataset", "split", "model", "metric"],
     "regression": ["dataset", "split", "model", "metric"],
 }
 """The columns that define one family of tests for Holm's correction."""
@@ -50,6 +51,8 @@ class Results:
     regression = _table("regression", "Per-user performance against all attributes, adjusted for typicality.")
     agreement = _table("agreement", "Agreement between people, and the crowd reference.")
     personalisation = _table("personalisation", "How much of a user-level score comes from knowing the user.")
+    kshot = _table("kshot", "User-level values against the number of examples, with the gain over the smallest.")
+    kshot_subgroups = _table("kshot_subgroups", "The k-shot curves for each group of users.")
     diagnostics = _table("diagnostics", "Accuracy by margin and by score gap, ratings by prediction, and more.")
     generalisation = _table("generalisation", "Models against data sets, with native cells marked.")
     drops = _table("drops", "Each model's drop away from its training data, relative to the other models.")

@@ -1,11 +1,14 @@
 """Load one data set of a study."""
 
-from tastebook.core.data import TRAIN, Dataset
+from pathlib import Path
+
+from tastebook.core.data import TRAIN, Dataset, Images
 from tastebook.core.errors import InputError, Problems, suggest
 from tastebook.core.study import DatasetInfo, Settings
 from tastebook.study.attributes import make_attributes
+from tastebook.study.embeddings import align_embeddings
 from tastebook.study.gold import Gold, code_pairs, code_ratings
-from tastebook.study.reading import Judgements, read_judgements
+from tastebook.study.reading import Judgements, read_embeddings, read_judgements
 from tastebook.study.schema import DatasetSpec
 from tastebook.study.table import Log
 from tastebook.study.values import fold
@@ -62,4 +65,19 @@ def load_dataset(name: str, spec: DatasetSpec, settings: Settings, log: Log) -> 
     gold = (code_ratings if judgements.kind == "ratings" else code_pairs)(judgements, log)
     info = _info(name, spec, judgements, gold, log)
     attributes = make_attributes(gold, spec, settings.min_group_size, log)
-    return Dataset(info, gold.splits, gold.users, gold.items, gold.clusters, gold.pair_ids, attributes)
+    embeddings = align_embeddings(read_embeddings(spec.embeddings, log), gold.items.index) if spec.embeddings else None
+    beside = spec.items or spec.files[0]
+    folder = Path(spec.images) if spec.images else Path(beside.path).parent if beside.frame is None else Path()
+    images = Images(str(folder.resolve()), spec.images is not None)
+    return Dataset(
+        info,
+        gold.splits,
+        gold.users,
+        gold.items,
+        gold.clusters,
+        gold.pair_ids,
+        attributes,
+        embeddings,
+        gold.pair_prompts,
+        images,
+    )

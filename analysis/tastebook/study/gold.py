@@ -31,6 +31,7 @@ class Gold:
     cluster_noun: str
     row_attributes: dict[str, Coded]
     pair_ids: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
+    pair_prompts: pd.Index | None = None
 
 
 def _single(table: Table, value: str) -> Coded:
@@ -66,6 +67,7 @@ def _lift(table: Table, names: list[str], units: list[tuple[Ints, pd.DataFrame]]
             if not len(clashes):
                 if name not in frame:
                     frame[name] = merged.text().array
+                    frame.attrs.setdefault("from_gold", []).extend({name} - _ITEM_COLUMNS)
                 break
             if name == "prompt_id":
                 raise InputError(
@@ -179,11 +181,10 @@ def code_pairs(judgements: Judgements, log: Log) -> Gold:
     names = [name for name in table.columns if name not in _PAIR_COLUMNS]
     others = {name: values.code(table.frame[name], table.name) for name in names if name in _ITEM_COLUMNS}
     others |= _lift(table, [name for name in names if name not in others], [(user.codes, users)] * ("user_id" in table))
-    if "prompt" in table and "prompt" not in items:
-        prompt = values.code(table.frame["prompt"], table.name)
-        shown, clashes = per_unit(Coded(np.tile(prompt.codes, 2), prompt.values), np.append(a, b), len(items))
-        if not len(clashes):
-            items["prompt"] = shown.text().array
+    prompts = None
+    if "prompt" in table:
+        shown, clashes = per_unit(values.code(table.frame["prompt"], table.name), pair.codes, len(pair.values))
+        prompts = None if len(clashes) else shown.text()
     cluster, noun = _pair_clusters(table, a, b, items)
     ranking = values.ids(table, "ranking_id").codes if "ranking_id" in table else cluster
 
@@ -199,4 +200,4 @@ def code_pairs(judgements: Judgements, log: Log) -> Gold:
             log.add("note", "repeated_pairs", f"{again}. With no user_id, they count as separate votes.")
     columns = {"user": user.codes, "cluster": cluster, "item": a, "item_b": b, "label": label, "pair": pair.codes}
     rows = Rows({**columns, "ranking": ranking, "source": np.arange(len(table))}).take(source)
-    return Gold(_by_split(split, rows), users, items, int(cluster.max()) + 1, noun, others, pair.values)
+    return Gold(_by_split(split, rows), users, items, int(cluster.max()) + 1, noun, others, pair.values, prompts)

@@ -113,6 +113,8 @@ def load_study(spec: StudySpec, problems: Problems | None = None) -> Study:
     for name, model in spec.models.items():
         if model.predictor:
             study.names[name] = None
+        for listed in set(model.datasets) - set(spec.datasets):
+            study.problems.add(f'models.{name}.datasets names the unknown "{listed}". {suggest(listed, spec.datasets)}')
         for dataset_name, files in model.predictions.items():
             if dataset_name not in spec.datasets:
                 study.names[name] = None

@@ -54,3 +54,7 @@ def read_judgements(spec: DatasetSpec, log: Log) -> Judgements:
 
 def read_predictions(files: list[File], spec: DatasetSpec, log: Log) -> Table:
     return _read(files[0], log, {"item_id", "score"}, {"pair_id", "score_a", "score_b"}, {"pair_id", "label"})
+
+
+def read_embeddings(file: File, log: Log) -> Table:
+    return _read(file, log, {"item_id", "embedding"})

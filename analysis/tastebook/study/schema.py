@@ -98,6 +98,7 @@ class DatasetSpec(Section):
     users: File | None = None
     items: File | None = None
     embeddings: File | None = None
+    images: Location | None = None
     predictions: Annotated[list[File], BeforeValidator(_listed)] = []
     splits: Names = []
     unseen: Names = []
@@ -125,8 +126,9 @@ class DatasetSpec(Section):
 
 class ModelSpec(Section):
     predictions: dict[Name, Files] = {}
-    predictor: str | None = None
+    predictor: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None
     options: dict[str, Any] = {}
+    datasets: Names = []
     protocol: Literal["episodes", "own"] | None = None
     lower_is_better: bool = False
     trained_on: Names = []

@@ -59,6 +59,22 @@ def _prune(value: Any) -> Any:
     return [_prune(inner) for inner in value] if isinstance(value, list) else value
 
 
+def _type_options(models: dict[str, Any], text: str) -> None:
+    """A predictor's options have no schema, so they take YAML's usual types."""
+    if any(isinstance(model, dict) and "options" in model for model in models.values()):
+        loader = yaml.SafeLoader(text)
+        for name, model in _entries(loader, _entries(loader, loader.get_single_node())["models"]).items():
+            if isinstance(models.get(name), dict) and "options" in models[name]:
+                models[name]["options"] = loader.construct_object(_entries(loader, model)["options"], deep=True)
+
+
+def _entries(loader: yaml.SafeLoader, node: Any) -> dict[str, Any]:
+    if not isinstance(node, yaml.MappingNode):
+        return {}
+    loader.flatten_mapping(node)
+    return {key.value: value for key, value in node.value}
+
+
 def _parse(path: Path) -> dict[str, Any]:
     content = read_bytes(path)
     limits.check(str(path), len(content), limits.STUDY_BYTES, "bytes in a study file", "Is this a data file?")
@@ -77,6 +93,8 @@ def _parse(path: Path) -> dict[str, Any]:
     if isinstance(models, dict):
         document["models"] = {name: model or {} for name, model in models.items()}
     document = _prune(document)
+    if isinstance(models, dict):
+        _type_options(document["models"], text)
     if str(document.get("version")) != "1":
         found = f"is version {document['version']}" if "version" in document else 'has no "version"'
         raise InputError(f'{path}: {found}. This tastebook reads "version: 1"; a later version needs an upgrade.')

@@ -9,7 +9,7 @@ from tastebook.presentation.view import View, by, records, where
 _LEFT_OUT = (
     "users_left_out", "missing_predictions", "unused_predictions", "repeated_ratings", "repeated_pairs", "not_run",
     "too_few_for_episodes", "query_rows", "unreadable_verdicts", "attribute_skipped", "blank_ratings",
-    "unreadable_image",
+    "unreadable_image", "baseline_not_run",
 )  # fmt: skip
 
 

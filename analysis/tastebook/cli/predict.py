@@ -1,0 +1,86 @@
+"""Run one model on one data set, and write its predictions."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+from tastebook.cli.terminal import say, track
+from tastebook.core.data import Dataset
+from tastebook.core.errors import InputError, quoted, suggest
+from tastebook.core.files import slug
+from tastebook.predictors import baselines
+from tastebook.predictors.protocol import load_predictor
+from tastebook.predictors.rewards import embedding_work
+from tastebook.predictors.work import Work
+from tastebook.presentation.text import to_csv
+from tastebook.report.output import WORKSPACE, open_output
+from tastebook.results.cache import digest
+from tastebook.results.journal import run_steps
+from tastebook.results.predicting import work_of
+from tastebook.study.schema import StudySpec
+
+
+def choose_model(
+    spec: StudySpec, model: str | None, clip: str | None, baseline: list[str]
+) -> tuple[str, dict[str, Any]]:
+    """Return a `module:object` and its options, or a baseline's name."""
+    runnable = {name: (found.predictor, found.options) for name, found in spec.models.items() if found.predictor}
+    chosen: list[tuple[str, dict[str, Any]]] = [(name, {}) for name in baseline]
+    if clip:
+        chosen.append(("tastebook:ClipScorer", {"checkpoint": clip}))
+    if model:
+        if model not in runnable and ":" not in model:
+            raise InputError(f'The study has no model "{model}" with a predictor. {suggest(model, runnable)}')
+        chosen.append(runnable.get(model, (model, {})))
+    if len(chosen := chosen or list(runnable.values())) != 1:
+        known = f" The study has {quoted(runnable)}." if runnable else ""
+        raise InputError(f"Choose one model, with --model NAME, --model module:object, --clip or --baseline.{known}")
+    return chosen[0]
+
+
+def _work(
+    reference: str, options: dict[str, Any], spec: StudySpec, dataset: Dataset, embed: bool, batch_size: int
+) -> Work:
+    if reference in spec.baselines and not embed:
+        splits, reasons = baselines.scope(reference, dataset, spec.settings)
+        if not splits:
+            raise InputError(*(f"{reference}: {reason}" for reason in reasons))
+        for reason in reasons:
+            say(reason)
+        return baselines.baseline_work(reference, dataset, splits, spec.settings)
+    model = load_predictor(reference, options, spec.folder)
+    if embed:
+        return embedding_work(model, dataset, reference, batch_size)
+    return work_of(model, dataset, spec.settings, reference, batch_size)
+
+
+def predict(
+    spec: StudySpec,
+    dataset: Dataset,
+    model: tuple[str, dict[str, Any]],
+    path: Path,
+    *,
+    embed: bool,
+    resume: bool,
+    batch_size: int,
+) -> None:
+    if path.suffix not in ((".parquet",) if embed else (".csv", ".parquet")):
+        raise InputError(f"{path}: end the name with {'.parquet, for embeddings' if embed else '.csv or .parquet'}.")
+    manifest, journal = (f"{WORKSPACE}/{slug('predict', path.name)}.{kind}" for kind in ("json", "jsonl"))
+    with open_output(path.parent, manifest, say) as output:
+        output.require_free(path.name)
+    settings = spec.settings
+    fingerprint = digest(dataset, model, embed, batch_size, settings.seed, settings.ks, settings.draws)
+    with redirect_stdout(sys.stderr):
+        work = _work(*model, spec, dataset, embed, batch_size)
+        table, findings = work.finish(run_steps(work, path.parent / journal, fingerprint, track, resume=resume))
+    with open_output(path.parent, manifest, say) as output:
+        (output.stage / path.name).write_bytes(
+            to_csv(table) if path.suffix == ".csv" else table.to_parquet(index=False)
+        )
+        output.commit({"model": model[0]})
+    (path.parent / journal).unlink()
+    for found in findings:
+        say(f"{found.severity}: {found.message}")
+    print(f"Wrote {len(table):,} rows to {path}")

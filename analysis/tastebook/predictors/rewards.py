@@ -1,0 +1,118 @@
+"""Run a reward model or an embedder: once for each distinct input."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from tastebook.core.arrays import Floats, Ints
+from tastebook.core.data import Dataset
+from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.findings import Finding
+from tastebook.predictors.protocol import as_scores, outside_code
+from tastebook.predictors.work import Work
+
+
+def _readable(path: str) -> bool:
+    try:
+        with Image.open(path) as image:
+            image.load()
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return False
+    return True
+
+
+def _batched(call: Callable[[Ints], Floats], images: list[str], batch_size: int) -> tuple[int, Callable[[int], Floats]]:
+    """Cut inputs into steps that return a row an input. A batch that fails is retried without its unreadable images."""
+
+    def step(i: int) -> Floats:
+        batch = np.arange(i * batch_size, min((i + 1) * batch_size, len(images)))
+        try:
+            return call(batch)
+        except Exception:
+            readable = np.array([_readable(images[at]) for at in batch])
+            if readable.all():
+                raise
+        found = call(batch[readable]) if readable.any() else np.empty((0, 1))
+        outputs = np.full((len(batch), found.shape[1]), np.nan)
+        outputs[readable] = found
+        return outputs
+
+    return -(-len(images) // batch_size), step
+
+
+def _unreadable(dataset: Dataset, images: list[str], failed: Ints, item: Ints, name: str) -> list[Finding]:
+    """Name the items whose images failed. `item` is each input's item."""
+    bad = list(dict.fromkeys(dataset.items.index[item[at]] for at in failed if not _readable(images[at])))
+    if bad and len(failed) == len(images):
+        raise InputError(
+            f"{name} failed on every image, and none can be read, e.g. {quoted(images[:2])}. "
+            "Give the items table an image column, or the data set an `images` folder."
+        )
+    message = f"The images of {count(len(bad), 'item')} cannot be read, and have no prediction: {quoted(bad, 50)}."
+    return [Finding("warning", "unreadable_image", dataset.name, None, message)] if bad else []
+
+
+def reward_work(model: Any, dataset: Dataset, name: str, batch_size: int) -> Work:
+    """Score what the scored splits, and any split that tunes the tie threshold, need."""
+    info = dataset.info
+    splits = [rows for split, rows in dataset.splits.items() if split in info.scored or split == info.tie_threshold]
+    prompts = dataset.items["prompt"].to_numpy() if "prompt" in dataset.items else np.full(len(dataset.items), "")
+    if info.kind == "pairs":
+        pair, first = np.unique(np.concatenate([rows["pair"] for rows in splits]), return_index=True)
+        item = np.concatenate([np.concatenate([rows[side] for rows in splits])[first] for side in ("item", "item_b")])
+        shown = prompts[item] if dataset.pair_prompts is None else np.tile(dataset.pair_prompts[pair], 2)
+    else:
+        item = np.unique(np.concatenate([rows["item"] for rows in splits]))
+        shown = prompts[item]
+    which, inputs = pd.MultiIndex.from_arrays([shown, np.array(dataset.image_paths())[item]]).factorize()
+    texts, images = ([str(value) for value in inputs.get_level_values(level)] for level in (0, 1))
+    batches = hasattr(model, "score_batch")
+
+    def call(batch: Ints) -> Floats:
+        with outside_code(name):
+            if batches:
+                output = model.score_batch([texts[at] for at in batch], [images[at] for at in batch])
+            else:
+                output = model(texts[batch[0]], images[batch[0]])
+        return as_scores(output, len(batch), name)[:, None]
+
+    def finish(outputs: list[Floats]) -> tuple[pd.DataFrame, list[Finding]]:
+        scores = np.concatenate(outputs)[:, 0]
+        first_use = np.unique(which, return_index=True)[1]
+        found = _unreadable(dataset, images, np.flatnonzero(np.isnan(scores)), item[first_use], name)
+        if blank := texts.count(""):
+            message = (
+                f"{count(blank, 'image')} had no prompt, so the model was given an empty one. Add a prompt column."
+            )
+            found.append(Finding("warning", "no_prompt", dataset.name, None, message))
+        if info.kind == "pairs":
+            a, b = scores[which].reshape(2, -1)
+            return pd.DataFrame({"pair_id": dataset.pair_ids[pair], "score_a": a, "score_b": b}), found
+        return pd.DataFrame({"item_id": dataset.items.index[item], "score": scores[which]}), found
+
+    return Work(*_batched(call, images, batch_size if batches else 1), finish)
+
+
+def embedding_work(model: Any, dataset: Dataset, name: str, batch_size: int) -> Work:
+    """Embed every item, those in train too."""
+    if not hasattr(model, "embed_batch"):
+        raise InputError(f"{name} has no embed_batch(images), which --embed needs. Use --clip, or add the method.")
+    which, distinct = pd.factorize(pd.Index(dataset.image_paths()))
+    images = list(distinct)
+
+    def call(batch: Ints) -> Floats:
+        with outside_code(name):
+            return np.asarray(model.embed_batch([images[at] for at in batch]), dtype=float).reshape(len(batch), -1)
+
+    def finish(outputs: list[Floats]) -> tuple[pd.DataFrame, list[Finding]]:
+        width = max(output.shape[1] for output in outputs)
+        vectors = np.concatenate([np.broadcast_to(output, (len(output), width)) for output in outputs])
+        failed = np.isnan(vectors).any(axis=1)
+        found = _unreadable(dataset, images, np.flatnonzero(failed), np.unique(which, return_index=True)[1], name)
+        table = pd.DataFrame({"item_id": dataset.items.index, "embedding": list(vectors[which].astype(np.float32))})
+        return table[~failed[which]], found
+
+    return Work(*_batched(call, images, batch_size), finish)

@@ -1,0 +1,55 @@
+"""Write the k-shot tasks for an outside model."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from tastebook.core.data import Dataset
+from tastebook.core.errors import InputError
+from tastebook.core.study import Settings
+from tastebook.predictors.personal import item_frame, query_table, tasks, user_frame
+from tastebook.presentation.text import to_csv, to_records
+
+_README = """Each line of tasks.jsonl is one task: a user, the k ratings that are known of them, and the items to score.
+
+Predict each task from its own context alone. One draw's context holds ratings that another draw scores, so a model
+that keeps anything from one task to the next has seen the answers.
+
+Return a table with the columns user_id, item_id, k, draw and score. queries.csv lists its rows.
+Add rows with k and draw empty for any seen users. Then pass it to tastebook as an ordinary prediction file.
+"""
+
+
+def write_episodes(dataset: Dataset, settings: Settings, folder: Path) -> dict[str, Any]:
+    """Write the files, and return what the manifest should say of them."""
+    splits = [split for split in dataset.info.scored if split in dataset.info.unseen]
+    if dataset.info.headline[0] != "user" or not splits:
+        raise InputError(
+            f"{dataset.name}: episodes need ratings with a user_id, in a split of unseen users. "
+            'Put "unseen" in its name, or list it under `unseen` in the study file.'
+        )
+    asked = [task for split in splits for task in tasks(dataset, split, settings)]
+    users, ids = to_records(user_frame(dataset)), dataset.items.index.to_numpy()
+    with (folder / "tasks.jsonl").open("w", encoding="utf-8") as file:
+        for task in asked:
+            context = zip(ids[task.context_items], task.context_ratings.tolist(), strict=True)
+            line = {
+                "split": task.split,
+                "user_id": users[task.user]["user_id"],
+                "k": task.k,
+                "draw": task.draw,
+                "user": users[task.user],
+                "context": [{"item_id": item, "rating": rating} for item, rating in context],
+                "queries": ids[task.items].tolist(),
+            }
+            print(json.dumps(line, ensure_ascii=False), file=file)
+    (folder / "queries.csv").write_bytes(to_csv(query_table(dataset, asked)))
+    (folder / "items.csv").write_bytes(to_csv(item_frame(dataset)))
+    (folder / "README.txt").write_text(_README, "utf-8")
+    return {
+        "dataset": dataset.name,
+        "seed": settings.seed,
+        "k": settings.ks,
+        "draws": settings.draws,
+        "tasks": len(asked),
+    }

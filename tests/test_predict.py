@@ -1,0 +1,142 @@
+"""Reward functions, `predict`, and the CLIP scorer on a tiny model with random weights."""
+
+import importlib.util
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+import tastebook
+from helpers import need, write_study
+
+REWARD = """
+from pathlib import Path
+from PIL import Image
+
+HERE = Path(__file__).parent
+WEIGHT = float((HERE / "checkpoint").read_text())
+
+def reward_model(prompt, image, bonus=0):
+    with (HERE / "calls").open("a") as calls:
+        print(prompt, Path(image).name, file=calls)
+    if image.endswith("3.png") and (HERE / "interrupt").exists():
+        raise KeyboardInterrupt
+    with Image.open(image) as opened:
+        return WEIGHT * opened.getpixel((0, 0))[0] + len(prompt) + bonus
+"""
+
+
+@pytest.fixture
+def study(tmp_path):
+    folder = tmp_path / "study"
+    items = pd.DataFrame(
+        {"item_id": list("abcdef"), "image": [f"{i}.png" for i in (0, 1, 2, 3, 4, 4)], "prompt": "a cat"}
+    )
+    gold = pd.DataFrame(
+        [(user, item, i) for user in "uv" for i, item in enumerate("abcdef")], columns=["user_id", "item_id", "rating"]
+    )
+    pairs = pd.DataFrame({"item_a": list("aab"), "item_b": list("bcc"), "label": "b", "prompt": ["x", "x", "yy"]})
+    datasets = {
+        "rated": {"ratings": "gold.csv", "items": "items.csv"},
+        "paired": {"pairs": "pairs.csv", "items": "items.csv"},
+    }
+    models = {"m": {"predictor": "reward:reward_model", "options": {"bonus": 100}}}
+    path = write_study(
+        folder, {"gold.csv": gold, "items.csv": items, "pairs.csv": pairs}, datasets=datasets, models=models
+    )
+    for i in range(5):
+        Image.new("RGB", (16, 16), (10 * i, 200 - 40 * i, 0)).save(folder / f"{i}.png")
+    (folder / "reward.py").write_text(REWARD)
+    (folder / "checkpoint").write_text("1")
+    return path
+
+
+def calls(study):
+    return (study.parent / "calls").read_text().splitlines()
+
+
+def predict(cli, study, *flags, dataset="rated", output="out.csv"):
+    return cli("predict", study, "--dataset", dataset, "-o", output, *flags)
+
+
+def test_a_reward_function_is_called_once_for_each_distinct_input(cli, study):
+    assert predict(cli, study)[0] == 0
+    assert list(pd.read_csv("out.csv")["score"]) == [105, 115, 125, 135, 145, 145]
+    assert len(calls(study)) == 5
+    assert predict(cli, study, dataset="paired")[0] == 0
+    assert pd.read_csv("out.csv")[["score_a", "score_b"]].to_numpy().tolist() == [[101, 111], [101, 121], [112, 122]]
+    assert sorted(calls(study)[5:]) == ["x 0.png", "x 1.png", "x 2.png", "yy 1.png", "yy 2.png"]
+
+
+@pytest.mark.parametrize(("flags", "total"), [(["--resume"], 6), ([], 9)])
+def test_only_resume_continues_an_interrupted_run(cli, study, tmp_path, flags, total):
+    (study.parent / "interrupt").touch()
+    assert predict(cli, study)[0] != 0
+    assert not (tmp_path / "out.csv").exists()
+    (study.parent / "interrupt").unlink()
+    assert predict(cli, study, *flags)[0] == 0
+    assert len(calls(study)) == total
+    assert list(pd.read_csv("out.csv")["score"]) == [105, 115, 125, 135, 145, 145]
+
+
+def test_a_retrained_checkpoint_gets_new_numbers(cli, study):
+    values = []
+    for weight in ("1", "-1"):
+        (study.parent / "checkpoint").write_text(weight)
+        values.append(tastebook.load(study, cache="cache").metrics["value"][0])
+        assert json.loads(cli("eval", study, "--json")[1])["metrics"][0]["value"] == pytest.approx(values[-1])
+    assert values[0] == -values[1] > 0.9
+
+
+def test_an_unreadable_image_is_named_and_not_scored(cli, study):
+    (study.parent / "1.png").write_text("not an image")
+    status, _, err = predict(cli, study)
+    assert status == 0
+    assert 'have no prediction: "b"' in err
+    assert list(pd.read_csv("out.csv")["score"].isna()) == [False, True, False, False, False, False]
+
+
+def test_a_failure_in_the_model_shows_its_own_traceback(cli, study):
+    (study.parent / "reward.py").write_text("def reward_model(prompt, image, bonus):\n    return 1 / 0\n")
+    status, _, err = predict(cli, study)
+    assert status == 1
+    assert 'reward.py", line 2' in err
+
+
+def test_predict_overwrites_no_file_of_the_users(cli, study):
+    before = (study.parent / "gold.csv").read_bytes()
+    assert predict(cli, study, output=study.parent / "gold.csv")[0] == 2
+    assert (study.parent / "gold.csv").read_bytes() == before
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_clip_from_a_local_folder(cli, study, tmp_path):
+    need(importlib.util.find_spec("transformers"), 'install the extra "models" to test the CLIP scorer')
+    import torch
+    import transformers as hf
+
+    letters = [*"act", *(f"{letter}</w>" for letter in "act"), "<|startoftext|>", "<|endoftext|>"]
+    tokenizer = hf.CLIPTokenizer(vocab={token: i for i, token in enumerate(letters)}, merges=[])
+    processor = hf.CLIPProcessor(hf.CLIPImageProcessor(size={"shortest_edge": 16}, crop_size=16), tokenizer)
+    small = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    text = small | {"vocab_size": 8, "bos_token_id": 6, "eos_token_id": 7, "pad_token_id": 7}
+    torch.manual_seed(0)
+    model = hf.CLIPModel(
+        hf.CLIPConfig(text_config=text, vision_config=small | {"image_size": 16, "patch_size": 8}, projection_dim=8)
+    ).eval()
+    for part in (model, processor):
+        part.save_pretrained(tmp_path / "tiny")
+    (study.parent / "1.png").unlink()
+    with Image.open(study.parent / "2.png") as image, torch.no_grad():
+        wanted = model(**processor(text=["a cat"], images=[image], return_tensors="pt"))
+
+    assert predict(cli, study, "--clip", "tiny", "--batch-size", 3)[0] == 0
+    scores = pd.read_csv("out.csv", index_col="item_id")["score"]
+    assert scores["c"] == pytest.approx(wanted.logits_per_image.item(), abs=1e-4)
+    assert list(scores.index[scores.isna()]) == ["b"]
+    assert predict(cli, study, "--clip", "tiny", "--embed", output="e.parquet")[0] == 0
+    embeddings = pd.read_parquet("e.parquet").set_index("item_id")["embedding"]
+    assert "b" not in embeddings
+    np.testing.assert_allclose(embeddings["c"], wanted.image_embeds[0], atol=1e-4)
