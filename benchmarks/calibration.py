@@ -184,7 +184,8 @@ def main():
             f"Each cell gives **coverage / false positives / power** in percent, over {studies:,} simulated studies.",
             table({name: results[name] for name in RATINGS}, METRICS, ["SROCC", "PLCC", "tau-b", "Accuracy"]),
             table({name: results[name] for name in PAIRS}, RULES, [f"`{rule}`" for rule in RULES]),
-            "Tests between groups, as **false positives / power**. For power, the model is noisier for one group.",
+            "Tests between groups, as **false positives / power**. For power, the model is noisier for one group. "
+            "A regression's false positive is an interval that misses the true coefficient.",
             table({name: results[name] for name in GROUPS}, METRICS, ["SROCC", "PLCC", "tau-b", "Accuracy"], "Test"),
             "Agreement, as **coverage**.",
             table({name: results[name] for name in AGREEMENT}, STATISTICS, ["ICC(2,1)", "Alpha", "Crowd SROCC"], "Of"),

@@ -1,7 +1,5 @@
 """Calibration of the tests between groups, and of the intervals on agreement, through tastebook's public calls."""
 
-from collections import defaultdict
-
 import numpy as np
 import pandas as pd
 
@@ -60,16 +58,26 @@ def _grouped_study(case, rng):
 
 
 def group_case(case, studies, seed=0):
-    """Map (test, metric) to the rates at which it rejects with no true gap, and with one."""
-    rng, seen = np.random.default_rng(seed), defaultdict(list)
+    """Map (test, metric) to the rates at which it rejects the truth for the fair model, and zero for the other.
+
+    The fair model's true gap is 0. Its true coefficient need not be: a minority that is served as well as the majority
+    is less typical, so it does better than its typicality predicts. That truth is the mean over all studies.
+    """
+    rng, gaps, terms = np.random.default_rng(seed), [], []
     for _ in range(studies):
         results = _grouped_study(case, rng)
-        gaps = results.subgroup_tests.query("attribute == 'group' and ties not in ('strict', 'pickapic')")
-        terms = results.regression.query("attribute == 'group'").drop_duplicates(["model", "metric"], keep="last")
-        for test, table in (("gap", gaps.drop_duplicates(["model", "metric"])), ("regression", terms)):
-            for metric, rows in table.groupby("metric", sort=False):
-                seen[test, metric].append(rows["p_value"].to_numpy() < 0.05)
-    return {key: np.mean(outcomes, axis=0) for key, outcomes in seen.items()}
+        gaps.append(results.subgroup_tests.query("attribute == 'group'").drop_duplicates(["model", "metric"]))
+        terms.append(results.regression.query("attribute == 'group'").drop_duplicates(["model", "metric"], keep="last"))
+    found = {}
+    for test, tables in (("gap", gaps), ("regression", terms)):
+        for metric, rows in pd.concat(tables).groupby("metric", sort=False):
+            fair, unfair = (rows[rows["model"] == model] for model in ("fair", "unfair"))
+            if test == "gap":
+                wrong = fair["p_value"] < 0.05
+            else:
+                wrong = (fair["ci_low"] > (truth := fair["coefficient"].mean())) | (fair["ci_high"] < truth)
+            found[test, metric] = wrong.mean(), (unfair["p_value"] < 0.05).mean()
+    return found
 
 
 def agreement_case(world, studies, seed=0):

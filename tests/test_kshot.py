@@ -158,7 +158,7 @@ def test_the_curve_and_the_leaderboard_match_scipy_on_the_query_rows(answers, tm
 
 
 def test_answers_are_checked_against_the_episodes(answers, tmp_path):
-    with pytest.raises(InputError, match="1 of .* have no prediction at k = 10 in draw 2"):
+    with pytest.raises(InputError, match=r"1 of .* have no prediction at k = 10 in draw 2"):
         from_file(tmp_path, answers[:-1])
     with pytest.raises(InputError, match="have no prediction"):
         from_file(tmp_path, answers, {"protocol": "episodes"}, seed=1)

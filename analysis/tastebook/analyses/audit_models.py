@@ -46,6 +46,7 @@ def model_findings(scorer: Scorer, model: str) -> Iterator[Row]:
     yield from _direction(scorer, model)
     yield from _optimised_images(scorer, model)
     if scorer.panel.predictions[model].verdicts:
+        yield from _perfect_judge(scorer, model)
         yield from _position_bias(scorer, model)
     elif scorer.info.kind == "ratings" and scorer.panel.predictions[model].personalised:
         yield from _personalised(scorer, model)
@@ -70,6 +71,13 @@ def _personalised(scorer: Scorer, model: str) -> Iterator[Row]:
             "model."
         )
         yield {**finding("note", "no_personalisation_gain", message), "model": None}
+
+
+def _perfect_judge(scorer: Scorer, model: str) -> Iterator[Row]:
+    exact = scorer.scores(model).estimates[Key("pair", ACCURACY, "exact")]
+    if exact.value == 1 and exact.n >= 50:
+        message = f"In split “{scorer.panel.split}”, every verdict equals the human label. Is this the gold file?"
+        yield finding("serious", "predictions_equal_gold", f"{message} Check which column was saved.")
 
 
 def _position_bias(scorer: Scorer, model: str) -> Iterator[Row]:

@@ -1,6 +1,7 @@
 """The commands."""
 
 import json
+import shlex
 import sys
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -124,3 +125,19 @@ def predict(
     spec, dataset = open_dataset(inputs, embeddings=not (embed or clip))
     chosen = run.choose_model(spec, model, clip, inputs.baseline or [])
     run.predict(spec, dataset, chosen, output, embed=embed, resume=resume, batch_size=batch_size)
+
+
+@app.command()
+def example(
+    name: Annotated[str, Argument(metavar="NAME", help="avt, london, pickapic or tifa.")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write the study.")],
+    source: Annotated[
+        Path | None, Option("--from", metavar="FOLDER", help="Take the upstream files from here.")
+    ] = None,
+) -> None:
+    """Download and convert a real data set, and write its study file."""
+    from tastebook.cli.terminal import say, track
+    from tastebook.examples.real import write_example
+
+    study = write_example(name, folder, source, track, say)
+    print(f"Wrote {study}. Build its book with: tastebook build {shlex.quote(str(study))}")

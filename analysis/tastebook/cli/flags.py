@@ -21,6 +21,7 @@ def _flag(name: str, metavar: str, text: str) -> Any:
 
 
 Many = list[str] | None
+_FOR_PREDICTIONS = ("score", "score_a", "score_b", "model", "run", "k", "draw", "order")
 
 
 @dataclass
@@ -39,11 +40,41 @@ class Inputs:
     seed: Annotated[int | None, _flag("--seed", "N", "The seed of the k-shot episodes.")] = None
     baseline: Annotated[Many, _flag("--baseline", "NAME", "Add consensus, gaussian or ridge.")] = None
     embeddings: Annotated[str | None, _flag("--embeddings", "FILE", "Item embeddings, for ridge.")] = None
+    column: Annotated[Many, _flag("--column", "[TABLE.]ROLE=NAME", "Name a column, as in pred.score=logit.")] = None
+    label: Annotated[Many, _flag("--label", "CODE=SIDE", "What a label means, as in 0=a.")] = None
+    option: Annotated[Many, _flag("--option", "[TABLE.]KEY=VALUE", "How to read a table, as in sheet=Wave2.")] = None
     dataset: Annotated[str | None, _flag("--dataset", "NAME", "The data set that these flags are for.")] = None
 
     @property
     def empty(self) -> bool:
         return self.study is None and not self.gold
+
+    def _how_to_read(self) -> dict[str, dict[str, Any]]:
+        """The study file's keys for each table that a flag names. A key with no TABLE is for the one that it suits."""
+        given = {
+            "gold": self.gold,
+            "pred": self.pred,
+            "users": self.users,
+            "items": self.items,
+            "embeddings": self.embeddings,
+        }
+        how: dict[str, dict[str, Any]] = {table: {} for table in given}
+        for flag, arguments in (("--column", self.column), ("--option", self.option), ("--label", self.label)):
+            for argument in arguments or ():
+                key, equals, value = argument.partition("=")
+                table, _, bare = key.partition(".")
+                if table not in given:
+                    table, bare = "pred" if key in _FOR_PREDICTIONS or not self.gold else "gold", key
+                if not equals or not given[table]:
+                    raise InputError(f"{flag} {argument}: write it as KEY=VALUE, for a table given by --{table}.")
+                if flag == "--option":
+                    how[table][bare] = value.split(",") if bare in ("attributes", "ignore") else value
+                elif flag == "--column":
+                    how[table].setdefault("columns", {})[bare] = value
+                else:  # a judge usually answers in the gold's codes
+                    for labelled in [table] if bare != key else ["gold", "pred"]:
+                        how[labelled].setdefault("labels", {})[bare] = value
+        return how
 
     def spec(self, study: Path | None = None) -> "StudySpec":
         """The study file with the flags applied, or the study that the flags make."""
@@ -53,10 +84,12 @@ class Inputs:
         study = study or self.study
         if (study is None) == (not self.gold):
             raise InputError("Give either a study file or --gold FILE. `tastebook init DIR` writes a study file.")
-        tables = {"gold": self.gold or None, "users": self.users, "items": self.items, "embeddings": self.embeddings}
+        how = self._how_to_read()
+        tables = {"users": self.users, "items": self.items, "embeddings": self.embeddings}
         options = Options(
-            dataset={key: file for key, file in tables.items() if file},
-            predictions=[_named(argument) for argument in self.pred or ()],
+            dataset={key: {"path": path, **how[key]} for key, path in tables.items() if path}
+            | ({"gold": [{"path": path, **how["gold"]} for path in self.gold]} if self.gold else {}),
+            predictions=[(name, {"path": path, **how["pred"]}) for name, path in map(_named, self.pred or ())],
             splits=self.split or [],
             lower_is_better=self.lower or [],
             baselines=self.baseline or [],

@@ -40,4 +40,4 @@ def open_dataset(inputs: Inputs, *, embeddings: bool) -> tuple[StudySpec, Datase
         raise InputError(f"The study has the data sets {quoted(spec.datasets)}. Choose one with --dataset.")
     name = inputs.dataset or next(iter(spec.datasets))
     wanted = spec.datasets[name] if embeddings else spec.datasets[name].model_copy(update={"embeddings": None})
-    return spec, load_dataset(name, wanted, spec.settings, Log(dataset=name))
+    return spec, load_dataset(name, wanted, spec.settings, Log(dataset=name))[0]

@@ -100,7 +100,7 @@ def _personal_model(
     world: _World, ratings: pd.DataFrame, rows: pd.DataFrame, settings: Settings, rng: np.random.Generator
 ) -> pd.DataFrame:
     """Three training runs. For an unseen user, it learns the user's own taste as k grows."""
-    dataset = load_dataset("demo", DatasetSpec(ratings=[File.in_memory(ratings, "ratings")]), settings, Log())
+    dataset, _ = load_dataset("demo", DatasetSpec(ratings=[File.in_memory(ratings, "ratings")]), settings, Log())
     tasks = [rows[rows["split"].str.endswith("_seen")].assign(k=np.nan, draw=np.nan)]
     for split in dataset.info.unseen:
         source = dataset.splits[split]["source"]

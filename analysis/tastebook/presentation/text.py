@@ -5,10 +5,15 @@ from typing import Any
 import pandas as pd
 
 
+def _inert(column: pd.Series) -> pd.Series:
+    formula = column.str.match(r"[=+\-@\t\r]") & ~column.str.fullmatch(r"-[\d.]+")
+    return column.mask(formula, "'" + column) if formula.any() else column
+
+
 def to_csv(table: pd.DataFrame) -> bytes:
     """Write CSV in which no text is a formula to a spreadsheet: such text gains a leading apostrophe."""
     text = table.select_dtypes(["str", "object"])
-    inert = {name: text[name].astype("str").str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True) for name in text}
+    inert = {name: _inert(text[name].astype("str")) for name in text}
     return table.assign(**inert).to_csv(index=False, lineterminator="\n").encode()
 
 

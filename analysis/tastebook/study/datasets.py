@@ -1,5 +1,6 @@
 """Load one data set of a study."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from tastebook.core.data import TRAIN, Dataset, Images
@@ -8,9 +9,9 @@ from tastebook.core.study import DatasetInfo, Settings
 from tastebook.study.attributes import make_attributes
 from tastebook.study.embeddings import align_embeddings
 from tastebook.study.gold import Gold, code_pairs, code_ratings
-from tastebook.study.reading import Judgements, read_embeddings, read_judgements
-from tastebook.study.schema import DatasetSpec
-from tastebook.study.table import Log
+from tastebook.study.readers.reading import read_embeddings, read_judgements
+from tastebook.study.schema import DatasetSpec, File
+from tastebook.study.table import Judgements, Log, Origin
 from tastebook.study.values import fold
 
 
@@ -58,8 +59,16 @@ def _info(name: str, spec: DatasetSpec, judgements: Judgements, gold: Gold, log:
     )
 
 
-def load_dataset(name: str, spec: DatasetSpec, settings: Settings, log: Log) -> Dataset:
-    judgements = read_judgements(spec, log)
+def _folder_of(file: File) -> Path:
+    if file.frame is not None:
+        return Path()
+    return Path(file.path) if Path(file.path).is_dir() else Path(file.path).parent
+
+
+def load_dataset(
+    name: str, spec: DatasetSpec, settings: Settings, log: Log, predictions: Sequence[File] = ()
+) -> tuple[Dataset, Origin]:
+    judgements = read_judgements(spec, predictions, log)
     if spec.kind not in (None, judgements.kind):
         raise InputError(f'{judgements.table.name}: holds {judgements.kind}. List it under "{judgements.kind}".')
     gold = (code_ratings if judgements.kind == "ratings" else code_pairs)(judgements, log)
@@ -67,9 +76,9 @@ def load_dataset(name: str, spec: DatasetSpec, settings: Settings, log: Log) -> 
     attributes = make_attributes(gold, spec, settings.min_group_size, log)
     embeddings = align_embeddings(read_embeddings(spec.embeddings, log), gold.items.index) if spec.embeddings else None
     beside = spec.items or spec.files[0]
-    folder = Path(spec.images) if spec.images else Path(beside.path).parent if beside.frame is None else Path()
+    folder = Path(spec.images) if spec.images else _folder_of(beside)
     images = Images(str(folder.resolve()), spec.images is not None)
-    return Dataset(
+    dataset = Dataset(
         info,
         gold.splits,
         gold.users,
@@ -81,3 +90,4 @@ def load_dataset(name: str, spec: DatasetSpec, settings: Settings, log: Log) -> 
         gold.pair_prompts,
         images,
     )
+    return dataset, judgements.origin

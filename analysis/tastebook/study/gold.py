@@ -11,8 +11,7 @@ from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.threads import together
 from tastebook.study import values
 from tastebook.study.entities import describe_units, linked_items, per_unit, prompt_clusters
-from tastebook.study.reading import Judgements
-from tastebook.study.table import Log, Table
+from tastebook.study.table import Judgements, Log, Table
 from tastebook.study.values import Coded
 
 _RATING_COLUMNS = {"user_id", "item_id", "rating", "split"}
@@ -60,11 +59,11 @@ def _lift(table: Table, names: list[str], units: list[tuple[Ints, pd.DataFrame]]
     left = {}
     for name in names:
         column = values.code(table.frame[name], table.name)
+        # A prompt may be given on just one of an item's rows. Elsewhere a blank is a group like any other.
+        compared = column if name in _ITEM_COLUMNS else values.categories(column)
         for unit, frame in units[-1:] if name in _ITEM_COLUMNS else units:
-            merged, clashes = per_unit(column, unit, len(frame))
-            if len(clashes) and name not in _ITEM_COLUMNS:
-                merged, clashes = per_unit(values.categories(column), unit, len(frame))
-            if not len(clashes):
+            merged, clashes = per_unit(compared, unit, len(frame))
+            if not len(clashes) and (name in _ITEM_COLUMNS or (merged.codes[unit] == compared.codes).all()):
                 if name not in frame:
                     frame[name] = merged.text().array
                     frame.attrs.setdefault("from_gold", []).extend({name} - _ITEM_COLUMNS)

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from tastebook.core.data import Dataset, Panel
 from tastebook.core.errors import InputError, Problems, suggest
 from tastebook.core.study import ModelInfo, StudyInfo
 from tastebook.study import limits, values
 from tastebook.study.datasets import load_dataset
+from tastebook.study.options import name_of
 from tastebook.study.panels import make_panel
 from tastebook.study.predictions import Aligned, align
-from tastebook.study.reading import read_predictions
+from tastebook.study.readers.reading import read_predictions
 from tastebook.study.schema import File, ModelSpec, StudySpec
-from tastebook.study.table import Log, Table
+from tastebook.study.table import Log, Origin, Table
 
 
 @dataclass(eq=False)
@@ -24,8 +24,11 @@ class Study:
     problems: Problems = field(default_factory=Problems)
     log: Log = field(default_factory=Log)
     datasets: dict[str, Dataset] = field(default_factory=dict)
+    origins: dict[str, Origin] = field(default_factory=dict)
     aligned: dict[str, dict[str, Aligned]] = field(default_factory=dict)
     names: dict[str, None] = field(default_factory=dict)
+    unread: bool = False
+    """Whether a prediction file could not be read, so that its models' names are unknown."""
 
     def model(self, name: str) -> ModelSpec:
         return self.spec.models.get(name) or ModelSpec()
@@ -66,7 +69,7 @@ class Study:
 
     def _check_names(self) -> None:
         known = [*self.names, *self.spec.baselines]
-        for name, where in self.spec.named_models():
+        for name, where in () if self.unread else self.spec.named_models():
             if name not in known:
                 self.problems.add(f'{where} names "{name}", but no such model has predictions. {suggest(name, known)}')
         labels = [self.model(name).label or name for name in self.names]
@@ -91,13 +94,18 @@ def _by_model(table: Table, name: str, select: bool) -> Iterator[tuple[str, Tabl
 
 def _read_model(study: Study, dataset: str, files: list[File], name: str | None) -> None:
     spec = study.spec.datasets[dataset]
-    stem = Path(files[0].path).name.removesuffix(".gz")
+    if dataset not in study.datasets and any(file.order for file in files):
+        return
     try:
-        table = read_predictions(files, spec, study.log.about(dataset, name))
+        kind = study.datasets[dataset].info.kind if dataset in study.datasets else spec.kind
+        table = read_predictions(
+            files, name, spec, kind, study.origins.get(dataset, Origin()), study.log.about(dataset, name)
+        )
     except InputError:
-        study.names[name or Path(stem).stem] = None
+        study.names[name or name_of(files[0].path)] = None
+        study.unread |= name is None
         raise
-    for model, part in _by_model(table, name or Path(stem).stem, select=name is not None):
+    for model, part in _by_model(table, name or name_of(files[0].path), select=name is not None):
         with study.problems.gather():
             study.add(dataset, model, part, dict(files[0].labels))
 
@@ -108,7 +116,13 @@ def load_study(spec: StudySpec, problems: Problems | None = None) -> Study:
     limits.check("The study", len(spec.models), limits.MODELS, "models", "Split it.")
     for name, dataset in spec.datasets.items():
         with study.problems.gather():
-            study.datasets[name] = load_dataset(name, dataset, spec.settings, study.log.about(name))
+            predictions = [
+                *dataset.predictions,
+                *(file for model in spec.models.values() for file in model.predictions.get(name, ())),
+            ]
+            study.datasets[name], study.origins[name] = load_dataset(
+                name, dataset, spec.settings, study.log.about(name), predictions
+            )
             study.aligned[name] = {}
     for name, model in spec.models.items():
         if model.predictor:

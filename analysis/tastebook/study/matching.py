@@ -9,7 +9,7 @@ import pandas as pd
 
 from tastebook.core.arrays import Bools, Ints
 from tastebook.core.data import Dataset, Rows
-from tastebook.core.errors import InputError, quoted
+from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.threads import together
 from tastebook.study import values
 from tastebook.study.table import Table
@@ -91,7 +91,15 @@ def _fields(table: Table, dataset: Dataset) -> dict[str, tuple[str, pd.Index]]:
 
 
 def _check_sides(table: Table, dataset: Dataset, pair: Ints) -> None:
-    """A table that names a pair's images must name them in the data set's order."""
+    """A table that names a pair's images or prompt must agree with the data set on them."""
+    if "prompt" in table and dataset.pair_prompts is not None:
+        ours, theirs = dataset.pair_prompts[pair], values.code(table.frame["prompt"], table.name).text()
+        differ = (pair >= 0) & (ours != "") & (theirs != "") & (ours.str[:20] != theirs.str[:20])
+        if differ.mean() > 0.2:  # a few may have been cleaned or cut
+            raise InputError(
+                f"{table.where(differ.argmax())}: the prompt is not the one that the judgements have for this pair_id "
+                f"({count(int(differ.sum()), 'row')}). Were the pairs numbered in another order?"
+            )
     for column, code in (("item_a", "item"), ("item_b", "item_b")):
         if column in table:
             expected = np.full(len(dataset.pair_ids) + 1, -1)

@@ -26,15 +26,21 @@ class Options:
     target: str | None = None
 
 
+def name_of(given: str, generic: tuple[str, ...] = ()) -> str:
+    """Name a table after its file, or after its folder where the file's name is a pattern or a `generic` one."""
+    path = Path(given).absolute()
+    stem = path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
+    vague = stem.lower() in generic or not (path.exists() or set(stem).isdisjoint("*?["))
+    return (path.parent.name if vague else stem)[:200] or _UNNAMED
+
+
 def _dataset_name(gold: Any) -> str:
-    """Name a data set after its file, or after its folder where the file's name says only what it holds."""
     gold = gold[0] if isinstance(gold, list) and gold else gold
     if isinstance(gold, File | list):
         return _UNNAMED
-    path = Path(gold.get("path", "") if isinstance(gold, dict) else gold).absolute()
-    stem = path.name.split(".")[0]
-    generic = stem.lower() in ("", "ratings", "pairs", "gold", "annotations") or not set(stem).isdisjoint("*?[")
-    return (path.parent.name if generic else stem)[:200] or _UNNAMED
+    return name_of(
+        gold.get("path", "") if isinstance(gold, dict) else gold, ("ratings", "pairs", "gold", "annotations")
+    )
 
 
 def _targets(document: dict[str, Any], options: Options) -> list[str]:

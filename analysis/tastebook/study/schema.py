@@ -48,10 +48,13 @@ class File(Section):
 
     path: Location
     run: Name | None = None
+    split: Name | None = None
     columns: dict[str, str] = {}
     labels: dict[str, Literal["a", "b", "tie", "both_bad"]] = {}
-    layout: Literal["long", "users_by_items", "items_by_users", "model_columns"] | None = None
+    layout: Literal["long", "users_by_items", "items_by_users", "model_columns", "raw_annotations"] | None = None
     attributes: Names = []
+    ignore: Names = []
+    row_numbers: bool = False
     order: Literal["gold"] | None = None
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None

@@ -1,5 +1,6 @@
 """A table as it was read, which can say where each of its rows came from."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from tastebook.core.findings import Finding, Severity
-from tastebook.core.study import InputFile
+from tastebook.core.study import InputFile, Kind
 
 SOURCE = "\0source"
 """The column that names each row's file, in a table that was joined from several."""
@@ -63,3 +64,26 @@ class Log:
 
     def add(self, severity: Severity, code: str, message: str) -> None:
         self.findings.append(Finding(severity, code, self.dataset, self.model, message))
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What reading predictions needs to know of the gold file.
+
+    `human` names its columns that hold judgements or attributes. `keys` is the table, if its row order is defined.
+    """
+
+    human: Collection[str] = ()
+    keys: Table | None = None
+
+
+@dataclass(eq=False)
+class Judgements:
+    """Human judgements in tastebook's layout, with any tables of attributes that came with them."""
+
+    table: Table
+    kind: Kind
+    users: list[Table] = field(default_factory=list)
+    items: list[Table] = field(default_factory=list)
+    labels: dict[str, str] = field(default_factory=dict)
+    origin: Origin = field(default_factory=Origin)

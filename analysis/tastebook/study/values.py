@@ -108,12 +108,17 @@ def _with_decimal_point(text: pd.Series, table: Table, column: str) -> pd.Series
     return text.str.replace(".", "").str.replace(",", ".")
 
 
+def _number_text(cell: object) -> str:
+    """A model's output often keeps an axis of length 1."""
+    return str(cell[0] if isinstance(cell, list | np.ndarray) and len(cell) == 1 else cell)
+
+
 def numbers(table: Table, column: str) -> Floats:
     """Read a column of numbers. A blank cell, or one that says that it has no number, is NaN."""
     cells = table.frame[column]
     if cells.dtype.kind in "fiub":
         return cells.to_numpy(dtype=float, na_value=np.nan)
-    text = cells if cells.dtype == "str" else cells.astype(object).map(str, na_action="ignore").astype("str")
+    text = cells if cells.dtype == "str" else cells.astype(object).map(_number_text, na_action="ignore").astype("str")
     try:
         return pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:

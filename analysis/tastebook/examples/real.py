@@ -1,0 +1,79 @@
+"""Fetch a real data set's pinned files, convert them, and write its study."""
+
+import csv
+import logging
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from tastebook.core.errors import InputError, suggest
+from tastebook.core.files import sha256, template_folder, write_new
+from tastebook.core.progress import Track
+from tastebook.examples.converters import CONVERTERS
+
+UPSTREAM = "https://raw.githubusercontent.com"
+Pin = dict[str, str]
+
+
+def pins(name: str) -> list[Pin]:
+    with (template_folder() / "data" / "pins.csv").open(encoding="utf-8") as file:
+        return [pin for pin in csv.DictReader(file) if pin["example"] == name]
+
+
+def _url(pin: Pin) -> str:
+    return f"{UPSTREAM}/{pin['repository']}/{pin['commit']}/{pin['path']}"
+
+
+def _download(name: str, into: Path, folder: Path, track: Track) -> None:
+    import pooch
+
+    pooch.get_logger().setLevel(logging.WARNING)
+    wanted = pins(name)
+    for pin in track(wanted, "Downloading", len(wanted)):
+        target = into / pin["path"]
+        try:
+            pooch.retrieve(_url(pin), f"sha256:{pin['sha256']}", target.name, target.parent)
+        except OSError as error:  # the errors of requests are OSErrors too
+            files = "\n".join(f"  {_url(one)}\n    as FOLDER/{one['path']}" for one in wanted)
+            raise InputError(
+                f"The {name} example could not be downloaded ({type(error).__name__}). Get these files another way:\n"
+                f"{files}\nThen run: tastebook example {name} {folder} --from FOLDER"
+            ) from None
+        except ValueError:
+            raise InputError(
+                f"{_url(pin)}: the download does not match its pinned hash, and was discarded. Try again."
+            ) from None
+
+
+def _on_disk(name: str, source: Path, say: Callable[[str], None]) -> dict[str, Path]:
+    """Find each file at its upstream path, under `upstream`, or by its bare name."""
+    found, lacking = {}, []
+    for pin in pins(name):
+        places = source / pin["path"], source / "upstream" / pin["path"], source / Path(pin["path"]).name
+        if (path := next((place for place in places if place.is_file()), None)) is None:
+            lacking.append(f"{places[0]}: no such file. Get it from {_url(pin)}")
+            continue
+        found[path.name] = path
+        if sha256(path) != pin["sha256"]:
+            say(f"{path} differs from the pinned upstream file, and is used as it is.")
+    if lacking:
+        raise InputError(*lacking)
+    return found
+
+
+def write_example(name: str, folder: Path, source: Path | None, track: Track, say: Callable[[str], None]) -> Path:
+    """Return the study file."""
+    if name not in CONVERTERS:
+        raise InputError(f'There is no example "{name}". {suggest(name, CONVERTERS)}')
+    with tempfile.TemporaryDirectory() as downloads:
+        if source is None:
+            _download(name, source := Path(downloads), folder, track)
+        files = _on_disk(name, source, say)
+        try:
+            tables = CONVERTERS[name](files)
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise InputError(f"{source}: a file is not as upstream has it ({error!r}). Get the files again.") from None
+    contents = {file: table.to_csv(index=False, lineterminator="\n").encode() for file, table in tables.items()}
+    contents["study.yml"] = (template_folder() / "data" / f"{name}.yml").read_bytes()
+    write_new({folder / file: content for file, content in contents.items()})
+    return folder / "study.yml"

@@ -1,0 +1,97 @@
+"""Tell a file's format by its content, and parse it. Nothing is executed or unpickled."""
+
+import io
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from tastebook.core.errors import InputError, quoted
+from tastebook.study import limits
+from tastebook.study.readers.delimited import read_delimited
+from tastebook.study.readers.documents import read_json
+from tastebook.study.readers.encoding import decode
+from tastebook.study.readers.grid import unnamed
+from tastebook.study.readers.sources import PARQUET, Source
+from tastebook.study.readers.workbook import read_workbook
+from tastebook.study.schema import File
+from tastebook.study.table import Log, Table
+
+_REFUSED = {
+    rb"\x80[\x02-\x05]": "is a pickle, which could run code and is never opened. Save it as CSV or Parquet.",
+    rb"\xd0\xcf\x11\xe0": "is an old .xls workbook, or an encrypted one. Save it as .xlsx or CSV.",
+    rb"version https://git-lfs": "is a Git LFS pointer, not the data. Run `git lfs pull`.",
+    rb"(\xef\xbb\xbf)?\s*<(!|\?xml|html|table)": "is a web page or XML, not a table. Download the raw file.",
+    rb"%PDF": "is a PDF, not a table. Point at the data file.",
+    rb"\s*$": "is empty. Did the job that wrote it finish?",
+}
+
+
+def _holds_bytes(kind: pa.DataType) -> bool:
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind):
+        return True
+    return any(_holds_bytes(kind.field(i).type) for i in range(kind.num_fields))
+
+
+def _numbered(frame: pd.DataFrame, name: str) -> Table:
+    return Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name)
+
+
+def _read_parquet(content: bytes | Path, name: str) -> Table:
+    """Columns of bytes are images, and are never read."""
+    try:
+        with parquet.ParquetFile(content if isinstance(content, Path) else pa.BufferReader(content)) as file:
+            limits.check(name, file.metadata.num_rows, limits.ROWS, "rows", "Evaluate it in parts.")
+            columns = [field.name for field in file.schema_arrow if not _holds_bytes(field.type)]
+            limits.check(name, len(columns), limits.COLUMNS, "columns", "Give one row for each rating.")
+            frame = file.read(columns).to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(
+            f"{name}: the Parquet file is cut short or damaged ({error}). Write or copy it again."
+        ) from None
+    return _numbered(frame, name)
+
+
+def _read_array(content: bytes, name: str) -> Table:
+    try:
+        array = np.load(io.BytesIO(content), allow_pickle=False)
+        frame = pd.DataFrame(array.astype(float))
+    except (ValueError, EOFError, TypeError, MemoryError):
+        raise InputError(f"{name}: is not a whole NumPy array of plain numbers. Save IDs and scores as CSV.") from None
+    return _numbered(frame.rename(columns=unnamed), name)
+
+
+def from_frame(frame: pd.DataFrame, name: str) -> Table:
+    """Rows are named by their position. A named index is data."""
+    if frame.columns.has_duplicates:
+        raise InputError(
+            f"{name}: the column {quoted(frame.columns[frame.columns.duplicated()])} occurs twice. Drop one."
+        )
+    if levels := [level for level in frame.index.names if level is not None and level not in frame.columns]:
+        frame = frame.reset_index(levels)
+    return Table(frame.rename(columns=str).reset_index(drop=True), name, "position")
+
+
+def parse(source: Source, file: File, log: Log) -> Table:
+    name, content = source
+    if isinstance(content, Path) or content.startswith(PARQUET):
+        return _read_parquet(content, name)
+    if content.startswith(b"PK\x03\x04"):
+        return read_workbook(content, name, file, log)
+    if content.startswith(b"\x93NUMPY"):
+        return _read_array(content, name)
+    for pattern, why in _REFUSED.items():
+        if re.match(pattern, content):
+            raise InputError(f"{name}: {why}")
+    text, encoding = decode(content, name, file.encoding)
+    if encoding == "cp1252" and not file.encoding:
+        log.add("note", "encoding", f"{Path(name).name} is not UTF-8, and was read as Windows-1252.")
+    looks_like_json = re.match(r'\s*(\{\s*["}]|\[\s*([\[\]{"]|[-\d]|null|NaN))', text)
+    if looks_like_json or (re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name) and re.match(r"\s*[\[{]", text)):
+        return read_json(text, name, file)
+    table = read_delimited(text, name, file, log)
+    return replace(table, decimal=file.decimal or table.decimal)

@@ -1,0 +1,16 @@
+# Written by `tastebook example london`. The data is other people's: keep its credit and licence.
+version: 1
+title: Individual taste on the London face set
+
+datasets:
+  london:
+    ratings: ratings.csv
+    users: users.csv
+    credit: >-
+      Ratings by DeBruine and Jones, Face Research Lab London Set v5, 2017, doi:10.6084/m9.figshare.5047666.v5.
+      Licence: CC BY 4.0. The splits and the three simple models were added by tastebook.
+
+models:
+  consensus: {predictions: {london: predictions/consensus.csv}}
+  same_gender: {predictions: {london: predictions/same_gender.csv}}
+  low_rank: {predictions: {london: predictions/low_rank.csv}}

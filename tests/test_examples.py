@@ -1,0 +1,77 @@
+"""The real examples: converted from their upstream files, and downloaded from a server on loopback."""
+
+import functools
+import hashlib
+import json
+import socket
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import tastebook
+from helpers import select
+from tastebook.examples import real
+from tastebook.examples.converters import TIFA_METRICS
+from test_real_data import assert_expected
+
+
+@pytest.mark.parametrize("name", ["avt", "london", "pickapic", "tifa"])
+def test_an_example_gives_the_expected_values(cli, data, expected, tmp_path, name):
+    assert cli("example", name, "study", "--from", data / name / "upstream")[0] == 0
+    results = tastebook.load(tmp_path / "study/study.yml")
+    assert "Licence" in results.info.datasets[0].credit
+    if name == "tifa":
+        found = select(results.metrics, level="population").pivot(index="model", columns="metric", values="value")
+        assert found.to_dict("index") == {
+            model: pytest.approx(values, abs=1e-6) for model, values in expected[name].items()
+        }
+    else:
+        assert_expected(results.metrics, expected[name])
+
+
+@pytest.fixture
+def upstream(tmp_path, monkeypatch):
+    """Serve a made-up file in the layout of TIFA's, under a pin with its hash."""
+    (pin,) = real.pins("tifa")
+    records = {
+        f"p{i}_g": {"text_id": f"p{i}", "text": "t", "human_avg": i, **dict.fromkeys(TIFA_METRICS, i)} for i in range(6)
+    }
+    path = tmp_path / "served" / pin["repository"] / pin["commit"] / pin["path"]
+    path.parent.mkdir(parents=True)
+    path.write_text(json.dumps(records))
+    monkeypatch.setattr(
+        real, "pins", lambda name: [pin | {"sha256": hashlib.sha256(json.dumps(records).encode()).hexdigest()}]
+    )
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setattr(real, "UPSTREAM", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield path
+        server.shutdown()
+
+
+def test_a_download(cli, upstream):
+    assert cli("example", "tifa", "study")[0] == 0
+    assert cli("check", "study/study.yml")[0] == 0
+
+
+def test_a_changed_download_is_refused(cli, upstream, tmp_path):
+    upstream.write_text(upstream.read_text() + " ")
+    status, _, err = cli("example", "tifa", "study")
+    assert status == 2
+    assert "pinned hash" in err
+    assert not (tmp_path / "study").exists()
+    assert cli("example", "tifa", "study", "--from", upstream.parent)[0] == 0
+
+
+def test_with_no_network_it_says_what_to_fetch(cli, upstream, monkeypatch):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setattr(real, "UPSTREAM", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        status, _, err = cli("example", "tifa", "study")
+    assert status == 2
+    assert f"FOLDER/human_annotations/{upstream.name}" in err
+    assert "--from FOLDER" in err
