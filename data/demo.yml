@@ -50,3 +50,10 @@ models:
 
 # The test images are not in train, so consensus and gaussian would report that they cannot run.
 baselines: [ridge]
+
+tables:
+  ablation:
+    caption: What knowing the user adds.
+    models: [crowd_taste, demographics_only, personal_taste]
+    reference: crowd_taste
+    datasets: [simulated_ratings]

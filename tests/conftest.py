@@ -1,13 +1,12 @@
 import json
 import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from helpers import need
+from helpers import build, need, notebook, odd_study
 from tastebook.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
@@ -18,7 +17,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """Keep the tests that share the demo's book on one worker, so that it is built once."""
     for item in items:
-        for fixture in ("demo_book", "demo"):
+        for fixture in ("demo_book", "odd_book", "demo"):
             if fixture in item.fixturenames:
                 item.add_marker(pytest.mark.xdist_group(fixture))
                 break
@@ -48,12 +47,30 @@ def demo(tmp_path_factory):
 def demo_book(tmp_path_factory):
     """The demo, built by the command from outside the checkout, in a path with braces and a space."""
     folder = tmp_path_factory.mktemp("book") / "my {book}"
-    command = [sys.executable, "-m", "tastebook", "build", "-o", str(folder)]
-    done = subprocess.run(command, cwd=folder.parent, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stderr
-    assert "WARNING" not in done.stderr
-    assert "ERROR" not in done.stderr
+    build(folder.parent, "-o", folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def odd_book(tmp_path_factory):
+    """A book whose every name is awkward, with a chapter and a page of its own."""
+    folder = tmp_path_factory.mktemp("odd")
+    (folder / "mine.ipynb").write_text(notebook("show(results.metrics.head(3))", "show(open('beside.txt').read())"))
+    (folder / "beside.txt").write_text("<i>from the study's folder</i>")
+    (folder / "reading.md").write_text(
+        "(how-to-read)=\n# Our guide\n\n{{ title }} has the leader {{ tbDAllLeader }}.\n"
+    )
+    build(
+        folder,
+        odd_study(
+            folder,
+            own_chapters={"mine": "mine.ipynb", "reading": "reading.md"},
+            chapters=["leaderboard", "subgroups", "provenance"],
+        ),
+        "-o",
+        "out",
+    )
+    return folder / "out"
 
 
 @pytest.fixture

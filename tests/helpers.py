@@ -1,5 +1,8 @@
 import os
+import subprocess
+import sys
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -77,7 +80,7 @@ def codes(results):
     return set(results.findings["code"])
 
 
-def write_study(folder, tables, **study):
+def write_study(folder, tables, /, **study):
     """Save tables under their names, and a study file beside them."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
@@ -96,3 +99,52 @@ def run_study(folder, gold, models, dataset=None, model=None, tables=None, **stu
     return tastebook.load(
         write_study(folder, {"gold.csv": gold, **files, **(tables or {})}, datasets=datasets, models=listed, **study)
     )
+
+
+ODD_TITLE = "R&D <i>$t$</i> {{ x }}"
+
+
+def odd_study(folder, names=ODD_NAMES, **keys):
+    world = ratings(users=25)
+    users = pd.DataFrame(
+        {"user_id": world["user_id"].unique(), "team": ["<u>x</u>"] * 12 + ["$y$"] * 12 + ["one_of_a_kind"]}
+    )
+    tables = {f"m{i}.csv": personal_model(world, 0.3 + i, seed=i) for i in range(len(names))}
+    models = {name: {"predictions": {"d": file}} for name, file in zip(names, tables, strict=True)}
+    tables |= {"gold.csv": gold_of(world), "users.csv": users}
+    return write_study(
+        folder,
+        tables,
+        title=ODD_TITLE,
+        datasets={"d": {"ratings": "gold.csv", "users": "users.csv"}},
+        models=models,
+        **keys,
+    )
+
+
+def notebook(*sources):
+    code = nbformat.v4.new_code_cell
+    cells = [
+        nbformat.v4.new_markdown_cell("# My chapter"),
+        code("study = workspace = None", metadata={"tags": ["parameters"]}),
+        code("import tastebook\nresults, show = tastebook.open_chapter(study, workspace)"),
+    ]
+    return nbformat.writes(nbformat.v4.new_notebook(cells=[*cells, *map(code, sources)]))
+
+
+def build_command(*arguments):
+    return [sys.executable, "-m", "tastebook", "build", *map(str, arguments)]
+
+
+def build(folder, *arguments):
+    done = subprocess.run(build_command(*arguments), cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    assert "WARNING" not in done.stderr.upper()
+    assert "ERROR" not in done.stderr
+    return done
+
+
+def snapshot(folder):
+    """Every file outside the workspace, with its content."""
+    files = (path for path in folder.rglob("*") if path.is_file() and ".tastebook" not in path.parts)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

@@ -6,6 +6,8 @@ The names here are the public interface. They load on first use, so that the com
 import importlib
 from typing import Any
 
+_PLOTTED = """comparisons diagnostics generalisation judgements kshot metrics personalisation preferences spread
+    subgroups"""
 _HOMES = {
     "ClipScorer": "predictors.clip",
     "InputError": "core.errors",
@@ -16,6 +18,7 @@ _HOMES = {
     "open_chapter": "report.notebook",
     "score": "results.scores",
     "score_pairs": "results.scores",
+    **{f"plot_{table}": "presentation.plots" for table in _PLOTTED.split()},
 }
 __all__ = list(_HOMES)
 

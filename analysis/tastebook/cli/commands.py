@@ -10,7 +10,8 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from tastebook.cli.flags import Inputs, Many, with_inputs
-from tastebook.core.errors import Problems, count
+from tastebook.core.errors import InputError, Problems, count, suggest
+from tastebook.presentation.presets import PRESETS
 
 app = Typer(
     help="Evaluate models that predict which generated images people prefer.",
@@ -21,21 +22,48 @@ app = Typer(
 )
 StudyFile = Annotated[Path, Argument(metavar="STUDY.yml", help="A study file.")]
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
+Reuse = Annotated[bool, Option("--reuse-predictions", help="Take predictors' output from the last run here.")]
+_CHANGES_ROWS = ("missing_predictions", "query_rows", "baseline_not_run")
 
 
 @app.command()
 @with_inputs
-def build(inputs: Inputs, output: Folder = Path("_build/report")) -> None:
+def build(inputs: Inputs, output: Folder = Path("_build/report"), reuse: Reuse = False) -> None:
     """Build a study's book. With no study, build the simulated demo."""
     from tastebook.cli import terminal
     from tastebook.cli.session import open_study
-    from tastebook.presentation.view import where
-    from tastebook.report.build import build as build_book
+    from tastebook.report.build import build_book
 
-    with open_study(inputs, output, "manifest.json") as (study, folder):
-        results = build_book(study, folder, terminal.track, terminal.say)
-    terminal.print_findings(where(results.findings, severity="serious"))
+    with open_study(inputs, output, "manifest.json", reuse=reuse) as (results, spec, folder):
+        build_book(results, spec, folder, terminal.track, terminal.say)
+        findings = results.findings
+    terminal.print_findings(findings[(findings["severity"] == "serious") | findings["code"].isin(_CHANGES_ROWS)])
     print(f"The book is at {output / 'html' / 'index.html'}")
+
+
+@app.command()
+@with_inputs
+def figures(
+    inputs: Inputs,
+    output: Folder = Path("_build/paper"),
+    preset: Annotated[str, Option(metavar="NAME", help=f"The width: {', '.join(PRESETS)}.")] = "cvpr-1col",
+    model: Annotated[Many, Option(metavar="NAME[=LABEL]", help="Show these models, in this order.")] = None,
+    colour: Annotated[Many, Option("--colour", "--color", metavar="NAME=#RRGGBB", help="A model's colour.")] = None,
+    reuse: Reuse = False,
+) -> None:
+    """Write figures, tables and macros for a paper, without running notebooks."""
+    from tastebook.cli import terminal
+    from tastebook.cli.session import choose_models, open_study
+    from tastebook.presentation.view import View
+    from tastebook.report.build import build_figures
+
+    if preset not in PRESETS:
+        raise InputError(f'There is no preset "{preset}". {suggest(preset, PRESETS)}')
+    with open_study(inputs, output, "figures.json", reuse=reuse) as (results, _, folder):
+        view = View(results, choose_models(results.info.models, model or [], colour or []), keep_order=bool(model))
+        build_figures(results, view, PRESETS[preset], folder, terminal.track)
+        terminal.print_findings(results.findings.query("severity != 'note'"))
+    print(f"Figures are in {output / 'figures'}, and tables in {output / 'tables'}")
 
 
 @app.command("eval")
@@ -64,12 +92,19 @@ def evaluate(
 
 
 @app.command()
-def init(folder: Annotated[Path, Argument(metavar="DIR", help="Where to write study.yml.")]) -> None:
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Where to write study.yml.")],
+    pages: Annotated[
+        bool, Option("--pages", help="Also write a GitHub Pages workflow that publishes the book.")
+    ] = False,
+) -> None:
     """Write a commented study file."""
     from tastebook.core.files import template_folder, write_new
 
-    write_new({folder / "study.yml": (template_folder() / "data" / "template.yml").read_bytes()})
-    print(f"Wrote {folder / 'study.yml'}. Point it at your files, then run `tastebook check` on it.")
+    wanted = {} if pages and (folder / "study.yml").exists() else {folder / "study.yml": "template.yml"}
+    wanted |= {folder / ".github" / "workflows" / "pages.yml": "pages.yml"} if pages else {}
+    write_new({path: (template_folder() / "data" / name).read_bytes() for path, name in wanted.items()})
+    print(f"Wrote {' and '.join(map(str, wanted))}. The comments there say what to fill in.")
 
 
 @app.command()
@@ -79,11 +114,13 @@ def check(study: StudyFile) -> None:
 
     from tastebook.cli import terminal
     from tastebook.core.findings import Finding
+    from tastebook.report.pages import check_pages
     from tastebook.study.loading import load_study
     from tastebook.study.studyfile import read_study
 
     problems = Problems()
     loaded = load_study(read_study(study, problems), problems)
+    check_pages(loaded.spec, problems)
     info, panels = loaded.finish()
     terminal.print_findings(pd.DataFrame(list(dict.fromkeys(loaded.log.findings)), columns=Finding._fields))
     print(f"{study} is valid: {count(len(info.models), 'model')}, {count(len(panels), 'split')} to score.")

@@ -1,27 +1,37 @@
 """Open a study together with the folder that a command writes to."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from tastebook.cli.flags import Inputs
-from tastebook.cli.terminal import say
+from tastebook.cli.terminal import say, track
 from tastebook.core.data import Dataset
-from tastebook.core.errors import InputError, quoted
+from tastebook.core.errors import InputError, quoted, suggest
+from tastebook.core.study import ModelInfo
 from tastebook.report.output import Output, open_output
+from tastebook.report.pages import check_pages
+from tastebook.results.cache import Cache
+from tastebook.results.evaluation import results_of
+from tastebook.results.tables import Results
 from tastebook.study.datasets import load_dataset
-from tastebook.study.loading import Study, load_study
+from tastebook.study.loading import load_study
 from tastebook.study.schema import StudySpec
 from tastebook.study.table import Log
 
 
 @contextmanager
-def open_study(inputs: Inputs, folder: Path, manifest: str) -> Iterator[tuple[Study, Output]]:
+def open_study(
+    inputs: Inputs, folder: Path, manifest: str, *, reuse: bool
+) -> Iterator[tuple[Results, StudySpec, Output]]:
     """A study is checked before the folder is touched. With no study, the demo is written into its workspace."""
     study = None
     if not inputs.empty:
         study = load_study(inputs.spec())
-        study.problems.raise_any()
+        check_pages(study.spec, study.problems)
+        study.check()
     elif inputs.pred or inputs.users or inputs.items:
         raise InputError("These flags need the human judgements too. Add --gold FILE, or a study file.")
     with open_output(folder, manifest, say) as output:
@@ -30,7 +40,7 @@ def open_study(inputs: Inputs, folder: Path, manifest: str) -> Iterator[tuple[St
 
             say("No study was given, so this is the demo, on simulated data.")
             study = load_study(inputs.spec(write_demo(output.workspace / "demo", seed=inputs.seed or 0)))
-        yield study, output
+        yield results_of(study, Cache(output.workspace / "cache"), track, reuse=reuse), study.spec, output
 
 
 def open_dataset(inputs: Inputs, *, embeddings: bool) -> tuple[StudySpec, Dataset]:
@@ -41,3 +51,24 @@ def open_dataset(inputs: Inputs, *, embeddings: bool) -> tuple[StudySpec, Datase
     name = inputs.dataset or next(iter(spec.datasets))
     wanted = spec.datasets[name] if embeddings else spec.datasets[name].model_copy(update={"embeddings": None})
     return spec, load_dataset(name, wanted, spec.settings, Log(dataset=name))[0]
+
+
+def choose_models(models: Sequence[ModelInfo], chosen: list[str], colours: list[str]) -> list[ModelInfo]:
+    """Apply --model NAME[=LABEL] and --colour NAME=#RRGGBB."""
+    known = {model.name: model for model in models}
+
+    def split(argument: str) -> tuple[str, str]:
+        names = [name for name in known if argument == name or argument.startswith(f"{name}=")]
+        if not names:
+            raise InputError(f'The study has no model "{argument}". {suggest(argument.partition("=")[0], known)}')
+        return (name := max(names, key=len)), argument[len(name) + 1 :]
+
+    for name, colour in map(split, colours):
+        if not re.fullmatch("#[0-9a-fA-F]{6}", colour):
+            raise InputError(f'--colour {name}: "{colour}" is not a colour. Write it as #RRGGBB.')
+        known[name] = replace(known[name], colour=colour)
+    shown = [replace(known[name], label=label or known[name].label) for name, label in map(split, chosen)]
+    labels = [model.label for model in (known | {model.name: model for model in shown}).values()]
+    if len(set(labels)) < len(labels) or len({model.name for model in shown}) < len(shown):
+        raise InputError("--model: a model or a label is given twice. Give each model one label of its own.")
+    return shown or list(known.values())

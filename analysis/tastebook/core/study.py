@@ -76,9 +76,35 @@ class InputFile:
 
 
 @dataclass(frozen=True)
+class NamedTable:
+    name: str
+    models: tuple[str, ...]
+    reference: str | None
+    datasets: tuple[str, ...]
+    caption: str
+
+
+@dataclass(frozen=True)
+class Published:
+    """A value from a paper. It is shown beside the same split and measure, and never tested."""
+
+    model: str
+    dataset: str
+    split: str
+    level: str
+    metric: str
+    ties: str | None
+    value: float
+    citation: str
+
+
+@dataclass(frozen=True)
 class StudyInfo:
     title: str
     simulated: bool
     settings: Settings
     datasets: tuple[DatasetInfo, ...]
     models: tuple[ModelInfo, ...]
+    tables: tuple[NamedTable, ...] = ()
+    published: tuple[Published, ...] = ()
+    per_user_detail: bool = False

@@ -28,7 +28,10 @@ def _prepare(
         raise InputError(f'This plot takes the "{name}" table, but the one given lacks {quoted(absent)}.')
     keys = table.columns.intersection(["model", "model_a", "model_b"])
     known = list(dict.fromkeys(model for key in keys for model in table[key]))
-    colours = marks.palette(known, {**table.attrs.get("colours", {}), **(colours or {})})
+    colours = marks.palette(
+        list(dict.fromkeys([*table.attrs.get("models", ()), *known])),
+        {**table.attrs.get("colours", {}), **(colours or {})},
+    )
     if models is not None:
         labels = dict(models) if isinstance(models, Mapping) else {model: model for model in models}
         if unknown := [model for model in labels if model not in known]:
@@ -206,11 +209,13 @@ def plot_kshot(table: pd.DataFrame, *, models: Models = None, colours: Colours =
     """Plot a curve for each model, or from the `kshot_subgroups` table, for each group of one model and attribute."""
     grouped = "group" in table
     single = "dataset split model attribute" if grouped else "dataset split"
-    table, colours, ax = _prepare(table, "kshot", "model k value", single, models, colours, ax)
+    table, colours, ax = _prepare(
+        table, "kshot", "model k value" + " few_shot" * (not grouped), single, models, colours, ax
+    )
     if grouped:
         marks.curves(ax, table.assign(row=_group_names(table, "n")), x="k", value="value", series="row", colours=None)
     else:
-        flat = set(table["model"][~table["few_shot"]]) if "few_shot" in table else set()
+        flat = set(table["model"][~table["few_shot"]])
         marks.curves(ax, table, x="k", value="value", series="model", colours=colours, dashed=flat)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
     return marks.finish(ax, table, "Ratings known of the user, k", _axis(table)[0])

@@ -1,14 +1,48 @@
 """Pieces that the tables of several chapters share."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
+from tastebook.core.study import Published
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Cell, Table
-from tastebook.presentation.view import by
+from tastebook.presentation.view import Place, by
+
+
+@dataclass(frozen=True)
+class Column:
+    """One measure on one split."""
+
+    place: Place
+    level: str
+    metric: str
+    ties: str | None = None
+
+    def rows(self, name: str) -> pd.DataFrame:
+        return self.place.table(name, level=self.level, metric=self.metric, ties=self.ties)
+
+    def published(self) -> list[Published]:
+        here = (self.place.dataset.name, self.place.split, self.level, self.metric, self.ties)
+        return [p for p in self.place.view.info.published if (p.dataset, p.split, p.level, p.metric, p.ties) == here]
+
+
+def reported(columns: Sequence[Column]) -> list[list[Cell | str]]:
+    """A row for each model that has a published value in one of these columns."""
+    found = [
+        {(p.model, p.citation): words.number(p.value, p.level == "pair") for p in column.published()}
+        for column in columns
+    ]
+    return [
+        [f"{model} (reported by {citation})", *(values.get((model, citation), "") for values in found)]
+        for model, citation in dict.fromkeys(key for values in found for key in values)
+    ]
+
+
+def reported_note(columns: Sequence[Column]) -> str:
+    return " Reported values are quoted from their sources: not recomputed, ranked or tested." * bool(reported(columns))
 
 
 def grid(
@@ -26,12 +60,6 @@ def grid(
         ]
         for model in table["model"].unique()
     ]
-
-
-def in_order(table: pd.DataFrame, models: Sequence[str]) -> pd.DataFrame:
-    """Sort rows by a list of models; any other model comes last."""
-    ranks = {model: i for i, model in enumerate(dict.fromkeys(models))}
-    return table.sort_values("model", key=lambda names: names.map(ranks), kind="stable")
 
 
 def protocol_notes(table: pd.DataFrame) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import pandas as pd
 
+from tastebook.core.columns import PUBLISHED
 from tastebook.core.files import slug
 from tastebook.core.study import DatasetInfo, ModelInfo, StudyInfo
 from tastebook.presentation import words
@@ -42,11 +43,15 @@ def by(table: pd.DataFrame, *columns: str) -> dict[Any, Any]:
 
 
 class View:
-    """Tables hold only `models`, under their display names. Colours follow the study's order, whatever is chosen."""
+    """Tables hold only `models`, under their display names. Colours follow the study's order, whatever is chosen.
 
-    def __init__(self, source: Source, models: Sequence[ModelInfo] | None = None) -> None:
+    Figures list models best first, or with `keep_order` as `models` does.
+    """
+
+    def __init__(self, source: Source, models: Sequence[ModelInfo] | None = None, *, keep_order: bool = False) -> None:
         self.source, self.info, self.settings = source, source.info, source.info.settings
         self.models = list(self.info.models if models is None else models)
+        self.keep_order = keep_order
         self.labels = {model.name: model.label for model in (*self.info.models, *self.models)}
         default = dict(zip((model.name for model in self.info.models), cycle(PALETTE), strict=False))
         self.colours = {model.label: model.colour or default[model.name] for model in self.models}
@@ -57,7 +62,9 @@ class View:
 
     def published(self, name: str) -> pd.DataFrame:
         """A result table as it may be published, with the models' own names."""
-        return merge_small_groups(name, self.source.table(name), self.settings.min_group_size)
+        table = self.source.table(name)
+        table.attrs = {}  # pandas copies them on every operation
+        return table if self.info.per_user_detail else merge_small_groups(name, table, self.settings.min_group_size)
 
     def table(self, name: str) -> pd.DataFrame:
         if name not in self._tables:
@@ -69,6 +76,11 @@ class View:
             shown = table.columns.intersection([*_MODEL_COLUMNS, "baseline"])
             self._tables[name] = table.assign(**{column: table[column].map(self.labels) for column in shown})
         return self._tables[name]
+
+    @property
+    def downloads(self) -> dict[str, str]:
+        """The result tables that are written, and what each holds."""
+        return PUBLISHED | ({"user_values": "each user’s own values, by ID"} if self.info.per_user_detail else {})
 
     def datasets(self, kind: str | None = None) -> list[DatasetInfo]:
         return [dataset for dataset in self.info.datasets if kind in (None, dataset.kind)]
@@ -122,3 +134,9 @@ class Place:
 
     def ranking(self) -> pd.DataFrame:
         return self.headline("metrics").dropna(subset="value").sort_values("value", ascending=False, kind="stable")
+
+    def ordered(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Put a table's models in the order in which they are shown. One that has no value here comes last."""
+        models = [model.label for model in self.view.models] if self.view.keep_order else self.ranking()["model"]
+        ranks, column = {model: i for i, model in enumerate(models)}, "model" if "model" in table else "model_a"
+        return table.sort_values(column, key=lambda names: names.map(ranks), kind="stable")

@@ -1,27 +1,31 @@
-"""Build a study's book."""
+"""Build a study's book, or only its figures and tables."""
 
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
 
-from tastebook.core.files import write_whole
+from tastebook.core.files import template_folder, write_whole
 from tastebook.core.progress import Track
 from tastebook.core.versions import versions
-from tastebook.presentation.presets import PRESETS
+from tastebook.presentation.paper.files import paper_files
+from tastebook.presentation.presets import PRESETS, Preset
 from tastebook.presentation.text import to_records
 from tastebook.presentation.view import View
-from tastebook.report.export import write_figures, write_results
+from tastebook.report.export import write_figures, write_files, write_results
 from tastebook.report.output import Output
-from tastebook.report.pages import pages
-from tastebook.results.cache import Cache
-from tastebook.results.evaluation import results_of
+from tastebook.report.pages import Page, pages
+from tastebook.results.cache import code_digest, digest
 from tastebook.results.tables import Results
-from tastebook.study.loading import Study
+from tastebook.study.schema import StudySpec
 from tastebook.study.studyfile import dump_study
 
+EXPECTED_DATA = "expected-data"
+"""A file beside the stage, by which a notebook knows that it has read the same data as the build."""
 
-def manifest(results: Results) -> dict[str, Any]:
+
+def _manifest(results: Results) -> dict[str, Any]:
     info = results.info
     return {
         "title": info.title,
@@ -35,29 +39,52 @@ def manifest(results: Results) -> dict[str, Any]:
     }
 
 
-def _write_book(view: View, output: Output, track: Track, say: Callable[[str], None]) -> None:
+def _fingerprint(results: Results, spec: StudySpec) -> str:
+    """A digest of everything that a book depends on, but for the study's own pages."""
+    template = template_folder()
+    patterns = ("_config.yml", "_toc.yml", "notebooks/*.ipynb", "book/*.md", "book/_static/*")
+    files = [path.read_bytes() for pattern in patterns for path in sorted(template.glob(pattern))]
+    return digest(code_digest(), versions(), files, dump_study(spec), results.data_digest())
+
+
+def _write_exports(view: View, stage: Path, preset: Preset, track: Track) -> None:
+    write_results(view, stage / "results", published=False)
+    write_files(stage / "tables", paper_files(view))
+    write_figures(view, stage / "figures", preset, track)
+
+
+def _write_site(view: View, chosen: list[Page], output: Output, track: Track, say: Callable[[str], None]) -> None:
     import nbformat
 
     from tastebook.report.execute import run_notebooks
     from tastebook.report.render import render
 
-    stage, chosen = output.stage, pages(view)
-    write_results(view.source.table, stage / "results")
-    write_figures(view, stage / "figures", PRESETS["book"], track)
-    notebooks = run_notebooks(chosen, output.workspace, track)
-    (stage / "notebooks").mkdir()
-    for name, notebook in notebooks.items():
-        nbformat.write(notebook, stage / "notebooks" / f"{name}.ipynb")
+    stage, notebooks = output.stage, run_notebooks(chosen, output.workspace, track)
+    write_files(
+        stage / "notebooks",
+        {f"{name}.ipynb": nbformat.writes(notebook).encode() for name, notebook in notebooks.items()},
+    )
     for _ in track([None], "Rendering the book", 1):
-        for warning in render(output.scratch, stage / "html", view.info, chosen, notebooks):
+        for warning in render(output.scratch, stage, view, chosen, notebooks):
             say(warning)
     shutil.copytree(stage / "figures", stage / "html" / "figures")
-    write_results(view.published, stage / "html" / "results")
+    write_results(view, stage / "html" / "results", published=True)
 
 
-def build(study: Study, output: Output, track: Track, say: Callable[[str], None]) -> Results:
-    results = results_of(study, Cache(output.workspace / "cache"), track)
-    write_whole(output.workspace / "study.yml", dump_study(study.spec))
-    _write_book(View(results), output, track, say)
-    output.commit(manifest(results))
-    return results
+def build_book(results: Results, spec: StudySpec, output: Output, track: Track, say: Callable[[str], None]) -> None:
+    write_whole(output.workspace / "study.yml", dump_study(spec))
+    fingerprint = _fingerprint(results, spec)
+    # A study's own page may use any other file, so nothing shows that it would come out the same.
+    if not spec.own_chapters and output.is_current(fingerprint):
+        say("Nothing has changed since the last build.")
+        return
+    view = View(results)
+    _write_exports(view, output.stage, PRESETS["book"], track)
+    (output.scratch / EXPECTED_DATA).write_text(results.data_digest())
+    _write_site(view, pages(view, spec), output, track, say)
+    output.commit(_manifest(results) | {"fingerprint": fingerprint})
+
+
+def build_figures(results: Results, view: View, preset: Preset, output: Output, track: Track) -> None:
+    _write_exports(view, output.stage, preset, track)
+    output.commit(_manifest(results) | {"preset": preset._asdict()})

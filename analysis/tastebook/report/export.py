@@ -3,14 +3,10 @@
 import multiprocessing
 import os
 import threading
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
-from tastebook.core.columns import PUBLISHED
 from tastebook.core.progress import Track
 from tastebook.core.threads import cores
 from tastebook.presentation.blocks import Chart
@@ -62,5 +58,6 @@ def _follow_parent() -> None:
     threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()  # type: ignore[func-returns-value]
 
 
-def write_results(table: Callable[[str], pd.DataFrame], folder: Path) -> None:
-    write_files(folder, {f"{name}.csv": to_csv(table(name)) for name in PUBLISHED})
+def write_results(view: View, folder: Path, *, published: bool) -> None:
+    table = view.published if published else view.source.table
+    write_files(folder, {f"{name}.csv": to_csv(table(name)) for name in view.downloads})

@@ -9,10 +9,12 @@ from typing import Any
 import pandas as pd
 from IPython.display import display
 
+from tastebook.core.errors import InputError
 from tastebook.core.files import template_folder
 from tastebook.presentation import html, words
 from tastebook.presentation.blocks import Block, Chart, Table, Text
 from tastebook.presentation.view import View
+from tastebook.report.build import EXPECTED_DATA
 from tastebook.report.export import caption
 from tastebook.results.cache import Cache
 from tastebook.results.evaluation import load, run_study
@@ -82,5 +84,8 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
         results = load(study)
     else:
         results = run_study(read_study(Path(study)), Cache(Path(workspace) / "cache"), reuse=True)
-        figures = next(Path(workspace).glob("stage-*/new/figures"), None)
+        if expected := next(Path(workspace).glob(f"stage-*/scratch/{EXPECTED_DATA}"), None):
+            if expected.read_text() != results.data_digest():
+                raise InputError("An input changed while the book was being built. Build it again.")
+            figures = expected.parents[1] / "new" / "figures"
     return results, Show(View(results), figures)

@@ -16,7 +16,9 @@ import yaml
 
 from tastebook.core.errors import BuildError
 from tastebook.core.files import template_folder
-from tastebook.core.study import StudyInfo
+from tastebook.presentation.paper import markdown
+from tastebook.presentation.paper.prose import headline_numbers, methods
+from tastebook.presentation.view import View
 from tastebook.report.pages import Page
 
 _JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
@@ -35,7 +37,18 @@ def _for_the_page(notebook: Any) -> Any:
     return notebook
 
 
-def _stage(source: Path, info: StudyInfo, pages: list[Page], notebooks: dict[str, Any]) -> None:
+def _copy_pictures(page: Page, source: Path) -> None:
+    """Bring along the pictures that a study's own page shows, from its folder or below."""
+    for name in re.findall(
+        r"!\[[^\]]*\]\(([^)\s]+)|\{(?:image|figure)\} +([^\s\\]+)", page.path.read_text("utf-8", "replace")
+    ):
+        picture = Path("".join(name))
+        if not picture.is_absolute() and ".." not in picture.parts and (page.path.parent / picture).is_file():
+            (source / picture).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(page.path.parent / picture, source / picture)
+
+
+def _stage(source: Path, view: View, pages: list[Page], notebooks: dict[str, Any]) -> None:
     template = template_folder()
     shutil.copytree(template / "book", source, copy_function=shutil.copyfile)
     for folder in (source, source / "_static"):
@@ -43,6 +56,8 @@ def _stage(source: Path, info: StudyInfo, pages: list[Page], notebooks: dict[str
     for i, page in enumerate(pages):
         name = "index" if i == 0 else page.name
         (source / f"{name}.md").unlink(missing_ok=True)
+        if page.own:
+            _copy_pictures(page, source)
         if page.is_notebook:
             nbformat.write(_for_the_page(notebooks[page.name]), source / f"{name}.ipynb")
         else:
@@ -54,18 +69,25 @@ def _stage(source: Path, info: StudyInfo, pages: list[Page], notebooks: dict[str
     (source / "_toc.yml").write_text(json.dumps({"format": "jb-book", "root": "index", "parts": parts}), "utf-8")
 
     config = yaml.safe_load((template / "_config.yml").read_text("utf-8"))
-    config["title"] = html.escape(info.title)
+    config["title"] = view.info.title
+    config["sphinx"]["config"]["html_theme_options"]["logo"] = {
+        "text": html.escape(view.info.title)
+    }  # the theme does not
+    values = {"title": view.info.title, "methods": methods(view), **headline_numbers(view)}
+    config["parse"]["myst_substitutions"] = {name: markdown.escape(text) for name, text in values.items()}
     config["execute"] = {"execute_notebooks": "off"}
-    if not info.simulated:
+    if not view.info.simulated:
         del config["sphinx"]["config"]["html_theme_options"]["announcement"]
     config["sphinx"]["config"] |= {"include_patterns": ["**"], "html_static_path": [], "html_css_files": []}
     (source / "_config.yml").write_text(yaml.safe_dump(config, allow_unicode=True), "utf-8")
 
 
-def render(scratch: Path, target: Path, info: StudyInfo, pages: list[Page], notebooks: dict[str, Any]) -> list[str]:
-    """Write the site to `target`, and return the renderer's warnings."""
-    source = scratch / "source"
-    _stage(source, info, pages, notebooks)
+def render(scratch: Path, stage: Path, view: View, pages: list[Page], notebooks: dict[str, Any]) -> list[str]:
+    """Write the site into the stage, and return the renderer's warnings."""
+    source, target = scratch / "source", stage / "html"
+    _stage(source, view, pages, notebooks)
+    if any(page.own for page in pages):  # which may show them
+        shutil.copytree(stage / "figures", source / "figures", dirs_exist_ok=True)
     command = [sys.executable, "-P", "-c", _JUPYTER_BOOK, "build", "--quiet", "."]
     done = subprocess.run(command, cwd=source, capture_output=True, text=True, errors="replace", check=False)
     said = re.sub(r"\x1b\[[0-9;]*m", "", done.stderr).replace(f"{source}/", "")

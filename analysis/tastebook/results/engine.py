@@ -54,6 +54,9 @@ class _Unit:
     models: tuple[str, ...] = ()
 
 
+_EVERYTHING = _Unit()
+
+
 class Engine:
     def __init__(self, info: StudyInfo, panels: list[Panel], cache: Cache | None, track: Track) -> None:
         self.info, self.panels, self._cache, self._track = info, panels, cache, track
@@ -68,7 +71,7 @@ class Engine:
 
     def _units(self, scope: Scope) -> Iterator[_Unit]:
         if scope == "study":
-            yield _Unit()
+            yield _EVERYTHING
         elif scope == "dataset":
             yield from map(_Unit, dict.fromkeys(panel.dataset for panel in self.panels))
         elif scope == "baseline":
@@ -98,7 +101,7 @@ class Engine:
     def _cached(self, analysis: str, unit: _Unit) -> list[Row]:
         if self._cache is None:
             return self._compute(analysis, unit)
-        key = digest(code_digest(), analysis, replace(self.info.settings, reference=None), self._content(unit))
+        key = digest(code_digest(), analysis, replace(self.info.settings, reference=None), self.content(unit))
         if (stored := self._cache.get(key)) is None:
             stored = json.dumps(self._compute(analysis, unit), default=lambda number: number.item()).encode()
             self._cache.put(key, stored)
@@ -109,11 +112,11 @@ class Engine:
             self._digests[identity] = digest(*content)
         return self._digests[identity]
 
-    def _content(self, unit: _Unit) -> list[object]:
+    def content(self, unit: _Unit = _EVERYTHING) -> list[object]:
         """Digests of all the data that a unit can see."""
         if unit.dataset is None:
             trained = [(model.name, model.trained_on) for model in self.info.models]
-            return [trained, *map(self._content, self._units("panel"))]
+            return [trained, *map(self.content, self._units("panel"))]
         content: list[object] = [self._digest(unit.dataset, unit.dataset)]
         if panel := unit.panel:
             content.append(self._digest(panel, panel.split, panel.rows, panel.queries, panel.k))

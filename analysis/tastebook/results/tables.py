@@ -10,6 +10,7 @@ from tastebook.core.columns import TABLES, Row, column_type
 from tastebook.core.errors import InputError, suggest
 from tastebook.core.findings import SEVERITIES, Finding
 from tastebook.core.study import InputFile
+from tastebook.results.cache import digest
 from tastebook.results.engine import SCOPES, Engine
 from tastebook.stats.holm import holm
 
@@ -40,7 +41,10 @@ def _table(name: str, doc: str) -> Any:
 
 
 class Results:
-    """The tables of one study, as DataFrames. Each is computed on first use, and each access returns a copy."""
+    """The tables of one study, as DataFrames. Each is computed on first use, and each access returns a copy.
+
+    A table's `attrs` tell the plot functions the models' colours, and whether the data is simulated.
+    """
 
     metrics = _table("metrics", "Each model's value and interval, by split, level and metric.")
     comparisons = _table("comparisons", "A paired test for every two models; `difference` is a − b.")
@@ -82,7 +86,17 @@ class Results:
             if name in _FAMILIES and len(table):
                 table["p_adjusted"] = _adjusted(table, _FAMILIES[name])
             self._tables[name] = against(table, self.info.settings.reference) if name == "comparisons" else table
+            colours = {model.name: model.colour for model in self.info.models if model.colour}
+            self._tables[name].attrs = {
+                "simulated": self.info.simulated,
+                "models": [m.name for m in self.info.models],
+                "colours": colours,
+            }
         return self._tables[name].copy()
+
+    def data_digest(self) -> str:
+        """A digest of the input files and of the aligned data, which holds what any predictor returned."""
+        return digest(self._inputs, self._engine.content())
 
     def _not_run(self) -> list[Row]:
         return [

@@ -63,7 +63,7 @@ def _band_names(cuts: list[float]) -> list[str]:
 
 def _group(name: str, column: Coded, spec: AttributeSpec, order: list[str], min_size: int) -> tuple[list[str], Ints]:
     codes, distinct = values.categories(column)
-    number = np.array(pd.to_numeric(distinct.str.replace(",", "."), errors="coerce"), dtype=float)
+    number = np.array(pd.to_numeric(distinct.str.normalize("NFKC").str.replace(",", "."), errors="coerce"), dtype=float)
     number[~np.isfinite(number)] = np.nan
     numeric, labels, bands = ~np.isnan(number), distinct.to_numpy(dtype=object, copy=True), []
     given = number[codes[codes >= 0]]
@@ -76,6 +76,7 @@ def _group(name: str, column: Coded, spec: AttributeSpec, order: list[str], min_
         cuts = sorted(set(spec.bands)) or _equal_cuts(given[~np.isnan(given)], min_size)
         bands = _band_names(cuts)
         labels[numeric] = np.take(bands, np.searchsorted(cuts, number[numeric], side="right"))
+        labels[distinct.str.lower().isin(values.NOT_A_NUMBER)] = NOT_GIVEN
     labels = np.append(labels, NOT_GIVEN)
     used = set(labels[np.unique(codes)])
     groups = _ordered(list(used - {NOT_GIVEN}), bands or spec.order or order) + [NOT_GIVEN] * (NOT_GIVEN in used)

@@ -1,7 +1,7 @@
 """Load a whole study, and gather every problem on the way."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tastebook.core.data import Dataset, Panel
 from tastebook.core.errors import InputError, Problems, suggest
@@ -10,6 +10,7 @@ from tastebook.study import limits, values
 from tastebook.study.datasets import load_dataset
 from tastebook.study.options import name_of
 from tastebook.study.panels import make_panel
+from tastebook.study.paper import named_tables, published_values
 from tastebook.study.predictions import Aligned, align
 from tastebook.study.readers.reading import read_predictions
 from tastebook.study.schema import File, ModelSpec, StudySpec
@@ -46,6 +47,10 @@ class Study:
         log, lower = self.log.about(dataset, name), self.model(name).lower_is_better
         self.aligned[dataset][name] = align(table, self.datasets[dataset], log, lower_is_better=lower, labels=labels)
 
+    def check(self) -> None:
+        """Raise every problem that shows before predictors have run."""
+        replace(self, log=Log()).finish()
+
     def finish(self) -> tuple[StudyInfo, list[Panel]]:
         """Return what there is to score, or raise every problem that was met."""
         spec, panels = self.spec, []
@@ -56,13 +61,17 @@ class Study:
                 with self.problems.gather():
                     panels.append(make_panel(dataset, split, models, protocols, spec.settings, self.log.about(name)))
         self._check_names()
+        tables = tuple(named_tables(spec, self.problems))
+        published = tuple(published_values(spec, self.datasets, self.problems, self.log))
         self.problems.raise_any()
         infos = tuple(
             ModelInfo(name, model.label or name, model.colour, model.lower_is_better, tuple(model.trained_on))
             for name, model in ((name, self.model(name)) for name in self._order())
         )
         datasets = tuple(dataset.info for dataset in self.datasets.values())
-        return StudyInfo(spec.title, spec.simulated, spec.settings, datasets, infos), panels
+        return StudyInfo(
+            spec.title, spec.simulated, spec.settings, datasets, infos, tables, published, spec.per_user_detail
+        ), panels
 
     def _order(self) -> list[str]:
         return [name for name in {**self.spec.models, **self.names} if name in self.names]

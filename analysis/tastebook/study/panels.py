@@ -24,7 +24,8 @@ def _shared_rows(
         if not gap.any():
             continue
         lacking = np.logical_or.reduce(gap)
-        what = f"{int(lacking.sum()):,} of {int(needed.any(axis=0).sum()):,} {panel.split} {kind} have no prediction"
+        judged = kind if panel.split == "all" else f"{panel.split} {kind}"
+        what = f"{int(lacking.sum()):,} of {int(needed.any(axis=0).sum()):,} {judged} have no prediction"
         what += "" if k == ORDINARY else f" at k = {k} in draw {int(gap.any(axis=1).argmax())}"
         if settings.missing == "error":
             cause = models[name].explain(panel.rows, headline if k == ORDINARY else panel.curves[name][k], lacking)

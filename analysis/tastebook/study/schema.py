@@ -144,6 +144,24 @@ class KShotSpec(Section):
     draws: Annotated[int, Field(ge=1, le=100)] = Settings.draws
 
 
+class TableSpec(Section):
+    models: Annotated[Names, Field(min_length=1)]
+    reference: Name | None = None
+    datasets: Names = []
+    caption: str = ""
+
+
+class PublishedSpec(Section):
+    model: Name
+    value: float
+    split: Name
+    metric: Literal["srocc", "plcc", "krcc", "pairwise_accuracy"]
+    citation: Name
+    dataset: Name | None = None
+    level: Literal["user", "population", "pooled", "pair"] | None = None
+    ties: TieRule | None = None
+
+
 class StudySpec(Section):
     version: Literal[1]
     title: Name = "Preference prediction report"
@@ -160,6 +178,11 @@ class StudySpec(Section):
     min_group_size: Annotated[int, Field(ge=2)] = Settings.min_group_size
     kshot: KShotSpec = Field(default_factory=KShotSpec)
     headline_k: Annotated[int, Field(ge=0)] | None = None
+    tables: dict[Name, TableSpec] = {}
+    published: list[PublishedSpec] = []
+    chapters: Names = []
+    own_chapters: dict[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,60}$")], Location] = {}
+    per_user_detail: bool = False
     _folder: Path = PrivateAttr(Path())
 
     def model_post_init(self, context: Any) -> None:
@@ -189,3 +212,5 @@ class StudySpec(Section):
         for dataset in self.datasets.values():
             for generator in dataset.generators.values():
                 yield from ((name, "optimised_for") for name in generator.optimised_for)
+        for title, table in self.tables.items():
+            yield from ((name, f"tables.{title}") for name in (*table.models, table.reference) if name)

@@ -14,8 +14,8 @@ from tastebook.core.columns import BOTH_BAD, BOTH_GOOD, LABELS, TIE, UNREADABLE,
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.study.table import Table
 
-_NOT_A_NUMBER = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "-", ".")
-_NUMBER = r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)"
+NOT_A_NUMBER = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "-", ".")
+_NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
 _SPELLINGS = {
     A: "a left leftvote first item_a image_a model_a a>b a>>b",
     B: "b right rightvote second item_b image_b model_b b>a b>>a a<b",
@@ -70,7 +70,8 @@ def ids(table: Table, column: str) -> Coded:
 
 
 def fold(text: str) -> str:
-    return " ".join(text.casefold().split())
+    """A category's spelling without its case, spacing, character width and final full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
 
 
 def categories(coded: Coded) -> Coded:
@@ -85,7 +86,7 @@ def categories(coded: Coded) -> Coded:
 
 def _with_decimal_point(text: pd.Series, table: Table, column: str) -> pd.Series:
     """Rewrite numbers with a decimal comma or with thousands separators. Refuse what could be either."""
-    text = text.str.replace("−", "-").str.replace("(\\d)[ '’\u00a0\u202f](\\d{3})", r"\1\2", regex=True)
+    text = text.str.replace("−", "-").str.replace(r"(\d)[ '’](\d{3})", r"\1\2", regex=True)
     commas = text.str.contains(",", regex=False)
     if not commas.any():
         return text
@@ -122,8 +123,8 @@ def numbers(table: Table, column: str) -> Floats:
     try:
         return pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
-        text = _with_decimal_point(text.fillna("").str.strip().str.lower(), table, column)
-    absent = text.isin(_NOT_A_NUMBER)
+        text = _with_decimal_point(text.fillna("").str.normalize("NFKC").str.strip().str.lower(), table, column)
+    absent = text.isin(NOT_A_NUMBER)
     if len(bad := np.flatnonzero(~absent & ~text.str.fullmatch(_NUMBER))):
         raise InputError(
             f"{table.where(bad[0])}: {column} {quoted([cells.iloc[bad[0]]])} is not a number "

@@ -2,7 +2,6 @@
 
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Table, Text
-from tastebook.presentation.tabular import in_order
 from tastebook.presentation.view import Place, View, by, records, where
 
 _MODELS_IN_A_FIGURE = 6
@@ -19,14 +18,14 @@ def applies(view: View) -> bool:
 
 def _curve(place: Place, diagnostic: str, opening: str) -> Blocks:
     """`opening` is a sentence about the leading model's first and last points."""
-    table = in_order(place.table("diagnostics", diagnostic=diagnostic), list(place.ranking()["model"]))
+    table = place.ordered(place.table("diagnostics", diagnostic=diagnostic))
     if table.empty:
         return
     models = table["model"].unique()
     first, *_, last = records(where(table, model=models[0])) * 2
     show = words.number if diagnostic == "rating_by_prediction" else words.share
     yield Text(opening.format(model=first.model, low=show(first.value), high=show(last.value)))
-    which = f", for the {_MODELS_IN_A_FIGURE} best models" * (len(models) > _MODELS_IN_A_FIGURE)
+    which = f", for the first {_MODELS_IN_A_FIGURE} models" * (len(models) > _MODELS_IN_A_FIGURE)
     intervals = place.intervals if table["ci_low"].notna().any() else "no intervals"
     size = int(where(table, model=models[0])["n"].sum())
     unit = "ratings" if diagnostic == "rating_by_prediction" else "pairs"
@@ -48,7 +47,7 @@ def _on_ratings(place: Place) -> Blocks:
         "The lowest predictions of {model} are rated {low} on average, and its highest {high}.",
     )
     plain = by(place.table("metrics", level="population", metric="plcc"), "model")
-    fitted = in_order(place.table("diagnostics", diagnostic="plcc_after_logistic_fit"), list(place.ranking()["model"]))
+    fitted = place.ordered(place.table("diagnostics", diagnostic="plcc_after_logistic_fit"))
     yield Table(
         "Population PLCC, plain and after the four-parameter logistic fit that is usual in image quality assessment. "
         "The curve is fitted on the rows that it is scored on, which flatters it. Every other PLCC in this book is "

@@ -6,7 +6,7 @@ import pandas as pd
 
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Notices, Table, Text
-from tastebook.presentation.tabular import crosstab, in_order
+from tastebook.presentation.tabular import crosstab
 from tastebook.presentation.view import Place, View, records, where
 
 _MODELS_IN_A_FIGURE = 7
@@ -21,7 +21,7 @@ def _curves(view: View) -> Iterator[tuple[Place, pd.DataFrame]]:
     """The SROCC curves of each split that has few-shot models, those models first. Test splits stand for the rest."""
     places = [place for place in view.places() if place.table("metrics")["k"].notna().any()]
     for place in [place for place in places if place in view.places(featured=True)] or places:
-        table = in_order(place.table("kshot", metric="srocc"), list(place.ranking()["model"]))
+        table = place.ordered(place.table("kshot", metric="srocc"))
         table = table[table["few_shot"] | table["k"].isin(table["k"][table["few_shot"]])]
         yield place, table.sort_values("few_shot", ascending=False, kind="stable")
 

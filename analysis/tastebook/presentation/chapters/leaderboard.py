@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from tastebook.core.columns import METRICS
+from tastebook.core.columns import ACCURACY, METRICS
 from tastebook.core.files import slug
 from tastebook.core.study import DatasetInfo
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Table, Text
 from tastebook.presentation.standing import verdict
-from tastebook.presentation.tabular import grid, in_order, protocol_notes
+from tastebook.presentation.tabular import Column, grid, protocol_notes, reported, reported_note
 from tastebook.presentation.view import Place, View, records, where
 
 
@@ -24,7 +24,7 @@ def _boards(view: View) -> Iterator[tuple[DatasetInfo, list[Place], pd.DataFrame
         places = [Place(view, dataset, split) for split in dataset.scored]
         table = where(view.table("metrics"), dataset=dataset.name)
         if len(table):
-            yield dataset, places, in_order(table, [model for place in places for model in place.ranking()["model"]])
+            yield dataset, places, places[0].ordered(table)
 
 
 def _sizes(rows: pd.DataFrame, unit: str) -> str:
@@ -74,26 +74,28 @@ def _tables(
     view: View, dataset: DatasetInfo, table: pd.DataFrame, measures: list[tuple[str, str]], folded: str = ""
 ) -> Blocks:
     """Set splits side by side, with validation splits in a table of their own."""
-    tests = [place.split for place in view.places(featured=True) if place.dataset == dataset]
-    others = [split for split in dataset.scored if split not in tests]
-    names = [
-        words.capital(words.measure(level, metric, "half" if metric == METRICS[3] else None))
-        for level, metric in measures
-    ]
-    for splits, fold in ((tests, folded), (others, f"{folded or 'The same'}, on validation splits")):
-        if splits:
-            columns = [
-                where(table, split=split, level=level, metric=metric) for split in splits for level, metric in measures
-            ]
+    tests = [place for place in view.places(featured=True) if place.dataset == dataset]
+    others = [place for place in view.places() if place.dataset == dataset and place not in tests]
+    for places, fold in ((tests, folded), (others, f"{folded or 'The same'}, on validation splits")):
+        columns = [
+            Column(place, level, metric, "half" if metric == ACCURACY else None)
+            for place in places
+            for level, metric in measures
+        ]
+        if columns:
+            found = [column.rows("metrics") for column in columns]
             spans = [
-                (f"{split} (unseen users)" if split in dataset.unseen else split, len(measures)) for split in splits
+                (place.split + " (unseen users)" * (place.split in dataset.unseen), len(measures)) for place in places
             ]
-            shown = pd.concat(columns)
+            notes = protocol_notes(shown := pd.concat(found)) + reported_note(columns)
             yield Table(
-                f"Values with {view.intervals(shown)}; the best in each column is bold.{protocol_notes(shown)}",
-                ["Model", *names * len(splits)],
-                grid(table, columns),
-                [("", 1), *spans] if splits != ["all"] else (),
+                f"Values with {view.intervals(shown)}; the best in each column is bold.{notes}",
+                [
+                    "Model",
+                    *(words.capital(words.measure(column.level, column.metric, column.ties)) for column in columns),
+                ],
+                grid(table, found) + reported(columns),
+                [("", 1), *spans] if dataset.scored != ("all",) else (),
                 folded=fold,
             )
 
@@ -101,10 +103,10 @@ def _tables(
 def spread(view: View) -> Blocks:
     if not any(dataset.has_users for dataset, _, _ in _boards(view)):
         yield Text("There are no user IDs, so there is no spread over users to show.")
-    for dataset, places, table in _boards(view):
+    for dataset, places, _ in _boards(view):
         rows = where(view.table("spread"), dataset=dataset.name, metric="srocc")
         if len(rows):
-            rows = in_order(rows, list(table["model"]))
+            rows = places[0].ordered(rows)
             first = records(rows)[0]
             yield Text(
                 f"For {first.model} on {next(place.title for place in places if place.split == first.split)}, the "

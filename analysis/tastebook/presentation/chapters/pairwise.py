@@ -1,10 +1,10 @@
 """Accuracy on pairs under each tie rule."""
 
-from tastebook.core.columns import TIE_RULES
+from tastebook.core.columns import ACCURACY, TIE_RULES
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Table, Text
 from tastebook.presentation.standing import verdict
-from tastebook.presentation.tabular import grid, in_order, protocol_notes
+from tastebook.presentation.tabular import Column, grid, protocol_notes, reported, reported_note
 from tastebook.presentation.view import Place, View, by, records, where
 
 
@@ -14,7 +14,7 @@ def applies(view: View) -> bool:
 
 def _by_rule(place: Place, level: str) -> Table:
     table, chance = place.table("metrics", level=level), by(place.table("chance"), "ties")
-    table = in_order(table, list(place.ranking()["model"]))
+    table = place.ordered(table)
     rules = [rule for rule in TIE_RULES if (table["ties"] == rule).any()]
     rows = grid(table, [where(table, ties=rule) for rule in rules], percent=True, absent="n/a")
     caption = f"Accuracy in percent under each tie rule, with {place.view.intervals(table)}; the best is bold. "
@@ -27,9 +27,11 @@ def _by_rule(place: Place, level: str) -> Table:
     if level == "user":
         caption += f"Each of {table['n'].max():,} users counts equally, however many pairs they judged."
         return Table(caption, ["Model", *rules], rows, folded="As a mean over users")
+    columns = [Column(place, level, ACCURACY, rule) for rule in rules]
+    rows += reported(columns)
     rows.append(["Chance (a coin flip)", *(words.number(chance[rule].value, True) for rule in rules)])
     rows.append(["Pairs counted", *(words.whole(chance[rule].n) for rule in rules)])
-    return Table(f"{caption}Pooled over pairs.{protocol_notes(table)}", ["Model", *rules], rows)
+    return Table(f"{caption}Pooled over pairs.{protocol_notes(table)}{reported_note(columns)}", ["Model", *rules], rows)
 
 
 def accuracy(view: View) -> Blocks:
@@ -45,7 +47,7 @@ def accuracy(view: View) -> Blocks:
                 f"{words.capital(place.measure)} of each model on {place.title}, with {view.intervals(ranking)}; "
                 f"n = {ranking['n'].max():,} pairs. A coin flip scores {words.share(chance)}."
             )
-            yield Chart(place.name("pairs"), "metrics", ranking.assign(chance=chance), caption)
+            yield Chart(place.name("pairs"), "metrics", place.ordered(ranking).assign(chance=chance), caption)
         yield _by_rule(place, "pair")
         if place.dataset.has_users:
             yield _by_rule(place, "user")

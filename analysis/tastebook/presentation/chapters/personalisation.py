@@ -14,8 +14,7 @@ def gains(view: View) -> Blocks:
         table = place.table("personalisation", metric="srocc").dropna(subset="gain")
         if table.empty:
             continue
-        table = table.sort_values("gain", ascending=False, kind="stable")
-        top = records(table)[0]
+        table, top = place.ordered(table), max(records(table), key=lambda row: row.gain)
         yield Heading(place.title)
         yield Text(
             f"{top.model} gains most from knowing the user: {words.stated(top, 'gain')} of its user SROCC of "

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 
-from tastebook.core.columns import PUBLISHED
 from tastebook.core.versions import versions
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Cell, Downloads, Table, Text
@@ -14,7 +13,7 @@ def applies(view: View) -> bool:
 
 
 def downloads(view: View) -> Blocks:
-    yield Downloads([(name, what) for name, what in PUBLISHED.items() if len(view.table(name))])
+    yield Downloads([(name, what) for name, what in view.downloads.items() if len(view.table(name))])
 
 
 def inputs(view: View) -> Blocks:

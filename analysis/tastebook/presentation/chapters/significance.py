@@ -57,7 +57,7 @@ def differences(view: View) -> Blocks:
                 f"Each model’s {place.measure} minus that of {role}, {anchor}, on {place.title}, with paired "
                 f"{place.intervals} that are not corrected for multiple comparisons; n = {ranking['n'].max():,}."
             )
-            yield Chart(place.name("differences"), "comparisons", others, caption)
+            yield Chart(place.name("differences"), "comparisons", place.ordered(others), caption)
         groups = alike_groups(models, tests, view.alpha)
         yield Table(
             "Two models share a group exactly when the corrected test cannot tell them apart.",

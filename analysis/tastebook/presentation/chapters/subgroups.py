@@ -5,7 +5,7 @@ import pandas as pd
 from tastebook.core.columns import ACCURACY, METRICS
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Cell, Chart, Heading, Table, Text
-from tastebook.presentation.tabular import crosstab, in_order
+from tastebook.presentation.tabular import crosstab
 from tastebook.presentation.view import Place, View, records, where
 
 _MODELS_IN_A_FIGURE = 4
@@ -16,7 +16,7 @@ def applies(view: View) -> bool:
     return any(len(place.table("subgroups")) for place in view.places(featured=True))
 
 
-def _lead(place: Place, of_users: bool) -> dict[str, str | None]:
+def lead_measure(place: Place, of_users: bool) -> dict[str, str | None]:
     """The measure to lead with: the headline, unless unequal rating counts would bias it."""
     level, metric, ties = place.dataset.headline
     tests = place.table("subgroup_tests")
@@ -27,7 +27,7 @@ def _lead(place: Place, of_users: bool) -> dict[str, str | None]:
 
 def _rows(place: Place, name: str, of_users: bool, **measure: str | None) -> pd.DataFrame:
     table = place.table(name, **measure)
-    return in_order(table[(table["unit"] == "user") == of_users], list(place.ranking()["model"]))
+    return place.ordered(table[(table["unit"] == "user") == of_users])
 
 
 def _points(value: float, row: object) -> str:
@@ -35,7 +35,7 @@ def _points(value: float, row: object) -> str:
 
 
 def gap_sentence(place: Place, of_users: bool) -> str:
-    lead = _lead(place, of_users)
+    lead = lead_measure(place, of_users)
     tests = _rows(place, "subgroup_tests", of_users, **lead).dropna(subset="p_adjusted")
     if tests.empty:
         return (
@@ -93,7 +93,7 @@ def _gaps(place: Place, tests: pd.DataFrame, opening: str, folded: str = "") -> 
 
 
 def _breakdown(place: Place, of_users: bool) -> Blocks:
-    lead = _lead(place, of_users)
+    lead = lead_measure(place, of_users)
     table = _rows(place, "subgroups", of_users, **lead)
     if table.empty:
         return
@@ -111,7 +111,7 @@ def _breakdown(place: Place, of_users: bool) -> Blocks:
         shown["attribute"].isin(sizes.index[sizes.where(sizes <= _GROUPS_IN_A_FIGURE).cumsum() <= _GROUPS_IN_A_FIGURE])
     ]
     if len(shown):
-        which = f" for the {_MODELS_IN_A_FIGURE} best models" * (table["model"].nunique() > _MODELS_IN_A_FIGURE)
+        which = f" for the first {_MODELS_IN_A_FIGURE} models" * (table["model"].nunique() > _MODELS_IN_A_FIGURE)
         caption = (
             f"{words.capital(measure)} by group of {unit} on {place.title}{which}, with {place.intervals}. "
             f"The number of {unit} follows each group’s name."
@@ -120,7 +120,7 @@ def _breakdown(place: Place, of_users: bool) -> Blocks:
 
     if len(tests := _rows(place, "subgroup_tests", of_users, **lead)):
         widest = tests.sort_values("gap", ascending=False, kind="stable").drop_duplicates("model")
-        yield _gaps(place, in_order(widest, list(tests["model"])), f"Each model’s widest gap in {measure}.")
+        yield _gaps(place, place.ordered(widest), f"Each model’s widest gap in {measure}.")
         if len(widest) < len(tests):
             yield _gaps(place, tests, f"Gaps in {measure}.", "The gap for every attribute")
     small = f"Groups of fewer than {view.settings.min_group_size} {unit} get no value, and share a row."
@@ -146,7 +146,7 @@ def items(view: View) -> Blocks:
 def gains(view: View) -> Blocks:
     found = False
     for place in view.places(featured=True):
-        table = _rows(place, "subgroup_gains", True, **_lead(place, True))
+        table = _rows(place, "subgroup_gains", True, **lead_measure(place, True))
         if (valued := table.dropna(subset="difference")).empty:
             continue
         found, top = True, where(valued, model=valued["model"].iloc[0])
@@ -168,7 +168,7 @@ def gains(view: View) -> Blocks:
 def adjusted(view: View) -> Blocks:
     found = False
     for place in view.places("ratings", featured=True):
-        table = in_order(place.table("regression", **_lead(place, True)), list(place.ranking()["model"]))
+        table = place.ordered(place.table("regression", **lead_measure(place, True)))
         if table.empty:
             continue
         found = True

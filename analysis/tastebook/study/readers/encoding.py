@@ -16,7 +16,7 @@ _BOMS = (
     (codecs.BOM_UTF16_BE, "utf-16"),
     (codecs.BOM_UTF8, "utf-8-sig"),
 )
-_CONTROLS = frozenset(map(chr, range(32))) - set("\t\n\r\x0c\x1a")
+_CONTROLS = frozenset(map(chr, range(32))) - set("\t\n\r\x0c\x1a\x1b")
 
 
 def unreadable(path: Path, error: OSError) -> InputError:

@@ -93,5 +93,9 @@ def parse(source: Source, file: File, log: Log) -> Table:
     looks_like_json = re.match(r'\s*(\{\s*["}]|\[\s*([\[\]{"]|[-\d]|null|NaN))', text)
     if looks_like_json or (re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name) and re.match(r"\s*[\[{]", text)):
         return read_json(text, name, file)
+    if re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name):
+        raise InputError(
+            f"{name}: is not JSON: it begins {quoted([text.strip()[:30]])}. Remove anything before the data."
+        )
     table = read_delimited(text, name, file, log)
     return replace(table, decimal=file.decimal or table.decimal)

@@ -69,6 +69,8 @@ def melt_matrix(columns: Columns, file: File, layout: str, value: str, log: Log)
         raise InputError(f"{table.name}: has a column for {across}, so it is not laid out {layout}. Check `layout`.")
     ids = _row_ids(columns, down, file)
     cells = [column for column in columns.free if not is_index(column)]
+    if sums := [name for name in (*ids[-3:], *cells) if names.plain(name) in ("total", "sum", "mean", "average", "sd")]:
+        raise InputError(f"{table.name}: {quoted(sums)} would be read as a user or an image. Remove such summaries.")
     limits.check(table.name, len(table) * len(cells), limits.ROWS, "cells", "Give one row for each rating.")
     try:
         grid = np.array([values.numbers(table, column) for column in cells]).reshape(len(cells), len(table)).T

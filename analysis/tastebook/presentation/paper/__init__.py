@@ -1,0 +1,1 @@
+"""What goes into a paper: tables, macros and a methods paragraph, as LaTeX and as Markdown."""

@@ -1,0 +1,50 @@
+"""Check a study's further tables and published values against its data."""
+
+from collections.abc import Iterator
+
+from tastebook.core.columns import ACCURACY
+from tastebook.core.data import Dataset
+from tastebook.core.errors import Problems, suggest
+from tastebook.core.study import NamedTable, Published
+from tastebook.study.schema import StudySpec
+from tastebook.study.table import Log
+
+
+def named_tables(spec: StudySpec, problems: Problems) -> Iterator[NamedTable]:
+    for name, table in spec.tables.items():
+        for unknown in set(table.datasets) - set(spec.datasets):
+            problems.add(f'tables.{name} names the unknown data set "{unknown}". {suggest(unknown, spec.datasets)}')
+        yield NamedTable(name, tuple(table.models), table.reference, tuple(table.datasets), table.caption)
+
+
+def published_values(
+    spec: StudySpec, datasets: dict[str, Dataset], problems: Problems, log: Log
+) -> Iterator[Published]:
+    for entry in spec.published:
+        place = f'published value of "{entry.model}"'
+        name = entry.dataset or (next(iter(spec.datasets)) if len(spec.datasets) == 1 else "")
+        if name not in spec.datasets:
+            problems.add(f"The {place} needs the `dataset` that it is for. {suggest(name, spec.datasets)}")
+        if name not in datasets:
+            continue
+        info, accuracy = datasets[name].info, entry.metric == ACCURACY
+        if accuracy != (entry.ties is not None):
+            problems.add(f"The {place} needs `ties` if it is an accuracy, and only then: the rule changes the number.")
+        value = entry.value / 100 if accuracy and entry.value > 1 else entry.value
+        if not (0 if accuracy else -1) <= value <= 1:
+            problems.add(f"The {place}, {entry.value:g}, is out of range for {entry.metric}. Give it as a fraction.")
+        level = entry.level or info.headline[0]
+        if entry.level is None and level == "user":
+            problems.add(f"The {place} needs its `level`: user, population and pooled values differ widely.")
+        if info.kind == "pairs":
+            computed = accuracy and level == "pair" and (entry.ties != "hpd" or info.ranked)
+        else:
+            computed = level != "pair" and entry.ties in (None, "half")
+        if entry.split in info.scored and computed:
+            yield Published(entry.model, name, entry.split, level, entry.metric, entry.ties, value, entry.citation)
+        else:
+            rule = f" under the {entry.ties} rule" if entry.ties else ""
+            message = (
+                f'The {place} is for split "{entry.split}"{rule}, which this study does not score. It is not shown.'
+            )
+            log.about(name).add("warning", "published_not_shown", message)
