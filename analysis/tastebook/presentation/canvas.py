@@ -31,6 +31,7 @@ def _style(preset: Preset) -> dict[Any, Any]:
         "axes.formatter.useoffset": False,
         "pdf.fonttype": 42,  # TrueType: publishers reject Type 3
         "svg.hashsalt": "tastebook",
+        "text.hinting": "no_hinting",  # so that text measures the same at every resolution
         "text.parse_math": False,
     }
 

@@ -32,14 +32,13 @@ def _characters(ax: Axes, share: float) -> int:
 
 def wrap(ax: Axes, text: str, share: float) -> str:
     """Break text to fit a share of the width, at spaces or else after the punctuation of an identifier."""
-    width, lines = _characters(ax, share), []
-    for line in textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False):
-        while len(line) > width:
-            cut = max(line.rfind(mark, width // 3, width) for mark in "_-/.") + 1 or width
-            lines.append(line[:cut])
-            line = line[cut:]
-        lines.append(line)
-    return "\n".join(lines)
+    width, lines, rest = _characters(ax, share), [], " ".join(text.split())
+    while len(rest) > width:
+        space = rest.rfind(" ", width // 3, width + 1)
+        cut = space if space > 0 else max(rest.rfind(mark, width // 3, width) for mark in "_-/.") + 1 or width
+        lines.append(rest[:cut])
+        rest = rest[cut:].lstrip()
+    return "\n".join([*lines, rest])
 
 
 def finish(ax: Axes, table: pd.DataFrame, xlabel: str, ylabel: str = "") -> Axes:
@@ -146,8 +145,8 @@ def curves(
     legend(ax, entries)
 
 
-def heat(ax: Axes, table: pd.DataFrame, *, rows: str, columns: str) -> None:
-    """Draw the `text` column in cells that are shaded by `value`."""
+def heat(ax: Axes, table: pd.DataFrame, *, rows: str, columns: str, chance: float) -> None:
+    """Draw the `text` column in cells that are shaded by how far `value` is above chance."""
     import seaborn
 
     down, across = list(table[rows].unique()), list(table[columns].unique())
@@ -159,6 +158,8 @@ def heat(ax: Axes, table: pd.DataFrame, *, rows: str, columns: str) -> None:
         annot=text.fillna(""),
         fmt="",
         cmap="Blues",
+        vmin=chance,
+        vmax=max(table["value"].max(), chance + 0.1),
         cbar=False,
         linewidths=1,
         xticklabels=False,

@@ -201,8 +201,8 @@ def plot_generalisation(table: pd.DataFrame, *, models: Models = None, ax: Axes 
     text = table["value"].map(lambda value: words.number(value, scale > 1)) + table["native"].map(
         {True: "†", False: ""}
     )
-    marks.heat(ax, table.assign(place=place, text=text), rows="model", columns="place")
-    return marks.finish(ax, table, f"{label}; † trained on")
+    marks.heat(ax, table.assign(place=place, text=text), rows="model", columns="place", chance=0.5 * (scale > 1))
+    return marks.finish(ax, table, label)
 
 
 def plot_kshot(table: pd.DataFrame, *, models: Models = None, colours: Colours = None, ax: Axes | None = None) -> Axes:

@@ -1,5 +1,6 @@
 """A Sphinx extension for a site that needs no network: MathML in place of MathJax, and no Thebe."""
 
+import html
 from typing import Any
 
 from docutils import nodes
@@ -22,7 +23,14 @@ def _without_thebe(app: Any, page: str, template: str, context: dict[str, Any], 
     scripts[:] = [script for script in scripts if "thebe" not in f"{script.filename}{script.attributes}".lower()]
 
 
+def _escape_title(app: Any, page: str, template: str, context: dict[str, Any], doctree: Any) -> None:
+    """The search page's template alone leaves the book's title unescaped."""
+    if page == "search":
+        context["docstitle"] = html.escape(context["docstitle"])
+
+
 def setup(app: Any) -> dict[str, bool]:
+    app.connect("html-page-context", _escape_title)
     app.connect("html-page-context", _without_thebe, priority=900)
     app.add_html_math_renderer("mathml", (_inline, None), (_block, None))
     return {"parallel_read_safe": True}
