@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import tastebook
+from tastebook.core.arrays import argsort
 from tastebook.stats.layout import Layout
 from tastebook.stats.ratings import Ratings, correlations
 
@@ -99,3 +100,13 @@ def test_score_refuses_bad_arrays(preds, golds, message):
 def test_score_pairs(ties, value):
     labels = ["a", "b", "a", "tie", "both_bad"]
     assert tastebook.score_pairs([2, 2, 1, 1, 3], [1, 1, 1, 1, 1], labels, ties=ties) == pytest.approx(value)
+
+
+@given(st.lists(st.tuples(st.integers(0, 3), st.floats(allow_nan=False, allow_infinity=False) | cells), max_size=50))
+def test_argsort_matches_numpy(rows):
+    groups, values = (
+        np.array(sorted(group for group, _ in rows), dtype=int),
+        np.array([value for _, value in rows], dtype=float),
+    )
+    assert argsort(values).tolist() == np.argsort(values, kind="stable").tolist()
+    assert argsort(values, groups).tolist() == np.lexsort((values, groups)).tolist()

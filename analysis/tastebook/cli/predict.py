@@ -5,6 +5,8 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from tastebook.cli.terminal import say, track
 from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError, quoted, suggest
@@ -72,7 +74,7 @@ def predict(
         output.require_free(path.name)
     settings = spec.settings
     fingerprint = digest(dataset, model, embed, batch_size, settings.seed, settings.ks, settings.draws)
-    with redirect_stdout(sys.stderr):
+    with redirect_stdout(sys.stderr), threadpool_limits(1 if model[0] in spec.baselines else None):
         work = _work(*model, spec, dataset, embed, batch_size)
         table, findings = work.finish(run_steps(work, path.parent / journal, fingerprint, track, resume=resume))
     with open_output(path.parent, manifest, say) as output:

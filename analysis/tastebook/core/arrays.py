@@ -1,4 +1,4 @@
-"""Array types, and the sort that puts rows in their canonical order."""
+"""Array types, and sorts that are faster than NumPy's argsort."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,33 @@ def sort_keys(keys: Ints) -> tuple[Ints, Ints]:
     order = packed & ((1 << bits) - 1)
     packed >>= bits
     return packed, order
+
+
+def argsort(values: Floats, groups: Ints | None = None) -> Ints:
+    """Return the stable order of finite values, or their order within each of the ascending `groups`.
+
+    Rounding the values onto integers lets `sort_keys` do nearly all of it; only those that round alike are compared.
+    """
+    spare = min(50, 62 - len(values).bit_length() - (0 if groups is None else int(groups.max(initial=0)).bit_length()))
+    if len(values) < 2 or spare < 8:
+        return np.lexsort((values,) if groups is None else (values, groups))
+    low, high = values.min() / 2, values.max() / 2  # halved, so that the span cannot overflow
+    scaled = values / 2
+    scaled -= low
+    scaled /= high - low or 1.0
+    scaled *= (1 << spare) - 1
+    keys = scaled.astype(np.int64)
+    del scaled
+    if groups is not None:
+        keys |= groups << spare
+    keys, order = sort_keys(keys)
+    alike = keys[1:] == keys[:-1]
+    if alike.any():
+        at = np.flatnonzero(np.append(alike, False) | np.append(False, alike))
+        close = values[order[at]]
+        if ((close[1:] < close[:-1]) & alike[at[:-1]]).any():
+            order[at] = order[at][np.lexsort((close, keys[at]))]
+    return order
 
 
 def run_starts(sorted_keys: Ints) -> Ints:

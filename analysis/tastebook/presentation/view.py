@@ -1,10 +1,13 @@
 """A study's results as a reader sees them: chosen models, display names and colours."""
 
+from collections import namedtuple
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import cycle
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 
 from tastebook.core.columns import PUBLISHED
@@ -26,14 +29,20 @@ class Source(Protocol):
 
 def where(table: pd.DataFrame, **values: Any) -> pd.DataFrame:
     """Select the rows with these values. None selects nulls."""
-    keep = pd.Series(True, index=table.index)
+    keep = np.ones(len(table), dtype=bool)
     for column, value in values.items():
-        keep &= table[column].isna() if value is None else table[column] == value
-    return table[keep]
+        cells = table[column].array
+        keep &= np.asarray(cells.isna() if value is None else cells == value, dtype=bool)
+    return table.take(np.flatnonzero(keep))
+
+
+@cache
+def _row_type(columns: tuple[str, ...]) -> Any:
+    return namedtuple("Row", columns, rename=True)
 
 
 def records(table: pd.DataFrame) -> list[Any]:
-    return list(table.itertuples(index=False))
+    return list(map(_row_type(tuple(table.columns))._make, table.to_numpy(dtype=object).tolist()))
 
 
 def by(table: pd.DataFrame, *columns: str) -> dict[Any, Any]:

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError
@@ -80,7 +81,8 @@ def _run_baseline(study: Study, baseline: str, cache: Cache | None, track: Track
         if splits:
             make = partial(baselines.baseline_work, baseline, dataset, splits, settings)
             key = partial(digest, code_digest(), baseline, dataset, splits, settings.seed, settings.ks, settings.draws)
-            _add(study, dataset.name, name, _stored(make, name, key, cache, True, track))
+            with threadpool_limits(1):  # BLAS's sums depend on its threads, which only slow these small matrices
+                _add(study, dataset.name, name, _stored(make, name, key, cache, True, track))
 
 
 def run_predictors(study: Study, cache: Cache | None, track: Track, *, reuse: bool) -> None:

@@ -2,18 +2,18 @@
 
 import numpy as np
 
-from tastebook.core.arrays import Floats, Ints
+from tastebook.core.arrays import Floats, Ints, argsort
 from tastebook.stats import kernels
 from tastebook.stats.layout import Layout
 
 
 def accuracy_by_margin(x: Floats, y: Floats, layout: Layout, edges: Floats) -> tuple[Floats, Ints]:
     """For each margin above one edge and up to the next, the mean over users of their accuracy, and its pairs."""
-    by_x = np.lexsort((x, layout.user))
+    by_x = argsort(x, layout.user)
     steps = np.cumsum(np.append(False, np.diff(x[by_x]) != 0))
     rank = np.empty(len(x), np.int64)
     rank[by_x] = steps - steps[layout.user_starts[layout.user]]
-    by_y = np.lexsort((y, layout.user))
+    by_y = argsort(y, layout.user)
     beyond = np.array(
         [kernels.concordance_beyond(rank[by_y], y[by_y], layout.user_starts, edge) for edge in [*edges, np.inf]]
     )

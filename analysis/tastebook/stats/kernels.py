@@ -23,18 +23,6 @@ def _compiled(function: F) -> F:
 
 
 @_compiled
-def order_within(order: Ints, group: Ints, starts: Ints) -> Ints:
-    """Turn a sorting of all rows into one of each group's rows, counted from the group's start."""
-    within = np.empty_like(order)
-    cursor = starts[:-1].copy()
-    for row in order:
-        g = group[row]
-        within[cursor[g]] = row - starts[g]
-        cursor[g] += 1
-    return within
-
-
-@_compiled
 def group_means(values: Floats, group: Ints, size: int) -> Floats:
     """Return each group's mean, or NaN. Sums are compensated and a constant group keeps its value, so ties survive."""
     total, lost, counts = np.zeros(size), np.zeros(size), np.zeros(size)
@@ -218,6 +206,7 @@ def _without(values: Floats, order: Ints, first: int, last: int) -> tuple[Floats
 def score_groups(x: Floats, y: Floats, by_x: Ints, by_y: Ints, starts: Ints, cells: Ints) -> tuple[Floats, Floats]:
     """Score each group of rows, and each group without each of its cells.
 
+    `by_x` and `by_y` sort the rows within groups.
     `starts` and `cells` are row offsets that end with the number of rows; an empty `cells` skips the deletions.
     Returns values (groups × 4) and changes (4 × cells); a change is NaN where the ratings left are constant.
     """
@@ -227,6 +216,8 @@ def score_groups(x: Floats, y: Floats, by_x: Ints, by_y: Ints, starts: Ints, cel
     for g in range(len(starts) - 1):
         lo, hi = starts[g], starts[g + 1]
         gx, gy, gbx, gby = x[lo:hi], y[lo:hi], by_x[lo:hi], by_y[lo:hi]
+        if lo:
+            gbx, gby = gbx - lo, gby - lo
         single = np.empty((hi - lo if len(cells) else 0, 4))
         _score(gx, gy, gbx, gby, values[g], single)
         while cell < len(cells) - 1 and cells[cell] < hi:

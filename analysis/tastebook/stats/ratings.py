@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tastebook.core.arrays import Floats, Ints, run_starts
+from tastebook.core.arrays import Floats, Ints, argsort, run_starts
 from tastebook.core.columns import METRICS
 from tastebook.core.study import MIN_RATINGS, Uncertainty
 from tastebook.core.threads import together
@@ -59,32 +59,23 @@ class Ratings:
 
     @cached_property
     def _by_y(self) -> Ints:
-        return np.argsort(self._y)
+        return argsort(self._y)
 
     @cached_property
     def _by_y_within(self) -> Ints:
-        return self._within(self._by_y)
-
-    def _within(self, order: Ints) -> Ints:
-        return kernels.order_within(order, _ints(self._layout.user), self._layout.user_starts)
-
-    def _sort(self, predictions: Floats) -> tuple[Floats, Ints]:
-        x = _floats(predictions)
-        return x, together(lambda: np.argsort(x), lambda: self._by_y, rows=len(x))[0]
-
-    def by_user(self, predictions: Floats) -> UserScores:
-        return self._by_user(*self._sort(predictions))
+        return argsort(self._y, self._layout.user)
 
     def all_levels(self, predictions: Floats) -> Levels:
-        x, by_x = self._sort(predictions)
-        calls = (lambda: self._by_user(x, by_x), lambda: self._pooled(x, by_x), lambda: self._population(x))
+        x = _floats(predictions)
+        calls = (lambda: self.by_user(x), lambda: self._pooled(x), lambda: self._population(x))
         return Levels._make(together(*calls, rows=len(x)))
 
-    def _by_user(self, x: Floats, by_x: Ints) -> UserScores:
+    def by_user(self, predictions: Floats) -> UserScores:
+        x = _floats(predictions)
         layout, two_way = self._layout, self._over == "two-way"
         cells = layout.cell_starts if two_way else _NO_CELLS
         by_group, changes = kernels.score_groups(
-            x, self._y, self._within(by_x), self._by_y_within, layout.user_starts, cells
+            x, self._y, argsort(x, layout.user), self._by_y_within, layout.user_starts, cells
         )
         values = by_group.T.copy()
         values[:, layout.user_sizes < MIN_RATINGS] = np.nan
@@ -98,9 +89,9 @@ class Ratings:
             changes[:, ~scored[layout.cell_user]] = 0
         return UserScores(values, changes, layout.cell_keys, layout.clusters, self._over)
 
-    def _pooled(self, x: Floats, by_x: Ints) -> dict[str, Estimate]:
+    def _pooled(self, x: Floats) -> dict[str, Estimate]:
         n = len(x)
-        values, changes = _score_all(x, self._y, by_x, self._by_y, np.arange(n + 1) if self._over else _NO_CELLS)
+        values, changes = _score_all(x, self._y, argsort(x), self._by_y, np.arange(n + 1) if self._over else _NO_CELLS)
         estimates = {}
         for metric, value, influence in zip(METRICS, values, changes, strict=True):
             terms = None

@@ -1,10 +1,15 @@
 """Regress per-user values on attributes, with errors that allow for shared images."""
 
+from functools import cache
+
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
 from tastebook.stats.estimate import satterthwaite, sum_by_key
 from tastebook.stats.users import UserScores
+
+_blas = cache(ThreadpoolController)
 
 
 def regress(
@@ -18,14 +23,15 @@ def regress(
     from statsmodels.regression.linear_model import OLS
 
     x = design if covariate is None else np.column_stack([design, covariate.values[metric, users]])
-    fit = OLS(outcome.values[metric, users], x).fit(cov_type="HC3")
+    with _blas().limit(limits=1):  # its sums depend on the number of threads
+        fit, inverse = OLS(outcome.values[metric, users], x).fit(cov_type="HC3"), np.linalg.pinv(x)
     keys: Ints = outcome.cell_keys
     changes = outcome.changes[metric]
     if covariate is not None:
         keys, changes = sum_by_key([keys, covariate.cell_keys], [changes, -fit.params[-1] * covariate.changes[metric]])
     user, cluster = np.divmod(keys, outcome.clusters)
     c, found = max(count_distinct(cluster), 2), []
-    for coefficient, error, row in zip(fit.params, fit.bse, np.linalg.pinv(x), strict=True):
+    for coefficient, error, row in zip(fit.params, fit.bse, inverse, strict=True):
         weights = np.zeros(len(users))
         weights[users] = row
         terms = weights[user] * changes

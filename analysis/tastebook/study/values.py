@@ -49,11 +49,16 @@ def _as_text(values: pd.Index) -> pd.Index:
 def code(column: pd.Series, place: str) -> Coded:
     """Code cells by their text, without the space around it."""
     try:
-        codes, distinct = pd.factorize(column)
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            codes, distinct = column.array.codes, column.cat.categories
+            used = np.zeros(len(distinct) + 1, dtype=bool)
+            used[codes] = True
+        else:
+            (codes, distinct), used = pd.factorize(column), None
     except (TypeError, pa.ArrowException):
         raise InputError(f'{place}: column "{column.name}" holds lists or objects. Give one value a cell.') from None
     text = _as_text(pd.Index(distinct))
-    recode, values = pd.factorize(text.where(text != ""), sort=True)
+    recode, values = pd.factorize(text.where((text != "") & (True if used is None else used[:-1])), sort=True)
     return Coded(np.append(recode, -1)[codes], values)
 
 

@@ -44,10 +44,15 @@ def _numbered(frame: pd.DataFrame, name: str) -> Table:
 def _read_parquet(content: bytes | Path, name: str) -> Table:
     """Columns of bytes are images, and are never read."""
     try:
-        with parquet.ParquetFile(content if isinstance(content, Path) else pa.BufferReader(content)) as file:
-            limits.check(name, file.metadata.num_rows, limits.ROWS, "rows", "Evaluate it in parts.")
-            columns = [field.name for field in file.schema_arrow if not _holds_bytes(field.type)]
-            limits.check(name, len(columns), limits.COLUMNS, "columns", "Give one row for each rating.")
+        source = content if isinstance(content, Path) else pa.BufferReader(content)
+        with parquet.ParquetFile(source) as file:
+            schema, rows = file.schema_arrow, file.metadata.num_rows
+        columns = [field.name for field in schema if not _holds_bytes(field.type)]
+        limits.check(name, rows, limits.ROWS, "rows", "Evaluate it in parts.")
+        limits.check(name, len(columns), limits.COLUMNS, "columns", "Give one row for each rating.")
+        # These repeat, and the file already holds them as codes.
+        repeating = [column for column in columns if column in ("user_id", "item_id", "split")]
+        with parquet.ParquetFile(source, read_dictionary=repeating) as file:
             frame = file.read(columns).to_pandas(ignore_metadata=True, integer_object_nulls=True)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(

@@ -1,0 +1,219 @@
+"""Time tastebook against its peers on the same data in one run, check that the values agree, and print ratios.
+
+Name cases to run only those. The exit status is 1 if a target is missed.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import papermill
+import polars as pl
+
+import peers
+import tastebook
+
+BIN = Path(sys.executable).parent
+MISSED = []
+
+
+def timed(call, repeats=5):
+    """Return the best time of some calls, and the last result."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def report(work, ours, theirs, *, faster=None, at_most=None):
+    ratio, target = (theirs / ours, f"{faster}× faster") if faster else (ours / theirs, f"at most {at_most}×")
+    met = ratio >= faster if faster else ratio <= at_most
+    MISSED.extend([work] * (not met))
+    print(
+        f"| {work} | {ours:.3g} s | {theirs:.3g} s | {ratio:,.{0 if ratio > 99 else 2}f}× | "
+        f"{target}{'' if met else ': MISSED'} |",
+        flush=True,
+    )
+
+
+def limit(work, value, unit, most=None):
+    met = most is None or value <= most
+    MISSED.extend([work] * (not met))
+    print(
+        f"| {work} | {value:.3g} {unit} | | | {f'at most {most} {unit}' if most else ''}{'' if met else ': MISSED'} |",
+        flush=True,
+    )
+
+
+def evaluate(gold, models, **options):
+    """Tables are lazy, so ask for the three that `eval` prints."""
+    results = tastebook.evaluate(gold, models, **options)
+    results.table("comparisons")
+    results.table("findings")
+    return results.metrics.drop_duplicates(["level", "metric"]).set_index(["level", "metric"])
+
+
+def agree(ours, theirs):
+    np.testing.assert_allclose([ours["value"][key] for key in theirs], list(theirs.values()), atol=1e-9)
+
+
+def run(*command, cwd=None, env=None):
+    return subprocess.run(list(map(str, command)), cwd=cwd, env=env, check=True, capture_output=True, text=True).stdout
+
+
+def first_call(folder):
+    script = "import tastebook; tastebook.score([1, 2, 3], [1, 3, 2])"
+    for work in ("First call in a new install, which compiles", "First call in a later process"):
+        limit(
+            work,
+            timed(lambda: run(sys.executable, "-c", script, env=os.environ | {"NUMBA_CACHE_DIR": str(folder)}), 1)[0],
+            "s",
+        )
+
+
+def million(folder):
+    gold, models = peers.ratings(10_000, 100, 5_000)
+    ours, found = timed(lambda: evaluate(gold, models, intervals=False), 8)
+    theirs, wanted = timed(lambda: peers.with_pandas(gold, models["m0"]), 1)
+    agree(found, wanted)
+    report("`evaluate`, 10,000 users × 100 ratings, against pandas and SciPy", ours, theirs, faster=25)
+    frames = pl.from_pandas(gold), pl.from_pandas(models["m0"])
+    theirs, wanted = timed(lambda: peers.with_polars(*frames), 8)
+    agree(found, wanted)
+    report("The same, against Polars with SROCC and PLCC only", ours, theirs, faster=1)
+    report("The same with intervals, against none", timed(lambda: evaluate(gold, models))[0], ours, at_most=5)
+
+
+def score(folder):
+    rng = np.random.default_rng(0)
+    golds = rng.uniform(1, 5, 9_735).round(3)
+    p, g = (golds + rng.normal(size=len(golds))).tolist(), golds.tolist()
+    (ours, found), (theirs, wanted) = (
+        timed(lambda: tastebook.score(p, g), 20),
+        timed(lambda: peers.double_loop(p, g), 1),
+    )
+    assert abs(found["pairwise_accuracy"] - wanted) < 1e-12
+    report("`score` on lists of 9,735 ratings, against the double loop", ours, theirs, faster=1000)
+
+
+def intervals(folder):
+    gold, models = peers.ratings(200, 350, 350)
+    ours, found = timed(lambda: evaluate(gold, models), 10)
+    x, y = (table.pivot(index="user_id", columns="item_id").to_numpy() for table in (models["m0"], gold))
+    rng = np.random.default_rng(0)
+    theirs, values = timed(lambda: [peers.resample(x, y, rng) for _ in range(30)], 1)
+    # Only the centres can agree: resampling both ways counts each rating's own noise three times, so it is wider.
+    agree(found, peers.with_pandas(gold, models["m0"]))
+    assert found["ci_low"]["user", "srocc"] < np.mean(values, axis=0)[0] < found["ci_high"]["user", "srocc"]
+    report(
+        "Intervals on 200 users × 350 images, against 1,000 two-way resamples (30 timed)",
+        ours,
+        theirs * 1000 / 30,
+        faster=300,
+    )
+
+
+def ten_million(folder):
+    script = (
+        "import tastebook, time; tastebook.score([1, 2], [1, 2]); times = []\n"
+        "for _ in range(2):\n"
+        "    start = time.perf_counter(); r = tastebook.evaluate('g.parquet', {'m': 'm.parquet'}, intervals=False)\n"
+        "    r.metrics, r.findings; times.append(time.perf_counter() - start); del r\n"
+        "print(min(times), next(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line))"
+    )
+    found = []
+    for users in (10_000, 100_000):
+        gold, models = peers.ratings(users, 100, 5_000)
+        gold.to_parquet(folder / "g.parquet")
+        models["m0"].to_parquet(folder / "m.parquet")
+        found.append(list(map(float, run(sys.executable, "-c", script, cwd=folder).split())))
+    report("10 million ratings from Parquet, against 1 million", found[1][0], found[0][0], at_most=15)
+    limit("Its peak memory", found[1][1] * 1024 / 1e9, "GB", 4)
+
+
+def twenty_models(folder):
+    gold, models = peers.ratings(1_000, 100, 2_000, models=20)
+    two = timed(lambda: evaluate(gold, dict(list(models.items())[:2])))[0]
+    report(
+        "20 models with all comparisons on 100,000 ratings, against 2",
+        timed(lambda: evaluate(gold, models), 3)[0],
+        two,
+        at_most=12,
+    )
+
+
+def scaling(folder):
+    gold, models = peers.pairs(1_000_000)
+    limit("Intervals on a million pairs", timed(lambda: evaluate(gold, models), 1)[0], "s", 15)
+    small, large = (
+        timed(lambda size=size: evaluate(*peers.ratings(10, size, size)), 2)[0] for size in (10_000, 100_000)
+    )
+    report("Intervals with 100,000 ratings a user, against 10,000", large, small, at_most=20)
+
+
+def kshot(folder):
+    ratings = Path(os.environ.get("TASTEBOOK_DATA", ""), "london/ratings.csv")
+    if not ratings.exists():
+        print("| The k-shot curve is skipped: set TASTEBOOK_DATA | | | | |")
+        return
+    seconds, _ = timed(
+        lambda: run(BIN / "tastebook", "eval", "--gold", ratings, "--baseline", "gaussian", "--table", "kshot"), 1
+    )
+    limit("The `gaussian` k-shot curve on London, with intervals", seconds, "s", 60)
+
+
+def _empty_book(folder, notebooks):
+    folder.mkdir()
+    empty = nbformat.v4.new_notebook(
+        cells=[nbformat.v4.new_markdown_cell("# Empty"), nbformat.v4.new_code_cell("pass")]
+    )
+    empty.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    for i in range(notebooks):
+        papermill.execute_notebook(empty, folder / f"n{i}.ipynb", progress_bar=False)
+    chapters = "".join(f"- file: n{i}\n" for i in range(1, notebooks))
+    (folder / "_toc.yml").write_text(f"format: jb-book\nroot: n0\nchapters:\n{chapters}")
+    (folder / "_config.yml").write_text("execute: {execute_notebooks: 'off'}")
+    run(BIN / "jupyter-book", "build", folder)
+
+
+def book(folder):
+    def clean_build():
+        shutil.rmtree(folder / "demo", ignore_errors=True)
+        run(BIN / "tastebook", "build", "-o", folder / "demo")
+
+    clean, notebooks = timed(clean_build, 2)[0], len(list((folder / "demo/notebooks").iterdir()))
+    empty = timed(lambda: _empty_book(folder / "empty", notebooks), 1)[0]
+    report(f"A clean build of the demo, against {notebooks} empty notebooks", clean, empty, at_most=2.5)
+    report(
+        "An unchanged rebuild, against a clean build",
+        timed(lambda: run(BIN / "tastebook", "build", "-o", folder / "demo"), 2)[0],
+        clean,
+        at_most=0.2,
+    )
+
+
+def start_up(folder):
+    ours, theirs = (
+        timed(lambda c=c: run(*c))[0] for c in ((BIN / "tastebook", "--help"), (sys.executable, "-c", "import pandas"))
+    )
+    report("`tastebook --help`, against importing pandas", ours, theirs, faster=1)
+
+
+CASES = (first_call, million, score, intervals, ten_million, twenty_models, scaling, kshot, book, start_up)
+
+if __name__ == "__main__":
+    evaluate(*peers.ratings(20, 10, 20))  # compile
+    print("| Work | tastebook | Other | Ratio | Target |\n|---|---|---|---|---|")
+    for case in CASES:
+        if case.__name__ in sys.argv or len(sys.argv) == 1:
+            with tempfile.TemporaryDirectory() as scratch:
+                case(Path(scratch))
+    sys.exit(f"Missed: {'; '.join(MISSED)}" if MISSED else 0)
