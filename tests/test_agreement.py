@@ -61,13 +61,14 @@ def test_alpha_on_pairs_ignores_which_side_an_image_was_on():
     )
 
 
-@pytest.mark.parametrize("digits", [0, 6])
-def test_an_offset_and_a_scale_for_each_user_gain_nothing(digits):
+@pytest.mark.parametrize(("digits", "saved"), [(0, 15), (0, 3), (6, 15)])
+def test_an_offset_and_a_scale_for_each_user_gain_nothing(digits, saved):
     world, rng = ratings(users=40, items=80, keep=0.2), np.random.default_rng(0)
     user = world["user_id"].factorize()[0]
     score = rng.normal(0, 5, 40)[user] + rng.uniform(0.1, 5, 40)[user] * world["quality"].round(digits)
     results = evaluate(
-        gold_of(world), {"affine": personal_model(world).assign(score=score), "real": personal_model(world, 0.1)}
+        gold_of(world),
+        {"affine": personal_model(world).assign(score=score.round(saved)), "real": personal_model(world, 0.1)},
     )
     assert (select(results.personalisation, model="affine")["gain"] == 0).all()
     assert one(results.personalisation, model="real", metric="srocc").ci_low > 0
@@ -125,3 +126,9 @@ def test_a_study_with_no_models_has_preferences_and_agreement():
     assert row.ci_low < row.value == pytest.approx(select(gold, generator="x", side="r")["rating"].mean())
     assert results.metrics.empty
     assert results.agreement["ci_low"].notna().all()
+
+
+def test_agreeing_with_oneself_is_no_agreement():
+    gold, _ = pairs()
+    mirrored = gold.assign(pair_id=gold["pair_id"] + "r", item_a=gold["item_b"], item_b=gold["item_a"])
+    assert evaluate(pd.concat([gold, mirrored.replace({"label": {"a": "b", "b": "a"}})])).agreement.empty

@@ -50,6 +50,15 @@ FAULTS = [
         lambda: evaluate(GOLD.assign(rating=GOLD.groupby("item_id")["rating"].transform("mean")), MODELS),
     ),
     ("predictions_equal_gold", lambda: evaluate(GOLD, {"m": GOLD.rename(columns={"rating": "score"})})),
+    (
+        "predictions_equal_gold",
+        lambda: evaluate(GOLD, {"m": MODELS["personal"].assign(score=GOLD["rating"] - GOLD.index // 40)}),
+    ),
+    (
+        "predictions_equal_gold",
+        lambda: evaluate(PAIRS, {"m": SCORES.assign(score_a=PAIRS["label"] == "a", score_b=0.5)}),
+    ),
+    ("unmarked_unseen", lambda: evaluate(GOLD.replace({"test_unseen": "test"}), MODELS)),
     ("ranking_flips", flipped),
     ("looks_reversed", lambda: evaluate(GOLD, MODELS, lower_is_better=["global"])),
     ("looks_reversed", lambda: evaluate(PAIRS, {"m": SCORES}, lower_is_better=["m"])),
@@ -93,3 +102,8 @@ def test_home_advantage_needs_a_rival_from_elsewhere(tmp_path):
     home = {"trained_on": "d"}
     assert "home_advantage" in codes(run_study(tmp_path, GOLD, MODELS, model={"global": home}))
     assert "home_advantage" not in codes(run_study(tmp_path, GOLD, MODELS, model=dict.fromkeys(MODELS, home)))
+
+
+def test_unreadable_verdicts_do_not_make_a_judge_look_reversed():
+    judge = JUDGE.assign(label=JUDGE["label"].where(JUDGE.index % 5 == 0, "no idea"))
+    assert codes(evaluate(PAIRS, {"m": judge})) == {"unreadable_verdicts"}

@@ -64,6 +64,8 @@ def test_init_writes_a_study_that_checks_and_never_overwrites(cli, files, tmp_pa
         (HEAD.replace("1", "2"), "is version 2"),
         (HEAD + "title: [", "line"),
         (HEAD + "title: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
+        (HEAD + "models:\n  m:\n    colour: #ff0000", "with the quotes"),
+        (HEAD + "models: {m: {predictor: 'a:b', options: {since: 2024-13-01}}}", "month"),
         ("", "not a study file"),
     ],
 )
@@ -97,3 +99,9 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "eval" in done.stdout
     assert not {"pandas", "numpy", "numba"} & {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+
+
+def test_check_lists_every_missing_file(cli, files):
+    datasets = "datasets: {d: {ratings: 1.csv, users: 2.csv, items: 3.csv}}"
+    files.write_text(f"version: 1\n{datasets}\nmodels: {{m: {{predictions: {{d: [4.csv, 5.csv]}}}}}}")
+    assert cli("check", files)[2].count("no such file") == 5

@@ -10,6 +10,8 @@ from scipy import stats
 import tastebook
 from helpers import codes, global_model, gold_of, one, personal_model, ratings, select, write_study
 from tastebook import InputError, evaluate
+from tastebook.presentation.paper.prose import methods
+from tastebook.presentation.view import View
 
 WORLD = ratings(users=30, items=40)
 NEW, LATE = WORLD["user_id"] >= "u020", WORLD.index % 3 == 0
@@ -245,3 +247,25 @@ def test_london(data):
     assert one(curves, model="gaussian", k=0).value == pytest.approx(0.573, abs=0.005)
     assert one(curves, model="gaussian", k=20).gain >= 0.03
     assert select(curves, model="consensus")["value"].nunique() == 1
+
+
+def test_an_own_protocol_cannot_shed_rows_with_nan(tmp_path):
+    model = personal_model(WORLD)[NEW]
+    table = pd.concat([model.assign(k=0), model.assign(k=7, score=model["score"].mask(model["user_id"] == "u020"))])
+    with pytest.raises(InputError, match=r"40 of 400 .* NaN or infinite"):
+        from_file(tmp_path, table)
+    results = from_file(tmp_path, table, missing="intersect")
+    assert list(select(results.kshot, model="plain", metric="srocc")["k"]) == [0, 7]
+    assert "360 of 400 ratings in each draw from 9 users" in methods(View(results))
+
+
+def test_a_missing_draw_is_refused_even_on_shared_rows(answers, tmp_path):
+    with pytest.raises(InputError, match="draw 2 of test_unseen has no predictions"):
+        from_file(tmp_path, answers[answers["draw"] < 2], missing="intersect")
+
+
+def test_a_users_mean_rating_is_withheld_from_models(cli, tmp_path):
+    gold = GOLD.assign(
+        user_mean=GOLD.groupby("user_id")["rating"].transform("mean"), age=GOLD["user_id"].str[1:], side="l"
+    )
+    assert read_tasks(cli, study(tmp_path, gold))[0]["user"] == {"user_id": "u020", "age": 20, "side": "l"}

@@ -61,6 +61,7 @@ def test_none_and_na_are_categories(tmp_path):
     [
         (np.arange(20, 80), ["under 40", "40 to under 60", "60 and over"]),
         (["65+", "<18", "18-24", "100 or more"] * 15, ["<18", "18-24", "65+", "100 or more"]),
+        ([f"{n:,}" for n in range(500, 6500, 100)], ["under 2500", "2500 to under 4500", "4500 and over"]),
         ([10, 2, 1] * 20, ["1", "2", "10"]),
         (pd.Categorical(["b", "c", "a"] * 20, ["c", "a", "b"], ordered=True), ["c", "a", "b"]),
     ],
@@ -177,3 +178,12 @@ def test_london(data):
         assert one(srocc(results.subgroups, model="low_rank", group=group)).value == pytest.approx(wanted, abs=1e-9)
     assert one(srocc(results.personalisation, model="low_rank")).gain == pytest.approx(0.05, abs=0.005)
     assert one(srocc(results.personalisation, model="consensus")).gain == 0
+
+
+def test_images_that_one_user_rated_get_no_value():
+    gold = gold_of(WORLD).assign(
+        style=np.select([WORLD["item_id"] < "i010", WORLD["item_id"] < "i025"], ["rare", "x"], "y")
+    )
+    results = evaluate(gold[(gold["style"] != "rare") | (gold["user_id"] == "u000")], {"m": global_model(WORLD)})
+    assert np.isnan(one(srocc(results.subgroups), group="rare").value)
+    assert one(srocc(results.subgroup_tests)).groups == 2

@@ -15,7 +15,9 @@ from hypothesis import strategies as st
 
 from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, select
 from tastebook import InputError, evaluate
+from tastebook.presentation.view import View
 from tastebook.study import limits
+from tastebook.study.readers.splits import splits_by_name
 
 WORLD = ratings(users=6, items=12, keep=0.9)
 WORLD["item_id"] = WORLD["item_id"].str.replace("i", "é")
@@ -292,6 +294,7 @@ BAD_FILES = {
     "cut csv": BOTH.to_csv(index=False).encode().rsplit(b",", 2)[0],
     "open quote": b'user_id,item_id,rating,score\nu,"a,1,1\nu,b,2,2\n',
     "long row": b"user_id,item_id,rating,score\nu,a,1,5,2\nu,b,2,2\n",
+    "no header": b"u000,i000,0.5\nu000,i001,0.7\n",
     "twice": b"item_id,rating,score,item_id\na,1,1,b\n",
     "cut json": BOTH.to_json(orient="records").encode()[:-20],
     "cut jsonl": BOTH.to_json(orient="records", lines=True).encode()[:-20],
@@ -356,3 +359,89 @@ def test_names_in_a_zip_are_never_paths(tmp_path):
         archive.writestr("g.csv", GOLD.to_csv(index=False))
     assert len(select(evaluate(folder / "g.zip").table("splits"), rows=len(GOLD))) == 1
     assert [path.name for path in tmp_path.rglob("*.*")] == ["g.zip"]
+
+
+def test_each_file_has_its_own_label_codes(tmp_path):
+    gold, model = pairs(40)
+    waves = [(gold[:20], {"a": "0", "b": "1", "tie": "2"}), (gold[20:], {"a": "1", "b": "0", "tie": "2"})]
+    files = [
+        {
+            "path": save(rows.replace({"label": code}), tmp_path / f"wave{i}.csv"),
+            "labels": {v: k for k, v in code.items()},
+        }
+        for i, (rows, code) in enumerate(waves)
+    ]
+    pd.testing.assert_frame_equal(numbers(files, {"m": model}), numbers(gold, {"m": model}))
+
+
+@pytest.mark.parametrize(
+    ("names", "splits"),
+    [
+        (["Training Set.csv", "Testing Set.csv"], ["train", "testing"]),
+        (["train/a/r.csv", "test/a/r.csv"], ["train", "test"]),
+        (["test-seen.csv", "test-unseen.csv"], ["test_seen", "test_unseen"]),
+        (["test.csv", "test_unseen.csv"], ["test", "test_unseen"]),
+        (["dev_study_train.csv", "dev_study_test.csv"], ["train", "test"]),
+        (["train-00000-of-00001-0a1b2c3d4e.parquet", "test-00000-of-00001-ffeeddccbb.parquet"], ["train", "test"]),
+        (["test-0.csv", "test-1.csv"], [None, None]),
+        (["ada.csv", "bo.csv"], [None, None]),
+    ],
+)
+def test_splits_from_file_names(names, splits):
+    assert splits_by_name(names) == splits
+
+
+def test_file_names_that_may_be_splits_are_asked_about():
+    with pytest.raises(InputError, match="one split or several"):
+        splits_by_name(["test_easy.csv", "test_hard.csv"])
+
+
+def test_a_column_named_after_the_model_beats_one_called_score():
+    assert_clean(model=PLAIN.assign(m=PLAIN["score"], score=0), like=PLAIN)
+
+
+def test_a_copy_of_the_human_label_is_not_taken_for_the_prediction():
+    gold, model = pairs(40)
+    with pytest.raises(InputError, match='label could be any of "prediction", "label"'):
+        evaluate(gold, {"m": gold.assign(prediction="a")})
+    assert (
+        one(numbers(gold, {"gpt": gold.assign(gpt="a", other="b")}), level="pair", ties="exact").value
+        == (gold["label"] == "a").mean()
+    )
+    scored = gold.assign(pick_a=model["score_a"], pick_b=model["score_b"])
+    pd.testing.assert_frame_equal(numbers(gold, {"m": scored}), numbers(gold, {"m": model}))
+
+
+def test_summaries_and_raters_in_a_matrix_are_not_misread(cli, tmp_path):
+    wide = matrix(GOLD, "rating").T
+    wide.assign(MOS=wide.mean(axis=1)).to_csv(tmp_path / "wide.csv")
+    with pytest.raises(InputError, match='"MOS" would be read as a user'):
+        evaluate({"path": tmp_path / "wide.csv", "layout": "items_by_users"})
+    matrix(MODEL, "score").T.to_csv(tmp_path / "m.csv")
+    assert "named after users" in cli("eval", "--gold", save(GOLD, tmp_path / "g.csv"), "--pred", "m.csv")[2]
+
+
+def test_a_declared_decimal_comma_makes_dots_group_thousands(tmp_path):
+    (tmp_path / "m.csv").write_text("item_id;score\na;990\nb;1.000\nc;1.010\n")
+    gold = pd.DataFrame({"item_id": list("abc"), "rating": [1, 2, 3]})
+    assert numbers(gold, {"m": {"path": tmp_path / "m.csv", "decimal": ","}})["value"][0] == 1
+
+
+@pytest.mark.parametrize("form", ["series", "columns", "split"])
+def test_pandas_output_with_ids_in_the_index(tmp_path, form):
+    table = PLAIN.set_index("item_id").rename_axis(None)
+    (tmp_path / "m").write_text(
+        table["score"].rename(None).to_csv() if form == "series" else table.to_json(orient=form), "utf-8"
+    )
+    assert_clean(model=tmp_path / "m", like=PLAIN)
+
+
+def test_nothing_that_names_raters_becomes_publishable(tmp_path):
+    for user, rows in GOLD.groupby("user_id"):
+        save(rows, tmp_path / f"{user}.csv", title=True)
+    view = View(evaluate(tmp_path))
+    assert "u001" not in view.published("inputs").to_csv() + view.published("findings").to_csv()
+    gold, model = pairs(users=0)
+    results = evaluate(gold.assign(contact=["a@b.org", "c@d.org"] * 100, turk_id=["x", "y"] * 100), {"m": model})
+    assert results.subgroups.empty
+    assert len(select(results.findings, code="attribute_skipped")) == 2

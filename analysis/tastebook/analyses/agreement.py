@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tastebook.analyses.scoring import Scorer, layout_of
-from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
+from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.core.columns import METRICS, TIE, A, B, Row
 from tastebook.core.data import Dataset, Rows
 from tastebook.core.study import Uncertainty
@@ -43,7 +43,13 @@ def _votes(dataset: Dataset, rows: Rows) -> tuple[Ints, Ints]:
     """Each vote's pair of images, whichever side they were shown on, and its label with the lower code as side a."""
     a, b, label = rows["item"], rows["item_b"], np.minimum(rows["label"], TIE)
     unit = np.unique(np.minimum(a, b) * len(dataset.items) + np.maximum(a, b), return_inverse=True)[1]
-    return unit, np.where((a > b) & (label < TIE), A + B - label, label)
+    label = np.where((a > b) & (label < TIE), A + B - label, label)
+    if not dataset.info.has_users:
+        return unit, label
+    # Agreeing with oneself is no agreement: a user has one vote on two images, which is a tie if theirs cancel.
+    ballots, ballot = np.unique(unit * len(dataset.users) + rows["user"], return_inverse=True)
+    lean = np.bincount(ballot, np.select([label == A, label == B], [1.0, -1.0], 0.0))
+    return ballots // len(dataset.users), np.select([lean > 0, lean < 0], [A, B], TIE)
 
 
 def _on_pairs(dataset: Dataset, rows: Rows) -> Found:
@@ -61,7 +67,7 @@ def _on_pairs(dataset: Dataset, rows: Rows) -> Found:
 def agreement(scorer: Scorer) -> Iterator[Row]:
     dataset, settings = scorer.panel.dataset, scorer.settings
     rows, pairs = dataset.splits[scorer.panel.split], scorer.info.kind == "pairs"
-    if count_distinct(_votes(dataset, rows)[0] if pairs else rows["item"]) == len(rows):
+    if np.bincount(_votes(dataset, rows)[0] if pairs else rows["item"]).max() < 2:
         return
     measure = _on_pairs if pairs else _on_ratings
     found = measure(dataset, rows)

@@ -53,6 +53,9 @@ def _overlap_with_train(dataset: Dataset, split: str) -> Iterator[Row]:
             f"{int(known.sum()):,} of the {count(len(known), 'user')} in {split} also appear in train, so they are not "
             "unseen, and the result overstates how a model does on new people. Split by user, and retrain.",
         )
+    elif info.kind == "ratings" and split not in info.unseen and not known.any():
+        message = f'No user of "{split}" appears in train, but it is not marked unseen, so it has no k-shot episodes.'
+        yield finding("note", "unmarked_unseen", f"{message} If these are new users, list it under `unseen`.")
     elif info.kind == "ratings" and known.any() and not known.all():
         yield finding(
             "warning",

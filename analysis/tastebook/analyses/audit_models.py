@@ -11,15 +11,17 @@ from tastebook.analyses.generalisation import optimised_rows
 from tastebook.analyses.personalisation import MIN_RATERS, separable
 from tastebook.analyses.scoring import Key, Scorer, rating_key
 from tastebook.core.arrays import count_distinct
-from tastebook.core.columns import ACCURACY, Row
+from tastebook.core.columns import ACCURACY, TIE, Row
 from tastebook.core.errors import count, quoted
 from tastebook.core.findings import finding
 from tastebook.core.study import ModelInfo
+from tastebook.stats import means
 from tastebook.stats.estimate import MIN_UNITS
 
 _HEAVY_TIES = 0.1
 _CLEARLY_NEGATIVE = -0.1
 _FLIP = 0.01
+_BEYOND_LUCK = 30
 _POSITION_BIAS = 0.05
 
 
@@ -45,8 +47,9 @@ def model_findings(scorer: Scorer, model: str) -> Iterator[Row]:
         )
     yield from _direction(scorer, model)
     yield from _optimised_images(scorer, model)
+    if scorer.info.kind == "pairs":
+        yield from _perfect_on_pairs(scorer, model)
     if scorer.panel.predictions[model].verdicts:
-        yield from _perfect_judge(scorer, model)
         yield from _position_bias(scorer, model)
     elif scorer.info.kind == "ratings" and scorer.panel.predictions[model].personalised:
         yield from _personalised(scorer, model)
@@ -55,8 +58,9 @@ def model_findings(scorer: Scorer, model: str) -> Iterator[Row]:
 def _personalised(scorer: Scorer, model: str) -> Iterator[Row]:
     split, (keep, rows) = scorer.panel.split, scorer.draws[0]
     equal = np.mean(np.abs(scorer.panel.predictions[model].of(0)[keep] - rows["rating"]) < 1e-6)
-    ranked = scorer.scores(model).estimates[rating_key("pooled", ACCURACY)].value
-    if equal > 0.95 or ranked > 0.999:
+    estimates = scorer.scores(model).estimates
+    ranked = any(estimates[rating_key(level, ACCURACY)].value > 0.999 for level in ("user", "pooled"))
+    if equal > 0.95 or (ranked and len(rows) >= _BEYOND_LUCK):
         yield finding(
             "serious",
             "predictions_equal_gold",
@@ -73,11 +77,13 @@ def _personalised(scorer: Scorer, model: str) -> Iterator[Row]:
         yield {**finding("note", "no_personalisation_gain", message), "model": None}
 
 
-def _perfect_judge(scorer: Scorer, model: str) -> Iterator[Row]:
-    exact = scorer.scores(model).estimates[Key("pair", ACCURACY, "exact")]
-    if exact.value == 1 and exact.n >= 50:
-        message = f"In split “{scorer.panel.split}”, every verdict equals the human label. Is this the gold file?"
-        yield finding("serious", "predictions_equal_gold", f"{message} Check which column was saved.")
+def _perfect_on_pairs(scorer: Scorer, model: str) -> Iterator[Row]:
+    decisive = scorer.scores(model).estimates[Key("pair", ACCURACY, "decisive")]
+    if decisive.value > 0.999 and decisive.n >= _BEYOND_LUCK:
+        message = (
+            f"In split “{scorer.panel.split}”, the model agrees with every decisive human label, which people do not."
+        )
+        yield finding("serious", "predictions_equal_gold", f"{message} Check that it is not a copy of the labels.")
 
 
 def _position_bias(scorer: Scorer, model: str) -> Iterator[Row]:
@@ -130,17 +136,25 @@ def study_findings(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> It
 
 
 def _direction(scorer: Scorer, model: str) -> Iterator[Row]:
-    pairs = scorer.info.kind == "pairs"
-    cells = scorer.cells(scorer.scores(model).estimates[Key("pair", ACCURACY, "half") if pairs else scorer.headline])
-    value, high = (2 * cells[name] - 1 if pairs else cells[name] for name in ("value", "ci_high"))
+    if scorer.info.kind == "pairs":  # ties and unreadable verdicts have no direction
+        choice, label = scorer.choices(model, 0), scorer.panel.rows["label"]
+        sided = ((choice < TIE) & (label < TIE)).astype(float)
+        cells = scorer.cells(
+            means.mean((choice == label) * 1.0, sided, scorer.layouts[0], scorer.settings.over, "proportion")
+        )
+        value, high = 2 * cells["value"] - 1, 2 * cells["ci_high"] - 1
+        shown = f"it is right on {cells['value']:.0%} of the pairs where both it and people took a side"
+    else:
+        cells = scorer.cells(scorer.scores(model).estimates[scorer.headline])
+        value, high, shown = cells["value"], cells["ci_high"], f"its SROCC is {cells['value']:.3f}"
     if value <= _CLEARLY_NEGATIVE or high < 0:
-        shown = f"accuracy is {cells['value']:.1%}" if pairs else f"SROCC is {value:.3f}"
+        remedy = "If a lower score is better, declare lower_is_better (--lower-is-better)"
         yield finding(
             "warning" if high >= 0 else "serious",
             "looks_reversed",
-            f"In split “{scorer.panel.split}”, the model looks reversed: its {shown}, worse than chance. Is the "
-            "direction right? If a lower score is better, declare lower_is_better (--lower-is-better); nothing was "
-            "flipped for you.",
+            f"In split “{scorer.panel.split}”, the model looks reversed: {shown}. Is the direction right? "
+            f"{'Check which side is a' if scorer.panel.predictions[model].verdicts else remedy}; nothing was flipped "
+            "for you.",
         )
 
 
@@ -151,8 +165,8 @@ def ranking_findings(scorer: Scorer) -> Iterator[Row]:
         {model: scorer.scores(model).estimates[rating_key(level, "srocc")].value for model in scorer.panel.predictions}
         for level in ("user", "population")
     )
-    flips = [(min(user[a] - user[b], population[b] - population[a]), a, b) for a, b in permutations(user, 2)]
-    if flips := [flip for flip in flips if flip[0] >= _FLIP]:
+    margins = [(user[a] - user[b], population[b] - population[a], a, b) for a, b in permutations(user, 2)]
+    if flips := [(min(one, other), a, b) for one, other, a, b in margins if one >= _FLIP and other >= _FLIP]:
         _, a, b = max(flips)
         yield finding(
             "warning",

@@ -90,6 +90,7 @@ def coverage(scorer: Scorer, model: str) -> Iterator[Row]:
         "status": "scored" if panel.queries is None else "scored on query rows",
         "rows": len(panel.dataset.splits[panel.split]),
         "rows_scored": round(float(np.mean([len(rows) for _, rows in scorer.draws]))),
+        "users": count_distinct(np.concatenate([rows["user"] for _, rows in scorer.draws])),
         "n_runs": panel.predictions[model].runs,
         "personalised": panel.predictions[model].personalised,
         "tied_share": tied_share(scorer, model),

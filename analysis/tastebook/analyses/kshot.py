@@ -25,7 +25,7 @@ def _curve(scorer: Scorer, model: str) -> dict[int, UserScores]:
             replace(panel, queries=draw_episodes(panel.dataset, panel.split, settings).queries[:, kept]), settings
         )
     flat = scorer.by_user(panel.predictions[model])
-    return dict.fromkeys(settings.ks, flat) if flat.scored.any() else {}
+    return dict.fromkeys(panel.ks or settings.ks, flat) if flat.scored.any() else {}
 
 
 def kshot(scorer: Scorer, model: str) -> Iterator[Row]:

@@ -40,6 +40,7 @@ def _members(scorer: Scorer, attribute: Attribute) -> Iterator[tuple[int, str, B
 
 def groups(scorer: Scorer, model: str, attribute: Attribute) -> Iterator[Group]:
     rows, users = scorer.panel.rows, scorer.scores(model).users
+    everyone = count_distinct(rows["user"]) if users is None else int(users.scored.sum())
     for code, name, keep in _members(scorer, attribute):
         if attribute.unit == "user" and users is not None:
             estimates = scorer.keyed("user", users.mean(attribute.codes == code))
@@ -48,9 +49,10 @@ def groups(scorer: Scorer, model: str, attribute: Attribute) -> Iterator[Group]:
             estimates = scorer.within(keep).headline_level(model)
             counted = "user" if attribute.unit == "user" else "item" if scorer.info.kind == "ratings" else "pair"
             size = count_distinct(rows[counted][keep])
-        # A group that is a few people in disguise, such as one rater's session, is as small as they are few.
-        disguised = attribute.unit == "row" and scorer.info.has_users
-        if min(size, count_distinct(rows["user"][keep]) if disguised else size) < scorer.settings.min_group_size:
+        # Images that few people rated, or one rater's session, make a group as small as those people are few.
+        people = estimates[scorer.headline].n if users is not None else count_distinct(rows["user"][keep])
+        least = scorer.settings.min_group_size
+        if size < least or people < min(least, everyone):
             estimates = {key: Estimate(np.nan, estimate.n, estimate.scale) for key, estimate in estimates.items()}
         yield Group(name, size, estimates)
 
@@ -83,6 +85,8 @@ def subgroup_tests(scorer: Scorer, model: str) -> Iterator[Row]:
         found, uneven = list(groups(scorer, model, attribute)), uneven_counts(scorer, attribute)
         for key in found[0].estimates:
             valued = {group.name: group.estimates[key] for group in found if not np.isnan(group.estimates[key].value)}
+            tested = {name: estimate for name, estimate in valued.items() if estimate.terms}
+            valued = tested if len(tested) > 1 else valued
             if len(valued) < 2:
                 continue
             test = inference.test_gaps(list(valued.values()), scorer.settings.confidence_level)

@@ -42,7 +42,7 @@ class Inputs:
     embeddings: Annotated[str | None, _flag("--embeddings", "FILE", "Item embeddings, for ridge.")] = None
     column: Annotated[Many, _flag("--column", "[TABLE.]ROLE=NAME", "Name a column, as in pred.score=logit.")] = None
     label: Annotated[Many, _flag("--label", "CODE=SIDE", "What a label means, as in 0=a.")] = None
-    option: Annotated[Many, _flag("--option", "[TABLE.]KEY=VALUE", "How to read a table, as in sheet=Wave2.")] = None
+    option: Annotated[Many, _flag("--option", "[TABLE.]KEY=VALUE", "How to read a table, as in pred.sheet=Two.")] = None
     dataset: Annotated[str | None, _flag("--dataset", "NAME", "The data set that these flags are for.")] = None
 
     @property

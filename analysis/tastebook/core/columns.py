@@ -21,11 +21,11 @@ _TABLES = {
     "comparisons": f"dataset split {_MEASURE} model_a model_b difference ci_low ci_high p_value p_adjusted test family",
     "findings": "severity code dataset model message",
     "splits": "dataset split kind role rows users items clusters tie_share",
-    "coverage": "dataset split model status rows rows_scored n_runs personalised tied_share rows_digest",
+    "coverage": "dataset split model status rows rows_scored n_runs personalised tied_share rows_digest users",
     "judgements": "dataset split judgement position count share",
     "spread": "dataset split model metric p05 p25 p50 p75 p95 n",
     "user_values": "dataset split model user_id metric value",
-    "inputs": "name sha256 size",
+    "inputs": "name sha256 size source",
     "chance": "dataset split ties value n",
     "subgroups": f"dataset split model attribute group {_MEASURE} {_VALUE} unit size",
     "subgroup_tests": f"""dataset split model attribute {_MEASURE} gap p_value p_adjusted test
@@ -50,7 +50,7 @@ TABLES = {name: tuple(columns.split()) for name, columns in _TABLES.items()}
 _TYPES = {
     "str": """dataset split model model_a model_b level metric ties test family severity code message kind role status
         rows_digest judgement interval scored_on user_id attribute group unit statistic baseline worst_group best_group
-        reference_group name sha256 diagnostic bin by by_group home_dataset home_split optimised_for""",
+        reference_group name source sha256 diagnostic bin by by_group home_dataset home_split optimised_for""",
     "int64": "n n_runs k rows rows_scored users items clusters count size groups peers",
     "boolean": "personalised native few_shot uneven_counts",
 }

@@ -141,3 +141,7 @@ class Panel:
     curves: dict[str, dict[int, Prediction]] = field(default_factory=dict)
     k: int | None = None
     tuning: "Panel | None" = None
+
+    @property
+    def ks(self) -> list[int]:
+        return sorted({k for curve in self.curves.values() for k in curve})

@@ -27,6 +27,8 @@ def write_whole(path: Path, content: bytes) -> None:
 def write_new(files: dict[Path, bytes]) -> None:
     """Write files, unless any of them is already there with other content."""
     for path, content in files.items():
+        if blocked := [parent for parent in path.parents if parent.is_file()]:
+            raise InputError(f"{blocked[0]}: is a file. Choose a folder.")
         if path.is_symlink() or (path.exists() and not (path.is_file() and path.read_bytes() == content)):
             raise InputError(f"{path}: already exists, and is not overwritten. Move it away, or choose another place.")
     for path, content in files.items():

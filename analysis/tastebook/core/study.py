@@ -68,11 +68,12 @@ class DatasetInfo:
 
 @dataclass(frozen=True)
 class InputFile:
-    """`name` is safe to publish: a path relative to the study, or else the bare file name."""
+    """`name` is a bare file name. `source` is that of the folder, zip or pattern that led to it, or else the same."""
 
     name: str
     sha256: str
     size: int
+    source: str
 
 
 @dataclass(frozen=True)

@@ -94,8 +94,14 @@ def _typed(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.reset_index()
 
 
+def withheld(dataset: Dataset) -> list[str]:
+    """Numbers about a user that came in the ratings table, age aside. One such as a mean rating gives answers away."""
+    lifted = dataset.users[dataset.users.attrs.get("from_gold", [])]
+    return [name for name in _typed(lifted).select_dtypes("number") if name in lifted and name.lower() != "age"]
+
+
 def user_frame(dataset: Dataset) -> pd.DataFrame:
-    return _typed(dataset.users)
+    return _typed(dataset.users.drop(columns=withheld(dataset)))
 
 
 def item_frame(dataset: Dataset) -> pd.DataFrame:

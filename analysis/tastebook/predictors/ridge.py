@@ -6,7 +6,7 @@ import numpy as np
 
 from tastebook.core.arrays import Floats, Ints, run_starts
 from tastebook.core.data import Dataset, Rows
-from tastebook.predictors.personal import Task
+from tastebook.predictors.personal import Task, withheld
 from tastebook.stats.ratings import group_means
 
 _PENALTIES = (*np.logspace(-1, 4, 11), 1e12)
@@ -70,7 +70,14 @@ def fit_ridge(dataset: Dataset, train: Rows) -> Ridge:
     features, user, item = _features(dataset.embeddings, train), train["user"], train["item"]
     held = np.unique(train["cluster"], return_inverse=True)[1] % 5 == 4
     everyone = np.zeros(len(dataset.users), np.int64)
-    groupings = [everyone, *(a.codes for a in dataset.attributes if a.unit == "user" and not a.crossed)]
+    groupings = [
+        everyone,
+        *(
+            a.codes
+            for a in dataset.attributes
+            if a.unit == "user" and not a.crossed and a.name not in withheld(dataset)
+        ),
+    ]
     tuning, final = np.zeros((2, len(everyone), features.shape[1]))
     tuning_left, final_left = _centred(train["rating"], user), _centred(train["rating"], user)
     for groups in groupings:

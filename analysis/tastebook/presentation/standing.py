@@ -26,7 +26,7 @@ def verdict(place: Place) -> str:
     """Say which model leads on the headline measure, and over whom the lead is significant."""
     ranking = records(place.ranking())
     if not ranking:
-        return f"No model has a {place.measure} here."
+        return f"No model has a value of {place.measure} here."
     leader = ranking[0]
     score = f"{place.measure} {words.stated(leader)}"
     if len(ranking) == 1:

@@ -14,7 +14,7 @@ from tastebook.core.columns import PUBLISHED
 from tastebook.core.files import slug
 from tastebook.core.study import DatasetInfo, ModelInfo, StudyInfo
 from tastebook.presentation import words
-from tastebook.presentation.privacy import merge_small_groups
+from tastebook.presentation.privacy import publishable
 
 # Okabe and Ito's colours and Tol's muted ones, without the yellows, which vanish on white.
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933", "#555555")
@@ -73,7 +73,7 @@ class View:
         """A result table as it may be published, with the models' own names."""
         table = self.source.table(name)
         table.attrs = {}  # pandas copies them on every operation
-        return table if self.info.per_user_detail else merge_small_groups(name, table, self.settings.min_group_size)
+        return table if self.info.per_user_detail else publishable(name, table, self.settings.min_group_size)
 
     def table(self, name: str) -> pd.DataFrame:
         if name not in self._tables:

@@ -119,7 +119,7 @@ class Engine:
             return [trained, *map(self.content, self._units("panel"))]
         content: list[object] = [self._digest(unit.dataset, unit.dataset)]
         if panel := unit.panel:
-            content.append(self._digest(panel, panel.split, panel.rows, panel.queries, panel.k))
+            content.append(self._digest(panel, panel.split, panel.rows, panel.queries, panel.k, panel.ks))
             for model in unit.models:
                 tuned = panel.tuning and panel.tuning.predictions.get(model)
                 content.append(

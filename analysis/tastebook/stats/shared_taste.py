@@ -6,14 +6,16 @@ from tastebook.core.arrays import Floats, Ints
 from tastebook.stats.ratings import group_means
 
 _STEPS = 500
+_ROUNDING = 0.01
+"""The share of the variance that rounding a model's output may leave unexplained."""
 _SMALLEST_SCALE = 0.02
 
 
 def shared_part(predictions: Floats, user: Ints, item: Ints) -> Floats:
     """Fit offset[user] + scale[user] × item_score[item] by alternating least squares, and return each row's item score.
 
-    Scales are positive, since reversing a user's order is personal. If the fit is perfect, the predictions come back
-    as they are: they already rank as the item scores do, without the fit's rounding to break their ties.
+    Scales are positive, since reversing a user's order is personal. If the fit is perfect but for rounding, the
+    predictions come back as they are: they rank as the item scores do, and the fit's noise would break their ties.
     """
     users, items = int(user.max()) + 1, int(item.max()) + 1
     sizes = np.maximum(np.bincount(user), 1)
@@ -41,4 +43,6 @@ def shared_part(predictions: Floats, user: Ints, item: Ints) -> Floats:
             return predictions
         if previous - loss < 1e-7 * loss:
             break
-    return score.round(9)
+    order = np.lexsort((score, predictions, user))
+    reverses = (np.diff(score[order]) < 0) & (np.diff(user[order]) == 0)
+    return score.round(9) if reverses.any() or loss > _ROUNDING else predictions

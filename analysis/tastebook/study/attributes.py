@@ -18,6 +18,7 @@ from tastebook.study.table import Log
 from tastebook.study.values import Coded, fold
 
 _NOT_ATTRIBUTES = ("prompt", "prompt_id", "image")
+_PERSONAL = re.compile(r"(^|[_ -])([pu]?id|ip|e-?mail|login|username)$|^((first|last|full|rater)[_ ]?)?name$")
 _FEW_NUMBERS = 7
 _MOST_BANDS = 4
 # The usual words of education and experience scales, lowest first.
@@ -63,7 +64,9 @@ def _band_names(cuts: list[float]) -> list[str]:
 
 def _group(name: str, column: Coded, spec: AttributeSpec, order: list[str], min_size: int) -> tuple[list[str], Ints]:
     codes, distinct = values.categories(column)
-    number = np.array(pd.to_numeric(distinct.str.normalize("NFKC").str.replace(",", "."), errors="coerce"), dtype=float)
+    text = distinct.str.normalize("NFKC")
+    thousands = text[text.str.contains(r"\d,\d")].str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?").all()
+    number = np.array(pd.to_numeric(text.str.replace(",", "" if thousands else "."), errors="coerce"), dtype=float)
     number[~np.isfinite(number)] = np.nan
     numeric, labels, bands = ~np.isnan(number), distinct.to_numpy(dtype=object, copy=True), []
     given = number[codes[codes >= 0]]
@@ -81,6 +84,10 @@ def _group(name: str, column: Coded, spec: AttributeSpec, order: list[str], min_
     used = set(labels[np.unique(codes)])
     groups = _ordered(list(used - {NOT_GIVEN}), bands or spec.order or order) + [NOT_GIVEN] * (NOT_GIVEN in used)
     return [str(group) for group in groups], pd.Index(groups).get_indexer(labels)[codes]
+
+
+def _identifies(name: str, column: Coded) -> bool:
+    return bool(_PERSONAL.search(name.lower()) or column.values[:100].str.contains(r"\w@\w+\.").any())
 
 
 def _columns(gold: Gold) -> Iterator[tuple[str, Literal["user", "item", "row"], Coded, list[str]]]:
@@ -118,6 +125,16 @@ def make_attributes(gold: Gold, spec: DatasetSpec, min_group_size: int, log: Log
         known.append(name)
         options = spec.attributes.get(name) or AttributeSpec()
         if options.ignore or not len(column.values):
+            continue
+        if unit != "item" and name not in named and _identifies(name, column):
+            message = (
+                f'"{name}" may identify people, so results are not broken down by it. If it is the rater\'s ID, name'
+            )
+            log.add(
+                "note" if len(gold.users) > 1 else "warning",
+                "attribute_skipped",
+                f"{message} it as user_id; if it is harmless, list it in `attributes`.",
+            )
             continue
         with problems.gather():
             free_text = (

@@ -1,6 +1,7 @@
 """Load one data set of a study."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tastebook.core.data import TRAIN, Dataset, Images
@@ -90,4 +91,4 @@ def load_dataset(
         gold.pair_prompts,
         images,
     )
-    return dataset, judgements.origin
+    return dataset, replace(judgements.origin, users=gold.users.index)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from tastebook.core.arrays import Bools, count_distinct
-from tastebook.core.data import Dataset, Prediction
+from tastebook.core.data import Dataset, Prediction, Rows
 from tastebook.core.episodes import MIN_QUERIES, Episodes, draw_episodes
 from tastebook.core.errors import InputError, count
 from tastebook.core.study import Settings
@@ -43,7 +43,7 @@ def _follows(curve: dict[int, Prediction], episodes: Episodes) -> bool:
 
 
 def _read_curve(
-    aligned: Aligned, split: str, episodes: Episodes | None, protocol: Protocol, log: Log
+    aligned: Aligned, split: str, rows: Rows, episodes: Episodes | None, protocol: Protocol, log: Log
 ) -> tuple[dict[int, Prediction], Bools | None]:
     """Return a model's predictions by k, and its own query rows unless it follows the episodes."""
     curve = {k: prediction for k, prediction in sorted(aligned.splits[split].items()) if k != ORDINARY}
@@ -63,13 +63,18 @@ def _read_curve(
             f"{aligned.source}: its k and draw values for {split} are not those of the episodes. "
             "Answer the tasks that `tastebook episodes` writes, or declare `protocol: own`."
         )
+    # A row whose score is NaN stays in, so that it is reported as missing: a model may not shed its hard rows.
+    common = np.logical_and.reduce([prediction.present for prediction in curve.values()])
+    common |= np.isin(aligned.matcher.keys(rows)[0], list(aligned.blanks))
+    users = count_distinct(rows["user"][common.any(axis=0)])
     message = (
         f"In split “{split}”, the k-shot table follows its own protocol, not this study's episodes. It is scored on "
-        "the rows that it predicts at every k; whether those were kept out of its examples cannot be checked. "
-        "For a curve that others can compare with, use `tastebook episodes` with the same seed."
+        f"the rows that it has at every k: {common.mean():.0%} of them, from {users:,} of "
+        f"{count(count_distinct(rows['user']), 'user')}. Whether those were kept out of its examples cannot be "
+        "checked. For a curve that others can compare with, use `tastebook episodes` with the same seed."
     )
     log.add("warning", "own_protocol", message)
-    return curve, np.logical_and.reduce([prediction.present for prediction in curve.values()])
+    return curve, common
 
 
 def few_shot(
@@ -88,7 +93,9 @@ def few_shot(
     episodes = drawn if split in dataset.info.unseen and drawn.eligible.any() else None
     curves, masks = {}, []
     for name, aligned in few.items():
-        curves[name], own = _read_curve(aligned, split, episodes, protocols.get(name), log.about(dataset.name, name))
+        curves[name], own = _read_curve(
+            aligned, split, dataset.splits[split], episodes, protocols.get(name), log.about(dataset.name, name)
+        )
         masks.append(drawn.queries if own is None else own)
         if own is None and (short := count_distinct(drawn.user[~drawn.eligible])):
             message = (
@@ -111,7 +118,7 @@ def few_shot(
     assert k is not None
     message = (
         f"In split “{split}”, few-shot models are ranked at k = {k}, and every model is scored on the same query rows, "
-        f"averaged over {count(len(queries), 'draw')}. Values differ a little from those on the whole split."
+        f"averaged over {count(len(queries), 'draw')}. Values differ from those on the whole split."
     )
     log.add("note", "query_rows", message)
     return FewShot(queries, curves, k)

@@ -175,7 +175,7 @@ def code_pairs(judgements: Judgements, log: Log) -> Gold:
     sides = values.ids(table, "item_a"), values.ids(table, "item_b")
     item_ids = sides[0].values.union(sides[1].values, sort=True)
     a, b = (item_ids.get_indexer(side.values)[side.codes] for side in sides)
-    label, pair = values.labels(table, judgements.labels, verdicts=False), _pair_ids(table, a, b, item_ids)
+    label, pair = values.labels(table, verdicts=False), _pair_ids(table, a, b, item_ids)
     users, items = _describe_users(user, judgements, log), describe_units(item_ids, "item_id", judgements.items, log)
     names = [name for name in table.columns if name not in _PAIR_COLUMNS]
     others = {name: values.code(table.frame[name], table.name) for name in names if name in _ITEM_COLUMNS}

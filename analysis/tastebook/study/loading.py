@@ -34,7 +34,7 @@ class Study:
     def model(self, name: str) -> ModelSpec:
         return self.spec.models.get(name) or ModelSpec()
 
-    def add(self, dataset: str, name: str, table: Table, labels: dict[str, str] | None = None) -> None:
+    def add(self, dataset: str, name: str, table: Table) -> None:
         self.names[name] = None
         limits.check(table.name, len(self.names), limits.MODELS, "models", "Split the study.")
         if dataset not in self.datasets:
@@ -45,7 +45,7 @@ class Study:
                 f"{self.aligned[dataset][name].source}. Name them apart, as in --pred NAME=FILE."
             )
         log, lower = self.log.about(dataset, name), self.model(name).lower_is_better
-        self.aligned[dataset][name] = align(table, self.datasets[dataset], log, lower_is_better=lower, labels=labels)
+        self.aligned[dataset][name] = align(table, self.datasets[dataset], log, lower_is_better=lower)
 
     def check(self) -> None:
         """Raise every problem that shows before predictors have run."""
@@ -116,7 +116,7 @@ def _read_model(study: Study, dataset: str, files: list[File], name: str | None)
         raise
     for model, part in _by_model(table, name or name_of(files[0].path), select=name is not None):
         with study.problems.gather():
-            study.add(dataset, model, part, dict(files[0].labels))
+            study.add(dataset, model, part)
 
 
 def load_study(spec: StudySpec, problems: Problems | None = None) -> Study:

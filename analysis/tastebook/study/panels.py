@@ -30,7 +30,7 @@ def _shared_rows(
         if settings.missing == "error":
             cause = models[name].explain(panel.rows, headline if k == ORDINARY else panel.curves[name][k], lacking)
             problems.add(
-                f"{models[name].source}: {what}, {cause}, or pass --missing intersect to score the shared rows."
+                f"{models[name].label(name)}: {what}, {cause}, or pass --missing intersect to score the shared rows."
             )
         else:
             message = f"{what} from this model. They are left out for every model, which changes every model's values."
@@ -83,6 +83,9 @@ def make_panel(
     problems.raise_any()
     if not shared.any():
         raise InputError(f"{dataset.name}: no {split} row has a prediction from every model. Evaluate them separately.")
+    if not shared.any(axis=1).all():
+        draw = int(shared.any(axis=1).argmin())
+        raise InputError(f"{dataset.name}: draw {draw} of {split} has no predictions. Add them, or lower kshot.draws.")
     if shots:
         panel = replace(panel, queries=shared)
     elif not shared.all():

@@ -23,14 +23,19 @@ ORDINARY = -1
 class Aligned:
     """A model's predictions by split and k. A split that it was not run on is absent.
 
+    `shared` says that the file has a model column.
     `draws` labels the draws of few-shot predictions. `blanks` says where a key has an empty or infinite score.
     """
 
     source: str
     matcher: Matcher
+    shared: bool
     splits: dict[str, dict[int, Prediction]] = field(default_factory=dict)
     draws: list[str] = field(default_factory=list)
     blanks: dict[int, str] = field(default_factory=dict)
+
+    def label(self, model: str) -> str:
+        return f'{self.source} (the rows whose model is "{model}")' if self.shared else self.source
 
     def explain(self, rows: Rows, prediction: Prediction, missing: Bools) -> str:
         """Name some of the keys that lack a prediction, and the likely cause."""
@@ -44,7 +49,7 @@ class Aligned:
         return f"{text} {hint}{'Fix the IDs' if hint else 'Add the predictions'}"
 
 
-def _outputs(table: Table, labels: dict[str, str], lower_is_better: bool, log: Log) -> Floats:
+def _outputs(table: Table, lower_is_better: bool, log: Log) -> Floats:
     if "score" in table or "score_a" in table:
         names = ["score"] if "score" in table else ["score_a", "score_b"]
         scores = np.stack([values.numbers(table, name) for name in names], axis=-1)
@@ -53,7 +58,7 @@ def _outputs(table: Table, labels: dict[str, str], lower_is_better: bool, log: L
         return -scores if lower_is_better else scores
     if lower_is_better:
         raise InputError(f"{table.name}: holds verdicts, which have no direction. Remove lower_is_better.")
-    verdicts = values.labels(table, labels, verdicts=True)
+    verdicts = values.labels(table, verdicts=True)
     if (verdicts == UNREADABLE).all():
         example = quoted(table.frame["label"].iloc[:1])
         raise InputError(f"{table.name}: no verdict is readable, e.g. {example}. Write a, b, tie or both_bad.")
@@ -88,7 +93,7 @@ def _parts(run: Ints, k: Ints, draw: Ints, usable: Bools, name: str) -> Iterator
     if max(run.max(), k.max(), draw.max()) < 0:
         yield 0, ORDINARY, 0, rows
         return
-    groups = pd.DataFrame({"run": run[rows], "k": k[rows], "draw": draw[rows]}).clip(lower=[0, -1, 0], axis=1)
+    groups = pd.DataFrame({"run": run[rows], "k": k[rows], "draw": draw[rows]}).clip(lower=[0, -1, -1], axis=1)
     indices = groups.groupby(["run", "k", "draw"]).indices
     limits.check(name, len(indices), limits.FEW_SHOT_TABLES, "combinations of run, k and draw", "Check those columns.")
     for (r, shots, d), positions in indices.items():
@@ -113,14 +118,12 @@ def _distinct(table: Table, matcher: Matcher, keys: Ints, rows: Ints, outputs: F
     return keys[starts], rows[starts]
 
 
-def align(
-    table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = False, labels: dict[str, str] | None = None
-) -> Aligned:
+def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = False) -> Aligned:
     matcher, keys, known = match(table, dataset)
-    outputs = _outputs(table, labels or {}, lower_is_better, log)
+    outputs = _outputs(table, lower_is_better, log)
     run = values.ids(table, "run") if "run" in table else _optional(table, "run")
     k, draw, split = _shots(table, dataset), _optional(table, "draw"), _optional(table, "split")
-    aligned = Aligned(table.name, matcher, draws=list(draw.values))
+    aligned = Aligned(table.name, matcher, "model" in table, draws=list(draw.values))
     for row in np.flatnonzero(known & np.isnan(outputs.reshape(len(table), -1)[:, 0]))[:10_000]:
         aligned.blanks[int(keys[row])] = table.where(row)
 
@@ -146,7 +149,7 @@ def align(
                     shape = (max(len(run.values), 1), 1 if shots == ORDINARY else max(len(draw.values), 1))
                     verdicts = "score" not in table and "score_a" not in table
                     by_k[shots] = Prediction(np.full((*shape, *found.shape), np.nan), "user_id" in table, verdicts)
-                by_k[shots].values[r, 0 if shots == ORDINARY else d] = found
+                by_k[shots].values[r, slice(None) if shots == ORDINARY or d < 0 else d] = found  # no draw: every draw
 
     if not aligned.splits and not known.any():
         column, (_, ids) = list(matcher.fields.items())[-1]

@@ -53,9 +53,13 @@ def _check_size(text: str, place: str) -> None:
 
 
 def _prune(value: Any) -> Any:
-    """Treat a key with nothing after it as absent, and a model with nothing under it as an empty one."""
+    """Treat a key with nothing after it as absent, but for a colour: an unquoted #RRGGBB is a YAML comment."""
     if isinstance(value, dict):
-        return {key: _prune(inner) for key, inner in value.items() if inner is not None}
+        return {
+            key: inner if key == "options" else "" if inner is None else _prune(inner)
+            for key, inner in value.items()
+            if inner is not None or key == "colour"
+        }
     return [_prune(inner) for inner in value] if isinstance(value, list) else value
 
 
@@ -82,19 +86,19 @@ def _parse(path: Path) -> dict[str, Any]:
     try:
         _check_size(text, str(path))
         document = yaml.load(text, _Loader)
+        if isinstance(document, dict) and isinstance(document.get("models"), dict):
+            document["models"] = {name: model or {} for name, model in document["models"].items()}
+            _type_options(document["models"], text)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}. Fix the YAML; quote text that holds : or #.") from None
+    except InputError:
+        raise
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{path}: not a YAML study file ({error}). `tastebook init DIR` writes one.") from None
     if not isinstance(document, dict):
         raise InputError(f"{path}: not a study file. `tastebook init DIR` writes one; pass a table with --gold.")
-    models = document.get("models")
-    if isinstance(models, dict):
-        document["models"] = {name: model or {} for name, model in models.items()}
     document = _prune(document)
-    if isinstance(models, dict):
-        _type_options(document["models"], text)
     if str(document.get("version")) != "1":
         found = f"is version {document['version']}" if "version" in document else 'has no "version"'
         raise InputError(f'{path}: {found}. This tastebook reads "version: 1"; a later version needs an upgrade.')
@@ -128,6 +132,7 @@ def describe(error: ValidationError, place: str) -> Iterator[str]:
         else:
             message = problem["msg"].removeprefix("Value error, ").replace("Input should be", "should be")
             message = re.sub(r"a valid dictionary.*", "a mapping of `key: value` lines", message)
+            message = 'should be "#RRGGBB", with the quotes' if keys[-1:] == ["colour"] else message
             found = f', not "{given}"' if isinstance(given, str | int | float) else ""
             yield f"{place}: {'.'.join(keys)}: {message}{found}."
 

@@ -19,7 +19,7 @@ class Table:
     """The frame's index holds row numbers as the user would count them.
 
     `decimal` is the decimal mark, where it is declared or follows from the separator. `sparse` says that a model may
-    leave a whole split blank, as where several models share a file.
+    leave a whole split blank, as where several models share a file. `dots_group` says that 1.000 is a thousand.
     """
 
     frame: pd.DataFrame
@@ -27,6 +27,7 @@ class Table:
     unit: str = "row"
     decimal: str | None = None
     sparse: bool = False
+    dots_group: bool = False
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -58,6 +59,8 @@ class Log:
     inputs: list[InputFile] = field(default_factory=list)
     dataset: str | None = None
     model: str | None = None
+    file: str = ""
+    """What findings call the file being read: the last part of the path as given, never a shard's own name."""
 
     def about(self, dataset: str | None, model: str | None = None) -> "Log":
         return replace(self, dataset=dataset, model=model)
@@ -75,6 +78,7 @@ class Origin:
 
     human: Collection[str] = ()
     keys: Table | None = None
+    users: Collection[str] = ()
 
 
 @dataclass(eq=False)
@@ -85,5 +89,4 @@ class Judgements:
     kind: Kind
     users: list[Table] = field(default_factory=list)
     items: list[Table] = field(default_factory=list)
-    labels: dict[str, str] = field(default_factory=dict)
     origin: Origin = field(default_factory=Origin)

@@ -125,6 +125,8 @@ def numbers(table: Table, column: str) -> Floats:
     if cells.dtype.kind in "fiub":
         return cells.to_numpy(dtype=float, na_value=np.nan)
     text = cells if cells.dtype == "str" else cells.astype(object).map(_number_text, na_action="ignore").astype("str")
+    if table.dots_group:
+        text = text.mask(text.str.fullmatch(r"\s*[+-]?[1-9]\d{0,2}(\.\d{3})+\s*"), text.str.replace(".", ""))
     try:
         return pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
@@ -138,9 +140,7 @@ def numbers(table: Table, column: str) -> Floats:
     return pa.array(text.mask(absent)).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
-def _label_code(text: str, declared: Mapping[str, str]) -> int:
-    if fold(text) in declared:
-        return LABELS.index(declared[fold(text)])
+def label_code(text: str) -> int:
     # A judge wraps its verdict in double brackets; two different ones are no verdict.
     words = re.findall(r"\[\[([^\[\]]{1,20})\]\]", text) or [text]
     spelt = {re.sub(r"[ -]", "_", re.sub(r" ?([<>=]) ?", r"\1", fold(word))) for word in words}
@@ -148,11 +148,17 @@ def _label_code(text: str, declared: Mapping[str, str]) -> int:
     return codes.pop() if len(codes) == 1 else UNREADABLE
 
 
-def labels(table: Table, declared: Mapping[str, str], *, verdicts: bool) -> Ints:
+def relabelled(table: Table, declared: Mapping[str, str]) -> pd.Index:
+    """The `label` column with the declared codes spelt out."""
+    codes, found = code(table.frame["label"], table.name)
+    meanings = {fold(key).removesuffix(".0"): value for key, value in declared.items()}
+    return Coded(codes, pd.Index([meanings.get(fold(value), value) for value in found], dtype="str")).text()
+
+
+def labels(table: Table, *, verdicts: bool) -> Ints:
     """Read the `label` column. A judge's verdict may be unreadable; a human label may not."""
     coded = code(table.frame["label"], table.name)
-    declared = {fold(key).removesuffix(".0"): value for key, value in declared.items()}
-    known = np.array([*(_label_code(value, declared) for value in coded.values), UNREADABLE])
+    known = np.array([*map(label_code, coded.values), UNREADABLE])
     unknown = coded.values[known[:-1] == UNREADABLE]
     bare = unknown[unknown.str.lower().str.fullmatch(f"{_NUMBER}|true|false")]
     found = known[coded.codes]

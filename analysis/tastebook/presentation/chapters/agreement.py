@@ -32,7 +32,7 @@ def statistics(view: View) -> Blocks:
         found, said = by(where(table, split=place.split), "statistic"), []
         if icc := found.get("icc_2_1"):
             said.append(
-                f"{icc.value:.0%} of the variance in ratings is shared between people (ICC {words.stated(icc)})"
+                f"{max(icc.value, 0):.0%} of the variance in ratings is shared between people (ICC {words.stated(icc)})"
             )
         if crowd := found.get("crowd_srocc"):
             said.append(f"the mean of the other raters predicts a user with SROCC {words.stated(crowd)}")

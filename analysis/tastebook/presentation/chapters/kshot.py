@@ -28,6 +28,8 @@ def _curves(view: View) -> Iterator[tuple[Place, pd.DataFrame]]:
 
 def _sentence(rows: pd.DataFrame, alpha: float) -> str:
     first, last = records(rows)[0], records(rows)[-1]
+    if not words.given(last.value):
+        return f"{first.model} has no curve: no user's query ratings can be ranked."
     if len(rows) == 1:
         return f"{first.model} has one point, at k = {first.k}: user SROCC {words.stated(first)}."
     clear = rows["k"][(rows["p_adjusted"] < alpha) & (rows["gain"] > 0)]
@@ -117,7 +119,9 @@ def groups(view: View) -> Blocks:
                 f"Every group of {place.title}",
             )
     if not shown:
-        yield Text(f"No group of unseen users has {view.settings.min_group_size} members.")
+        yield Text(
+            f"This takes attributes of users, and groups of {view.settings.min_group_size} or more unseen users."
+        )
 
 
 SECTIONS = (curves, groups)

@@ -51,11 +51,16 @@ def headline(view: View) -> Blocks:
                 f"{_sizes(rows, 'users' if dataset.has_users else 'images')}.{protocol_notes(rows)}"
             )
             crowd = where(view.table("agreement"), dataset=dataset.name, statistic="crowd_srocc").dropna(subset="value")
+            thinned = where(view.table("coverage"), dataset=dataset.name, status="scored").query(
+                "rows_scored < 0.9 * rows"
+            )
+            crowd = crowd[~crowd["split"].isin(thinned["split"])]  # it would speak of other rows than the models do
             rows = rows.assign(crowd=rows["split"].map(crowd.set_index("split")["value"]))
             if rows["crowd"].notna().any():
                 caption += (
-                    " The crowd reference scores each user against the mean of the others: about what an ideal "
-                    "unpersonalised model would score, less where images have few raters, and not a ceiling."
+                    " The crowd reference scores each user against the mean of the others, on the whole split: about "
+                    "what an ideal unpersonalised model would score, less where images have few raters, and not a "
+                    "ceiling."
                 )
             yield Chart(slug("leaderboard", dataset.name), "metrics", rows, caption)
         for metrics, folded in ((METRICS[:2], ""), (METRICS[2:], "Kendall’s tau-b and pairwise accuracy")):

@@ -58,8 +58,10 @@ def gap_sentence(place: Place, of_users: bool) -> str:
     ]
     if untested:
         opening += f" The groups of {words.listed(untested)} are too small to test."
+    if not (detectable := tests["detectable_gap"][tests["detectable_gap"] > 0].min()) > 0:
+        return opening
     return (
-        f"{opening} No test here could reliably detect a gap under {_points(tests['detectable_gap'].min(), first)}, "
+        f"{opening} No test here could reliably detect a gap under {_points(detectable, first)}, "
         "so “not significant” does not mean “fair”."
     )
 

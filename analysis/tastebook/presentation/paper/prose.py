@@ -58,12 +58,17 @@ def headline_numbers(view: View) -> dict[str, str]:
 def _data_sentences(view: View) -> Iterator[str]:
     for dataset in view.datasets():
         sizes = [
-            f"{row.rows:,} {dataset.kind}"
-            + (f" from {count(row.users, 'user')}" if dataset.has_users else "")
-            + (f" in {row.split}" if row.split != "all" else "")
-            for row in records(where(view.table("splits"), dataset=dataset.name))
-            if row.split in dataset.scored
+            (f"{row.rows_scored:,} of " if row.rows_scored < row.rows else "")
+            + f"{row.rows:,} {dataset.kind}"
+            + " in each draw" * (row.status != "scored")
+            + f" from {count(row.users, 'user')}" * dataset.has_users
+            + f" in {row.split}" * (row.split != "all")
+            for row in records(
+                where(view.table("coverage"), dataset=dataset.name).dropna(subset="rows").drop_duplicates("split")
+            )
         ]
+        if not sizes:
+            continue
         yield f"On {dataset.name} we score {words.listed(sizes)}."
         if dataset.kind == "pairs":
             threshold = dataset.tie_threshold

@@ -119,7 +119,7 @@ def _hpd_v3(table: Table, log: Log) -> Judgements:
 
 
 def as_judgements(name: str, table: Table, file: File, log: Log) -> Judgements:
-    log.add("note", "benchmark", f"{table.public_name}: read as {name}.")
+    log.add("note", "benchmark", f"{log.file}: read as {name}.")
     match name:
         case "PAM∃LA":
             return _pamela(table)

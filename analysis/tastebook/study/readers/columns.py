@@ -103,5 +103,5 @@ class Columns:
         if mapped := [
             f'"{column}" as {role}' for role, column in self.roles.items() if names.plain(column) != names.plain(role)
         ]:
-            log.add("note", "columns", f"{self.table.public_name}: read {', '.join(mapped)}.")
+            log.add("note", "columns", f"{log.file}: read {', '.join(mapped)}.")
         return self.table.having(frame[[*kept, *[SOURCE] * (SOURCE in self.table)]].rename(columns=kept))

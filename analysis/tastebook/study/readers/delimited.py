@@ -39,7 +39,8 @@ def _separator(text: str, file: File) -> str:
         known = max((recognised(row, file) for row in rows if len(row) > 1), default=0)
         if separator == " ":  # any title has spaces, so they must also fit the rows
             known = max(
-                (recognised(row, file) for row in rows if len(row) == width and times > len(rows) / 2), default=0
+                (recognised(row, file) for row in rows if len(row) in (width, width - 1) and times > len(rows) / 2),
+                default=0,
             )
             return (known, 0.0) if known > 1 else (-1, 0.0)
         return known, times / len(rows) * (width > 1)
@@ -70,7 +71,7 @@ def _careful(text: str, separator: str, width: int, first: int, name: str) -> pd
                 remedy = (
                     "Is the file cut short, or is this a note?"
                     if len(row) < width
-                    else "Quote any cell that holds the separator."
+                    else "Quote any cell that holds the separator; from R, write row.names = FALSE."
                 )
                 raise InputError(
                     f"{name}, row {first + len(rows)}: has {len(row)} cells, but the header has {width}. {remedy}"

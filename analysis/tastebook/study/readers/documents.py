@@ -78,7 +78,9 @@ def _from_list(document: list[Any], name: str, file: File) -> pd.DataFrame:
 def _from_object(document: dict[str, Any], name: str, file: File) -> pd.DataFrame:
     values, headers = list(document.values()), recognised(list(document), file)
     if _all([document.get("columns"), document.get("data")], list) and _all(document["data"], list):
-        return _from_list([document["columns"], *document["data"]], name, file)
+        frame = _from_list([document["columns"], *document["data"]], name, file)
+        labelled = isinstance(index := document.get("index"), list) and len(index) == len(frame)
+        return frame.assign(index=index) if labelled and "index" not in frame else frame
     tables = {key: value for key, value in document.items() if isinstance(value, list) and value and _all(value, dict)}
     if len(tables) == 1 and headers < 2:
         return _from_list(next(iter(tables.values())), name, file)
@@ -86,7 +88,10 @@ def _from_object(document: dict[str, Any], name: str, file: File) -> pd.DataFram
         raise InputError(
             f"{name}: holds several lists of records, {quoted(tables)}. Save one list, with a split or model key."
         )
-    if headers > 1 and (_all(values, dict) or (_all(values, list) and len(set(map(len, values))) == 1)):
+    if headers >= min(2, len(document)) > 0 and _all(values, dict):
+        frame = pd.DataFrame(document, dtype=object)
+        return frame if "index" in frame else frame.assign(index=frame.index)
+    if headers > 1 and _all(values, list) and len(set(map(len, values))) == 1:
         return pd.DataFrame(document, dtype=object)
     if headers > 1:
         return pd.DataFrame([document], dtype=object)

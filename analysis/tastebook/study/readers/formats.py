@@ -94,7 +94,7 @@ def parse(source: Source, file: File, log: Log) -> Table:
             raise InputError(f"{name}: {why}")
     text, encoding = decode(content, name, file.encoding)
     if encoding == "cp1252" and not file.encoding:
-        log.add("note", "encoding", f"{Path(name).name} is not UTF-8, and was read as Windows-1252.")
+        log.add("note", "encoding", f"{log.file} is not UTF-8, and was read as Windows-1252.")
     looks_like_json = re.match(r'\s*(\{\s*["}]|\[\s*([\[\]{"]|[-\d]|null|NaN))', text)
     if looks_like_json or (re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name) and re.match(r"\s*[\[{]", text)):
         return read_json(text, name, file)
@@ -103,4 +103,4 @@ def parse(source: Source, file: File, log: Log) -> Table:
             f"{name}: is not JSON: it begins {quoted([text.strip()[:30]])}. Remove anything before the data."
         )
     table = read_delimited(text, name, file, log)
-    return replace(table, decimal=file.decimal or table.decimal)
+    return replace(table, decimal=file.decimal or table.decimal, dots_group=file.decimal == ",")

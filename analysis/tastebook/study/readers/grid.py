@@ -28,6 +28,8 @@ def find_header(head: Sequence[Sequence[str]], file: File) -> int | None:
     The header stands no later than the first full row that has a number. Of the rows down to there, it is the one with
     the most known names, or else the first that is not narrower than the data, as a title would be.
     """
+    if list(head[0]) == ["", "0"]:  # a pandas Series
+        return 0
     filled = [sum(bool(cell.strip()) for cell in row) for row in head]
     width = Counter(n for n in filled if n).most_common(1)[0][0]
     numerals = [sum(bool(_NUMERAL.fullmatch(cell.strip())) for cell in row) for row in head]
@@ -56,9 +58,8 @@ def tidy(
 ) -> Table:
     """`body` has numbered columns of text, and row numbers for its index."""
     limits.check(name, body.shape[1], limits.COLUMNS, "columns", "Give one row for each rating.")
-    short = Table(body, name).public_name
     if titles := sum(any(cell.strip() for cell in row) for row in above):
-        log.add("note", "title_skipped", f"{short}: {count(titles, 'line')} above the header taken as a title.")
+        log.add("note", "title_skipped", f"{log.file}: {count(titles, 'line')} above the header taken as a title.")
     body = body.drop(index=body.index[_blank_rows(body)])
     labels = [" ".join(label.split()) for label in header or ()]
     if header is not None and len(again := body[body[0] == header[0]]):
@@ -66,9 +67,13 @@ def tidy(
         body = body.drop(index=again.index)
         if len(again):
             log.add(
-                "note", "header_repeated", f"{short}: the header occurs again in {count(len(again), 'row')}, skipped."
+                "note",
+                "header_repeated",
+                f"{log.file}: the header occurs again in {count(len(again), 'row')}, skipped.",
             )
     labels += [""] * (body.shape[1] - len(labels))
+    if header and len(labels) < 5 and any(re.fullmatch(r"-?\d*\.\d+", label) for label in labels):
+        raise InputError(f"{name}: seems to have no header: it begins {quoted(labels, 4)}. Add a row of column names.")
     used = [i for i, label in enumerate(labels) if label or (body[i].str.strip() != "").any()]
     labels = [labels[i] or unnamed(i) for i in used]
     if twice := [label for label, times in Counter(labels).items() if times > 1]:

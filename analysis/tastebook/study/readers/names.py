@@ -5,7 +5,8 @@ from functools import cache
 
 _TIERS = {
     "user_id": "user_id | user participant_id participant rater_id rater annotator_id annotator worker_id worker "
-    "subject_id respondent_id respondent user_hash reviewer_id voter_id observer_id observer | subject uid",
+    "subject_id respondent_id respondent user_hash reviewer_id voter_id observer_id observer prolific_pid "
+    "prolific_id labeler_id labeller_id | subject uid",
     "item_id": "item_id | item image_id img_id stimulus_id stimuli_id stimulus image_uid sample_id photo_id "
     "| image img image_name image_path img_path filename file_name file path | id",
     "rating": "rating | human_rating human_score original_score mos gold ground_truth gt y_true true_rating "
@@ -14,7 +15,7 @@ _TIERS = {
     "pair_id": "pair_id | comparison_id battle_id | ranking_id idx id",
     "id": "id",
     "label": "label | human_label winner choice preference preferred vote human_vote",
-    "verdict": "label | verdict model_vote prediction pred predicted_label | winner choice preference vote",
+    "verdict": "label verdict model_vote prediction pred predicted_label | winner choice preference vote",
     "split": "split | subset partition data_split",
     "prompt_id": "prompt_id | caption_id text_id",
     "prompt": "prompt | caption",

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from tastebook.core.errors import InputError
+from tastebook.core.errors import InputError, quoted
 from tastebook.study.readers import names, shapes
-from tastebook.study.readers.columns import Columns
+from tastebook.study.readers.columns import Columns, is_index
 from tastebook.study.readers.documents import VALUE
 from tastebook.study.schema import File
 from tastebook.study.table import Judgements, Log, Origin, Table
@@ -21,7 +21,7 @@ def flattened(table: Table, log: Log) -> Table:
             spread = {key if key not in frame else f"{name}.{key}": inner[key].array for key in inner}
             return flattened(table.having(frame.drop(columns=name).assign(**spread)), log)
         if len(filled) and isinstance(filled.iloc[0], list | np.ndarray):
-            log.add("note", "attribute_skipped", f'{table.public_name}: "{name}" holds lists, and is not used.')
+            log.add("note", "attribute_skipped", f'{log.file}: "{name}" holds lists, and is not used.')
             frame = frame.drop(columns=name)
     return table.having(frame)
 
@@ -73,9 +73,12 @@ def judgements(table: Table, file: File, predicted: list[File], log: Log) -> Jud
         columns.take(role)
     _refuse_hidden_split(columns)
     declared = [columns.find(name) for name in file.attributes]
+    if predicted and (unused := [name for name in columns.free if not is_index(name)]):
+        message = f"{log.file} holds predictions too, so {quoted(unused)} are not attributes unless listed as such."
+        log.add("note", "attribute_skipped", message)
     table = columns.renamed(log, declared if predicted else [*declared, *columns.free])
     origin = Origin({columns.roles["label" if pairs else "rating"], *declared}, table)
-    return Judgements(table, "pairs" if pairs else "ratings", labels=dict(file.labels), origin=origin)
+    return Judgements(table, "pairs" if pairs else "ratings", origin=origin)
 
 
 def attributes(table: Table, file: File, key: str, log: Log) -> Table:

@@ -1,38 +1,46 @@
 """The one way from files or DataFrames to tables in tastebook's layout."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
-from tastebook.core.errors import InputError, quoted
+from tastebook.core.errors import InputError, Problems, quoted
 from tastebook.core.study import Kind
-from tastebook.study import limits
+from tastebook.study import limits, values
 from tastebook.study.readers import benchmarks, formats, ordinary, predicted
 from tastebook.study.readers.sources import sources
+from tastebook.study.readers.splits import released_split, splits_by_name
 from tastebook.study.schema import DatasetSpec, File
 from tastebook.study.table import SOURCE, Judgements, Log, Origin, Table
 
-_SPLIT_IN_NAME = re.compile(
-    r"(?:^|[-_.=])(train|(?:test|validation|valid|val|dev)(?:_(?:unique|seen|unseen))?)(?=[-_.]|$)"
-)
+
+class _Part(NamedTuple):
+    table: Table
+    file: File
+    log: Log
 
 
-def _tables(files: Sequence[File], log: Log) -> Iterator[tuple[Table, File]]:
+def _parse(file: File, log: Log) -> list[Table]:
+    if file.frame is not None:
+        tables = [formats.from_frame(file.frame, file.path)]
+    else:
+        tables = [formats.parse(source, file, log) for source in sources(file.path, log)]
+    if not (tables := [table for table in tables if len(table)]):  # a shard may have been dealt no rows
+        raise InputError(f"{file.path}: has a header but no rows. Did the job that wrote it finish?")
+    return tables
+
+
+def _parts(files: Sequence[File], log: Log) -> list[_Part]:
+    parts, problems = [], Problems()
     for file in files:
-        if file.frame is not None:
-            found = iter([formats.from_frame(file.frame, file.path)])
-        else:
-            found = (formats.parse(source, file, log) for source in sources(file.path, log))
-        filled = False
-        for table in found:
-            if len(table):  # a shard may have been dealt no rows
-                filled = True
-                yield replace(table, decimal=file.decimal or table.decimal), file
-        if not filled:
-            raise InputError(f"{file.path}: has a header but no rows. Did the job that wrote it finish?")
+        with problems.gather():
+            own = replace(log, file=Path(file.path).absolute().name)
+            parts += [_Part(table, file, own) for table in _parse(file, own)]
+    problems.raise_any()
+    return parts
 
 
 def _joined(tables: Sequence[Table], name: str, *, same_columns: bool = True) -> Table:
@@ -49,26 +57,36 @@ def _joined(tables: Sequence[Table], name: str, *, same_columns: bool = True) ->
     frames = [table.frame if SOURCE in table else table.frame.assign(**{SOURCE: table.name}) for table in tables]
     if len({tuple(map(str, frame.dtypes)) for frame in frames}) > 1:  # joining ints with floats would lose digits
         frames = [frame.astype(object) for frame in frames]
-    decimal = first.decimal if len({table.decimal for table in tables}) == 1 else None
-    return replace(first, frame=pd.concat(frames), name=name, decimal=decimal)
+    marks = {table.decimal for table in tables}
+    return replace(first, frame=pd.concat(frames), name=name, decimal=first.decimal if len(marks) == 1 else None)
 
 
-def _with_splits(parts: list[tuple[Table, File]], by_name: bool, log: Log) -> list[Table]:
-    """Give a table with no split column the declared split, or with `by_name` the one in its file's name."""
-    found: list[tuple[Table, str | None]] = []
-    for table, file in parts:
-        path = Path(table.name.lower())
-        named = _SPLIT_IN_NAME.search(path.name) or _SPLIT_IN_NAME.fullmatch(path.parent.name.removeprefix("split="))
-        if file.split and "split" in table:
-            raise InputError(f"{table.name}: has a split column, and `split` is declared for it too. Keep one.")
-        found.append((table, file.split or (named[1] if named and by_name and "split" not in table else None)))
-    if any(split for _, split in found):
-        if lacking := [table.name for table, split in found if not split and "split" not in table]:
-            raise InputError(f"{lacking[0]}: its name gives no split, but the other files' do. Declare its `split`.")
-        log.add(
-            "note", "splits_by_file", f"Splits by file: {quoted(dict.fromkeys(split for _, split in found if split))}."
-        )
-    return [table.having(table.frame.assign(split=split)) if split else table for table, split in found]
+def _declared(table: Table, file: File) -> Table:
+    """Apply what the study says of one file, before that file is joined with others."""
+    columns = {key: value for key, value in (("run", file.run), ("split", file.split)) if value}
+    if twice := [key for key in columns if key in table]:
+        raise InputError(f"{table.name}: has a {twice[0]} column, and `{twice[0]}` is declared for it too. Keep one.")
+    frame = table.frame.assign(**columns)
+    if file.labels and "label" in table:
+        frame["label"] = values.relabelled(table, file.labels).array
+    return table.having(frame)
+
+
+def _with_splits(tables: list[Table], log: Log, *, released: bool = False) -> list[Table]:
+    """Give the tables that have no split the one in their file's name."""
+    bare = [table.name for table in tables if "split" not in table]
+    found = (
+        list(map(released_split, bare)) if released else splits_by_name(bare) if len(bare) > 1 else [None] * len(bare)
+    )
+    if not any(found) and len(bare) in (0, len(tables)):
+        return tables
+    splits = dict(zip(bare, found, strict=True))
+    if lacking := [name for name, split in splits.items() if not split]:
+        raise InputError(f"{lacking[0]}: its name gives no split, but the other files have one. Declare its `split`.")
+    log.add("note", "splits_by_file", f"The files' names give the splits {quoted(dict.fromkeys(found))}.")
+    return [
+        table if "split" in table else table.having(table.frame.assign(split=splits[table.name])) for table in tables
+    ]
 
 
 def _same(a: File, b: File) -> bool:
@@ -77,49 +95,62 @@ def _same(a: File, b: File) -> bool:
     return Path(a.path).resolve() == Path(b.path).resolve() and a.sheet == b.sheet
 
 
-def _gold(files: list[File], predictions: Sequence[File], log: Log) -> Judgements:
-    parts, name = list(_tables(files, log)), files[0].path
-    if benchmark := benchmarks.recognise(*parts[0]):
-        if other := [table.name for table, file in parts if benchmarks.recognise(table, file) != benchmark]:
-            raise InputError(f"{other[0]}: is not in the format of {benchmark}, as the other files are. Leave it out.")
-        tables = _with_splits(parts, benchmark in benchmarks.NAMED_BY_SPLIT or len(parts) > 1, log)
-        found = benchmarks.as_judgements(benchmark, _joined(tables, name, same_columns=False), files[0], log)
-        found.users, found.items = (
-            [ordinary.flattened(table, log) for table in side] for side in (found.users, found.items)
-        )
-        found.origin = Origin(
-            {"original_score", "label_0", "label_1", "vote_type"},
-            found.table if len(found.table) == len(tables[0]) else None,
-        )
-        return found
-    read = [
-        ordinary.judgements(table, file, [other for other in predictions if _same(file, other)], log)
-        for table, file in parts
-    ]
-    tables = _with_splits([(one.table, file) for one, (_, file) in zip(read, parts, strict=True)], len(parts) > 1, log)
-    users, items = (
-        [_joined(side, name)] if side else []
-        for side in ([t for one in read for t in one.users], [t for one in read for t in one.items])
+def _benchmark(benchmark: str, parts: list[_Part]) -> Judgements:
+    _, file, log = parts[0]
+    if other := [part.table.name for part in parts if benchmarks.recognise(part.table, part.file) != benchmark]:
+        raise InputError(f"{other[0]}: is not in the format of {benchmark}, as the other files are. Leave it out.")
+    tables = [_declared(part.table, part.file) for part in parts]
+    tables = _with_splits(tables, log, released=benchmark in benchmarks.NAMED_BY_SPLIT)
+    found = benchmarks.as_judgements(benchmark, _joined(tables, file.path, same_columns=False), file, log)
+    found.table = _declared(found.table, file.model_copy(update={"run": None, "split": None}))
+    found.users, found.items = (
+        [ordinary.flattened(table, log) for table in side] for side in (found.users, found.items)
     )
-    origin = Origin(read[0].origin.human, read[0].origin.keys if len(parts) == 1 else None)
-    return Judgements(_joined(tables, name), read[0].kind, users, items, read[0].labels, origin)
+    ordered = found.table if len(found.table) == len(tables[0]) else None
+    found.origin = Origin({"original_score", "label_0", "label_1", "vote_type"}, ordered)
+    return found
+
+
+def _gold(files: list[File], predictions: Sequence[File], log: Log) -> Judgements:
+    parts, name = _parts(files, log), files[0].path
+    if benchmark := benchmarks.recognise(parts[0].table, parts[0].file):
+        return _benchmark(benchmark, parts)
+    read = [
+        ordinary.judgements(table, file, [other for other in predictions if _same(file, other)], own)
+        for table, file, own in parts
+    ]
+    tables = _with_splits([_declared(one.table, part.file) for one, part in zip(read, parts, strict=True)], log)
+    users, items = [table for one in read for table in one.users], [table for one in read for table in one.items]
+    origin = replace(read[0].origin, keys=read[0].origin.keys if len(parts) == 1 else None)
+    return Judgements(
+        _joined(tables, name),
+        read[0].kind,
+        [_joined(users, name)] if users else [],
+        [_joined(items, name)] if items else [],
+        origin,
+    )
 
 
 def read_judgements(spec: DatasetSpec, predictions: Sequence[File], log: Log) -> Judgements:
     """`predictions` are the data set's prediction files, any of which may be the gold file itself."""
-    found = _gold(spec.files, predictions, log)
+    problems, described = Problems(), {}
+    with problems.gather():
+        found = _gold(spec.files, predictions, log)
+    for key, file in (("user_id", spec.users), ("item_id", spec.items)):
+        with problems.gather():
+            if file:
+                tables = [ordinary.attributes(part.table, file, key, part.log) for part in _parts([file], log)]
+                described[key] = [_joined(tables, file.path)]
+    problems.raise_any()
+    found.users += described.get("user_id", [])
+    found.items += described.get("item_id", [])
     if not any(file.order for file in predictions):
         found.origin = replace(found.origin, keys=None)  # so that the table's memory is freed
-    for file, key, tables in ((spec.users, "user_id", found.users), (spec.items, "item_id", found.items)):
-        if file:
-            tables.append(
-                _joined([ordinary.attributes(table, file, key, log) for table, _ in _tables([file], log)], file.path)
-            )
     return found
 
 
 def read_embeddings(file: File, log: Log) -> Table:
-    return _joined([ordinary.embeddings(table, file, log) for table, _ in _tables([file], log)], file.path)
+    return _joined([ordinary.embeddings(*part) for part in _parts([file], log)], file.path)
 
 
 def read_predictions(
@@ -127,15 +158,10 @@ def read_predictions(
 ) -> Table:
     """`name` is the model's, if it was given one. `kind` is None if the judgements could not be read."""
     tables = []
-    for table, file in _tables(files, log):
+    for table, file, own in _parts(files, log):
         human = origin.human if any(_same(file, gold) for gold in spec.files) else ()
         found = benchmarks.as_predictions(table, file)
         if found is None:
-            found = predicted.predictions(table, file, name, kind != "ratings", replace(origin, human=human), log)
-        declared = {key: value for key, value in (("run", file.run), ("split", file.split)) if value}
-        if twice := [key for key in declared if key in found]:
-            raise InputError(
-                f"{table.name}: has a {twice[0]} column, and `{twice[0]}` is declared for it too. Keep one."
-            )
-        tables.append(found.having(found.frame.assign(**declared)))
+            found = predicted.predictions(table, file, name, kind != "ratings", replace(origin, human=human), own)
+        tables.append(_declared(found, file))
     return _joined(tables, files[0].path)

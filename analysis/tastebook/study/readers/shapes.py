@@ -14,7 +14,8 @@ from tastebook.study.schema import File
 from tastebook.study.table import Log, Table
 
 MATRICES = ("users_by_items", "items_by_users")
-HINT = " If it is a matrix, declare `layout: users_by_items` or `items_by_users` (--option layout=…)."
+HINT = " If it is a matrix, declare `layout: users_by_items` or `items_by_users` (--option [pred.]layout=…)."
+_SUMMARY = re.compile("total|sum|mean|average|avg|median|d?mos|sd|std|stdev|stddev|var|variance|ci|count|promptid")
 _ABOUT_RATERS = re.compile(
     r"(rater|user|participant)?(age|gender|sex|education|timestamp|duration.*|nationality|country)"
 )
@@ -69,8 +70,11 @@ def melt_matrix(columns: Columns, file: File, layout: str, value: str, log: Log)
         raise InputError(f"{table.name}: has a column for {across}, so it is not laid out {layout}. Check `layout`.")
     ids = _row_ids(columns, down, file)
     cells = [column for column in columns.free if not is_index(column)]
-    if sums := [name for name in (*ids[-3:], *cells) if names.plain(name) in ("total", "sum", "mean", "average", "sd")]:
-        raise InputError(f"{table.name}: {quoted(sums)} would be read as a user or an image. Remove such summaries.")
+    if sums := [name for name in (*ids[-3:], *cells) if _SUMMARY.fullmatch(names.plain(name))]:
+        raise InputError(
+            f"{table.name}: {quoted(sums)} would be read as a user or an image. Remove such a row, and list such a "
+            "column under `attributes` or `ignore`."
+        )
     limits.check(table.name, len(table) * len(cells), limits.ROWS, "cells", "Give one row for each rating.")
     try:
         grid = np.array([values.numbers(table, column) for column in cells]).reshape(len(cells), len(table)).T
@@ -86,9 +90,7 @@ def melt_matrix(columns: Columns, file: File, layout: str, value: str, log: Log)
     if "split" in columns.roles:
         long["split"] = table.frame[columns.roles["split"]].array[row]
     shape = f"{count(len(table), down[:4])} by {count(len(cells), across[:4])}"
-    log.add(
-        "note", "matrix", f"{table.public_name}: read as {shape}, with {count(grid.size - len(row), 'blank cell')}."
-    )
+    log.add("note", "matrix", f"{log.file}: read as {shape}, with {count(grid.size - len(row), 'blank cell')}.")
     described = [columns.find(name) for name in file.attributes]
     attributes = table.having(table.frame[described].assign(**{down: ids.array})) if described else None
     return table.having(long.set_axis(table.frame.index[row])), attributes
@@ -109,6 +111,6 @@ def numeric_columns(columns: Columns) -> list[str]:
 def melt_models(columns: Columns, models: list[str], log: Log) -> Table:
     table, keys = columns.table, columns.renamed(log).frame
     limits.check(table.name, len(models), limits.MODELS, "models", "If it is a matrix, declare its `layout`.")
-    log.add("note", "model_columns", f"{table.public_name}: read {quoted(models)} as one model each.")
+    log.add("note", "model_columns", f"{log.file}: read {quoted(models)} as one model each.")
     parts = [keys.assign(model=model.strip(), score=values.numbers(table, model)) for model in models]
     return replace(table, frame=pd.concat(parts), sparse=True)

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.errors import InputError, count
 from tastebook.core.files import sha256
 from tastebook.core.study import InputFile
 from tastebook.study import limits
@@ -41,8 +41,7 @@ def _data_files(names: list[str], place: str, log: Log) -> list[str]:
     if not data:
         raise InputError(f"{place}: holds no CSV, TSV, JSON, Parquet or .xlsx file. Point at the data itself.")
     if others := [name for name in visible if name not in data]:
-        skipped = f"{count(len(others), 'file')}, such as {quoted([PurePosixPath(others[0]).name])}"
-        log.add("note", "files_skipped", f"In {Path(place).name}, {skipped}, are not tables and were not read.")
+        log.add("note", "files_skipped", f"{log.file}: {count(len(others), 'file')} that are not tables were not read.")
     return sorted(data)
 
 
@@ -84,16 +83,16 @@ def _members(archive: zipfile.ZipFile, place: str, log: Log) -> Iterator[Source]
 
 
 def _source(name: str, content: bytes, log: Log) -> Source:
-    log.inputs.append(InputFile(Path(name).name, hashlib.sha256(content).hexdigest(), len(content)))
+    log.inputs.append(InputFile(Path(name).name, hashlib.sha256(content).hexdigest(), len(content), log.file))
     return Source(name, gunzip(io.BytesIO(content), name) if content.startswith(b"\x1f\x8b") else content)
 
 
-def _parquet_input(path: Path) -> InputFile:
+def _parquet_input(path: Path, source: str) -> InputFile:
     if (size := path.stat().st_size) <= _HASHED_WHOLE:
-        return InputFile(path.name, sha256(path), size)
+        return InputFile(path.name, sha256(path), size, source)
     with path.open("rb") as file:  # the footer describes every column, and the rest may be image bytes
         file.seek(-(1 << 20), io.SEEK_END)
-        return InputFile(f"{path.name} (hash of its last MiB)", hashlib.sha256(file.read()).hexdigest(), size)
+        return InputFile(f"{path.name} (hash of its last MiB)", hashlib.sha256(file.read()).hexdigest(), size, source)
 
 
 def sources(given: str, log: Log) -> Iterator[Source]:
@@ -108,7 +107,7 @@ def sources(given: str, log: Log) -> Iterator[Source]:
         except OSError as error:
             raise unreadable(path, error) from None
         if magic == PARQUET:
-            log.inputs.append(_parquet_input(path))
+            log.inputs.append(_parquet_input(path, log.file))
             yield Source(str(path), path)
             continue
         if magic == b"PK\x03\x04":

@@ -2,7 +2,6 @@
 
 import io
 import warnings
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -50,13 +49,11 @@ def read_workbook(content: bytes, name: str, file: File, log: Log) -> Table:
     except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise
         raise InputError(f"{name}: is not a sound .xlsx workbook ({error}). Save it again, or as CSV.") from None
     if len(tables := [title for title, rows in sheets.items() if max(map(len, rows)) > 1]) == 1 < len(sheets):
-        log.add(
-            "note", "sheet", f'{Path(name).name}: read the sheet "{tables[0]}"; the others hold one column of notes.'
-        )
+        log.add("note", "sheet", f'{log.file}: read the sheet "{tables[0]}"; the others hold one column of notes.')
         sheets = {tables[0]: sheets[tables[0]]}
     if len(sheets) > 1:
         raise InputError(
-            f"{name}: has data in the sheets {quoted(sheets)}. Choose one with `sheet:` or --option sheet=NAME."
+            f"{name}: has data in the sheets {quoted(sheets)}. Choose one with `sheet:` or --option [pred.]sheet=NAME."
         )
     rows = next(iter(sheets.values()), [])
     if not any(cell.strip() for row in rows[:HEAD_ROWS] for cell in row):
