@@ -177,7 +177,9 @@ def _empty_book(folder, notebooks):
     )
     empty.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3", "language": "python"}
     for i in range(notebooks):
-        papermill.execute_notebook(empty, folder / f"n{i}.ipynb", progress_bar=False)
+        papermill.execute_notebook(
+            empty, folder / f"n{i}.ipynb", progress_bar=False, extra_arguments=["--log-level=CRITICAL"]
+        )
     chapters = "".join(f"- file: n{i}\n" for i in range(1, notebooks))
     (folder / "_toc.yml").write_text(f"format: jb-book\nroot: n0\nchapters:\n{chapters}")
     (folder / "_config.yml").write_text("execute: {execute_notebooks: 'off'}")

@@ -92,6 +92,7 @@ def test_any_mix_of_forms(tmp_path_factory, gold_form, model_form):
 
 WRITERS = {
     "a.parquet": lambda table, path: table.to_parquet(path),
+    "groups.parquet": lambda table, path: table.to_parquet(path, row_group_size=7),
     "indexed.parquet": lambda table, path: table.set_index(["user_id", "item_id"]).to_parquet(path),
     "a.xlsx": lambda table, path: table.to_excel(path, startrow=2, startcol=1, index=False),
     "indexed.xlsx": lambda table, path: table.to_excel(path),

@@ -13,9 +13,9 @@ from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.core.study import ModelInfo
 from tastebook.report.output import Output, open_output
 from tastebook.report.pages import check_pages
+from tastebook.results.assembly import ComputedResults
 from tastebook.results.cache import Cache
 from tastebook.results.evaluation import results_of
-from tastebook.results.tables import Results
 from tastebook.study.datasets import load_dataset
 from tastebook.study.loading import load_study
 from tastebook.study.schema import StudySpec
@@ -25,7 +25,7 @@ from tastebook.study.table import Log
 @contextmanager
 def open_study(
     inputs: Inputs, folder: Path, manifest: str, *, reuse: bool
-) -> Iterator[tuple[Results, StudySpec, Output]]:
+) -> Iterator[tuple[ComputedResults, StudySpec, Output]]:
     """A study is checked before the folder is touched. With no study, the demo is written into its workspace."""
     study = None
     if not inputs.empty:

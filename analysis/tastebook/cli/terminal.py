@@ -76,13 +76,7 @@ def _print_place(place: Place) -> None:
 
 def print_table(name: str, table: pd.DataFrame) -> None:
     print(f"\n{name}")
-    shown = [
-        [
-            words.NO_VALUE if not words.given(value) else f"{value:.4g}" if isinstance(value, float) else str(value)
-            for value in row
-        ]
-        for row in records(table)
-    ]
+    shown = [list(map(words.plain, row)) for row in records(table)]
     _print_rows([list(table.columns), *shown])
 
 

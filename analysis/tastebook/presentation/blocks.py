@@ -1,7 +1,7 @@
 """What a chapter is made of. All text in a block is plain; each renderer escapes it."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -51,6 +51,9 @@ class Chart:
     plot: str
     data: pd.DataFrame
     caption: str
+
+    def labelled(self, simulated: bool) -> "Chart":
+        return replace(self, caption=f"Simulated data. {self.caption}") if simulated else self
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,6 +42,13 @@ def number(value: Any, percent: bool = False, *, signed: bool = False) -> str:
     return (text if signed and float(text) else text.removeprefix("+")).replace("-", "−")
 
 
+def plain(value: Any) -> str:
+    """Any cell of a table that is shown as it is."""
+    if pd.isna(value) is True:
+        return NO_VALUE
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
 def whole(value: Any) -> str:
     return f"{int(value):,}" if given(value) else NO_VALUE
 

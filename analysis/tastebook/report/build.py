@@ -13,16 +13,15 @@ from tastebook.presentation.paper.files import paper_files
 from tastebook.presentation.presets import PRESETS, Preset
 from tastebook.presentation.text import to_records
 from tastebook.presentation.view import View
-from tastebook.report.export import write_figures, write_files, write_results
+from tastebook.report.export import draw_figures, drawing_pool, write_files, write_results
 from tastebook.report.output import Output
 from tastebook.report.pages import Page, pages
+from tastebook.results.assembly import ComputedResults
 from tastebook.results.cache import code_digest, digest
+from tastebook.results.snapshot import save_snapshot
 from tastebook.results.tables import Results
 from tastebook.study.schema import StudySpec
 from tastebook.study.studyfile import dump_study
-
-EXPECTED_DATA = "expected-data"
-"""A file beside the stage, by which a notebook knows that it has read the same data as the build."""
 
 
 def _manifest(results: Results) -> dict[str, Any]:
@@ -39,7 +38,7 @@ def _manifest(results: Results) -> dict[str, Any]:
     }
 
 
-def _fingerprint(results: Results, spec: StudySpec) -> str:
+def _fingerprint(results: ComputedResults, spec: StudySpec) -> str:
     """A digest of everything that a book depends on, but for the study's own pages."""
     template = template_folder()
     patterns = ("_config.yml", "_toc.yml", "notebooks/*.ipynb", "book/*.md", "book/_static/*")
@@ -48,9 +47,13 @@ def _fingerprint(results: Results, spec: StudySpec) -> str:
 
 
 def _write_exports(view: View, stage: Path, preset: Preset, track: Track) -> None:
-    write_results(view, stage / "results", published=False)
-    write_files(stage / "tables", paper_files(view))
-    write_figures(view, stage / "figures", preset, track)
+    with drawing_pool() as pool:
+        figures = draw_figures(view, preset, pool)
+        write_results(view, stage / "results", published=False)
+        write_files(stage / "tables", paper_files(view))
+        write_files(stage / "figures", {})
+        for figure in track(figures, "Drawing figures", len(figures)):
+            write_files(stage / "figures", figure.result())
 
 
 def _write_site(view: View, chosen: list[Page], output: Output, track: Track, say: Callable[[str], None]) -> None:
@@ -71,7 +74,9 @@ def _write_site(view: View, chosen: list[Page], output: Output, track: Track, sa
     write_results(view, stage / "html" / "results", published=True)
 
 
-def build_book(results: Results, spec: StudySpec, output: Output, track: Track, say: Callable[[str], None]) -> None:
+def build_book(
+    results: ComputedResults, spec: StudySpec, output: Output, track: Track, say: Callable[[str], None]
+) -> None:
     write_whole(output.workspace / "study.yml", dump_study(spec))
     fingerprint = _fingerprint(results, spec)
     # A study's own page may use any other file, so nothing shows that it would come out the same.
@@ -80,7 +85,7 @@ def build_book(results: Results, spec: StudySpec, output: Output, track: Track, 
         return
     view = View(results)
     _write_exports(view, output.stage, PRESETS["book"], track)
-    (output.scratch / EXPECTED_DATA).write_text(results.data_digest())
+    save_snapshot(results, view.downloads, output.scratch / "snapshot")
     _write_site(view, pages(view, spec), output, track, say)
     output.commit(_manifest(results) | {"fingerprint": fingerprint})
 

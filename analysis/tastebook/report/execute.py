@@ -70,6 +70,7 @@ def _run(page: Page, workspace: Path, kernels: type[_ThisPython]) -> Any:
             {"study": f"{relative}/study.yml", "workspace": relative},
             kernel_name="python3",
             progress_bar=False,
+            shutdown_kernel="graceful" if page.own else "immediate",  # ours hold nothing to flush
             kernel_manager_class=kernels,
             resources={"metadata": {"path": str(folder)}},
         )

@@ -1,13 +1,15 @@
 """Write a study's figures and result tables as files."""
 
+import importlib
 import multiprocessing
 import os
+import signal
 import threading
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from collections.abc import Iterator
+from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
-from tastebook.core.progress import Track
 from tastebook.core.threads import cores
 from tastebook.presentation.blocks import Chart
 from tastebook.presentation.presets import Preset
@@ -15,18 +17,14 @@ from tastebook.presentation.text import to_csv
 from tastebook.presentation.view import View
 from tastebook.report.pages import charts
 
-_WORTH_A_PROCESS = 6
-
-
-def caption(chart: Chart, simulated: bool) -> str:
-    return f"Simulated data. {chart.caption}" if simulated else chart.caption
+_MOST_PROCESSES = 4
 
 
 def _files(chart: Chart, colours: dict[str, str], simulated: bool, preset: Preset) -> dict[str, bytes]:
     from tastebook.presentation import canvas
 
     files = canvas.save(canvas.draw(chart, colours, simulated, preset), ("pdf", "svg", "png"), preset)
-    files |= {"csv": to_csv(chart.data), "txt": f"{caption(chart, simulated)}\n".encode()}
+    files |= {"csv": to_csv(chart.data), "txt": f"{chart.labelled(simulated).caption}\n".encode()}
     return {f"{chart.name}.{kind}": content for kind, content in files.items()}
 
 
@@ -36,26 +34,30 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
         (folder / name).write_bytes(content)
 
 
-def write_figures(view: View, folder: Path, preset: Preset, track: Track) -> None:
-    """Write each figure as PDF, SVG and PNG, with its data as CSV and its caption as text."""
-    wanted = list(charts(view))
-    draw = partial(_files, colours=view.colours, simulated=view.info.simulated, preset=preset)
-    folder.mkdir(parents=True, exist_ok=True)
-    workers = min(cores(), len(wanted) // _WORTH_A_PROCESS)
-    if workers < 2:
-        for files in track(map(draw, wanted), "Drawing figures", len(wanted)):
-            write_files(folder, files)
-        return
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_follow_parent) as pool:
-        for files in track(pool.map(draw, wanted), "Drawing figures", len(wanted)):
-            write_files(folder, files)
+@contextmanager
+def drawing_pool() -> Iterator[Executor]:
+    """Processes that load matplotlib at once, so that they are ready by the time that the results are."""
+    with ProcessPoolExecutor(min(cores(), _MOST_PROCESSES), multiprocessing.get_context("spawn"), _prepare) as pool:
+        try:
+            for _ in range(min(cores(), _MOST_PROCESSES)):
+                pool.submit(int)
+            yield pool
+        finally:
+            pool.shutdown(cancel_futures=True)
 
 
-def _follow_parent() -> None:
-    """End a worker when its parent dies. A pool's workers would otherwise wait for ever."""
+def draw_figures(view: View, preset: Preset, pool: Executor) -> list[Future[dict[str, bytes]]]:
+    """Start on each figure as soon as its chapter's results are there: PDF, SVG and PNG, its data and its caption."""
+    return [pool.submit(_files, chart, view.colours, view.info.simulated, preset) for chart in charts(view)]
+
+
+def _prepare() -> None:
+    """Also end the worker when its parent dies: it would otherwise wait for ever."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent = multiprocessing.parent_process()
     assert parent is not None
     threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()  # type: ignore[func-returns-value]
+    importlib.import_module("tastebook.presentation.canvas")
 
 
 def write_results(view: View, folder: Path, *, published: bool) -> None:

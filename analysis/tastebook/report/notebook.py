@@ -2,39 +2,23 @@
 
 import tempfile
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from IPython.display import display
 
-from tastebook.core.errors import InputError
 from tastebook.core.files import template_folder
 from tastebook.presentation import html, words
 from tastebook.presentation.blocks import Block, Chart, Table, Text
 from tastebook.presentation.view import View
-from tastebook.report.build import EXPECTED_DATA
-from tastebook.report.export import caption
-from tastebook.results.cache import Cache
-from tastebook.results.evaluation import load, run_study
+from tastebook.results.snapshot import open_snapshot
 from tastebook.results.tables import Results
-from tastebook.study.studyfile import read_study
 
 
 def _frame_as_table(frame: pd.DataFrame) -> Table:
     frame = frame.reset_index() if any(frame.index.names) else frame
-    rows = [
-        [
-            words.NO_VALUE
-            if value is pd.NA or value != value
-            else f"{value:.4g}"
-            if isinstance(value, float)
-            else str(value)
-            for value in row
-        ]
-        for row in frame.itertuples(index=False)
-    ]
+    rows = [list(map(words.plain, row)) for row in frame.itertuples(index=False)]
     return Table("", list(map(str, frame.columns)), rows, text_columns=len(frame.columns))
 
 
@@ -66,7 +50,20 @@ class Show:
             from tastebook.presentation import canvas
 
             svg, links = canvas.save(canvas.draw(block, self._view.colours, simulated), ["svg"])["svg"], False
-        return html.figure(replace(block, caption=caption(block, simulated)), svg, links=links)
+        return html.figure(block.labelled(simulated), svg, links=links)
+
+
+def _evaluate(study: str | None, workspace: str | None) -> Results:
+    from tastebook.results.cache import Cache
+    from tastebook.results.evaluation import load, run_study
+    from tastebook.study.studyfile import read_study
+
+    if study is None:
+        from tastebook.examples.demo import write_demo
+
+        with tempfile.TemporaryDirectory() as folder:
+            return load(write_demo(Path(folder)))
+    return run_study(read_study(Path(study)), Cache(Path(workspace, "cache")) if workspace else None, reuse=True)
 
 
 def open_chapter(study: str | None = None, workspace: str | None = None) -> tuple[Results, Callable[[Any], None]]:
@@ -74,18 +71,9 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
 
     With no `study`, it is the demo. `workspace` is set by `tastebook build`, and holds the results that it computed.
     """
-    figures = None
-    if study is None:
-        from tastebook.examples.demo import write_demo
-
-        with tempfile.TemporaryDirectory() as folder:
-            results = load(write_demo(Path(folder)))
-    elif workspace is None:
-        results = load(study)
-    else:
-        results = run_study(read_study(Path(study)), Cache(Path(workspace) / "cache"), reuse=True)
-        if expected := next(Path(workspace).glob(f"stage-*/scratch/{EXPECTED_DATA}"), None):
-            if expected.read_text() != results.data_digest():
-                raise InputError("An input changed while the book was being built. Build it again.")
-            figures = expected.parents[1] / "new" / "figures"
-    return results, Show(View(results), figures)
+    snapshot = next(Path(workspace).glob("stage-*/scratch/snapshot"), None) if workspace else None
+    if snapshot is None:
+        results = _evaluate(study, workspace)
+        return results, Show(View(results), None)
+    results = open_snapshot(snapshot, lambda: _evaluate(study, workspace))
+    return results, Show(View(results), snapshot.parents[1] / "new" / "figures")

@@ -10,6 +10,7 @@ import pandas as pd
 from tastebook.core.errors import InputError
 from tastebook.core.progress import Track, quietly
 from tastebook.core.study import Uncertainty
+from tastebook.results.assembly import ComputedResults
 from tastebook.results.cache import Cache
 from tastebook.results.engine import Engine
 from tastebook.results.tables import Results
@@ -22,7 +23,9 @@ PathLike = str | os.PathLike[str]
 Input: TypeAlias = PathLike | pd.DataFrame | Mapping[str, Any]
 
 
-def results_of(study: Study, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False) -> Results:
+def results_of(
+    study: Study, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False
+) -> ComputedResults:
     """`reuse` takes an outside predictor's output from the cache, if it is there."""
     if study.spec.baselines or any(model.predictor for model in study.spec.models.values()):
         from tastebook.results.predicting import run_predictors
@@ -30,7 +33,7 @@ def results_of(study: Study, cache: Cache | None = None, track: Track = quietly,
         study.problems.raise_any()
         run_predictors(study, cache, track, reuse=reuse)
     info, panels = study.finish()
-    return Results(Engine(info, panels, cache, track), study.log.findings, study.log.inputs)
+    return ComputedResults(Engine(info, panels, cache, track), study.log.findings, study.log.inputs)
 
 
 def run_study(spec: StudySpec, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False) -> Results:

@@ -41,5 +41,5 @@ def logistic_plcc(x: Floats, y: Floats) -> float:
         fitted = curve(shape)
         return y - np.mean(fitted * y) * fitted
 
-    fits = [least_squares(residuals, [0.0, width], bounds=([-10, -4], [10, 5])) for width in (-1.0, 2.0)]
+    fits = [least_squares(residuals, [0.0, width], bounds=([-10, -4], [10, 5]), ftol=1e-7) for width in (-1.0, 2.0)]
     return float(np.mean(curve(min(fits, key=lambda fit: fit.cost).x) * y))

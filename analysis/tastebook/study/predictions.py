@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from tastebook.core.arrays import Bools, Floats, Ints, run_starts, sort_keys
+from tastebook.core.arrays import Bools, Floats, Ints, sort_keys
 from tastebook.core.columns import UNREADABLE
 from tastebook.core.data import Dataset, Prediction, Rows
 from tastebook.core.errors import InputError, count, quoted
@@ -102,11 +102,11 @@ def _parts(run: Ints, k: Ints, draw: Ints, usable: Bools, name: str) -> Iterator
 
 def _distinct(table: Table, matcher: Matcher, keys: Ints, rows: Ints, outputs: Floats) -> tuple[Ints, Ints]:
     """Sort rows by key and keep one for each. Rows that share a key must agree."""
-    keys, order = sort_keys(keys[rows])
-    rows = rows[order]
-    if len(starts := run_starts(keys)) == len(keys):
+    everything = len(rows) == len(keys)
+    keys, order = sort_keys(keys if everything else keys[rows])
+    rows = order if everything else rows[order]
+    if not len(again := np.flatnonzero(keys[1:] == keys[:-1])):
         return keys, rows
-    again = np.flatnonzero(keys[1:] == keys[:-1])
     one, other = outputs[rows[again]], outputs[rows[again + 1]]
     differ = ((one != other) & ~(np.isnan(one) & np.isnan(other))).reshape(len(again), -1).any(axis=1)
     if differ.any():
@@ -115,7 +115,7 @@ def _distinct(table: Table, matcher: Matcher, keys: Ints, rows: Ints, outputs: F
             f"{table.where(rows[at])} and {table.where(rows[at + 1])}: {matcher.name(keys[at])} has two different "
             "predictions. Keep one, or tell them apart with a user_id, run, model, or k and draw column."
         )
-    return keys[starts], rows[starts]
+    return np.delete(keys, again), np.delete(rows, again)
 
 
 def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = False) -> Aligned:
@@ -140,8 +140,9 @@ def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = F
                 positions = [look_up(given, side) for side in sides]
                 if not any((position >= 0).any() for position in positions):
                     continue
-                padded = np.append(outputs[rows], np.full((1, *outputs.shape[1:]), np.nan), axis=0)
-                found = padded[positions[0]] if len(sides) == 1 else padded[np.stack(positions, axis=-1)]
+                position = positions[0] if len(sides) == 1 else np.stack(positions, axis=-1)
+                found = outputs.take(rows.take(position), axis=0)
+                found[position < 0] = np.nan
                 if table.sparse and np.isnan(found).all():
                     continue
                 by_k = aligned.splits.setdefault(name, {})

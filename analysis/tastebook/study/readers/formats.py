@@ -3,7 +3,9 @@
 import io
 import re
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from tastebook.core.errors import InputError, quoted
+from tastebook.core.threads import cores, together
 from tastebook.study import limits
 from tastebook.study.readers.delimited import read_delimited
 from tastebook.study.readers.documents import read_json
@@ -21,6 +24,7 @@ from tastebook.study.readers.workbook import read_workbook
 from tastebook.study.schema import File
 from tastebook.study.table import Log, Table
 
+_REPEATING = ("user_id", "item_id", "split")
 _REFUSED = {
     rb"\x80[\x02-\x05]": "is a pickle, which could run code and is never opened. Save it as CSV or Parquet.",
     rb"\xd0\xcf\x11\xe0": "is an old .xls workbook, or an encrypted one. Save it as .xlsx or CSV.",
@@ -41,19 +45,41 @@ def _numbered(frame: pd.DataFrame, name: str) -> Table:
     return Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name)
 
 
+def _stored_as_codes(metadata: Any) -> set[str]:
+    """The columns that take a few bytes a row. A writer gives up on its dictionary when there are many IDs."""
+    chunks = map(metadata.row_group(0).column, range(metadata.num_columns)) if metadata.num_row_groups else ()
+    return {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 3 * chunk.num_values}
+
+
 def _read_parquet(content: bytes | Path, name: str) -> Table:
     """Columns of bytes are images, and are never read."""
+
+    def opened(**options: Any) -> Any:
+        return parquet.ParquetFile(content if isinstance(content, Path) else pa.BufferReader(content), **options)
+
+    def read(groups: list[int]) -> Any:
+        with opened(read_dictionary=[column for column in repeating if column in coded]) as file:
+            table = file.read_row_groups(groups, columns, use_threads=len(shares) == 1)
+        for column in set(repeating) - coded:
+            table = table.set_column(table.column_names.index(column), column, table[column].dictionary_encode())
+        return table
+
     try:
-        source = content if isinstance(content, Path) else pa.BufferReader(content)
-        with parquet.ParquetFile(source) as file:
-            schema, rows = file.schema_arrow, file.metadata.num_rows
+        with opened() as file:
+            schema, rows, groups = file.schema_arrow, file.metadata.num_rows, file.num_row_groups
+            coded = _stored_as_codes(file.metadata)
         columns = [field.name for field in schema if not _holds_bytes(field.type)]
         limits.check(name, rows, limits.ROWS, "rows", "Evaluate it in parts.")
         limits.check(name, len(columns), limits.COLUMNS, "columns", "Give one row for each rating.")
-        # These repeat, and the file already holds them as codes.
-        repeating = [column for column in columns if column in ("user_id", "item_id", "split")]
-        with parquet.ParquetFile(source, read_dictionary=repeating) as file:
-            frame = file.read(columns).to_pandas(ignore_metadata=True, integer_object_nulls=True)
+        repeating = [
+            field.name
+            for field in schema
+            if field.name in _REPEATING and field.type in (pa.string(), pa.large_string())
+        ]
+        # Arrow gives each column one thread, and one column of IDs can be nearly all of the work.
+        shares = np.array_split(np.arange(groups), max(1, min(groups, cores())))
+        parts = together(*(partial(read, share.tolist()) for share in shares), rows=rows)
+        frame = pa.concat_tables(parts).to_pandas(ignore_metadata=True, integer_object_nulls=True)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(
             f"{name}: the Parquet file is cut short or damaged ({error}). Write or copy it again."

@@ -100,8 +100,10 @@ def numeric_columns(columns: Columns) -> list[str]:
     """The free columns that hold numbers, and could therefore be scores."""
 
     def numeric(column: str) -> bool:
-        sample = columns.table.frame[column].dropna().astype(object).map(str).astype("str").str.strip()
-        sample = sample[sample != ""].head(200)
+        cells = columns.table.frame[column]
+        if cells.dtype.kind in "fiu":
+            return bool(cells.notna().any())
+        sample = cells[cells.notna() & (cells != "")].head(200).astype(object).map(str).astype("str").str.strip()
         return bool(len(sample)) and sample.str.fullmatch(r"[-+−]?[\d.,]+([eE][-+]?\d+)?").mean() > 0.5
 
     human = names.tiers("rating")[0] | names.tiers("rating")[1]
