@@ -70,7 +70,8 @@ def tied_share(scorer: Scorer, model: str) -> float:
     for run in range(prediction.runs):
         scores = prediction.of(run)[keep] + 0.0  # so that −0 and 0 have the same bits
         if prediction.personalised:
-            keys = scores.view(np.int64) + rows["user"] * 0x2545F4914F6CDD1D
+            keys = rows["user"] * 0x2545F4914F6CDD1D
+            keys += scores.view(np.int64)
         else:
             keys = np.full(len(scorer.panel.dataset.items), np.nan)
             keys[rows["item"]] = scores

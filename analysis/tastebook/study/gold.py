@@ -103,19 +103,20 @@ def code_ratings(judgements: Judgements, log: Log) -> Gold:
     prompts = prompt_clusters(items)
     cluster, item_codes = np.arange(len(items)), item.codes
     if prompts is not None:
-        cluster, order = sort_keys(prompts)
+        cluster, order = prompts, sort_keys(prompts)
         items, item_codes = items.iloc[order], np.argsort(order)[item.codes]
-    keys = user.codes * len(items) + item_codes
+    keys = user.codes * len(items)
+    keys += item_codes
     if len(split.values) > 1:
         keys += split.codes * (len(users) * len(items))
-    keys, source = sort_keys(keys)
+    source = sort_keys(keys)
     rating = rating[source]
-    if len(starts := run_starts(keys)) < len(keys):
+    if (keys[1:] == keys[:-1]).any():
+        starts = run_starts(keys)
         rating = _average_repeats(rating, keys, starts, "user_id" in table, log)
         others = {name: _agreed(column, source, starts) for name, column in others.items()}
         keys, source = keys[starts], source[starts]
-    owner = keys // len(items)
-    item_codes = keys - owner * len(items)
+    owner, item_codes = np.divmod(keys, len(items), keys)
     columns = {
         "user": owner % len(users) if len(split.values) > 1 else owner,
         "cluster": item_codes if prompts is None else cluster[item_codes],

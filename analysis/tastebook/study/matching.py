@@ -65,7 +65,8 @@ def combine(parts: list[tuple[Ints, int]]) -> Ints:
     """Pack (codes, size) columns into one key."""
     keys = parts[0][0]
     for codes, size in parts[1:]:
-        keys = keys * size + codes
+        keys = keys * size
+        keys += codes
     return keys
 
 

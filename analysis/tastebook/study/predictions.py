@@ -103,7 +103,7 @@ def _parts(run: Ints, k: Ints, draw: Ints, usable: Bools, name: str) -> Iterator
 def _distinct(table: Table, matcher: Matcher, keys: Ints, rows: Ints, outputs: Floats) -> tuple[Ints, Ints]:
     """Sort rows by key and keep one for each. Rows that share a key must agree."""
     everything = len(rows) == len(keys)
-    keys, order = sort_keys(keys if everything else keys[rows])
+    order = sort_keys(keys := keys.copy() if everything else keys[rows])
     rows = order if everything else rows[order]
     if not len(again := np.flatnonzero(keys[1:] == keys[:-1])):
         return keys, rows

@@ -59,7 +59,7 @@ def code(column: pd.Series, place: str) -> Coded:
         raise InputError(f'{place}: column "{column.name}" holds lists or objects. Give one value a cell.') from None
     text = _as_text(pd.Index(distinct))
     recode, values = pd.factorize(text.where((text != "") & (True if used is None else used[:-1])), sort=True)
-    return Coded(np.append(recode, -1).take(codes), values)
+    return Coded(np.append(recode, -1)[codes], values)
 
 
 def ids(table: Table, column: str) -> Coded:
