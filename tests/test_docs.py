@@ -1,0 +1,104 @@
+"""The manual's examples run, and its reference is complete."""
+
+import re
+import shlex
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+
+import tastebook
+from helpers import gold_of, ratings, write_study
+from tastebook.core.columns import TABLES
+from tastebook.study import schema
+from tastebook.study.studyfile import read_study
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, *languages):
+    found = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    return [(language, text) for language, text in found if language in languages]
+
+
+def run_commands(cli, text):
+    for line in text.splitlines():
+        status, _, err = cli(*shlex.split(line, comments=True)[1:])
+        assert status == 0, (line, err)
+
+
+def test_the_tutorial_and_the_pages_that_build_on_it(cli, tmp_path):
+    scope = {}
+    for language, text in blocks("tutorial.md", "python", "sh", "yaml") + blocks("python.md", "python"):
+        if language == "yaml":  # with the further tables, and with fewer chapters to save time
+            (tmp_path / "study.yml").write_text(
+                text + blocks("publishing.md", "yaml")[0][1] + "chapters: [leaderboard]\n"
+            )
+        else:
+            exec(text, scope) if language == "python" else run_commands(cli, text)
+    plt.close("all")
+    run_commands(cli, blocks("publishing.md", "sh")[0][1])
+    exec(blocks("publishing.md", "python")[0][1], {"study": "study.yml", "workspace": None})
+    assert "reported by Their paper" in (tmp_path / "report/html/leaderboard.html").read_text("utf-8")
+    assert "\\tbPilotAllPersonalSrocc" in (tmp_path / "paper/tables/macros.tex").read_text("utf-8")
+    for name in (
+        "report/html/index.html",
+        "paper/figures/leaderboard-pilot.pdf",
+        "paper/tables/ablation-ratings-pilot.tex",
+        "mine.png",
+    ):
+        assert (tmp_path / name).exists()
+
+
+def test_the_models_page(cli, tmp_path):
+    gold = gold_of(ratings(items=40))
+    gold["split"] = np.where(gold["user_id"] < "u006", "train", "test_unseen")
+    items = gold[["item_id"]].drop_duplicates().assign(prompt=lambda table: ["x" * n for n in range(1, len(table) + 1)])
+    models = {"reward": {"predictor": "my_model:reward_model"}}
+    write_study(
+        tmp_path, {"g.csv": gold, "i.csv": items}, datasets={"d": {"ratings": "g.csv", "items": "i.csv"}}, models=models
+    )
+    (tmp_path / "my_model.py").write_text("\n".join(text for _, text in blocks("models.md", "python")))
+    for _, text in blocks("models.md", "sh")[:2]:
+        run_commands(cli, text)
+    assert "reward" in cli("eval", "study.yml", "--pred", "item_means.csv", "--table", "kshot")[1]
+
+
+def test_the_shapes_on_the_inputs_page(tmp_path):
+    survey, matrix, wide, both, scores = (tmp_path / str(i) for i in range(5))
+    for path, (_, text) in zip((survey, matrix, wide, both, scores), blocks("inputs.md", "csv", "json"), strict=True):
+        path.write_text(text)
+    results = [tastebook.evaluate(survey, {"clip": wide, "json": scores}), tastebook.evaluate(both, {"m": both})]
+    assert (
+        list(pd.concat(found.metrics for found in results).query("level == 'user' and metric == 'srocc'")["value"])
+        == [1] * 3
+    )
+    assert tastebook.evaluate({"path": matrix, "attributes": ["age"]}).table("splits")["rows"].item() == 5
+
+
+def test_the_example_study_is_valid(tmp_path):
+    (tmp_path / "s.yml").write_text(text := blocks("study-file.md", "yaml")[0][1])
+    assert list(read_study(tmp_path / "s.yml").datasets) == list(yaml.safe_load(text)["datasets"])
+
+
+def test_every_public_name_is_documented(cli):
+    manual = "".join(page.read_text("utf-8") for page in PAGES)
+    keys = [key for section in schema.Section.__subclasses__() for key in section.model_fields]
+    commands = ("build", "eval", "figures", "init", "example", "predict", "episodes")
+    flags = {
+        flag
+        for command in commands
+        for flag in re.findall(r"^  (?:-o, )?(--[a-z-]+)", cli(command, "--help")[1], re.MULTILINE)
+    }
+    names = [*tastebook.__all__, *TABLES, *keys, *flags - {"--help", "--output"}]
+    assert [name for name in names if name.lower() not in manual.lower()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for target in re.findall(r"\]\(([^)#]+)|src=\"([^\"]+)", page.read_text("utf-8")):
+        assert (page.parent / "".join(target)).exists(), target
