@@ -120,6 +120,8 @@ def plot_judgements(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     table, _, ax = _prepare(table, "judgements", "split position share", "dataset", None, None, ax)
     marks.curves(ax, table, x="position", value="share", series="split", colours=None, scale=100)
     ax.set_ylim(bottom=0)
+    if table["split"].nunique() == 1 and (legend := ax.get_legend()):
+        legend.remove()
     if table["position"].nunique() <= 12:
         points = table.drop_duplicates("position")
         ax.set_xticks(points["position"], points["judgement"])

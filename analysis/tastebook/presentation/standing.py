@@ -38,11 +38,11 @@ def verdict(place: Place) -> str:
         return f"{opening} The lead is untested."
     clear = others["p_adjusted"] < place.view.alpha
     if clear.all() and len(others) == len(ranking) - 1:
-        rest = others["model_a"].iloc[0] if len(others) == 1 else f"all {len(others)} other models"
+        rest = words.listed(others["model_a"]) if len(others) < 3 else f"all {len(others)} other models"
         return f"{opening} The lead is significant over {rest}."
     alike = words.listed(others["model_a"][~clear])
     if not clear.any():
-        return f"{opening} The lead is not significant: it cannot be told apart from {alike}."
+        return f"{opening} After Holm’s correction, it cannot be told apart from {alike}."
     return f"{opening} The lead is significant over {words.listed(others['model_a'][clear])}, but not over {alike}."
 
 

@@ -13,6 +13,7 @@ import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import ensure_event_loop
 from nbclient.exceptions import DeadKernelError
 
 from tastebook.core.errors import BuildError, InputError
@@ -80,6 +81,8 @@ def _run(page: Page, workspace: Path, kernels: type[_ThisPython]) -> Any:
         raise BuildError(f"{page.path.name} failed in cell {cell}:\n{source}\n{error.ename}: {error.evalue}") from None
     except DeadKernelError:
         raise BuildError(f"{page.path.name}: the kernel died, perhaps for lack of memory.") from None
+    finally:
+        ensure_event_loop().close()  # Jupyter's client leaves one open in each thread
     notebook.metadata.pop("papermill", None)
     for i, cell in enumerate(notebook.cells):
         cell["id"] = f"cell-{i}"

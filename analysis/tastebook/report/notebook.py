@@ -37,6 +37,8 @@ class Show:
             blocks: list[Block] = [_frame_as_table(pd.DataFrame(content))]
         else:
             blocks = list(content(self._view)) if callable(content) else [Text(str(content))]
+        if not blocks:
+            return
         markup, self._style = self._style + "".join(map(self._render, blocks)), ""
         display({"text/html": f'<div class="tb">{markup}</div>'}, raw=True)
 

@@ -7,7 +7,7 @@ import re
 import shutil
 import subprocess
 import sys
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +26,10 @@ _JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
 
 def _for_the_page(notebook: Any) -> Any:
     notebook = copy.deepcopy(notebook)
-    for cell in notebook.cells:
+    for before, cell in pairwise([notebook.cells[0], *notebook.cells]):
+        if "section" in cell.metadata.get("tags", ()) and not cell.outputs:  # nothing to show, so no heading either
+            for empty in (cell, before) if before.source.startswith("## ") else (cell,):
+                empty.metadata["tags"] = ["remove-cell"]
         if not {"parameters", "injected-parameters"}.isdisjoint(cell.metadata.get("tags", ())):
             cell.metadata["tags"] = ["remove-cell"]
         for output in cell.get("outputs", ()):

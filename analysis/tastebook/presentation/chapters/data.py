@@ -1,6 +1,5 @@
 """Splits, raters, the distribution of judgements, and what was left out."""
 
-from tastebook.core.errors import count
 from tastebook.core.files import slug
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Notices, Table, Text
@@ -22,10 +21,9 @@ def splits(view: View) -> Blocks:
         table = where(view.table("splits"), dataset=dataset.name)
         scored = int(table["rows"][table["role"] != "not scored"].sum())
         yield Heading(dataset.name)
-        yield Text(
-            f"{dataset.name} has {int(table['rows'].sum()):,} {dataset.kind} in {count(len(table), 'split')}, of which "
-            f"{scored:,} are in splits that are scored. {dataset.credit or ''}"
-        )
+        total = int(table["rows"].sum())
+        divided = f" in {len(table)} splits" * (len(table) > 1) + f", of which {scored:,} are scored" * (scored < total)
+        yield Text(f"{dataset.name} has {total:,} {dataset.kind}{divided}. {dataset.credit or ''}")
         columns = {
             dataset.kind.capitalize(): "rows",
             "Users": "users",
@@ -52,7 +50,7 @@ def distributions(view: View) -> Blocks:
             common = table.groupby("judgement")["count"].sum()
             caption = (
                 f"Ratings in {dataset.name} are most often at or near {common.idxmax()} "
-                f"({words.share(common.max() / total)} of n = {total:,}). Each line is one split."
+                f"({words.share(common.max() / total)} of n = {total:,})."
             )
             yield Chart(slug("ratings", dataset.name), "judgements", table, caption)
         else:

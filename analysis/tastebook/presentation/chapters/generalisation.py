@@ -77,8 +77,6 @@ def drops(view: View) -> Blocks:
 
 
 def optimised(view: View) -> Blocks:
-    if view.table("optimised").empty:
-        yield Text("The study declares no generator that was optimised for one of its models.")
     for place in view.places(featured=True):
         for target, table in place.headline("optimised").groupby("optimised_for", sort=False):
             label, percent = view.labels.get(target, target), place.dataset.kind == "pairs"

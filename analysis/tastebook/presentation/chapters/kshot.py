@@ -90,7 +90,6 @@ def curves(view: View) -> Blocks:
 
 
 def groups(view: View) -> Blocks:
-    shown = False
     for place, curve in _curves(view):
         table, leader = place.table("kshot_subgroups", metric="srocc"), curve["model"].iloc[0]
         comparable = [
@@ -107,7 +106,6 @@ def groups(view: View) -> Blocks:
             )
             yield Chart(place.name("kshot", str(attribute)), "kshot", rows, caption)
         if len(table):
-            shown = True
             caption = f"User SROCC with {place.intervals}, for groups of {view.settings.min_group_size} users or more."
             labels = {"model": "Model", "attribute": "Attribute", "group": "Group"}
             yield crosstab(
@@ -118,10 +116,6 @@ def groups(view: View) -> Blocks:
                 caption,
                 f"Every group of {place.title}",
             )
-    if not shown:
-        yield Text(
-            f"This takes attributes of users, and groups of {view.settings.min_group_size} or more unseen users."
-        )
 
 
 SECTIONS = (curves, groups)

@@ -106,8 +106,6 @@ def _tables(
 
 
 def spread(view: View) -> Blocks:
-    if not any(dataset.has_users for dataset, _, _ in _boards(view)):
-        yield Text("There are no user IDs, so there is no spread over users to show.")
     for dataset, places, _ in _boards(view):
         rows = where(view.table("spread"), dataset=dataset.name, metric="srocc")
         if len(rows):

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from tastebook.core.versions import versions
 from tastebook.presentation import words
-from tastebook.presentation.blocks import Blocks, Cell, Downloads, Table, Text
+from tastebook.presentation.blocks import Blocks, Cell, Downloads, Table
 from tastebook.presentation.view import View, records
 
 
@@ -22,8 +22,6 @@ def inputs(view: View) -> Blocks:
 
 
 def rows_scored(view: View) -> Blocks:
-    if not view.models:
-        yield Text("This study has no models.")
     for place in view.places():
         if len(table := place.table("coverage")):
             yield Table(

@@ -133,8 +133,8 @@ def _breakdown(place: Place, of_users: bool) -> Blocks:
 
 
 def _every_place(view: View, of_users: bool) -> Blocks:
-    blocks = [block for place in view.places(featured=True) for block in _breakdown(place, of_users)]
-    yield from blocks or [Text(f"The study gives no attributes of {'users' if of_users else 'images'} to group by.")]
+    for place in view.places(featured=True):
+        yield from _breakdown(place, of_users)
 
 
 def users(view: View) -> Blocks:
@@ -146,12 +146,11 @@ def items(view: View) -> Blocks:
 
 
 def gains(view: View) -> Blocks:
-    found = False
     for place in view.places(featured=True):
         table = _rows(place, "subgroup_gains", True, **lead_measure(place, True))
         if (valued := table.dropna(subset="difference")).empty:
             continue
-        found, top = True, where(valued, model=valued["model"].iloc[0])
+        top = where(valued, model=valued["model"].iloc[0])
         most, least = (
             records(top.loc[[index]])[0] for index in (top["difference"].idxmax(), top["difference"].idxmin())
         )
@@ -163,17 +162,13 @@ def gains(view: View) -> Blocks:
         caption = f"Each model’s {words.measure_of(most)} minus that of {most.baseline}"
         caption += f", with paired, uncorrected {place.intervals}."
         yield _by_group(table, "difference", caption, "Differences by group")
-    if not found:
-        yield Text("This takes two models, and groups of users that are large enough.")
 
 
 def adjusted(view: View) -> Blocks:
-    found = False
     for place in view.places("ratings", featured=True):
         table = place.ordered(place.table("regression", **lead_measure(place, True)))
         if table.empty:
             continue
-        found = True
         clear = table[(table["p_adjusted"] < view.alpha) & table["group"].notna()]
         said = [
             f"{row.model} scores {words.stated(row, 'coefficient')} where {row.attribute} is “{row.group}”, against "
@@ -197,8 +192,6 @@ def adjusted(view: View) -> Blocks:
         )
     skipped = where(view.table("findings"), code="regression_skipped")
     yield from (Text(row.message) for row in records(skipped))
-    if not found and skipped.empty:
-        yield Text("The regression needs ratings, and attributes of users.")
 
 
 SECTIONS = (users, gains, adjusted, items)
