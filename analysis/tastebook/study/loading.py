@@ -1,6 +1,7 @@
 """Load a whole study, and gather every problem on the way."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from tastebook.core.data import Dataset, Panel
@@ -12,7 +13,7 @@ from tastebook.study.options import name_of
 from tastebook.study.panels import make_panel
 from tastebook.study.paper import named_tables, published_values
 from tastebook.study.predictions import Aligned, align
-from tastebook.study.readers.reading import read_predictions
+from tastebook.study.readers.reading import Reading, read_predictions
 from tastebook.study.schema import File, ModelSpec, StudySpec
 from tastebook.study.table import Log, Origin, Table
 
@@ -101,15 +102,13 @@ def _by_model(table: Table, name: str, select: bool) -> Iterator[tuple[str, Tabl
             yield value, table.having(table.frame[model.codes == code])
 
 
-def _read_model(study: Study, dataset: str, files: list[File], name: str | None) -> None:
-    spec = study.spec.datasets[dataset]
+def _read_model(study: Study, dataset: str, name: str | None, reading: Reading) -> None:
+    spec, files = study.spec.datasets[dataset], reading.files
     if dataset not in study.datasets and any(file.order for file in files):
         return
     try:
         kind = study.datasets[dataset].info.kind if dataset in study.datasets else spec.kind
-        table = read_predictions(
-            files, name, spec, kind, study.origins.get(dataset, Origin()), study.log.about(dataset, name)
-        )
+        table = read_predictions(reading, name, spec, kind, study.origins.get(dataset, Origin()))
     except InputError:
         study.names[name or name_of(files[0].path)] = None
         study.unread |= name is None
@@ -119,35 +118,40 @@ def _read_model(study: Study, dataset: str, files: list[File], name: str | None)
             study.add(dataset, model, part)
 
 
+def _prediction_files(study: Study) -> Iterator[tuple[str, str | None, list[File]]]:
+    """Yield each prediction table's data set, its model if that is declared, and its files."""
+    datasets = study.spec.datasets
+    for name, model in study.spec.models.items():
+        unknown = [dataset for dataset in (*model.datasets, *model.predictions) if dataset not in datasets]
+        for dataset in unknown:
+            study.problems.add(f'models.{name} names the unknown data set "{dataset}". {suggest(dataset, datasets)}')
+        if model.predictor or unknown:
+            study.names[name] = None
+        yield from ((dataset, name, files) for dataset, files in model.predictions.items() if dataset in datasets)
+    yield from ((name, None, [file]) for name, dataset in datasets.items() for file in dataset.predictions)
+
+
 def load_study(spec: StudySpec, problems: Problems | None = None) -> Study:
     """Read the data sets and the prediction files. Problems are kept for `Study.finish`; no study code is imported."""
     study = Study(spec, problems or Problems())
     limits.check("The study", len(spec.models), limits.MODELS, "models", "Split it.")
-    for name, dataset in spec.datasets.items():
-        with study.problems.gather():
-            predictions = [
-                *dataset.predictions,
-                *(file for model in spec.models.values() for file in model.predictions.get(name, ())),
-            ]
-            study.datasets[name], study.origins[name] = load_dataset(
-                name, dataset, spec.settings, study.log.about(name), predictions
-            )
-            study.aligned[name] = {}
-    for name, model in spec.models.items():
-        if model.predictor:
-            study.names[name] = None
-        for listed in set(model.datasets) - set(spec.datasets):
-            study.problems.add(f'models.{name}.datasets names the unknown "{listed}". {suggest(listed, spec.datasets)}')
-        for dataset_name, files in model.predictions.items():
-            if dataset_name not in spec.datasets:
-                study.names[name] = None
-                hint = suggest(dataset_name, spec.datasets)
-                study.problems.add(f'models.{name}.predictions names the unknown data set "{dataset_name}". {hint}')
-                continue
+    wanted = [
+        (dataset, model, Reading(files, study.log.about(dataset, model)))
+        for dataset, model, files in _prediction_files(study)
+    ]
+    with ThreadPoolExecutor(1) as pool:
+        if wanted:  # one table ahead, which bounds the memory
+            wanted[0][2].begin(pool)
+        for name, dataset in spec.datasets.items():
+            files = [file for target, _, reading in wanted if target == name for file in reading.files]
             with study.problems.gather():
-                _read_model(study, dataset_name, files, name)
-    for name, dataset in spec.datasets.items():
-        for file in dataset.predictions:
+                study.datasets[name], study.origins[name] = load_dataset(
+                    name, dataset, spec.settings, study.log.about(name), files
+                )
+                study.aligned[name] = {}
+        for i, job in enumerate(wanted, 1):
+            if i < len(wanted):
+                wanted[i][2].begin(pool)
             with study.problems.gather():
-                _read_model(study, name, [file], None)
+                _read_model(study, *job)
     return study
