@@ -57,6 +57,8 @@ def test_every_page_of_the_demo_on_a_dark_phone(demo_book):
             assert "Simulated data" in page.inner_text("body")
             assert page.evaluate("document.documentElement.dataset.theme") == "dark"
             assert page.evaluate("document.documentElement.scrollWidth") <= 390, path.name
+            plain = "e => getComputedStyle(e.parentNode).backgroundColor == 'rgba(0, 0, 0, 0)'"
+            assert page.evaluate(f"[...document.querySelectorAll('.tb')].every({plain})"), path.name
             assert page.locator(".stderr, .traceback, .problematic").count() == 0
             assert not re.search(
                 r"\b(nan|NaN|None|Traceback)\b|<NA>", "".join(page.locator(".tb").all_text_contents())

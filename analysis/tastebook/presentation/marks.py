@@ -72,7 +72,7 @@ def name_rows(ax: Axes, names: Sequence[str]) -> None:
     ax.tick_params(axis="y", length=0)
     for row in range(0, len(names), 2):
         ax.axhspan(row - 0.5, row + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
-    ax.xaxis.set_major_locator(MaxNLocator(nbins=max(3, _characters(ax, 0.55) // 8), steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(MaxNLocator(nbins=min(8, max(3, _characters(ax, 0.55) // 6)), steps=[1, 2, 5, 10]))
     ax.grid(axis="x", color="#DDDDDD", linewidth=0.5)
 
 

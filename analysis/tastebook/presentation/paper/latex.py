@@ -57,13 +57,14 @@ def _header(text: str, flush_left: bool) -> str:
 
 
 def render(table: Table, label: str, *, intervals: bool) -> str:
-    environment = "table*" if len(table.header) > 4 else "table"
+    above = sum(len(text) for text, _ in table.spans) + max(len(row[0].text) for row in table.cells)
+    environment = "table*" if len(table.header) > 4 or above > 45 else "table"
     lines = [
         "% Needs \\usepackage{booktabs}.",
         f"\\begin{{{environment}}}[tb]",
         "\\centering\\footnotesize\\setlength{\\tabcolsep}{4pt}",
         f"\\caption{{{escape(table.caption)}}}",
-        f"\\label{{tab:{label}}}",
+        f"\\label{{tab:{label}}}\\smallskip",
         f"\\begin{{tabular}}{{{'l' * table.text_columns}{'c' * (len(table.header) - table.text_columns)}}}",
         "\\toprule",
     ]
