@@ -129,14 +129,19 @@ def ten_million(folder):
         "    r.metrics, r.findings; times.append(time.perf_counter() - start); del r\n"
         "print(min(times), next(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line))"
     )
-    found = []
-    for users in (10_000, 100_000):
-        gold, models = peers.ratings(users, 100, 5_000)
-        gold.to_parquet(folder / "g.parquet")
-        models["m0"].to_parquet(folder / "m.parquet")
-        found.append(list(map(float, run(sys.executable, "-c", script, cwd=folder).split())))
-    report("10 million ratings from Parquet, against 1 million", found[1][0], found[0][0], at_most=15)
-    limit("Its peak memory", found[1][1] * 1024 / 1e9, "GB", 4)
+    sizes = [folder / "1", folder / "10"]
+    for size in sizes:
+        size.mkdir()
+        gold, models = peers.ratings(10_000 * int(size.name), 100, 5_000)
+        gold.to_parquet(size / "g.parquet")
+        models["m0"].to_parquet(size / "m.parquet")
+    # The sizes take turns, so that a slow minute on the machine falls on both.
+    rounds = np.array(
+        [[run(sys.executable, "-c", script, cwd=size).split() for size in sizes] for _ in range(5)], float
+    )
+    small, large = np.median(rounds[:, :, 0], axis=0)
+    report("10 million ratings from Parquet, against 1 million", large, small, at_most=15)
+    limit("Its peak memory", rounds[:, 1, 1].max() * 1024 / 1e9, "GB", 4)
 
 
 def twenty_models(folder):

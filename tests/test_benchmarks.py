@@ -72,13 +72,13 @@ def test_pickapic_shards_without_their_images(tmp_path, monkeypatch):
         "test_unique-00000-of-00001": raw[:50],
     }.items():
         rows.to_parquet(tmp_path / f"data/{name}.parquet")
-    read, asked = pyarrow.parquet.ParquetFile.read_row_groups, set()
+    read, asked = pyarrow.parquet.ParquetFile.read, set()
 
-    def spy(file, groups, columns, **options):
+    def spy(file, columns, **options):
         asked.update(columns)
-        return read(file, groups, columns, **options)
+        return read(file, columns, **options)
 
-    monkeypatch.setattr(pyarrow.parquet.ParquetFile, "read_row_groups", spy)
+    monkeypatch.setattr(pyarrow.parquet.ParquetFile, "read", spy)
     results = evaluate(tmp_path, {"m": model})
     assert_same(
         results, evaluate(pd.concat([gold.assign(split="test"), gold[:50].assign(split="test_unique")]), {"m": model})

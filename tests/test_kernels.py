@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import tastebook
-from tastebook.core.arrays import argsort
+from tastebook.core.sorting import argsort
 from tastebook.stats.layout import Layout
 from tastebook.stats.ratings import Ratings, correlations
 

@@ -2,15 +2,18 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from tastebook.analyses.scoring import Scorer
-from tastebook.core.arrays import Floats, count_distinct
+from tastebook.core.arrays import Floats, Ints, count_distinct
+from tastebook.core.blockwise import in_blocks
 from tastebook.core.columns import LABELS, TIE, UNREADABLE, Row
 from tastebook.core.data import TRAIN, Dataset
 
 _MOST_POINTS = 12
+_LARGE_ODD = 0x2545F4914F6CDD1D
 
 
 def splits(dataset: Dataset) -> Iterator[Row]:
@@ -57,6 +60,13 @@ def judgements(dataset: Dataset) -> Iterator[Row]:
             yield {"split": split, "judgement": name, "position": centre, "count": n, "share": n / int(found.sum())}
 
 
+def _count_tied(scores: Floats, user: Ints, block: slice) -> int:
+    """Hash each score with its user, so that one sort of values brings the ties together."""
+    keys = np.sort(user[block] * _LARGE_ODD + (scores[block] + 0.0).view(np.int64))  # adding 0 gives −0 the bits of 0
+    same = keys[1:] == keys[:-1]
+    return int(np.count_nonzero(np.append(same, False) | np.append(False, same)))
+
+
 def tied_share(scorer: Scorer, model: str) -> float:
     """The share of pairs that a model ties, or of its scores that equal another score for the same user."""
     prediction = scorer.panel.predictions[model]
@@ -68,17 +78,13 @@ def tied_share(scorer: Scorer, model: str) -> float:
         return float(np.mean((choices >= TIE) & (choices != UNREADABLE)))
     shares = []
     for run in range(prediction.runs):
-        scores = prediction.of(run)[keep] + 0.0  # so that −0 and 0 have the same bits
-        if prediction.personalised:
-            keys = rows["user"] * 0x2545F4914F6CDD1D
-            keys += scores.view(np.int64)
-        else:
-            keys = np.full(len(scorer.panel.dataset.items), np.nan)
-            keys[rows["item"]] = scores
-            keys = keys[~np.isnan(keys)]
-        keys.sort()
-        same = keys[1:] == keys[:-1]
-        shares.append(np.mean(np.append(same, False) | np.append(False, same)))
+        scores, user = prediction.of(run)[keep], rows["user"]
+        if not prediction.personalised:
+            of_item = np.full(len(scorer.panel.dataset.items), np.nan)
+            of_item[rows["item"]] = scores
+            scores = of_item[~np.isnan(of_item)]
+            user = np.zeros(len(scores), np.int64)
+        shares.append(sum(in_blocks(partial(_count_tied, scores, user), len(scores), user)) / len(scores))
     return float(np.mean(shares))
 
 

@@ -44,12 +44,12 @@ def _against(comparisons: pd.DataFrame, reference: str | None) -> pd.DataFrame:
     return table
 
 
-class ComputedResults(Results):
+class Assembler:
     def __init__(self, engine: Engine, findings: list[Finding], inputs: list[InputFile]) -> None:
-        super().__init__(engine.info, self._assemble)
-        self._engine, self._findings, self._inputs = engine, findings, list(dict.fromkeys(inputs))
+        self.info, self._engine = engine.info, engine
+        self._findings, self._inputs = findings, list(dict.fromkeys(inputs))
 
-    def _assemble(self, name: str) -> pd.DataFrame:
+    def table(self, name: str) -> pd.DataFrame:
         special: dict[str, Callable[[], list[Row]]] = {
             "findings": self._finding_rows,
             "coverage": self._coverage_rows,
@@ -90,3 +90,11 @@ class ComputedResults(Results):
             if analysis.endswith("_findings"):
                 found += [Finding._make(map(row.get, Finding._fields)) for row in self._engine.rows(analysis)]
         return [one._asdict() for one in sorted(dict.fromkeys(found), key=lambda one: SEVERITIES.index(one.severity))]
+
+
+class ComputedResults(Results):
+    """The assembler does not refer back to these, so a training loop gets its memory back as soon as it drops them."""
+
+    def __init__(self, assembler: Assembler) -> None:
+        super().__init__(assembler.info, assembler.table)
+        self.data_digest = assembler.data_digest

@@ -10,7 +10,7 @@ import pandas as pd
 from tastebook.core.errors import InputError
 from tastebook.core.progress import Track, quietly
 from tastebook.core.study import Uncertainty
-from tastebook.results.assembly import ComputedResults
+from tastebook.results.assembly import Assembler, ComputedResults
 from tastebook.results.cache import Cache
 from tastebook.results.engine import Engine
 from tastebook.results.tables import Results
@@ -33,7 +33,7 @@ def results_of(
         study.problems.raise_any()
         run_predictors(study, cache, track, reuse=reuse)
     info, panels = study.finish()
-    return ComputedResults(Engine(info, panels, cache, track), study.log.findings, study.log.inputs)
+    return ComputedResults(Assembler(Engine(info, panels, cache, track), study.log.findings, study.log.inputs))
 
 
 def run_study(spec: StudySpec, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False) -> Results:

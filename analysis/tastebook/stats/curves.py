@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tastebook.core.arrays import Floats, Ints, argsort
+from tastebook.core.arrays import Floats, Ints
+from tastebook.core.sorting import argsort
 from tastebook.stats import kernels
 from tastebook.stats.layout import Layout
 

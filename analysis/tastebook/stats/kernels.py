@@ -105,11 +105,11 @@ def _score(x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions:
     # The distinct ratings ("levels"), with their sizes and their centred average ranks.
     xs, ys = np.empty(n), np.empty(n)
     for i in range(n):
-        ys[i] = y[by_y[i]]
+        xs[i] = y[by_y[i]]
     level_of, edges = np.empty(n, np.int32), np.empty(n + 1, np.int32)
     levels, start, untied_y, rank_yy = 0, 0, 0, 0.0
     while start < n:
-        end = _block_end(ys, start)
+        end = _block_end(xs, start)
         for i in range(start, end):
             level_of[by_y[i]] = levels
         edges[levels] = start
@@ -118,12 +118,14 @@ def _score(x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions:
         levels, start = levels + 1, end
     edges[levels] = n
 
-    # From here on, rows are in the order of their predictions.
+    # From here on, rows are in the order of their predictions. A loop with one look-up overlaps its cache misses.
     level = np.empty(n, np.int32)
     for i in range(n):
-        xs[i], level[i] = x[by_x[i]], level_of[by_x[i]]
+        level[i] = level_of[by_x[i]]
     for i in range(n):
-        ys[i] = y[by_x[i]]
+        ys[i] = xs[edges[level[i]]]
+    for i in range(n):
+        xs[i] = x[by_x[i]]
 
     wanted = len(deletions) > 0
     m = n if wanted else 0

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tastebook.core.arrays import Floats, Ints, argsort, run_starts
+from tastebook.core.arrays import Floats, Ints, run_starts
 from tastebook.core.columns import METRICS
+from tastebook.core.sorting import argsort
 from tastebook.core.study import MIN_RATINGS, Uncertainty
 from tastebook.core.threads import together
 from tastebook.stats import kernels

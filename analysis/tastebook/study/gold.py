@@ -5,9 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from tastebook.core.arrays import Ints, run_starts, sort_keys
+from tastebook.core.arrays import Ints, run_starts
+from tastebook.core.blockwise import take
 from tastebook.core.data import TRAIN, Rows
 from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.sorting import sort_keys
 from tastebook.core.threads import together
 from tastebook.study import values
 from tastebook.study.entities import describe_units, linked_items, per_unit, prompt_clusters
@@ -104,19 +106,20 @@ def code_ratings(judgements: Judgements, log: Log) -> Gold:
     cluster, item_codes = np.arange(len(items)), item.codes
     if prompts is not None:
         cluster, order = prompts, sort_keys(prompts)
-        items, item_codes = items.iloc[order], np.argsort(order)[item.codes]
-    keys = user.codes * len(items)
+        items, item_codes = items.iloc[order], take(np.argsort(order), item.codes, in_place=True)
+    keys = user.codes  # from here on, the codes' memory is reused
+    keys *= len(items)
     keys += item_codes
     if len(split.values) > 1:
         keys += split.codes * (len(users) * len(items))
     source = sort_keys(keys)
-    rating = rating[source]
+    rating = take(rating, source)
     if (keys[1:] == keys[:-1]).any():
         starts = run_starts(keys)
         rating = _average_repeats(rating, keys, starts, "user_id" in table, log)
         others = {name: _agreed(column, source, starts) for name, column in others.items()}
         keys, source = keys[starts], source[starts]
-    owner, item_codes = np.divmod(keys, len(items), keys)
+    owner, item_codes = np.divmod(keys, len(items), keys, item_codes[: len(keys)])
     columns = {
         "user": owner % len(users) if len(split.values) > 1 else owner,
         "cluster": item_codes if prompts is None else cluster[item_codes],

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Bools, Ints
+from tastebook.core.blockwise import empty, take
 from tastebook.core.data import Dataset, Rows
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.threads import together
@@ -35,7 +36,7 @@ class Matcher:
         """Return the rows' keys: one array, or one for each side where pairs are matched item by item."""
         sides = ["item", "item_b"] if "item_id" in self.fields and "item_b" in rows.columns else ["item"]
         return [
-            combine(
+            _combine(
                 [(rows[side if name == "item_id" else code], len(ids)) for name, (code, ids) in self.fields.items()]
             )
             for side in sides
@@ -61,11 +62,11 @@ class Matcher:
         return f"The file has {' and '.join(found)}, which the judgements lack. " if found else ""
 
 
-def combine(parts: list[tuple[Ints, int]]) -> Ints:
-    """Pack (codes, size) columns into one key."""
+def _combine(parts: list[tuple[Ints, int]], *, in_place: bool = False) -> Ints:
+    """Pack (codes, size) columns into one key, which `in_place` writes over the first."""
     keys = parts[0][0]
     for codes, size in parts[1:]:
-        keys = keys * size
+        keys = np.multiply(keys, size, out=keys if in_place else empty(len(keys), np.int64))
         keys += codes
     return keys
 
@@ -123,19 +124,19 @@ def match(table: Table, dataset: Dataset) -> tuple[Matcher, Ints, Bools]:
     for (column, (_, ids)), given in zip(fields.items(), coded, strict=True):
         position = ids.get_indexer(given.values)
         unknown[column] = list(given.values[position < 0][:5000])
-        parts.append((position[given.codes], len(ids)))
+        parts.append((take(position, given.codes, in_place=True), len(ids)))
         if unknown[column]:
             known &= parts[-1][0] >= 0
     if "pair_id" in fields:
         _check_sides(table, dataset, parts[-1][0])
-    return Matcher(fields, unknown), combine(parts), known
+    return Matcher(fields, unknown), _combine(parts, in_place=True), known
 
 
-def look_up(keys: Ints, wanted: Ints) -> Ints:
-    """Return where each wanted key stands among sorted, distinct `keys`, or -1."""
+def look_up(keys: Ints, rows: Ints, wanted: Ints) -> Ints:
+    """Return the row of each wanted key, or -1. `keys` are sorted and distinct, and `rows` has one for each."""
     if len(keys) == 0:
         return np.full(len(wanted), -1)
     if np.array_equal(keys, wanted):
-        return np.arange(len(keys))
+        return rows
     position = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
-    return np.where(keys[position] == wanted, position, -1)
+    return np.where(keys[position] == wanted, rows[position], -1)

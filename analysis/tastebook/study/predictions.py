@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from tastebook.core.arrays import Bools, Floats, Ints, sort_keys
+from tastebook.core.arrays import Bools, Floats, Ints
+from tastebook.core.blockwise import copy, take
 from tastebook.core.columns import UNREADABLE
 from tastebook.core.data import Dataset, Prediction, Rows
 from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.sorting import sort_keys
 from tastebook.study import limits, values
 from tastebook.study.matching import Matcher, look_up, match
 from tastebook.study.table import Log, Table
@@ -51,10 +53,11 @@ class Aligned:
 
 def _outputs(table: Table, lower_is_better: bool, log: Log) -> Floats:
     if "score" in table or "score_a" in table:
-        names = ["score"] if "score" in table else ["score_a", "score_b"]
-        scores = np.stack([values.numbers(table, name) for name in names], axis=-1)
-        scores[~np.isfinite(scores).all(axis=-1)] = np.nan
-        scores = scores[:, 0] if "score" in table else scores
+        sides = [values.numbers(table, name) for name in (["score"] if "score" in table else ["score_a", "score_b"])]
+        scores = sides[0] if len(sides) == 1 else np.stack(sides, axis=-1)
+        if not (finite := np.logical_and.reduce([np.isfinite(side) for side in sides])).all():
+            scores = scores.copy()
+            scores[~finite] = np.nan
         return -scores if lower_is_better else scores
     if lower_is_better:
         raise InputError(f"{table.name}: holds verdicts, which have no direction. Remove lower_is_better.")
@@ -87,12 +90,12 @@ def _shots(table: Table, dataset: Dataset) -> Ints:
     return np.nan_to_num(k, nan=ORDINARY).astype(np.int64)
 
 
-def _parts(run: Ints, k: Ints, draw: Ints, usable: Bools, name: str) -> Iterator[tuple[int, int, int, Ints]]:
-    """Yield (run, k, draw, table rows) for each combination that occurs."""
-    rows = np.flatnonzero(usable)
+def _parts(run: Ints, k: Ints, draw: Ints, usable: Bools, name: str) -> Iterator[tuple[int, int, int, Ints | None]]:
+    """Yield (run, k, draw, table rows) for each combination that occurs. None stands for every row."""
     if max(run.max(), k.max(), draw.max()) < 0:
-        yield 0, ORDINARY, 0, rows
+        yield 0, ORDINARY, 0, None if usable.all() else np.flatnonzero(usable)
         return
+    rows = np.flatnonzero(usable)
     groups = pd.DataFrame({"run": run[rows], "k": k[rows], "draw": draw[rows]}).clip(lower=[0, -1, -1], axis=1)
     indices = groups.groupby(["run", "k", "draw"]).indices
     limits.check(name, len(indices), limits.FEW_SHOT_TABLES, "combinations of run, k and draw", "Check those columns.")
@@ -100,11 +103,10 @@ def _parts(run: Ints, k: Ints, draw: Ints, usable: Bools, name: str) -> Iterator
         yield int(r), int(shots), int(d), rows[positions]
 
 
-def _distinct(table: Table, matcher: Matcher, keys: Ints, rows: Ints, outputs: Floats) -> tuple[Ints, Ints]:
+def _distinct(table: Table, matcher: Matcher, keys: Ints, rows: Ints | None, outputs: Floats) -> tuple[Ints, Ints]:
     """Sort rows by key and keep one for each. Rows that share a key must agree."""
-    everything = len(rows) == len(keys)
-    order = sort_keys(keys := keys.copy() if everything else keys[rows])
-    rows = order if everything else rows[order]
+    order = sort_keys(keys := copy(keys) if rows is None else keys[rows])
+    rows = order if rows is None else rows[order]
     if not len(again := np.flatnonzero(keys[1:] == keys[:-1])):
         return keys, rows
     one, other = outputs[rows[again]], outputs[rows[again + 1]]
@@ -134,21 +136,24 @@ def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = F
     for names in [[name] for name in wanted] if by_split else [wanted]:
         usable = known & np.isin(split.codes, [-1, named.get(values.fold(names[0]), -1)]) if by_split else known
         targets = {name: matcher.keys(dataset.splits[name]) for name in names}
-        for r, shots, d, rows in _parts(run.codes, k, draw.codes, usable, table.name):
-            given, rows = _distinct(table, matcher, keys, rows, outputs)
+        for r, shots, d, part in _parts(run.codes, k, draw.codes, usable, table.name):
+            given, rows = _distinct(table, matcher, keys, part, outputs)
             for name, sides in targets.items():
-                positions = [look_up(given, side) for side in sides]
+                positions = [look_up(given, rows, side) for side in sides]
                 if not any((position >= 0).any() for position in positions):
                     continue
                 position = positions[0] if len(sides) == 1 else np.stack(positions, axis=-1)
-                found = outputs.take(rows.take(position), axis=0)
+                found = take(outputs, position)
                 found[position < 0] = np.nan
                 if table.sparse and np.isnan(found).all():
                     continue
                 by_k = aligned.splits.setdefault(name, {})
+                shape = (max(len(run.values), 1), 1 if shots == ORDINARY else max(len(draw.values), 1))
+                verdicts = "score" not in table and "score_a" not in table
+                if shape == (1, 1):
+                    by_k[shots] = Prediction(found[None, None], "user_id" in table, verdicts)
+                    continue
                 if shots not in by_k:
-                    shape = (max(len(run.values), 1), 1 if shots == ORDINARY else max(len(draw.values), 1))
-                    verdicts = "score" not in table and "score_a" not in table
                     by_k[shots] = Prediction(np.full((*shape, *found.shape), np.nan), "user_id" in table, verdicts)
                 by_k[shots].values[r, slice(None) if shots == ORDINARY or d < 0 else d] = found  # no draw: every draw
 

@@ -3,28 +3,22 @@
 import io
 import re
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from pyarrow import parquet
 
 from tastebook.core.errors import InputError, quoted
-from tastebook.core.threads import cores, together
-from tastebook.study import limits
 from tastebook.study.readers.delimited import read_delimited
 from tastebook.study.readers.documents import read_json
 from tastebook.study.readers.encoding import decode
 from tastebook.study.readers.grid import unnamed
+from tastebook.study.readers.parquet import read_parquet
 from tastebook.study.readers.sources import PARQUET, Source
 from tastebook.study.readers.workbook import read_workbook
 from tastebook.study.schema import File
 from tastebook.study.table import Log, Table
 
-_REPEATING = ("user_id", "item_id", "split")
 _REFUSED = {
     rb"\x80[\x02-\x05]": "is a pickle, which could run code and is never opened. Save it as CSV or Parquet.",
     rb"\xd0\xcf\x11\xe0": "is an old .xls workbook, or an encrypted one. Save it as .xlsx or CSV.",
@@ -35,56 +29,8 @@ _REFUSED = {
 }
 
 
-def _holds_bytes(kind: pa.DataType) -> bool:
-    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind):
-        return True
-    return any(_holds_bytes(kind.field(i).type) for i in range(kind.num_fields))
-
-
 def _numbered(frame: pd.DataFrame, name: str) -> Table:
     return Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name)
-
-
-def _stored_as_codes(metadata: Any) -> set[str]:
-    """The columns that take a few bytes a row. A writer gives up on its dictionary when there are many IDs."""
-    chunks = map(metadata.row_group(0).column, range(metadata.num_columns)) if metadata.num_row_groups else ()
-    return {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size < 3 * chunk.num_values}
-
-
-def _read_parquet(content: bytes | Path, name: str) -> Table:
-    """Columns of bytes are images, and are never read."""
-
-    def opened(**options: Any) -> Any:
-        return parquet.ParquetFile(content if isinstance(content, Path) else pa.BufferReader(content), **options)
-
-    def read(groups: list[int]) -> Any:
-        with opened(read_dictionary=[column for column in repeating if column in coded]) as file:
-            table = file.read_row_groups(groups, columns, use_threads=len(shares) == 1)
-        for column in set(repeating) - coded:
-            table = table.set_column(table.column_names.index(column), column, table[column].dictionary_encode())
-        return table
-
-    try:
-        with opened() as file:
-            schema, rows, groups = file.schema_arrow, file.metadata.num_rows, file.num_row_groups
-            coded = _stored_as_codes(file.metadata)
-        columns = [field.name for field in schema if not _holds_bytes(field.type)]
-        limits.check(name, rows, limits.ROWS, "rows", "Evaluate it in parts.")
-        limits.check(name, len(columns), limits.COLUMNS, "columns", "Give one row for each rating.")
-        repeating = [
-            field.name
-            for field in schema
-            if field.name in _REPEATING and field.type in (pa.string(), pa.large_string())
-        ]
-        # Arrow gives each column one thread, and one column of IDs can be nearly all of the work.
-        shares = np.array_split(np.arange(groups), max(1, min(groups, cores())))
-        parts = together(*(partial(read, share.tolist()) for share in shares), rows=rows)
-        frame = pa.concat_tables(parts).to_pandas(ignore_metadata=True, integer_object_nulls=True)
-    except (pa.ArrowException, OSError, UnicodeError) as error:
-        raise InputError(
-            f"{name}: the Parquet file is cut short or damaged ({error}). Write or copy it again."
-        ) from None
-    return _numbered(frame, name)
 
 
 def _read_array(content: bytes, name: str) -> Table:
@@ -110,7 +56,7 @@ def from_frame(frame: pd.DataFrame, name: str) -> Table:
 def parse(source: Source, file: File, log: Log) -> Table:
     name, content = source
     if isinstance(content, Path) or content.startswith(PARQUET):
-        return _read_parquet(content, name)
+        return _numbered(read_parquet(content, name), name)
     if content.startswith(b"PK\x03\x04"):
         return read_workbook(content, name, file, log)
     if content.startswith(b"\x93NUMPY"):

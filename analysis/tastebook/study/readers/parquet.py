@@ -1,0 +1,62 @@
+"""Read a Parquet file, with its IDs as categories. Columns of bytes are images, and are never read."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from tastebook.core.errors import InputError
+from tastebook.core.threads import together
+from tastebook.study import limits
+from tastebook.study.readers.interning import BATCH_ROWS, intern
+
+_REPEATING = ("user_id", "item_id", "split")
+_TEXT = (pa.string(), pa.large_string())
+
+
+def _holds_bytes(kind: pa.DataType) -> bool:
+    if pa.types.is_binary(kind) or pa.types.is_large_binary(kind) or pa.types.is_binary_view(kind):
+        return True
+    return any(_holds_bytes(kind.field(i).type) for i in range(kind.num_fields))
+
+
+def _stored_as_text(metadata: Any) -> set[str]:
+    """The long columns that take more than a few bytes a row. A writer gives up its dictionary if IDs are many."""
+    chunks = map(metadata.row_group(0).column, range(metadata.num_columns)) if metadata.num_rows > BATCH_ROWS else ()
+    return {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size > 3 * chunk.num_values}
+
+
+def _interned(opened: Callable[..., Any], column: str) -> pd.DataFrame:
+    with opened() as file:
+        batches = file.iter_batches(BATCH_ROWS, columns=[column], use_threads=False)
+        return pd.DataFrame({column: intern((batch[0] for batch in batches), file.metadata.num_rows)}, copy=False)
+
+
+def _whole(opened: Callable[..., Any], columns: list[str], as_categories: list[str]) -> pd.DataFrame:
+    with opened(read_dictionary=as_categories) as file:
+        return file.read(columns).to_pandas(ignore_metadata=True, integer_object_nulls=True, split_blocks=True)
+
+
+def read_parquet(content: bytes | Path, name: str) -> pd.DataFrame:
+    def opened(**options: Any) -> Any:
+        return parquet.ParquetFile(content if isinstance(content, Path) else pa.BufferReader(content), **options)
+
+    try:
+        with opened() as file:
+            schema, rows, as_text = file.schema_arrow, file.metadata.num_rows, _stored_as_text(file.metadata)
+        columns = [field.name for field in schema if not _holds_bytes(field.type)]
+        limits.check(name, rows, limits.ROWS, "rows", "Evaluate it in parts.")
+        limits.check(name, len(columns), limits.COLUMNS, "columns", "Give one row for each rating.")
+        ids = [field.name for field in schema if field.name in _REPEATING and field.type in _TEXT]
+        plain = [column for column in ids if column in as_text]
+        rest = partial(_whole, opened, [column for column in columns if column not in plain], ids)
+        parts = together(rest, *(partial(_interned, opened, column) for column in plain), rows=rows)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(
+            f"{name}: the Parquet file is cut short or damaged ({error}). Write or copy it again."
+        ) from None
+    return pd.concat(parts, axis=1)[columns] if plain else parts[0]

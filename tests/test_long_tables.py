@@ -1,0 +1,101 @@
+"""The paths that only long tables take: blocks, threads, and Parquet IDs that are stored as text."""
+
+import gc
+import weakref
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from helpers import gold_of, one, personal_model, ratings
+from tastebook import InputError, evaluate
+from tastebook.core.sorting import argsort, sort_keys
+from tastebook.study.readers import interning
+
+
+@pytest.fixture(scope="module")
+def world():
+    """About 280,000 ratings, in no order, with scores that tie now and then."""
+    world = ratings(users=400, items=1000, keep=0.7)
+    return world.assign(score=personal_model(world)["score"].round(3)).sample(frac=1, random_state=0)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 7])
+def test_long_sorts_match_numpy(threads, monkeypatch):
+    monkeypatch.setenv("TASTEBOOK_THREADS", str(threads))
+    rng = np.random.default_rng(threads)
+    groups = np.repeat(range(0, 6000, 2), [200_000, *rng.integers(1, 250, 2999)])
+    # An outlier makes the other values round alike.
+    values = np.append(1e9, rng.integers(1000, size=len(groups) - 1) / 1000)
+    np.testing.assert_array_equal(argsort(values), np.argsort(values, kind="stable"))
+    np.testing.assert_array_equal(argsort(values, groups), np.lexsort((values, groups)))
+    keys = rng.permutation(groups)
+    wanted = np.argsort(keys, kind="stable")
+    np.testing.assert_array_equal(sort_keys(keys), wanted)
+    np.testing.assert_array_equal(keys, groups)
+
+
+texts = st.sampled_from(["", "a", "a ", "a\0", "é", "1234567", "12345678", "12345679", "x" * 127, "x" * 300, None])
+
+
+@pytest.mark.parametrize("slot_bits", [4, 16])
+@given(batches=st.lists(st.lists(texts | st.text(max_size=20), max_size=12), min_size=1, max_size=8))
+def test_interning_keeps_every_text(slot_bits, batches):
+    rows = [text for batch in batches for text in batch]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(interning, "_SLOT_BITS", slot_bits)
+        patch.setattr(interning, "_SLOTS", 1 << slot_bits)
+        found = interning.intern([pa.array(["sliced", *batch], pa.string())[1:] for batch in batches], len(rows))
+    assert [None if code < 0 else found.categories[code] for code in found.codes] == rows
+    assert found.categories.is_unique
+
+
+@pytest.mark.parametrize(("threads", "dictionary"), [(1, True), (1, False), (3, False)])
+def test_long_parquet_files_match_scipy(world, tmp_path, monkeypatch, threads, dictionary):
+    monkeypatch.setenv("TASTEBOOK_THREADS", str(threads))
+    gold, model = tmp_path / "gold.parquet", tmp_path / "model.parquet"
+    options = {"index": False, "use_dictionary": dictionary, "row_group_size": 100_000}
+    world[["user_id", "item_id", "rating"]].to_parquet(gold, **options)
+    world[["score", "item_id", "user_id"]].iloc[::-1].to_parquet(model, **options)
+    results = evaluate(gold, {"m": model}, intervals=False)
+    by_user = [stats.spearmanr(rows["score"], rows["rating"]).statistic for _, rows in world.groupby("user_id")]
+    pooled = stats.kendalltau(world["score"], world["rating"]).statistic
+    assert one(results.metrics, level="user", metric="srocc").value == pytest.approx(np.mean(by_user), abs=1e-12)
+    assert one(results.metrics, level="pooled", metric="krcc").value == pytest.approx(pooled, abs=1e-12)
+    assert results.table("coverage")["tied_share"].item() == world.duplicated(["user_id", "score"], keep=False).mean()
+
+
+def test_a_null_id_in_a_long_parquet_file_is_named(world, tmp_path):
+    gold = world[["user_id", "item_id", "rating"]].reset_index(drop=True)
+    gold.loc[200_000, "user_id"] = None
+    gold.to_parquet(tmp_path / "gold.parquet", use_dictionary=False)
+    with pytest.raises(InputError, match="row 200001: user_id is empty"):
+        evaluate(tmp_path / "gold.parquet")
+
+
+@pytest.mark.parametrize("dtype", ["str", "category"])
+def test_the_callers_frames_are_not_changed(world, dtype):
+    table = world.astype({"user_id": dtype, "item_id": dtype})
+    frames = table[["user_id", "item_id", "rating"]], table[["user_id", "item_id", "score"]].copy()
+    frames[1].iloc[5, 2] = np.inf
+    before = [frame.copy(deep=True) for frame in frames]
+    assert len(evaluate(frames[0], {"m": frames[1]}, missing="intersect", intervals=False).metrics)
+    for frame, original in zip(frames, before, strict=True):
+        pd.testing.assert_frame_equal(frame, original)
+
+
+def test_dropped_results_free_their_data_without_the_collector():
+    world = ratings()
+    gc.disable()
+    try:
+        results = evaluate(gold_of(world), {"m": personal_model(world)})
+        assert len(results.metrics) + len(results.subgroups) + len(results.findings)
+        panel = weakref.ref(results.data_digest.__self__._engine.panels[0])
+        del results
+        assert panel() is None
+    finally:
+        gc.enable()
