@@ -136,9 +136,8 @@ def ten_million(folder):
         gold.to_parquet(size / "g.parquet")
         models["m0"].to_parquet(size / "m.parquet")
     # The sizes take turns, so that a slow minute on the machine falls on both.
-    rounds = np.array(
-        [[run(sys.executable, "-c", script, cwd=size).split() for size in sizes] for _ in range(5)], float
-    )
+    printed = [[run(sys.executable, "-c", script, cwd=size).split() for size in sizes] for _ in range(5)]
+    rounds = np.array(printed, dtype=float)
     small, large = np.median(rounds[:, :, 0], axis=0)
     report("10 million ratings from Parquet, against 1 million", large, small, at_most=15)
     limit("Its peak memory", rounds[:, 1, 1].max() * 1024 / 1e9, "GB", 4)

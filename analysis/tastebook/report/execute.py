@@ -2,7 +2,6 @@
 
 import logging
 import os
-import tempfile
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -11,38 +10,16 @@ from typing import Any
 
 import nbformat
 import papermill
-from jupyter_client.kernelspec import KernelSpecManager
-from jupyter_client.manager import AsyncKernelManager
 from jupyter_core.utils import ensure_event_loop
 from nbclient.exceptions import DeadKernelError
 
 from tastebook.core.errors import BuildError, InputError
 from tastebook.core.progress import Track
 from tastebook.core.threads import cores
+from tastebook.report.kernels import Kernels, open_kernels
 from tastebook.report.pages import Page
 
 _MOST_KERNELS = 4  # each holds a copy of the data
-
-
-class _ThisPython(AsyncKernelManager):
-    """A kernel in this interpreter, whatever kernels are registered. Parallel TCP kernels would collide on ports."""
-
-    sockets: str
-    started: list["_ThisPython"]
-
-    def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
-        self.kernel_spec_manager = KernelSpecManager(kernel_dirs=[])
-        if os.name == "posix":
-            self.transport, self.ip = "ipc", str(Path(self.sockets) / f"k{id(self)}")
-        self.started.append(self)
-
-    async def _async_interrupt_kernel(self) -> None:
-        """Shutdown interrupts first, and an idle kernel would print an error about it."""
-
-    def abandon(self) -> None:
-        if process := getattr(self.provisioner, "process", None):
-            process.kill()
 
 
 def read_notebook(path: Path) -> Any:
@@ -58,7 +35,7 @@ def read_notebook(path: Path) -> Any:
     return notebook
 
 
-def _run(page: Page, workspace: Path, kernels: type[_ThisPython]) -> Any:
+def _run(page: Page, workspace: Path, kernels: Kernels) -> Any:
     # papermill prints parameters into the notebook, so they are relative. They hold from DIR/notebooks too.
     folder = page.path.parent.resolve() if page.own else workspace
     relative = Path(os.path.relpath(workspace, folder) if page.own else f"../{workspace.name}").as_posix()
@@ -72,7 +49,7 @@ def _run(page: Page, workspace: Path, kernels: type[_ThisPython]) -> Any:
             kernel_name="python3",
             progress_bar=False,
             shutdown_kernel="graceful" if page.own else "immediate",  # ours hold nothing to flush
-            kernel_manager_class=kernels,
+            kernel_manager_class=kernels.fresh if page.own else kernels.quick,
             resources={"metadata": {"path": str(folder)}},
         )
     except papermill.PapermillExecutionError as error:
@@ -96,16 +73,13 @@ def run_notebooks(pages: list[Page], workspace: Path, track: Track) -> dict[str,
     """Return each notebook, executed, by its page's name."""
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     notebooks = [page for page in pages if page.is_notebook]
-    # A socket's path is limited to about 100 bytes, which TMPDIR can exceed.
-    with tempfile.TemporaryDirectory(prefix="tb", dir="/tmp" if os.access("/tmp", os.W_OK) else None) as sockets:
-        kernels: type[_ThisPython] = type("Kernels", (_ThisPython,), {"sockets": sockets, "started": []})
+    with open_kernels() as kernels:
         pool = ThreadPoolExecutor(min(cores(), _MOST_KERNELS))
         try:
             done = pool.map(partial(_run, workspace=workspace, kernels=kernels), notebooks)
             executed = list(track(done, "Running notebooks", len(notebooks)))
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-            for kernel in kernels.started:
-                kernel.abandon()
+            kernels.kill()
             pool.shutdown()
     return {page.name: notebook for page, notebook in zip(notebooks, executed, strict=True)}

@@ -1,10 +1,5 @@
 """Write a study's figures and result tables as files."""
 
-import importlib
-import multiprocessing
-import os
-import signal
-import threading
 from collections.abc import Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -16,6 +11,7 @@ from tastebook.presentation.presets import Preset
 from tastebook.presentation.text import to_csv
 from tastebook.presentation.view import View
 from tastebook.report.pages import charts
+from tastebook.report.processes import follow_parent, workers
 
 _MOST_PROCESSES = 4
 
@@ -36,11 +32,8 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
 
 @contextmanager
 def drawing_pool() -> Iterator[Executor]:
-    """Processes that load matplotlib at once, so that they are ready by the time that the results are."""
-    with ProcessPoolExecutor(min(cores(), _MOST_PROCESSES), multiprocessing.get_context("spawn"), _prepare) as pool:
+    with ProcessPoolExecutor(min(cores(), _MOST_PROCESSES), workers(), follow_parent) as pool:
         try:
-            for _ in range(min(cores(), _MOST_PROCESSES)):
-                pool.submit(int)
             yield pool
         finally:
             pool.shutdown(cancel_futures=True)
@@ -49,15 +42,6 @@ def drawing_pool() -> Iterator[Executor]:
 def draw_figures(view: View, preset: Preset, pool: Executor) -> list[Future[dict[str, bytes]]]:
     """Start on each figure as soon as its chapter's results are there: PDF, SVG and PNG, its data and its caption."""
     return [pool.submit(_files, chart, view.colours, view.info.simulated, preset) for chart in charts(view)]
-
-
-def _prepare() -> None:
-    """Also end the worker when its parent dies: it would otherwise wait for ever."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    threading.Thread(target=lambda: (parent.join(), os._exit(1)), daemon=True).start()  # type: ignore[func-returns-value]
-    importlib.import_module("tastebook.presentation.canvas")
 
 
 def write_results(view: View, folder: Path, *, published: bool) -> None:
