@@ -96,10 +96,8 @@ def score(folder):
     rng = np.random.default_rng(0)
     golds = rng.uniform(1, 5, 9_735).round(3)
     p, g = (golds + rng.normal(size=len(golds))).tolist(), golds.tolist()
-    (ours, found), (theirs, wanted) = (
-        timed(lambda: tastebook.score(p, g), 20),
-        timed(lambda: peers.double_loop(p, g), 1),
-    )
+    ours, found = timed(lambda: tastebook.score(p, g), 20)
+    theirs, wanted = timed(lambda: peers.double_loop(p, g), 1)
     assert abs(found["pairwise_accuracy"] - wanted) < 1e-12
     report("`score` on lists of 9,735 ratings, against the double loop", ours, theirs, faster=1000)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hatchling.builders.wheel import WheelBuilder
 
+import tastebook
 from helpers import odd_study
 
 ROOT = Path(__file__).parents[1]
@@ -42,21 +43,29 @@ def test_the_wheel_carries_the_whole_template(tmp_path):
     assert "is valid" in python("-m", "tastebook", "check", odd_study(tmp_path), **site)
 
 
+def test_type_checkers_see_every_public_name():
+    stub = {}
+    exec((ROOT / "analysis/tastebook/__init__.pyi").read_text(), stub)
+    declared = {name: value for name, value in stub.items() if not name.startswith("__")}
+    assert declared == {name: getattr(tastebook, name) for name in tastebook.__all__}
+
+
 def test_kernels_run_where_no_cache_can_be_written():
     """Root can write anywhere, so numba is left only a cache locator that never applies."""
     script = "import tastebook; print(tastebook.score([1, 2, 3], [1, 3, 2])['SROCC'])"
     assert float(python("-c", script, NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator")) == 0.5
 
 
-def test_forked_workers_can_score_after_their_parent_has():
+def test_forked_workers_can_score_after_their_parent_has(tmp_path):
     script = """
-import multiprocessing, tastebook
+import multiprocessing, sys, tastebook
 from helpers import *
-world = ratings(users=300, items=200)
+world = ratings(users=600, items=500)
+personal_model(world).to_parquet(sys.argv[1], use_dictionary=False)
 def value(_):
-    return tastebook.evaluate(gold_of(world), {"m": personal_model(world)}).metrics["value"][0]
+    return tastebook.evaluate(gold_of(world), {"m": sys.argv[1]}).metrics["value"][0]
 first = value(0)
 with multiprocessing.get_context("fork").Pool(2) as pool:
     print(pool.map(value, range(2)) == [first, first])
 """
-    assert python("-c", script, cwd=ROOT / "tests", TASTEBOOK_THREADS="2").strip() == "True"
+    assert python("-c", script, tmp_path / "m.parquet", cwd=ROOT / "tests", TASTEBOOK_THREADS="2").strip() == "True"

@@ -39,6 +39,10 @@ def _on_ratings(dataset: Dataset, rows: Rows) -> Found:
     }
 
 
+def _lean(label: Ints) -> Floats:
+    return np.select([label == A, label == B], [1.0, -1.0], 0.0)
+
+
 def _votes(dataset: Dataset, rows: Rows) -> tuple[Ints, Ints]:
     """Each vote's pair of images, whichever side they were shown on, and its label with the lower code as side a."""
     a, b, label = rows["item"], rows["item_b"], np.minimum(rows["label"], TIE)
@@ -48,13 +52,13 @@ def _votes(dataset: Dataset, rows: Rows) -> tuple[Ints, Ints]:
         return unit, label
     # Agreeing with oneself is no agreement: a user has one vote on two images, which is a tie if theirs cancel.
     ballots, ballot = np.unique(unit * len(dataset.users) + rows["user"], return_inverse=True)
-    lean = np.bincount(ballot, np.select([label == A, label == B], [1.0, -1.0], 0.0))
+    lean = np.bincount(ballot, _lean(label))
     return ballots // len(dataset.users), np.select([lean > 0, lean < 0], [A, B], TIE)
 
 
 def _on_pairs(dataset: Dataset, rows: Rows) -> Found:
     unit, label = _votes(dataset, rows)
-    lean = np.select([label == A, label == B], [1.0, -1.0], 0.0)
+    lean = _lean(label)
     others = stats.mean_of_others(lean, unit)
     counted = ~np.isnan(others) & (label < TIE)
     accuracy = float(np.mean(0.5 + 0.5 * np.sign(others * lean)[counted])) if counted.any() else np.nan

@@ -85,11 +85,7 @@ class Scorer:
         """Say what an interval or a test at this level treats as sampled."""
         if not self.settings.intervals:
             return None
-        if level == "population":
-            return "these raters, new images"
-        if not self.info.has_users:
-            return f"clustered by {self.info.clusters}"
-        return "two-way" if self.settings.uncertainty == "two-way" else "users only, these exact images"
+        return "these raters, new images" if level == "population" else self.info.sampled(self.settings.uncertainty)
 
     @cached_property
     def draws(self) -> list[tuple[Bools | slice, Rows]]:

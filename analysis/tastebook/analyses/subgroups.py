@@ -39,6 +39,7 @@ def _members(scorer: Scorer, attribute: Attribute) -> Iterator[tuple[int, str, B
 
 
 def groups(scorer: Scorer, model: str, attribute: Attribute) -> Iterator[Group]:
+    """Each table scores the groups anew: keeping their jackknife terms would take rows × attributes × models."""
     rows, users = scorer.panel.rows, scorer.scores(model).users
     everyone = count_distinct(rows["user"]) if users is None else int(users.scored.sum())
     for code, name, keep in _members(scorer, attribute):

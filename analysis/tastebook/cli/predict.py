@@ -72,8 +72,7 @@ def predict(
     manifest, journal = (f"{WORKSPACE}/{slug('predict', path.name)}.{kind}" for kind in ("json", "jsonl"))
     with open_output(path.parent, manifest, say) as output:
         output.require_free(path.name)
-    settings = spec.settings
-    fingerprint = digest(dataset, model, embed, batch_size, settings.seed, settings.ks, settings.draws)
+    fingerprint = digest(dataset, model, embed, batch_size, *spec.settings.episodes)
     with redirect_stdout(sys.stderr), threadpool_limits(1 if model[0] in spec.baselines else None):
         work = _work(*model, spec, dataset, embed, batch_size)
         table, findings = work.finish(run_steps(work, path.parent / journal, fingerprint, track, resume=resume))

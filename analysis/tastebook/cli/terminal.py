@@ -11,9 +11,10 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 
 from tastebook.core.columns import METRICS, TIE_RULES
 from tastebook.presentation import words
+from tastebook.presentation.rows import by, records
 from tastebook.presentation.standing import verdict
 from tastebook.presentation.tabular import protocol_notes
-from tastebook.presentation.view import Place, View, by, records
+from tastebook.presentation.view import Place, View
 
 T = TypeVar("T")
 _LOG_EVERY = 2.0
@@ -48,7 +49,7 @@ def _print_rows(rows: list[list[str]]) -> None:
 
 def _print_place(place: Place) -> None:
     table, pairs = place.table("metrics"), place.dataset.kind == "pairs"
-    print(f"\n{place.title}{' (unseen users)' * (place.split in place.dataset.unseen)}: {verdict(place)}")
+    print(f"\n{place.title}{place.whose}: {verdict(place)}")
     for level, rows in table.groupby("level", sort=False):
         key = "ties" if pairs else "metric"
         columns = [name for name in (TIE_RULES if pairs else METRICS) if (rows[key] == name).any()]
@@ -82,7 +83,7 @@ def print_table(name: str, table: pd.DataFrame) -> None:
 
 def print_findings(findings: pd.DataFrame) -> None:
     for row in records(findings):
-        about = ", ".join(name for name in (row.dataset, row.model) if words.given(name))
+        about = words.subject(row)
         print(f"{row.severity}{f' ({about})' if about else ''}: {row.message}")
 
 

@@ -13,6 +13,8 @@ from tastebook.core.study import DatasetInfo
 
 TRAIN = "train"
 NOT_GIVEN = "(not given)"
+NOT_ATTRIBUTES = ("prompt", "prompt_id", "image")
+"""The columns of items that stay text, and that results are never broken down by."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,6 +32,11 @@ class Settings:
         """What intervals treat as sampled, or None when they are off."""
         return self.uncertainty if self.intervals else None
 
+    @property
+    def episodes(self) -> tuple[object, ...]:
+        """The settings that decide the k-shot tasks, and so all that a predictor's output depends on."""
+        return self.seed, self.ks, self.draws
+
 
 @dataclass(frozen=True)
 class ModelInfo:
@@ -64,6 +69,12 @@ class DatasetInfo:
         if self.kind == "pairs":
             return "pair", "pairwise_accuracy", self.ties
         return "user" if self.has_users else "population", "srocc", None
+
+    def sampled(self, uncertainty: Uncertainty) -> str:
+        """Say what this data set's intervals treat as sampled, at any level but the population's."""
+        if not self.has_users:
+            return f"clustered by {self.clusters}"
+        return "two-way" if uncertainty == "two-way" else "users only, these exact images"
 
 
 @dataclass(frozen=True)

@@ -29,16 +29,19 @@ class Gaussian:
 
     def __call__(self, task: Task) -> Floats:
         known = ~np.isnan(self.mean[task.context_items])
-        seen, residuals = (
-            self.loadings[task.context_items[known]],
-            (task.context_ratings - self.mean[task.context_items])[known],
-        )
+        seen = self.loadings[task.context_items[known]]
+        residuals = (task.context_ratings - self.mean[task.context_items])[known]
         taste = np.linalg.solve(seen.T @ seen + self.noise * np.eye(seen.shape[1]), seen.T @ residuals)
         return self.mean[task.items] + (self.loadings[task.items] * taste).sum(axis=1)
 
 
 def _outer(rows: Floats) -> Floats:
     return rows[:, :, None] * rows[:, None, :]
+
+
+def _sums(members: csr_array, matrices: Floats) -> Floats:
+    """For each row of `members`, the sum of the matrices that it marks."""
+    return (members @ matrices.reshape(len(matrices), -1)).reshape(-1, *matrices.shape[1:])
 
 
 def _fit(rows: Rows, shape: tuple[int, int], rank: int) -> tuple[Gaussian, Floats]:
@@ -49,19 +52,12 @@ def _fit(rows: Rows, shape: tuple[int, int], rank: int) -> tuple[Gaussian, Float
     rated, residuals = (csr_array((values, (user, item)), shape) for values in (np.ones(len(rows)), residual))
     noise = floor = max(float(residual.var()), 1e-12)
     # A fixed start, which only has to be in general position.
-    loadings, eye = (
-        np.sqrt(noise / rank) * np.sin(np.outer(np.arange(1, shape[1] + 1), np.sqrt(np.arange(rank) + 2))),
-        np.eye(rank),
-    )
+    loadings = np.sqrt(noise / rank) * np.sin(np.outer(np.arange(1, shape[1] + 1), np.sqrt(np.arange(rank) + 2)))
+    eye = np.eye(rank)
     for _ in range(_STEPS):
-        covariance = np.linalg.inv(
-            (rated @ _outer(loadings).reshape(-1, rank**2)).reshape(-1, rank, rank) / noise + eye
-        )
+        covariance = np.linalg.inv(_sums(rated, _outer(loadings)) / noise + eye)
         taste = np.einsum("urs,us->ur", covariance, residuals @ loadings) / noise
-        moments, cross = (
-            (rated.T @ (covariance + _outer(taste)).reshape(-1, rank**2)).reshape(-1, rank, rank),
-            residuals.T @ taste,
-        )
+        moments, cross = _sums(rated.T, covariance + _outer(taste)), residuals.T @ taste
         loadings = np.linalg.solve(moments + _SHRINKAGE * eye, cross[:, :, None])[:, :, 0]
         unexplained = (residual**2).sum() - 2 * (loadings * cross).sum() + (_outer(loadings) * moments).sum()
         noise = max(float(unexplained) / len(rows), 1e-3 * floor)

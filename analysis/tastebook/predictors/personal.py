@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Floats, Ints, run_starts
-from tastebook.core.data import TRAIN, Dataset, Rows
+from tastebook.core.data import NOT_ATTRIBUTES, TRAIN, Dataset, Rows
 from tastebook.core.episodes import MIN_QUERIES, draw_episodes
 from tastebook.core.errors import InputError
 from tastebook.core.findings import Finding
@@ -86,7 +86,7 @@ def personal_work(model: Model, dataset: Dataset, asked: list[Task], name: str) 
 def _typed(frame: pd.DataFrame) -> pd.DataFrame:
     """Attributes with blanks as nulls, and columns of numbers as numbers."""
     frame = frame.mask(frame == "")
-    for name in frame.columns.difference(["prompt", "prompt_id", "image"]):
+    for name in frame.columns.difference(NOT_ATTRIBUTES):
         numbers = pd.to_numeric(frame[name], errors="coerce")
         if numbers.count() == frame[name].count():
             frame[name] = numbers

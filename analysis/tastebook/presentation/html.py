@@ -4,8 +4,8 @@ import base64
 from html import escape
 
 from tastebook.presentation.blocks import Block, Cell, Chart, Downloads, Heading, Notices, Table, Text
-from tastebook.presentation.view import records
-from tastebook.presentation.words import given
+from tastebook.presentation.rows import records
+from tastebook.presentation.words import subject
 
 _NOTICE_STYLES = {"serious": "danger", "warning": "warning", "note": "note"}
 _FORMATS = ("pdf", "svg", "png", "csv")
@@ -42,7 +42,7 @@ def _notices(notices: Notices) -> str:
     for (severity, code), found in notices.findings.groupby(["severity", "code"], sort=False):
         lines = []
         for row in records(found):
-            about = ", ".join(name for name in (row.dataset, row.model) if given(name))
+            about = subject(row)
             lines.append(f"<p>{f'<strong>{escape(about)}.</strong> ' if about else ''}{escape(row.message)}</p>")
         title = f"{severity.capitalize()}: {code.replace('_', ' ')}"
         boxes.append(

@@ -12,15 +12,10 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from tastebook.presentation.view import PALETTE
+from tastebook.presentation.presets import Colours, palette
 
-Colours = Mapping[str, str] | None
 MARKERS = ("o", "s", "^", "D", "v", "P", "X")
 GREY = "#444444"
-
-
-def palette(names: Sequence[str], colours: Colours) -> dict[str, str]:
-    return {name: (colours or {}).get(name, default) for name, default in zip(names, cycle(PALETTE), strict=False)}
 
 
 def _characters(ax: Axes, share: float) -> int:

@@ -13,8 +13,8 @@ from matplotlib.ticker import MaxNLocator
 
 from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.presentation import marks, words
-from tastebook.presentation.marks import Colours
-from tastebook.presentation.view import records
+from tastebook.presentation.presets import Colours, palette
+from tastebook.presentation.rows import records
 
 Models = Sequence[str] | Mapping[str, str] | None
 _HEADLINES = {"level": ("pair", "user", "population"), "metric": ("srocc",), "ties": ("decisive",)}
@@ -28,7 +28,7 @@ def _prepare(
         raise InputError(f'This plot takes the "{name}" table, but the one given lacks {quoted(absent)}.')
     keys = table.columns.intersection(["model", "model_a", "model_b"])
     known = list(dict.fromkeys(model for key in keys for model in table[key]))
-    colours = marks.palette(
+    colours = palette(
         list(dict.fromkeys([*table.attrs.get("models", ()), *known])),
         {**table.attrs.get("colours", {}), **(colours or {})},
     )
@@ -200,9 +200,8 @@ def plot_generalisation(table: pd.DataFrame, *, models: Models = None, ax: Axes 
     table, _, ax = _prepare(table, "generalisation", "dataset split model native", "", models, None, ax)
     label, scale = _axis(table)
     place = table["dataset"] + (", " + table["split"]).where(table["split"] != "all", "")
-    text = table["value"].map(lambda value: words.number(value, scale > 1)) + table["native"].map(
-        {True: "†", False: ""}
-    )
+    dagger = table["native"].map({True: "†", False: ""})
+    text = table["value"].map(lambda value: words.number(value, scale > 1)) + dagger
     marks.heat(ax, table.assign(place=place, text=text), rows="model", columns="place", chance=0.5 * (scale > 1))
     return marks.finish(ax, table, label)
 

@@ -5,7 +5,8 @@ from itertools import combinations
 import pandas as pd
 
 from tastebook.presentation import words
-from tastebook.presentation.view import Place, records
+from tastebook.presentation.rows import records
+from tastebook.presentation.view import Place
 
 
 def versus(comparisons: pd.DataFrame, model: str) -> pd.DataFrame:

@@ -9,7 +9,8 @@ import pandas as pd
 from tastebook.core.study import Published
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Cell, Table
-from tastebook.presentation.view import Place, by
+from tastebook.presentation.rows import by
+from tastebook.presentation.view import Place
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,13 @@ class Column:
     def published(self) -> list[Published]:
         here = (self.place.dataset.name, self.place.split, self.level, self.metric, self.ties)
         return [p for p in self.place.view.info.published if (p.dataset, p.split, p.level, p.metric, p.ties) == here]
+
+
+def split_spans(places: Sequence[Place], width: int) -> list[tuple[str, int]]:
+    """The header row above one data set's splits, which have `width` columns each. A lone "all" needs none."""
+    if places[0].dataset.scored == ("all",):
+        return []
+    return [("", 1), *((place.split + place.whose, width) for place in places)]
 
 
 def reported(columns: Sequence[Column]) -> list[list[Cell | str]]:

@@ -1,23 +1,19 @@
 """A study's results as a reader sees them: chosen models, display names and colours."""
 
-from collections import namedtuple
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
-from itertools import cycle
 from typing import Any, Protocol
 
-import numpy as np
 import pandas as pd
 
 from tastebook.core.columns import PUBLISHED
 from tastebook.core.files import slug
 from tastebook.core.study import DatasetInfo, ModelInfo, StudyInfo
 from tastebook.presentation import words
+from tastebook.presentation.presets import palette
 from tastebook.presentation.privacy import publishable
+from tastebook.presentation.rows import where
 
-# Okabe and Ito's colours and Tol's muted ones, without the yellows, which vanish on white.
-PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933", "#555555")
 _MODEL_COLUMNS = ("model", "model_a", "model_b")
 
 
@@ -25,30 +21,6 @@ class Source(Protocol):
     info: StudyInfo
 
     def table(self, name: str) -> pd.DataFrame: ...
-
-
-def where(table: pd.DataFrame, **values: Any) -> pd.DataFrame:
-    """Select the rows with these values. None selects nulls."""
-    keep = np.ones(len(table), dtype=bool)
-    for column, value in values.items():
-        cells = table[column].array
-        keep &= np.asarray(cells.isna() if value is None else cells == value, dtype=bool)
-    return table.take(np.flatnonzero(keep))
-
-
-@cache
-def _row_type(columns: tuple[str, ...]) -> Any:
-    return namedtuple("Row", columns, rename=True)
-
-
-def records(table: pd.DataFrame) -> list[Any]:
-    return list(map(_row_type(tuple(table.columns))._make, table.to_numpy(dtype=object).tolist()))
-
-
-def by(table: pd.DataFrame, *columns: str) -> dict[Any, Any]:
-    """Index a table's rows by one column, or by a tuple of several."""
-    keys = table[columns[0]] if len(columns) == 1 else zip(*(table[column] for column in columns), strict=True)
-    return dict(zip(keys, records(table), strict=True))
 
 
 class View:
@@ -62,7 +34,7 @@ class View:
         self.models = list(self.info.models if models is None else models)
         self.keep_order = keep_order
         self.labels = {model.name: model.label for model in (*self.info.models, *self.models)}
-        default = dict(zip((model.name for model in self.info.models), cycle(PALETTE), strict=False))
+        default = palette([model.name for model in self.info.models], None)
         self.colours = {model.label: model.colour or default[model.name] for model in self.models}
         self.reference = self.labels.get(self.settings.reference or "")
         self.alpha = 1 - self.settings.confidence_level
@@ -97,8 +69,11 @@ class View:
     def places(self, kind: str | None = None, *, featured: bool = False) -> Iterator["Place"]:
         """Yield the scored splits. `featured` passes over validation splits where there are others."""
         for dataset in self.datasets(kind):
-            tests = [split for split in dataset.scored if not split.lower().startswith("val")]
-            yield from (Place(self, dataset, split) for split in (tests if featured and tests else dataset.scored))
+            yield from self.places_of(dataset, featured=featured)
+
+    def places_of(self, dataset: DatasetInfo, *, featured: bool = False) -> list["Place"]:
+        tests = [split for split in dataset.scored if not split.lower().startswith("val")]
+        return [Place(self, dataset, split) for split in (tests if featured and tests else dataset.scored)]
 
     def intervals(self, rows: pd.DataFrame) -> str:
         """Name the kind of interval on some rows of the metrics table."""
@@ -119,6 +94,11 @@ class Place:
         return self.dataset.name if self.split == "all" else f"{self.dataset.name}, {self.split}"
 
     @property
+    def whose(self) -> str:
+        """Goes after the split's name in a heading."""
+        return " (unseen users)" if self.split in self.dataset.unseen else ""
+
+    @property
     def measure(self) -> str:
         return words.measure(*self.dataset.headline)
 
@@ -126,9 +106,7 @@ class Place:
     def intervals(self) -> str:
         if not self.view.settings.intervals:
             return "no intervals"
-        sampled = "two-way" if self.view.settings.uncertainty == "two-way" else "users only, these exact images"
-        sampled = sampled if self.dataset.has_users else f"clustered by {self.dataset.clusters}"
-        return f"{self.view.confidence} intervals ({sampled})"
+        return f"{self.view.confidence} intervals ({self.dataset.sampled(self.view.settings.uncertainty)})"
 
     def name(self, *prefix: str) -> str:
         return slug(*prefix, self.dataset.name, self.split)

@@ -31,6 +31,11 @@ def measure_of(row: Any) -> str:
     return measure(getattr(row, "level", "user"), row.metric, getattr(row, "ties", None))
 
 
+def subject(finding: Any) -> str:
+    """The data set and the model that a finding is about, if any."""
+    return ", ".join(name for name in (finding.dataset, finding.model) if given(name))
+
+
 def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 

@@ -22,6 +22,7 @@ from tastebook.presentation.view import View
 from tastebook.report.pages import Page
 
 _JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
+_PICTURE = re.compile(r"!\[[^\]]*\]\(([^)\s]+)|\{(?:image|figure)\} +([^\s\\]+)")
 
 
 def _for_the_page(notebook: Any) -> Any:
@@ -42,9 +43,7 @@ def _for_the_page(notebook: Any) -> Any:
 
 def _copy_pictures(page: Page, source: Path) -> None:
     """Bring along the pictures that a study's own page shows, from its folder or below."""
-    for name in re.findall(
-        r"!\[[^\]]*\]\(([^)\s]+)|\{(?:image|figure)\} +([^\s\\]+)", page.path.read_text("utf-8", "replace")
-    ):
+    for name in _PICTURE.findall(page.path.read_text("utf-8", "replace")):
         picture = Path("".join(name))
         if not picture.is_absolute() and ".." not in picture.parts and (page.path.parent / picture).is_file():
             (source / picture).parent.mkdir(parents=True, exist_ok=True)
@@ -73,14 +72,13 @@ def _stage(source: Path, view: View, pages: list[Page], notebooks: dict[str, Any
 
     config = yaml.safe_load((template / "_config.yml").read_text("utf-8"))
     config["title"] = view.info.title
-    config["sphinx"]["config"]["html_theme_options"]["logo"] = {
-        "text": html.escape(view.info.title)
-    }  # the theme does not
+    theme = config["sphinx"]["config"]["html_theme_options"]
+    theme["logo"] = {"text": html.escape(view.info.title)}  # which the theme does not escape
     values = {"title": view.info.title, "methods": methods(view), **headline_numbers(view)}
     config["parse"]["myst_substitutions"] = {name: markdown.escape(text) for name, text in values.items()}
     config["execute"] = {"execute_notebooks": "off"}
     if not view.info.simulated:
-        del config["sphinx"]["config"]["html_theme_options"]["announcement"]
+        del theme["announcement"]
     config["sphinx"]["config"] |= {"include_patterns": ["**"], "html_static_path": [], "html_css_files": []}
     (source / "_config.yml").write_text(yaml.safe_dump(config, allow_unicode=True), "utf-8")
 

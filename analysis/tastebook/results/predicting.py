@@ -65,7 +65,7 @@ def _run_predictor(study: Study, name: str, dataset: Dataset, cache: Cache | Non
         return work_of(load_predictor(reference, model.options, folder), dataset, settings, reference)
 
     def key() -> str:
-        return digest("predictor", name, reference, model.options, dataset, settings.seed, settings.ks, settings.draws)
+        return digest("predictor", name, reference, model.options, dataset, *settings.episodes)
 
     _add(study, dataset.name, name, _stored(make, name, key, cache, reuse, track))
 
@@ -80,7 +80,7 @@ def _run_baseline(study: Study, baseline: str, cache: Cache | None, track: Track
             study.log.about(dataset.name, name).add("warning", "baseline_not_run", reason)
         if splits:
             make = partial(baselines.baseline_work, baseline, dataset, splits, settings)
-            key = partial(digest, code_digest(), baseline, dataset, splits, settings.seed, settings.ks, settings.draws)
+            key = partial(digest, code_digest(), baseline, dataset, splits, *settings.episodes)
             with threadpool_limits(1):  # BLAS's sums depend on its threads, which only slow these small matrices
                 _add(study, dataset.name, name, _stored(make, name, key, cache, True, track))
 

@@ -5,23 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
-from tastebook.core.arrays import Bools, Ints, run_starts
+from tastebook.core.arrays import Ints, run_starts
 
 
 @dataclass(frozen=True, eq=False)
 class Layout:
     """Rows sorted by user and then by cluster. A cell is one user's rows in one cluster.
 
-    `users` and `clusters` bound the codes; a subset keeps them, so that estimates from subsets line up.
+    `users` and `clusters` bound the codes; a subset of rows keeps them, so that estimates from subsets line up.
     """
 
     user: Ints
     cluster: Ints
     users: int
     clusters: int
-
-    def subset(self, keep: Bools) -> "Layout":
-        return Layout(self.user[keep], self.cluster[keep], self.users, self.clusters)
 
     @cached_property
     def user_sizes(self) -> Ints:

@@ -29,10 +29,8 @@ def shared_part(predictions: Floats, user: Ints, item: Ints) -> Floats:
     offset, scale, loss = np.zeros(users), (spread > 0).astype(float), np.inf
     for _ in range(_STEPS):
         weight = scale[user]
-        score = np.bincount(item, weight * (x - offset[user]), items) / np.maximum(
-            np.bincount(item, weight**2, items), 1e-30
-        )
-        score = score[item]
+        precision = np.maximum(np.bincount(item, weight**2, items), 1e-30)
+        score = (np.bincount(item, weight * (x - offset[user]), items) / precision)[item]
         centre = user_mean(score)
         centred = score - centre[user]
         scale = user_mean(centred * x) / np.maximum(user_mean(centred**2), 1e-30)

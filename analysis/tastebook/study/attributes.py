@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Floats, Ints
-from tastebook.core.data import NOT_GIVEN, Attribute
+from tastebook.core.data import NOT_ATTRIBUTES, NOT_GIVEN, Attribute
 from tastebook.core.errors import InputError, Problems, quoted, suggest
 from tastebook.study import limits, values
 from tastebook.study.gold import Gold
@@ -17,7 +17,6 @@ from tastebook.study.schema import AttributeSpec, DatasetSpec
 from tastebook.study.table import Log
 from tastebook.study.values import Coded, fold
 
-_NOT_ATTRIBUTES = ("prompt", "prompt_id", "image")
 _PERSONAL = re.compile(r"(^|[_ -])([pu]?id|ip|e-?mail|login|username)$|^((first|last|full|rater)[_ ]?)?name$")
 _FEW_NUMBERS = 7
 _MOST_BANDS = 4
@@ -63,6 +62,8 @@ def _band_names(cuts: list[float]) -> list[str]:
 
 
 def _group(name: str, column: Coded, spec: AttributeSpec, order: list[str], min_size: int) -> tuple[list[str], Ints]:
+    if len(column.values) > 10 * limits.GROUPS and not column.values[:99].str.match(r"-?[\d.,]+$").any():
+        return list(column.values), column.codes  # free text, which no merging of spellings would make usable
     codes, distinct = values.categories(column)
     text = distinct.str.normalize("NFKC")
     thousands = text[text.str.contains(r"\d,\d")].str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?").all()
@@ -93,11 +94,11 @@ def _identifies(name: str, column: Coded) -> bool:
 def _columns(gold: Gold) -> Iterator[tuple[str, Literal["user", "item", "row"], Coded, list[str]]]:
     frames: dict[Literal["user", "item"], pd.DataFrame] = {"user": gold.users, "item": gold.items}
     for unit, frame in frames.items():
-        for name in frame.columns.difference(_NOT_ATTRIBUTES, sort=False):
+        for name in frame.columns.difference(NOT_ATTRIBUTES, sort=False):
             shown = f"item {name}" if unit == "item" and name in gold.users else name
             yield shown, unit, values.code(frame[name], name), frame.attrs.get("orders", {}).get(name, [])
     for name, column in gold.row_attributes.items():
-        if name not in _NOT_ATTRIBUTES:
+        if name not in NOT_ATTRIBUTES:
             yield f"row {name}" if name in gold.users or name in gold.items else name, "row", column, []
 
 
@@ -137,14 +138,7 @@ def make_attributes(gold: Gold, spec: DatasetSpec, min_group_size: int, log: Log
             )
             continue
         with problems.gather():
-            free_text = (
-                len(column.values) > 10 * limits.GROUPS and not column.values[:99].str.match(r"-?[\d.,]+$").any()
-            )
-            groups, codes = (
-                (list(column.values), column.codes)
-                if free_text
-                else _group(name, column, options, order, min_group_size)
-            )
+            groups, codes = _group(name, column, options, order, min_group_size)
             if name in named:
                 limits.check(f'The attribute "{name}"', len(groups), limits.GROUPS, "groups", "Merge its values.")
             if len(groups) > limits.GROUPS:

@@ -38,9 +38,9 @@ def describe_units(ids: pd.Index, key: str, tables: list[Table], log: Log) -> pd
                 continue
             column = values.code(table.frame[name], table.name)
             merged, clashes = per_unit(column, listed.codes, len(listed.values))
-            if len(clashes) and len(
-                clashes := per_unit(values.categories(column), listed.codes, len(listed.values))[1]
-            ):
+            if len(clashes):  # which may be mere spellings of one value
+                clashes = per_unit(values.categories(column), listed.codes, len(listed.values))[1]
+            if len(clashes):
                 raise InputError(
                     f"{table.where(clashes[0])}: {key} {quoted([listed.text()[clashes[0]]])} is listed again with "
                     f"another {name}. Keep one row for each {noun}."

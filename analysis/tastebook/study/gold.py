@@ -7,7 +7,7 @@ import pandas as pd
 
 from tastebook.core.arrays import Ints, run_starts
 from tastebook.core.blockwise import take
-from tastebook.core.data import TRAIN, Rows
+from tastebook.core.data import NOT_ATTRIBUTES, TRAIN, Rows
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.sorting import sort_keys
 from tastebook.core.threads import together
@@ -18,7 +18,7 @@ from tastebook.study.values import Coded
 
 _RATING_COLUMNS = {"user_id", "item_id", "rating", "split"}
 _PAIR_COLUMNS = {"user_id", "item_a", "item_b", "label", "pair_id", "ranking_id", "prompt_id", "prompt", "split"}
-_ITEM_COLUMNS = {"prompt_id", "prompt", "image", "generator"}
+_ITEM_COLUMNS = {*NOT_ATTRIBUTES, "generator"}
 
 
 @dataclass(eq=False)

@@ -70,9 +70,10 @@ class Study:
             for name, model in ((name, self.model(name)) for name in self._order())
         )
         datasets = tuple(dataset.info for dataset in self.datasets.values())
-        return StudyInfo(
+        info = StudyInfo(
             spec.title, spec.simulated, spec.settings, datasets, infos, tables, published, spec.per_user_detail
-        ), panels
+        )
+        return info, panels
 
     def _order(self) -> list[str]:
         return [name for name in {**self.spec.models, **self.names} if name in self.names]

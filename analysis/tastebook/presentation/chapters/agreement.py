@@ -3,8 +3,9 @@
 from tastebook.core.columns import ACCURACY
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Heading, Text
+from tastebook.presentation.rows import by, where
 from tastebook.presentation.tabular import crosstab
-from tastebook.presentation.view import View, by, where
+from tastebook.presentation.view import Place, View
 
 _NAMES = {
     "icc_2_1": "ICC(2,1): one rater",
@@ -26,9 +27,7 @@ def statistics(view: View) -> Blocks:
         table = where(view.table("agreement"), dataset=dataset.name).dropna(subset="value")
         if table.empty:
             continue
-        place = next(
-            place for place in view.places() if place.dataset == dataset and place.split == table["split"].iloc[0]
-        )
+        place = Place(view, dataset, table["split"].iloc[0])
         found, said = by(where(table, split=place.split), "statistic"), []
         if icc := found.get("icc_2_1"):
             said.append(

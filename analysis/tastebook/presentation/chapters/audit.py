@@ -1,5 +1,6 @@
 """The checks for the field's usual mistakes, and what they found."""
 
+from tastebook.core.data import TRAIN
 from tastebook.core.errors import count
 from tastebook.presentation.blocks import Blocks, Cell, Notices, Table, Text
 from tastebook.presentation.view import View
@@ -12,11 +13,9 @@ def applies(view: View) -> bool:
 def _checks(view: View) -> list[tuple[str, str, bool]]:
     """Each check's finding code, what it looks for, and whether this study has what it needs."""
     splits, datasets = view.table("splits"), view.datasets()
-    trained = [dataset for dataset in datasets if "train" in set(splits["split"][splits["dataset"] == dataset.name])]
-    rated, personal = (
-        [d for d in view.datasets("ratings") if d.has_users],
-        bool(view.table("coverage")["personalised"].any()),
-    )
+    trained = [dataset for dataset in datasets if TRAIN in set(splits["split"][splits["dataset"] == dataset.name])]
+    rated = [dataset for dataset in view.datasets("ratings") if dataset.has_users]
+    personal = bool(view.table("coverage")["personalised"].any())
     return [
         ("unseen_users_in_train", "“Unseen” users who appear in train", any(d.unseen and d.has_users for d in trained)),
         ("seen_and_unseen_mixed", "Seen and unseen users in one split", any(d in rated for d in trained)),
@@ -40,20 +39,14 @@ def checklist(view: View) -> Blocks:
     found, checks = view.table("findings")["code"].value_counts(), _checks(view)
     ran, raised = sum(can or code in found for code, _, can in checks), sum(code in found for code, _, _ in checks)
     yield Text(f"{count(ran, 'check')} of {len(checks)} could be run on this study, and {raised} found something.")
+    rows: list[list[Cell | str]] = []
+    for code, what, can in checks:
+        quiet = "clear" if can else "cannot be checked"
+        rows.append([what, Cell(count(int(found[code]), "finding"), bold=True) if code in found else quiet])
     yield Table(
         "A check cannot run without what it examines: a train split, say, or a declared trained_on or optimised_for.",
         ["Check", "Result"],
-        [
-            [
-                what,
-                Cell(count(int(found[code]), "finding"), bold=True)
-                if code in found
-                else "clear"
-                if can
-                else "cannot be checked",
-            ]
-            for code, what, can in checks
-        ],
+        rows,
         text_columns=2,
     )
 

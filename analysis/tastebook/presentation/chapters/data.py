@@ -3,7 +3,8 @@
 from tastebook.core.files import slug
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Notices, Table, Text
-from tastebook.presentation.view import View, by, records, where
+from tastebook.presentation.rows import by, records, where
+from tastebook.presentation.view import View
 
 _LEFT_OUT = (
     "users_left_out", "missing_predictions", "unused_predictions", "repeated_ratings", "repeated_pairs", "not_run",

@@ -2,7 +2,8 @@
 
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Table, Text
-from tastebook.presentation.view import Place, View, by, records, where
+from tastebook.presentation.rows import by, records, where
+from tastebook.presentation.view import Place, View
 
 _MODELS_IN_A_FIGURE = 6
 _CAPTIONS = {

@@ -5,8 +5,9 @@ import pandas as pd
 from tastebook.core.files import slug
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Table, Text
+from tastebook.presentation.rows import records, where
 from tastebook.presentation.tabular import crosstab
-from tastebook.presentation.view import View, records, where
+from tastebook.presentation.view import View
 
 
 def applies(view: View) -> bool:

@@ -6,10 +6,11 @@ import pandas as pd
 
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Notices, Table, Text
+from tastebook.presentation.rows import records, where
 from tastebook.presentation.tabular import crosstab
-from tastebook.presentation.view import Place, View, records, where
+from tastebook.presentation.view import Place, View
 
-_MODELS_IN_A_FIGURE = 7
+_LINES_IN_A_FIGURE = 7
 _ATTRIBUTES_IN_FIGURES = 2
 
 
@@ -43,8 +44,8 @@ def _sentence(rows: pd.DataFrame, alpha: float) -> str:
 
 
 def _seen_reference(place: Place, models: list[str]) -> Blocks:
-    for other in place.view.places("ratings", featured=True):
-        if other.dataset == place.dataset and other.split not in place.dataset.unseen and other != place:
+    for other in place.view.places_of(place.dataset, featured=True):
+        if other.split not in place.dataset.unseen and other != place:
             rows = other.ranking()[other.ranking()["model"].isin(models)]
             if len(rows):
                 yield Text(
@@ -60,13 +61,13 @@ def curves(view: View) -> Blocks:
         few, models = table[table["few_shot"]], list(table["model"].unique())
         yield Heading(place.title)
         yield from (Text(_sentence(rows, view.alpha)) for _, rows in few.groupby("model", sort=False))
-        which = f" Only the first {_MODELS_IN_A_FIGURE} models are drawn." * (len(models) > _MODELS_IN_A_FIGURE)
+        which = f" Only the first {_LINES_IN_A_FIGURE} models are drawn." * (len(models) > _LINES_IN_A_FIGURE)
         caption = (
             f"User SROCC against the number of ratings known of a new user on {place.title}, with {place.intervals}; "
             f"n = {table['n'].max():,} users, on the same query rows at every k. Dashed models take no examples, and "
             f"are drawn without intervals.{which}"
         )
-        yield Chart(place.name("kshot"), "kshot", table[table["model"].isin(models[:_MODELS_IN_A_FIGURE])], caption)
+        yield Chart(place.name("kshot"), "kshot", table[table["model"].isin(models[:_LINES_IN_A_FIGURE])], caption)
         gains = few.assign(ci_low=few["gain_low"], ci_high=few["gain_high"])
         yield Table(
             "The gain is paired, over the model’s smallest k. Its p-value is Holm-corrected over k. “Worse” is the "
@@ -92,14 +93,9 @@ def curves(view: View) -> Blocks:
 def groups(view: View) -> Blocks:
     for place, curve in _curves(view):
         table, leader = place.table("kshot_subgroups", metric="srocc"), curve["model"].iloc[0]
-        comparable = [
-            (name, rows)
-            for name, rows in where(table, model=leader).groupby("attribute", sort=False)
-            if rows["group"].nunique() > 1
-        ]
-        for attribute, rows in [found for found in comparable if found[1]["group"].nunique() <= 7][
-            :_ATTRIBUTES_IN_FIGURES
-        ]:
+        by_attribute = where(table, model=leader).groupby("attribute", sort=False)
+        drawable = [(name, rows) for name, rows in by_attribute if 1 < rows["group"].nunique() <= _LINES_IN_A_FIGURE]
+        for attribute, rows in drawable[:_ATTRIBUTES_IN_FIGURES]:
             caption = (
                 f"The k-shot curve of {leader} by {attribute} on {place.title}, with {place.intervals}. "
                 "The number of users follows each group’s name."

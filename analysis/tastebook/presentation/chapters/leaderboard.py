@@ -9,9 +9,10 @@ from tastebook.core.files import slug
 from tastebook.core.study import DatasetInfo
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Table, Text
+from tastebook.presentation.rows import records, where
 from tastebook.presentation.standing import verdict
-from tastebook.presentation.tabular import Column, grid, protocol_notes, reported, reported_note
-from tastebook.presentation.view import Place, View, records, where
+from tastebook.presentation.tabular import Column, grid, protocol_notes, reported, reported_note, split_spans
+from tastebook.presentation.view import Place, View
 
 
 def applies(view: View) -> bool:
@@ -21,7 +22,7 @@ def applies(view: View) -> bool:
 def _boards(view: View) -> Iterator[tuple[DatasetInfo, list[Place], pd.DataFrame]]:
     """Each rated data set, its splits, and its metrics with the models in the order of the first split's ranking."""
     for dataset in view.datasets("ratings"):
-        places = [Place(view, dataset, split) for split in dataset.scored]
+        places = view.places_of(dataset)
         table = where(view.table("metrics"), dataset=dataset.name)
         if len(table):
             yield dataset, places, places[0].ordered(table)
@@ -37,7 +38,7 @@ def _sizes(rows: pd.DataFrame, unit: str) -> str:
 def headline(view: View) -> Blocks:
     for dataset, places, table in _boards(view):
         level = dataset.headline[0]
-        featured = [place.split for place in view.places(featured=True) if place.dataset == dataset]
+        featured = [place.split for place in view.places_of(dataset, featured=True)]
         rows = where(table[table["split"].isin(featured)], level=level, metric="srocc")
         yield Heading(dataset.name)
         if not dataset.has_users:
@@ -79,8 +80,8 @@ def _tables(
     view: View, dataset: DatasetInfo, table: pd.DataFrame, measures: list[tuple[str, str]], folded: str = ""
 ) -> Blocks:
     """Set splits side by side, with validation splits in a table of their own."""
-    tests = [place for place in view.places(featured=True) if place.dataset == dataset]
-    others = [place for place in view.places() if place.dataset == dataset and place not in tests]
+    tests = view.places_of(dataset, featured=True)
+    others = [place for place in view.places_of(dataset) if place not in tests]
     for places, fold in ((tests, folded), (others, f"{folded or 'The same'}, on validation splits")):
         columns = [
             Column(place, level, metric, "half" if metric == ACCURACY else None)
@@ -89,9 +90,6 @@ def _tables(
         ]
         if columns:
             found = [column.rows("metrics") for column in columns]
-            spans = [
-                (place.split + " (unseen users)" * (place.split in dataset.unseen), len(measures)) for place in places
-            ]
             notes = protocol_notes(shown := pd.concat(found)) + reported_note(columns)
             yield Table(
                 f"Values with {view.intervals(shown)}; the best in each column is bold.{notes}",
@@ -100,7 +98,7 @@ def _tables(
                     *(words.capital(words.measure(column.level, column.metric, column.ties)) for column in columns),
                 ],
                 grid(table, found) + reported(columns),
-                [("", 1), *spans] if dataset.scored != ("all",) else (),
+                split_spans(places, len(measures)),
                 folded=fold,
             )
 

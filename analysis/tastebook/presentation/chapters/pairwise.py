@@ -3,9 +3,10 @@
 from tastebook.core.columns import ACCURACY, TIE_RULES
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Table, Text
+from tastebook.presentation.rows import by, records, where
 from tastebook.presentation.standing import verdict
 from tastebook.presentation.tabular import Column, grid, protocol_notes, reported, reported_note
-from tastebook.presentation.view import Place, View, by, records, where
+from tastebook.presentation.view import Place, View
 
 
 def applies(view: View) -> bool:

@@ -2,7 +2,8 @@
 
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Table, Text
-from tastebook.presentation.view import View, records, where
+from tastebook.presentation.rows import records, where
+from tastebook.presentation.view import View
 
 
 def applies(view: View) -> bool:

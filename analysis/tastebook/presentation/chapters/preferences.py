@@ -2,8 +2,9 @@
 
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Text
+from tastebook.presentation.rows import records, where
 from tastebook.presentation.tabular import crosstab
-from tastebook.presentation.view import View, records, where
+from tastebook.presentation.view import View
 
 _GROUPS_IN_A_FIGURE = 30
 
@@ -29,9 +30,8 @@ def preferred(view: View) -> Blocks:
             )
         yield Text(" ".join(said))
         meaning = " A win rate is in percent, over pairs against another group, and a tie is half a win." * pairs
-        shown = overall[overall.groupby("attribute")["group"].transform("size").le(_GROUPS_IN_A_FIGURE)].head(
-            _GROUPS_IN_A_FIGURE
-        )
+        groups = overall.groupby("attribute")["group"].transform("size")
+        shown = overall[groups <= _GROUPS_IN_A_FIGURE].head(_GROUPS_IN_A_FIGURE)
         if len(shown):
             caption = (
                 f"{words.capital(measure)} by kind of image on {place.title}, with {place.intervals}. "

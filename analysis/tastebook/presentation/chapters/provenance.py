@@ -5,7 +5,8 @@ from dataclasses import asdict
 from tastebook.core.versions import versions
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Cell, Downloads, Table
-from tastebook.presentation.view import View, records
+from tastebook.presentation.rows import records
+from tastebook.presentation.view import View
 
 
 def applies(view: View) -> bool:

@@ -5,8 +5,9 @@ import pandas as pd
 from tastebook.core.errors import count
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Chart, Heading, Table, Text
+from tastebook.presentation.rows import records
 from tastebook.presentation.standing import alike_groups, versus
-from tastebook.presentation.view import Place, View, records
+from tastebook.presentation.view import Place, View
 
 
 def applies(view: View) -> bool:

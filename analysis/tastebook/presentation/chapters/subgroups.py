@@ -2,11 +2,13 @@
 
 import pandas as pd
 
-from tastebook.core.columns import ACCURACY, METRICS
+from tastebook.core.columns import METRICS
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Cell, Chart, Heading, Table, Text
+from tastebook.presentation.gaps import gap_sentence, group_rows, lead_measure
+from tastebook.presentation.rows import records, where
 from tastebook.presentation.tabular import crosstab
-from tastebook.presentation.view import Place, View, records, where
+from tastebook.presentation.view import Place, View
 
 _MODELS_IN_A_FIGURE = 4
 _GROUPS_IN_A_FIGURE = 24
@@ -14,56 +16,6 @@ _GROUPS_IN_A_FIGURE = 24
 
 def applies(view: View) -> bool:
     return any(len(place.table("subgroups")) for place in view.places(featured=True))
-
-
-def lead_measure(place: Place, of_users: bool) -> dict[str, str | None]:
-    """The measure to lead with: the headline, unless unequal rating counts would bias it."""
-    level, metric, ties = place.dataset.headline
-    tests = place.table("subgroup_tests")
-    if tests["uneven_counts"][(tests["unit"] == "user") == of_users].any():
-        metric, ties = ACCURACY, "half"
-    return {"level": level, "metric": metric, "ties": ties}
-
-
-def _rows(place: Place, name: str, of_users: bool, **measure: str | None) -> pd.DataFrame:
-    table = place.table(name, **measure)
-    return place.ordered(table[(table["unit"] == "user") == of_users])
-
-
-def _points(value: float, row: object) -> str:
-    return words.number(value, words.in_percent(row)) + " points" * words.in_percent(row)
-
-
-def gap_sentence(place: Place, of_users: bool) -> str:
-    lead = lead_measure(place, of_users)
-    tests = _rows(place, "subgroup_tests", of_users, **lead).dropna(subset="p_adjusted")
-    if tests.empty:
-        return (
-            f"No gap was tested: that takes intervals, and two groups of {place.view.settings.min_group_size} or more."
-        )
-    measure, clear = words.measure_of(first := records(tests)[0]), tests[tests["p_adjusted"] < place.view.alpha]
-    found = [
-        f"{row.model} does worst where {row.attribute} is “{row.worst_group}”, {_points(row.gap, row)} below "
-        f"“{row.best_group}”"
-        for row in records(clear.sort_values("gap", ascending=False, kind="stable").head(3))
-    ]
-    more = f", and {len(clear) - 3} more in the table" if len(clear) > 3 else ""
-    opening = (
-        f"Significant gaps in {measure}: {'; '.join(found)}{more}." if found else f"No gap in {measure} is significant."
-    )
-    untested = [
-        name
-        for name in _rows(place, "subgroups", of_users)["attribute"].unique()
-        if name not in set(tests["attribute"])
-    ]
-    if untested:
-        opening += f" The groups of {words.listed(untested)} are too small to test."
-    if not (detectable := tests["detectable_gap"][tests["detectable_gap"] > 0].min()) > 0:
-        return opening
-    return (
-        f"{opening} No test here could reliably detect a gap under {_points(detectable, first)}, "
-        "so “not significant” does not mean “fair”."
-    )
 
 
 def _by_group(table: pd.DataFrame, column: str, caption: str, folded: str = "") -> Table:
@@ -96,7 +48,7 @@ def _gaps(place: Place, tests: pd.DataFrame, opening: str, folded: str = "") -> 
 
 def _breakdown(place: Place, of_users: bool) -> Blocks:
     lead = lead_measure(place, of_users)
-    table = _rows(place, "subgroups", of_users, **lead)
+    table = group_rows(place, "subgroups", of_users, **lead)
     if table.empty:
         return
     view, measure = place.view, words.measure_of(records(table)[0])
@@ -109,9 +61,8 @@ def _breakdown(place: Place, of_users: bool) -> Blocks:
     valued = table.dropna(subset="value")
     shown = valued[valued["model"].isin(valued["model"].unique()[:_MODELS_IN_A_FIGURE])]
     sizes = shown.groupby("attribute", sort=False)["group"].nunique()
-    shown = shown[
-        shown["attribute"].isin(sizes.index[sizes.where(sizes <= _GROUPS_IN_A_FIGURE).cumsum() <= _GROUPS_IN_A_FIGURE])
-    ]
+    fitting = sizes[sizes <= _GROUPS_IN_A_FIGURE].cumsum() <= _GROUPS_IN_A_FIGURE
+    shown = shown[shown["attribute"].isin(fitting.index[fitting])]
     if len(shown):
         which = f" for the first {_MODELS_IN_A_FIGURE} models" * (table["model"].nunique() > _MODELS_IN_A_FIGURE)
         caption = (
@@ -120,14 +71,14 @@ def _breakdown(place: Place, of_users: bool) -> Blocks:
         )
         yield Chart(place.name("subgroups", unit), "subgroups", shown, caption)
 
-    if len(tests := _rows(place, "subgroup_tests", of_users, **lead)):
+    if len(tests := group_rows(place, "subgroup_tests", of_users, **lead)):
         widest = tests.sort_values("gap", ascending=False, kind="stable").drop_duplicates("model")
         yield _gaps(place, place.ordered(widest), f"Each model’s widest gap in {measure}.")
         if len(widest) < len(tests):
             yield _gaps(place, tests, f"Gaps in {measure}.", "The gap for every attribute")
     small = f"Groups of fewer than {view.settings.min_group_size} {unit} get no value, and share a row."
     others = [{"metric": metric} for metric in METRICS if metric != lead["metric"] and place.dataset.kind == "ratings"]
-    for rows in (table, *(_rows(place, "subgroups", of_users, **other) for other in others)):
+    for rows in (table, *(group_rows(place, "subgroups", of_users, **other) for other in others)):
         name = words.capital(words.measure_of(records(rows)[0]))
         yield _by_group(rows, "value", f"{name}, with {place.intervals}. {small}", f"{name} by group")
 
@@ -147,13 +98,11 @@ def items(view: View) -> Blocks:
 
 def gains(view: View) -> Blocks:
     for place in view.places(featured=True):
-        table = _rows(place, "subgroup_gains", True, **lead_measure(place, True))
+        table = group_rows(place, "subgroup_gains", True, **lead_measure(place, True))
         if (valued := table.dropna(subset="difference")).empty:
             continue
         top = where(valued, model=valued["model"].iloc[0])
-        most, least = (
-            records(top.loc[[index]])[0] for index in (top["difference"].idxmax(), top["difference"].idxmin())
-        )
+        most, least = records(top.loc[[top["difference"].idxmax(), top["difference"].idxmin()]])
         yield Text(
             f"On {place.title}, {most.model} differs from {most.baseline} by {words.stated(most, 'difference')} where "
             f"{most.attribute} is “{most.group}”, and by {words.stated(least, 'difference')} where {least.attribute} "

@@ -3,9 +3,10 @@
 from tastebook.core.errors import count
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Blocks, Heading, Notices, Table, Text
-from tastebook.presentation.chapters.subgroups import gap_sentence
+from tastebook.presentation.gaps import gap_sentence
+from tastebook.presentation.rows import records, where
 from tastebook.presentation.standing import verdict
-from tastebook.presentation.view import View, records, where
+from tastebook.presentation.view import View
 
 
 def applies(view: View) -> bool:
@@ -34,8 +35,7 @@ def leaders(view: View) -> Blocks:
                 yield Text(verdict(place))
             continue
         unit = {"user": "user", "population": "image", "pair": "pair"}[place.dataset.headline[0]]
-        who = "unseen users" if place.split in place.dataset.unseen else ""
-        yield Heading(f"{place.title} ({who})" if who else place.title)
+        yield Heading(place.title + place.whose)
         yield Text(verdict(place))
         yield Table(
             f"{words.capital(place.measure)} over {count(int(ranking['n'].max()), unit)}, with "

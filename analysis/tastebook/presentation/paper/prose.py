@@ -9,7 +9,8 @@ from importlib.metadata import version
 from tastebook.core.errors import count
 from tastebook.core.study import MIN_RATINGS
 from tastebook.presentation import words
-from tastebook.presentation.view import View, records, where
+from tastebook.presentation.rows import records, where
+from tastebook.presentation.view import View
 
 _DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
 _RULES = {

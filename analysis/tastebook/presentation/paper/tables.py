@@ -9,10 +9,11 @@ from tastebook.core.columns import ACCURACY, TIE_RULES
 from tastebook.core.files import slug
 from tastebook.presentation import words
 from tastebook.presentation.blocks import Cell, Table
-from tastebook.presentation.chapters.subgroups import lead_measure
+from tastebook.presentation.gaps import lead_measure
+from tastebook.presentation.rows import by, records, where
 from tastebook.presentation.standing import versus
-from tastebook.presentation.tabular import Column, crosstab, grid, protocol_notes, reported, reported_note
-from tastebook.presentation.view import Place, View, by, records, where
+from tastebook.presentation.tabular import Column, crosstab, grid, protocol_notes, reported, reported_note, split_spans
+from tastebook.presentation.view import Place, View
 from tastebook.stats.holm import holm
 
 Named = Iterator[tuple[str, Table]]
@@ -91,13 +92,7 @@ def _result_tables(view: View, models: Sequence[str], reference: str | None, dat
             + " The population level compares each image’s mean prediction with its mean rating."
         )
         if own and (table := _models_table(view, columns, header, opening, models, reference)):
-            spans = [
-                (place.split + " (unseen users)" * (place.split in dataset.unseen), len(measures)) for place in own
-            ]
-            yield (
-                slug("ratings", dataset.name),
-                replace(table, spans=[("", 1), *spans] if dataset.scored != ("all",) else ()),
-            )
+            yield slug("ratings", dataset.name), replace(table, spans=split_spans(own, len(measures)))
     paired = [place for place in places if place.dataset.kind == "pairs"]
     if paired:
         columns = [Column(place, "pair", ACCURACY, place.dataset.ties) for place in paired]
@@ -111,9 +106,8 @@ def _result_tables(view: View, models: Sequence[str], reference: str | None, dat
         rules: list[str] = [rule for rule in TIE_RULES if rule in set(used["ties"])]
         thresholds = used["tie_threshold"].dropna().unique()
         t = f"t = {thresholds[0]:g}" if len(thresholds) == 1 else f"t tuned on {place.dataset.tie_threshold}"
-        opening = f"Accuracy in percent on {place.title} under each tie rule." + f" The pickapic rule has {t}." * bool(
-            len(thresholds)
-        )
+        opening = f"Accuracy in percent on {place.title} under each tie rule."
+        opening += f" The pickapic rule has {t}." if len(thresholds) else ""
         columns = [Column(place, "pair", ACCURACY, rule) for rule in rules]
         if rules and (table := _models_table(view, columns, rules, opening, models, reference)):
             yield place.name("rules"), table
