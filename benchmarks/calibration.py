@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from scipy import stats
 
+from calibration_gains import GAINS, gain_case, personalisation
 from calibration_groups import AGREEMENT, GROUPS, agreement_case, group_case
 from tastebook.core.columns import METRICS
 from tastebook.core.threads import cores
@@ -151,6 +152,7 @@ def pair_case(world, studies, seed=0):
 
 def run(name, studies):
     cases = ((RATINGS, rating_case), (PAIRS, pair_case), (GROUPS, group_case), (AGREEMENT, agreement_case))
+    cases += ((GAINS, gain_case),)
     return next(case(worlds[name], studies) for worlds, case in cases if name in worlds)
 
 
@@ -163,8 +165,24 @@ def table(results, columns, titles, kind="Level"):
     return "\n".join(lines)
 
 
+def gain_table(results):
+    lines = [
+        "| Design | True value | Mean estimate | Covers the true value | Covers the mean estimate |",
+        "|---" * 5 + "|",
+    ]
+    for name in GAINS:
+        truth, mean, of_truth, of_mean = results[name]
+        lines.append(f"| {name} | {truth:.3f} | {mean:.3f} | {100 * of_truth:.1f} | {100 * of_mean:.1f} |")
+    return "\n".join(lines)
+
+
 def out_of_bounds(results):
     for name, cells in results.items():
+        if name in GAINS:
+            # The personalisation gain is biased by its definition, so only the width of its interval has bounds.
+            coverage = cells.of_mean if GAINS[name][0] is personalisation else cells.of_truth
+            yield from [] if 0.92 <= coverage <= 0.98 else [f"{name}: {cells}"]
+            continue
         lowest, highest = (0.90, 1) if name.startswith("Accuracy near 1") else (0.92, 0.98)
         for key, rates in cells.items():
             coverage, false = (0.95, rates[0]) if name in GROUPS else (*rates, 0)[:2]
@@ -176,7 +194,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=2000)
     studies = parser.parse_args().studies
-    names = [*GROUPS, *AGREEMENT, *RATINGS, *PAIRS]
+    names = [*GROUPS, *AGREEMENT, *RATINGS, *GAINS, *PAIRS]
     with ProcessPoolExecutor(cores()) as pool:
         results = dict(zip(names, pool.map(run, names, [studies] * len(names)), strict=True))
     text = "\n\n".join(
@@ -189,6 +207,8 @@ def main():
             table({name: results[name] for name in GROUPS}, METRICS, ["SROCC", "PLCC", "tau-b", "Accuracy"], "Test"),
             "Agreement, as **coverage**.",
             table({name: results[name] for name in AGREEMENT}, STATISTICS, ["ICC(2,1)", "Alpha", "Crowd SROCC"], "Of"),
+            "Gains in user SROCC, the drop in accuracy, and preferences, with **coverage** in percent.",
+            gain_table(results),
         ]
     )
     print(text)

@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
+import calibration_gains
 import calibration_groups
 from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, run_study, select
 from tastebook import InputError, evaluate
@@ -156,6 +157,12 @@ def test_adjustment_tells_an_atypical_group_from_a_failed_one():
     row = one(srocc(evaluate(noisy, {"m": global_model(world, 0.2)}).regression, attribute="group"))
     assert row.unadjusted < -0.1
     assert abs(row.coefficient) < 0.02
+
+
+def test_the_personalisation_gain_is_near_a_known_one_where_raters_are_many():
+    found = calibration_gains.gain_case(next(iter(calibration_gains.GAINS.values())), 40)
+    assert found.mean == pytest.approx(found.truth, abs=0.015)
+    assert found.of_truth >= 0.85
 
 
 def test_a_sample_of_the_calibration_study():

@@ -25,7 +25,8 @@ def gains(view: View) -> Blocks:
         )
         caption = (
             f"Personalisation gain on {place.title}: each model’s user SROCC minus that of its own predictions without "
-            f"their personal part, with paired {place.intervals}; n = {top.n:,} users."
+            f"their personal part, with paired {place.intervals}; n = {top.n:,} users. Where images have few raters "
+            "the gain is understated, and the intervals do not allow for that."
         )
         yield Chart(place.name("personalisation"), "personalisation", table, caption)
         yield Table(
