@@ -166,10 +166,8 @@ def table(results, columns, titles, kind="Level"):
 
 
 def gain_table(results):
-    lines = [
-        "| Design | True value | Mean estimate | Covers the true value | Covers the mean estimate |",
-        "|---" * 5 + "|",
-    ]
+    lines = ["| Design | True value | Mean estimate | Covers the true value | Covers the mean estimate |"]
+    lines.append("|---|---|---|---|---|")
     for name in GAINS:
         truth, mean, of_truth, of_mean = results[name]
         lines.append(f"| {name} | {truth:.3f} | {mean:.3f} | {100 * of_truth:.1f} | {100 * of_mean:.1f} |")
