@@ -9,7 +9,7 @@ from pathlib import Path
 from hatchling.builders.wheel import WheelBuilder
 
 import tastebook
-from helpers import odd_study
+from helpers import global_model, gold_of, odd_study, ratings
 
 ROOT = Path(__file__).parents[1]
 
@@ -54,6 +54,16 @@ def test_kernels_run_where_no_cache_can_be_written():
     """Root can write anywhere, so numba is left only a cache locator that never applies."""
     script = "import tastebook; print(tastebook.score([1, 2, 3], [1, 3, 2])['SROCC'])"
     assert float(python("-c", script, NUMBA_CACHE_LOCATOR_CLASSES="IPythonCacheLocator")) == 0.5
+
+
+def test_output_in_an_encoding_that_lacks_the_minus_sign(tmp_path):
+    world = ratings()
+    gold_of(world).to_csv(tmp_path / "gold.csv", index=False)
+    global_model(world).to_csv(tmp_path / "m.csv", index=False)
+    flags = ["--gold", "gold.csv", "--pred", "模型=m.csv", "--lower-is-better", "模型"]
+    printed = python("-m", "tastebook", "eval", *flags, cwd=tmp_path, PYTHONIOENCODING="ascii")
+    assert r"\u6a21\u578b is the only model, with user SROCC -0." in printed
+    assert 'In split "all"' in printed
 
 
 def test_forked_workers_can_score_after_their_parent_has(tmp_path):

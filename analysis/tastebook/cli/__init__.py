@@ -1,13 +1,28 @@
 """The `tastebook` command. Heavy imports wait until a command runs, so that --help is quick."""
 
+import codecs
+import io
 import sys
 
 from tastebook.core.errors import BuildError, InputError
+
+_PLAIN = str.maketrans({"−": "-", "–": "-", "“": '"', "”": '"', "’": "'", "×": "x", "…": "..."})
+
+
+def _in_ascii(error: UnicodeError) -> tuple[str, int]:
+    """Stand in for what the output's encoding lacks, as a file or a pipe on Windows lacks the minus sign."""
+    assert isinstance(error, UnicodeEncodeError)
+    lacking = error.object[error.start : error.end].translate(_PLAIN)
+    return lacking.encode("ascii", "backslashreplace").decode(), error.end
 
 
 def main() -> None:
     from tastebook.cli.commands import app
 
+    codecs.register_error("tastebook", _in_ascii)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="tastebook")
     try:
         app(prog_name="tastebook")
     except InputError as error:

@@ -42,8 +42,8 @@ class Problems:
 
 
 def quoted(values: Iterable[object], most: int = 12) -> str:
-    """List values in quotes, cut short where they are long or many."""
-    texts = [str(value) for value in values]
+    """List values in quotes, on one line, cut short where they are long or many."""
+    texts = [str(value).replace("\r", "\\r").replace("\n", "\\n") for value in values]
     shown = ", ".join(f'"{text}"' if len(text) <= 120 else f'"{text[:117]}…"' for text in texts[:most])
     return shown + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 

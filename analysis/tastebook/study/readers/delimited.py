@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
-from tastebook.core.errors import InputError
+from tastebook.core.errors import InputError, count
 from tastebook.study import limits
 from tastebook.study.readers.grid import HEAD_ROWS, find_header, recognised, tidy
 from tastebook.study.schema import File
@@ -74,7 +74,8 @@ def _careful(text: str, separator: str, width: int, first: int, name: str) -> pd
                     else "Quote any cell that holds the separator; from R, write row.names = FALSE."
                 )
                 raise InputError(
-                    f"{name}, row {first + len(rows)}: has {len(row)} cells, but the header has {width}. {remedy}"
+                    f"{name}, row {first + len(rows)}: has {count(len(row), 'cell')}, but the header has {width}. "
+                    f"{remedy}"
                 )
             rows.append(row if len(row) == width else [*row, *[""] * width][:width])
     except csv.Error as error:
