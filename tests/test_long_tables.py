@@ -9,12 +9,14 @@ import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import parquet
 from scipy import stats
 
 from helpers import gold_of, one, personal_model, ratings
 from tastebook import InputError, evaluate
 from tastebook.core.sorting import argsort, sort_keys
 from tastebook.study.readers import interning
+from tastebook.study.readers.parquet import read_parquet
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +69,22 @@ def test_long_parquet_files_match_scipy(world, tmp_path, monkeypatch, threads, d
     assert one(results.metrics, level="user", metric="srocc").value == pytest.approx(np.mean(by_user), abs=1e-12)
     assert one(results.metrics, level="pooled", metric="krcc").value == pytest.approx(pooled, abs=1e-12)
     assert results.table("coverage")["tied_share"].item() == world.duplicated(["user_id", "score"], keep=False).mean()
+
+
+@pytest.mark.parametrize("encoding", ["DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"])
+@pytest.mark.parametrize("rows", [3000, 100_000])
+def test_ids_that_parquet_stores_as_differences(world, tmp_path, encoding, rows):
+    gold = world[["user_id", "item_id", "rating"]].sort_index()[:rows]
+    encodings = dict.fromkeys(["user_id", "item_id"], encoding)
+    gold.to_parquet(tmp_path / "gold.parquet", index=False, use_dictionary=False, column_encoding=encodings)
+    assert read_parquet(tmp_path / "gold.parquet", "gold").to_numpy().tolist() == gold.to_numpy().tolist()
+
+
+def test_a_parquet_column_that_occurs_twice_is_refused(tmp_path):
+    table = pa.table([["a"], [1], [2], [3]], names=["item_id", "rating", "x", "x"])
+    parquet.write_table(table, tmp_path / "gold.parquet")
+    with pytest.raises(InputError, match='"x" occurs twice'):
+        evaluate(tmp_path / "gold.parquet")
 
 
 def test_a_null_id_in_a_long_parquet_file_is_named(world, tmp_path):

@@ -12,7 +12,18 @@ import pandas as pd
 import pytest
 
 import tastebook
-from helpers import build_command, global_model, notebook, odd_study, ratings, select, snapshot
+from helpers import (
+    build,
+    build_command,
+    global_model,
+    gold_of,
+    notebook,
+    odd_study,
+    ratings,
+    select,
+    snapshot,
+    write_study,
+)
 from tastebook import InputError
 from tastebook.core.columns import TABLES
 from tastebook.report.output import open_output
@@ -112,6 +123,22 @@ def test_a_failing_notebook_stops_the_build_and_names_the_cell(rebuilt, odd_book
     assert "mine.ipynb failed in cell 5:\n    1 / 0\nZeroDivisionError" in done.stderr
     assert "Traceback" not in done.stderr
     assert snapshot(tmp_path / "out") == snapshot(odd_book)
+
+
+def test_a_script_beside_the_study_is_not_taken_for_a_library(tmp_path):
+    (tmp_path / "study").mkdir()
+    (tmp_path / "study/mine.py").write_text("def reward(prompt, image):\n    return int(image[-7:-4])\n")
+    (tmp_path / "study/code.py").write_text("raise SystemExit('imported')")
+    world = ratings()
+    study = write_study(
+        tmp_path / "study",
+        {"gold.csv": gold_of(world).assign(prompt="a cat", image=world["item_id"] + ".png")},
+        datasets={"d": {"ratings": "gold.csv"}},
+        models={"m": {"predictor": "mine:reward"}},
+        chapters=["summary"],
+    )
+    build(tmp_path, study, "-o", "out")
+    assert "m is the only model" in (tmp_path / "out/html/index.html").read_text()
 
 
 def all_tables(study, cache=None):

@@ -40,6 +40,7 @@ def argsort(values: Floats, groups: Ints | None = None) -> Ints:
     """Return the stable order of finite values, or their order within each of the ascending `groups`."""
     if groups is None:
         return _argsort(values, None)
+    assert (groups[1:] >= groups[:-1]).all()
     order = empty(len(values), np.int64)
 
     def fill(block: slice) -> None:

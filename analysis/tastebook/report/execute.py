@@ -11,7 +11,6 @@ from typing import Any
 import nbformat
 import papermill
 from jupyter_core.utils import ensure_event_loop
-from nbclient.exceptions import DeadKernelError
 
 from tastebook.core.errors import BuildError, InputError
 from tastebook.core.progress import Track
@@ -56,8 +55,8 @@ def _run(page: Page, workspace: Path, kernels: Kernels) -> Any:
         cell = sources.index(error.source) + 1 if error.source in sources else "of parameters"
         source = textwrap.indent(error.source, "    ")
         raise BuildError(f"{page.path.name} failed in cell {cell}:\n{source}\n{error.ename}: {error.evalue}") from None
-    except DeadKernelError:
-        raise BuildError(f"{page.path.name}: the kernel died, perhaps for lack of memory.") from None
+    except RuntimeError as error:  # all that Jupyter's client raises for a kernel that dies while it starts
+        raise BuildError(f"{page.path.name}: the kernel stopped, perhaps for lack of memory. {error}.") from None
     finally:
         ensure_event_loop().close()  # Jupyter's client leaves one open in each thread
     notebook.metadata.pop("papermill", None)

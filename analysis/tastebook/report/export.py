@@ -1,17 +1,18 @@
 """Write a study's figures and result tables as files."""
 
 from collections.abc import Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+from tastebook.core.errors import BuildError
 from tastebook.core.threads import cores
 from tastebook.presentation.blocks import Chart
 from tastebook.presentation.presets import Preset
 from tastebook.presentation.text import to_csv
 from tastebook.presentation.view import View
 from tastebook.report.pages import charts
-from tastebook.report.processes import follow_parent, workers
+from tastebook.report.processes import prepare_worker, workers
 
 _MOST_PROCESSES = 4
 
@@ -32,9 +33,11 @@ def write_files(folder: Path, files: dict[str, bytes]) -> None:
 
 @contextmanager
 def drawing_pool() -> Iterator[Executor]:
-    with ProcessPoolExecutor(min(cores(), _MOST_PROCESSES), workers(), follow_parent) as pool:
+    with ProcessPoolExecutor(min(cores(), _MOST_PROCESSES), workers(), prepare_worker) as pool:
         try:
             yield pool
+        except BrokenExecutor:
+            raise BuildError("A process that draws the figures died, perhaps for lack of memory.") from None
         finally:
             pool.shutdown(cancel_futures=True)
 

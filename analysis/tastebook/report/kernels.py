@@ -33,7 +33,8 @@ class _Worker:
     def kill(self, *_: int) -> None:
         self._process.kill()
 
-    wait, terminate, send_signal = poll, kill, kill  # a provisioner waits only for a process that has ended
+    wait = poll  # a provisioner waits only for a process that has ended
+    terminate = send_signal = kill  # it is only ever asked to stop, and holds nothing to save
 
 
 class _InWorker(LocalProvisioner):
@@ -67,10 +68,9 @@ class Kernels:
 
     def __init__(self, sockets: str) -> None:
         self._started: list[Kernel] = []
-        self.quick, self.fresh = (
-            type("Kernel", (Kernel,), {"sockets": sockets, "started": self._started, "in_worker": in_worker})
-            for in_worker in (workers().get_start_method() == "forkserver", False)
-        )
+        shared = {"sockets": sockets, "started": self._started}
+        self.quick = type("Quick", (Kernel,), shared | {"in_worker": workers().get_start_method() == "forkserver"})
+        self.fresh = type("Fresh", (Kernel,), shared | {"in_worker": False})
 
     def kill(self) -> None:
         for kernel in self._started:

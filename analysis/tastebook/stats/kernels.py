@@ -104,12 +104,13 @@ def _score(x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions:
 
     # The distinct ratings ("levels"), with their sizes and their centred average ranks.
     xs, ys = np.empty(n), np.empty(n)
+    sorted_y = xs  # borrowed, until the predictions are put there
     for i in range(n):
-        xs[i] = y[by_y[i]]
+        sorted_y[i] = y[by_y[i]]
     level_of, edges = np.empty(n, np.int32), np.empty(n + 1, np.int32)
     levels, start, untied_y, rank_yy = 0, 0, 0, 0.0
     while start < n:
-        end = _block_end(xs, start)
+        end = _block_end(sorted_y, start)
         for i in range(start, end):
             level_of[by_y[i]] = levels
         edges[levels] = start
@@ -123,7 +124,7 @@ def _score(x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions:
     for i in range(n):
         level[i] = level_of[by_x[i]]
     for i in range(n):
-        ys[i] = xs[edges[level[i]]]
+        ys[i] = sorted_y[edges[level[i]]]
     for i in range(n):
         xs[i] = x[by_x[i]]
 

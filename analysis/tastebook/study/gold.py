@@ -102,12 +102,13 @@ def code_ratings(judgements: Judgements, log: Log) -> Gold:
     units = [(user.codes, users)] * ("user_id" in table) + [(item.codes, items)]
     others = _lift(table, [name for name in table.columns if name not in _RATING_COLUMNS], units)
 
-    prompts = prompt_clusters(items)
-    cluster, item_codes = np.arange(len(items)), item.codes
+    keys, item_codes = user.codes, item.codes
+    del user, item, units  # the memory of their codes is overwritten from here on
+
+    prompts, cluster = prompt_clusters(items), np.arange(len(items))
     if prompts is not None:
         cluster, order = prompts, sort_keys(prompts)
-        items, item_codes = items.iloc[order], take(np.argsort(order), item.codes, in_place=True)
-    keys = user.codes  # from here on, the codes' memory is reused
+        items, item_codes = items.iloc[order], take(np.argsort(order), item_codes, in_place=True)
     keys *= len(items)
     keys += item_codes
     if len(split.values) > 1:
@@ -119,7 +120,7 @@ def code_ratings(judgements: Judgements, log: Log) -> Gold:
         rating = _average_repeats(rating, keys, starts, "user_id" in table, log)
         others = {name: _agreed(column, source, starts) for name, column in others.items()}
         keys, source = keys[starts], source[starts]
-    owner, item_codes = np.divmod(keys, len(items), keys, item_codes[: len(keys)])
+    owner, item_codes = np.divmod(keys, len(items), out=(keys, item_codes[: len(keys)]))
     columns = {
         "user": owner % len(users) if len(split.values) > 1 else owner,
         "cluster": item_codes if prompts is None else cluster[item_codes],

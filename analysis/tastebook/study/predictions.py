@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -128,6 +129,9 @@ def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = F
     aligned = Aligned(table.name, matcher, "model" in table, draws=list(draw.values))
     for row in np.flatnonzero(known & np.isnan(outputs.reshape(len(table), -1)[:, 0]))[:10_000]:
         aligned.blanks[int(keys[row])] = table.where(row)
+    runs, draws = max(len(run.values), 1), max(len(draw.values), 1)
+    verdicts = "score" not in table and "score_a" not in table
+    prediction = partial(Prediction, personalised="user_id" in table, verdicts=verdicts)
 
     # A split column tells apart two predictions for one key, but only if it speaks of this data set's splits.
     named = {values.fold(name): code for code, name in enumerate(split.values)}
@@ -148,13 +152,12 @@ def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = F
                 if table.sparse and np.isnan(found).all():
                     continue
                 by_k = aligned.splits.setdefault(name, {})
-                shape = (max(len(run.values), 1), 1 if shots == ORDINARY else max(len(draw.values), 1))
-                verdicts = "score" not in table and "score_a" not in table
+                shape = (runs, 1 if shots == ORDINARY else draws)
                 if shape == (1, 1):
-                    by_k[shots] = Prediction(found[None, None], "user_id" in table, verdicts)
+                    by_k[shots] = prediction(found[None, None])
                     continue
                 if shots not in by_k:
-                    by_k[shots] = Prediction(np.full((*shape, *found.shape), np.nan), "user_id" in table, verdicts)
+                    by_k[shots] = prediction(np.full((*shape, *found.shape), np.nan))
                 by_k[shots].values[r, slice(None) if shots == ORDINARY or d < 0 else d] = found  # no draw: every draw
 
     if not aligned.splits and not known.any():

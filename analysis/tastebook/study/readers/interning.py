@@ -25,7 +25,7 @@ _MOST_BYTES = 128
 _GOLDEN_RATIO = 0x9E3779B97F4A7C15
 
 
-def _words(batch: pa.Array, fewest: int) -> Words | None:
+def _as_words(batch: pa.Array, fewest: int) -> Words | None:
     """Each text as a row of `fewest` or more words, with its length in the last byte. None if any is null or long."""
     if batch.null_count or (lengths := compute.binary_length(batch).to_numpy()).max(initial=0) >= _MOST_BYTES:
         return None
@@ -36,7 +36,10 @@ def _words(batch: pa.Array, fewest: int) -> Words | None:
 
 
 class _Recent:
-    """The texts that were kept from code `first` on. A slot holds the place of the last one that hashed to it."""
+    """The texts that were kept from code `first` on. A slot holds the place of the last one that hashed to it.
+
+    Texts take their places in the order of their codes, from place 1.
+    """
 
     def __init__(self, width: int, first: int) -> None:
         self.width, self._first, self._used = width, first, 1
@@ -55,8 +58,7 @@ class _Recent:
         place = self._slots.take(slot)
         new = np.flatnonzero(reduce(np.logical_or, (self._words.take(place, axis=0) != words).T))
         added = np.arange(self._used, self._used + len(new))
-        place[new] = self._slots[slot[new]] = added
-        self._words[added] = words[new]
+        place[new], self._slots[slot[new]], self._words[added] = added, added, words[new]
         self._used += len(new)
         return place + (self._first - 1), new
 
@@ -68,7 +70,7 @@ def intern(batches: Iterable[pa.Array], rows: int) -> pd.Categorical:
     for batch in batches:
         if done + len(batch) > rows:
             raise pa.ArrowInvalid(f"a column has more than the file's {rows:,} rows")
-        if (words := _words(batch, recent.width if recent else 1)) is None:
+        if (words := _as_words(batch, recent.width if recent else 1)) is None:
             recent, new = None, np.arange(len(batch))
             codes[done : done + len(batch)] = size + new
         else:

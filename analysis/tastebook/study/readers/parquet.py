@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from tastebook.core.errors import InputError
+from tastebook.core.errors import InputError, quoted
 from tastebook.core.threads import together
 from tastebook.study import limits
 from tastebook.study.readers.interning import BATCH_ROWS, intern
@@ -24,10 +24,17 @@ def _holds_bytes(kind: pa.DataType) -> bool:
     return any(_holds_bytes(kind.field(i).type) for i in range(kind.num_fields))
 
 
-def _stored_as_text(metadata: Any) -> set[str]:
-    """The long columns that take more than a few bytes a row. A writer gives up its dictionary if IDs are many."""
-    chunks = map(metadata.row_group(0).column, range(metadata.num_columns)) if metadata.num_rows > BATCH_ROWS else ()
-    return {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size > 3 * chunk.num_values}
+def _stored_as_codes(metadata: Any, columns: list[str]) -> list[str]:
+    """Those of the columns that have a dictionary throughout. A writer gives one up part-way if the IDs are many."""
+
+    def coded(chunk: Any) -> bool:
+        if not chunk.has_dictionary_page or any(encoding.startswith("DELTA") for encoding in chunk.encodings):
+            return not chunk.num_values
+        return metadata.num_rows <= BATCH_ROWS or chunk.total_uncompressed_size <= 3 * chunk.num_values
+
+    paths = [metadata.schema.column(i).path for i in range(metadata.num_columns)]
+    groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+    return [name for name in columns if all(coded(group.column(paths.index(name))) for group in groups)]
 
 
 def _interned(opened: Callable[..., Any], column: str) -> pd.DataFrame:
@@ -36,8 +43,8 @@ def _interned(opened: Callable[..., Any], column: str) -> pd.DataFrame:
         return pd.DataFrame({column: intern((batch[0] for batch in batches), file.metadata.num_rows)}, copy=False)
 
 
-def _whole(opened: Callable[..., Any], columns: list[str], as_categories: list[str]) -> pd.DataFrame:
-    with opened(read_dictionary=as_categories) as file:
+def _whole(opened: Callable[..., Any], columns: list[str], coded: list[str]) -> pd.DataFrame:
+    with opened(read_dictionary=coded) as file:
         return file.read(columns).to_pandas(ignore_metadata=True, integer_object_nulls=True, split_blocks=True)
 
 
@@ -47,14 +54,17 @@ def read_parquet(content: bytes | Path, name: str) -> pd.DataFrame:
 
     try:
         with opened() as file:
-            schema, rows, as_text = file.schema_arrow, file.metadata.num_rows, _stored_as_text(file.metadata)
-        columns = [field.name for field in schema if not _holds_bytes(field.type)]
-        limits.check(name, rows, limits.ROWS, "rows", "Evaluate it in parts.")
+            schema, metadata = file.schema_arrow, file.metadata
+        columns = pd.Index([field.name for field in schema if not _holds_bytes(field.type)])
+        limits.check(name, metadata.num_rows, limits.ROWS, "rows", "Evaluate it in parts.")
         limits.check(name, len(columns), limits.COLUMNS, "columns", "Give one row for each rating.")
+        if columns.has_duplicates:
+            raise InputError(f"{name}: the column {quoted(columns[columns.duplicated()])} occurs twice. Drop one.")
         ids = [field.name for field in schema if field.name in _REPEATING and field.type in _TEXT]
-        plain = [column for column in ids if column in as_text]
-        rest = partial(_whole, opened, [column for column in columns if column not in plain], ids)
-        parts = together(rest, *(partial(_interned, opened, column) for column in plain), rows=rows)
+        coded = _stored_as_codes(metadata, ids)
+        plain = [column for column in ids if column not in coded]
+        rest = partial(_whole, opened, list(columns.drop(plain)), coded)
+        parts = together(rest, *(partial(_interned, opened, column) for column in plain), rows=metadata.num_rows)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(
             f"{name}: the Parquet file is cut short or damaged ({error}). Write or copy it again."
