@@ -44,12 +44,11 @@ def test_long_sorts_match_numpy(threads, monkeypatch):
 texts = st.sampled_from(["", "a", "a ", "a\0", "é", "1234567", "12345678", "12345679", "x" * 127, "x" * 300, None])
 
 
-@pytest.mark.parametrize("slot_bits", [4, 16])
+@pytest.mark.parametrize("slot_bits", [5, 16])
 @given(batches=st.lists(st.lists(texts | st.text(max_size=20), max_size=12), min_size=1, max_size=8))
 def test_interning_keeps_every_text(slot_bits, batches):
     rows = [text for batch in batches for text in batch]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(interning, "_SLOT_BITS", slot_bits)
         patch.setattr(interning, "_SLOTS", 1 << slot_bits)
         found = interning.intern([pa.array(["sliced", *batch], pa.string())[1:] for batch in batches], len(rows))
     assert [None if code < 0 else found.categories[code] for code in found.codes] == rows

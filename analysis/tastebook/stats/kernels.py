@@ -1,28 +1,21 @@
 """Compiled loops. They share a file because numba's disk cache misses edits to a callee in another one."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
-import numba
 import numpy as np
+from numpy.typing import NDArray
 
 from tastebook.core.arrays import Floats, Ints
+from tastebook.core.blockwise import empty
+from tastebook.core.compiling import compiled
 
-F = TypeVar("F", bound=Callable[..., Any])
+Room = tuple[Floats, NDArray[np.int32]]
+"""Working memory for `_score`."""
 
 # A cell that holds this share of its group or more is deleted exactly, which bounds the rescoring at 32 passes.
 # A smaller cell gets the sum of its rows' single deletions.
 _EXACT_SHARE = 1 / 32
 
 
-def _compiled(function: F) -> F:
-    try:
-        return cast(F, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
-    except RuntimeError:  # no writable folder for the cache
-        return cast(F, numba.njit(nogil=True, error_model="numpy")(function))
-
-
-@_compiled
+@compiled
 def group_means(values: Floats, group: Ints, size: int) -> Floats:
     """Return each group's mean, or NaN. Sums are compensated and a constant group keeps its value, so ties survive."""
     total, lost, counts = np.zeros(size), np.zeros(size), np.zeros(size)
@@ -44,7 +37,7 @@ def group_means(values: Floats, group: Ints, size: int) -> Floats:
     return constant
 
 
-@_compiled
+@compiled
 def _block_end(values: Floats, start: int) -> int:
     end = start + 1
     while end < len(values) and values[end] == values[start]:
@@ -52,7 +45,7 @@ def _block_end(values: Floats, start: int) -> int:
     return end
 
 
-@_compiled
+@compiled
 def _insert(tree: Ints, counts: Ints, level: int) -> None:
     counts[level] += 1
     node = level + 1
@@ -61,7 +54,7 @@ def _insert(tree: Ints, counts: Ints, level: int) -> None:
         node += node & -node
 
 
-@_compiled
+@compiled
 def _balance(tree: Ints, counts: Ints, level: int, held: int) -> int:
     """Count the rows in a Fenwick tree below `level`, minus those above it."""
     below, node = 0, level
@@ -71,7 +64,7 @@ def _balance(tree: Ints, counts: Ints, level: int, held: int) -> int:
     return 2 * below + counts[level] - held
 
 
-@_compiled
+@compiled
 def _standardise(values: Floats) -> None:
     """Centre and scale in place. Shifting by a member first keeps small differences between large values."""
     first, mean, largest = values[0], 0.0, 0.0
@@ -85,8 +78,8 @@ def _standardise(values: Floats) -> None:
         values[i] = (values[i] - mean) * scale
 
 
-@_compiled
-def _score(x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions: Floats) -> None:
+@compiled
+def _score(x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions: Floats, room: Room) -> None:
     """Write SROCC, PLCC, tau-b and pairwise accuracy of predictions x against ratings y into `out`.
 
     They are NaN for constant y. If `deletions` has rows, each gets the change in the four when that row alone is
@@ -103,11 +96,11 @@ def _score(x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions:
         return
 
     # The distinct ratings ("levels"), with their sizes and their centred average ranks.
-    xs, ys = np.empty(n), np.empty(n)
+    xs, ys = room[0][0, :n], room[0][1, :n]
+    level, level_of, edges = room[1][0, :n], room[1][1, :n], room[1][2, : n + 1]
     sorted_y = xs  # borrowed, until the predictions are put there
     for i in range(n):
         sorted_y[i] = y[by_y[i]]
-    level_of, edges = np.empty(n, np.int32), np.empty(n + 1, np.int32)
     levels, start, untied_y, rank_yy = 0, 0, 0, 0.0
     while start < n:
         end = _block_end(sorted_y, start)
@@ -120,7 +113,6 @@ def _score(x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions:
     edges[levels] = n
 
     # From here on, rows are in the order of their predictions. A loop with one look-up overlaps its cache misses.
-    level = np.empty(n, np.int32)
     for i in range(n):
         level[i] = level_of[by_x[i]]
     for i in range(n):
@@ -192,7 +184,7 @@ def _score(x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions:
         deletions[row, 3] = 0.5 + 0.5 * left / pairs_y - out[3]
 
 
-@_compiled
+@compiled
 def _without(values: Floats, order: Ints, first: int, last: int) -> tuple[Floats, Ints]:
     """Drop rows first to last (exclusive) from values and from their sorting."""
     gap = last - first
@@ -205,14 +197,10 @@ def _without(values: Floats, order: Ints, first: int, last: int) -> tuple[Floats
     return kept, kept_order
 
 
-@_compiled
-def score_groups(x: Floats, y: Floats, by_x: Ints, by_y: Ints, starts: Ints, cells: Ints) -> tuple[Floats, Floats]:
-    """Score each group of rows, and each group without each of its cells.
-
-    `by_x` and `by_y` sort the rows within groups.
-    `starts` and `cells` are row offsets that end with the number of rows; an empty `cells` skips the deletions.
-    Returns values (groups × 4) and changes (4 × cells); a change is NaN where the ratings left are constant.
-    """
+@compiled
+def _score_groups(
+    x: Floats, y: Floats, by_x: Ints, by_y: Ints, starts: Ints, cells: Ints, room: Room
+) -> tuple[Floats, Floats]:
     values = np.empty((len(starts) - 1, 4))
     changes = np.zeros((4, max(len(cells) - 1, 0)))
     nothing, rest, cell = np.empty((0, 4)), np.empty(4), 0
@@ -222,7 +210,7 @@ def score_groups(x: Floats, y: Floats, by_x: Ints, by_y: Ints, starts: Ints, cel
         if lo:
             gbx, gby = gbx - lo, gby - lo
         single = np.empty((hi - lo if len(cells) else 0, 4))
-        _score(gx, gy, gbx, gby, values[g], single)
+        _score(gx, gy, gbx, gby, values[g], single, room)
         while cell < len(cells) - 1 and cells[cell] < hi:
             first, last = cells[cell] - lo, cells[cell + 1] - lo
             for row in range(first, last):
@@ -232,14 +220,26 @@ def score_groups(x: Floats, y: Floats, by_x: Ints, by_y: Ints, starts: Ints, cel
             if (large or np.isnan(changes[0, cell])) and not np.isnan(values[g, 0]):
                 rest_x, rest_by_x = _without(gx, gbx, first, last)
                 rest_y, rest_by_y = _without(gy, gby, first, last)
-                _score(rest_x, rest_y, rest_by_x, rest_by_y, rest, nothing)
+                _score(rest_x, rest_y, rest_by_x, rest_by_y, rest, nothing, room)
                 for k in range(4):
                     changes[k, cell] = rest[k] - values[g, k]
             cell += 1
     return values, changes
 
 
-@_compiled
+def score_groups(x: Floats, y: Floats, by_x: Ints, by_y: Ints, starts: Ints, cells: Ints) -> tuple[Floats, Floats]:
+    """Score each group of rows, and each group without each of its cells.
+
+    `by_x` and `by_y` sort the rows within groups.
+    `starts` and `cells` are row offsets that end with the number of rows; an empty `cells` skips the deletions.
+    Returns values (groups × 4) and changes (4 × cells); a change is NaN where the ratings left are constant.
+    """
+    longest = int(np.diff(starts).max(initial=0))
+    room = empty((2, longest), np.float64), empty((3, longest + 1), np.int32)
+    return _score_groups(x, y, by_x, by_y, starts, cells, room)
+
+
+@compiled
 def concordance_beyond(rank: Ints, y: Floats, starts: Ints, margin: float) -> tuple[Ints, Ints]:
     """Count each group's pairs whose ratings differ by more than `margin`, and its concordant minus discordant ones.
 

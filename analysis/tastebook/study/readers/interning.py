@@ -1,11 +1,10 @@
 """Turn a long column of repeating text into categories, a batch at a time.
 
-Arrow's `dictionary_encode` waits for each row's cache misses in turn. Looking up a whole batch at once overlaps them.
-The table here is only a filter: a row that is not found in it is kept, and Arrow then codes the rows that were kept.
+Arrow's `dictionary_encode` waits for each row's cache misses in turn. A pass over the batch for each step overlaps
+them. The table here only filters: it starts anew when it is full, and Arrow then codes the rows that it kept.
 """
 
 from collections.abc import Iterable
-from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -15,14 +14,14 @@ from pyarrow import compute
 
 from tastebook.core.arrays import Ints
 from tastebook.core.blockwise import empty, take
+from tastebook.core.compiling import compiled
 
 Words = NDArray[np.uint64]
+Places = NDArray[np.int32]
 
-BATCH_ROWS = 1 << 16
-_SLOT_BITS = 20
-_SLOTS = 1 << _SLOT_BITS
+_SLOTS = 1 << 19
 _MOST_BYTES = 128
-_GOLDEN_RATIO = 0x9E3779B97F4A7C15
+_GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
 
 def _as_words(batch: pa.Array, fewest: int) -> Words | None:
@@ -35,36 +34,58 @@ def _as_words(batch: pa.Array, fewest: int) -> Words | None:
     return padded.view(np.uint64).reshape(len(batch), width // 8)
 
 
-class _Recent:
-    """The texts that were kept from code `first` on. A slot holds the place of the last one that hashed to it.
+@compiled
+def _differ(known: Words, place: int, words: Words, row: int | np.intp) -> bool:
+    difference = np.uint64(0)
+    for j in range(words.shape[1]):
+        difference |= known[place, j] ^ words[row, j]
+    return bool(difference)
 
-    Texts take their places in the order of their codes, from place 1.
-    """
+
+@compiled
+def _look_up(words: Words, slots: Places, known: Words, used: int) -> tuple[Places, Ints]:
+    """Return each row's place in `known`, and the rows that were added to it. Place 0 stands for an empty slot."""
+    slot, place, added = np.empty(len(words), np.int64), np.empty(len(words), np.int32), np.empty(len(words), np.int64)
+    for i in range(len(words)):
+        hashed = np.uint64(0)
+        for j in range(words.shape[1]):
+            hashed = ((hashed ^ hashed >> np.uint64(32)) + words[i, j]) * _GOLDEN_RATIO
+        slot[i] = np.int64(hashed >> np.uint64(40)) & (len(slots) - 1)
+    for i in range(len(words)):
+        place[i] = slots[slot[i]]
+    for i in range(len(words)):
+        place[i] *= not _differ(known, place[i], words, i)
+    count = 0
+    for row in np.flatnonzero(place == 0):
+        at = slot[row]
+        while slots[at] and _differ(known, slots[at], words, row):
+            at = (at + 1) & (len(slots) - 1)
+        if not slots[at]:
+            slots[at], known[used + count], added[count] = used + count, words[row], row
+            count += 1
+        place[row] = slots[at]
+    return place, added[:count]
+
+
+class _Recent:
+    """A hash table of the texts that were kept from code `first` on. They have the places from 1 on, in that order."""
 
     def __init__(self, width: int, first: int) -> None:
         self.width, self._first, self._used = width, first, 1
-        self._slots, self._words = np.zeros(_SLOTS, np.int32), np.empty((_SLOTS, width), np.uint64)
-        self._words[0] = np.iinfo(np.uint64).max  # where empty slots point; no text is so long
+        self._slots, self._known = np.zeros(_SLOTS, np.int32), np.zeros((_SLOTS * 3 // 4, width), np.uint64)
 
     def has_room(self, words: Words) -> bool:
-        return self.width == words.shape[1] and self._used + len(words) <= _SLOTS
+        return self.width == words.shape[1] and self._used + len(words) <= len(self._known)
 
     def look_up(self, words: Words) -> tuple[NDArray[np.integer], Ints]:
         """Return the rows' codes, and the rows that got new ones."""
-        hashes = np.zeros(len(words), np.uint64)
-        for word in words.T:
-            hashes = ((hashes ^ hashes >> 32) + word) * _GOLDEN_RATIO
-        slot = (hashes >> (64 - _SLOT_BITS)).view(np.int64)
-        place = self._slots.take(slot)
-        new = np.flatnonzero(reduce(np.logical_or, (self._words.take(place, axis=0) != words).T))
-        added = np.arange(self._used, self._used + len(new))
-        place[new], self._slots[slot[new]], self._words[added] = added, added, words[new]
+        place, new = _look_up(words, self._slots, self._known, self._used)
         self._used += len(new)
         return place + (self._first - 1), new
 
 
 def intern(batches: Iterable[pa.Array], rows: int) -> pd.Categorical:
-    """`batches` hold `rows` texts in all, and at most BATCH_ROWS each."""
+    """`batches` hold `rows` texts in all, and at most 100,000 each."""
     codes, kept, done, size = empty(rows, np.int32), [], 0, 0
     recent: _Recent | None = None
     for batch in batches:

@@ -12,8 +12,8 @@ from pyarrow import parquet
 from tastebook.core.errors import InputError, quoted
 from tastebook.core.threads import together
 from tastebook.study import limits
-from tastebook.study.readers.interning import BATCH_ROWS, intern
 
+_BATCH_ROWS = 1 << 16
 _REPEATING = ("user_id", "item_id", "split")
 _TEXT = (pa.string(), pa.large_string())
 
@@ -30,7 +30,7 @@ def _stored_as_codes(metadata: Any, columns: list[str]) -> list[str]:
     def coded(chunk: Any) -> bool:
         if not chunk.has_dictionary_page or any(encoding.startswith("DELTA") for encoding in chunk.encodings):
             return not chunk.num_values
-        return metadata.num_rows <= BATCH_ROWS or chunk.total_uncompressed_size <= 3 * chunk.num_values
+        return metadata.num_rows <= _BATCH_ROWS or chunk.total_uncompressed_size <= 3 * chunk.num_values
 
     paths = [metadata.schema.column(i).path for i in range(metadata.num_columns)]
     groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
@@ -38,8 +38,10 @@ def _stored_as_codes(metadata: Any, columns: list[str]) -> list[str]:
 
 
 def _interned(opened: Callable[..., Any], column: str) -> pd.DataFrame:
+    from tastebook.study.readers.interning import intern
+
     with opened() as file:
-        batches = file.iter_batches(BATCH_ROWS, columns=[column], use_threads=False)
+        batches = file.iter_batches(_BATCH_ROWS, columns=[column], use_threads=False)
         return pd.DataFrame({column: intern((batch[0] for batch in batches), file.metadata.num_rows)}, copy=False)
 
 
