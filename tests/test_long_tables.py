@@ -19,6 +19,11 @@ from tastebook.study.readers import interning
 from tastebook.study.readers.parquet import read_parquet
 
 
+@pytest.fixture(autouse=True)
+def _intern_sooner(monkeypatch):
+    monkeypatch.setattr("tastebook.study.readers.parquet._WORTH_COMPILING", 50_000)
+
+
 @pytest.fixture(scope="module")
 def world():
     """About 280,000 ratings, in no order, with scores that tie now and then."""

@@ -14,6 +14,7 @@ from tastebook.core.threads import together
 from tastebook.study import limits
 
 _BATCH_ROWS = 1 << 16
+_WORTH_COMPILING = 1_000_000
 _REPEATING = ("user_id", "item_id", "split")
 _TEXT = (pa.string(), pa.large_string())
 
@@ -30,17 +31,19 @@ def _stored_as_codes(metadata: Any, columns: list[str]) -> list[str]:
     def coded(chunk: Any) -> bool:
         if not chunk.has_dictionary_page or any(encoding.startswith("DELTA") for encoding in chunk.encodings):
             return not chunk.num_values
-        return metadata.num_rows <= _BATCH_ROWS or chunk.total_uncompressed_size <= 3 * chunk.num_values
+        return chunk.total_uncompressed_size <= 3 * chunk.num_values
 
     paths = [metadata.schema.column(i).path for i in range(metadata.num_columns)]
     groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
     return [name for name in columns if all(coded(group.column(paths.index(name))) for group in groups)]
 
 
-def _interned(opened: Callable[..., Any], column: str) -> pd.DataFrame:
-    from tastebook.study.readers.interning import intern
-
+def _from_text(opened: Callable[..., Any], column: str) -> pd.DataFrame:
     with opened() as file:
+        if file.metadata.num_rows < _WORTH_COMPILING:
+            return file.read([column])[0].dictionary_encode().to_pandas().to_frame(column)
+        from tastebook.study.readers.interning import intern
+
         batches = file.iter_batches(_BATCH_ROWS, columns=[column], use_threads=False)
         return pd.DataFrame({column: intern((batch[0] for batch in batches), file.metadata.num_rows)}, copy=False)
 
@@ -66,7 +69,7 @@ def read_parquet(content: bytes | Path, name: str) -> pd.DataFrame:
         coded = _stored_as_codes(metadata, ids)
         plain = [column for column in ids if column not in coded]
         rest = partial(_whole, opened, list(columns.drop(plain)), coded)
-        parts = together(rest, *(partial(_interned, opened, column) for column in plain), rows=metadata.num_rows)
+        parts = together(rest, *(partial(_from_text, opened, column) for column in plain), rows=metadata.num_rows)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(
             f"{name}: the Parquet file is cut short or damaged ({error}). Write or copy it again."
