@@ -20,6 +20,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy analysis/tastebook/__init__.py  # which its stub hides from the run above
 	$(BIN)/lint-imports
 
 bench: install

@@ -179,7 +179,8 @@ def out_of_bounds(results):
         if name in GAINS:
             # The personalisation gain is biased by its definition, so only the width of its interval has bounds.
             coverage = cells.of_mean if GAINS[name][0] is personalisation else cells.of_truth
-            yield from [] if 0.92 <= coverage <= 0.98 else [f"{name}: {cells}"]
+            if not 0.92 <= coverage <= 0.98:
+                yield f"{name}: {cells}"
             continue
         lowest, highest = (0.90, 1) if name.startswith("Accuracy near 1") else (0.92, 0.98)
         for key, rates in cells.items():

@@ -11,7 +11,7 @@ import yaml
 from scipy import stats
 
 from tastebook import evaluate, load
-from worlds import TASTES, PairWorld
+from worlds import TASTES, PairWorld, pair_table
 
 _K, _DRAWS = 10, 5
 _TASTE, _NOISE = 0.4, 0.7
@@ -89,12 +89,6 @@ def kshot(world, rng, studies):
         yield _outcome(results.kshot.query(f"metric == 'srocc' and k == {_K}"), truth, "gain gain_low gain_high")
 
 
-def _pair_table(layout, label):
-    ids = np.arange(len(label))
-    gold = pd.DataFrame({"pair_id": ids, "item_a": 2 * ids, "item_b": 2 * ids + 1, "user_id": layout.user})
-    return gold.assign(label=np.take(["a", "b", "tie"], label), prompt_id=layout.cluster)
-
-
 def drop(world, rng, studies):
     """The model is one of the two good ones at home, and the worse one away."""
     large = (world.draw(rng, 20) for _ in range(100))
@@ -111,7 +105,7 @@ def drop(world, rng, studies):
         for _ in range(studies):
             for name, models in orders.items():
                 layout, label, scores = world.draw(rng)
-                (gold := _pair_table(layout, label)).to_parquet(study.with_name(f"{name}.parquet"))
+                (gold := pair_table(layout, label)).to_parquet(study.with_name(f"{name}.parquet"))
                 tables = (
                     gold[["pair_id"]].assign(model=model, score_a=s[:, 0], score_b=s[:, 1])
                     for model, s in zip(models, scores, strict=True)
@@ -130,7 +124,7 @@ def win_rate(world, rng, studies):
     """On each prompt, one generator has the images that a good model prefers, or else the others, by a coin's toss."""
     for _ in range(studies):
         layout, label, (scores, *_) = world.draw(rng)
-        gold = _pair_table(layout, label)
+        gold = pair_table(layout, label)
         first = (scores[:, 0] > scores[:, 1]) ^ (rng.random(layout.clusters) < 0.5)[layout.cluster]
         made = np.where(np.stack([first, ~first], axis=1), "x", "y").ravel()
         items = pd.DataFrame({"item_id": range(len(made)), "generator": made})

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook import evaluate
-from worlds import TASTES, PairWorld, RatingWorld
+from worlds import TASTES, PairWorld, RatingWorld, pair_table
 
 # Each case: the world, the groups' shares, how far each group leans its own way, and what the groups are groups of.
 GROUPS = {
@@ -46,9 +46,7 @@ def _grouped_study(case, rng):
     group = np.repeat(range(len(shares)), np.multiply(shares, world.users // sum(shares)))
     if isinstance(world, PairWorld):
         layout, label, (scores, *_) = world.draw(rng)
-        ids = np.arange(len(label))
-        gold = pd.DataFrame({"pair_id": ids, "item_a": 2 * ids, "item_b": 2 * ids + 1, "user_id": layout.user})
-        gold = gold.assign(label=np.take(["a", "b", "tie"], label), prompt_id=layout.cluster)
+        gold = pair_table(layout, label)
         fair, noisy = gold[["pair_id"]].assign(score_a=scores[:, 0], score_b=scores[:, 1]), "score_a"
     else:
         (gold, fair), noisy = _rated(world, rng, group, leaning), "score"

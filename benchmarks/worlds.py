@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from tastebook.stats.layout import Layout
 
@@ -97,3 +98,9 @@ class PairWorld:
         label = np.where(np.abs(gap) < 0.25 * self.noise, 2, (gap < 0).astype(int))
         scores = [quality + self.noise * size * error for size, error in zip((0.8, 0.8, 1.4), errors, strict=True)]
         return Layout(user, prompt, max(users, 1), prompts), label, scores
+
+
+def pair_table(layout, label):
+    ids = np.arange(len(label))
+    gold = pd.DataFrame({"pair_id": ids, "item_a": 2 * ids, "item_b": 2 * ids + 1, "user_id": layout.user})
+    return gold.assign(label=np.take(["a", "b", "tie"], label), prompt_id=layout.cluster)

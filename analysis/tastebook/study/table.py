@@ -7,11 +7,17 @@ from typing import Any
 
 import pandas as pd
 
+from tastebook.core.errors import InputError, quoted
 from tastebook.core.findings import Finding, Severity
 from tastebook.core.study import InputFile, Kind
 
 SOURCE = "\0source"
 """The column that names each row's file, in a table that was joined from several."""
+
+
+def refuse_repeated(columns: pd.Index, name: str) -> None:
+    if columns.has_duplicates:
+        raise InputError(f"{name}: the column {quoted(columns[columns.duplicated()])} occurs twice. Drop one.")
 
 
 @dataclass(frozen=True, eq=False)

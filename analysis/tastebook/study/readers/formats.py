@@ -17,7 +17,7 @@ from tastebook.study.readers.parquet import read_parquet
 from tastebook.study.readers.sources import PARQUET, Source
 from tastebook.study.readers.workbook import read_workbook
 from tastebook.study.schema import File
-from tastebook.study.table import Log, Table
+from tastebook.study.table import Log, Table, refuse_repeated
 
 _REFUSED = {
     rb"\x80[\x02-\x05]": "is a pickle, which could run code and is never opened. Save it as CSV or Parquet.",
@@ -44,10 +44,7 @@ def _read_array(content: bytes, name: str) -> Table:
 
 def from_frame(frame: pd.DataFrame, name: str) -> Table:
     """Rows are named by their position. A named index is data."""
-    if frame.columns.has_duplicates:
-        raise InputError(
-            f"{name}: the column {quoted(frame.columns[frame.columns.duplicated()])} occurs twice. Drop one."
-        )
+    refuse_repeated(frame.columns, name)
     if levels := [level for level in frame.index.names if level is not None and level not in frame.columns]:
         frame = frame.reset_index(levels)
     return Table(frame.rename(columns=str).reset_index(drop=True), name, "position")

@@ -9,9 +9,10 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from tastebook.core.errors import InputError, quoted
+from tastebook.core.errors import InputError
 from tastebook.core.threads import together
 from tastebook.study import limits
+from tastebook.study.table import refuse_repeated
 
 _BATCH_ROWS = 1 << 16
 _WORTH_COMPILING = 1_000_000
@@ -63,8 +64,7 @@ def read_parquet(content: bytes | Path, name: str) -> pd.DataFrame:
         columns = pd.Index([field.name for field in schema if not _holds_bytes(field.type)])
         limits.check(name, metadata.num_rows, limits.ROWS, "rows", "Evaluate it in parts.")
         limits.check(name, len(columns), limits.COLUMNS, "columns", "Give one row for each rating.")
-        if columns.has_duplicates:
-            raise InputError(f"{name}: the column {quoted(columns[columns.duplicated()])} occurs twice. Drop one.")
+        refuse_repeated(columns, name)
         ids = [field.name for field in schema if field.name in _REPEATING and field.type in _TEXT]
         coded = _stored_as_codes(metadata, ids)
         plain = [column for column in ids if column not in coded]
