@@ -1,4 +1,4 @@
-"""The paths that only long tables take: blocks, threads, and Parquet IDs that are stored as text."""
+"""The paths that only long tables take: threads, packed sorts, and Parquet IDs that are stored as text."""
 
 import gc
 import weakref
@@ -7,21 +7,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from pyarrow import parquet
 from scipy import stats
 
 from helpers import gold_of, one, personal_model, ratings
 from tastebook import InputError, evaluate
 from tastebook.core.sorting import argsort, sort_keys
-from tastebook.study.readers import interning
 from tastebook.study.readers.parquet import read_parquet
-
-
-@pytest.fixture(autouse=True)
-def _intern_sooner(monkeypatch):
-    monkeypatch.setattr("tastebook.study.readers.parquet._WORTH_COMPILING", 50_000)
 
 
 @pytest.fixture(scope="module")
@@ -31,10 +23,8 @@ def world():
     return world.assign(score=personal_model(world)["score"].round(3)).sample(frac=1, random_state=0)
 
 
-@pytest.mark.parametrize("threads", [1, 2, 3, 7])
-def test_long_sorts_match_numpy(threads, monkeypatch):
-    monkeypatch.setenv("TASTEBOOK_THREADS", str(threads))
-    rng = np.random.default_rng(threads)
+def test_long_sorts_match_numpy():
+    rng = np.random.default_rng(0)
     groups = np.repeat(range(0, 6000, 2), [200_000, *rng.integers(1, 250, 2999)])
     # An outlier makes the other values round alike.
     values = np.append(1e9, rng.integers(1000, size=len(groups) - 1) / 1000)
@@ -42,22 +32,7 @@ def test_long_sorts_match_numpy(threads, monkeypatch):
     np.testing.assert_array_equal(argsort(values, groups), np.lexsort((values, groups)))
     keys = rng.permutation(groups)
     wanted = np.argsort(keys, kind="stable")
-    np.testing.assert_array_equal(sort_keys(keys), wanted)
-    np.testing.assert_array_equal(keys, groups)
-
-
-texts = st.sampled_from(["", "a", "a ", "a\0", "é", "1234567", "12345678", "12345679", "x" * 127, "x" * 300, None])
-
-
-@pytest.mark.parametrize("slot_bits", [5, 16])
-@given(batches=st.lists(st.lists(texts | st.text(max_size=20), max_size=12), min_size=1, max_size=8))
-def test_interning_keeps_every_text(slot_bits, batches):
-    rows = [text for batch in batches for text in batch]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(interning, "_SLOTS", 1 << slot_bits)
-        found = interning.intern([pa.array(["sliced", *batch], pa.string())[1:] for batch in batches], len(rows))
-    assert [None if code < 0 else found.categories[code] for code in found.codes] == rows
-    assert found.categories.is_unique
+    np.testing.assert_array_equal(sort_keys(keys), [groups, wanted])
 
 
 @pytest.mark.parametrize(("threads", "dictionary"), [(1, True), (1, False), (3, False)])

@@ -323,6 +323,18 @@ def test_a_bad_file_is_named(cli, tmp_path, name, role):
     assert not (tmp_path / "exploded").exists()
 
 
+@pytest.mark.parametrize("rows", [3, 3000])
+@pytest.mark.parametrize(("word", "encoding"), [("España", "utf-8"), ("中国", "gbk"), ("Россия", "cp1251")])
+def test_a_mixed_or_foreign_encoding_is_refused_and_never_garbled(tmp_path, word, encoding, rows):
+    path, plain = tmp_path / "g.csv", "".join(f"i{i},3,France\n" for i in range(rows))
+    content = f"item_id,rating,country\n{plain}a,1,{word}\n".encode(encoding)
+    path.write_bytes(content + "b,2,Perú\n".encode("cp1252"))
+    with pytest.raises(InputError, match=r"g\.csv: .* unknown or mixed encoding"):
+        evaluate(path)
+    path.write_bytes(content)
+    assert word in set(evaluate({"path": path, "encoding": encoding}).preferences["group"])
+
+
 def test_gold_is_not_taken_for_predictions(tmp_path):
     path = save(GOLD, tmp_path / "g.csv")
     for model in (path, GOLD):

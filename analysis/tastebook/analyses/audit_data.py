@@ -8,7 +8,6 @@ from tastebook.analyses import regression
 from tastebook.analyses.scoring import Scorer
 from tastebook.analyses.subgroups import attributes, uneven_counts
 from tastebook.core.arrays import Bools, Ints, count_distinct
-from tastebook.core.blockwise import take
 from tastebook.core.columns import Row
 from tastebook.core.data import TRAIN, Dataset, Rows
 from tastebook.core.errors import count, quoted
@@ -70,7 +69,7 @@ def _averaged_gold(dataset: Dataset, split: str) -> Iterator[Row]:
     rows = dataset.splits[split]
     one_each = np.empty(len(dataset.items))
     one_each[rows["item"]] = rows["rating"]
-    copied = len(rows) >= 2 * count_distinct(rows["item"]) and (take(one_each, rows["item"]) == rows["rating"]).all()
+    copied = len(rows) >= 2 * count_distinct(rows["item"]) and (one_each[rows["item"]] == rows["rating"]).all()
     if not dataset.info.has_users or len(dataset.users) == 1 or copied:
         cause = "Every user has the same rating for each image" if copied else "The ratings do not tell users apart"
         yield finding(

@@ -11,7 +11,6 @@ from tastebook.analyses.generalisation import optimised_rows
 from tastebook.analyses.personalisation import MIN_RATERS, separable
 from tastebook.analyses.scoring import Key, Scorer, rating_key
 from tastebook.core.arrays import count_distinct
-from tastebook.core.blockwise import in_blocks
 from tastebook.core.columns import ACCURACY, TIE, Row
 from tastebook.core.errors import count, quoted
 from tastebook.core.findings import finding
@@ -59,7 +58,7 @@ def model_findings(scorer: Scorer, model: str) -> Iterator[Row]:
 def _personalised(scorer: Scorer, model: str) -> Iterator[Row]:
     split, (keep, rows) = scorer.panel.split, scorer.draws[0]
     x, y = scorer.panel.predictions[model].of(0)[keep], rows["rating"]
-    equal = sum(in_blocks(lambda block: np.count_nonzero(np.abs(x[block] - y[block]) < 1e-6), len(x)))
+    equal = np.count_nonzero(np.abs(x - y) < 1e-6)
     estimates = scorer.scores(model).estimates
     ranked = any(estimates[rating_key(level, ACCURACY)].value > 0.999 for level in ("user", "pooled"))
     if equal > 0.95 * len(x) or (ranked and len(rows) >= _BEYOND_LUCK):

@@ -2,18 +2,16 @@
 
 import hashlib
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
 from tastebook.analyses.scoring import Scorer
 from tastebook.core.arrays import Floats, Ints, count_distinct
-from tastebook.core.blockwise import in_blocks
 from tastebook.core.columns import LABELS, TIE, UNREADABLE, Row
 from tastebook.core.data import TRAIN, Dataset
+from tastebook.core.sorting import argsort
 
 _MOST_POINTS = 12
-_LARGE_ODD = 0x2545F4914F6CDD1D
 
 
 def splits(dataset: Dataset) -> Iterator[Row]:
@@ -60,10 +58,9 @@ def judgements(dataset: Dataset) -> Iterator[Row]:
             yield {"split": split, "judgement": name, "position": centre, "count": n, "share": n / int(found.sum())}
 
 
-def _count_tied(scores: Floats, user: Ints, block: slice) -> int:
-    """Hash each score with its user, so that one sort of values brings the ties together."""
-    keys = np.sort(user[block] * _LARGE_ODD + (scores[block] + 0.0).view(np.int64))  # adding 0 gives −0 the bits of 0
-    same = keys[1:] == keys[:-1]
+def _count_tied(scores: Floats, user: Ints) -> int:
+    ordered = scores[argsort(scores, user)]
+    same = (ordered[1:] == ordered[:-1]) & (user[1:] == user[:-1])
     return int(np.count_nonzero(np.append(same, False) | np.append(False, same)))
 
 
@@ -84,7 +81,7 @@ def tied_share(scorer: Scorer, model: str) -> float:
             of_item[rows["item"]] = scores
             scores = of_item[~np.isnan(of_item)]
             user = np.zeros(len(scores), np.int64)
-        shares.append(sum(in_blocks(partial(_count_tied, scores, user), len(scores), user)) / len(scores))
+        shares.append(_count_tied(scores, user) / len(scores))
     return float(np.mean(shares))
 
 

@@ -1,7 +1,6 @@
 """Run calls that release the GIL side by side."""
 
 import os
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -9,7 +8,6 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _WORTH_A_THREAD = 30_000
-_NAME = "tastebook-worker"
 
 
 def cores() -> int:
@@ -21,13 +19,10 @@ def cores() -> int:
 
 
 def together(*calls: Callable[[], T], rows: int) -> list[T]:
-    """Return each call's result. `rows` is the size of the work: small work stays on this thread.
-
-    So does work that is already one of several, whose threads would only compete for the same cores.
-    """
+    """Return each call's result. `rows` is the size of the work: small work stays on this thread."""
     workers = min(cores(), len(calls))
-    if workers < 2 or rows < _WORTH_A_THREAD or threading.current_thread().name.startswith(_NAME):
+    if workers < 2 or rows < _WORTH_A_THREAD:
         return [call() for call in calls]
     # A pool that outlived the call would hang forked children, such as data-loader workers.
-    with ThreadPoolExecutor(workers, _NAME) as pool:
+    with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(lambda call: call(), calls))

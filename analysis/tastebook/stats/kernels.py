@@ -1,18 +1,31 @@
-"""Compiled loops. They share a file because numba's disk cache misses edits to a callee in another one."""
+"""Compiled loops. They share a file because numba's disk cache misses edits to a callee in another one.
 
+Importing numba is slow, so a function that needs this module imports it when it is called.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from tastebook.core.arrays import Floats, Ints
-from tastebook.core.blockwise import empty
-from tastebook.core.compiling import compiled
 
+F = TypeVar("F", bound=Callable[..., Any])
 Room = tuple[Floats, NDArray[np.int32]]
 """Working memory for `_score`."""
 
 # A cell that holds this share of its group or more is deleted exactly, which bounds the rescoring at 32 passes.
 # A smaller cell gets the sum of its rows' single deletions.
 _EXACT_SHARE = 1 / 32
+
+
+def compiled(function: F) -> F:
+    try:
+        return cast(F, numba.njit(nogil=True, cache=True, error_model="numpy")(function))
+    except RuntimeError:  # no writable folder for the cache
+        return cast(F, numba.njit(nogil=True, error_model="numpy")(function))
 
 
 @compiled
@@ -235,7 +248,7 @@ def score_groups(x: Floats, y: Floats, by_x: Ints, by_y: Ints, starts: Ints, cel
     Returns values (groups × 4) and changes (4 × cells); a change is NaN where the ratings left are constant.
     """
     longest = int(np.diff(starts).max(initial=0))
-    room = empty((2, longest), np.float64), empty((3, longest + 1), np.int32)
+    room = np.empty((2, longest)), np.empty((3, longest + 1), np.int32)
     return _score_groups(x, y, by_x, by_y, starts, cells, room)
 
 

@@ -91,4 +91,6 @@ def load_dataset(
         gold.pair_prompts,
         images,
     )
-    return dataset, replace(judgements.origin, users=gold.users.index)
+    # Only an array in gold order needs the table itself, which is large.
+    keys = judgements.origin.keys if any(file.order for file in predictions) else None
+    return dataset, replace(judgements.origin, users=gold.users.index, keys=keys)

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Ints, run_starts
-from tastebook.core.blockwise import take
 from tastebook.core.data import NOT_ATTRIBUTES, TRAIN, Rows
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.sorting import sort_keys
@@ -102,25 +101,18 @@ def code_ratings(judgements: Judgements, log: Log) -> Gold:
     units = [(user.codes, users)] * ("user_id" in table) + [(item.codes, items)]
     others = _lift(table, [name for name in table.columns if name not in _RATING_COLUMNS], units)
 
-    keys, item_codes = user.codes, item.codes
-    del user, item, units  # the memory of their codes is overwritten from here on
-
-    prompts, cluster = prompt_clusters(items), np.arange(len(items))
+    prompts, cluster, item_codes = prompt_clusters(items), np.arange(len(items)), item.codes
     if prompts is not None:
-        cluster, order = prompts, sort_keys(prompts)
-        items, item_codes = items.iloc[order], take(np.argsort(order), item_codes, in_place=True)
-    keys *= len(items)
-    keys += item_codes
-    if len(split.values) > 1:
-        keys += split.codes * (len(users) * len(items))
-    source = sort_keys(keys)
-    rating = take(rating, source)
+        cluster, order = sort_keys(prompts)
+        items, item_codes = items.iloc[order], np.argsort(order)[item_codes]
+    keys, source = sort_keys((split.codes * len(users) + user.codes) * len(items) + item_codes)
+    rating = rating[source]
     if (keys[1:] == keys[:-1]).any():
         starts = run_starts(keys)
         rating = _average_repeats(rating, keys, starts, "user_id" in table, log)
         others = {name: _agreed(column, source, starts) for name, column in others.items()}
         keys, source = keys[starts], source[starts]
-    owner, item_codes = np.divmod(keys, len(items), out=(keys, item_codes[: len(keys)]))
+    owner, item_codes = np.divmod(keys, len(items))
     columns = {
         "user": owner % len(users) if len(split.values) > 1 else owner,
         "cluster": item_codes if prompts is None else cluster[item_codes],

@@ -1,7 +1,6 @@
 """Load a whole study, and gather every problem on the way."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 from tastebook.core.data import Dataset, Panel
@@ -13,7 +12,7 @@ from tastebook.study.options import name_of
 from tastebook.study.panels import make_panel
 from tastebook.study.paper import named_tables, published_values
 from tastebook.study.predictions import Aligned, align
-from tastebook.study.readers.reading import Reading, read_predictions
+from tastebook.study.readers.reading import read_predictions
 from tastebook.study.schema import File, ModelSpec, StudySpec
 from tastebook.study.table import Log, Origin, Table
 
@@ -103,13 +102,15 @@ def _by_model(table: Table, name: str, select: bool) -> Iterator[tuple[str, Tabl
             yield value, table.having(table.frame[model.codes == code])
 
 
-def _read_model(study: Study, dataset: str, name: str | None, reading: Reading) -> None:
-    spec, files = study.spec.datasets[dataset], reading.files
+def _read_model(study: Study, dataset: str, name: str | None, files: list[File]) -> None:
+    spec = study.spec.datasets[dataset]
     if dataset not in study.datasets and any(file.order for file in files):
         return
     try:
         kind = study.datasets[dataset].info.kind if dataset in study.datasets else spec.kind
-        table = read_predictions(reading, name, spec, kind, study.origins.get(dataset, Origin()))
+        table = read_predictions(
+            files, name, spec, kind, study.origins.get(dataset, Origin()), study.log.about(dataset, name)
+        )
     except InputError:
         study.names[name or name_of(files[0].path)] = None
         study.unread |= name is None
@@ -136,23 +137,15 @@ def load_study(spec: StudySpec, problems: Problems | None = None) -> Study:
     """Read the data sets and the prediction files. Problems are kept for `Study.finish`; no study code is imported."""
     study = Study(spec, problems or Problems())
     limits.check("The study", len(spec.models), limits.MODELS, "models", "Split it.")
-    wanted = [
-        (dataset, model, Reading(files, study.log.about(dataset, model)))
-        for dataset, model, files in _prediction_files(study)
-    ]
-    with ThreadPoolExecutor(1) as pool:
-        if wanted:  # one table ahead, which bounds the memory
-            wanted[0][2].begin(pool)
-        for name, dataset in spec.datasets.items():
-            files = [file for target, _, reading in wanted if target == name for file in reading.files]
-            with study.problems.gather():
-                study.datasets[name], study.origins[name] = load_dataset(
-                    name, dataset, spec.settings, study.log.about(name), files
-                )
-                study.aligned[name] = {}
-        for i, job in enumerate(wanted, 1):
-            if i < len(wanted):
-                wanted[i][2].begin(pool)
-            with study.problems.gather():
-                _read_model(study, *job)
+    wanted = list(_prediction_files(study))
+    for name, dataset in spec.datasets.items():
+        files = [file for target, _, listed in wanted if target == name for file in listed]
+        with study.problems.gather():
+            study.datasets[name], study.origins[name] = load_dataset(
+                name, dataset, spec.settings, study.log.about(name), files
+            )
+            study.aligned[name] = {}
+    for job in wanted:
+        with study.problems.gather():
+            _read_model(study, *job)
     return study

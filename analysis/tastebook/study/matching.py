@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Bools, Ints
-from tastebook.core.blockwise import empty, take
 from tastebook.core.data import Dataset, Rows
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.threads import together
@@ -62,12 +61,11 @@ class Matcher:
         return f"The file has {' and '.join(found)}, which the judgements lack. " if found else ""
 
 
-def _combine(parts: list[tuple[Ints, int]], *, in_place: bool = False) -> Ints:
-    """Pack (codes, size) columns into one key, which `in_place` writes over the first."""
+def _combine(parts: list[tuple[Ints, int]]) -> Ints:
+    """Pack (codes, size) columns into one key."""
     keys = parts[0][0]
     for codes, size in parts[1:]:
-        keys = np.multiply(keys, size, out=keys if in_place else empty(len(keys), np.int64))
-        keys += codes
+        keys = keys * size + codes
     return keys
 
 
@@ -124,12 +122,12 @@ def match(table: Table, dataset: Dataset) -> tuple[Matcher, Ints, Bools]:
     for (column, (_, ids)), given in zip(fields.items(), coded, strict=True):
         position = ids.get_indexer(given.values)
         unknown[column] = list(given.values[position < 0][:5000])
-        parts.append((take(position, given.codes, in_place=True), len(ids)))
+        parts.append((position[given.codes], len(ids)))
         if unknown[column]:
             known &= parts[-1][0] >= 0
     if "pair_id" in fields:
         _check_sides(table, dataset, parts[-1][0])
-    return Matcher(fields, unknown), _combine(parts, in_place=True), known
+    return Matcher(fields, unknown), _combine(parts), known
 
 
 def look_up(keys: Ints, rows: Ints, wanted: Ints) -> Ints:

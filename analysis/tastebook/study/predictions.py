@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Bools, Floats, Ints
-from tastebook.core.blockwise import copy, take
 from tastebook.core.columns import UNREADABLE
 from tastebook.core.data import Dataset, Prediction, Rows
 from tastebook.core.errors import InputError, count, quoted
@@ -106,7 +105,7 @@ def _parts(run: Ints, k: Ints, draw: Ints, usable: Bools, name: str) -> Iterator
 
 def _distinct(table: Table, matcher: Matcher, keys: Ints, rows: Ints | None, outputs: Floats) -> tuple[Ints, Ints]:
     """Sort rows by key and keep one for each. Rows that share a key must agree."""
-    order = sort_keys(keys := copy(keys) if rows is None else keys[rows])
+    keys, order = sort_keys(keys if rows is None else keys[rows])
     rows = order if rows is None else rows[order]
     if not len(again := np.flatnonzero(keys[1:] == keys[:-1])):
         return keys, rows
@@ -147,7 +146,7 @@ def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = F
                 if not any((position >= 0).any() for position in positions):
                     continue
                 position = positions[0] if len(sides) == 1 else np.stack(positions, axis=-1)
-                found = take(outputs, position)
+                found = outputs[position]
                 found[position < 0] = np.nan
                 if table.sparse and np.isnan(found).all():
                     continue

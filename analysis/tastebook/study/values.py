@@ -10,7 +10,6 @@ import pandas as pd
 import pyarrow as pa
 
 from tastebook.core.arrays import Floats, Ints
-from tastebook.core.blockwise import take
 from tastebook.core.columns import BOTH_BAD, BOTH_GOOD, LABELS, TIE, UNREADABLE, A, B
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.study.table import Table
@@ -60,7 +59,7 @@ def code(column: pd.Series, place: str) -> Coded:
         raise InputError(f'{place}: column "{column.name}" holds lists or objects. Give one value a cell.') from None
     text = _as_text(pd.Index(distinct))
     recode, values = pd.factorize(text.where((text != "") & (True if used is None else used[:-1])), sort=True)
-    return Coded(take(np.append(recode, -1), codes), values)
+    return Coded(np.append(recode, -1)[codes], values)
 
 
 def ids(table: Table, column: str) -> Coded:

@@ -1,22 +1,21 @@
 """From a path to bytes, and from bytes to text."""
 
-import codecs
 import gzip
+import re
 import zlib
 from pathlib import Path
 from typing import IO
 
+import charset_normalizer
+
 from tastebook.core.errors import InputError, suggest
 from tastebook.study import limits
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-_CONTROLS = frozenset(map(chr, range(32))) - set("\t\n\r\x0c\x1a\x1b")
+# Left to choose among all encodings, the library misreads most short Windows-1252 files.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252"]
+_MOST_MESS = 1.0  # tables of IDs and numbers look messier than prose, and the default refuses sound ones
+# Windows-1252 decodes nearly any bytes, but Western text holds no UTF-8 sequence and no long run of accents.
+_NOT_WESTERN = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\x80-\xff]{4}")
 
 
 def unreadable(path: Path, error: OSError) -> InputError:
@@ -48,29 +47,17 @@ def gunzip(stream: IO[bytes], name: str) -> bytes:
         raise InputError(f"{name}: the gzip file is cut short or damaged ({error}). Copy it again.") from None
 
 
-def _encodings(content: bytes) -> list[str]:
-    for bom, encoding in _BOMS:
-        if content.startswith(bom):
-            return [encoding]
-    head = content[:400]
-    for offset, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if head[offset::2].count(0) > len(head) / 4 and not head[1 - offset :: 2].count(0):
-            return [encoding]
-    return ["utf-8", "cp1252"]
-
-
 def decode(content: bytes, name: str, declared: str | None = None) -> tuple[str, str]:
     """Return the text and the name of its encoding."""
-    for encoding in [declared] if declared else _encodings(content):
-        try:
-            text = content.decode(encoding)
-        except LookupError:
-            raise InputError(f'{name}: "{encoding}" is not a text encoding. Try "utf-8" or "cp1252".') from None
-        except UnicodeError:
-            continue
-        if "\0" not in text and _CONTROLS.isdisjoint(text[:4000]):
-            return text.lstrip("\ufeff").rstrip("\x1a"), encoding
-    raise InputError(
-        f"{name}: this is binary, cut short, or text in an unknown encoding. "
-        'Save it as UTF-8 CSV, Parquet, JSON or .xlsx, or give its "encoding" in the study file.'
-    )
+    try:
+        if declared:
+            return content.decode(declared).lstrip("\ufeff"), declared
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f'{name}: cannot be read as "{declared}" ({error}). Correct its "encoding".') from None
+    found = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=_MOST_MESS).best()
+    if found is None or (found.encoding == "cp1252" and _NOT_WESTERN.search(content)):
+        raise InputError(
+            f"{name}: this is binary, cut short, or text in an unknown or mixed encoding. "
+            'Save it as UTF-8 CSV, Parquet, JSON or .xlsx, or give its "encoding" in the study file.'
+        )
+    return str(found), found.encoding

@@ -1,7 +1,6 @@
 """The one way from files or DataFrames to tables in tastebook's layout."""
 
 from collections.abc import Sequence
-from concurrent.futures import Executor, Future
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +9,6 @@ import pandas as pd
 
 from tastebook.core.errors import InputError, Problems, quoted
 from tastebook.core.study import Kind
-from tastebook.core.threads import cores
 from tastebook.study import limits, values
 from tastebook.study.readers import benchmarks, formats, ordinary, predicted
 from tastebook.study.readers.sources import sources
@@ -43,26 +41,6 @@ def _parts(files: Sequence[File], log: Log) -> list[_Part]:
             parts += [_Part(table, file, own) for table in _parse(file, own)]
     problems.raise_any()
     return parts
-
-
-class Reading:
-    """Prediction files, which are parsed when they are needed or, after `begin`, on another thread."""
-
-    def __init__(self, files: list[File], log: Log) -> None:
-        self.files, self._log, self._own = files, log, replace(log, findings=[], inputs=[])
-        self._future: Future[list[_Part]] | None = None
-
-    def begin(self, pool: Executor) -> None:
-        """Only Parquet is decoded without the GIL, and so beside other work."""
-        if cores() > 1 and all(file.path.endswith(".parquet") for file in self.files):
-            self._future = pool.submit(_parts, self.files, self._own)
-
-    def parts(self) -> list[_Part]:
-        future, self._future = self._future, None
-        parts = future.result() if future else _parts(self.files, self._own)
-        self._log.findings += self._own.findings
-        self._log.inputs += self._own.inputs
-        return [part._replace(log=replace(self._log, file=part.log.file)) for part in parts]
 
 
 def _joined(tables: Sequence[Table], name: str, *, same_columns: bool = True) -> Table:
@@ -166,8 +144,6 @@ def read_judgements(spec: DatasetSpec, predictions: Sequence[File], log: Log) ->
     problems.raise_any()
     found.users += described.get("user_id", [])
     found.items += described.get("item_id", [])
-    if not any(file.order for file in predictions):
-        found.origin = replace(found.origin, keys=None)  # so that the table's memory is freed
     return found
 
 
@@ -175,13 +151,15 @@ def read_embeddings(file: File, log: Log) -> Table:
     return _joined([ordinary.embeddings(*part) for part in _parts([file], log)], file.path)
 
 
-def read_predictions(reading: Reading, name: str | None, spec: DatasetSpec, kind: Kind | None, origin: Origin) -> Table:
+def read_predictions(
+    files: list[File], name: str | None, spec: DatasetSpec, kind: Kind | None, origin: Origin, log: Log
+) -> Table:
     """`name` is the model's, if it was given one. `kind` is None if the judgements could not be read."""
     tables = []
-    for table, file, own in reading.parts():
+    for table, file, own in _parts(files, log):
         human = origin.human if any(_same(file, gold) for gold in spec.files) else ()
         found = benchmarks.as_predictions(table, file)
         if found is None:
             found = predicted.predictions(table, file, name, kind != "ratings", replace(origin, human=human), own)
         tables.append(_declared(found, file))
-    return _joined(tables, reading.files[0].path)
+    return _joined(tables, files[0].path)
