@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book test install lint bench calibration
+.PHONY: book test install lint reference bench calibration
 
 book: install
 	$(BIN)/tastebook build
@@ -22,6 +22,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/mypy analysis/tastebook/__init__.py  # which its stub hides from the run above
 	$(BIN)/lint-imports
+
+reference: install
+	$(BIN)/python docs/reference.py
 
 bench: install
 	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[bench]"

@@ -15,12 +15,13 @@ from scipy import stats
 
 from calibration_gains import GAINS, gain_case, personalisation
 from calibration_groups import AGREEMENT, GROUPS, agreement_case, group_case
-from tastebook.core.columns import METRICS
 from tastebook.core.threads import cores
 from tastebook.stats import inference, means, pairs
+from tastebook.stats.metrics import COMPILED
 from tastebook.stats.ratings import Ratings
 from worlds import PairWorld, RatingWorld
 
+METRICS = [metric.name for metric in COMPILED]
 RATINGS = {
     "Dense: 40 users, 60 images, about 50 each": RatingWorld(40, 60, 1, 45, 55),
     "Sparse: 30 users, 250 images, about 85 each": RatingWorld(30, 250, 1, 60, 110),

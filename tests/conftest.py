@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 def pytest_collection_modifyitems(items):
     """Keep the tests that share the demo's book on one worker, so that it is built once."""
     for item in items:
-        for fixture in ("demo_book", "odd_book", "demo"):
+        for fixture in ("demo_book", "odd_book", "demo", "extended", "released"):
             if fixture in item.fixturenames:
                 item.add_marker(pytest.mark.xdist_group(fixture))
                 break

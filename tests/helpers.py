@@ -1,7 +1,10 @@
+import importlib.util
 import os
 import subprocess
 import sys
+from pathlib import Path
 
+import matplotlib
 import nbformat
 import numpy as np
 import pandas as pd
@@ -9,7 +12,11 @@ import pytest
 import yaml
 
 import tastebook
+from tastebook.render import canvas
+from tastebook.render.presets import PRESETS
+from tastebook.report.show import Show
 
+ROOT = Path(__file__).parents[1]
 ODD_NAMES = ["a_b & 50% <b>$x$</b>", "=1+1", "../x"]
 
 
@@ -130,6 +137,59 @@ def notebook(*sources):
         code("import tastebook\nresults, show = tastebook.open_chapter(study, workspace)"),
     ]
     return nbformat.writes(nbformat.v4.new_notebook(cells=[*cells, *map(code, sources)]))
+
+
+class Shown(Show):
+    """Keeps a notebook's markup, and the rows of each figure."""
+
+    def __init__(self, results, preset="book", inspect=None):
+        super().__init__(results, PRESETS[preset], None)
+        self.html, self.figures, self._inspect = "", {}, inspect
+
+    def _display(self, markup):
+        self.html += markup
+
+    def _figure(self, figure, name, caption, data):
+        matplotlib.pyplot.close(figure)
+        self.figures[name] = canvas.DRAWN[figure.axes[0]]
+        if self._inspect:
+            canvas.size(figure, self._preset)
+            self._inspect(figure, name)
+        return caption
+
+
+def run_chapters(results, *names, preset="book", inspect=None, **parameters):
+    """Run built-in notebooks, or all of them, in this process."""
+    show = Shown(results, preset, inspect)
+    for path in [ROOT / f"notebooks/{name}.ipynb" for name in names] or sorted(ROOT.glob("notebooks/*.ipynb")):
+        scope = {}
+        with matplotlib.rc_context(), pytest.MonkeyPatch.context() as patch:
+            patch.setattr(tastebook, "open_chapter", lambda *_: (results, show), raising=False)
+            canvas.use(PRESETS[preset])
+            for cell in (cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"):
+                exec(cell.source, scope)
+                scope |= parameters if cell.id == "parameters" else {}
+    return show
+
+
+def tiny_clip(folder):
+    """Save a CLIP model with random weights."""
+    need(importlib.util.find_spec("transformers"), 'install the extra "models" to test the CLIP scorer')
+    import torch
+    import transformers as hf
+
+    letters = [*"act", *(f"{letter}</w>" for letter in "act"), "<|startoftext|>", "<|endoftext|>"]
+    tokenizer = hf.CLIPTokenizer(vocab={token: i for i, token in enumerate(letters)}, merges=[])
+    processor = hf.CLIPProcessor(hf.CLIPImageProcessor(size={"shortest_edge": 16}, crop_size=16), tokenizer)
+    small = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    text = small | {"vocab_size": 8, "bos_token_id": 6, "eos_token_id": 7, "pad_token_id": 7}
+    torch.manual_seed(0)
+    model = hf.CLIPModel(
+        hf.CLIPConfig(text_config=text, vision_config=small | {"image_size": 16, "patch_size": 8}, projection_dim=8)
+    ).eval()
+    for part in (model, processor):
+        part.save_pretrained(folder)
+    return model, processor
 
 
 def build_command(*arguments):

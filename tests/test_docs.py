@@ -12,7 +12,6 @@ import yaml
 
 import tastebook
 from helpers import gold_of, ratings, write_study
-from tastebook.core.columns import TABLES
 from tastebook.study import schema
 from tastebook.study.studyfile import read_study
 
@@ -85,17 +84,15 @@ def test_the_example_study_is_valid(tmp_path):
     assert list(read_study(tmp_path / "s.yml").datasets) == list(yaml.safe_load(text)["datasets"])
 
 
-def test_every_public_name_is_documented(cli):
-    manual = "".join(page.read_text("utf-8") for page in PAGES)
+def test_every_key_command_and_flag_is_in_the_manual_as_code(cli):
+    manual = "".join(page.read_text("utf-8") for page in PAGES if page.name != "reference.md")
+    code = set(re.findall(r"[\w-]+", " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.DOTALL))))
     keys = [key for section in schema.Section.__subclasses__() for key in section.model_fields]
-    commands = ("build", "eval", "figures", "init", "example", "predict", "episodes")
-    flags = {
-        flag
-        for command in commands
-        for flag in re.findall(r"^  (?:-o, )?(--[a-z-]+)", cli(command, "--help")[1], re.MULTILINE)
-    }
-    names = [*tastebook.__all__, *TABLES, *keys, *flags - {"--help", "--output"}]
-    assert [name for name in names if name.lower() not in manual.lower()] == []
+    commands = re.findall(r"^  ([a-z]+)  ", cli("--help")[1], re.MULTILINE)
+    helps = "".join(cli(command, "--help")[1] for command in commands)
+    flags = set(re.findall(r"^  (?:-o, )?(--[a-z-]+)", helps, re.MULTILINE)) - {"--help", "--output"}
+    assert "chapter" in commands
+    assert {*keys, *commands, *flags} - code == set()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from hatchling.builders.wheel import WheelBuilder
 
-import tastebook
 from helpers import global_model, gold_of, odd_study, ratings
 
 ROOT = Path(__file__).parents[1]
@@ -41,13 +40,6 @@ def test_the_wheel_carries_the_whole_template(tmp_path):
     site = {"cwd": tmp_path, "PYTHONPATH": str(tmp_path / "site")}
     assert python("-c", "import tastebook; print(tastebook.__file__)", **site).startswith(str(tmp_path))
     assert "is valid" in python("-m", "tastebook", "check", odd_study(tmp_path), **site)
-
-
-def test_type_checkers_see_every_public_name():
-    stub = {}
-    exec((ROOT / "analysis/tastebook/__init__.pyi").read_text(), stub)
-    declared = {name: value for name, value in stub.items() if not name.startswith("__")}
-    assert declared == {name: getattr(tastebook, name) for name in tastebook.__all__}
 
 
 def test_kernels_run_where_no_cache_can_be_written():

@@ -11,7 +11,8 @@ from scipy import stats
 import tastebook
 from tastebook.core.sorting import argsort
 from tastebook.stats.layout import Layout
-from tastebook.stats.ratings import Ratings, correlations
+from tastebook.stats.metrics import correlations
+from tastebook.stats.ratings import Ratings
 
 cells = st.integers(0, 4).map(float) | st.integers(-5000, 5000).map(lambda n: n / 97)
 tables = st.lists(st.tuples(cells, cells), min_size=3, max_size=40).map(lambda rows: np.array(rows).T.copy())

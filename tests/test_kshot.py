@@ -10,8 +10,7 @@ from scipy import stats
 import tastebook
 from helpers import codes, global_model, gold_of, one, personal_model, ratings, select, write_study
 from tastebook import InputError, evaluate
-from tastebook.presentation.paper.prose import methods
-from tastebook.presentation.view import View
+from tastebook.render.prose import methods
 
 WORLD = ratings(users=30, items=40)
 NEW, LATE = WORLD["user_id"] >= "u020", WORLD.index % 3 == 0
@@ -256,7 +255,7 @@ def test_an_own_protocol_cannot_shed_rows_with_nan(tmp_path):
         from_file(tmp_path, table)
     results = from_file(tmp_path, table, missing="intersect")
     assert list(select(results.kshot, model="plain", metric="srocc")["k"]) == [0, 7]
-    assert "360 of 400 ratings in each draw from 9 users" in methods(View(results))
+    assert "360 of 400 ratings in each draw from 9 users" in methods(results.view())
 
 
 def test_a_missing_draw_is_refused_even_on_shared_rows(answers, tmp_path):

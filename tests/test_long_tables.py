@@ -91,7 +91,7 @@ def test_dropped_results_free_their_data_without_the_collector():
     try:
         results = evaluate(gold_of(world), {"m": personal_model(world)})
         assert len(results.metrics) + len(results.subgroups) + len(results.findings)
-        panel = weakref.ref(results.data_digest.__self__._engine.panels[0])
+        panel = weakref.ref(results.engine.panels[0])
         del results
         assert panel() is None
     finally:

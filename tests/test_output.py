@@ -24,10 +24,9 @@ from helpers import (
     snapshot,
     write_study,
 )
-from tastebook import InputError
-from tastebook.core.columns import TABLES
+from tastebook import InputError, topics
+from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.report.output import open_output
-from tastebook.results import compute
 
 
 def write(folder, files, say=print):
@@ -143,7 +142,7 @@ def test_a_script_beside_the_study_is_not_taken_for_a_library(tmp_path):
 
 def all_tables(study, cache=None):
     results = tastebook.load(study, cache=cache)
-    return {name: results.table(name) for name in TABLES}
+    return {name: results.table(name) for name in topics.tables()}
 
 
 def test_a_cached_run_equals_a_clean_one_even_if_the_cache_is_damaged(tmp_path):
@@ -163,14 +162,12 @@ def test_a_cached_run_equals_a_clean_one_even_if_the_cache_is_damaged(tmp_path):
 
 
 def test_only_a_new_or_changed_model_is_computed(tmp_path, monkeypatch):
-    before, computed, metrics = (
+    before, computed, score = (
         all_tables(odd_study(tmp_path, "ab"), tmp_path / "cache")["metrics"],
         [],
-        compute.ANALYSES["metrics"],
+        RatingScorer._score,
     )
-    monkeypatch.setitem(
-        compute.ANALYSES, "metrics", lambda scorer, model: computed.append(model) or metrics(scorer, model)
-    )
+    monkeypatch.setattr(RatingScorer, "_score", lambda scorer, model: computed.append(model) or score(scorer, model))
     study = odd_study(tmp_path, "abc")
     after = tastebook.load(study, cache=tmp_path / "cache").metrics
     pd.testing.assert_frame_equal(after[: len(before)], before, check_exact=True)
@@ -180,3 +177,13 @@ def test_only_a_new_or_changed_model_is_computed(tmp_path, monkeypatch):
         select(before, model="a")
     )
     assert computed == ["c", *"abc", "a"]
+
+
+def test_the_cache_tells_choices_apart_and_never_holds_a_users_metric(tmp_path):
+    study, cache = odd_study(tmp_path, "a"), tmp_path / "cache"
+    for size, valued in ((10, 2), (13, 0), (10, 2)):
+        groups = tastebook.load(study, cache=cache).table("subgroups", min_group_size=size, metric="srocc")
+        assert groups["value"].count() == valued
+    for constant in (1.0, 2.0):
+        metric = tastebook.Metric("mine", lambda x, y, constant=constant: constant)
+        assert set(tastebook.load(study, cache=cache).table("metrics", metric=metric)["value"]) == {constant}

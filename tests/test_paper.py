@@ -9,16 +9,11 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
+from tastebook.presentation.standing import alike_groups
 
 import tastebook
-from helpers import ODD_NAMES, need, odd_study, pairs, run_study, select
+from helpers import ODD_NAMES, need, odd_study, pairs, run_chapters, run_study, select
 from tastebook import InputError
-from tastebook.presentation import canvas
-from tastebook.presentation.paper.files import paper_files
-from tastebook.presentation.presets import PRESETS
-from tastebook.presentation.standing import alike_groups
-from tastebook.presentation.view import View
-from tastebook.report.pages import charts
 
 AWKWARD = [*ODD_NAMES, '[x] ~^\\#"--|', "Müller α ∃ 模型", "a b", "A-b"]
 
@@ -45,9 +40,9 @@ def test_tables_and_macros_compile_with_awkward_names(tmp_path):
     results = tastebook.load(
         odd_study(tmp_path, AWKWARD, tables={"../my table": {"models": AWKWARD[:2], "reference": AWKWARD[2]}})
     )
-    for name, content in paper_files(View(results)).items():
+    for name, content in results.paper_files().items():
         assert re.fullmatch(r"[a-z0-9_][\w.-]*", name)
-        (tmp_path / name).write_bytes(content)
+        (tmp_path / name).write_text(content, "utf-8")
     text = compile_all(tmp_path)
     assert "& 50% <b>$x$</b>" in text
     assert "=1+1" in text
@@ -99,7 +94,7 @@ def test_bold_and_daggers_follow_the_results(tmp_path):
     results = tastebook.load(odd_study(tmp_path, "ab", tables={"t": {"models": ["a"], "reference": "b"}}))
     assert select(results.comparisons, level="user", metric="srocc")["p_adjusted"].item() < 0.05
     a, b = (f"{value:.3f}" for value in select(results.metrics, level="user", metric="srocc")["value"])
-    files = {name: content.decode() for name, content in paper_files(View(results)).items()}
+    files = results.paper_files()
     assert f"| a | **{a}** " in files["ratings-d.md"]
     assert f"| b | {b}† " in files["ratings-d.md"]
     assert f"| a | **{a}**† " in files["t-ratings-d.md"]
@@ -120,7 +115,7 @@ def test_published_values_stand_only_beside_the_same_split_and_rule(tmp_path):
     results = run_study(
         tmp_path, gold, {"m": model}, published=[entry, entry | {"split": "test", "value": 0.123}], confidence_level=0.9
     )
-    files = {name: content.decode() for name, content in paper_files(View(results)).items()}
+    files = results.paper_files()
     assert "| Theirs (reported by A paper) |  |  |  | 70.5 |" in files["rules-d-all.md"]
     assert "Theirs" not in files["pairs.md"]
     assert not any("12.3" in text for text in files.values())
@@ -178,15 +173,11 @@ def assert_legible(figure, name):
 @pytest.mark.parametrize("models", [2, 20])
 def test_nothing_overlaps_or_is_cut_off_at_column_width(tmp_path, models):
     names = [f"my-org/Preference_Model_with_a_long_name (ViT-H, seed {i})" for i in range(models)]
-    view = View(tastebook.load(odd_study(tmp_path, names)))
-    for chart in charts(view):
-        assert_legible(canvas.draw(chart, view.colours, True, PRESETS["cvpr-1col"]), chart.name)
+    assert run_chapters(tastebook.load(odd_study(tmp_path, names)), preset="cvpr-1col", inspect=assert_legible).figures
 
 
 def test_the_demos_figures_fit_the_narrowest_preset(demo):
-    view = View(demo)
-    for chart in {chart.plot: chart for chart in charts(view)}.values():
-        assert_legible(canvas.draw(chart, view.colours, True, PRESETS["neurips-half"]), chart.name)
+    assert len(run_chapters(demo, preset="neurips-half", inspect=assert_legible).figures) == 29
 
 
 def test_models_share_a_group_exactly_when_no_test_tells_them_apart():

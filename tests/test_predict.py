@@ -1,6 +1,5 @@
 """Reward functions, `predict`, and the CLIP scorer on a tiny model with random weights."""
 
-import importlib.util
 import json
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 from PIL import Image
 
 import tastebook
-from helpers import need, write_study
+from helpers import tiny_clip, write_study
 
 REWARD = """
 from pathlib import Path
@@ -113,21 +112,9 @@ def test_predict_overwrites_no_file_of_the_users(cli, study):
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_clip_from_a_local_folder(cli, study, tmp_path):
-    need(importlib.util.find_spec("transformers"), 'install the extra "models" to test the CLIP scorer')
+    model, processor = tiny_clip(tmp_path / "tiny")
     import torch
-    import transformers as hf
 
-    letters = [*"act", *(f"{letter}</w>" for letter in "act"), "<|startoftext|>", "<|endoftext|>"]
-    tokenizer = hf.CLIPTokenizer(vocab={token: i for i, token in enumerate(letters)}, merges=[])
-    processor = hf.CLIPProcessor(hf.CLIPImageProcessor(size={"shortest_edge": 16}, crop_size=16), tokenizer)
-    small = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
-    text = small | {"vocab_size": 8, "bos_token_id": 6, "eos_token_id": 7, "pad_token_id": 7}
-    torch.manual_seed(0)
-    model = hf.CLIPModel(
-        hf.CLIPConfig(text_config=text, vision_config=small | {"image_size": 16, "patch_size": 8}, projection_dim=8)
-    ).eval()
-    for part in (model, processor):
-        part.save_pretrained(tmp_path / "tiny")
     (study.parent / "1.png").unlink()
     with Image.open(study.parent / "2.png") as image, torch.no_grad():
         wanted = model(**processor(text=["a cat"], images=[image], return_tensors="pt"))

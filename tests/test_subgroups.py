@@ -10,7 +10,6 @@ import calibration_gains
 import calibration_groups
 from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, run_study, select
 from tastebook import InputError, evaluate
-from tastebook.presentation.view import View
 
 WORLD = ratings(users=60, items=40)
 IDS = WORLD["user_id"].unique()
@@ -44,7 +43,7 @@ def test_spellings_merge_blanks_stay_and_small_groups_get_no_value():
     }
     assert one(table, group="other")[["value", "ci_low"]].isna().all()
     assert one(srocc(results.subgroup_tests)).groups == 3
-    shown = srocc(View(results).table("subgroups"))
+    shown = srocc(results.view().table("subgroups"))
     assert list(shown["group"]) == ["Female", "male", "(not given)", "(groups under 10)"]
     assert shown["n"].sum() == 60
 

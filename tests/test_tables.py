@@ -15,7 +15,6 @@ from hypothesis import strategies as st
 
 from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, select
 from tastebook import InputError, evaluate
-from tastebook.presentation.view import View
 from tastebook.study import limits
 from tastebook.study.readers.splits import splits_by_name
 
@@ -335,6 +334,12 @@ def test_a_mixed_or_foreign_encoding_is_refused_and_never_garbled(tmp_path, word
     assert word in set(evaluate({"path": path, "encoding": encoding}).preferences["group"])
 
 
+@pytest.mark.parametrize("word", ["€5", "∃"])
+def test_sound_utf_8_is_never_taken_for_another_encoding(tmp_path, word):
+    (tmp_path / "g.csv").write_text(f"item_id,rating,price\na,1,{word}\nb,2,free\n", "utf-8")
+    assert word in set(evaluate(tmp_path / "g.csv").preferences["group"])
+
+
 def test_gold_is_not_taken_for_predictions(tmp_path):
     path = save(GOLD, tmp_path / "g.csv")
     for model in (path, GOLD):
@@ -452,8 +457,8 @@ def test_pandas_output_with_ids_in_the_index(tmp_path, form):
 def test_nothing_that_names_raters_becomes_publishable(tmp_path):
     for user, rows in GOLD.groupby("user_id"):
         save(rows, tmp_path / f"{user}.csv", title=True)
-    view = View(evaluate(tmp_path))
-    assert "u001" not in view.published("inputs").to_csv() + view.published("findings").to_csv()
+    view = evaluate(tmp_path).view()
+    assert "u001" not in view.source.published("inputs").to_csv() + view.source.published("findings").to_csv()
     gold, model = pairs(users=0)
     results = evaluate(gold.assign(contact=["a@b.org", "c@d.org"] * 100, turk_id=["x", "y"] * 100), {"m": model})
     assert results.subgroups.empty

@@ -3,33 +3,49 @@
 The names here are the public interface. They load on first use, so that the command line starts quickly.
 """
 
-import importlib
+import importlib.util
+from collections.abc import Iterator
 from typing import Any
 
-_PLOTTED = """comparisons diagnostics generalisation judgements kshot metrics personalisation preferences spread
-    subgroups"""
 _HOMES = {
-    "ClipScorer": "predictors.clip",
-    "InputError": "core.errors",
-    "Predictor": "predictors.protocol",
-    "Results": "results.tables",
     "evaluate": "results.evaluation",
     "load": "results.evaluation",
-    "open_chapter": "report.notebook",
+    "build": "report.build",
     "score": "results.scores",
     "score_pairs": "results.scores",
-    **{f"plot_{table}": "presentation.plots" for table in _PLOTTED.split()},
+    "Results": "results.tables",
+    "InputError": "core.errors",
+    "open_chapter": "report.notebook",
+    "View": "render.view",
+    "Metric": "core.metric",
+    "table": "engine.declare",
+    "Scorer": "engine.scoring",
+    "Value": "core.columns",
+    "Predictor": "predictors.protocol",
+    "ClipScorer": "predictors.clip",
 }
-__all__ = list(_HOMES)
+
+
+def _of_topics() -> Iterator[tuple[str, Any]]:
+    """Plots come last, so that nothing else waits for matplotlib."""
+    topics = importlib.import_module(f"{__name__}.topics")
+    for part in ("choices", "plots"):
+        yield from ((name, getattr(module, name)) for module in topics.modules(part) for name in module.__all__)
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version(__name__)
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name == "__all__":
+        return [*_HOMES, *dict(_of_topics())]
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if not (name.startswith("_") or importlib.util.find_spec(f"{__name__}.{name}")):  # an import asks for subpackages
+        for public, value in _of_topics():
+            if public == name:
+                return value
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return list(__getattr__("__all__"))

@@ -10,8 +10,8 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from tastebook.cli.flags import Inputs, Many, with_inputs
-from tastebook.core.errors import InputError, Problems, count, suggest
-from tastebook.presentation.presets import PRESETS
+from tastebook.core.errors import InputError, Problems, count, known_names, suggest
+from tastebook.render.presets import PRESETS
 
 app = Typer(
     help="Evaluate models that predict which generated images people prefer.",
@@ -34,8 +34,8 @@ def build(inputs: Inputs, output: Folder = Path("_build/report"), reuse: Reuse =
     from tastebook.cli.session import open_study
     from tastebook.report.build import build_book
 
-    with open_study(inputs, output, "manifest.json", reuse=reuse) as (results, spec, folder):
-        build_book(results, spec, folder, terminal.track, terminal.say)
+    with open_study(inputs, output, "manifest.json", reuse=reuse) as (results, folder):
+        build_book(results, folder, terminal.track, terminal.say)
         findings = results.findings
     terminal.print_findings(findings[(findings["severity"] == "serious") | findings["code"].isin(_CHANGES_ROWS)])
     print(f"The book is at {output / 'html' / 'index.html'}")
@@ -51,17 +51,16 @@ def figures(
     colour: Annotated[Many, Option("--colour", "--color", metavar="NAME=#RRGGBB", help="A model's colour.")] = None,
     reuse: Reuse = False,
 ) -> None:
-    """Write figures, tables and macros for a paper, without running notebooks."""
+    """Write figures, tables and macros for a paper, without rendering the book."""
     from tastebook.cli import terminal
     from tastebook.cli.session import choose_models, open_study
-    from tastebook.presentation.view import View
     from tastebook.report.build import build_figures
 
     if preset not in PRESETS:
         raise InputError(f'There is no preset "{preset}". {suggest(preset, PRESETS)}')
-    with open_study(inputs, output, "figures.json", reuse=reuse) as (results, _, folder):
-        view = View(results, choose_models(results.info.models, model or [], colour or []), keep_order=bool(model))
-        build_figures(results, view, PRESETS[preset], folder, terminal.track)
+    with open_study(inputs, output, "figures.json", reuse=reuse) as (results, folder):
+        results.shown, results.keep_order = choose_models(results.info.models, model or [], colour or []), bool(model)
+        build_figures(results, PRESETS[preset], folder, terminal.track)
         terminal.print_findings(results.findings.query("severity != 'note'"))
     print(f"Figures are in {output / 'figures'}, and tables in {output / 'tables'}")
 
@@ -75,8 +74,7 @@ def evaluate(
 ) -> None:
     """Print the numbers, without running notebooks."""
     from tastebook.cli import terminal
-    from tastebook.presentation.text import to_records
-    from tastebook.presentation.view import View
+    from tastebook.render.text import to_records
     from tastebook.results.evaluation import run_study
 
     with redirect_stdout(sys.stderr):  # a predictor may print
@@ -86,7 +84,7 @@ def evaluate(
         tables = {name: results.table(name) for name in ("metrics", "comparisons", "findings")} | further
         print(json.dumps({name: to_records(rows) for name, rows in tables.items()}, allow_nan=False))
         return
-    terminal.print_results(View(results))
+    terminal.print_results(results.view())
     for name, rows in further.items():
         terminal.print_table(name, rows)
 
@@ -108,6 +106,27 @@ def init(
 
 
 @app.command()
+def chapter(
+    name: Annotated[str, Argument(metavar="NAME", help="A built-in chapter, such as subgroups.")],
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write it: beside the study file.")] = Path(),
+) -> None:
+    """Copy a built-in chapter, to edit it."""
+    from tastebook.core.files import write_new
+    from tastebook.report.notebook_files import for_study
+    from tastebook.report.pages import template_pages
+
+    known = {page.name: page for page in template_pages()}
+    page = known[known_names("chapter", name, known)[0]]
+    studies = list(folder.glob("study.y*ml")) or list(folder.glob("*.y*ml"))
+    opens = page.is_notebook and len(studies) == 1
+    write_new({folder / page.path.name: for_study(page.path, studies[0].name) if opens else page.path.read_bytes()})
+    print(f"Wrote {folder / page.path.name}.")
+    if page.is_notebook:
+        print(f"It opens {studies[0].name}." if opens else "It opens the demo until its `study` names a study file.")
+    print(f"To put it in the book, add this to the study file:\n\nown_chapters:\n  {name}: {page.path.name}")
+
+
+@app.command()
 def check(study: StudyFile) -> None:
     """Validate a study and its files, and list every problem. This never imports a study's code."""
     import pandas as pd
@@ -115,12 +134,14 @@ def check(study: StudyFile) -> None:
     from tastebook.cli import terminal
     from tastebook.core.findings import Finding
     from tastebook.report.pages import check_pages
+    from tastebook.results.evaluation import find_metrics
     from tastebook.study.loading import load_study
     from tastebook.study.studyfile import read_study
 
     problems = Problems()
     loaded = load_study(read_study(study, problems), problems)
     check_pages(loaded.spec, problems)
+    find_metrics(loaded, imports=False)
     info, panels = loaded.finish()
     terminal.print_findings(pd.DataFrame(list(dict.fromkeys(loaded.log.findings)), columns=Finding._fields))
     print(f"{study} is valid: {count(len(info.models), 'model')}, {count(len(panels), 'split')} to score.")

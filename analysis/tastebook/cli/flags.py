@@ -39,6 +39,7 @@ class Inputs:
     reference: Annotated[str | None, _flag("--reference", "NAME", "The model that others are tested against.")] = None
     seed: Annotated[int | None, _flag("--seed", "N", "The seed of the k-shot episodes.")] = None
     baseline: Annotated[Many, _flag("--baseline", "NAME", "Add consensus, gaussian or ridge.")] = None
+    metric: Annotated[Many, _flag("--metric", "NAME", "Add rmse, mae, plcc_logistic or module:object.")] = None
     embeddings: Annotated[str | None, _flag("--embeddings", "FILE", "Item embeddings, for ridge.")] = None
     column: Annotated[Many, _flag("--column", "[TABLE.]ROLE=NAME", "Name a column, as in pred.score=logit.")] = None
     label: Annotated[Many, _flag("--label", "CODE=SIDE", "What a label means, as in 0=a.")] = None
@@ -93,6 +94,7 @@ class Inputs:
             splits=self.split or [],
             lower_is_better=self.lower or [],
             baselines=self.baseline or [],
+            metrics=self.metric or [],
             settings={
                 "missing": self.missing,
                 "intervals": False if self.no_intervals else None,

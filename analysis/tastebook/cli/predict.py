@@ -11,15 +11,15 @@ from tastebook.cli.terminal import say, track
 from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.core.files import slug
+from tastebook.engine.cache import digest
+from tastebook.engine.journal import run_steps
+from tastebook.engine.predicting import work_of
 from tastebook.predictors import baselines
 from tastebook.predictors.protocol import load_predictor
 from tastebook.predictors.rewards import embedding_work
 from tastebook.predictors.work import Work
-from tastebook.presentation.text import to_csv
+from tastebook.render.text import to_csv
 from tastebook.report.output import WORKSPACE, open_output
-from tastebook.results.cache import digest
-from tastebook.results.journal import run_steps
-from tastebook.results.predicting import work_of
 from tastebook.study.schema import StudySpec
 
 
@@ -27,7 +27,7 @@ def choose_model(
     spec: StudySpec, model: str | None, clip: str | None, baseline: list[str]
 ) -> tuple[str, dict[str, Any]]:
     """Return a `module:object` and its options, or a baseline's name."""
-    runnable = {name: (found.predictor, found.options) for name, found in spec.models.items() if found.predictor}
+    runnable = {name: (str(found.predictor), found.options) for name, found in spec.models.items() if found.predictor}
     chosen: list[tuple[str, dict[str, Any]]] = [(name, {}) for name in baseline]
     if clip:
         chosen.append(("tastebook:ClipScorer", {"checkpoint": clip}))

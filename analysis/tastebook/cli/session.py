@@ -11,11 +11,11 @@ from tastebook.cli.terminal import say, track
 from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.core.study import ModelInfo
+from tastebook.engine.cache import Cache
 from tastebook.report.output import Output, open_output
 from tastebook.report.pages import check_pages
-from tastebook.results.assembly import ComputedResults
-from tastebook.results.cache import Cache
-from tastebook.results.evaluation import results_of
+from tastebook.results.evaluation import find_metrics, results_of
+from tastebook.results.tables import Results
 from tastebook.study.datasets import load_dataset
 from tastebook.study.loading import load_study
 from tastebook.study.schema import StudySpec
@@ -23,14 +23,13 @@ from tastebook.study.table import Log
 
 
 @contextmanager
-def open_study(
-    inputs: Inputs, folder: Path, manifest: str, *, reuse: bool
-) -> Iterator[tuple[ComputedResults, StudySpec, Output]]:
+def open_study(inputs: Inputs, folder: Path, manifest: str, *, reuse: bool) -> Iterator[tuple[Results, Output]]:
     """A study is checked before the folder is touched. With no study, the demo is written into its workspace."""
     study = None
     if not inputs.empty:
         study = load_study(inputs.spec())
         check_pages(study.spec, study.problems)
+        find_metrics(study, imports=False)
         study.check()
     elif inputs.pred or inputs.users or inputs.items:
         raise InputError("These flags need the human judgements too. Add --gold FILE, or a study file.")
@@ -40,7 +39,7 @@ def open_study(
 
             say("No study was given, so this is the demo, on simulated data.")
             study = load_study(inputs.spec(write_demo(output.workspace / "demo", seed=inputs.seed or 0)))
-        yield results_of(study, Cache(output.workspace / "cache"), track, reuse=reuse), study.spec, output
+        yield results_of(study, Cache(output.workspace / "cache"), track, reuse=reuse), output
 
 
 def open_dataset(inputs: Inputs, *, embeddings: bool) -> tuple[StudySpec, Dataset]:

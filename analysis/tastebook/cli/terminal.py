@@ -9,12 +9,12 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
-from tastebook.core.columns import METRICS, TIE_RULES
-from tastebook.presentation import words
-from tastebook.presentation.rows import by, records
-from tastebook.presentation.standing import verdict
-from tastebook.presentation.tabular import protocol_notes
-from tastebook.presentation.view import Place, View
+from tastebook.core.columns import ACCURACY, TIE_RULES
+from tastebook.render import words
+from tastebook.render.rows import by, records
+from tastebook.render.standing import verdict
+from tastebook.render.tabular import lower_note, protocol_notes
+from tastebook.render.view import View
 
 T = TypeVar("T")
 _LOG_EVERY = 2.0
@@ -47,12 +47,12 @@ def _print_rows(rows: list[list[str]]) -> None:
         print("  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip())
 
 
-def _print_place(place: Place) -> None:
-    table, pairs = place.table("metrics"), place.dataset.kind == "pairs"
-    print(f"\n{place.title}{place.whose}: {verdict(place)}")
+def _print_place(place: View) -> None:
+    table, pairs = place.rows("metrics"), place.dataset.kind == "pairs"
+    print(f"\n{place.title}{place.whose}: {verdict(place, place.table('metrics'))}")
     for level, rows in table.groupby("level", sort=False):
         key = "ties" if pairs else "metric"
-        columns = [name for name in (TIE_RULES if pairs else METRICS) if (rows[key] == name).any()]
+        columns = [name for name in (TIE_RULES if pairs else rows[key].unique()) if (rows[key] == name).any()]
         cells, lines = by(rows, "model", key), []
         for model in dict.fromkeys([*place.ranking()["model"], *rows["model"]]):
             shown = [
@@ -67,11 +67,11 @@ def _print_place(place: Place) -> None:
             ]
             about = f"accuracy in % by tie rule, {'pooled over pairs' if level == 'pair' else 'mean over users'}"
         else:
-            header = [words.METRIC_NAMES[name] + " (half)" * (name == METRICS[3]) for name in columns]
+            header = [place.source.metric(name).label + (" (half)" if name == ACCURACY else "") for name in columns]
             about = f"{level} level, n = {rows['n'].max():,}"
-        print(f"\n{about}, {place.view.intervals(rows)}")
+        print(f"\n{about}, {place.intervals(rows)}")
         _print_rows([["model", *header], *lines])
-    if notes := protocol_notes(table):
+    if notes := lower_note(place, table) + protocol_notes(table):
         print(notes.strip())
 
 
@@ -83,8 +83,7 @@ def print_table(name: str, table: pd.DataFrame) -> None:
 
 def print_findings(findings: pd.DataFrame) -> None:
     for row in records(findings):
-        about = words.subject(row)
-        print(f"{row.severity}{f' ({about})' if about else ''}: {row.message}")
+        print(words.finding(row))
 
 
 def print_results(view: View) -> None:

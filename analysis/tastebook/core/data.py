@@ -39,13 +39,17 @@ class Rows:
 
 @dataclass(frozen=True, eq=False)
 class Attribute:
-    """A way to group users, items or single judgements. `codes` index `groups`, one code for each unit."""
+    """A way to group users, items or single judgements. `codes` index `groups`, one code for each unit.
+
+    `numbers` has each unit's value where it is a number, and `parts` names the attributes of an intersection.
+    """
 
     name: str
     unit: Literal["user", "item", "row"]
     groups: tuple[str, ...]
     codes: Ints
-    crossed: bool = False
+    numbers: Floats | None = None
+    parts: tuple[str, ...] = ()
 
     def sides(self, rows: Rows) -> list[Ints]:
         """Each row's code; for an attribute of the items of pairs, one array for each side."""

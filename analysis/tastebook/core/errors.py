@@ -3,10 +3,25 @@
 import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 class InputError(ValueError):
-    """Bad input. Each of `problems` names a place and a remedy."""
+    """Bad input. It is a `ValueError`.
+
+    Parameters:
+        problems: Each names a place and a remedy. They are also its attribute `problems`.
+
+    Returns:
+        An exception whose text lists them.
+
+    Example:
+        >>> try:
+        ...     tastebook.evaluate("absent.csv")
+        ... except tastebook.InputError as error:
+        ...     print(error.problems[0])
+        absent.csv: no such file. Check the path.
+    """
 
     def __init__(self, *problems: str) -> None:
         super().__init__(*problems)
@@ -59,3 +74,16 @@ def suggest(word: object, known: Iterable[str]) -> str:
 def count(number: int, noun: str) -> str:
     """Return "1 rater" or "2,513 raters"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def known_names(choice: str, value: Any, known: Iterable[str]) -> list[str]:
+    """Check one name or several. A notebook's parameter may arrive as a number, but names are text."""
+    names, known = list(dict.fromkeys(map(str, as_list(value)))), list(dict.fromkeys(known))
+    for name in names:
+        if name not in known:
+            raise InputError(f'{choice}: there is no "{name}". {suggest(name, known)}')
+    return names

@@ -2,8 +2,6 @@
 
 from typing import Literal, NamedTuple
 
-from tastebook.core.columns import Row
-
 Severity = Literal["serious", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("serious", "warning", "note")
 
@@ -18,6 +16,6 @@ class Finding(NamedTuple):
     message: str
 
 
-def finding(severity: Severity, code: str, message: str) -> Row:
-    """A finding as an analysis yields it. Whoever runs the analysis adds the data set and the model."""
-    return {"severity": severity, "code": code, "message": message}
+def finding(severity: Severity, code: str, message: str, model: str | None = None) -> Finding:
+    """A finding as a check yields it. The engine adds the data set."""
+    return Finding(severity, code, None, model, message)

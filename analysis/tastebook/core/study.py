@@ -1,15 +1,20 @@
 """A study as every layer sees it: its settings, and what it says about its models and data sets."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
-from tastebook.core.columns import TieRule
+from tastebook.core.columns import ACCURACY, SROCC, Measure, TieRule
+from tastebook.core.metric import Metric
 
 Uncertainty = Literal["two-way", "users"]
 Kind = Literal["ratings", "pairs"]
 
 MIN_RATINGS = 3
 """A user with fewer ratings than this is left out of the user level."""
+
+
+def is_validation(split: str) -> bool:
+    return split.lower().startswith("val")
 
 
 @dataclass(frozen=True)
@@ -64,11 +69,11 @@ class DatasetInfo:
     credit: str | None = None
 
     @property
-    def headline(self) -> tuple[str, str, str | None]:
+    def headline(self) -> Measure:
         """The level, metric and tie rule by which models are ranked."""
         if self.kind == "pairs":
-            return "pair", "pairwise_accuracy", self.ties
-        return "user" if self.has_users else "population", "srocc", None
+            return Measure("pair", ACCURACY, self.ties)
+        return Measure("user" if self.has_users else "population", SROCC)
 
     def sampled(self, uncertainty: Uncertainty) -> str:
         """Say what this data set's intervals treat as sampled, at any level but the population's."""
@@ -77,8 +82,7 @@ class DatasetInfo:
         return "two-way" if uncertainty == "two-way" else "users only, these exact images"
 
 
-@dataclass(frozen=True)
-class InputFile:
+class InputFile(NamedTuple):
     """`name` is a bare file name. `source` is that of the folder, zip or pattern that led to it, or else the same."""
 
     name: str
@@ -120,3 +124,5 @@ class StudyInfo:
     tables: tuple[NamedTable, ...] = ()
     published: tuple[Published, ...] = ()
     per_user_detail: bool = False
+    metrics: tuple[Metric, ...] = ()
+    """Those that the study asks for, beyond the compiled four."""

@@ -17,7 +17,17 @@ def _open(path: str) -> Image.Image:
 class ClipScorer:
     """Scores an image against its prompt with the logit of a Hugging Face checkpoint or a local folder.
 
-    `device` defaults to a GPU where there is one.
+    Parameters:
+        checkpoint: The checkpoint's name, or its folder.
+        device: A torch device. By default, a GPU where there is one.
+
+    Returns:
+        A predictor, which may stand where a table of predictions does. It needs the extra `models`.
+
+    Example:
+        >>> clip = tastebook.ClipScorer("checkpoint")
+        >>> tastebook.evaluate("rated_images.csv", {"clip": clip}).coverage["status"].tolist()
+        ['scored']
     """
 
     def __init__(self, checkpoint: str, device: str | None = None) -> None:

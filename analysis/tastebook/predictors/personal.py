@@ -12,8 +12,9 @@ from tastebook.core.data import NOT_ATTRIBUTES, TRAIN, Dataset, Rows
 from tastebook.core.episodes import MIN_QUERIES, draw_episodes
 from tastebook.core.errors import InputError
 from tastebook.core.findings import Finding
+from tastebook.core.outside import outside_code
 from tastebook.core.study import Settings
-from tastebook.predictors.protocol import Predictor, as_scores, outside_code
+from tastebook.predictors.protocol import Predictor, as_scores
 from tastebook.predictors.work import Work
 
 

@@ -11,7 +11,8 @@ from tastebook.core.arrays import Floats, Ints
 from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.findings import Finding
-from tastebook.predictors.protocol import as_scores, outside_code
+from tastebook.core.outside import outside_code
+from tastebook.predictors.protocol import as_scores
 from tastebook.predictors.work import Work
 
 

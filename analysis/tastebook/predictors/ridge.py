@@ -72,11 +72,7 @@ def fit_ridge(dataset: Dataset, train: Rows) -> Ridge:
     everyone = np.zeros(len(dataset.users), np.int64)
     groupings = [
         everyone,
-        *(
-            a.codes
-            for a in dataset.attributes
-            if a.unit == "user" and not a.crossed and a.name not in withheld(dataset)
-        ),
+        *(a.codes for a in dataset.attributes if a.unit == "user" and not a.parts and a.name not in withheld(dataset)),
     ]
     tuning, final = np.zeros((2, len(everyone), features.shape[1]))
     tuning_left, final_left = _centred(train["rating"], user), _centred(train["rating"], user)

@@ -1,1 +1,1 @@
-"""Result tables in; figures, tables and sentences out."""
+"""Kept so that notebooks which the first release executed can be run again."""

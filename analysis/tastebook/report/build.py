@@ -6,21 +6,20 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from tastebook.core.errors import Problems
 from tastebook.core.files import template_folder, write_whole
-from tastebook.core.progress import Track
+from tastebook.core.progress import Track, quietly
 from tastebook.core.versions import versions
-from tastebook.presentation.paper.files import paper_files
-from tastebook.presentation.presets import PRESETS, Preset
-from tastebook.presentation.text import to_records
-from tastebook.presentation.view import View
-from tastebook.report.export import draw_figures, drawing_pool, write_files, write_results
-from tastebook.report.output import Output
-from tastebook.report.pages import Page, pages
-from tastebook.results.assembly import ComputedResults
-from tastebook.results.cache import code_digest, digest
-from tastebook.results.snapshot import save_snapshot
+from tastebook.engine.cache import Cache, code_digest, digest
+from tastebook.render.presets import PRESETS, Preset
+from tastebook.render.text import to_records
+from tastebook.report.export import write_files, write_results
+from tastebook.report.handover import hand_over
+from tastebook.report.output import Output, open_output
+from tastebook.report.pages import check_pages, in_book, pages
+from tastebook.results.evaluation import Keys, PathLike, load
 from tastebook.results.tables import Results
-from tastebook.study.schema import StudySpec
+from tastebook.stats.metrics import BUILT_IN
 from tastebook.study.studyfile import dump_study
 
 
@@ -38,58 +37,75 @@ def _manifest(results: Results) -> dict[str, Any]:
     }
 
 
-def _fingerprint(results: ComputedResults, spec: StudySpec) -> str:
-    """A digest of everything that a book depends on, but for the study's own pages."""
-    template = template_folder()
+def _fingerprint(results: Results) -> str | None:
+    """A digest of everything that a book depends on. A study's own page or metric may depend on anything."""
+    spec, template = results.spec, template_folder()
+    if spec.own_chapters or not spec.on_disk or any(metric.name not in BUILT_IN for metric in results.info.metrics):
+        return None
     patterns = ("_config.yml", "_toc.yml", "notebooks/*.ipynb", "book/*.md", "book/_static/*")
     files = [path.read_bytes() for pattern in patterns for path in sorted(template.glob(pattern))]
-    return digest(code_digest(), versions(), files, dump_study(spec), results.data_digest())
+    data = results.engine.inputs, results.engine.content()  # which holds what any predictor returned
+    return digest(code_digest(presenting=True), versions(), files, dump_study(spec), data)
 
 
-def _write_exports(view: View, stage: Path, preset: Preset, track: Track) -> None:
-    with drawing_pool() as pool:
-        figures = draw_figures(view, preset, pool)
-        write_results(view, stage / "results", published=False)
-        write_files(stage / "tables", paper_files(view))
-        write_files(stage / "figures", {})
-        for figure in track(figures, "Drawing figures", len(figures)):
-            write_files(stage / "figures", figure.result())
-
-
-def _write_site(view: View, chosen: list[Page], output: Output, track: Track, say: Callable[[str], None]) -> None:
-    import nbformat
-
+def _export(results: Results, preset: Preset, output: Output, track: Track) -> dict[str, Any]:
+    """Write the tables, and run the notebooks, which write the figures."""
     from tastebook.report.execute import run_notebooks
-    from tastebook.report.render import render
 
-    stage, notebooks = output.stage, run_notebooks(chosen, output.workspace, track)
-    write_files(
-        stage / "notebooks",
-        {f"{name}.ipynb": nbformat.writes(notebook).encode() for name, notebook in notebooks.items()},
-    )
-    for _ in track([None], "Rendering the book", 1):
-        for warning in render(output.scratch, stage, view, chosen, notebooks):
-            say(warning)
-    shutil.copytree(stage / "figures", stage / "html" / "figures")
-    write_results(view, stage / "html" / "results", published=True)
+    write_results(results, output.stage / "results", published=False)
+    write_files(output.stage / "tables", results.paper_files())
+    write_files(output.stage / "figures", {})
+    hand_over(results, preset, output)
+    return run_notebooks(pages(results.spec), output.workspace, track)
 
 
-def build_book(
-    results: ComputedResults, spec: StudySpec, output: Output, track: Track, say: Callable[[str], None]
-) -> None:
-    write_whole(output.workspace / "study.yml", dump_study(spec))
-    fingerprint = _fingerprint(results, spec)
-    # A study's own page may use any other file, so nothing shows that it would come out the same.
-    if not spec.own_chapters and output.is_current(fingerprint):
+def build_book(results: Results, output: Output, track: Track, say: Callable[[str], None]) -> None:
+    spec, stage, fingerprint = results.spec, output.stage, _fingerprint(results)
+    if spec.on_disk:
+        write_whole(output.workspace / "study.yml", dump_study(spec))
+    else:
+        (output.workspace / "study.yml").unlink(missing_ok=True)  # an earlier study's
+    if fingerprint and output.is_current(fingerprint):
         say("Nothing has changed since the last build.")
         return
-    view = View(results)
-    _write_exports(view, output.stage, PRESETS["book"], track)
-    save_snapshot(results, view.downloads, output.scratch / "snapshot")
-    _write_site(view, pages(view, spec), output, track, say)
+    from tastebook.report.render import render
+
+    notebooks = _export(results, PRESETS["book"], output, track)
+    chosen = [page for page in pages(spec) if in_book(page, spec, notebooks.get(page.name))]
+    for _ in track([None], "Rendering the book", 1):
+        for warning in render(output.scratch, stage, results.view(), chosen, notebooks):
+            say(warning)
+    shutil.copytree(stage / "figures", stage / "html" / "figures")
+    write_results(results, stage / "html" / "results", published=True)
     output.commit(_manifest(results) | {"fingerprint": fingerprint})
 
 
-def build_figures(results: Results, view: View, preset: Preset, output: Output, track: Track) -> None:
-    _write_exports(view, output.stage, preset, track)
+def build_figures(results: Results, preset: Preset, output: Output, track: Track) -> None:
+    _export(results, preset, output, track)
     output.commit(_manifest(results) | {"preset": preset._asdict()})
+
+
+def build(study: Results | PathLike | Keys, folder: PathLike = "_build/report") -> Path:
+    """Build the book, as `tastebook build` does.
+
+    Parameters:
+        study: `Results`, or anything that `load` takes.
+        folder: The folder to write to. A file there that tastebook did not write is never replaced.
+
+    Returns:
+        The path of the book's first page.
+
+    Example:
+        >>> gold = pd.DataFrame({"item_id": list("abcd"), "rating": [1, 2, 4, 5]})
+        >>> mine = pd.DataFrame({"item_id": list("abcd"), "score": [1, 3, 2, 5]})
+        >>> tastebook.build(tastebook.evaluate(gold, {"mine": mine}), "report").as_posix()
+        'report/html/index.html'
+    """
+    results, problems = study if isinstance(study, Results) else load(study), Problems()
+    check_pages(results.spec, problems)
+    problems.raise_any()
+    with open_output(Path(folder), "manifest.json", print) as output:
+        if results is not study:
+            results.engine.cache = Cache(output.workspace / "cache")
+        build_book(results, output, quietly, print)
+    return Path(folder, "html", "index.html")

@@ -8,7 +8,7 @@ from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError
 from tastebook.core.study import Settings
 from tastebook.predictors.personal import item_frame, query_table, tasks, user_frame
-from tastebook.presentation.text import to_csv, to_records
+from tastebook.render.text import to_csv, to_records
 
 _README = """Each line of tasks.jsonl is one task: a user, the k ratings that are known of them, and the items to score.
 

@@ -4,8 +4,9 @@ import logging
 import os
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import ExitStack
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import nbformat
@@ -15,70 +16,81 @@ from jupyter_core.utils import ensure_event_loop
 from tastebook.core.errors import BuildError, InputError
 from tastebook.core.progress import Track
 from tastebook.core.threads import cores
-from tastebook.report.kernels import Kernels, open_kernels
+from tastebook.report.kernels import Kernel, open_kernel
+from tastebook.report.notebook_files import read_notebook
 from tastebook.report.pages import Page
 
 _MOST_KERNELS = 4  # each holds a copy of the data
 
 
-def read_notebook(path: Path) -> Any:
-    try:
-        notebook = nbformat.read(path, as_version=4)
-    except (ValueError, AttributeError, nbformat.ValidationError) as error:
-        raise InputError(f"{path}: not a Jupyter notebook ({error}). Save it again from Jupyter.") from None
-    if not any("parameters" in cell.metadata.get("tags", ()) for cell in notebook.cells):
-        raise InputError(
-            f'{path}: has no cell tagged "parameters". Add one that sets study = None and workspace = None.'
-        )
-    notebook.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    return notebook
-
-
-def _run(page: Page, workspace: Path, kernels: Kernels) -> Any:
+def _run(page: Page, workspace: Path, kernel: Kernel) -> Any:
     # papermill prints parameters into the notebook, so they are relative. They hold from DIR/notebooks too.
-    folder = page.path.parent.resolve() if page.own else workspace
-    relative = Path(os.path.relpath(workspace, folder) if page.own else f"../{workspace.name}").as_posix()
+    relative = Path(os.path.relpath(workspace, page.path.parent.resolve()) if page.own else f"../{workspace.name}")
+    parameters = {"study": f"{relative.as_posix()}/study.yml", "workspace": relative.as_posix(), **page.parameters}
     notebook = read_notebook(page.path)
     sources = [cell.source for cell in notebook.cells]
+    if not page.own:
+        notebook.cells.append(nbformat.v4.new_code_cell("%reset -f"))  # for the next chapter in this kernel
     try:
-        notebook = papermill.execute_notebook(
-            notebook,
-            None,
-            {"study": f"{relative}/study.yml", "workspace": relative},
-            kernel_name="python3",
-            progress_bar=False,
-            shutdown_kernel="graceful" if page.own else "immediate",  # ours hold nothing to flush
-            kernel_manager_class=kernels.fresh if page.own else kernels.quick,
-            resources={"metadata": {"path": str(folder)}},
-        )
+        notebook = papermill.execute_notebook(notebook, None, parameters, progress_bar=False, km=kernel)
     except papermill.PapermillExecutionError as error:
+        if error.ename == InputError.__name__ and page.parameters:
+            raise InputError(f"parameters.{page.name}: {error.evalue}") from None
         cell = sources.index(error.source) + 1 if error.source in sources else "of parameters"
         source = textwrap.indent(error.source, "    ")
         raise BuildError(f"{page.path.name} failed in cell {cell}:\n{source}\n{error.ename}: {error.evalue}") from None
-    except RuntimeError as error:  # all that Jupyter's client raises for a kernel that dies while it starts
+    except RuntimeError as error:  # all that Jupyter's client raises for a kernel that dies
         raise BuildError(f"{page.path.name}: the kernel stopped, perhaps for lack of memory. {error}.") from None
     finally:
+        kernel.close_clients()
         ensure_event_loop().close()  # Jupyter's client leaves one open in each thread
+    if not page.own:
+        notebook.cells.pop()
+    return _reproducible(notebook)
+
+
+def _reproducible(notebook: Any) -> Any:
+    """Drop what depends on the time, and on which kernel ran the notebook."""
     notebook.metadata.pop("papermill", None)
     for i, cell in enumerate(notebook.cells):
         cell["id"] = f"cell-{i}"
         for timing in ("papermill", "execution"):
             cell.metadata.pop(timing, None)
+    for number, cell in enumerate((cell for cell in notebook.cells if cell.get("execution_count")), 1):
+        for counted in (cell, *(output for output in cell.outputs if "execution_count" in output)):
+            counted["execution_count"] = number
     notebook.nbformat_minor = max(notebook.nbformat_minor, 5)  # the first with cell IDs
     return notebook
 
 
-def run_notebooks(pages: list[Page], workspace: Path, track: Track) -> dict[str, Any]:
-    """Return each notebook, executed, by its page's name."""
-    logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    notebooks = [page for page in pages if page.is_notebook]
-    with open_kernels() as kernels:
-        pool = ThreadPoolExecutor(min(cores(), _MOST_KERNELS))
+def _run_together(pages: list[Page], folder: Path, workspace: Path, track: Track) -> dict[str, Any]:
+    """Notebooks run in threads, so that Jupyter's client meets no event loop of the caller's."""
+    idle: SimpleQueue[Kernel] = SimpleQueue()
+
+    def run(page: Page) -> Any:
+        kernel = idle.get()
         try:
-            done = pool.map(partial(_run, workspace=workspace, kernels=kernels), notebooks)
-            executed = list(track(done, "Running notebooks", len(notebooks)))
+            return _run(page, workspace, kernel)
         finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            kernels.kill()
-            pool.shutdown()
-    return {page.name: notebook for page, notebook in zip(notebooks, executed, strict=True)}
+            idle.put(kernel)
+
+    size = min(cores(), _MOST_KERNELS, len(pages))
+    with ThreadPoolExecutor(size) as pool, ExitStack() as kernels:  # kernels end first, which frees the threads
+        for _ in range(size):
+            idle.put(kernels.enter_context(open_kernel(folder)))
+        kernels.callback(pool.shutdown, wait=False, cancel_futures=True)
+        done = track(pool.map(run, pages), "Running notebooks", len(pages))
+        return {page.name: notebook for page, notebook in zip(pages, done, strict=True)}
+
+
+def run_notebooks(pages: list[Page], workspace: Path, track: Track) -> dict[str, Any]:
+    """Return each notebook, executed, by its page's name.
+
+    Built-in ones share kernels. A study's own then run in order, each in a new kernel in its own folder.
+    """
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    built_in = [page for page in pages if page.is_notebook and not page.own]
+    done = _run_together(built_in, workspace, workspace, track) if built_in else {}
+    for page in (page for page in pages if page.is_notebook and page.own):
+        done |= _run_together([page], page.path.parent.resolve(), workspace, track)
+    return done

@@ -1,17 +1,14 @@
 """The pages of a study's book, in order."""
 
-import importlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from types import ModuleType
+from typing import Any
 
 import yaml
 
-from tastebook.core.errors import Problems, suggest
+from tastebook.core.errors import Problems, known_names, suggest
 from tastebook.core.files import template_folder
-from tastebook.presentation.blocks import Chart
-from tastebook.presentation.view import View
 from tastebook.study.schema import StudySpec
 
 _RESERVED = ("index", "search", "genindex", "calibration", "figures", "results")
@@ -25,13 +22,14 @@ class Page:
     path: Path
     part: str
     own: bool = False
+    parameters: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def is_notebook(self) -> bool:
         return self.path.suffix == ".ipynb"
 
 
-def _template_pages() -> list[Page]:
+def template_pages() -> list[Page]:
     folder = template_folder()
     toc = yaml.safe_load((folder / "_toc.yml").read_text("utf-8"))
     files = [
@@ -44,44 +42,41 @@ def _template_pages() -> list[Page]:
     ]
 
 
-def _chapter(page: Page) -> ModuleType:
-    return importlib.import_module(f"tastebook.presentation.chapters.{page.name}")
+def pages(spec: StudySpec) -> list[Page]:
+    """Every page that may be in the book. All of their notebooks run, so every figure is exported."""
+    own = {name: Path(path) for name, path in spec.own_chapters.items()}
+    found = [
+        replace(page, path=own.pop(page.name), own=True) if page.name in own else page for page in template_pages()
+    ]
+    prose = next(i for i, page in enumerate(found) if page.part == found[-1].part)
+    found[prose:prose] = [Page(name, path, "This study", own=True) for name, path in own.items()]
+    return [replace(page, parameters=spec.parameters.get(page.name, {})) for page in found]
+
+
+def in_book(page: Page, spec: StudySpec, notebook: Any) -> bool:
+    """A built-in chapter is left out if it shows nothing. The summary and the prose, which others link to, are not."""
+    if page.own or not (page.is_notebook and page.part):
+        return True
+    return page.name in (spec.chapters or [page.name]) and any(cell.get("outputs") for cell in notebook.cells)
 
 
 def check_pages(spec: StudySpec, problems: Problems) -> None:
-    known = [*(page.name for page in _template_pages()), *spec.own_chapters]
-    for name in spec.chapters:
-        if name not in known:
-            problems.add(f'chapters: there is no chapter "{name}". {suggest(name, known)}')
-    for name, given in spec.own_chapters.items():
-        if name in _RESERVED:
-            problems.add(f'own_chapters: "{name}" is a name that the site needs. Choose another.')
-        if not (path := Path(given)).is_file() or path.suffix not in (".ipynb", ".md"):
-            problems.add(f"own_chapters.{name}: {path} is not an .ipynb or .md file. Check the path.")
-        elif path.suffix == ".ipynb":
-            from tastebook.report.execute import read_notebook
+    known = {page.name: page for page in pages(spec)}
+    for key, names in (("chapters", spec.chapters), ("parameters", spec.parameters)):
+        for name in (name for name in names if name not in known):
+            problems.add(f'{key}: there is no chapter "{name}". {suggest(name, known)}')
+    for page in known.values():
+        if page.own and page.name in _RESERVED:
+            problems.add(f'own_chapters: "{page.name}" is a name that the site needs. Choose another.')
+        if not page.path.is_file() or page.path.suffix not in (".ipynb", ".md"):
+            problems.add(f"own_chapters.{page.name}: {page.path} is not an .ipynb or .md file. Check the path.")
+        elif page.parameters or (page.own and page.is_notebook):
+            from tastebook.report.notebook_files import parameters_of, read_notebook  # nbformat is slow to import
 
             with problems.gather():
-                read_notebook(path)
-
-
-def pages(view: View, spec: StudySpec) -> list[Page]:
-    """A chapter with no data is left out. The summary and the prose that other pages link to are always there."""
-    chosen, own = [], dict(spec.own_chapters)
-    for page in _template_pages():
-        if page.name in own:
-            chosen.append(replace(page, path=Path(own.pop(page.name)), own=True))
-        elif not (page.is_notebook and page.part) or (
-            page.name in (spec.chapters or [page.name]) and _chapter(page).applies(view)
-        ):
-            chosen.append(page)
-    prose = next(i for i, page in enumerate(chosen) if page.part == chosen[-1].part)
-    chosen[prose:prose] = [Page(name, Path(path), "This study", own=True) for name, path in own.items()]
-    return chosen
-
-
-def charts(view: View) -> Iterator[Chart]:
-    """Every figure that the study has data for, whichever chapters its book shows."""
-    for page in _template_pages():
-        if page.is_notebook and (chapter := _chapter(page)).applies(view):
-            yield from (block for section in chapter.SECTIONS for block in section(view) if isinstance(block, Chart))
+                if page.parameters:
+                    known_names(
+                        f"parameters.{page.name}", page.parameters, parameters_of(page.path) if page.is_notebook else []
+                    )
+                else:
+                    read_notebook(page.path)

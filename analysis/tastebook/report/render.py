@@ -16,9 +16,10 @@ import yaml
 
 from tastebook.core.errors import BuildError
 from tastebook.core.files import template_folder
-from tastebook.presentation.paper import markdown
-from tastebook.presentation.paper.prose import headline_numbers, methods
-from tastebook.presentation.view import View
+from tastebook.render import markdown
+from tastebook.render.prose import headline_numbers, methods
+from tastebook.render.view import View
+from tastebook.report.export import write_files
 from tastebook.report.pages import Page
 
 _JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
@@ -84,8 +85,10 @@ def _stage(source: Path, view: View, pages: list[Page], notebooks: dict[str, Any
 
 
 def render(scratch: Path, stage: Path, view: View, pages: list[Page], notebooks: dict[str, Any]) -> list[str]:
-    """Write the site into the stage, and return the renderer's warnings."""
+    """Write the notebooks and the site into the stage, and return the renderer's warnings."""
     source, target = scratch / "source", stage / "html"
+    executed = (page.name for page in pages if page.is_notebook)
+    write_files(stage / "notebooks", {f"{name}.ipynb": nbformat.writes(notebooks[name]) for name in executed})
     _stage(source, view, pages, notebooks)
     if any(page.own for page in pages):  # which may show them
         shutil.copytree(stage / "figures", source / "figures", dirs_exist_ok=True)

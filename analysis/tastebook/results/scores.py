@@ -10,6 +10,7 @@ from tastebook.core.arrays import Floats
 from tastebook.core.columns import ACCURACY, TieRule
 from tastebook.core.errors import InputError, quoted
 from tastebook.stats import pairs
+from tastebook.stats.metrics import correlations
 from tastebook.study import values
 from tastebook.study.table import Table
 
@@ -46,12 +47,21 @@ def _check_rows(**arguments: ArrayLike) -> None:
 def score(preds: ArrayLike, golds: ArrayLike, *, ties: RatingTies = "half") -> dict[str, float]:
     """Return SROCC, PLCC and pairwise accuracy, pooled over the rows given and matched by position.
 
-    A tied prediction earns half under `ties="half"` and nothing under "decisive". "row_order" reproduces the loop
-    `(p[i] > p[j]) == (g[i] > g[j])`, whose result depends on the order of the rows. Constant predictions have
-    correlation 0. All three are NaN if no two ratings differ. For the mean over users, call `evaluate`.
-    """
-    from tastebook.stats.ratings import correlations
+    For the mean over users, call `evaluate`.
 
+    Parameters:
+        preds: The predictions.
+        golds: The ratings.
+        ties: A tied prediction earns half under `"half"`, and nothing under `"decisive"`. `"row_order"` reproduces the
+            loop `(p[i] > p[j]) == (g[i] > g[j])`, whose result depends on the order of the rows.
+
+    Returns:
+        The three by name. Constant predictions have correlation 0, and all are NaN if no two ratings differ.
+
+    Example:
+        >>> tastebook.score([0.2, 0.9, 0.4, 0.7], [1, 5, 3, 2])
+        {'SROCC': 0.8, 'PLCC': 0.78..., 'pairwise_accuracy': 0.83...}
+    """
     _check_rule(ties, get_args(RatingTies))
     x, y = _vectors(preds=preds, golds=golds)
     _check_rows(preds=x, golds=y)
@@ -71,10 +81,20 @@ def score_pairs(
     *,
     tie_threshold: float = 0.0,
 ) -> float:
-    """Return the fraction of pairs called correctly under a tie rule, or NaN if the rule counts no pair.
+    """Score choices between two images under a tie rule.
 
-    `labels` are "a", "b", "tie" or "both_bad". `tie_threshold` is the `pickapic` rule's t.
-    The `exact` and `hpd` rules need verdicts or rankings: use `evaluate`.
+    Parameters:
+        scores_a, scores_b: The model's score for each side.
+        labels: What people chose: `"a"`, `"b"`, `"tie"` or `"both_bad"`.
+        ties: `"decisive"`, `"half"`, `"strict"` or `"pickapic"`. The other rules need `evaluate`.
+        tie_threshold: The `pickapic` rule's t.
+
+    Returns:
+        The fraction of pairs called correctly, or NaN if the rule counts no pair.
+
+    Example:
+        >>> tastebook.score_pairs([2.0, 0.1, 1.0], [1.0, 0.5, 3.0], ["a", "a", "tie"])
+        0.5
     """
     _check_rule(ties, _PAIR_RULES)
     if not 0 <= tie_threshold <= 1 or (tie_threshold and ties != "pickapic"):

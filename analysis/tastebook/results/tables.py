@@ -1,59 +1,203 @@
 """The public face of a study's results."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from tastebook.core.columns import TABLES
-from tastebook.core.errors import InputError, suggest
-from tastebook.core.study import StudyInfo
+from tastebook import topics
+from tastebook.core.errors import InputError, as_list, known_names, suggest
+from tastebook.core.metric import Metric
+from tastebook.core.study import Kind, ModelInfo
+from tastebook.engine.choices import request
+from tastebook.engine.declare import Declared
+from tastebook.engine.units import Engine
+from tastebook.render import html, words
+from tastebook.render.blocks import Block, Heading, Notices, Text
+from tastebook.render.paper_files import paper_files
+from tastebook.render.rows import records
+from tastebook.render.standing import verdict
+from tastebook.render.view import Names, View
+from tastebook.stats.metrics import BUILT_IN, resolve
+from tastebook.study.schema import StudySpec
 
 
-def _table(name: str, doc: str) -> Any:
-    return property(lambda self: self.table(name), doc=doc)
+def _declared(name: str | Declared) -> Declared:
+    if isinstance(name, Declared):
+        return name
+    if name not in topics.tables():
+        raise InputError(f'There is no table "{name}". {suggest(name, topics.tables())}')
+    return topics.tables()[name]
 
 
 class Results:
-    """The tables of one study, as DataFrames. Each is computed on first use, and each access returns a copy.
+    """The tables of one study. Each is an attribute, is computed on first use, and is returned as a copy.
 
-    A table's `attrs` tell the plot functions the models' colours, and whether the data is simulated.
+    Printing it gives the verdict, and Jupyter shows the ranking too. `evaluate` and `load` make one.
+
+    Parameters:
+        engine: The aligned study, which tastebook supplies.
+        spec: Its settings.
+
+    Returns:
+        The results, of which nothing is computed yet.
+
+    Example:
+        >>> results = tastebook.load()
+        >>> results.table("subgroups", by="age", bands=[40], split="test_seen")["group"].unique().tolist()
+        ['under 40', '40 and over'...]
+        >>> print(results.to_markdown("pairs"))
+        | Model | ...
     """
 
-    metrics = _table("metrics", "Each model's value and interval, by split, level and metric.")
-    comparisons = _table("comparisons", "A paired test for every two models; `difference` is a − b.")
-    findings = _table("findings", "What to know before trusting the numbers, most serious first.")
-    subgroups = _table("subgroups", "Values for each group of users, images or judgements.")
-    subgroup_tests = _table("subgroup_tests", "For each attribute, the gap between its groups and a test of it.")
-    subgroup_gains = _table("subgroup_gains", "Each group's paired difference from a baseline model.")
-    regression = _table("regression", "Per-user performance against all attributes, adjusted for typicality.")
-    agreement = _table("agreement", "Agreement between people, and the crowd reference.")
-    personalisation = _table("personalisation", "How much of a user-level score comes from knowing the user.")
-    kshot = _table("kshot", "User-level values against the number of examples, with the gain over the smallest.")
-    kshot_subgroups = _table("kshot_subgroups", "The k-shot curves for each group of users.")
-    diagnostics = _table("diagnostics", "Accuracy by margin and by score gap, ratings by prediction, and more.")
-    generalisation = _table("generalisation", "Models against data sets, with native cells marked.")
-    drops = _table("drops", "Each model's drop away from its training data, relative to the other models.")
-    optimised = _table("optimised", "Values without the images that were optimised for a model.")
-    preferences = _table("preferences", "Mean rating or win rate by an attribute of the images.")
+    def __init__(self, engine: Engine, spec: StudySpec) -> None:
+        self.engine, self.info, self.spec = engine, engine.info, spec
+        self.shown: Sequence[ModelInfo] | None = None
+        self.keep_order = False
+        self._metrics = {metric.name: metric for metric in self.info.metrics}
+        self._tables: dict[tuple[object, ...], pd.DataFrame] = {}
 
-    def __init__(self, info: StudyInfo, make: Callable[[str], pd.DataFrame]) -> None:
-        self.info, self._make = info, make
-        self._tables: dict[str, pd.DataFrame] = {}
+    def __getstate__(self) -> dict[str, Any]:
+        """What a notebook's kernel is handed: no predictor, and no table whose declaration it lacks."""
+        tables = {key: table for key, table in self._tables.items() if isinstance(key[0], str)}
+        return vars(self) | {"spec": None, "_tables": tables}
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name not in topics.tables():
+            raise AttributeError(f"Results has no table or attribute {name!r}")
+        return self.table(name)
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *topics.tables()]
+
+    def table(self, name: str | Declared, /, **choices: Any) -> pd.DataFrame:
+        """Return a result table, exact and under the models' own names.
+
+        Parameters:
+            name: The table's name, or what `tastebook.table` declared.
+            choices: `dataset`, `split`, `models`, `level`, `metric`, `ties` or another column select rows, by a value
+                or a list, and change no number. `metric` may be one that the study lacks. A table's own choices, such
+                as `by`, `bands`, `min_group_size` and `baseline`, change what is computed. None is no choice.
+
+        Returns:
+            A DataFrame. Its `attrs` tell the plot functions the models' colours, and whether the data is simulated.
+        """
+        declared, models = _declared(name), self.info.models
+        for metric in as_list(choices.get("metric")):
+            if isinstance(metric, Metric):
+                self.metric(metric)
+        asked = request(declared, self.engine, choices, self._metrics.values())
+        metrics = [metric.name if metric.name in BUILT_IN else metric for metric in asked.metrics]
+        usual = not asked.computing and set(asked.metrics) <= set(self._usual(declared))
+        key = declared.name if declared.built_in else declared, *(() if usual else (repr(asked.computing), *metrics))
+        if key not in self._tables:
+            wanted = self._usual(declared) if usual else asked.metrics
+            self._tables[key] = self.engine.table(declared, wanted, asked.computing)
+        table = asked.select(self._tables[key]).copy()
+        table.attrs = {
+            "simulated": self.info.simulated,
+            "models": [model.name for model in models],
+            "colours": {model.name: model.colour for model in models if model.colour},
+            "metrics": {name: [metric.label, metric.lower_is_better] for name, metric in self._metrics.items()},
+            "table": declared.name,
+            "choices": asked.computing if declared.built_in else {},
+        }
+        return table
+
+    def _usual(self, declared: Declared) -> tuple[Metric, ...]:
+        return request(declared, self.engine, {}, ()).metrics
+
+    def published(self, name: str | Declared, /, **choices: Any) -> pd.DataFrame:
+        """A table as it may be published."""
+        declared, table = _declared(name), self.table(name, **choices)
+        if self.info.per_user_detail or declared.publish == "whole":
+            return table
+        if not callable(declared.publish):
+            raise InputError(f'The table "{declared.name}" is never published, so no view has it. Use results.table.')
+        published = declared.publish(table, choices.get("min_group_size") or self.info.settings.min_group_size)
+        published.attrs = table.attrs
+        return published
+
+    def choices(self, name: str | Declared) -> list[str]:
+        return _declared(name).choices
+
+    def metric(self, metric: str | Metric) -> Metric:
+        """Find a metric by name. One that is passed as a value can be named from then on."""
+        (found,) = resolve([metric], self._metrics.values() if isinstance(metric, str) else self.info.metrics)
+        if found.name not in BUILT_IN:
+            self._metrics[found.name] = found
+        return found
+
+    def view(self, *, dataset: Names = None, split: Names = None, models: Names = None) -> View:
+        """Look at the results as a reader would.
+
+        Parameters:
+            dataset: A data set's name, or several. None is all, here and below.
+            split: A scored split's name, or several.
+            models: A model's name, or several.
+
+        Returns:
+            A `View`.
+        """
+        topics.modules("sentences")
+        return View(self, self.shown, keep_order=self.keep_order).view(dataset=dataset, split=split, models=models)
+
+    def places(self, kind: Kind | None = None, *, validation: bool = True) -> list[View]:
+        """List the scored splits.
+
+        Parameters:
+            kind: `"ratings"` or `"pairs"`, for those alone.
+            validation: False leaves out validation splits where there are others.
+
+        Returns:
+            A `View` of each.
+        """
+        return self.view().places(kind, validation=validation)
+
+    def paper_files(self) -> dict[str, str]:
+        return paper_files(self.view(), topics.paper_tables(self.view()))
+
+    def _paper_table(self, name: str | None, *suffixes: str) -> str:
+        files = self.paper_files()
+        names = [file.removesuffix(".md") for file in files if file.endswith(".md")]
+        main = [one for one in names if one.startswith(("ratings-", "pairs"))]
+        (name,) = known_names("name", name or next(iter(main), "ratings"), names)
+        return next(files[name + suffix] for suffix in suffixes if name + suffix in files)
+
+    def to_latex(self, name: str | None = None, *, intervals: bool = False) -> str:
+        """Give a paper's table as LaTeX.
+
+        Parameters:
+            name: The name that it has in `tables/`, such as `"pairs"`. By default, the first table of all models.
+            intervals: Whether to set each interval under its value.
+
+        Returns:
+            The text of a table that needs `booktabs`.
+        """
+        return self._paper_table(name, ".intervals.tex" if intervals else ".tex", ".tex")
+
+    def to_markdown(self, name: str | None = None) -> str:
+        """Give a paper's table as Markdown.
+
+        Parameters:
+            name: As for `to_latex`.
+
+        Returns:
+            The text of the table, with its intervals and its caption.
+        """
+        return self._paper_table(name, ".md")
+
+    def _title(self) -> str:
+        return f"{self.info.title} (simulated data)" if self.info.simulated else self.info.title
 
     def __repr__(self) -> str:
-        datasets, models = [d.name for d in self.info.datasets], [m.name for m in self.info.models]
-        return f"Results(datasets={datasets}, models={models})"
+        verdicts = [f"{place.title}: {verdict(place, place.table('metrics'))}" for place in self.places()]
+        serious = records(self.view().table("findings", severity="serious"))
+        return "\n".join([self._title(), *verdicts, *map(words.finding, serious)])
 
-    def table(self, name: str) -> pd.DataFrame:
-        """Return any result table by name."""
-        if name not in TABLES:
-            raise InputError(f'There is no table "{name}". {suggest(name, TABLES)}')
-        if name not in self._tables:
-            models, self._tables[name] = self.info.models, self._make(name)
-            self._tables[name].attrs = {
-                "simulated": self.info.simulated,
-                "models": [model.name for model in models],
-                "colours": {model.name: model.colour for model in models if model.colour},
-            }
-        return self._tables[name].copy()
+    def _repr_html_(self) -> str:
+        blocks: list[Block] = [Text(self._title()), Notices(self.view().table("findings", severity="serious"))]
+        for place in self.places(validation=False):
+            table = place.table("metrics")
+            blocks += [Heading(place.title), Text(verdict(place, table)), *place.tabulate(table, "ranking")]
+        return f'<div class="tb">{html.style()}{"".join(html.render(block, links=False) for block in blocks)}</div>'

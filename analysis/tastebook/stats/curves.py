@@ -1,15 +1,26 @@
-"""Accuracy by rating margin, and PLCC after a logistic fit."""
+"""A rating scale's points, accuracy by rating margin, and PLCC after a logistic fit."""
 
 import numpy as np
 
 from tastebook.core.arrays import Floats, Ints
 from tastebook.core.sorting import argsort
-from tastebook.stats import kernels
 from tastebook.stats.layout import Layout
+
+_MOST_POINTS = 12
+_FEWEST_TO_FIT = 8
+
+
+def scale_points(ratings: Floats) -> Floats | None:
+    """The points of a coarse rating scale, or None for a fine one. Averaged repeats leave a few ratings in between."""
+    points, uses = np.unique(ratings, return_counts=True)
+    common = uses >= 0.002 * len(ratings)
+    return points[common] if uses[common].sum() >= 0.99 * len(ratings) and common.sum() <= _MOST_POINTS else None
 
 
 def accuracy_by_margin(x: Floats, y: Floats, layout: Layout, edges: Floats) -> tuple[Floats, Ints]:
     """For each margin above one edge and up to the next, the mean over users of their accuracy, and its pairs."""
+    from tastebook.stats import kernels
+
     by_x = argsort(x, layout.user)
     steps = np.cumsum(np.append(False, np.diff(x[by_x]) != 0))
     rank = np.empty(len(x), np.int64)
@@ -23,16 +34,14 @@ def accuracy_by_margin(x: Floats, y: Floats, layout: Layout, edges: Floats) -> t
     return 0.5 + 0.5 * (balance / np.maximum(pairs, 1)).sum(axis=1) / np.where(users, users, np.nan), pairs.sum(axis=1)
 
 
-def logistic_plcc(x: Floats, y: Floats) -> float:
-    """PLCC after fitting the four-parameter logistic from x to y. The curve must rise, so the sign survives."""
+def _standard(values: Floats) -> Floats:
+    return (values - values.mean()) / values.std()
+
+
+def _logistic(x: Floats, y: Floats) -> Floats:
+    """Fit the four-parameter logistic to standard scores, and return its own. It must rise, so the sign survives."""
     from scipy.optimize import least_squares
     from scipy.special import expit
-
-    if len(x) < 8 or y.min() == y.max():
-        return np.nan
-    if x.min() == x.max():
-        return 0.0
-    x, y = ((values - values.mean()) / values.std() for values in (x, y))
 
     def curve(shape: Floats) -> Floats:
         rising = expit((x - shape[0]) / np.exp(shape[1]))
@@ -43,4 +52,20 @@ def logistic_plcc(x: Floats, y: Floats) -> float:
         return y - np.mean(fitted * y) * fitted
 
     fits = [least_squares(residuals, [0.0, width], bounds=([-10, -4], [10, 5]), ftol=1e-7) for width in (-1.0, 2.0)]
-    return float(np.mean(curve(min(fits, key=lambda fit: fit.cost).x) * y))
+    return curve(min(fits, key=lambda fit: fit.cost).x)
+
+
+def logistic_plcc(x: Floats, y: Floats) -> float:
+    if len(x) < _FEWEST_TO_FIT or y.min() == y.max():
+        return np.nan
+    return 0.0 if x.min() == x.max() else float(np.mean(_logistic(_standard(x), _standard(y)) * _standard(y)))
+
+
+def logistic_deletions(x: Floats, y: Floats) -> Floats:
+    """The curve is held fixed: it maximises the correlation, so refitting it changes nothing to first order."""
+    if x.min() == x.max():
+        return np.zeros(len(x))
+    n, y = len(x), _standard(y)
+    fitted = _logistic(_standard(x), y)
+    r, spread = np.mean(fitted * y), (n - 1 - fitted**2) * (n - 1 - y**2)
+    return ((n - 1) * r - fitted * y) / np.sqrt(np.where(spread > 1e-9, spread, np.nan)) - r

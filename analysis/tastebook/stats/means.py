@@ -15,7 +15,7 @@ def _leave_out(sums: Floats, sizes: Floats) -> Floats:
     return sums * (np.sqrt((groups - 1) / groups) / (sizes.sum() - sizes))
 
 
-def _effective_df(sizes: Floats) -> float:
+def effective_df(sizes: Floats) -> float:
     return max(1.0, float(sizes.sum() ** 2 / (sizes**2).sum() - 1))
 
 
@@ -34,10 +34,10 @@ def row_terms(residuals: Floats, layout: Layout, over: Uncertainty, weights: Flo
         return None
     if not with_users:
         by_cluster = _leave_out(np.bincount(layout.cluster, residuals, layout.clusters).astype(float), cluster_sizes)
-        return Terms(cluster_df=_effective_df(cluster_sizes), by_cluster=by_cluster)
+        return Terms(cluster_df=effective_df(cluster_sizes), by_cluster=by_cluster)
     by_user = _leave_out(np.bincount(layout.user, residuals, layout.users).astype(float), user_sizes)
     if not with_clusters:
-        return Terms(user_df=_effective_df(user_sizes), by_user=by_user)
+        return Terms(user_df=effective_df(user_sizes), by_user=by_user)
     by_cluster = _leave_out(np.bincount(layout.cluster, residuals, layout.clusters).astype(float), cluster_sizes)
     starts = layout.cell_starts
     if weights is None and len(starts) > len(residuals):  # a row a cell
@@ -45,9 +45,7 @@ def row_terms(residuals: Floats, layout: Layout, over: Uncertainty, weights: Flo
     else:
         cell_sizes = np.diff(starts).astype(float) if weights is None else np.add.reduceat(weights, starts[:-1])
         by_cell = _leave_out(np.add.reduceat(residuals, starts[:-1]), cell_sizes)
-    return Terms(
-        _effective_df(user_sizes), _effective_df(cluster_sizes), by_user, by_cluster, by_cell, layout.cell_keys
-    )
+    return Terms(effective_df(user_sizes), effective_df(cluster_sizes), by_user, by_cluster, by_cell, layout.cell_keys)
 
 
 def mean(values: Floats, weights: Floats, layout: Layout, over: Uncertainty | None, scale: Scale) -> Estimate:

@@ -7,15 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tastebook.core.arrays import Floats, Ints, run_starts
-from tastebook.core.columns import METRICS
 from tastebook.core.sorting import argsort
 from tastebook.core.study import MIN_RATINGS, Uncertainty
 from tastebook.core.threads import together
-from tastebook.stats import kernels
 from tastebook.stats.estimate import MIN_UNITS, Estimate, Terms
 from tastebook.stats.layout import Layout
 from tastebook.stats.means import row_terms
-from tastebook.stats.users import UserScores, scale_of
+from tastebook.stats.metrics import COMPILED
+from tastebook.stats.users import UserScores, user_scores
 
 _NO_CELLS = np.empty(0, np.int64)
 
@@ -30,20 +29,17 @@ def _ints(values: ArrayLike) -> Ints:
 
 
 def group_means(values: ArrayLike, group: Ints, size: int) -> Floats:
+    from tastebook.stats import kernels
+
     return kernels.group_means(_floats(values), _ints(group), size)
 
 
 def _score_all(x: Floats, y: Floats, by_x: Ints, by_y: Ints, cells: Ints) -> tuple[Floats, Floats]:
+    from tastebook.stats import kernels
+
     values, changes = kernels.score_groups(x, y, by_x, by_y, np.array([0, len(x)]), cells)
-    changes[:, np.isnan(changes[0])] = 0
+    changes[np.isnan(changes)] = 0
     return values[0], changes
-
-
-def correlations(predictions: ArrayLike, ratings: ArrayLike) -> dict[str, float]:
-    """Return the four metrics over all rows. They are NaN when the ratings are constant."""
-    x, y = _floats(predictions), _floats(ratings)
-    values, _ = _score_all(x, y, np.argsort(x), np.argsort(y), _NO_CELLS)
-    return dict(zip(METRICS, values.tolist(), strict=True))
 
 
 class Levels(NamedTuple):
@@ -53,7 +49,7 @@ class Levels(NamedTuple):
 
 
 class Ratings:
-    """Holds what every model shares, such as the ratings' order. Item codes must ascend with cluster codes."""
+    """Scores the compiled metrics, and holds what every model shares. Item codes must ascend with cluster codes."""
 
     def __init__(self, ratings: Floats, item: Ints, layout: Layout, over: Uncertainty | None) -> None:
         self._y, self._item, self._layout, self._over = _floats(ratings), _ints(item), layout, over
@@ -72,6 +68,8 @@ class Ratings:
         return Levels._make(together(*calls, rows=len(x)))
 
     def by_user(self, predictions: Floats) -> UserScores:
+        from tastebook.stats import kernels
+
         x = _floats(predictions)
         layout, two_way = self._layout, self._over == "two-way"
         cells = layout.cell_starts if two_way else _NO_CELLS
@@ -80,27 +78,20 @@ class Ratings:
         )
         values = by_group.T.copy()
         values[:, layout.user_sizes < MIN_RATINGS] = np.nan
-        scored = ~np.isnan(values[0])
-        if not two_way or not scored.any():
-            return UserScores(values, changes[:, :0], _NO_CELLS, layout.clusters, self._over)
-        # Where a deletion leaves a user nothing to rank, the mean loses that user.
-        emptied = np.flatnonzero(np.isnan(changes[0]))
-        changes[:, emptied] = values[:, scored].mean(axis=1)[:, None] - values[:, layout.cell_user[emptied]]
-        if not scored.all():
-            changes[:, ~scored[layout.cell_user]] = 0
-        return UserScores(values, changes, layout.cell_keys, layout.clusters, self._over)
+        keys = layout.cell_keys if two_way else _NO_CELLS
+        return user_scores(COMPILED, values, changes, keys, layout.clusters, self._over)
 
     def _pooled(self, x: Floats) -> dict[str, Estimate]:
         n = len(x)
         values, changes = _score_all(x, self._y, argsort(x), self._by_y, np.arange(n + 1) if self._over else _NO_CELLS)
         estimates = {}
-        for metric, value, influence in zip(METRICS, values, changes, strict=True):
+        for metric, value, influence in zip(COMPILED, values, changes, strict=True):
             terms = None
             if self._over and n:
                 influence -= influence.mean()
                 influence *= 1 - n
                 terms = row_terms(influence, self._layout, self._over)
-            estimates[metric] = Estimate(float(value), n, scale_of(metric), terms)
+            estimates[metric.name] = Estimate(float(value), n, metric.scale, terms)
         return estimates
 
     @cached_property
@@ -112,9 +103,12 @@ class Ratings:
         rated = np.flatnonzero(~np.isnan(means))
         return rated, means[rated], cluster[rated]
 
-    def _population(self, predictions: Floats) -> dict[str, Estimate]:
+    def _item_means(self, predictions: Floats) -> tuple[Floats, Floats, Ints]:
         rated, y, cluster = self._items
-        x = group_means(predictions, self._item, int(rated.max(initial=-1)) + 1)[rated]
+        return group_means(predictions, self._item, int(rated.max(initial=-1)) + 1)[rated], y, cluster
+
+    def _population(self, predictions: Floats) -> dict[str, Estimate]:
+        x, y, cluster = self._item_means(predictions)
         starts = run_starts(cluster)
         c = len(starts)
         wanted = self._over is not None and c >= MIN_UNITS
@@ -122,11 +116,11 @@ class Ratings:
             x, y, np.argsort(x), np.argsort(y), np.append(starts, len(x)) if wanted else _NO_CELLS
         )
         estimates = {}
-        for metric, value, change in zip(METRICS, values, changes, strict=True):
+        for metric, value, change in zip(COMPILED, values, changes, strict=True):
             terms = None
             if wanted:
                 by_cluster = np.zeros(self._layout.clusters)
                 by_cluster[cluster[starts]] = (change.mean() - change) * np.sqrt((c - 1) / c)
                 terms = Terms(cluster_df=c - 1, by_cluster=by_cluster)
-            estimates[metric] = Estimate(float(value), len(x), scale_of(metric), terms)
+            estimates[metric.name] = Estimate(float(value), len(x), metric.scale, terms)
         return estimates

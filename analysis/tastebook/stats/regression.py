@@ -13,7 +13,7 @@ _blas = cache(ThreadpoolController)
 
 
 def regress(
-    design: Floats, users: Bools, outcome: UserScores, covariate: UserScores | None, metric: int
+    design: Floats, users: Bools, outcome: UserScores, covariate: UserScores | None, metric: str
 ) -> list[tuple[float, float, float]]:
     """Return (coefficient, variance, degrees of freedom) for each column of `design`, and then for the covariate.
 
@@ -22,13 +22,13 @@ def regress(
     """
     from statsmodels.regression.linear_model import OLS
 
-    x = design if covariate is None else np.column_stack([design, covariate.values[metric, users]])
+    y, changes = outcome.of(metric)
+    x = design if covariate is None else np.column_stack([design, covariate.of(metric)[0][users]])
     with _blas().limit(limits=1):  # its sums depend on the number of threads
-        fit, inverse = OLS(outcome.values[metric, users], x).fit(cov_type="HC3"), np.linalg.pinv(x)
+        fit, inverse = OLS(y[users], x).fit(cov_type="HC3"), np.linalg.pinv(x)
     keys: Ints = outcome.cell_keys
-    changes = outcome.changes[metric]
     if covariate is not None:
-        keys, changes = sum_by_key([keys, covariate.cell_keys], [changes, -fit.params[-1] * covariate.changes[metric]])
+        keys, changes = sum_by_key([keys, covariate.cell_keys], [changes, -fit.params[-1] * covariate.of(metric)[1]])
     user, cluster = np.divmod(keys, outcome.clusters)
     c, found = max(count_distinct(cluster), 2), []
     for coefficient, error, row in zip(fit.params, fit.bse, inverse, strict=True):

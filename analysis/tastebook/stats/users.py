@@ -7,13 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
-from tastebook.core.columns import METRICS
 from tastebook.core.study import Uncertainty
-from tastebook.stats.estimate import MIN_UNITS, Estimate, Scale, Terms, sum_by_key
-
-
-def scale_of(metric: str) -> Scale:
-    return "accuracy" if metric == "pairwise_accuracy" else "correlation"
+from tastebook.stats.estimate import MIN_UNITS, Estimate, Terms, sum_by_key
+from tastebook.stats.metrics import Metrics
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +20,7 @@ class UserScores:
     user × `clusters` + cluster. Only two-way uncertainty has cells.
     """
 
+    metrics: Metrics
     values: Floats
     changes: Floats
     cell_keys: Ints
@@ -32,7 +29,12 @@ class UserScores:
 
     @cached_property
     def scored(self) -> Bools:
-        return ~np.isnan(self.values[0])
+        return np.isnan(self.values).sum(axis=0) == 0
+
+    def of(self, metric: str) -> tuple[Floats, Floats]:
+        """One metric's values and changes."""
+        row = [known.name for known in self.metrics].index(metric)
+        return self.values[row], self.changes[row]
 
     @cached_property
     def cell_user(self) -> Ints:
@@ -46,9 +48,12 @@ class UserScores:
         """Estimate each metric's mean over the scored users, or over those of them in `group`."""
         members = self.scored if group is None else self.scored & group
         n = int(members.sum())
-        means = self.values[:, members].mean(axis=1) if n else np.full(len(METRICS), np.nan)
-        found = self._terms(members, means) if terms and self.over and n >= MIN_UNITS else [None] * len(METRICS)
-        return {metric: Estimate(float(means[m]), n, scale_of(metric), found[m]) for m, metric in enumerate(METRICS)}
+        means = self.values[:, members].mean(axis=1) if n else np.full(len(self.metrics), np.nan)
+        found = self._terms(members, means) if terms and self.over and n >= MIN_UNITS else [None] * len(self.metrics)
+        return {
+            metric.name: Estimate(float(mean), n, metric.scale, own)
+            for metric, mean, own in zip(self.metrics, means, found, strict=True)
+        }
 
     def _terms(self, members: Bools, means: Floats) -> Sequence[Terms | None]:
         n = int(members.sum())
@@ -60,11 +65,24 @@ class UserScores:
             keys, cluster, changes = keys[keep], cluster[keep], changes[:, keep]
         c = count_distinct(cluster)
         if c < MIN_UNITS:
-            return [None] * len(METRICS)
+            return [None] * len(self.metrics)
         return [
             Terms(n - 1, c - 1, users, np.bincount(cluster, cells, self.clusters).astype(float), cells, keys, members)
             for users, cells in zip(by_user, changes * np.sqrt((c - 1) / c), strict=True)
         ]
+
+
+def user_scores(
+    metrics: Metrics, values: Floats, changes: Floats, cell_keys: Ints, clusters: int, over: Uncertainty | None
+) -> UserScores:
+    """Settle the changes that are NaN. Where a deletion leaves a user nothing to score, the mean loses that user."""
+    scores = UserScores(metrics, values, changes, cell_keys, clusters, over)
+    if scores.scored.any():
+        emptied = np.flatnonzero(np.isnan(changes).any(axis=0))
+        changes[:, emptied] = values[:, scores.scored].mean(axis=1)[:, None] - values[:, scores.cell_user[emptied]]
+    if not scores.scored.all():
+        changes[:, ~scores.scored[scores.cell_user]] = 0
+    return scores
 
 
 def average_users(passes: Sequence[UserScores]) -> UserScores:
@@ -76,4 +94,4 @@ def average_users(passes: Sequence[UserScores]) -> UserScores:
     values = np.nansum([scores.values for scores in passes], axis=0) / np.where(times, times, np.nan)
     keys, changes = sum_by_key([scores.cell_keys for scores in passes], [scores.changes for scores in passes])
     changes /= np.maximum(times, 1)[keys // first.clusters]
-    return UserScores(values, changes, keys, first.clusters, first.over)
+    return UserScores(first.metrics, values, changes, keys, first.clusters, first.over)

@@ -1,7 +1,8 @@
 """Cut the attributes of users, items and judgements into ordered groups."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Literal
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Floats, Ints
-from tastebook.core.data import NOT_ATTRIBUTES, NOT_GIVEN, Attribute
+from tastebook.core.data import NOT_ATTRIBUTES, NOT_GIVEN, Attribute, Rows
 from tastebook.core.errors import InputError, Problems, quoted, suggest
 from tastebook.study import limits, values
 from tastebook.study.gold import Gold
@@ -18,6 +19,7 @@ from tastebook.study.table import Log
 from tastebook.study.values import Coded, fold
 
 _PERSONAL = re.compile(r"(^|[_ -])([pu]?id|ip|e-?mail|login|username)$|^((first|last|full|rater)[_ ]?)?name$")
+CROSS = " × "
 _FEW_NUMBERS = 7
 _MOST_BANDS = 4
 # The usual words of education and experience scales, lowest first.
@@ -55,15 +57,27 @@ def _equal_cuts(numbers: Floats, min_group_size: int) -> list[float]:
     return sorted({float(distinct[1 + np.abs(below - len(numbers) * i / bands).argmin()]) for i in range(1, bands)})
 
 
-def _band_names(cuts: list[float]) -> list[str]:
+def _band_names(cuts: Sequence[float]) -> list[str]:
     """The outer bands are open, so that no label gives away one rater's value."""
     shown = [f"{cut:.10g}" for cut in cuts]
     return [f"under {shown[0]}", *(f"{low} to under {high}" for low, high in pairwise(shown)), f"{shown[-1]} and over"]
 
 
-def _group(name: str, column: Coded, spec: AttributeSpec, order: list[str], min_size: int) -> tuple[list[str], Ints]:
+def rebanded(attribute: Attribute, cuts: Sequence[float]) -> Attribute:
+    """Cut an attribute's numbers anew. Its other groups stay, after the bands."""
+    if attribute.numbers is None:
+        raise InputError(f'bands: the attribute "{attribute.name}" holds no numbers. Leave it out of `bands`.')
+    names, band = [*_band_names(cuts), *attribute.groups], np.searchsorted(cuts, attribute.numbers, side="right")
+    old = len(cuts) + 1 + attribute.codes
+    used, codes = np.unique(np.where(np.isnan(attribute.numbers), old, band), return_inverse=True)
+    return replace(attribute, groups=tuple(names[i] for i in used), codes=codes)
+
+
+def _group(
+    name: str, column: Coded, spec: AttributeSpec, order: list[str], min_size: int
+) -> tuple[list[str], Ints, Floats | None]:
     if len(column.values) > 10 * limits.GROUPS and not column.values[:99].str.match(r"-?[\d.,]+$").any():
-        return list(column.values), column.codes  # free text, which no merging of spellings would make usable
+        return list(column.values), column.codes, None  # free text, which no merging of spellings would make usable
     codes, distinct = values.categories(column)
     text = distinct.str.normalize("NFKC")
     thousands = text[text.str.contains(r"\d,\d")].str.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?").all()
@@ -84,7 +98,8 @@ def _group(name: str, column: Coded, spec: AttributeSpec, order: list[str], min_
     labels = np.append(labels, NOT_GIVEN)
     used = set(labels[np.unique(codes)])
     groups = _ordered(list(used - {NOT_GIVEN}), bands or spec.order or order) + [NOT_GIVEN] * (NOT_GIVEN in used)
-    return [str(group) for group in groups], pd.Index(groups).get_indexer(labels)[codes]
+    numbers = np.append(number, np.nan)[codes] if numeric.any() else None
+    return [str(group) for group in groups], pd.Index(groups).get_indexer(labels)[codes], numbers
 
 
 def _identifies(name: str, column: Coded) -> bool:
@@ -102,20 +117,21 @@ def _columns(gold: Gold) -> Iterator[tuple[str, Literal["user", "item", "row"], 
             yield f"row {name}" if name in gold.users or name in gold.items else name, "row", column, []
 
 
-def _intersect(parts: list[Attribute], gold: Gold) -> Attribute:
-    name, unit, columns = " × ".join(part.name for part in parts), parts[0].unit, [part.codes for part in parts]
+def intersect(parts: list[Attribute], splits: Mapping[str, Rows]) -> Attribute:
+    names = tuple(part.name for part in parts)
+    name, unit, columns = CROSS.join(names), parts[0].unit, [part.codes for part in parts]
     if len({part.unit for part in parts}) > 1:
-        size = max(int(rows["source"].max()) for rows in gold.splits.values()) + 1
+        size = max(int(rows["source"].max()) for rows in splits.values()) + 1
         unit, columns = "row", [np.zeros(size, np.int64) for _ in parts]
         for i, part in enumerate(parts):
-            for rows in gold.splits.values():
+            for rows in splits.values():
                 found, codes = part.of_rows(rows)
                 columns[i][rows["source"]] = codes
             parts = [*parts[:i], Attribute(part.name, "row", found, columns[i]), *parts[i + 1 :]]
     combinations, codes = np.unique(np.stack(columns, axis=1), axis=0, return_inverse=True)
     limits.check(f'The intersection "{name}"', len(combinations), limits.GROUPS, "groups", "Cross fewer attributes.")
-    groups = (" × ".join(part.groups[code] for part, code in zip(parts, row, strict=True)) for row in combinations)
-    return Attribute(name, unit, tuple(groups), codes.reshape(-1), crossed=True)
+    groups = (CROSS.join(part.groups[code] for part, code in zip(parts, row, strict=True)) for row in combinations)
+    return Attribute(name, unit, tuple(groups), codes.reshape(-1), parts=names)
 
 
 def make_attributes(gold: Gold, spec: DatasetSpec, min_group_size: int, log: Log) -> tuple[Attribute, ...]:
@@ -138,14 +154,14 @@ def make_attributes(gold: Gold, spec: DatasetSpec, min_group_size: int, log: Log
             )
             continue
         with problems.gather():
-            groups, codes = _group(name, column, options, order, min_group_size)
+            groups, codes, numbers = _group(name, column, options, order, min_group_size)
             if name in named:
                 limits.check(f'The attribute "{name}"', len(groups), limits.GROUPS, "groups", "Merge its values.")
             if len(groups) > limits.GROUPS:
                 message = f'"{name}" has more than {limits.GROUPS} values, so results are not broken down by it.'
                 log.add("note", "attribute_skipped", f"{message} Merge its values to use it.")
             else:
-                found[name] = Attribute(name, unit, tuple(groups), codes)
+                found[name] = Attribute(name, unit, tuple(groups), codes, numbers)
     for name in named:
         if name not in known:
             problems.add(f'{log.dataset}: has no attribute "{name}". {suggest(name, known)}')
@@ -156,5 +172,5 @@ def make_attributes(gold: Gold, spec: DatasetSpec, min_group_size: int, log: Log
     problems.raise_any()
     if unusable := [name for names in spec.intersections for name in names if name not in found]:
         raise InputError(f'{log.dataset}: "{unusable[0]}" is ignored or empty. Take it out of `intersections`.')
-    crossed = [_intersect([found[name] for name in names], gold) for names in spec.intersections]
+    crossed = [intersect([found[name] for name in names], gold.splits) for names in spec.intersections]
     return (*found.values(), *crossed)

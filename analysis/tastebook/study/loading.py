@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from tastebook.core.data import Dataset, Panel
 from tastebook.core.errors import InputError, Problems, suggest
+from tastebook.core.metric import Metric
 from tastebook.core.study import ModelInfo, StudyInfo
 from tastebook.study import limits, values
 from tastebook.study.datasets import load_dataset
@@ -28,6 +29,7 @@ class Study:
     origins: dict[str, Origin] = field(default_factory=dict)
     aligned: dict[str, dict[str, Aligned]] = field(default_factory=dict)
     names: dict[str, None] = field(default_factory=dict)
+    metrics: tuple[Metric, ...] = ()
     unread: bool = False
     """Whether a prediction file could not be read, so that its models' names are unknown."""
 
@@ -70,7 +72,15 @@ class Study:
         )
         datasets = tuple(dataset.info for dataset in self.datasets.values())
         info = StudyInfo(
-            spec.title, spec.simulated, spec.settings, datasets, infos, tables, published, spec.per_user_detail
+            spec.title,
+            spec.simulated,
+            spec.settings,
+            datasets,
+            infos,
+            tables,
+            published,
+            spec.per_user_detail,
+            self.metrics,
         )
         return info, panels
 
@@ -127,7 +137,7 @@ def _prediction_files(study: Study) -> Iterator[tuple[str, str | None, list[File
         unknown = [dataset for dataset in (*model.datasets, *model.predictions) if dataset not in datasets]
         for dataset in unknown:
             study.problems.add(f'models.{name} names the unknown data set "{dataset}". {suggest(dataset, datasets)}')
-        if model.predictor or unknown:
+        if model.predictor is not None or unknown:
             study.names[name] = None
         yield from ((dataset, name, files) for dataset, files in model.predictions.items() if dataset in datasets)
     yield from ((name, None, [file]) for name, dataset in datasets.items() for file in dataset.predictions)

@@ -1,9 +1,12 @@
-"""Make a study from options, as the command line and `evaluate` give them, or add them to a study file's."""
+"""Make a study from Python's values or from the command line's options, which may add to a study file's."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from pydantic import ValidationError
 
 from tastebook.core.errors import InputError, quoted, suggest
@@ -22,6 +25,7 @@ class Options:
     splits: list[str] = field(default_factory=list)
     lower_is_better: list[str] = field(default_factory=list)
     baselines: list[str] = field(default_factory=list)
+    metrics: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
     target: str | None = None
 
@@ -34,13 +38,46 @@ def name_of(given: str, generic: tuple[str, ...] = ()) -> str:
     return (path.parent.name if vague else stem)[:200] or _UNNAMED
 
 
-def _dataset_name(gold: Any) -> str:
+def dataset_name(gold: Any) -> str:
     gold = gold[0] if isinstance(gold, list) and gold else gold
-    if isinstance(gold, File | list):
+    path = gold.get("path") if isinstance(gold, Mapping) else gold
+    if not isinstance(path, str | os.PathLike):
         return _UNNAMED
-    return name_of(
-        gold.get("path", "") if isinstance(gold, dict) else gold, ("ratings", "pairs", "gold", "annotations")
-    )
+    return name_of(os.fspath(path), ("ratings", "pairs", "gold", "annotations"))
+
+
+def title_for(dataset: str) -> str:
+    return f"Preference prediction on {dataset}"[:200]
+
+
+def _validated(document: dict[str, Any]) -> StudySpec:
+    try:
+        return StudySpec.model_validate(document)
+    except ValidationError as error:
+        raise InputError(*describe(error, "Options")) from None
+
+
+def _as_written(value: Any, place: str) -> Any:
+    """Turn DataFrames and paths into what the schema takes. Options and parameters are passed on as they are."""
+    if isinstance(value, pd.DataFrame):
+        return File.in_memory(value, place)
+    if isinstance(value, Mapping):
+        if isinstance(frame := value.get("path"), pd.DataFrame):
+            return File.in_memory(frame, place, **{key: inner for key, inner in value.items() if key != "path"})
+        return {
+            key: inner if key in ("options", "parameters") else _as_written(inner, f"{place}.{key}".lstrip("."))
+            for key, inner in value.items()
+        }
+    if isinstance(value, list | tuple | range):
+        return [_as_written(inner, place) for inner in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def from_python(study: Mapping[str, Any]) -> StudySpec:
+    try:
+        return _validated({"version": 1, **_as_written(study, "")})
+    except ValidationError as error:
+        raise InputError(*describe(error, "A DataFrame's keys")) from None
 
 
 def _targets(document: dict[str, Any], options: Options) -> list[str]:
@@ -54,10 +91,10 @@ def _targets(document: dict[str, Any], options: Options) -> list[str]:
 
 def make_study(base: StudySpec | None, options: Options) -> StudySpec:
     if base is None:
-        name = options.target or _dataset_name(options.dataset["gold"])
+        name = options.target or dataset_name(options.dataset["gold"])
         document: dict[str, Any] = {
             "version": 1,
-            "title": f"Preference prediction on {name}"[:200],
+            "title": title_for(name),
             "datasets": {name: {}},
         }
     else:
@@ -80,9 +117,7 @@ def make_study(base: StudySpec | None, options: Options) -> StudySpec:
     for model in options.lower_is_better:
         models.setdefault(model, {})["lower_is_better"] = True
     document["baselines"] = list(dict.fromkeys([*document.get("baselines", []), *options.baselines]))
+    document["metrics"] = list(dict.fromkeys([*document.get("metrics", []), *options.metrics]))
     document |= {key: value for key, value in options.settings.items() if value is not None}
-    try:
-        spec = StudySpec.model_validate(document)
-    except ValidationError as error:
-        raise InputError(*describe(error, "Options")) from None
+    spec = _validated(document)
     return spec.located(base.folder) if base else spec

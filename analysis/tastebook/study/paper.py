@@ -9,6 +9,8 @@ from tastebook.core.study import NamedTable, Published
 from tastebook.study.schema import StudySpec
 from tastebook.study.table import Log
 
+_BOUNDED = ("srocc", "plcc", "krcc", ACCURACY)
+
 
 def named_tables(spec: StudySpec, problems: Problems) -> Iterator[NamedTable]:
     for name, table in spec.tables.items():
@@ -20,18 +22,21 @@ def named_tables(spec: StudySpec, problems: Problems) -> Iterator[NamedTable]:
 def published_values(
     spec: StudySpec, datasets: dict[str, Dataset], problems: Problems, log: Log
 ) -> Iterator[Published]:
+    metrics = [*_BOUNDED, *(getattr(metric, "name", metric) for metric in spec.metrics)]
     for entry in spec.published:
         place = f'published value of "{entry.model}"'
         name = entry.dataset or (next(iter(spec.datasets)) if len(spec.datasets) == 1 else "")
         if name not in spec.datasets:
             problems.add(f"The {place} needs the `dataset` that it is for. {suggest(name, spec.datasets)}")
+        if entry.metric not in metrics and ":" not in "".join(metrics):  # a module:object has no name yet
+            problems.add(f'The {place} is in "{entry.metric}", which is not scored. {suggest(entry.metric, metrics)}')
         if name not in datasets:
             continue
         info, accuracy = datasets[name].info, entry.metric == ACCURACY
         if accuracy != (entry.ties is not None):
             problems.add(f"The {place} needs `ties` if it is an accuracy, and only then: the rule changes the number.")
         value = entry.value / 100 if accuracy and entry.value > 1 else entry.value
-        if not (0 if accuracy else -1) <= value <= 1:
+        if entry.metric in _BOUNDED and not (0 if accuracy else -1) <= value <= 1:
             problems.add(f"The {place}, {entry.value:g}, is out of range for {entry.metric}. Give it as a fraction.")
         level = entry.level or info.headline[0]
         if entry.level is None and level == "user":

@@ -1,6 +1,7 @@
 """The study file's keys and their types. docs/study-file.md describes them for users."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -19,6 +20,7 @@ from pydantic import (
 )
 
 from tastebook.core.columns import TieRule
+from tastebook.core.metric import Metric
 from tastebook.core.study import Kind, Settings, Uncertainty
 
 
@@ -34,9 +36,31 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _predictor(value: Any) -> Any:
+    if is_predictor(value) or (isinstance(value, str) and re.fullmatch(r"[\w.]+:[\w.]+", value)):
+        return value
+    raise ValueError("should be module:object, such as my_model:MyModel")
+
+
+def is_predictor(value: object) -> bool:
+    return callable(value) or any(callable(getattr(value, method, None)) for method in ("predict", "score_batch"))
+
+
+def _metric(value: Any) -> Any:
+    if isinstance(value, str | Metric):
+        return value
+    raise ValueError("should be a metric's name, or tastebook.Metric(name, function)")
+
+
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Names = Annotated[list[Name], BeforeValidator(_listed)]
 Location = Annotated[str, Field(min_length=1), AfterValidator(_locate), PlainSerializer(_store)]
+
+
+def _plain(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return all(map(_plain, value.values() if isinstance(value, dict) else value))
+    return type(value) in (str, int, float, bool, type(None))
 
 
 class Section(BaseModel):
@@ -67,9 +91,9 @@ class File(Section):
         return {"path": str(value)} if isinstance(value, str | Path) else value
 
     @classmethod
-    def in_memory(cls, frame: Any, name: str) -> Self:
+    def in_memory(cls, frame: Any, name: str, **keys: Any) -> Self:
         """Stand for a DataFrame, which messages call `name`."""
-        file = cls.model_construct(path=name)
+        file = cls.model_validate({"path": "table", **keys}).model_copy(update={"path": name})
         file._frame = frame
         return file
 
@@ -129,7 +153,7 @@ class DatasetSpec(Section):
 
 class ModelSpec(Section):
     predictions: dict[Name, Files] = {}
-    predictor: Annotated[str, Field(pattern=r"^[\w.]+:[\w.]+$")] | None = None
+    predictor: Annotated[Any, AfterValidator(_predictor)] = None
     options: dict[str, Any] = {}
     datasets: Names = []
     protocol: Literal["episodes", "own"] | None = None
@@ -155,7 +179,7 @@ class PublishedSpec(Section):
     model: Name
     value: float
     split: Name
-    metric: Literal["srocc", "plcc", "krcc", "pairwise_accuracy"]
+    metric: Name
     citation: Name
     dataset: Name | None = None
     level: Literal["user", "population", "pooled", "pair"] | None = None
@@ -169,6 +193,7 @@ class StudySpec(Section):
     datasets: Annotated[dict[Name, DatasetSpec], Field(min_length=1)]
     models: dict[Name, ModelSpec] = {}
     baselines: Annotated[list[Literal["consensus", "gaussian", "ridge"]], BeforeValidator(_listed)] = []
+    metrics: Annotated[list[Annotated[Any, AfterValidator(_metric)]], BeforeValidator(_listed)] = []
     reference: Name | None = None
     missing: Literal["error", "intersect"] = Settings.missing
     intervals: bool = Settings.intervals
@@ -182,11 +207,18 @@ class StudySpec(Section):
     published: list[PublishedSpec] = []
     chapters: Names = []
     own_chapters: dict[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,60}$")], Location] = {}
+    parameters: dict[Name, dict[Name, Any]] = {}
     per_user_detail: bool = False
     _folder: Path = PrivateAttr(Path())
+    _files_gone: bool = PrivateAttr(False)
 
     def model_post_init(self, context: Any) -> None:
         self._folder = Path((context or {}).get("folder", ""))
+
+    def without_files(self) -> Self:
+        """Mark a study whose files are gone."""
+        self._files_gone = True
+        return self
 
     def located(self, folder: Path) -> Self:
         self._folder = folder
@@ -198,6 +230,17 @@ class StudySpec(Section):
         return self._folder
 
     @property
+    def on_disk(self) -> bool:
+        """Whether a study file can say all of this: it holds no DataFrame, and no code but by name."""
+        files = [file for model in self.models.values() for listed in model.predictions.values() for file in listed]
+        for dataset in self.datasets.values():
+            files += filter(
+                None, [*dataset.files, *dataset.predictions, dataset.users, dataset.items, dataset.embeddings]
+            )
+        values = [self.metrics, self.parameters, *([model.predictor, model.options] for model in self.models.values())]
+        return not self._files_gone and all(file.frame is None for file in files) and _plain(values)
+
+    @property
     def settings(self) -> Settings:
         shared = {name: getattr(self, name) for name in Settings.__dataclass_fields__ if name in StudySpec.model_fields}
         return Settings(ks=tuple(sorted(set(self.kshot.k))), draws=self.kshot.draws, **shared)
@@ -205,7 +248,7 @@ class StudySpec(Section):
     def named_models(self) -> Iterator[tuple[str, str]]:
         """Yield each model name that the study uses without giving it predictions, and the setting that uses it."""
         for name, model in self.models.items():
-            if not model.predictions and not model.predictor:
+            if not model.predictions and model.predictor is None:
                 yield name, "lower_is_better" if model.lower_is_better else "models"
         if self.reference:
             yield self.reference, "reference"

@@ -56,20 +56,26 @@ def _prune(value: Any) -> Any:
     """Treat a key with nothing after it as absent, but for a colour: an unquoted #RRGGBB is a YAML comment."""
     if isinstance(value, dict):
         return {
-            key: inner if key == "options" else "" if inner is None else _prune(inner)
+            key: inner
+            if key in ("options", "parameters") and isinstance(inner, dict)
+            else ""
+            if inner is None
+            else _prune(inner)
             for key, inner in value.items()
             if inner is not None or key == "colour"
         }
     return [_prune(inner) for inner in value] if isinstance(value, list) else value
 
 
-def _type_options(models: dict[str, Any], text: str) -> None:
-    """A predictor's options have no schema, so they take YAML's usual types."""
-    if any(isinstance(model, dict) and "options" in model for model in models.values()):
-        loader = yaml.SafeLoader(text)
-        for name, model in _entries(loader, _entries(loader, loader.get_single_node())["models"]).items():
-            if isinstance(models.get(name), dict) and "options" in models[name]:
-                models[name]["options"] = loader.construct_object(_entries(loader, model)["options"], deep=True)
+def _type_free_keys(document: dict[str, Any], text: str) -> None:
+    """A predictor's options and a notebook's parameters have no schema, so they take YAML's usual types."""
+    loader = yaml.SafeLoader(text)
+    top, models = _entries(loader, loader.get_single_node()), document.get("models")
+    if "parameters" in top:
+        document["parameters"] = loader.construct_object(top["parameters"], deep=True)
+    for name, model in _entries(loader, top.get("models")).items() if isinstance(models, dict) else ():
+        if options := _entries(loader, model).get("options"):
+            document["models"][name]["options"] = loader.construct_object(options, deep=True)
 
 
 def _entries(loader: yaml.SafeLoader, node: Any) -> dict[str, Any]:
@@ -88,7 +94,8 @@ def _parse(path: Path) -> dict[str, Any]:
         document = yaml.load(text, _Loader)
         if isinstance(document, dict) and isinstance(document.get("models"), dict):
             document["models"] = {name: model or {} for name, model in document["models"].items()}
-            _type_options(document["models"], text)
+        if isinstance(document, dict):
+            _type_free_keys(document, text)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{path}{line}: {error.problem}. Fix the YAML; quote text that holds : or #.") from None

@@ -54,7 +54,8 @@ def decode(content: bytes, name: str, declared: str | None = None) -> tuple[str,
             return content.decode(declared).lstrip("\ufeff"), declared
     except (LookupError, UnicodeError) as error:
         raise InputError(f'{name}: cannot be read as "{declared}" ({error}). Correct its "encoding".') from None
-    found = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=_MOST_MESS).best()
+    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=_MOST_MESS)
+    found = min(matches, key=lambda match: match.encoding != "utf_8", default=None)  # `best` garbles a UTF-8 "€5"
     if found is None or (found.encoding == "cp1252" and _NOT_WESTERN.search(content)):
         raise InputError(
             f"{name}: this is binary, cut short, or text in an unknown or mixed encoding. "

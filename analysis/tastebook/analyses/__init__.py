@@ -1,1 +1,0 @@
-"""Aligned tables in; rows of tidy result tables out. No files and no plots."""

@@ -1,0 +1,63 @@
+"""Score models on pairs."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tastebook.core.arrays import Floats, Ints, count_distinct
+from tastebook.core.columns import ACCURACY, LABELS, TIE, TIE_RULES, UNREADABLE, Measure, TieRule
+from tastebook.core.data import Rows
+from tastebook.engine.scoring import Scorer, Scores
+from tastebook.stats import means, pairs
+from tastebook.stats.estimate import Estimate
+
+
+class PairScorer(Scorer):
+    def thresholds(self, model: str) -> list[float]:
+        """Each run's tie threshold under the `pickapic` rule."""
+        prediction, tuning, given = self.panel.predictions[model], self.panel.tuning, self.info.tie_threshold
+        if tuning is None or prediction.verdicts:
+            return [0.0 if isinstance(given, str) else given] * prediction.runs
+        tuned = tuning.predictions[model]
+        return [pairs.tune_threshold(tuned.of(run), tuning.rows["label"]) for run in range(tuned.runs)]
+
+    def choices(self, model: str, run: int, threshold: float = 0.0) -> Ints:
+        prediction = self.panel.predictions[model]
+        outputs = prediction.of(run)[self.draws[0][0]]
+        return outputs.astype(np.int64) if prediction.verdicts else pairs.choices(outputs, threshold)
+
+    def rules(self, verdicts: bool) -> list[TieRule]:
+        applies = {"exact": verdicts or self.info.ties == "exact", "hpd": self.info.ranked}
+        return [rule for rule in TIE_RULES if applies.get(rule, True)]
+
+    def accuracy(self, credit: Floats, rule: TieRule, level: str = "pair") -> Estimate:
+        rows = self.draws[0][1]
+        within = rows["user"] if level == "user" else rows["ranking"] if rule == "hpd" else None
+        weights = pairs.weights(rows["label"], rule, within)
+        estimate = means.mean(credit, weights, self.layouts[0], self.settings.over, "proportion")
+        if level == "user":
+            return replace(estimate, n=count_distinct(rows["user"][weights > 0]))
+        return estimate
+
+    def _score(self, model: str) -> Scores:
+        label, runs = self.draws[0][1]["label"], []
+        for run, threshold in enumerate(self.thresholds(model)):
+            found, plain = {}, self.choices(model, run)
+            for rule in self.rules(self.panel.predictions[model].verdicts):
+                choice = self.choices(model, run, threshold) if rule == "pickapic" and threshold else plain
+                credit = pairs.credit(choice, label, rule)
+                for level in ["pair", "user"] if self.info.has_users and rule != "hpd" else ["pair"]:
+                    found[Measure(level, ACCURACY, rule)] = self.accuracy(credit, rule, level)
+            runs.append(found)
+        return Scores.over(runs)
+
+    def tied_share(self, model: str) -> float:
+        choices = np.array([self.choices(model, run) for run in range(self.panel.predictions[model].runs)])
+        return float(np.mean((choices >= TIE) & (choices != UNREADABLE))) if choices.size else np.nan
+
+    def _columns(self, model: str, run: int, rows: Rows, outputs: Floats) -> dict[str, ArrayLike]:
+        items, words = self.panel.dataset.items.index, np.array([*LABELS, "both_good", "unreadable"])
+        columns = {"item_a": items[rows["item"]], "item_b": items[rows["item_b"]], "label": words[rows["label"]]}
+        scores = {"score_a": outputs[:, 0], "score_b": outputs[:, 1]} if outputs.ndim == 2 else {}
+        return columns | {"choice": words[self.choices(model, run)]} | scores

@@ -1,0 +1,99 @@
+"""Run a study's predictors and baselines, and add their predictions to it."""
+
+import io
+import json
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+from tastebook.core.data import Dataset
+from tastebook.core.errors import InputError
+from tastebook.core.findings import Finding
+from tastebook.core.progress import Track
+from tastebook.core.study import Settings
+from tastebook.engine.cache import Cache, code_digest, digest
+from tastebook.predictors import baselines
+from tastebook.predictors.personal import fitted, personal_work, tasks
+from tastebook.predictors.protocol import Predictor, load_predictor, name_of
+from tastebook.predictors.rewards import reward_work
+from tastebook.predictors.work import Work
+from tastebook.study.loading import Study
+from tastebook.study.table import Table
+
+BATCH_SIZE = 32
+Predicted = tuple[pd.DataFrame, list[Finding]]
+
+
+def work_of(model: Any, dataset: Dataset, settings: Settings, name: str, batch_size: int = BATCH_SIZE) -> Work:
+    if not isinstance(model, Predictor):
+        return reward_work(model, dataset, name, batch_size)
+    if dataset.info.headline[0] != "user":
+        raise InputError(
+            f"{name} is personalised, but {dataset.name} has no ratings by user. List the model's `datasets`."
+        )
+    asked = [task for split in dataset.info.scored for task in tasks(dataset, split, settings)]
+    return personal_work(fitted(model, dataset, name), dataset, asked, name)
+
+
+def _stored(
+    make: Callable[[], Work], name: str, key: Callable[[], str], cache: Cache | None, reuse: bool, track: Track
+) -> Predicted:
+    if cache and reuse and (stored := cache.get(key())):
+        findings, _, table = stored.partition(b"\n")
+        return pd.read_parquet(io.BytesIO(table)), [Finding(*found) for found in json.loads(findings)]
+    work = make()
+    predicted = work.finish([work.step(i) for i in track(range(work.steps), f"Running {name}", work.steps)])
+    if cache:
+        cache.put(key(), json.dumps(predicted[1]).encode() + b"\n" + predicted[0].to_parquet())
+    return predicted
+
+
+def _add(study: Study, dataset: str, name: str, predicted: Predicted) -> None:
+    table, findings = predicted
+    study.log.findings += [found._replace(model=name) for found in findings]
+    study.add(dataset, name, Table(table.set_axis(pd.RangeIndex(1, len(table) + 1)), f"the output of {name}"))
+
+
+def _run_predictor(study: Study, name: str, dataset: Dataset, cache: Cache | None, reuse: bool, track: Track) -> None:
+    model, settings, folder = study.model(name), study.spec.settings, study.spec.folder
+    reference = name_of(model.predictor)
+    cache = cache if isinstance(model.predictor, str) else None  # an object has no name to be stored under
+
+    def make() -> Work:
+        return work_of(load_predictor(model.predictor, model.options, folder), dataset, settings, reference)
+
+    def key() -> str:
+        return digest("predictor", name, reference, model.options, dataset, *settings.episodes)
+
+    _add(study, dataset.name, name, _stored(make, name, key, cache, reuse, track))
+
+
+def _run_baseline(study: Study, baseline: str, cache: Cache | None, track: Track) -> None:
+    name, settings = baseline if baseline not in study.names else f"{baseline} (baseline)", study.spec.settings
+    study.names[name] = None
+    rated = [dataset for dataset in study.datasets.values() if dataset.info.kind == "ratings"]
+    for dataset in rated or study.datasets.values():
+        splits, reasons = baselines.scope(baseline, dataset, settings)
+        for reason in reasons:
+            study.log.about(dataset.name, name).add("warning", "baseline_not_run", reason)
+        if splits:
+            make = partial(baselines.baseline_work, baseline, dataset, splits, settings)
+            key = partial(digest, code_digest(), baseline, dataset, splits, *settings.episodes)
+            with threadpool_limits(1):  # BLAS's sums depend on its threads, which only slow these small matrices
+                _add(study, dataset.name, name, _stored(make, name, key, cache, True, track))
+
+
+def run_predictors(study: Study, cache: Cache | None, track: Track, *, reuse: bool) -> None:
+    """A baseline depends on nothing but the data and this package, so it is always reused.
+
+    An outside predictor may load a checkpoint that has changed since, so its stored output needs `reuse`.
+    """
+    for name, model in study.spec.models.items():
+        for dataset in study.datasets.values() if model.predictor is not None else ():
+            if dataset.name not in model.predictions and dataset.name in (model.datasets or study.datasets):
+                _run_predictor(study, name, dataset, cache, reuse, track)
+    for baseline in dict.fromkeys(study.spec.baselines):
+        _run_baseline(study, baseline, cache, track)

@@ -1,0 +1,105 @@
+"""Score models on ratings."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tastebook.core.arrays import Bools, Floats
+from tastebook.core.columns import on_ratings
+from tastebook.core.data import Prediction, Rows
+from tastebook.core.sorting import argsort
+from tastebook.core.study import MIN_RATINGS, Uncertainty
+from tastebook.engine.scoring import Estimates, Scorer, Scores, layout_of
+from tastebook.stats.agreement import mean_of_others
+from tastebook.stats.any_metric import AnyMetric
+from tastebook.stats.estimate import Estimate, average
+from tastebook.stats.layout import Layout
+from tastebook.stats.metrics import COMPILED
+from tastebook.stats.ratings import Ratings
+from tastebook.stats.users import UserScores, average_users
+
+
+def keyed(level: str, *draws: dict[str, Estimate]) -> Estimates:
+    return {on_ratings(level, metric): average([draw[metric] for draw in draws]) for metric in draws[0]}
+
+
+class RatingScorer(Scorer):
+    def _ratings_of(self, rows: Rows, layout: Layout, over: Uncertainty | None) -> Ratings:
+        if self.metrics == COMPILED:
+            return Ratings(rows["rating"], rows["item"], layout, over)
+        whole = layout_of(self.panel.dataset, self.panel.dataset.splits[self.panel.split])
+        return AnyMetric(rows["rating"], rows["item"], layout, over, self.metrics[0], whole)
+
+    @cached_property
+    def _ratings(self) -> list[Ratings]:
+        draws = zip(self.draws, self.layouts, strict=True)
+        return [self._ratings_of(rows, layout, self.settings.over) for (_, rows), layout in draws]
+
+    def passes(self, prediction: Prediction, run: int) -> list[tuple[Ratings, Floats]]:
+        """Each draw's ratings, with one run's predictions for them."""
+        return [(self._ratings[d], prediction.of(run, d)[keep]) for d, (keep, _) in enumerate(self.draws)]
+
+    def by_user(self, prediction: Prediction) -> UserScores:
+        runs = range(prediction.runs)
+        return average_users([ratings.by_user(x) for run in runs for ratings, x in self.passes(prediction, run)])
+
+    def headline_level(self, model: str) -> Estimates:
+        if self.headline.level == "user":  # which needs no other level scored
+            return keyed("user", self.by_user(self.panel.predictions[model]).mean())
+        return super().headline_level(model)
+
+    def _score(self, model: str) -> Scores:
+        prediction, runs, users = self.panel.predictions[model], [], []
+        for run in range(prediction.runs):
+            draws = [ratings.all_levels(x) for ratings, x in self.passes(prediction, run)]
+            users.append(average_users([draw.users for draw in draws]))
+            found = keyed("user", users[-1].mean(terms=False)) if self.info.has_users else {}
+            found |= keyed("population", *(draw.population for draw in draws))
+            runs.append(found | keyed("pooled", *(draw.pooled for draw in draws)))
+        if not self.info.has_users:
+            return Scores.over(runs)
+        scores = Scores.over(runs, everyone := average_users(users))
+        return replace(scores, estimates=scores.estimates | keyed("user", everyone.mean()))
+
+    def crowd(self, rows: Rows, over: Uncertainty | None) -> UserScores:
+        """Score each user against the others' mean rating, on the images that someone else rated too."""
+        others = mean_of_others(rows["rating"], rows["item"])
+        shared = ~np.isnan(others)
+        rows = rows if shared.all() else rows.take(shared)
+        # Rounded, so that equal means which were summed in different orders still tie.
+        return self._ratings_of(rows, layout_of(self.panel.dataset, rows), over).by_user(others[shared].round(10))
+
+    @cached_property
+    def rankable(self) -> Bools:
+        """Three rows: which users are present, have enough ratings, and have enough that differ, in any draw."""
+        present, enough, varied = found = np.zeros((3, len(self.panel.dataset.users)), dtype=bool)
+        for (_, rows), layout in zip(self.draws, self.layouts, strict=True):
+            sizes, rating = layout.user_sizes, rows["rating"]
+            starts, differ = layout.user_starts[:-1][sizes > 0], np.zeros(len(sizes), dtype=bool)
+            differ[sizes > 0] = np.minimum.reduceat(rating, starts) < np.maximum.reduceat(rating, starts)
+            present |= sizes > 0
+            enough |= sizes >= MIN_RATINGS
+            varied |= differ & (sizes >= MIN_RATINGS)
+        return found
+
+    def tied_share(self, model: str) -> float:
+        """The share of a model's scores that equal another of its scores for the same user."""
+        prediction, (keep, rows), shares = self.panel.predictions[model], self.draws[0], []
+        if not len(rows):
+            return np.nan
+        for run in range(prediction.runs):
+            scores, user = prediction.of(run)[keep], rows["user"]
+            if not prediction.personalised:
+                of_item = np.full(len(self.panel.dataset.items), np.nan)
+                of_item[rows["item"]] = scores
+                scores = of_item[~np.isnan(of_item)]
+                user = np.zeros(len(scores), np.int64)
+            ordered = scores[argsort(scores, user)]
+            same = (ordered[1:] == ordered[:-1]) & (user[1:] == user[:-1])
+            shares.append(np.count_nonzero(np.append(same, False) | np.append(False, same)) / len(scores))
+        return float(np.mean(shares))
+
+    def _columns(self, model: str, run: int, rows: Rows, outputs: Floats) -> dict[str, ArrayLike]:
+        return {"item_id": self.panel.dataset.items.index[rows["item"]], "rating": rows["rating"], "score": outputs}

@@ -1,1 +1,0 @@
-"""A module for each chapter. `SECTIONS` lists what its notebook shows, and `applies` says whether it has data."""

@@ -1,1 +1,0 @@
-"""What goes into a paper: tables, macros and a methods paragraph, as LaTeX and as Markdown."""

@@ -1,0 +1,1 @@
+"""Result tables in; marks, HTML, LaTeX and words out."""

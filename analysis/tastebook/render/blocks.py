@@ -1,0 +1,59 @@
+"""What a chapter is made of. All text in a block is plain; each renderer escapes it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`detail` is set small, as for an interval; `mark` is a superscript."""
+
+    text: str
+    detail: str = ""
+    bold: bool = False
+    mark: str = ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    """`spans` is a header row above `header`, as (text, columns). The first `text_columns` are set flush left."""
+
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell | str]]
+    spans: Sequence[tuple[str, int]] = ()
+    text_columns: int = 1
+    folded: str = ""
+    """If given, the book folds the table away under these words."""
+
+    @property
+    def cells(self) -> list[list[Cell]]:
+        return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Notices:
+    findings: pd.DataFrame
+
+
+@dataclass(frozen=True)
+class Downloads:
+    """Links to result tables, by name, with what each holds."""
+
+    tables: Sequence[tuple[str, str]]
+
+
+Block = Heading | Text | Grid | Notices | Downloads
+Blocks = Iterator[Block]

@@ -1,0 +1,24 @@
+"""Text and tables as Markdown."""
+
+import re
+
+from tastebook.render.blocks import Cell, Grid
+
+
+def escape(text: str) -> str:
+    return re.sub(r"([\\`*_{}\[\]<>|$&~#!])", r"\\\1", " ".join(text.split()))
+
+
+def _cell(cell: Cell) -> str:
+    text = f"**{escape(cell.text)}**" if cell.bold else escape(cell.text)
+    return f"{text}{escape(cell.mark)} {escape(cell.detail)}".strip()
+
+
+def render(table: Grid) -> str:
+    above = [text for text, width in table.spans for _ in range(width)] or [""] * len(table.header)
+    rows = [
+        [escape(f"{span}: {text}" if span else text) for span, text in zip(above, table.header, strict=True)],
+        [":--" if i < table.text_columns else ":-:" for i in range(len(table.header))],
+        *([_cell(cell) for cell in row] for row in table.cells),
+    ]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{escape(table.caption)}\n"

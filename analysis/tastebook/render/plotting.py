@@ -1,0 +1,78 @@
+"""What every table's plot does first.
+
+Where the rows hold several levels, metrics or tie rules, the headline one is drawn. Where they hold several of
+something that the plot cannot show, such as data sets, it asks for a selection.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from tastebook.core.columns import MODEL_COLUMNS, SROCC
+from tastebook.core.errors import InputError, quoted, suggest
+from tastebook.render import canvas, words
+from tastebook.render.presets import Colours, palette
+from tastebook.render.rows import records
+from tastebook.stats.metrics import BUILT_IN
+
+Models = Sequence[str] | Mapping[str, str] | None
+_HEADLINES = {"level": ("pair", "user", "population"), "metric": (SROCC,), "ties": ("decisive",)}
+
+
+def prepare(
+    table: pd.DataFrame, name: str, needs: str, single: str, models: Models, colours: Colours, ax: Axes | None
+) -> tuple[pd.DataFrame, Colours, Axes]:
+    """Narrow a table to what one plot can show, and settle its colours and axes."""
+    if absent := [column for column in needs.split() if column not in table]:
+        raise InputError(f'This plot takes the "{name}" table, but the one given lacks {quoted(absent)}.')
+    keys = table.columns.intersection(MODEL_COLUMNS)
+    known = list(dict.fromkeys(model for key in keys for model in table[key]))
+    colours = palette(
+        list(dict.fromkeys([*table.attrs.get("models", ()), *known])),
+        {**table.attrs.get("colours", {}), **(colours or {})},
+    )
+    if models is not None:
+        labels = dict(models) if isinstance(models, Mapping) else {model: model for model in models}
+        if unknown := [model for model in labels if model not in known]:
+            raise InputError(f'The table has no model "{unknown[0]}". {suggest(unknown[0], known)}')
+        colours = {label: colours[model] for model, label in labels.items()}
+        table = table[table[keys].isin(list(labels)).all(axis=1)]
+        table = table.sort_values(keys[0], key=lambda names: names.map(list(labels).index), kind="stable")
+        table = table.assign(**{key: table[key].map(labels) for key in keys})
+    for column in table.columns.intersection([*single.split(), *_HEADLINES]):
+        if len(found := table[column].dropna().unique()) > 1:
+            headline = next((value for value in _HEADLINES.get(column, ()) if value in found), None)
+            if headline is None:
+                raise InputError(
+                    f'The table has several values of "{column}": {quoted(found)}. Select the rows of one.'
+                )
+            table = table[table[column] == headline]
+    if table.empty:
+        raise InputError(f'There is nothing to plot: the rows given of "{name}" are none.')
+    ax = canvas.new_axes() if ax is None else ax
+    canvas.DRAWN[ax] = table
+    return table, colours, ax
+
+
+def metric_of(table: pd.DataFrame) -> tuple[str, bool]:
+    """The first row's metric: its label, and whether lower is better. A table's attrs tell of the user's own."""
+    name = table["metric"].iloc[0]
+    if known := BUILT_IN.get(name):
+        return known.label, known.lower_is_better
+    label, lower = table.attrs.get("metrics", {}).get(name, (name, False))
+    return label, lower
+
+
+def value_axis(table: pd.DataFrame, prefix: str = "") -> tuple[str, float]:
+    """The label of the value axis, and the factor that puts values in its unit."""
+    first, (metric, lower) = records(table.head(1))[0], metric_of(table)
+    label = words.capital(prefix + words.called(words.measure_of(first), metric))
+    if words.in_percent(first):
+        return f"{label}, {'points' if prefix else '%'}", 100
+    return f"{label} (lower is better)" if lower else label, 1
+
+
+def group_names(table: pd.DataFrame, size: str) -> pd.Series:
+    names = table["attribute"] + ": " + table["group"] if table["attribute"].nunique() > 1 else table["group"]
+    return names + table[size].map(" ({:,})".format) if size in table else names

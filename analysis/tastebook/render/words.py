@@ -1,0 +1,95 @@
+"""How names and numbers are written."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from tastebook.core.columns import ACCURACY, Measure
+from tastebook.render.blocks import Cell
+
+NO_VALUE = "–"
+
+
+def given(value: Any) -> bool:
+    return not pd.isna(value)
+
+
+def in_percent(row: Any) -> bool:
+    """Whether a result row is an accuracy or a win rate on pairs, which is shown in percent."""
+    return getattr(row, "level", None) == "pair" or getattr(row, "statistic", None) == "win_rate"
+
+
+def measure_of(row: Any) -> Measure:
+    """A table with no level is about users."""
+    ties = getattr(row, "ties", "half" if row.metric == ACCURACY else None)
+    return Measure(getattr(row, "level", "user"), row.metric, ties if given(ties) else None)
+
+
+def called(measure: Measure, label: str) -> str:
+    """Name a measure in full, given its metric's label. A tie rule is never left out."""
+    name = "accuracy" if measure.level == "pair" else f"{measure.level} {label}"
+    return f"{name} ({measure.ties} rule)" if measure.ties else name
+
+
+def subject(finding: Any) -> str:
+    """The data set and the model that a finding is about, if any."""
+    return ", ".join(name for name in (finding.dataset, finding.model) if given(name))
+
+
+def finding(row: Any) -> str:
+    about = subject(row)
+    return f"{row.severity}{f' ({about})' if about else ''}: {row.message}"
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def number(value: Any, percent: bool = False, *, signed: bool = False) -> str:
+    if not given(value):
+        return NO_VALUE
+    text = f"{100 * value:+z.1f}" if percent else f"{value:+z.3f}"
+    return (text if signed and float(text) else text.removeprefix("+")).replace("-", "−")
+
+
+def plain(value: Any) -> str:
+    """Any cell of a table that is shown as it is."""
+    if pd.isna(value) is True:
+        return NO_VALUE
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
+
+
+def whole(value: Any) -> str:
+    return f"{int(value):,}" if given(value) else NO_VALUE
+
+
+def share(value: Any) -> str:
+    return f"{value:.1%}" if given(value) else NO_VALUE
+
+
+def p_value(p: Any) -> str:
+    return NO_VALUE if not given(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
+
+
+def bounds(row: Any, percent: bool | None = None) -> str:
+    percent = in_percent(row) if percent is None else percent
+    return f"[{number(row.ci_low, percent)}, {number(row.ci_high, percent)}]" if given(row.ci_low) else ""
+
+
+def cell(row: Any, column: str = "value", *, percent: bool | None = None, bold: bool = False) -> Cell:
+    """A result row's value over its interval. Anything but a `value` is a difference, and gets its sign."""
+    percent = in_percent(row) if percent is None else percent
+    return Cell(number(getattr(row, column), percent, signed=column != "value"), bounds(row, percent), bold)
+
+
+def stated(row: Any, column: str = "value") -> str:
+    """A result row's value and interval, for a sentence."""
+    shown = cell(row, column)
+    unit = ("%" if column == "value" else " points") if in_percent(row) and given(getattr(row, column)) else ""
+    return f"{shown.text}{unit} {shown.detail}".strip()
+
+
+def listed(names: Iterable[str]) -> str:
+    *first, last = list(names) or ["none"]
+    return f"{', '.join(first)} and {last}" if first else last

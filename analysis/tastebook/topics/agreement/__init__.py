@@ -1,0 +1,1 @@
+"""How far do people agree with each other?"""

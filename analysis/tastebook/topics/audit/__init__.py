@@ -1,0 +1,1 @@
+"""Which of the field's usual mistakes does this study make?"""

@@ -1,0 +1,151 @@
+"""Findings about one model on a split, and about the ranking."""
+
+from collections.abc import Iterator
+from itertools import permutations
+
+import numpy as np
+
+from tastebook.core.arrays import count_distinct
+from tastebook.core.columns import ACCURACY, SROCC, TIE, Measure, on_ratings
+from tastebook.core.errors import count, quoted
+from tastebook.core.findings import Finding, finding
+from tastebook.engine.declare import check
+from tastebook.engine.pair_scorer import PairScorer
+from tastebook.engine.rating_scorer import RatingScorer
+from tastebook.engine.scoring import Scorer
+from tastebook.stats import means
+from tastebook.stats.estimate import MIN_UNITS
+from tastebook.stats.metrics import COMPILED, ERRORS
+
+_HEAVY_TIES = 0.1
+_CLEARLY_NEGATIVE = -0.1
+_FLIP = 0.01
+_BEYOND_LUCK = 30
+
+
+@check("model")
+def no_interval(scorer: Scorer, model: str) -> Iterator[Finding]:
+    bare = [key.level for key, estimate in scorer.scores(model).estimates.items() if not estimate.terms]
+    if scorer.settings.intervals and bare:
+        rows = scorer.panel.rows
+        sizes = f"{count_distinct(rows['cluster']):,} {scorer.info.clusters}"
+        sizes += f" and {count(count_distinct(rows['user']), 'user')}" if scorer.info.has_users else ""
+        message = (
+            f"In split “{scorer.panel.split}”, there is no interval or test at level {quoted(dict.fromkeys(bare))}. "
+            "They need "
+            f"{MIN_UNITS} or more users and clusters that can be scored, and the split has {sizes}. Add data, or a "
+            "prompt_id."
+        )
+        yield finding("warning", "no_interval", message)
+
+
+@check("model")
+def heavy_ties(scorer: Scorer, model: str) -> Iterator[Finding]:
+    if (share := scorer.tied_share(model)) >= _HEAVY_TIES:
+        what = {"pairs": "pairs are called a tie", "ratings": "scores tie with another image's"}[scorer.info.kind]
+        message = (
+            f"In split “{scorer.panel.split}”, {share:.0%} of the {what}, so the result depends on the tie rule. "
+            "If the scores were rounded or stored as float16, save them at full precision."
+        )
+        yield finding("warning", "heavy_ties", message, model)
+
+
+def _reversed(scorer: Scorer, model: str, value: float, high: float, shown: str) -> Iterator[Finding]:
+    if value <= _CLEARLY_NEGATIVE or high < 0:
+        remedy = "If a lower score is better, declare lower_is_better (--lower-is-better)"
+        message = (
+            f"In split “{scorer.panel.split}”, the model looks reversed: {shown}. Is the direction right? "
+            f"{'Check which side is a' if scorer.panel.predictions[model].verdicts else remedy}; nothing was flipped "
+            "for you."
+        )
+        yield finding("warning" if high >= 0 else "serious", "looks_reversed", message, model)
+
+
+@check("model", "ratings")
+def reversed_on_ratings(scorer: Scorer, model: str) -> Iterator[Finding]:
+    found = scorer.value(scorer.scores(model).estimates[scorer.headline])
+    return _reversed(scorer, model, found.value, found.ci_high, f"its SROCC is {found.value:.3f}")
+
+
+@check("model", "pairs")
+def reversed_on_pairs(scorer: PairScorer, model: str) -> Iterator[Finding]:
+    choice, label = scorer.choices(model, 0), scorer.panel.rows["label"]
+    sided = ((choice < TIE) & (label < TIE)).astype(float)  # ties and unreadable verdicts have no direction
+    found = scorer.value(
+        means.mean((choice == label) * 1.0, sided, scorer.layouts[0], scorer.settings.over, "proportion")
+    )
+    shown = f"it is right on {found.value:.0%} of the pairs where both it and people took a side"
+    return _reversed(scorer, model, 2 * found.value - 1, 2 * found.ci_high - 1, shown)
+
+
+@check("model", "ratings")
+def perfect_on_ratings(scorer: Scorer, model: str) -> Iterator[Finding]:
+    if not scorer.panel.predictions[model].personalised:
+        return
+    split, (keep, rows) = scorer.panel.split, scorer.draws[0]
+    x, y = scorer.panel.predictions[model].of(0)[keep], rows["rating"]
+    equal = np.count_nonzero(np.abs(x - y) < 1e-6)
+    estimates = scorer.scores(model).estimates
+    ranked = any(estimates[on_ratings(level, ACCURACY)].value > 0.999 for level in ("user", "pooled"))
+    if equal > 0.95 * len(x) or (ranked and len(rows) >= _BEYOND_LUCK):
+        yield finding(
+            "serious",
+            "predictions_equal_gold",
+            f"In split “{split}”, the predictions all but equal the ratings, or follow their order perfectly. People "
+            "do not repeat their own ratings that well, so the answers have probably leaked. Check which column was "
+            "saved, and that the model never saw these rows.",
+            model,
+        )
+
+
+@check("model", "pairs")
+def perfect_on_pairs(scorer: Scorer, model: str) -> Iterator[Finding]:
+    decisive = scorer.scores(model).estimates[Measure("pair", ACCURACY, "decisive")]
+    if decisive.value > 0.999 and decisive.n >= _BEYOND_LUCK:
+        message = (
+            f"In split “{scorer.panel.split}”, the model agrees with every decisive human label, which people do not."
+        )
+        yield finding(
+            "serious", "predictions_equal_gold", f"{message} Check that it is not a copy of the labels.", model
+        )
+
+
+@check("model", "ratings", further=True)
+def metric_applies(scorer: RatingScorer, model: str) -> Iterator[Finding]:
+    if scorer.metrics == COMPILED:
+        return
+    (metric,), (keep, rows), users = scorer.metrics, scorer.draws[0], scorer.scores(model).users
+    x, y = scorer.panel.predictions[model].of(0)[keep], rows["rating"]
+    if metric in ERRORS and len(y) and (abs(x.mean() - y.mean()) > y.std() or x.std() > 2 * y.std()):
+        message = (
+            f"In split “{scorer.panel.split}”, the scores (mean {x.mean():.3g}, SD {x.std():.3g}) are not on the scale "
+            f"of the ratings (mean {y.mean():.3g}, SD {y.std():.3g}), so RMSE and MAE mostly measure that. Map the "
+            "scores to the rating scale with training data, or compare correlations."
+        )
+        yield finding("warning", "off_scale", message, model)
+    if users is not None and (lost := int((scorer.rankable[2] & ~users.scored).sum())):
+        message = (
+            f"In split “{scorer.panel.split}”, {metric.label} has no value for {count(lost, 'user')}, so its user "
+            f"level is over the other {int(users.scored.sum()):,}. Compare models on it only where they have one n."
+        )
+        yield finding("warning", "metric_undefined", message, model)
+
+
+@check("panel", "ratings")
+def ranking_flips(scorer: Scorer) -> Iterator[Finding]:
+    if scorer.headline.level != "user":
+        return
+    user, population = (
+        {model: scorer.scores(model).estimates[on_ratings(level, SROCC)].value for model in scorer.panel.predictions}
+        for level in ("user", "population")
+    )
+    margins = [(user[a] - user[b], population[b] - population[a], a, b) for a, b in permutations(user, 2)]
+    if flips := [(min(one, other), a, b) for one, other, a, b in margins if one >= _FLIP and other >= _FLIP]:
+        _, a, b = max(flips)
+        yield finding(
+            "warning",
+            "ranking_flips",
+            f'In {scorer.panel.split} the ranking flips between levels: "{a}" beats "{b}" for individual users (SROCC '
+            f"{user[a]:.3f} against {user[b]:.3f}) but trails on item means ({population[a]:.3f} against "
+            f"{population[b]:.3f}). Say which level a claim is about; individual taste is the user level.",
+        )

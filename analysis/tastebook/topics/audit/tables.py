@@ -1,0 +1,27 @@
+"""Every finding: those from reading the study, and those of all topics' checks."""
+
+from collections.abc import Iterator
+from itertools import product
+
+from tastebook.core.findings import SEVERITIES, Finding, finding
+from tastebook.engine.declare import table
+from tastebook.engine.units import Engine
+
+
+def _not_run(engine: Engine) -> Iterator[Finding]:
+    run_on = {(panel.dataset.name, model) for panel in engine.panels for model in panel.predictions}
+    for panel, model in product(engine.panels, (model.name for model in engine.info.models)):
+        expected = (panel.dataset.name, model) in run_on or not any(model == other for _, other in run_on)
+        if expected and model not in panel.predictions:
+            message = f"The model has no predictions for {panel.split}, and is shown there as not run."
+            yield Finding("note", "not_run", panel.dataset.name, model, message)
+
+
+@table("findings", rows=Finding, sees="engine", publish="whole")
+def findings(engine: Engine) -> list[Finding]:
+    """What to know before trusting the numbers, most serious first."""
+    found = [*engine.findings, *_not_run(engine), *engine.checked()]
+    if engine.info.simulated:
+        message = "These data are simulated. No number here says anything about real people or real models."
+        found.insert(0, finding("note", "simulated", message))
+    return sorted(dict.fromkeys(found), key=lambda one: SEVERITIES.index(one.severity))

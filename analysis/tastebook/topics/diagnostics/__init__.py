@@ -1,0 +1,1 @@
+"""Where is each model right, and where wrong?"""

@@ -1,0 +1,36 @@
+"""Models against data sets."""
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from tastebook.core.columns import ACCURACY
+from tastebook.render import marks, words
+from tastebook.render.plotting import Models, metric_of, prepare, value_axis
+
+__all__ = ["plot_generalisation"]
+
+
+def plot_generalisation(table: pd.DataFrame, *, models: Models = None, ax: Axes | None = None) -> Axes:
+    """Plot models against data sets as a heat map. A dagger marks a data set that the model was trained on.
+
+    Parameters:
+        table: Rows of the `generalisation` table.
+        models: The models to draw, in order. A mapping renames them.
+        ax: The axes to draw on. By default, new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> tastebook.plot_generalisation(tastebook.load().table("generalisation", level="pair"))
+        <Axes: ...>
+    """
+    table, _, ax = prepare(table, "generalisation", "dataset split model native", "", models, None, ax)
+    label, scale = value_axis(table)
+    place = table["dataset"] + (", " + table["split"]).where(table["split"] != "all", "")
+    dagger = table["native"].map({True: "†", False: ""})
+    text = table["value"].map(lambda value: words.number(value, scale > 1)) + dagger
+    lower = metric_of(table)[1]
+    chance = None if lower else 0.5 if table["metric"].iloc[0] == ACCURACY else 0
+    marks.heat(ax, table.assign(place=place, text=text), rows="model", columns="place", chance=chance, lower=lower)
+    return marks.finish(ax, table, label)

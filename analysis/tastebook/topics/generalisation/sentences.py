@@ -1,0 +1,116 @@
+"""Generalisation in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from tastebook.core.study import is_validation
+from tastebook.render import words
+from tastebook.render.blocks import Blocks, Cell, Grid
+from tastebook.render.league import DAGGER
+from tastebook.render.rows import records, where
+from tastebook.render.tabular import crosstab, lower_note
+from tastebook.render.verbs import captions, describes, tabulates
+from tastebook.render.view import View
+
+
+def _title(dataset: str, split: str) -> str:
+    return dataset if split == "all" else f"{dataset}, {split}"
+
+
+def _opening(view: View, table: pd.DataFrame) -> str:
+    unit = ", in percent," if view.measure(table).level == "pair" else ""
+    return (
+        f"{words.capital(view.measured(table))}{unit} of each model on each data set.{lower_note(view, table)} "
+        "A dagger marks a data set that the model was trained on."
+    )
+
+
+@captions("generalisation", per="study")
+def _caption(view: View, table: pd.DataFrame) -> Iterator[str]:
+    each = words.listed(f"{n:,}" for n in table.groupby(["dataset", "split"], sort=False)["n"].max())
+    yield f"{_opening(view, table)} n = {each}; intervals are in the figure’s data."
+
+
+@tabulates("generalisation", per="study")
+def _matrix(view: View, table: pd.DataFrame) -> Blocks:
+    places = list(map(_title, table["dataset"], table["split"]))
+    marked = table.assign(place=places, mark=table["native"].map({True: DAGGER, False: ""}))
+    caption = f"{_opening(view, table)} Brackets hold {view.confidence} intervals."
+    yield crosstab(marked, {"model": "Model"}, "place", "value", caption)
+
+
+def _from_tests(drops: pd.DataFrame) -> pd.DataFrame:
+    """A validation split stands for home only where there is no other."""
+    validation = drops["home_split"].map(is_validation).astype(bool)
+    return drops[~validation | validation.groupby(drops["home_dataset"]).transform("all")]
+
+
+@describes("drops", per="study")
+def _largest_drop(view: View, table: pd.DataFrame) -> Iterator[str]:
+    if not (rows := records(_from_tests(table).dropna(subset="drop"))):
+        yield (
+            "No drop can be measured: it takes a model with trained_on, run beside others at home and on another data "
+            "set."
+        )
+        return
+    top = max(rows, key=lambda row: row.drop)
+    yield (
+        f"Relative to the other models, the drop of {top.model} is {words.stated(top, 'drop')} in "
+        f"{view.called(words.measure_of(top))} from {_title(top.home_dataset, top.home_split)}, which it was trained "
+        f"on, to {_title(top.dataset, top.split)}."
+    )
+
+
+@tabulates("drops", per="study")
+def _drops(view: View, table: pd.DataFrame) -> Blocks:
+    rows: list[list[Cell | str]] = [
+        [
+            row.model,
+            _title(row.home_dataset, row.home_split),
+            _title(row.dataset, row.split),
+            *(words.number(lead, words.in_percent(row), signed=True) for lead in (row.home_lead, row.away_lead)),
+            words.cell(row, "drop"),
+        ]
+        for row in records(_from_tests(table))
+    ]
+    caption = (
+        "A lead is how far the model is ahead of the mean of the other models that were run on both data sets. The "
+        f"drop is the lead at home minus the lead away, with an uncorrected {view.confidence} interval. Pairs are in "
+        "points."
+    )
+    if rows:
+        yield Grid(caption, ["Model", "Home", "Away", "Lead at home", "Lead away", "Drop"], rows, text_columns=3)
+
+
+def _targets(place: View, table: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
+    """Each model that images were optimised for, those images' generators, and the rows without them."""
+    for target, rows in table.groupby("optimised_for", sort=False):
+        generators = words.listed(made for made, model in place.dataset.optimised_for if model == target)
+        yield place.labels.get(target, target), generators, rows
+
+
+def _with_them(row: Any) -> str:
+    return words.number(row.value_with_them, words.in_percent(row))
+
+
+@describes("optimised")
+def _own_value(place: View, table: pd.DataFrame) -> Iterator[str]:
+    for label, generators, rows in _targets(place, table):
+        for own in records(where(rows, model=label)):
+            yield (
+                f"{label} has {place.measured(rows)} {_with_them(own)}{'%' if words.in_percent(own) else ''} on all "
+                f"images, and {words.stated(own)} without those of {generators}."
+            )
+
+
+@tabulates("optimised")
+def _with_and_without(place: View, table: pd.DataFrame) -> Blocks:
+    for label, generators, rows in _targets(place, table):
+        yield Grid(
+            f"{words.capital(place.measured(rows))} with and without the images of {generators}, optimised for "
+            f"{label}; {place.intervals()}.",
+            ["Model", "All images", "Without them"],
+            [[row.model, _with_them(row), words.cell(row)] for row in records(rows)],
+        )

@@ -1,0 +1,1 @@
+"""How many ratings does a model need from a new user?"""

@@ -1,0 +1,98 @@
+"""User-level metrics against the number of examples, on one query set."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from tastebook.core.columns import Value
+from tastebook.core.episodes import draw_episodes
+from tastebook.engine.declare import table
+from tastebook.engine.grouping import Chosen, Cuts, Grouping
+from tastebook.engine.rating_scorer import RatingScorer
+from tastebook.stats.users import UserScores
+
+
+def _curve(scorer: RatingScorer, model: str) -> dict[int, UserScores]:
+    """Per-user scores at each k. A model that takes no examples has the same ones throughout."""
+    panel, settings = scorer.panel, scorer.settings
+    if model in panel.curves:
+        return {k: scorer.by_user(prediction) for k, prediction in panel.curves[model].items()}
+    if panel.queries is None:
+        if scorer.headline.level != "user" or panel.split not in scorer.info.unseen:
+            return {}
+        kept = np.isin(panel.dataset.splits[panel.split]["source"], panel.rows["source"])
+        scorer = RatingScorer(
+            replace(panel, queries=draw_episodes(panel.dataset, panel.split, settings).queries[:, kept]),
+            settings,
+            scorer.metrics,
+        )
+    flat = scorer.by_user(panel.predictions[model])
+    return dict.fromkeys(panel.ks or settings.ks, flat) if flat.scored.any() else {}
+
+
+class Point(NamedTuple):
+    k: int
+    metric: str
+    value: Value
+    few_shot: bool
+    gain: float = math.nan
+    gain_low: float = math.nan
+    gain_high: float = math.nan
+    p_value: float = math.nan
+    worse_share: float = math.nan
+
+
+@table(
+    "kshot",
+    rows=Point,
+    sees="model",
+    publish="whole",
+    holm=["dataset", "split", "model", "metric"],
+    kind="ratings",
+    further=True,
+)
+def kshot(scorer: RatingScorer, model: str) -> Iterator[Point]:
+    """User-level values against the number of examples, with the paired gain over the smallest.
+
+    A gain is an improvement, so for a metric whose lower values are better it is the fall.
+    """
+    if not (curve := _curve(scorer, model)):
+        return
+    start, few_shot = curve[min(curve)], model in scorer.panel.curves
+    before = start.mean()
+    for k, scores in curve.items():
+        for metric, estimate in scores.mean().items():
+            if few_shot and k > min(curve) and estimate.n:
+                sign, both = scorer.sign(metric), (estimate, before[metric])
+                gain = scorer.compare(*both[::sign])
+                worse = (sign * scores.of(metric)[0] < sign * start.of(metric)[0] - 1e-12)[scores.scored]
+                yield Point(k, metric, scorer.value(estimate), few_shot, *gain, float(worse.mean()))
+            else:
+                yield Point(k, metric, scorer.value(estimate), few_shot)
+
+
+class GroupPoint(NamedTuple):
+    attribute: str
+    group: str
+    k: int
+    metric: str
+    value: Value
+
+
+@table("kshot_subgroups", rows=GroupPoint, sees="model", publish="whole", kind="ratings", further=True)
+def kshot_subgroups(
+    scorer: RatingScorer, model: str, *, by: Chosen = None, bands: Cuts = None, min_group_size: int | None = None
+) -> Iterator[GroupPoint]:
+    """The k-shot curves for each group of users that is large enough."""
+    if model not in scorer.panel.curves:
+        return
+    curve, grouping = _curve(scorer, model), Grouping(scorer, by, bands, min_group_size)
+    for attribute in (attribute for attribute in grouping.attributes if attribute.unit == "user"):
+        for (code, group), (k, scores) in product(enumerate(attribute.groups), curve.items()):
+            for metric, estimate in scores.mean(attribute.codes == code).items():
+                if estimate.n >= grouping.min_size:
+                    yield GroupPoint(attribute.name, group, k, metric, scorer.value(estimate))

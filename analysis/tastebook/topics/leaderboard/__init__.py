@@ -1,0 +1,1 @@
+"""How well does each model do, and how does that vary between users?"""

@@ -1,0 +1,47 @@
+"""The metrics table, with the values to read it against."""
+
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from tastebook.core.columns import Measure
+from tastebook.render.rows import records
+from tastebook.render.view import Selection, Source
+
+__all__ = ["metrics"]
+
+
+def _guides(source: Source, rows: pd.DataFrame) -> dict[str, float]:
+    first = records(rows)[0]
+    here = {"dataset": first.dataset, "split": first.split}
+    if first.level == "pair":
+        return {"chance": source.table("chance", **here, ties=first.ties)["value"].max()}
+    coverage = source.table("coverage", **here, status="scored")
+    thinned = (coverage["rows_scored"] < 0.9 * coverage["rows"]).any()  # the crowd would speak of other rows
+    if thinned or first.level != "user":
+        return {"crowd": np.nan}
+    return {"crowd": source.table("agreement", **here, statistic=f"crowd_{first.metric}")["value"].max()}
+
+
+def metrics(source: Source, *, guides: bool = False, **select: Unpack[Selection]) -> pd.DataFrame:
+    """Give each model's value and interval.
+
+    Parameters:
+        source: The `Results`, or a `View`.
+        guides: Whether to add the lines that `plot_metrics` draws: a column `crowd` at the user level of ratings, and
+            `chance` for pairs.
+        select: `dataset`, `split`, `models`, `level`, `metric` or `ties`, as for `results.table`.
+
+    Returns:
+        The `metrics` table.
+
+    Example:
+        >>> tastebook.metrics(tastebook.load().places("pairs")[0], guides=True)["chance"].unique().tolist()
+        [0.5]
+    """
+    table = source.table("metrics", **select)
+    for _, rows in table.groupby(["dataset", "split", *Measure._fields], dropna=False) if guides else ():
+        for column, value in _guides(source, rows).items():
+            table.loc[rows.index, column] = value
+    return table

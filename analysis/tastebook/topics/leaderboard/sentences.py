@@ -1,0 +1,130 @@
+"""The leaderboard in words."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from tastebook.core.errors import count
+from tastebook.render import words
+from tastebook.render.blocks import Blocks, Grid
+from tastebook.render.rows import records, where
+from tastebook.render.standing import verdict
+from tastebook.render.tabular import (
+    Column,
+    grid,
+    lower_note,
+    protocol_notes,
+    reported,
+    reported_note,
+    sizes,
+    split_spans,
+)
+from tastebook.render.verbs import captions, describes, tabulates
+from tastebook.render.view import View
+
+_UNITS = {"user": "user", "population": "image", "pooled": "rating", "pair": "pair"}
+
+
+@describes("metrics", per="dataset")
+def _verdicts(view: View, table: pd.DataFrame) -> Iterator[str]:
+    for place in (places := view.places()):
+        said = verdict(place, where(table, split=place.split))
+        yield f"{place.split}: {said}" if len(places) > 1 else said
+
+
+@describes("metrics", "levels", per="dataset", kind="ratings")
+def _why_levels_differ(view: View, table: pd.DataFrame) -> Iterator[str]:
+    if not view.dataset.has_users:
+        yield f"{view.dataset.name} has one rating an item, so its population and pooled values are the same."
+        return
+    for place in view.places():
+        if len(users := view.best_first(where(table, split=place.split, level="user"))):
+            user = records(users)[0]
+            both = place.rows("metrics", level=["user", "population"], metric=user.metric)
+            mean = records(both := where(both, model=user.model))[1]
+            reason = (
+                "It is better because averaging over raters removes their noise and their differences in taste, "
+                "which leaves an easier target."
+                if view.merit(both).diff().iloc[1] > 0
+                else "Averaging over raters usually improves it, as it removes their noise. It need not where "
+                "images have few raters, or where a model’s skill is personal."
+            )
+            said = (f"{view.called(words.measure_of(row))} {words.number(row.value)}" for row in (user, mean))
+            yield (
+                f"On {place.title}, {user.model} has {words.listed(said)}. {reason} The population level says little "
+                "about any one person."
+            )
+            return
+
+
+@captions("metrics", per="dataset")
+def _caption(view: View, table: pd.DataFrame) -> Iterator[str]:
+    yield (
+        f"{words.capital(view.measured(table))} of each model on {view.title}, with {view.intervals(table)}; "
+        f"{sizes(table, _UNITS[view.measure(table).level] + 's')}.{protocol_notes(table)}"
+    )
+    if "chance" in table and table["chance"].nunique() == 1:
+        yield f"A coin flip scores {words.share(table['chance'].max())}."
+    if "crowd" in table and table["crowd"].notna().any():
+        yield (
+            "The crowd reference scores each user against the mean of the others, on the whole split: about what an "
+            "ideal unpersonalised model would score, less where images have few raters, and not a ceiling."
+        )
+
+
+@tabulates("metrics", per="dataset", kind="ratings")
+def _side_by_side(view: View, table: pd.DataFrame) -> Blocks:
+    """Set splits side by side, with validation splits in a table of their own."""
+    measures, tests = list(dict.fromkeys(map(words.measure_of, records(table)))), view.places(validation=False)
+    others = [place for place in view.places() if place.split not in [test.split for test in tests]]
+    for places, fold in ((tests, ""), (others, "on validation splits")):
+        if columns := [Column(place, measure) for place in places for measure in measures]:
+            found = [where(table, split=column.place.split, **column.measure._asdict()) for column in columns]
+            notes = lower_note(view, table) + protocol_notes(shown := pd.concat(found)) + reported_note(columns)
+            yield Grid(
+                f"Values with {view.intervals(shown)}; the best in each column is bold.{notes}",
+                ["Model", *(words.capital(view.called(column.measure)) for column in columns)],
+                grid(view, table, found) + reported(columns),
+                split_spans(places, len(measures)),
+                folded=fold,
+            )
+
+
+@tabulates("metrics", "ranking")
+def _ranking(place: View, table: pd.DataFrame) -> Blocks:
+    if ranking := records(place.best_first(table)):
+        name, unit = words.capital(place.measured(table)), _UNITS[place.measure(table).level]
+        yield Grid(
+            f"{name} over {count(int(table['n'].max()), unit)}, with "
+            f"{place.intervals(table)}.{lower_note(place, table)}",
+            ["Model", name],
+            [[row.model, words.cell(row)] for row in ranking],
+        )
+
+
+@tabulates("metrics", "runs", per="dataset")
+def _runs(view: View, table: pd.DataFrame) -> Blocks:
+    if runs := records(table[table["n_runs"] > 1]):
+        yield Grid(
+            f"The standard deviation of {view.measured(table)} between training runs.",
+            ["Model", "Split", "Runs", "SD"],
+            [[row.model, row.split, str(row.n_runs), words.number(row.sd_runs)] for row in runs],
+            text_columns=2,
+        )
+
+
+@describes("spread", per="dataset")
+def _middle(view: View, table: pd.DataFrame) -> Iterator[str]:
+    first = records(table)[0]
+    yield (
+        f"For {first.model} on {view.at(view.dataset, first.split).title}, {view.measured(table)} runs from "
+        f"{words.number(first.p05)} to {words.number(first.p95)} over the middle 90% of users."
+    )
+
+
+@captions("spread", per="dataset")
+def _spread_caption(view: View, table: pd.DataFrame) -> Iterator[str]:
+    yield (
+        f"How {view.measured(table)} varies between users on {view.title}: the median user, on a line from the 5th to "
+        f"the 95th percentile; {sizes(table, 'users')}. The lines are not confidence intervals."
+    )

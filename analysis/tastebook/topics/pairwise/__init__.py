@@ -1,0 +1,1 @@
+"""How often does each model pick the image that people picked, under each tie rule?"""

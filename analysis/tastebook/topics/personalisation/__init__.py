@@ -1,0 +1,1 @@
+"""How much of a model's score comes from knowing the user?"""

@@ -1,0 +1,1 @@
+"""What were the numbers made from, and with?"""

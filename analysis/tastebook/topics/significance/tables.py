@@ -1,0 +1,44 @@
+"""The paired comparison of two models."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pandas as pd
+
+from tastebook.core.columns import Measure
+from tastebook.core.study import StudyInfo
+from tastebook.engine.declare import table
+from tastebook.engine.scoring import Scorer
+from tastebook.stats.holm import holm
+from tastebook.stats.inference import Contrast
+
+_FAMILY = ["dataset", "split", "level", "metric", "ties"]
+
+
+class Comparison(NamedTuple):
+    measure: Measure
+    model_a: str
+    model_b: str
+    contrast: Contrast
+    test: str | None
+    family: str = "all pairs"
+
+
+def _against_reference(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
+    """Correct the comparisons with a reference model as a family of their own. The others keep that of all pairs."""
+    own = (table["model_a"] == info.settings.reference) | (table["model_b"] == info.settings.reference)
+    if own.any():
+        table.loc[own, "family"] = "reference"
+        table.loc[own, "p_adjusted"] = table[own].groupby(_FAMILY, dropna=False)["p_value"].transform(holm)
+    return table
+
+
+@table(
+    "comparisons", rows=Comparison, sees="pair", publish="whole", holm=_FAMILY, finish=_against_reference, further=True
+)
+def comparisons(scorer: Scorer, model_a: str, model_b: str) -> Iterator[Comparison]:
+    """A paired test for every two models. `difference` is a − b."""
+    a, b = scorer.scores(model_a).estimates, scorer.scores(model_b).estimates
+    for key in (key for key in a if key in b):
+        test = f"paired jackknife t test, {scorer.method(key.level)}" if a[key].terms and b[key].terms else None
+        yield Comparison(key, model_a, model_b, scorer.compare(a[key], b[key]), test)

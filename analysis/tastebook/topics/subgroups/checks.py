@@ -1,0 +1,33 @@
+"""What limits the comparison of groups."""
+
+from collections.abc import Iterator
+
+from tastebook.core.errors import count, quoted
+from tastebook.core.findings import Finding, finding
+from tastebook.engine.declare import check
+from tastebook.engine.grouping import Grouping
+from tastebook.engine.rating_scorer import RatingScorer
+from tastebook.topics.subgroups import design
+
+
+@check("split", "ratings")
+def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
+    if not scorer.info.has_users:
+        return
+    split, grouping = scorer.panel.split, Grouping(scorer)
+    if uneven := [attribute.name for attribute in grouping.attributes if grouping.uneven_counts(attribute)]:
+        yield finding(
+            "note",
+            "uneven_counts",
+            f"In split “{split}”, users have unequal numbers of ratings across the groups of {quoted(uneven)}. SROCC "
+            "is biased low with few ratings, which can fake a gap. Compare these groups on pairwise accuracy.",
+        )
+    if (plan := design.plan(scorer, grouping, scorer.rankable[2])) and not plan.feasible:
+        lack = f"{plan.needed} or more users" if plan.terms else f"two groups of {scorer.settings.min_group_size} users"
+        yield finding(
+            "note",
+            "regression_skipped",
+            f"In split “{split}”, the regression on user attributes is skipped. It needs {lack} who share images with "
+            f"others, and there are {count(int(plan.users.sum()), 'such user')}. Add raters, or ignore some "
+            "attributes.",
+        )

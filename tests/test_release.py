@@ -1,0 +1,51 @@
+"""What the first release stored still opens. The archive is its work on a simulated study, less the site and figures."""
+
+import json
+import zipfile
+
+import matplotlib
+import nbformat
+import pandas as pd
+import pytest
+
+import tastebook
+from helpers import ROOT, Shown, build, snapshot
+
+
+@pytest.fixture(scope="session")
+def released(tmp_path_factory):
+    """The archive as it is, and a copy in which the book was built again."""
+    old, new = tmp_path_factory.mktemp("old"), tmp_path_factory.mktemp("new")
+    with zipfile.ZipFile(ROOT / "tests/release-1.zip") as archive:
+        archive.extractall(old)
+        archive.extractall(new)
+    build(new, "study.yml", "-o", "out")
+    return old, new
+
+
+def test_its_study_and_folder_give_the_same_files_and_numbers(released):
+    old, new = released
+    assert set(snapshot(new / "out")) >= {*json.loads((old / "out/manifest.json").read_text("utf-8"))["files"]}
+    for path in (old / "out/results").iterdir():
+        before, after = pd.read_csv(path), pd.read_csv(new / "out/results" / path.name)
+        pd.testing.assert_frame_equal(after[before.columns], before, rtol=1e-7, obj=path.name)
+    assert "From an earlier release." in (new / "out/html/mine.html").read_text("utf-8")
+
+
+def test_its_episodes_are_drawn_again(released, cli):
+    old, new = released
+    assert cli("episodes", new / "study.yml", "--dataset", "d", "-o", new / "episodes")[0] == 0
+    assert snapshot(new / "episodes") == snapshot(old / "episodes")
+
+
+def test_its_executed_notebooks_run_again(released, monkeypatch):
+    old, new = released
+    monkeypatch.chdir(new / "out/notebooks")
+    with matplotlib.rc_context():
+        results, _ = tastebook.open_chapter("../.tastebook/study.yml", "../.tastebook")
+    show = Shown(results)
+    monkeypatch.setattr(tastebook, "open_chapter", lambda *_: (results, show), raising=False)
+    for path in (old / "out/notebooks").iterdir():
+        exec("\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"), {})
+    assert {"leaderboard-d", "subgroups-users-d-test_unseen", "kshot-d-test_unseen"} <= set(show.figures)
+    assert "Ours leads" in show.html
