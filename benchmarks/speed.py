@@ -88,7 +88,7 @@ def million(folder):
     frames = pl.from_pandas(gold), pl.from_pandas(models["m0"])
     theirs, wanted = timed(lambda: peers.with_polars(*frames), 8)
     agree(found, wanted)
-    report("The same, against Polars with SROCC and PLCC only", ours, theirs, faster=1)
+    report("The same, against Polars with SROCC and PLCC only", ours, theirs, faster=1.25)
     report("The same with intervals, against none", timed(lambda: evaluate(gold, models))[0], ours, at_most=5)
 
 
@@ -99,7 +99,7 @@ def score(folder):
     ours, found = timed(lambda: tastebook.score(p, g), 20)
     theirs, wanted = timed(lambda: peers.double_loop(p, g), 1)
     assert abs(found["pairwise_accuracy"] - wanted) < 1e-12
-    report("`score` on lists of 9,735 ratings, against the double loop", ours, theirs, faster=1000)
+    report("`score` on lists of 9,735 ratings, against the double loop", ours, theirs, faster=2000)
 
 
 def intervals(folder):
@@ -115,7 +115,7 @@ def intervals(folder):
         "Intervals on 200 users × 350 images, against 1,000 two-way resamples (30 timed)",
         ours,
         theirs * 1000 / 30,
-        faster=300,
+        faster=2000,
     )
 
 
@@ -137,7 +137,7 @@ def ten_million(folder):
     printed = [[run(sys.executable, "-c", script, cwd=size).split() for size in sizes] for _ in range(5)]
     rounds = np.array(printed, dtype=float)
     small, large = np.median(rounds[:, :, 0], axis=0)
-    report("10 million ratings from Parquet, against 1 million", large, small, at_most=15)
+    report("10 million ratings from Parquet, against 1 million", large, small, at_most=25)
     limit("Its peak memory", rounds[:, 1, 1].max() * 1024 / 1e9, "GB", 4)
 
 

@@ -25,4 +25,6 @@ models:
 
 # reference: my_model           # correct the tests against this model as a family of their own
 # missing: intersect            # score the rows that all models share, in place of refusing gaps
+# metrics: [rmse]               # further metrics
+# parameters: {subgroups: {metric: plcc}}   # by chapter
 # confidence_level: 0.95

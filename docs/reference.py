@@ -22,7 +22,8 @@ def parameters(value):
     if value is tastebook.Predictor:
         value = value.predict
     found = inspect.signature(value).parameters.values()
-    return [one.replace(annotation=one.empty) for one in found if one.name != "self"]
+    bare = [one.replace(annotation=one.empty) for one in found if one.name != "self"]
+    return [one.replace(default=...) if isinstance(one.default, tuple) else one for one in bare]
 
 
 def _entry(heading, name, value):
@@ -31,7 +32,7 @@ def _entry(heading, name, value):
     text = re.sub(r"^ {4}(\w+(?:, \w+)*): ", lambda found: f"- `{found[1]}`: ", text, flags=re.MULTILINE)
     code = f"\n\n```pycon\n{inspect.cleandoc(chr(10) + example)}\n```" if example else ""
     call = "" if value is tastebook.Predictor else f"`{name}{inspect.Signature(parameters(value))}`\n\n"
-    return f"{heading} {name}\n\n{call}{text.replace(chr(10) + '    ', ' ')}{code}\n"
+    return f"{heading} {name}\n\n{call}{text.replace(chr(10) + '    ', ' ')}{code}\n".replace("=Ellipsis", "=...")
 
 
 def reference():

@@ -70,7 +70,9 @@ def test_a_users_own_pearson_gets_the_intervals_and_tests_of_the_compiled_one():
         np.testing.assert_allclose(own["ci_high"] - own["ci_low"], compiled["ci_high"] - compiled["ci_low"], rtol=0.3)
 
 
-@pytest.mark.parametrize("metric", ["mae", Metric("folded", FORMULAS["mae"])], ids=["deletions", "folds"])
+@pytest.mark.parametrize(
+    "metric", ["mae", Metric("folded", FORMULAS["mae"], scale="positive")], ids=["deletions", "folds"]
+)
 def test_intervals_cover_a_known_error(metric):
     """A user's bias, an image's and noise are normal, so the true MAE is a half-normal's mean."""
     rng, covered = np.random.default_rng(0), []
@@ -126,7 +128,7 @@ def test_findings_on_the_scale_and_on_users_without_a_value():
 
 
 def test_a_metric_that_cannot_be_used_is_refused():
-    with pytest.raises(InputError, match='no metric "rsme". Did you mean "rmse"'):
+    with pytest.raises(InputError, match=r'no metric "rsme"\. Did you mean "rmse"'):
         evaluate(GOLD, MODELS, metrics=["rsme"])
     with pytest.raises(InputError, match='Two metrics are named "srocc"'):
         evaluate(GOLD, MODELS, metrics=[Metric("srocc", FORMULAS["mae"])])

@@ -142,7 +142,7 @@ def test_a_book_from_values_in_memory(tmp_path):
 
 
 def test_parameters_narrow_every_chapter(demo):
-    models = ["personal_taste", "consensus"]
+    models = ["personal_taste", "ridge"]
     shown = run_chapters(
         demo, dataset="simulated_ratings", split="test_unseen", models=models, metric="plcc", by="gender"
     )

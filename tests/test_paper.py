@@ -9,11 +9,11 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from tastebook.presentation.standing import alike_groups
 
 import tastebook
 from helpers import ODD_NAMES, need, odd_study, pairs, run_chapters, run_study, select
 from tastebook import InputError
+from tastebook.topics.significance.sentences import alike_groups
 
 AWKWARD = [*ODD_NAMES, '[x] ~^\\#"--|', "Müller α ∃ 模型", "a b", "A-b"]
 

@@ -1,4 +1,4 @@
-"""What the first release stored still opens. The archive is its work on a simulated study, less the site and figures."""
+"""What the first release stored still opens. The archive is its work on a simulated study, less the site."""
 
 import json
 import zipfile
@@ -48,4 +48,4 @@ def test_its_executed_notebooks_run_again(released, monkeypatch):
     for path in (old / "out/notebooks").iterdir():
         exec("\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"), {})
     assert {"leaderboard-d", "subgroups-users-d-test_unseen", "kshot-d-test_unseen"} <= set(show.figures)
-    assert "Ours leads" in show.html
+    assert "leads, with user SROCC" in show.html

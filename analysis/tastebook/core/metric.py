@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from tastebook.core.arrays import Floats
 from tastebook.core.errors import InputError, quoted
 
-Range = Literal["plain", "correlation", "accuracy"]
+Range = Literal["plain", "positive", "correlation", "accuracy"]
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Metric:
         name: Its name in tables: letters, digits and underscores.
         function: `function(predictions, ratings)` takes two arrays, and returns a number, or NaN where it has none.
         label: Its name in sentences and figures. By default, `name`.
-        scale: `"correlation"` keeps intervals within −1 and 1, and `"accuracy"` within 0 and 1.
+        scale: `"positive"` keeps intervals above 0, `"correlation"` within −1 and 1, and `"accuracy"` within 0 and 1.
         lower_is_better: Whether the smallest value leads.
         deletions: A fast path. It takes the same arrays, and returns how the value changes when each row alone is
             left out. Without one, `function` is called again without each of 31 folds.

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from tastebook.core.columns import LEVELS, MODEL_COLUMNS, TIE_RULES
@@ -23,13 +24,14 @@ class Request(NamedTuple):
 
     def select(self, table: pd.DataFrame) -> pd.DataFrame:
         """A row about no data set or no model, such as a finding, is about all of them."""
-        if not self.selecting:
-            return table
-        keep = pd.Series(True, table.index)
+        keep = np.ones(len(table), dtype=bool)
         for choice, values in self.selecting.items():
-            for column in table.columns.intersection(MODEL_COLUMNS) if choice == "models" else [choice]:
-                keep &= table[column].isin(values) | (table[column].isna() & (choice in ("dataset", "models")))
-        return table[keep].reset_index(drop=True)
+            for column in [name for name in MODEL_COLUMNS if name in table] if choice == "models" else [choice]:
+                cells = table[column].to_numpy(dtype=object, na_value=None)
+                keep &= pd.Index(cells, dtype=object).isin(
+                    [*values, None] if choice in ("dataset", "models") else values
+                )
+        return table.take(np.flatnonzero(keep)).reset_index(drop=True)
 
 
 def _grouping(choices: dict[str, Any], engine: Engine) -> None:

@@ -101,7 +101,7 @@ class Declared:
     @property
     def built_in(self) -> bool:
         """The cache key covers this package's code and no other, so nothing else is stored."""
-        return self.function.__module__.startswith("tastebook.")
+        return str(self.function.__module__).startswith("tastebook.")
 
     def frame(self, records: Sequence[Record]) -> pd.DataFrame:
         columns = {}

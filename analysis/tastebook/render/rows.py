@@ -13,7 +13,7 @@ def where(table: pd.DataFrame, **values: Any) -> pd.DataFrame:
 
 
 def records(table: pd.DataFrame) -> list[Any]:
-    return list(table.itertuples(index=False))
+    return list(pd.DataFrame(table.to_numpy(dtype=object), columns=table.columns, dtype=object).itertuples(index=False))
 
 
 def by(table: pd.DataFrame, *columns: str) -> dict[Any, Any]:

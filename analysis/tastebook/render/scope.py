@@ -113,6 +113,8 @@ class Scope:
 
     def ordered(self, table: pd.DataFrame, metric: str | None = None) -> pd.DataFrame:
         """Put a table's models in the order in which they are shown. One that has no value here comes last."""
+        if table.empty:
+            return table
         models = [model.label for model in self.shown] if self.keep_order else self.ranking(metric)["model"]
         ranks, column = {model: i for i, model in enumerate(models)}, "model" if "model" in table else "model_a"
         return table.sort_values(column, key=lambda names: names.map(ranks), kind="stable")

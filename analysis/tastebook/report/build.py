@@ -52,11 +52,13 @@ def _export(results: Results, preset: Preset, output: Output, track: Track) -> d
     """Write the tables, and run the notebooks, which write the figures."""
     from tastebook.report.execute import run_notebooks
 
-    write_results(results, output.stage / "results", published=False)
-    write_files(output.stage / "tables", results.paper_files())
-    write_files(output.stage / "figures", {})
-    hand_over(results, preset, output)
-    return run_notebooks(pages(results.spec), output.workspace, track)
+    def write_tables() -> None:
+        write_results(results, output.stage / "results", published=False)
+        write_files(output.stage / "tables", results.paper_files())
+        write_files(output.stage / "figures", {})
+        hand_over(results, preset, output)
+
+    return run_notebooks(pages(results.spec), output.workspace, track, first=write_tables)
 
 
 def build_book(results: Results, output: Output, track: Track, say: Callable[[str], None]) -> None:

@@ -3,8 +3,9 @@
 import logging
 import os
 import textwrap
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -20,6 +21,7 @@ from tastebook.report.kernels import Kernel, open_kernel
 from tastebook.report.notebook_files import read_notebook
 from tastebook.report.pages import Page
 
+Runner = Callable[[], dict[str, Any]]
 _MOST_KERNELS = 4  # each holds a copy of the data
 
 
@@ -63,34 +65,36 @@ def _reproducible(notebook: Any) -> Any:
     return notebook
 
 
-def _run_together(pages: list[Page], folder: Path, workspace: Path, track: Track) -> dict[str, Any]:
+@contextmanager
+def _runner(pages: list[Page], folder: Path, workspace: Path, track: Track) -> Iterator[Runner]:
     """Notebooks run in threads, so that Jupyter's client meets no event loop of the caller's."""
     idle: SimpleQueue[Kernel] = SimpleQueue()
 
-    def run(page: Page) -> Any:
+    def run(page: Page) -> tuple[str, Any]:
         kernel = idle.get()
         try:
-            return _run(page, workspace, kernel)
+            return page.name, _run(page, workspace, kernel)
         finally:
             idle.put(kernel)
 
     size = min(cores(), _MOST_KERNELS, len(pages))
-    with ThreadPoolExecutor(size) as pool, ExitStack() as kernels:  # kernels end first, which frees the threads
-        for _ in range(size):
-            idle.put(kernels.enter_context(open_kernel(folder)))
+    with ThreadPoolExecutor(max(size, 1)) as pool, ExitStack() as kernels:  # kernels end first, which frees the threads
+        for page in pages[:size]:
+            idle.put(kernels.enter_context(open_kernel(folder, shared=not page.own)))
         kernels.callback(pool.shutdown, wait=False, cancel_futures=True)
-        done = track(pool.map(run, pages), "Running notebooks", len(pages))
-        return {page.name: notebook for page, notebook in zip(pages, done, strict=True)}
+        yield lambda: dict(track(pool.map(run, pages), "Running notebooks", len(pages)))
 
 
-def run_notebooks(pages: list[Page], workspace: Path, track: Track) -> dict[str, Any]:
-    """Return each notebook, executed, by its page's name.
+def run_notebooks(pages: list[Page], workspace: Path, track: Track, first: Callable[[], None]) -> dict[str, Any]:
+    """Return each notebook, executed, by its page's name. `first` is called while the kernels start.
 
-    Built-in ones share kernels. A study's own then run in order, each in a new kernel in its own folder.
+    Built-in notebooks share kernels. A study's own then run in order, each in a new kernel in its own folder.
     """
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    built_in = [page for page in pages if page.is_notebook and not page.own]
-    done = _run_together(built_in, workspace, workspace, track) if built_in else {}
+    with _runner([page for page in pages if page.is_notebook and not page.own], workspace, workspace, track) as run:
+        first()
+        done = run()
     for page in (page for page in pages if page.is_notebook and page.own):
-        done |= _run_together([page], page.path.parent.resolve(), workspace, track)
+        with _runner([page], page.path.parent.resolve(), workspace, track) as run:
+            done |= run()
     return done

@@ -29,16 +29,22 @@ class Kernel(KernelManager):
 
 
 @contextmanager
-def open_kernel(folder: Path) -> Iterator[Kernel]:
-    """Parallel TCP kernels would collide on ports, so this uses sockets in a folder where there are any."""
+def open_kernel(folder: Path, *, shared: bool) -> Iterator[Kernel]:
+    """A `shared` kernel is for built-in chapters: it imports their libraries at once, and holds nothing to flush.
+
+    Parallel TCP kernels would collide on ports, so these use sockets in a folder where there are any.
+    """
     # A socket's path is limited to about 100 bytes, which TMPDIR can exceed.
     with tempfile.TemporaryDirectory(prefix="tb", dir="/tmp" if os.access("/tmp", os.W_OK) else None) as sockets:
         address = {"transport": "ipc", "ip": str(Path(sockets, "k"))} if os.name == "posix" else {}
         kernel = Kernel(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **address)
-        kernel.start_kernel(cwd=str(folder), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        imports = ["--IPKernelApp.exec_lines=import tastebook.report.notebook"] if shared else []
+        kernel.start_kernel(
+            extra_arguments=imports, cwd=str(folder), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
         try:
             yield kernel
         except BaseException:
             kernel.shutdown_kernel(now=True)
             raise
-        kernel.shutdown_kernel()
+        kernel.shutdown_kernel(now=shared)

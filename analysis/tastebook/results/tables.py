@@ -93,7 +93,7 @@ class Results:
         if key not in self._tables:
             wanted = self._usual(declared) if usual else asked.metrics
             self._tables[key] = self.engine.table(declared, wanted, asked.computing)
-        table = asked.select(self._tables[key]).copy()
+        table = asked.select(self._tables[key])
         table.attrs = {
             "simulated": self.info.simulated,
             "models": [model.name for model in models],

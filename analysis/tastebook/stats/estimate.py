@@ -9,7 +9,7 @@ import numpy as np
 
 from tastebook.core.arrays import Bools, Floats, Ints
 
-Scale = Literal["correlation", "accuracy", "proportion", "plain"]
+Scale = Literal["correlation", "accuracy", "proportion", "positive", "plain"]
 
 MIN_UNITS = 5
 """With fewer users or clusters than this there is no interval."""

@@ -42,7 +42,9 @@ def interval(estimate: Estimate, confidence_level: float) -> tuple[float, float]
         n = min(estimate.terms.rows, value * (1 - value) / v) if v > _ROUNDING**2 else df + 1
         return _wilson(value, n, t)
     margin = t * math.sqrt(v)
-    if estimate.scale == "plain":
+    if estimate.scale == "positive" and value > 0:
+        return value * math.exp(-margin / value), value * math.exp(margin / value)
+    if estimate.scale in ("plain", "positive"):
         return value - margin, value + margin
     if estimate.scale == "correlation":
         return _fisher(value, margin)

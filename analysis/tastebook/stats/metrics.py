@@ -58,8 +58,8 @@ def _rmse_deletions(x: Floats, y: Floats) -> Floats:
 
 
 ERRORS: Metrics = (
-    Metric("rmse", _rmse, label="RMSE", lower_is_better=True, deletions=_rmse_deletions),
-    Metric("mae", _mae, label="MAE", lower_is_better=True, deletions=_mae_deletions),
+    Metric("rmse", _rmse, label="RMSE", scale="positive", lower_is_better=True, deletions=_rmse_deletions),
+    Metric("mae", _mae, label="MAE", scale="positive", lower_is_better=True, deletions=_mae_deletions),
 )
 """These presume predictions on the rating scale."""
 
