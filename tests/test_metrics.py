@@ -77,7 +77,7 @@ def test_intervals_cover_a_known_error(metric):
     """A user's bias, an image's and noise are normal, so the true MAE is a half-normal's mean."""
     rng, covered = np.random.default_rng(0), []
     ids = pd.MultiIndex.from_product([range(20), range(40)], names=["user_id", "item_id"]).to_frame(index=False)
-    for _ in range(120):
+    for _ in range(400):
         rating = rng.normal(size=800)
         error = 0.5 * rng.normal(size=20)[ids["user_id"]] + 0.7 * rng.normal(size=40)[ids["item_id"]]
         model = ids.assign(score=rating + error + 0.5 * rng.normal(size=800))
