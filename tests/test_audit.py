@@ -40,7 +40,7 @@ FAULTS = [
         lambda: evaluate(pd.concat([GOLD, GOLD[LATE & ~NEW].head(3).assign(split="train")]), MODELS),
     ),
     ("test_rows_in_train", swapped_into_train),
-    ("train_like_split", lambda: evaluate(GOLD.replace({"train": "training"}), MODELS)),
+    ("train_like_split", lambda: evaluate(GOLD.replace({"train": "train_1"}), MODELS)),
     (
         "no_user_level",
         lambda: evaluate(GOLD.groupby("item_id", as_index=False)["rating"].mean(), {"m": MODELS["global"]}),
@@ -78,8 +78,8 @@ def test_a_fault_is_found(code, study):
 
 
 def test_sound_studies_raise_nothing():
-    assert codes(evaluate(GOLD, MODELS)) == set()
-    assert codes(evaluate(PAIRS, {"scores": SCORES, "judge": JUDGE})) == set()
+    assert codes(evaluate(GOLD, MODELS)) == {"unused_predictions"}  # those for train
+    assert codes(evaluate(PAIRS, {"scores": SCORES, "judge": JUDGE})) == {"unused_predictions"}
 
 
 def test_findings_do_not_depend_on_which_tables_were_used():
@@ -106,4 +106,4 @@ def test_home_advantage_needs_a_rival_from_elsewhere(tmp_path):
 
 def test_unreadable_verdicts_do_not_make_a_judge_look_reversed():
     judge = JUDGE.assign(label=JUDGE["label"].where(JUDGE.index % 5 == 0, "no idea"))
-    assert codes(evaluate(PAIRS, {"m": judge})) == {"unreadable_verdicts"}
+    assert codes(evaluate(PAIRS, {"m": judge})) == {"unreadable_verdicts", "unused_predictions"}

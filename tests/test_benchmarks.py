@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -29,12 +30,12 @@ def test_pamela_as_a_folder_a_zip_and_one_file(tmp_path):
     gold = gold_of(world).assign(split=np.select([user >= 30, item >= 15], ["test_unseen", "test_seen"], "train"))
     gold = gold.assign(
         gender=np.where(user % 2, "female", "male"), prompt_id=item // 2, style=np.where(item % 2, "Baroque", "")
-    )
+    ).assign(generator=np.where(item % 3, "Flux 2", "NanoBananaPro"))
     for split, rows in gold.groupby("split"):
         records = [
             {
-                "participant_id": row.user_id, "image_id": row.item_id, "image_path": f"./images/{row.item_id}.png",
-                "original_score": row.rating, "extra": [1],
+                "participant_id": row.user_id, "image_id": row.item_id, "original_score": row.rating, "extra": [1],
+                "image_path": f"./images/{row.item_id}_{row.generator.replace('Flux 2', 'x')}.png",
                 "image_metadata": {"prompt": f"prompt {row.prompt_id}", "style": row.style},
                 "user_demographics": {"gender": row.gender, "hobbies": ["x"]},
             }
@@ -43,6 +44,10 @@ def test_pamela_as_a_folder_a_zip_and_one_file(tmp_path):
         dump(tmp_path / f"PAMELA/annotations/pamela_{split}.json", records)
     dump(tmp_path / "PAMELA/info.json", {"version": 1})
     models = {"m": personal_model(world)}
+    for item, generator in gold[["item_id", "generator"]].drop_duplicates().to_numpy():
+        dump(tmp_path / f"PAMELA/images/{item}_{generator.replace('Flux 2', 'x')}.png", 0)
+    exists = {"m": lambda prompt, image: Path(image).stat().st_size}
+    assert len(evaluate(tmp_path / "PAMELA/annotations/pamela_test_seen.json", exists).metrics)
     for path in (tmp_path / "PAMELA", shutil.make_archive(tmp_path / "release", "zip", tmp_path, "PAMELA")):
         for table in ("metrics", "subgroups"):
             assert_same(evaluate(path, models), evaluate(gold, models), table)
@@ -162,3 +167,54 @@ def test_genai_arena_votes_and_judge_results(tmp_path):
         assert list(select(evaluate(gold, {"judge": judged}).metrics, ties="exact")["value"]) == [3 / 5]
     with pytest.raises(InputError, match="another order"):
         evaluate(votes, {"judge": dump(judged, [record | {"idx": 4 - record["idx"]} for record in records])})
+
+
+RANKS = [[0, 1, 2], [2, 0, 1], [1, 1, 0], [0, 2, 1]]
+IMAGES = [[f"{prompt}/{i}.jpg" for i in range(3)] for prompt in range(4)]
+BY_PLACE = {"m": pd.DataFrame({"item_id": np.ravel(IMAGES), "score": [3, 2, 1] * 4})}
+
+
+def decisive(results):
+    return one(results.metrics, level="pair", ties="decisive")
+
+
+def test_hpd_v2_annotations_and_training_file(tmp_path):
+    test = [
+        {"prompt": f"p{i}", "image_path": images, "raw_annotations": [{"annotation": ranks, "user_hash": -(2**62) - 1}]}
+        for i, (images, ranks) in enumerate(zip(IMAGES, RANKS, strict=True))
+    ]
+    assert decisive(evaluate(dump(tmp_path / "test.json", test), BY_PLACE)).value == pytest.approx(6 / 11)
+    train = [
+        {"prompt": f"p{i}", "file_path": images[:2], "human_preference": [1, 0] if i else [0, 1]}
+        for i, images in enumerate(IMAGES)
+    ]
+    results = evaluate(dump(tmp_path / "train.json", train), BY_PLACE)
+    assert decisive(results).value == 0.75
+    assert one(results.findings, code="train_like_split").severity == "warning"
+
+
+def test_imagerewarddb_with_an_image_a_row(tmp_path):
+    rows = {"prompt_id": np.repeat(list("abcd"), 3), "image_path": np.ravel(IMAGES), "rank": np.ravel(RANKS) + 1}
+    pd.DataFrame(rows).assign(overall_rating=4).sample(frac=1, random_state=0).to_parquet(tmp_path / "m.parquet")
+    assert decisive(evaluate(tmp_path / "m.parquet", BY_PLACE)).value == pytest.approx(6 / 11)
+
+
+def test_genai_bench_editing_keeps_its_two_test_sets_apart(tmp_path):
+    votes = pd.DataFrame({"instruct_prompt": list("abcd"), "left_model": "x", "right_model": "y"})
+    votes.assign(vote_type="leftvote").to_parquet(tmp_path / "test-00000-of-00001.parquet")
+    votes.assign(vote_type=["rightvote"] * 3 + ["leftvote"]).to_parquet(tmp_path / "test_v1-00000-of-00001.parquet")
+    judge = pd.DataFrame({"idx": range(4), "model_vote": "[[B>A]]", "human_vote": "B>A"})
+    found = decisive(evaluate(tmp_path, {"m": judge}))
+    assert (found.split, found.value) == ("test_v1", 0.75)
+
+
+def test_the_hpdv3_scorer(tmp_path):
+    gold = [{"prompt": f"p{i}", "path1": f"a{i}", "path2": f"b{i}", "model1": "x", "model2": "y"} for i in range(4)]
+    scored = [{"reward_1": i, "reward_2": 0.5, "info": record} for i, record in enumerate(gold)][::-1]
+    assert decisive(evaluate(dump(tmp_path / "g.json", gold), {"m": dump(tmp_path / "m.json", scored)})).value == 0.75
+
+
+def test_rankings_are_counted_before_they_are_expanded(tmp_path):
+    record = {"prompt": "p", "generations": list(map(str, range(200))), "ranking": list(range(200))}
+    with pytest.raises(InputError, match="pairs in its rankings"):
+        evaluate(dump(tmp_path / "g.json", [record | {"id": i} for i in range(5100)]))

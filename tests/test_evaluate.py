@@ -185,10 +185,10 @@ def test_verdicts():
     assert one(results.findings, code="unreadable_verdicts").message.startswith("2 of 9")
 
 
-def test_swapped_sides_are_refused():
+def test_a_pair_id_with_other_images_is_refused():
     gold, model = pairs()
-    with pytest.raises(InputError, match="swapped"):
-        evaluate(gold, {"m": model.assign(item_a=gold["item_b"], item_b=gold["item_a"])})
+    with pytest.raises(InputError, match="not the images"):
+        evaluate(gold, {"m": model.assign(item_a=gold["item_b"][::-1].array, item_b=gold["item_a"])})
 
 
 def test_the_threshold_is_tuned_only_on_other_pairs(tmp_path):

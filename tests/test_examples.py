@@ -7,6 +7,7 @@ import socket
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import pandas as pd
 import pytest
 
 import tastebook
@@ -28,6 +29,21 @@ def test_an_example_gives_the_expected_values(cli, data, expected, tmp_path, nam
         }
     else:
         assert_expected(results.metrics, expected[name])
+
+
+def test_imagenhub_has_two_dimensions_with_the_expected_values(cli, data, tmp_path):
+    assert cli("example", "imagenhub", "study", "--from", data / "imagenhub/upstream")[0] == 0
+    metrics = tastebook.load(tmp_path / "study/study.yml").metrics
+    expected = json.loads((data / "expected_rewards.json").read_text())
+    rows = metrics[metrics["level"].isin(["user", "population"])]
+    assert len(rows) == 32
+    for row in rows.itertuples():
+        assert row.value == pytest.approx(expected[row.dataset][row.model][row.level][row.metric], abs=1e-6)
+    for judge in ("gemini", "gpt4v"):
+        ours, theirs = (
+            pd.read_csv(folder / f"predictions/{judge}.csv") for folder in (tmp_path / "study", data / "imagenhub")
+        )
+        assert sorted(ours.itertuples(index=False)) == sorted(theirs.itertuples(index=False))
 
 
 @pytest.fixture

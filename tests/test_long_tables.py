@@ -13,7 +13,7 @@ from scipy import stats
 from helpers import gold_of, one, personal_model, ratings
 from tastebook import InputError, evaluate
 from tastebook.core.sorting import argsort, sort_keys
-from tastebook.study.readers.parquet import read_parquet
+from tastebook.study.raw.parquet import read_parquet
 
 
 @pytest.fixture(scope="module")
@@ -56,7 +56,7 @@ def test_ids_that_parquet_stores_as_differences(world, tmp_path, encoding, rows)
     gold = world[["user_id", "item_id", "rating"]].sort_index()[:rows]
     encodings = dict.fromkeys(["user_id", "item_id"], encoding)
     gold.to_parquet(tmp_path / "gold.parquet", index=False, use_dictionary=False, column_encoding=encodings)
-    assert read_parquet(tmp_path / "gold.parquet", "gold").to_numpy().tolist() == gold.to_numpy().tolist()
+    assert read_parquet(tmp_path / "gold.parquet", "gold").frame.to_numpy().tolist() == gold.to_numpy().tolist()
 
 
 def test_a_parquet_column_that_occurs_twice_is_refused(tmp_path):

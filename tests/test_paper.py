@@ -5,13 +5,14 @@ import shutil
 import subprocess
 from itertools import combinations
 
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import tastebook
-from helpers import ODD_NAMES, need, odd_study, pairs, run_chapters, run_study, select
+from helpers import ODD_NAMES, gold_of, need, odd_study, pairs, personal_model, ratings, run_chapters, run_study, select
 from tastebook import InputError
 from tastebook.topics.significance.sentences import alike_groups
 
@@ -187,3 +188,19 @@ def test_models_share_a_group_exactly_when_no_test_tells_them_apart():
         columns=["model_a", "model_b", "p_adjusted"],
     )
     assert alike_groups(list("abcd"), tests, 0.05) == [["a", "c"], ["b", "c"], ["c", "d"]]
+
+
+def test_the_data_sets_tie_rule_is_drawn():
+    gold, model = pairs()
+    ax = tastebook.plot_metrics(tastebook.evaluate(gold, {"m": model}, ties="strict").metrics)
+    assert "strict rule" in " ".join(ax.get_xlabel().split())
+    plt.close("all")
+
+
+def test_values_that_print_alike_are_all_bold():
+    world = ratings()
+    close = {name: personal_model(world) for name in "abc"}
+    for i, model in enumerate(close.values()):
+        model.loc[0, "score"] += 1e-4 * i
+    rows = [line for line in tastebook.evaluate(gold_of(world), close).to_markdown().splitlines() if "**" in line]
+    assert [line.count("**") for line in rows] == [8] * 3

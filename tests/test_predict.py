@@ -1,6 +1,8 @@
 """Reward functions, `predict`, and the CLIP scorer on a tiny model with random weights."""
 
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ import pytest
 from PIL import Image
 
 import tastebook
-from helpers import tiny_clip, write_study
+from helpers import one, tiny_clip, write_study
 
 REWARD = """
 from pathlib import Path
@@ -127,3 +129,41 @@ def test_clip_from_a_local_folder(cli, study, tmp_path):
     embeddings = pd.read_parquet("e.parquet").set_index("item_id")["embedding"]
     assert "b" not in embeddings
     np.testing.assert_allclose(embeddings["c"], wanted.image_embeds[0], atol=1e-4)
+
+
+@pytest.mark.parametrize("index", ["position", "item_id", "other"])
+def test_a_series_is_matched_by_its_index(index):
+    class Shuffling:
+        def predict(self, user, context, items):
+            scores = items.assign(score=[1, 2, 3], other=list("xyz"))
+            return (scores if index == "position" else scores.set_index(index))["score"].iloc[[2, 0, 1]]
+
+    gold = pd.DataFrame({"user_id": "u", "item_id": list("abc"), "rating": [1, 2, 5]})
+    if index == "other":
+        with pytest.raises(tastebook.InputError, match="index"):
+            tastebook.evaluate(gold, {"m": Shuffling()})
+    else:
+        assert one(tastebook.evaluate(gold, {"m": Shuffling()}).metrics, level="user", metric="srocc").value == 1
+
+
+def test_a_predictor_cannot_end_move_or_garble_a_command(tmp_path):
+    (tmp_path / "away").mkdir()
+    (tmp_path / "rude.py").write_text(
+        "import os, sys\n"
+        "def leaves(prompt, image): sys.exit(0)\n"
+        "def wanders(prompt, image): os.chdir(__file__[:-7] + 'away'); return os.write(1, image.encode())\n"
+    )
+    gold = pd.DataFrame({"item_id": ["a", "bb", "ccc"], "rating": [1, 2, 5]})
+    write_study(
+        tmp_path, {"g.csv": gold}, datasets={"d": {"ratings": "g.csv"}}, models={"m": {"predictor": "rude:wanders"}}
+    )
+
+    def run(*arguments):
+        command = [sys.executable, "-m", "tastebook", *arguments, "study.yml"]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+
+    assert json.loads(run("eval", "--json").stdout)["metrics"]
+    assert run("predict", "-o", "out.csv").returncode == 0
+    assert (tmp_path / "out.csv").exists()
+    left = run("predict", "--model", "rude:leaves", "-o", "none.csv")
+    assert (left.returncode, "SystemExit" in left.stderr) == (1, True)

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, select
 from tastebook import InputError, evaluate
 from tastebook.study import limits
-from tastebook.study.readers.splits import splits_by_name
+from tastebook.study.roles.splits import splits_by_name
 
 WORLD = ratings(users=6, items=12, keep=0.9)
 WORLD["item_id"] = WORLD["item_id"].str.replace("i", "é")
@@ -342,9 +342,9 @@ def test_sound_utf_8_is_never_taken_for_another_encoding(tmp_path, word):
 
 def test_gold_is_not_taken_for_predictions(tmp_path):
     path = save(GOLD, tmp_path / "g.csv")
-    for model in (path, GOLD):
-        with pytest.raises(InputError, match="no column for score"):
-            evaluate(path, {"m": model})
+    with pytest.raises(InputError, match="no column for score"):
+        evaluate(path, {"m": path})
+    assert one(evaluate(path, {"m": GOLD}).findings, code="predictions_equal_gold").severity == "serious"
 
 
 def test_limits(tmp_path, monkeypatch, cli):
@@ -421,7 +421,11 @@ def test_a_column_named_after_the_model_beats_one_called_score():
 def test_a_copy_of_the_human_label_is_not_taken_for_the_prediction():
     gold, model = pairs(40)
     with pytest.raises(InputError, match='label could be any of "prediction", "label"'):
-        evaluate(gold, {"m": gold.assign(prediction="a")})
+        evaluate(gold, {"m": gold.assign(prediction="a", label="b")})
+    assert (
+        one(numbers(gold, {"m": gold.assign(prediction="a")}), level="pair", ties="exact").value
+        == (gold["label"] == "a").mean()
+    )
     assert (
         one(numbers(gold, {"gpt": gold.assign(gpt="a", other="b")}), level="pair", ties="exact").value
         == (gold["label"] == "a").mean()

@@ -2,8 +2,6 @@
 
 import json
 import shlex
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -77,11 +75,11 @@ def evaluate(
     from tastebook.render.text import to_records
     from tastebook.results.evaluation import run_study
 
-    with redirect_stdout(sys.stderr):  # a predictor may print
+    with terminal.stdout_kept_clear():
         results = run_study(inputs.spec(), track=terminal.track)
-    further = {name: results.table(name) for name in table or ()}
-    if as_json:
+        further = {name: results.table(name) for name in table or ()}
         tables = {name: results.table(name) for name in ("metrics", "comparisons", "findings")} | further
+    if as_json:
         print(json.dumps({name: to_records(rows) for name, rows in tables.items()}, allow_nan=False))
         return
     terminal.print_results(results.view())
@@ -139,7 +137,7 @@ def check(study: StudyFile) -> None:
     from tastebook.study.studyfile import read_study
 
     problems = Problems()
-    loaded = load_study(read_study(study, problems), problems)
+    loaded = load_study(read_study(study, problems), problems, loaders=False)
     check_pages(loaded.spec, problems)
     find_metrics(loaded, imports=False)
     info, panels = loaded.finish()
@@ -187,7 +185,7 @@ def predict(
 
 @app.command()
 def example(
-    name: Annotated[str, Argument(metavar="NAME", help="avt, london, pickapic or tifa.")],
+    name: Annotated[str, Argument(metavar="NAME", help="avt, imagenhub, london, pickapic or tifa.")],
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to write the study.")],
     source: Annotated[
         Path | None, Option("--from", metavar="FOLDER", help="Take the upstream files from here.")

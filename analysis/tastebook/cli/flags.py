@@ -22,6 +22,7 @@ def _flag(name: str, metavar: str, text: str) -> Any:
 
 Many = list[str] | None
 _FOR_PREDICTIONS = ("score", "score_a", "score_b", "model", "run", "k", "draw", "order")
+_LISTS = ("attributes", "ignore", "header", "skip_rows", "missing_values")
 
 
 @dataclass
@@ -44,6 +45,7 @@ class Inputs:
     column: Annotated[Many, _flag("--column", "[TABLE.]ROLE=NAME", "Name a column, as in pred.score=logit.")] = None
     label: Annotated[Many, _flag("--label", "CODE=SIDE", "What a label means, as in 0=a.")] = None
     option: Annotated[Many, _flag("--option", "[TABLE.]KEY=VALUE", "How to read a table, as in pred.sheet=Two.")] = None
+    where: Annotated[Many, _flag("--where", "[TABLE.]COLUMN=VALUE", "Read only these rows. Repeat for more.")] = None
     dataset: Annotated[str | None, _flag("--dataset", "NAME", "The data set that these flags are for.")] = None
 
     @property
@@ -60,16 +62,20 @@ class Inputs:
             "embeddings": self.embeddings,
         }
         how: dict[str, dict[str, Any]] = {table: {} for table in given}
-        for flag, arguments in (("--column", self.column), ("--option", self.option), ("--label", self.label)):
+        flags = {"--column": self.column, "--option": self.option, "--label": self.label, "--where": self.where}
+        for flag, arguments in flags.items():
             for argument in arguments or ():
                 key, equals, value = argument.partition("=")
                 table, _, bare = key.partition(".")
                 if table not in given:
-                    table, bare = "pred" if key in _FOR_PREDICTIONS or not self.gold else "gold", key
+                    theirs = key in _FOR_PREDICTIONS and flag != "--where"
+                    table, bare = "pred" if theirs or not self.gold else "gold", key
                 if not equals or not given[table]:
                     raise InputError(f"{flag} {argument}: write it as KEY=VALUE, for a table given by --{table}.")
                 if flag == "--option":
-                    how[table][bare] = value.split(",") if bare in ("attributes", "ignore") else value
+                    how[table][bare] = value.split(",") if bare in _LISTS else value
+                elif flag == "--where":
+                    how[table].setdefault("where", {}).setdefault(bare, []).append(value)
                 elif flag == "--column":
                     how[table].setdefault("columns", {})[bare] = value
                 else:  # a judge usually answers in the gold's codes

@@ -1,13 +1,11 @@
 """Run one model on one data set, and write its predictions."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from tastebook.cli.terminal import say, track
+from tastebook.cli.terminal import say, stdout_kept_clear, track
 from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.core.files import slug
@@ -73,7 +71,7 @@ def predict(
     with open_output(path.parent, manifest, say) as output:
         output.require_free(path.name)
     fingerprint = digest(dataset, model, embed, batch_size, *spec.settings.episodes)
-    with redirect_stdout(sys.stderr), threadpool_limits(1 if model[0] in spec.baselines else None):
+    with stdout_kept_clear(), threadpool_limits(1 if model[0] in spec.baselines else None):
         work = _work(*model, spec, dataset, embed, batch_size)
         table, findings = work.finish(run_steps(work, path.parent / journal, fingerprint, track, resume=resume))
     with open_output(path.parent, manifest, say) as output:

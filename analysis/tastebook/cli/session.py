@@ -16,7 +16,7 @@ from tastebook.report.output import Output, open_output
 from tastebook.report.pages import check_pages
 from tastebook.results.evaluation import find_metrics, results_of
 from tastebook.results.tables import Results
-from tastebook.study.datasets import load_dataset
+from tastebook.study.datasets import load_datasets
 from tastebook.study.loading import load_study
 from tastebook.study.schema import StudySpec
 from tastebook.study.table import Log
@@ -47,9 +47,14 @@ def open_dataset(inputs: Inputs, *, embeddings: bool) -> tuple[StudySpec, Datase
     spec = inputs.spec()
     if inputs.dataset is None and len(spec.datasets) > 1:
         raise InputError(f"The study has the data sets {quoted(spec.datasets)}. Choose one with --dataset.")
-    name = inputs.dataset or next(iter(spec.datasets))
+    asked = inputs.dataset or next(iter(spec.datasets))
+    name = spec.family(asked) or asked
     wanted = spec.datasets[name] if embeddings else spec.datasets[name].model_copy(update={"embeddings": None})
-    return spec, load_dataset(name, wanted, spec.settings, Log(dataset=name))[0]
+    datasets, _ = load_datasets(name, wanted, spec.settings, Log(dataset=name, loaders=spec.folder))
+    if len(chosen := [dataset for dataset in datasets if dataset.info.goes_by(asked)]) != 1:
+        flag = "--dataset" if inputs.study else "--where dimension=NAME"
+        raise InputError(f"{name} has the dimensions {quoted(one.name for one in datasets)}. Choose one with {flag}.")
+    return spec, chosen[0]
 
 
 def choose_models(models: Sequence[ModelInfo], chosen: list[str], colours: list[str]) -> list[ModelInfo]:

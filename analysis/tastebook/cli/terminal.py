@@ -1,8 +1,10 @@
 """Progress and results in the terminal."""
 
+import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import TypeVar
 
 import pandas as pd
@@ -22,6 +24,21 @@ _LOG_EVERY = 2.0
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def stdout_kept_clear() -> Iterator[None]:
+    """Send to stderr whatever a study's code prints, also from a compiled library or a child process."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)
 
 
 def track(steps: Iterable[T], what: str, total: int, /) -> Iterator[T]:
@@ -91,4 +108,5 @@ def print_results(view: View) -> None:
     for place in view.places() if view.models else ():
         _print_place(place)
     print()
-    print_findings(view.table("findings"))
+    findings = view.source.table("findings")
+    print_findings(findings.assign(model=findings["model"].map(view.labels)))

@@ -106,12 +106,14 @@ class Prediction:
     """One model's output for each row of a split; higher is better, and NaN is missing.
 
     `values` is runs × draws × rows, with a last axis of two for the scores of pairs. Verdicts are label codes.
-    Only few-shot predictions have more than one draw.
+    Only few-shot predictions have more than one draw. Where some pairs were asked with their sides swapped, `orders`
+    has one more axis in front: the outputs when side a was shown first, and when b was, both in the judgements' terms.
     """
 
     values: Floats
     personalised: bool = False
     verdicts: bool = False
+    orders: Floats | None = None
 
     @property
     def runs(self) -> int:
@@ -127,7 +129,8 @@ class Prediction:
         return self.values[run, draw if self.values.shape[1] > 1 else 0]
 
     def take(self, keep: Bools) -> "Prediction":
-        return Prediction(self.values[:, :, keep], self.personalised, self.verdicts)
+        orders = None if self.orders is None else self.orders[:, :, :, keep]
+        return Prediction(self.values[:, :, keep], self.personalised, self.verdicts, orders)
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +140,7 @@ class Panel:
     `queries` (draws × rows) marks the rows scored in each few-shot draw; None means one draw of all rows.
     `curves` holds the few-shot models' predictions by k, and `k` is the one of them that is in `predictions`.
     `tuning` holds the pairs on which the tie threshold is tuned; none of them is in `rows`.
+    `accounts` has, for each model, how many rows were read for this data set and how many are used in any split.
     """
 
     dataset: Dataset
@@ -147,6 +151,7 @@ class Panel:
     curves: dict[str, dict[int, Prediction]] = field(default_factory=dict)
     k: int | None = None
     tuning: "Panel | None" = None
+    accounts: dict[str, tuple[int, int]] = field(default_factory=dict)
 
     @property
     def ks(self) -> list[int]:

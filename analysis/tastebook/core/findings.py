@@ -4,10 +4,12 @@ from typing import Literal, NamedTuple
 
 Severity = Literal["serious", "warning", "note"]
 SEVERITIES: tuple[Severity, ...] = ("serious", "warning", "note")
+UNPUBLISHED = " Not in the book: "
+"""In a message, what follows this is for the author alone."""
 
 
 class Finding(NamedTuple):
-    """A message is published with the book, so it holds no rater's ID or attributes and no local path."""
+    """A message is published with the book up to any `UNPUBLISHED`. That part holds no rater's data and no path."""
 
     severity: Severity
     code: str

@@ -1,6 +1,7 @@
 """Import and call a study's own code."""
 
 import importlib
+import os
 import sys
 import traceback
 from collections.abc import Iterator
@@ -13,18 +14,21 @@ from tastebook.core.errors import BuildError, InputError, suggest
 
 @contextmanager
 def outside_code(name: str) -> Iterator[None]:
-    """Report a failure of the user's code with its own part of the traceback."""
+    """Report a failure of the user's code with its own part of the traceback. Undo any change of folder."""
+    folder = Path.cwd()
     try:
         yield
     except (InputError, BuildError):
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         package = str(Path(__file__).parents[1])
         frames = [
             frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(package)
         ]
         trace = "".join(traceback.format_list([frame for frame in frames if "contextlib" not in frame.filename]))
         raise BuildError(f"{name} failed:\n{trace}{type(error).__name__}: {error}") from error
+    finally:
+        os.chdir(folder)
 
 
 def _forget(package: str, folder: Path) -> None:

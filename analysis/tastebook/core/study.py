@@ -1,5 +1,7 @@
 """A study as every layer sees it: its settings, and what it says about its models and data sets."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -14,7 +16,7 @@ MIN_RATINGS = 3
 
 
 def is_validation(split: str) -> bool:
-    return split.lower().startswith("val")
+    return bool(re.match(r"val(id(at(e|ion))?)?(set)?(un)?(seen)?(?![a-z])", split.lower()))
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,12 @@ class DatasetInfo:
     ranked: bool = False
     optimised_for: tuple[tuple[str, str], ...] = ()
     credit: str | None = None
+    dimension: str | None = None
+    family: str | None = None
+    """The data set that this is one of several dimensions of."""
+
+    def goes_by(self, name: str) -> bool:
+        return name in (self.name, self.family)
 
     @property
     def headline(self) -> Measure:
@@ -80,6 +88,10 @@ class DatasetInfo:
         if not self.has_users:
             return f"clustered by {self.clusters}"
         return "two-way" if uncertainty == "two-way" else "users only, these exact images"
+
+
+def dataset_names(datasets: Iterable[DatasetInfo]) -> list[str]:
+    return [name for dataset in datasets for name in (dataset.name, dataset.family) if name]
 
 
 class InputFile(NamedTuple):

@@ -11,6 +11,7 @@ from tastebook.core.columns import LEVELS, MODEL_COLUMNS, TIE_RULES
 from tastebook.core.errors import InputError, as_list, known_names, suggest
 from tastebook.core.findings import SEVERITIES
 from tastebook.core.metric import Metric
+from tastebook.core.study import dataset_names
 from tastebook.engine.declare import Declared
 from tastebook.engine.units import Engine
 from tastebook.stats.metrics import COMPILED, Metrics, resolve
@@ -81,7 +82,7 @@ def request(declared: Declared, engine: Engine, choices: Mapping[str, Any], own:
     if "baseline" in computing:
         computing["baseline"] = known_names("baseline", [computing["baseline"]], models)[0]
     known = {
-        "dataset": [dataset.name for dataset in info.datasets],
+        "dataset": dataset_names(info.datasets),
         "split": [split for panel in engine.panels for split in panel.dataset.splits],
         **dict.fromkeys(["models", *MODEL_COLUMNS], models),
     }
@@ -91,4 +92,6 @@ def request(declared: Declared, engine: Engine, choices: Mapping[str, Any], own:
         name: known_names(name, value, known[name]) if name in known else as_list(value)
         for name, value in given.items()
     }
+    if asked := selecting.get("dataset"):  # a finding may be about all of a file's dimensions
+        selecting["dataset"] = dataset_names(one for one in info.datasets if any(map(one.goes_by, asked)))
     return Request(metrics, computing, selecting)

@@ -1,16 +1,33 @@
 """Score models on pairs."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tastebook.core.arrays import Floats, Ints, count_distinct
+from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
 from tastebook.core.columns import ACCURACY, LABELS, TIE, TIE_RULES, UNREADABLE, Measure, TieRule
 from tastebook.core.data import Rows
 from tastebook.engine.scoring import Scorer, Scores
 from tastebook.stats import means, pairs
 from tastebook.stats.estimate import Estimate
+
+
+class Answers(NamedTuple):
+    """A model's choices in the judgements' terms, as orders × pairs. Row A is with side a shown first, and B with b.
+
+    A pair's `shares` sum to 1 over the orders that it was asked in.
+    """
+
+    choices: Ints
+    shares: Floats
+
+    def mean(self, values: Floats | Bools) -> Floats:
+        return (self.shares * values).sum(axis=0)
+
+    def credit(self, label: Ints, rule: TieRule) -> Floats:
+        return self.mean(pairs.credit(self.choices, label, rule))
 
 
 class PairScorer(Scorer):
@@ -22,10 +39,13 @@ class PairScorer(Scorer):
         tuned = tuning.predictions[model]
         return [pairs.tune_threshold(tuned.of(run), tuning.rows["label"]) for run in range(tuned.runs)]
 
-    def choices(self, model: str, run: int, threshold: float = 0.0) -> Ints:
+    def answers(self, model: str, run: int, threshold: float = 0.0) -> Answers:
         prediction = self.panel.predictions[model]
-        outputs = prediction.of(run)[self.draws[0][0]]
-        return outputs.astype(np.int64) if prediction.verdicts else pairs.choices(outputs, threshold)
+        orders = prediction.values[None] if prediction.orders is None else prediction.orders
+        outputs = orders[:, run, 0][:, self.draws[0][0]]
+        asked = ~np.isnan(outputs if prediction.verdicts else outputs[..., 0])
+        choices = np.nan_to_num(outputs).astype(np.int64) if prediction.verdicts else pairs.choices(outputs, threshold)
+        return Answers(choices, asked / asked.sum(axis=0))
 
     def rules(self, verdicts: bool) -> list[TieRule]:
         applies = {"exact": verdicts or self.info.ties == "exact", "hpd": self.info.ranked}
@@ -43,21 +63,23 @@ class PairScorer(Scorer):
     def _score(self, model: str) -> Scores:
         label, runs = self.draws[0][1]["label"], []
         for run, threshold in enumerate(self.thresholds(model)):
-            found, plain = {}, self.choices(model, run)
+            found, plain = {}, self.answers(model, run)
             for rule in self.rules(self.panel.predictions[model].verdicts):
-                choice = self.choices(model, run, threshold) if rule == "pickapic" and threshold else plain
-                credit = pairs.credit(choice, label, rule)
+                answers = self.answers(model, run, threshold) if rule == "pickapic" and threshold else plain
+                credit = answers.credit(label, rule)
                 for level in ["pair", "user"] if self.info.has_users and rule != "hpd" else ["pair"]:
                     found[Measure(level, ACCURACY, rule)] = self.accuracy(credit, rule, level)
             runs.append(found)
         return Scores.over(runs)
 
     def tied_share(self, model: str) -> float:
-        choices = np.array([self.choices(model, run) for run in range(self.panel.predictions[model].runs)])
-        return float(np.mean((choices >= TIE) & (choices != UNREADABLE))) if choices.size else np.nan
+        runs = [self.answers(model, run) for run in range(self.panel.predictions[model].runs)]
+        tied = np.array([one.mean((one.choices >= TIE) & (one.choices != UNREADABLE)) for one in runs])
+        return float(tied.mean()) if tied.size else np.nan
 
     def _columns(self, model: str, run: int, rows: Rows, outputs: Floats) -> dict[str, ArrayLike]:
         items, words = self.panel.dataset.items.index, np.array([*LABELS, "both_good", "unreadable"])
         columns = {"item_a": items[rows["item"]], "item_b": items[rows["item_b"]], "label": words[rows["label"]]}
         scores = {"score_a": outputs[:, 0], "score_b": outputs[:, 1]} if outputs.ndim == 2 else {}
-        return columns | {"choice": words[self.choices(model, run)]} | scores
+        choices, shares = self.answers(model, run)
+        return columns | {"choice": words[np.where(shares[0] > 0, choices[0], choices[-1])]} | scores

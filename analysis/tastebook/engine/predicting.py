@@ -93,7 +93,8 @@ def run_predictors(study: Study, cache: Cache | None, track: Track, *, reuse: bo
     """
     for name, model in study.spec.models.items():
         for dataset in study.datasets.values() if model.predictor is not None else ():
-            if dataset.name not in model.predictions and dataset.name in (model.datasets or study.datasets):
+            given, asked = (any(map(dataset.info.goes_by, names)) for names in (model.predictions, model.datasets))
+            if not given and (asked or not model.datasets):
                 _run_predictor(study, name, dataset, cache, reuse, track)
     for baseline in dict.fromkeys(study.spec.baselines):
         _run_baseline(study, baseline, cache, track)

@@ -146,9 +146,8 @@ class Engine:
             content.append(self._digest(panel, panel.split, panel.rows, panel.queries, panel.k, panel.ks))
             for model in unit.models:
                 tuned = panel.tuning and panel.tuning.predictions.get(model)
-                content.append(
-                    self._digest((panel, model), model, panel.predictions[model], panel.curves.get(model), tuned)
-                )
+                own = panel.predictions[model], panel.curves.get(model), panel.accounts.get(model), tuned
+                content.append(self._digest((panel, model), model, *own))
         return content
 
     def _scorer(self, panel: Panel, metrics: Metrics) -> Scorer:

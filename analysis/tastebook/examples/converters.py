@@ -1,6 +1,8 @@
-"""Turn each example's upstream files, given by name, into tables in tastebook's layout."""
+"""Turn each example's upstream files, given by name and by path, into tables in tastebook's layout."""
 
 import json
+import re
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +13,7 @@ Files = dict[str, Path]
 Tables = dict[str, pd.DataFrame]
 
 _AVT_METRICS = ("brisque", "dbcnn", "ilniqe", "maniqa", "musiq", "niqe")
+_DIMENSIONS = {"SC": "alignment", "PQ": "quality"}
 _PICKAPIC_FILES = {
     "pickscore": "pickscore_eval",
     "hps_v2_1": "HPSv2score_eval",
@@ -61,6 +64,28 @@ def avt(files: Files) -> Tables:
             for generator, part in parts.items()
         )
     return tables
+
+
+def imagenhub(files: Files) -> Tables:
+    """A rater's cell is [alignment, quality]. A judge's score is the least of its list, as in VIEScore."""
+    ratings, scores = [], defaultdict(list)
+    for name, path in ((name, path) for name, path in files.items() if "/" in name):
+        if rater := re.search(r"(rater\d)\.tsv", name):
+            for uid, row in pd.read_csv(path, sep="\t", index_col="uid").iterrows():
+                for generator, cell in row.items():
+                    about = rater[1], f"{generator}/{uid}", Path(uid).stem, generator
+                    ratings += [(*about, *one) for one in zip(_DIMENSIONS.values(), json.loads(cell), strict=True)]
+        elif judge := re.search(r"results_(\w+)_0shot/.*/(\w+)/(SC|PQ)\.json", name):
+            for uid, answer in json.loads(path.read_bytes()).items():
+                if answer.get("score"):
+                    key = {"item_id": f"{judge[2]}/{uid}", "dimension": _DIMENSIONS[judge[3]]}
+                    scores[judge[1]].append(key | {"score": min(answer["score"])})
+        else:
+            for uid, answer in json.loads(path.read_bytes()).items():
+                scores["clipscore"].append({"item_id": f"{path.stem}/{uid}", "score": answer["CLIP_Score"]})
+    columns = ["user_id", "item_id", "prompt_id", "generator", "dimension", "rating"]
+    tables = {f"predictions/{model}.csv": pd.DataFrame(rows) for model, rows in scores.items()}
+    return {"ratings.csv": pd.DataFrame(ratings, columns=columns), **tables}
 
 
 def _low_rank(train: np.ndarray, rank: int = 10) -> np.ndarray:
@@ -130,4 +155,10 @@ def tifa(files: Files) -> Tables:
     }
 
 
-CONVERTERS: dict[str, Callable[[Files], Tables]] = {"avt": avt, "london": london, "pickapic": pickapic, "tifa": tifa}
+CONVERTERS: dict[str, Callable[[Files], Tables]] = {
+    "avt": avt,
+    "imagenhub": imagenhub,
+    "london": london,
+    "pickapic": pickapic,
+    "tifa": tifa,
+}

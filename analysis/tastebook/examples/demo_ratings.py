@@ -8,7 +8,7 @@ import pandas as pd
 from tastebook.core.arrays import Floats
 from tastebook.core.episodes import draw_episodes
 from tastebook.core.study import Settings
-from tastebook.study.datasets import load_dataset
+from tastebook.study.datasets import load_datasets
 from tastebook.study.schema import DatasetSpec, File
 from tastebook.study.table import Log
 
@@ -100,7 +100,7 @@ def _personal_model(
     world: _World, ratings: pd.DataFrame, rows: pd.DataFrame, settings: Settings, rng: np.random.Generator
 ) -> pd.DataFrame:
     """Three training runs. For an unseen user, it learns the user's own taste as k grows."""
-    dataset, _ = load_dataset("demo", DatasetSpec(ratings=[File.in_memory(ratings, "ratings")]), settings, Log())
+    (dataset,), _ = load_datasets("demo", DatasetSpec(ratings=[File.in_memory(ratings, "ratings")]), settings, Log())
     tasks = [rows[rows["split"].str.endswith("_seen")].assign(k=np.nan, draw=np.nan)]
     for split in dataset.info.unseen:
         source = dataset.splits[split]["source"]

@@ -46,14 +46,15 @@ def _download(name: str, into: Path, folder: Path, track: Track) -> None:
 
 
 def _on_disk(name: str, source: Path, say: Callable[[str], None]) -> dict[str, Path]:
-    """Find each file at its upstream path, under `upstream`, or by its bare name."""
-    found, lacking = {}, []
+    """Find each file at its upstream path, under `upstream`, or by its bare name if no other has that."""
+    found, lacking, names = {}, [], [Path(pin["path"]).name for pin in pins(name)]
     for pin in pins(name):
-        places = source / pin["path"], source / "upstream" / pin["path"], source / Path(pin["path"]).name
+        places, bare = [source / pin["path"], source / "upstream" / pin["path"]], Path(pin["path"]).name
+        places += [source / bare] if names.count(bare) == 1 else []
         if (path := next((place for place in places if place.is_file()), None)) is None:
             lacking.append(f"{places[0]}: no such file. Get it from {_url(pin)}")
             continue
-        found[path.name] = path
+        found[pin["path"]] = found[path.name] = path
         if sha256(path) != pin["sha256"]:
             say(f"{path} differs from the pinned upstream file, and is used as it is.")
     if lacking:

@@ -132,6 +132,6 @@ def fitted(predictor: Predictor, dataset: Dataset, name: str) -> Model:
         context = rows(task.context_items).assign(rating=task.context_ratings.copy())
         with outside_code(name):
             output = copy.deepcopy(predictor).predict(dict(profiles[task.user]), context, rows(task.items))
-        return as_scores(output, len(task.items), name)
+        return as_scores(output, dataset.items.index[task.items], name)
 
     return model

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -28,7 +28,7 @@ class Predictor(Protocol):
         items: The items to score.
 
     Returns:
-        From `predict`, one score for each row of `items`.
+        From `predict`, one score for each row of `items`. A Series is matched by its index.
 
     Example:
         >>> class ByLength:
@@ -44,7 +44,26 @@ class Predictor(Protocol):
         ...
 
 
-def as_scores(output: Any, size: int, name: str) -> Floats:
+def _by_index(output: pd.Series, asked: Sequence[str], name: str) -> pd.Series:
+    """Put a Series in the order of what was asked. Its index holds those names, or the positions among them."""
+    labels, wanted = output.index.map(str), pd.Index(asked)
+    if output.index.identical(pd.RangeIndex(len(wanted))) or labels.equals(wanted):
+        return output
+    keys = (wanted, pd.RangeIndex(len(wanted)).astype("str")) if labels.is_unique else ()
+    orders = {tuple(order) for key in keys if (order := labels.get_indexer(key)).min() >= 0}
+    if len(orders) != 1:
+        raise InputError(
+            f"{name} returned a Series whose index does not say which image each score is for. Index it by item_id, "
+            "or return an array in the order that was asked."
+        )
+    return output.iloc[list(orders.pop())]
+
+
+def as_scores(output: Any, asked: Sequence[str], name: str) -> Floats:
+    """`asked` holds the items' IDs, or the images' paths."""
+    size, output = len(asked), output.squeeze(axis=1) if isinstance(output, pd.DataFrame) else output
+    if isinstance(output, pd.Series) and len(output) == size > 1:
+        output = _by_index(output, asked, name)
     if hasattr(output, "detach"):  # a torch tensor
         output = output.detach().cpu().double().numpy()
     try:

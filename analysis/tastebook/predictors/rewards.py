@@ -32,9 +32,9 @@ def _batched(call: Callable[[Ints], Floats], images: list[str], batch_size: int)
         batch = np.arange(i * batch_size, min((i + 1) * batch_size, len(images)))
         try:
             return call(batch)
-        except Exception:
+        except Exception as error:
             readable = np.array([_readable(images[at]) for at in batch])
-            if readable.all():
+            if readable.all() or isinstance(error.__cause__, SystemExit):
                 raise
         found = call(batch[readable]) if readable.any() else np.empty((0, 1))
         outputs = np.full((len(batch), found.shape[1]), np.nan)
@@ -78,7 +78,7 @@ def reward_work(model: Any, dataset: Dataset, name: str, batch_size: int) -> Wor
                 output = model.score_batch([texts[at] for at in batch], [images[at] for at in batch])
             else:
                 output = model(texts[batch[0]], images[batch[0]])
-        return as_scores(output, len(batch), name)[:, None]
+        return as_scores(output, [images[at] for at in batch], name)[:, None]
 
     def finish(outputs: list[Floats]) -> tuple[pd.DataFrame, list[Finding]]:
         scores = np.concatenate(outputs)[:, 0]

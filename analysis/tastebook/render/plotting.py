@@ -42,7 +42,9 @@ def prepare(
         table = table.assign(**{key: table[key].map(labels) for key in keys})
     for column in table.columns.intersection([*single.split(), *_HEADLINES]):
         if len(found := table[column].dropna().unique()) > 1:
-            headline = next((value for value in _HEADLINES.get(column, ()) if value in found), None)
+            declared = {table.attrs.get(column, {}).get(name) for name in table.get("dataset", ())}
+            usual = [*(declared if len(declared) == 1 else ()), *_HEADLINES.get(column, ())]
+            headline = next((value for value in usual if value in found), None)
             if headline is None:
                 raise InputError(
                     f'The table has several values of "{column}": {quoted(found)}. Select the rows of one.'

@@ -36,6 +36,21 @@ def split_spans(places: Sequence[View], width: int) -> list[tuple[str, int]]:
     return [("", 1), *((f"{place.split}{place.whose}", width) for place in places)]
 
 
+def dimension_columns(view: View) -> dict[str, list[Column]]:
+    """For each data set that has several dimensions, a column for each one's headline on each split."""
+    found: dict[str, list[Column]] = {}
+    for place in view.places(validation=False):
+        if family := place.dataset.family:
+            found.setdefault(family, []).append(Column(place, place.dataset.headline))
+    return {
+        family: columns for family, columns in found.items() if len({one.place.dataset.name for one in columns}) > 1
+    }
+
+
+def dimension_header(columns: Sequence[Column]) -> list[str]:
+    return [one.place.title.removeprefix(f"{one.place.dataset.family}/") for one in columns]
+
+
 def reported(columns: Sequence[Column]) -> list[list[Cell | str]]:
     """A row for each model that has a published value in one of these columns."""
     found = [
@@ -79,18 +94,13 @@ def grid(
     percent: bool | None = None,
     absent: str = "not run",
 ) -> list[list[Cell | str]]:
-    """A row for each model in `table`, and a cell from each of `columns`, with that column's best value bold."""
-    found = [(by(column, "model"), set(view.best_first(column)["value"].head(1))) for column in columns]
-    return [
-        [
-            model,
-            *(
-                words.cell(rows[model], percent=percent, bold=rows[model].value in best) if model in rows else absent
-                for rows, best in found
-            ),
-        ]
-        for model in table["model"].unique()
-    ]
+    """A row for each model in `table`, and a cell from each of `columns`, with whatever prints as its best bold."""
+    found = []
+    for column in columns:
+        cells = {model: words.cell(row, percent=percent) for model, row in by(column, "model").items()}
+        top = [cells[model].text for model in view.best_first(column)["model"].head(1)]
+        found.append({model: replace(cell, bold=cell.text in top) for model, cell in cells.items()})
+    return [[model, *(cells.get(model, absent) for cells in found)] for model in table["model"].unique()]
 
 
 def protocol_notes(table: pd.DataFrame) -> str:

@@ -10,7 +10,7 @@ from tastebook.core.columns import Measure
 from tastebook.core.errors import InputError, as_list, known_names
 from tastebook.core.files import slug
 from tastebook.core.metric import Metric
-from tastebook.core.study import Kind, is_validation
+from tastebook.core.study import Kind, dataset_names, is_validation
 from tastebook.render import words
 from tastebook.render.blocks import Block, Grid
 from tastebook.render.rows import records, where
@@ -95,8 +95,8 @@ class View(Scope):
         """
         view = self._but()
         if dataset is not None:
-            names = known_names("dataset", dataset, (one.name for one in self.infos))
-            view.infos = [one for one in self.infos if one.name in names]
+            names = known_names("dataset", dataset, dataset_names(self.infos))
+            view.infos = [one for one in self.infos if any(map(one.goes_by, names))]
         if split is not None:
             view.splits = known_names("split", split, (name for one in view.infos for name in self.scored(one)))
             view.infos = [one for one in view.infos if view.scored(one)]

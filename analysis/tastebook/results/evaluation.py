@@ -92,7 +92,7 @@ def _table(source: Any, name: str) -> Any:
         return [_table(part, name) for part in source]
     if isinstance(source, pd.DataFrame):
         return File.in_memory(source, name)
-    if not isinstance(source, str | os.PathLike | Mapping):
+    if not isinstance(source, str | os.PathLike) and not (isinstance(source, Mapping) and "path" in source):
         raise InputError(f"{name} is a {type(source).__name__}. Pass a path, or a pandas DataFrame with ID columns.")
     return source
 

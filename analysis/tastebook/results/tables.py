@@ -99,6 +99,7 @@ class Results:
             "models": [model.name for model in models],
             "colours": {model.name: model.colour for model in models if model.colour},
             "metrics": {name: [metric.label, metric.lower_is_better] for name, metric in self._metrics.items()},
+            "ties": {dataset.name: dataset.ties for dataset in self.info.datasets},
             "table": declared.name,
             "choices": asked.computing if declared.built_in else {},
         }

@@ -29,9 +29,9 @@ def compiled(function: F) -> F:
 
 
 @compiled
-def group_means(values: Floats, group: Ints, size: int) -> Floats:
-    """Return each group's mean, or NaN. Sums are compensated and a constant group keeps its value, so ties survive."""
-    total, lost, counts = np.zeros(size), np.zeros(size), np.zeros(size)
+def group_means(values: Floats, group: Ints, size: int) -> tuple[Floats, Floats]:
+    """Return each group's mean, or NaN, and its largest magnitude. A constant group keeps its value, and gets 0."""
+    total, lost, counts, largest = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)
     constant = np.full(size, np.nan)
     for i in range(len(values)):
         g, value = group[i], values[i]
@@ -44,10 +44,13 @@ def group_means(values: Floats, group: Ints, size: int) -> Floats:
         lost[g] += (total[g] - (summed - part)) + (value - part)
         total[g] = summed
         counts[g] += 1
+        largest[g] = max(largest[g], abs(value))
     for g in range(size):
         if np.isnan(constant[g]):
             constant[g] = (total[g] + lost[g]) / counts[g]
-    return constant
+        else:
+            largest[g] = 0
+    return constant, largest
 
 
 @compiled

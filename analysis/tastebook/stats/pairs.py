@@ -10,7 +10,7 @@ _THRESHOLDS = [step / 10 for step in range(11)]
 
 def choices(scores: Floats, threshold: float = 0.0) -> Ints:
     """Turn pairs × 2 scores into A, B or TIE. A tie is a softmax gap of `threshold` or less."""
-    gap = scores[:, 0] - scores[:, 1]
+    gap = scores[..., 0] - scores[..., 1]
     tied = np.abs(np.tanh(gap / 2)) <= threshold if threshold else gap == 0
     return np.where(tied, TIE, np.where(gap > 0, A, B))
 

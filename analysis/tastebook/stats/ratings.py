@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tastebook.core.arrays import Floats, Ints, run_starts
+from tastebook.core.arrays import Floats, Ints, equal_on_paper, run_starts
 from tastebook.core.sorting import argsort
 from tastebook.core.study import MIN_RATINGS, Uncertainty
 from tastebook.core.threads import together
@@ -31,7 +31,7 @@ def _ints(values: ArrayLike) -> Ints:
 def group_means(values: ArrayLike, group: Ints, size: int) -> Floats:
     from tastebook.stats import kernels
 
-    return kernels.group_means(_floats(values), _ints(group), size)
+    return equal_on_paper(*kernels.group_means(_floats(values), _ints(group), size))
 
 
 def _score_all(x: Floats, y: Floats, by_x: Ints, by_y: Ints, cells: Ints) -> tuple[Floats, Floats]:

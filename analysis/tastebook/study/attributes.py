@@ -14,11 +14,13 @@ from tastebook.core.data import NOT_ATTRIBUTES, NOT_GIVEN, Attribute, Rows
 from tastebook.core.errors import InputError, Problems, quoted, suggest
 from tastebook.study import limits, values
 from tastebook.study.gold import Gold
+from tastebook.study.names import is_personal
 from tastebook.study.schema import AttributeSpec, DatasetSpec
 from tastebook.study.table import Log
 from tastebook.study.values import Coded, fold
 
-_PERSONAL = re.compile(r"(^|[_ -])([pu]?id|ip|e-?mail|login|username)$|^((first|last|full|rater)[_ ]?)?name$")
+_PLACEHOLDERS = ("consent_revoked", "consent revoked", "data_expired", "data expired", "#n/a", "#null!")
+"""What survey platforms and spreadsheets write where there is no answer."""
 CROSS = " × "
 _FEW_NUMBERS = 7
 _MOST_BANDS = 4
@@ -89,7 +91,7 @@ def _group(
         raise InputError(
             f'The attribute "{name}" has bands, but holds no numbers: {quoted(distinct[:3])}. Use `order`.'
         )
-    fine = numeric.sum() > _FEW_NUMBERS and np.mean(~np.isnan(given)) > 0.5
+    fine = numeric.sum() > _FEW_NUMBERS and 2 * np.isfinite(given).sum() > len(given)
     if spec.bands or (fine and not (spec.categorical or spec.order or order)):
         cuts = sorted(set(spec.bands)) or _equal_cuts(given[~np.isnan(given)], min_size)
         bands = _band_names(cuts)
@@ -103,7 +105,7 @@ def _group(
 
 
 def _identifies(name: str, column: Coded) -> bool:
-    return bool(_PERSONAL.search(name.lower()) or column.values[:100].str.contains(r"\w@\w+\.").any())
+    return bool(is_personal(name) or column.values[:100].str.contains(r"\w@\w+\.").any())
 
 
 def _columns(gold: Gold) -> Iterator[tuple[str, Literal["user", "item", "row"], Coded, list[str]]]:
@@ -138,10 +140,15 @@ def make_attributes(gold: Gold, spec: DatasetSpec, min_group_size: int, log: Log
     found: dict[str, Attribute] = {}
     known, problems = [], Problems()
     named = [*spec.attributes, *(name for names in spec.intersections for name in names)]
-    for name, unit, column, order in _columns(gold):
+    for name, unit, cells, order in _columns(gold):
+        column = cells
         known.append(name)
         options = spec.attributes.get(name) or AttributeSpec()
-        if options.ignore or not len(column.values):
+        if not options.ignore and (stand_ins := column.values.str.lower().isin(_PLACEHOLDERS)).any():
+            message = f'In "{name}", {quoted(column.values[stand_ins])} is no answer, and counts as {NOT_GIVEN}.'
+            log.add("note", "placeholders", message)
+            column = column.respelt(column.values.where(~stand_ins))
+        if options.ignore or not (column.codes >= 0).any():
             continue
         if unit != "item" and name not in named and _identifies(name, column):
             message = (

@@ -1,4 +1,4 @@
-"""Load one data set of a study."""
+"""Load one data set of a study, or one for each of its dimensions."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,11 +6,13 @@ from pathlib import Path
 
 from tastebook.core.data import TRAIN, Dataset, Images
 from tastebook.core.errors import InputError, Problems, suggest
-from tastebook.core.study import DatasetInfo, Settings
+from tastebook.core.study import DatasetInfo, Settings, is_validation
 from tastebook.study.attributes import make_attributes
+from tastebook.study.dimensions import by_dimension
 from tastebook.study.embeddings import align_embeddings
 from tastebook.study.gold import Gold, code_pairs, code_ratings
-from tastebook.study.readers.reading import read_embeddings, read_judgements
+from tastebook.study.raw.paths import root
+from tastebook.study.reading import read_embeddings, read_judgements
 from tastebook.study.schema import DatasetSpec, File
 from tastebook.study.table import Judgements, Log, Origin
 from tastebook.study.values import fold
@@ -40,7 +42,7 @@ def _info(name: str, spec: DatasetSpec, judgements: Judgements, gold: Gold, log:
     if spec.ties == "hpd" and "ranking_id" not in table:
         problems.add(f"{table.name}: the `hpd` rule needs rankings. Add a ranking_id column, or choose another rule.")
     problems.raise_any()
-    scored = scored or sorted(set(gold.splits) - {TRAIN}, key=lambda split: (fold(split).startswith("val"), split))
+    scored = scored or sorted(set(gold.splits) - {TRAIN}, key=lambda split: (is_validation(split), split))
     for split in scored:
         if TRAIN in fold(split):
             message = f'Split "{split}" is scored. If models learnt from it, rename it "{TRAIN}", which never is.'
@@ -63,34 +65,38 @@ def _info(name: str, spec: DatasetSpec, judgements: Judgements, gold: Gold, log:
 def _folder_of(file: File) -> Path:
     if file.frame is not None:
         return Path()
-    return Path(file.path) if Path(file.path).is_dir() else Path(file.path).parent
+    return root(Path(file.path))
 
 
-def load_dataset(
+def load_datasets(
     name: str, spec: DatasetSpec, settings: Settings, log: Log, predictions: Sequence[File] = ()
-) -> tuple[Dataset, Origin]:
-    judgements = read_judgements(spec, predictions, log)
-    if spec.kind not in (None, judgements.kind):
-        raise InputError(f'{judgements.table.name}: holds {judgements.kind}. List it under "{judgements.kind}".')
-    gold = (code_ratings if judgements.kind == "ratings" else code_pairs)(judgements, log)
-    info = _info(name, spec, judgements, gold, log)
-    attributes = make_attributes(gold, spec, settings.min_group_size, log)
-    embeddings = align_embeddings(read_embeddings(spec.embeddings, log), gold.items.index) if spec.embeddings else None
-    beside = spec.items or spec.files[0]
-    folder = Path(spec.images) if spec.images else _folder_of(beside)
-    images = Images(str(folder.resolve()), spec.images is not None)
-    dataset = Dataset(
-        info,
-        gold.splits,
-        gold.users,
-        gold.items,
-        gold.clusters,
-        gold.pair_ids,
-        attributes,
-        embeddings,
-        gold.pair_prompts,
-        images,
-    )
+) -> tuple[list[Dataset], Origin]:
+    read = read_judgements(spec, predictions, log)
+    if spec.kind not in (None, read.kind):
+        raise InputError(f'{read.table.name}: holds {read.kind}. List it under "{read.kind}".')
+    embeddings = read_embeddings(spec.embeddings, log) if spec.embeddings else None
+    beside = _folder_of(spec.items) if spec.items else read.images or _folder_of(spec.files[0])
+    images = Images(str(Path(spec.images or beside).resolve()), spec.images is not None)
+    datasets, dimensions = [], by_dimension(read, spec, log)
+    family = name if len(dimensions) > 1 else None
+    for dimension, judgements in dimensions.items():
+        own = log.about(title := f"{name}/{dimension}" if family else name)
+        gold = (code_ratings if judgements.kind == "ratings" else code_pairs)(judgements, own)
+        dataset = Dataset(
+            replace(_info(title, spec, judgements, gold, own), dimension=dimension, family=family),
+            gold.splits,
+            gold.users,
+            gold.items,
+            gold.clusters,
+            gold.pair_ids,
+            make_attributes(gold, spec, settings.min_group_size, own),
+            None if embeddings is None else align_embeddings(embeddings, gold.items.index),
+            gold.pair_prompts,
+            images,
+        )
+        datasets.append(dataset)
     # Only an array in gold order needs the table itself, which is large.
-    keys = judgements.origin.keys if any(file.order for file in predictions) else None
-    return dataset, replace(judgements.origin, users=gold.users.index, keys=keys)
+    keys = read.origin.keys if any(file.order for file in predictions) else None
+    return datasets, replace(
+        read.origin, kind=read.kind, keys=keys, users=datasets[0].users.index, dimensions=list(filter(None, dimensions))
+    )

@@ -21,6 +21,8 @@ class FewShot:
     queries: Bools
     curves: dict[str, dict[int, Prediction]]
     k: int
+    draws: dict[str, list[int]]
+    """Where each of a model's own draws lies among those of `queries`."""
 
 
 def _on_episode_draws(curve: dict[int, Prediction], labels: list[str], draws: int) -> dict[int, Prediction] | None:
@@ -91,11 +93,12 @@ def few_shot(
         return None
     drawn = draw_episodes(dataset, split, settings)
     episodes = drawn if split in dataset.info.unseen and drawn.eligible.any() else None
-    curves, masks = {}, []
+    curves, masks, draws = {}, [], {}
     for name, aligned in few.items():
         curves[name], own = _read_curve(
             aligned, split, dataset.splits[split], episodes, protocols.get(name), log.about(dataset.name, name)
         )
+        draws[name] = list(map(int, aligned.draws) if own is None else range(len(aligned.draws)))
         masks.append(drawn.queries if own is None else own)
         if own is None and (short := count_distinct(drawn.user[~drawn.eligible])):
             message = (
@@ -121,4 +124,4 @@ def few_shot(
         f"averaged over {count(len(queries), 'draw')}. Values differ from those on the whole split."
     )
     log.add("note", "query_rows", message)
-    return FewShot(queries, curves, k)
+    return FewShot(queries, curves, k, draws)

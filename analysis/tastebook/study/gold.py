@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from tastebook.core.arrays import Ints, run_starts
+from tastebook.core.arrays import Ints, equal_on_paper, run_starts
 from tastebook.core.data import NOT_ATTRIBUTES, TRAIN, Rows
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.sorting import sort_keys
 from tastebook.core.threads import together
-from tastebook.study import values
+from tastebook.study import notices, values
 from tastebook.study.entities import describe_units, linked_items, per_unit, prompt_clusters
+from tastebook.study.repeats import refuse_unlike
 from tastebook.study.table import Judgements, Log, Table
 from tastebook.study.values import Coded
 
@@ -46,12 +47,14 @@ def _split_names(table: Table) -> Coded:
     if "split" not in table:
         return _single(table, "all")
     codes, names = values.categories(values.ids(table, "split"))
-    return Coded(codes, pd.Index([TRAIN if values.fold(name) == TRAIN else name for name in names], dtype="str"))
+    spelt = [TRAIN if values.fold(name) in (TRAIN, "training") else name for name in names]
+    return Coded(codes, names).respelt(pd.Index(spelt, dtype="str"))
 
 
 def _describe_users(user: Coded, judgements: Judgements, log: Log) -> pd.DataFrame:
     if judgements.users and "user_id" not in judgements.table:
         raise InputError(f"{judgements.table.name}: has no user_id, so a users table cannot apply. Add the column.")
+    notices.alike_ids(user.values, "user_id", log)
     return describe_units(user.values, "user_id", judgements.users, log)
 
 
@@ -72,7 +75,7 @@ def _lift(table: Table, names: list[str], units: list[tuple[Ints, pd.DataFrame]]
             if name == "prompt_id":
                 raise InputError(
                     f"{table.where(clashes[0])}: this item has another prompt_id elsewhere. "
-                    "Give each (image, prompt) an item_id of its own."
+                    "Make the prompt part of its ID, with `columns: {item_id: [prompt_id, …]}`."
                 )
         else:
             left[name] = column
@@ -95,8 +98,13 @@ def code_ratings(judgements: Judgements, log: Log) -> Gold:
     if len(bad := np.flatnonzero(~np.isfinite(rating))):
         raise InputError(
             f"{table.where(bad[0])}: the rating is empty or not finite ({count(len(bad), 'row')}). "
-            "Fill it in, or remove the row if the image was not rated."
+            'If the image was not rated, list the cell under `missing_values`, as "" for a blank one.'
         )
+    notices.off_scale(rating, log)
+    notices.alike_ids(item.values, "item_id", log)
+    if judgements.lower_is_better:
+        log.add("note", "ratings_negated", "Lower ratings are better, so they are scored and shown with a minus sign.")
+        rating = 0.0 - rating
     users, items = _describe_users(user, judgements, log), describe_units(item.values, "item_id", judgements.items, log)
     units = [(user.codes, users)] * ("user_id" in table) + [(item.codes, items)]
     others = _lift(table, [name for name in table.columns if name not in _RATING_COLUMNS], units)
@@ -106,8 +114,10 @@ def code_ratings(judgements: Judgements, log: Log) -> Gold:
         cluster, order = sort_keys(prompts)
         items, item_codes = items.iloc[order], np.argsort(order)[item_codes]
     keys, source = sort_keys((split.codes * len(users) + user.codes) * len(items) + item_codes)
-    rating = rating[source]
+    given, rating = rating, rating[source]
     if (keys[1:] == keys[:-1]).any():
+        if not judgements.repeats:
+            refuse_unlike(table, [split.codes, user.codes, item.codes], given, _RATING_COLUMNS)
         starts = run_starts(keys)
         rating = _average_repeats(rating, keys, starts, "user_id" in table, log)
         others = {name: _agreed(column, source, starts) for name, column in others.items()}
@@ -130,7 +140,8 @@ def _average_repeats(rating: np.ndarray, keys: Ints, starts: Ints, has_users: bo
     first, last = rating[starts], rating[starts + sizes - 1]
     what = count(int((sizes > 1).sum()), "(user, item) pair" if has_users else "item")
     log.add("note", "repeated_ratings", f"{what} had more than one rating in a split. Each counts once, as its mean.")
-    return np.where(first == last, first, np.add.reduceat(rating, starts) / sizes)
+    means = np.where(first == last, first, np.add.reduceat(rating, starts) / sizes)
+    return equal_on_paper(means, np.where(first == last, 0, np.maximum(-first, last) * np.sqrt(sizes)))
 
 
 def _agreed(column: Coded, source: Ints, starts: Ints) -> Coded:
@@ -172,6 +183,7 @@ def code_pairs(judgements: Judgements, log: Log) -> Gold:
     sides = values.ids(table, "item_a"), values.ids(table, "item_b")
     item_ids = sides[0].values.union(sides[1].values, sort=True)
     a, b = (item_ids.get_indexer(side.values)[side.codes] for side in sides)
+    notices.alike_ids(item_ids, "item_id", log)
     label, pair = values.labels(table, verdicts=False), _pair_ids(table, a, b, item_ids)
     users, items = _describe_users(user, judgements, log), describe_units(item_ids, "item_id", judgements.items, log)
     names = [name for name in table.columns if name not in _PAIR_COLUMNS]
@@ -184,6 +196,8 @@ def code_pairs(judgements: Judgements, log: Log) -> Gold:
     cluster, noun = _pair_clusters(table, a, b, items)
     ranking = values.ids(table, "ranking_id").codes if "ranking_id" in table else cluster
 
+    if not judgements.repeats:
+        refuse_unlike(table, [split.codes, user.codes, cluster, a, b], label, _PAIR_COLUMNS)
     key = np.stack([label, pair.codes, cluster, user.codes, split.codes])
     source = np.lexsort((*(column.codes for column in others.values()), ranking, *key))
     repeated = np.append(False, (key[:, source[1:]] == key[:, source[:-1]]).all(axis=0))

@@ -1,19 +1,25 @@
 """Load a whole study, and gather every problem on the way."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 
+from tastebook.core.copies import copies
 from tastebook.core.data import Dataset, Panel
 from tastebook.core.errors import InputError, Problems, suggest
 from tastebook.core.metric import Metric
 from tastebook.core.study import ModelInfo, StudyInfo
-from tastebook.study import limits, values
-from tastebook.study.datasets import load_dataset
+from tastebook.study import keys, limits, values
+from tastebook.study.datasets import load_datasets
+from tastebook.study.dimensions import rows_for
 from tastebook.study.options import name_of
-from tastebook.study.panels import make_panel
-from tastebook.study.paper import named_tables, published_values
-from tastebook.study.predictions import Aligned, align
-from tastebook.study.readers.reading import read_predictions
+from tastebook.study.panels import make_panels
+from tastebook.study.paper import is_unknown, named_tables, published_values
+from tastebook.study.predictions import Aligned, NoMatchError, align
+from tastebook.study.raw.formats import LoaderNotRunError
+from tastebook.study.reading import read_predictions
 from tastebook.study.schema import File, ModelSpec, StudySpec
 from tastebook.study.table import Log, Origin, Table
 
@@ -36,18 +42,42 @@ class Study:
     def model(self, name: str) -> ModelSpec:
         return self.spec.models.get(name) or ModelSpec()
 
-    def add(self, dataset: str, name: str, table: Table) -> None:
+    def called(self, name: str) -> list[Dataset]:
+        """The data set of this name, or its dimensions."""
+        return [dataset for dataset in self.datasets.values() if dataset.info.goes_by(name)]
+
+    def routed(self, name: str, table: Table) -> Iterator[tuple[Dataset, Table]]:
+        """Give each data set that goes by a name the predictions that are for it."""
+        for dataset in self.called(name):
+            family = self.called(dataset.info.family or dataset.name)
+            others = [one.info.dimension or "" for one in family if one is not dataset]
+            if len(rows := rows_for(table, dataset.info.dimension, others)):
+                yield dataset, rows
+
+    def add(self, target: str, name: str, table: Table, file: str = "") -> None:
+        """`file` is what findings call the table."""
         self.names[name] = None
         limits.check(table.name, len(self.names), limits.MODELS, "models", "Split the study.")
-        if dataset not in self.datasets:
-            return
-        if name in self.aligned[dataset]:
-            raise InputError(
-                f'{table.name}: a model named "{name}" already has predictions for {dataset}, from '
-                f"{self.aligned[dataset][name].source}. Name them apart, as in --pred NAME=FILE."
-            )
-        log, lower = self.log.about(dataset, name), self.model(name).lower_is_better
-        self.aligned[dataset][name] = align(table, self.datasets[dataset], log, lower_is_better=lower)
+        unmatched, matched = [InputError(f"{table.name}: has no row for {target}. Check its dimension column.")], False
+        for dataset, rows in self.routed(target, table):
+            if name in (aligned := self.aligned[dataset.name]):
+                raise InputError(
+                    f'{table.name}: a model named "{name}" already has predictions for {dataset.name}, from '
+                    f"{aligned[name].source}. Name them apart, as in --pred NAME=FILE."
+                )
+            log = replace(self.log.about(dataset.name, name), file=file)
+            try:
+                aligned[name], matched = (
+                    align(rows, dataset, log, lower_is_better=self.model(name).lower_is_better),
+                    True,
+                )
+            except NoMatchError as error:
+                unmatched.append(error)
+                log.add(
+                    "warning", "unused_predictions", f"None of the {len(rows):,} predictions matches this dimension."
+                )
+        if self.called(target) and not matched:
+            raise unmatched[:2][-1]
 
     def check(self) -> None:
         """Raise every problem that shows before predictors have run."""
@@ -59,15 +89,14 @@ class Study:
         protocols = {name: model.protocol for name, model in spec.models.items()}
         for name, dataset in self.datasets.items():
             models = {model: self.aligned[name][model] for model in self._order() if model in self.aligned[name]}
-            for split in dataset.info.scored:
-                with self.problems.gather():
-                    panels.append(make_panel(dataset, split, models, protocols, spec.settings, self.log.about(name)))
+            with self.problems.gather():
+                panels += make_panels(dataset, models, protocols, spec.settings, self.log.about(name))
         self._check_names()
-        tables = tuple(named_tables(spec, self.problems))
+        tables = tuple(named_tables(spec, self.datasets, self.problems))
         published = tuple(published_values(spec, self.datasets, self.problems, self.log))
         self.problems.raise_any()
         infos = tuple(
-            ModelInfo(name, model.label or name, model.colour, model.lower_is_better, tuple(model.trained_on))
+            ModelInfo(name, model.label or name, model.colour, model.lower_is_better, self._spelt_out(model.trained_on))
             for name, model in ((name, self.model(name)) for name in self._order())
         )
         datasets = tuple(dataset.info for dataset in self.datasets.values())
@@ -84,6 +113,10 @@ class Study:
         )
         return info, panels
 
+    def _spelt_out(self, names: list[str]) -> tuple[str, ...]:
+        """Put its dimensions in place of each data set that has several."""
+        return tuple(one for name in names for one in [dataset.name for dataset in self.called(name)] or [name])
+
     def _order(self) -> list[str]:
         return [name for name in {**self.spec.models, **self.names} if name in self.names]
 
@@ -97,65 +130,81 @@ class Study:
             self.problems.add(f'Two models are shown as "{label}". Give each its own label.')
 
 
-def _by_model(table: Table, name: str, select: bool) -> Iterator[tuple[str, Table]]:
-    """Cut a table with a `model` column. A declared name picks its own rows, or renames a lone model."""
+def _by_model(table: Table, name: str) -> Iterator[tuple[str, Table]]:
     if "model" not in table:
         yield name, table
         return
-    model = values.ids(table, "model")
+    model = values.filled(table, "model")
     limits.check(table.name, len(model.values), limits.MODELS, "models", "Is the model column the right one?")
-    if select and len(model.values) == 1:
-        yield name, table
-        return
     for code, value in enumerate(model.values):
-        if not select or name not in model.values or value == name:
-            yield value, table.having(table.frame[model.codes == code])
+        yield value, table.having(table.frame[model.codes == code])
 
 
-def _read_model(study: Study, dataset: str, name: str | None, files: list[File]) -> None:
-    spec = study.spec.datasets[dataset]
-    if dataset not in study.datasets and any(file.order for file in files):
+def _is_answer(study: Study, target: str, table: Table, file: File) -> bool:
+    with suppress(InputError):  # what cannot be read as predictions is no copy
+        for dataset, rows in study.routed(target, *keys.shortened([keys.declared(table, file)], [file])):
+            for split, by_k in align(rows, dataset, Log()).splits.items():
+                if any(copies(prediction, dataset.splits[split]) for prediction in by_k.values()):
+                    return True
+    return False
+
+
+def _read_model(study: Study, target: str, name: str | None, files: list[File]) -> None:
+    family, fallback = study.spec.family(target) or target, name or name_of(files[0].path)
+    spec, log = study.spec.datasets[family], study.log.about(target, name)
+    if family not in study.origins and any(file.order for file in files):
         return
+    origin = replace(study.origins.get(family, Origin(spec.kind)), is_answer=partial(_is_answer, study, target))
     try:
-        kind = study.datasets[dataset].info.kind if dataset in study.datasets else spec.kind
-        table = read_predictions(
-            files, name, spec, kind, study.origins.get(dataset, Origin()), study.log.about(dataset, name)
-        )
-    except InputError:
-        study.names[name or name_of(files[0].path)] = None
+        tables = read_predictions(files, name, spec, origin, log)
+    except (InputError, LoaderNotRunError):
+        study.names[fallback] = None
         study.unread |= name is None
         raise
-    for model, part in _by_model(table, name or name_of(files[0].path), select=name is not None):
+    models = [model for table in tables for model in _by_model(table, fallback)]
+    if name is not None:  # a declared name picks its own rows, or renames a lone model
+        models = [(name, table) for model, table in models if model == name or len(models) == 1] or models
+    for model, table in models:
         with study.problems.gather():
-            study.add(dataset, model, part)
+            study.add(target, model, table, Path(files[0].path).absolute().name)
 
 
-def _prediction_files(study: Study) -> Iterator[tuple[str, str | None, list[File]]]:
+def _prediction_files(spec: StudySpec) -> Iterator[tuple[str, str | None, list[File]]]:
     """Yield each prediction table's data set, its model if that is declared, and its files."""
-    datasets = study.spec.datasets
+    for name, model in spec.models.items():
+        yield from ((target, name, files) for target, files in model.predictions.items() if spec.family(target))
+    yield from ((name, None, [file]) for name, dataset in spec.datasets.items() for file in dataset.predictions)
+
+
+def _check_targets(study: Study) -> None:
     for name, model in study.spec.models.items():
-        unknown = [dataset for dataset in (*model.datasets, *model.predictions) if dataset not in datasets]
-        for dataset in unknown:
-            study.problems.add(f'models.{name} names the unknown data set "{dataset}". {suggest(dataset, datasets)}')
+        asked = (*model.datasets, *model.predictions)
+        unknown = [target for target in asked if is_unknown(target, study.spec, study.datasets)]
+        for target in unknown:
+            known = {**study.spec.datasets, **study.datasets}
+            study.problems.add(f'models.{name} names the unknown data set "{target}". {suggest(target, known)}')
         if model.predictor is not None or unknown:
             study.names[name] = None
-        yield from ((dataset, name, files) for dataset, files in model.predictions.items() if dataset in datasets)
-    yield from ((name, None, [file]) for name, dataset in datasets.items() for file in dataset.predictions)
 
 
-def load_study(spec: StudySpec, problems: Problems | None = None) -> Study:
-    """Read the data sets and the prediction files. Problems are kept for `Study.finish`; no study code is imported."""
-    study = Study(spec, problems or Problems())
+def load_study(spec: StudySpec, problems: Problems | None = None, *, loaders: bool = True) -> Study:
+    """Read the data sets and the prediction files. Problems are kept for `Study.finish`.
+
+    Of a study's code, only its `loaders` are run.
+    """
+    study = Study(spec, problems or Problems(), Log(loaders=spec.folder if loaders else None))
     limits.check("The study", len(spec.models), limits.MODELS, "models", "Split it.")
-    wanted = list(_prediction_files(study))
-    for name, dataset in spec.datasets.items():
-        files = [file for target, _, listed in wanted if target == name for file in listed]
-        with study.problems.gather():
-            study.datasets[name], study.origins[name] = load_dataset(
-                name, dataset, spec.settings, study.log.about(name), files
-            )
-            study.aligned[name] = {}
+    wanted = list(_prediction_files(spec))
+    for name, declared in spec.datasets.items():
+        files = [file for target, _, listed in wanted if spec.family(target) == name for file in listed]
+        with study.problems.gather(), suppress(LoaderNotRunError):
+            datasets, study.origins[name] = load_datasets(name, declared, spec.settings, study.log.about(name), files)
+            for dataset in datasets:
+                if dataset.name != name and dataset.name in spec.datasets:
+                    raise InputError(f'"{dataset.name}" is both a data set and a dimension of {name}. Rename one.')
+                study.datasets[dataset.name], study.aligned[dataset.name] = dataset, {}
+    _check_targets(study)
     for job in wanted:
-        with study.problems.gather():
+        with study.problems.gather(), suppress(LoaderNotRunError):
             _read_model(study, *job)
     return study

@@ -1,5 +1,6 @@
 """Match the rows of a prediction table to the rows of a data set, by key."""
 
+import math
 import re
 from dataclasses import dataclass
 from functools import partial
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Bools, Ints
+from tastebook.core.columns import B
 from tastebook.core.data import Dataset, Rows
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.threads import together
@@ -17,7 +19,10 @@ from tastebook.study.table import Table
 _NEAR_MISSES = (
     (r"(?<!\d)0+(?=\d)", "were leading zeros lost?"),
     (r"^$", "does the case differ?"),
-    (r"^.*[/\\]|\.\w{3,4}$", "does a folder or a file extension differ?"),
+    (
+        r"^.*[/\\]|\.\w{3,4}$",
+        "does a folder or a file extension differ? `ids: name` drops folders, and `ids: stem` extensions too.",
+    ),
 )
 
 
@@ -41,8 +46,22 @@ class Matcher:
             for side in sides
         ]
 
+    @property
+    def size(self) -> int:
+        """How many keys there could be. A pair_id whose sides are swapped has this added to its key."""
+        return math.prod(len(ids) for _, ids in self.fields.values())
+
+    def swapped(self, rows: Rows) -> Ints | None:
+        """The keys of these pairs with their sides swapped. None unless the table answers pairs."""
+        if "item_id" in self.fields:
+            return None
+        if "pair_id" in self.fields:
+            return self.keys(rows)[0] + self.size
+        turned = Rows(rows.columns | {"item": rows["item_b"], "item_b": rows["item"]})
+        return np.where(rows["item"] == rows["item_b"], -1, self.keys(turned)[0])
+
     def name(self, key: int) -> str:
-        codes = np.unravel_index(key, [len(ids) for _, ids in self.fields.values()])
+        codes = np.unravel_index(key % self.size, [len(ids) for _, ids in self.fields.values()])
         named = zip(self.fields.items(), codes, strict=True)
         return " and ".join(f"{column} {quoted([ids[code]])}" for (column, (_, ids)), code in named)
 
@@ -84,14 +103,19 @@ def _fields(table: Table, dataset: Dataset) -> dict[str, tuple[str, pd.Index]]:
         raise InputError(
             f"{table.name}: holds predictions for pairs, but {dataset.name} has ratings. Give item_id, score."
         )
+    if table.winner_first and any((rows["label"] == B).any() for rows in dataset.splits.values()):
+        raise InputError(
+            f"{table.name}: scores the chosen and the rejected image, but {dataset.name} has its pairs as sides a and "
+            "b. Add the columns chosen and rejected, with the images' IDs."
+        )
     if "pair_id" in table:
         fields["pair_id"] = ("pair", dataset.pair_ids)
         return fields
     return {**fields, "item_a": ("item", items), "item_b": ("item_b", items)}
 
 
-def _check_sides(table: Table, dataset: Dataset, pair: Ints) -> None:
-    """A table that names a pair's images or prompt must agree with the data set on them."""
+def _swapped(table: Table, dataset: Dataset, pair: Ints) -> Bools:
+    """Mark the rows that have a pair's images the other way round. Any other disagreement on a pair is an error."""
     if "prompt" in table and dataset.pair_prompts is not None:
         ours, theirs = dataset.pair_prompts[pair], values.code(table.frame["prompt"], table.name).text()
         differ = (pair >= 0) & (ours != "") & (theirs != "") & (ours.str[:20] != theirs.str[:20])
@@ -100,24 +124,26 @@ def _check_sides(table: Table, dataset: Dataset, pair: Ints) -> None:
                 f"{table.where(differ.argmax())}: the prompt is not the one that the judgements have for this pair_id "
                 f"({count(int(differ.sum()), 'row')}). Were the pairs numbered in another order?"
             )
-    for column, code in (("item_a", "item"), ("item_b", "item_b")):
-        if column in table:
-            expected = np.full(len(dataset.pair_ids) + 1, -1)
-            for rows in dataset.splits.values():
-                expected[rows["pair"]] = rows[code]
-            given = values.ids(table, column)
-            item = dataset.items.index.get_indexer(given.values)[given.codes]
-            if len(bad := np.flatnonzero((pair >= 0) & (item >= 0) & (item != expected[pair]))):
-                raise InputError(
-                    f"{table.where(bad[0])}: {column} is not the one that the judgements have for this pair_id. "
-                    "Are the sides swapped? Score each pair in the judgements' order."
-                )
+    if "item_a" not in table:
+        return np.zeros(len(table), dtype=bool)
+    expected = np.full((2, len(dataset.pair_ids) + 1), -1)
+    for rows in dataset.splits.values():
+        expected[:, rows["pair"]] = rows["item"], rows["item_b"]
+    sides = (values.ids(table, column) for column in ("item_a", "item_b"))
+    given = np.array([dataset.items.index.get_indexer(side.values)[side.codes] for side in sides])
+    straight, turned = (((given < 0) | (given == order[:, pair])).all(axis=0) for order in (expected, expected[::-1]))
+    if len(bad := np.flatnonzero((pair >= 0) & ~straight & ~turned)):
+        raise InputError(
+            f"{table.where(bad[0])}: item_a and item_b are not the images that the judgements have for this pair_id. "
+            "Were the pairs numbered in another order? To match by the images, list pair_id's column under `ignore`."
+        )
+    return ~straight
 
 
 def match(table: Table, dataset: Dataset) -> tuple[Matcher, Ints, Bools]:
     """Return the matcher, each table row's key, and whether the data set knows all of that row's IDs."""
     fields = _fields(table, dataset)
-    coded = together(*(partial(values.ids, table, column) for column in fields), rows=len(table))
+    coded = together(*(partial(values.ids, table, column, ids) for column, (_, ids) in fields.items()), rows=len(table))
     parts, unknown, known = [], {}, np.ones(len(table), dtype=bool)
     for (column, (_, ids)), given in zip(fields.items(), coded, strict=True):
         position = ids.get_indexer(given.values)
@@ -125,9 +151,10 @@ def match(table: Table, dataset: Dataset) -> tuple[Matcher, Ints, Bools]:
         parts.append((position[given.codes], len(ids)))
         if unknown[column]:
             known &= parts[-1][0] >= 0
+    matcher, keys = Matcher(fields, unknown), _combine(parts)
     if "pair_id" in fields:
-        _check_sides(table, dataset, parts[-1][0])
-    return Matcher(fields, unknown), _combine(parts), known
+        keys = keys + matcher.size * _swapped(table, dataset, parts[-1][0])
+    return matcher, keys, known
 
 
 def look_up(keys: Ints, rows: Ints, wanted: Ints) -> Ints:

@@ -34,8 +34,9 @@ def name_of(given: str, generic: tuple[str, ...] = ()) -> str:
     """Name a table after its file, or after its folder where the file's name is a pattern or a `generic` one."""
     path = Path(given).absolute()
     stem = path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
-    vague = stem.lower() in generic or not (path.exists() or set(stem).isdisjoint("*?["))
-    return (path.parent.name if vague else stem)[:200] or _UNNAMED
+    vague = stem.lower() in generic or not (path.exists() or set(stem).isdisjoint("*?[{"))
+    folder = next((folder for folder in path.parents if folder.exists() or "{" not in folder.name), path.parent)
+    return (folder.name if vague else stem)[:200] or _UNNAMED
 
 
 def dataset_name(gold: Any) -> str:
@@ -80,13 +81,15 @@ def from_python(study: Mapping[str, Any]) -> StudySpec:
         raise InputError(*describe(error, "A DataFrame's keys")) from None
 
 
-def _targets(document: dict[str, Any], options: Options) -> list[str]:
+def _targets(document: dict[str, Any], base: StudySpec | None, options: Options) -> list[str]:
     names = list(document["datasets"])
     if options.target is None:
         return names
-    if options.target not in names:
+    if (target := base.family(options.target) if base else options.target) is None:
         raise InputError(f'The study has no data set "{options.target}". {suggest(options.target, names)}')
-    return [options.target]
+    if target != options.target and any(model is None for model, _ in options.predictions):
+        raise InputError("Predictions for one dimension need their model's name. Write --pred NAME=FILE.")
+    return [target]
 
 
 def make_study(base: StudySpec | None, options: Options) -> StudySpec:
@@ -99,7 +102,7 @@ def make_study(base: StudySpec | None, options: Options) -> StudySpec:
         }
     else:
         document = base.model_dump(exclude_unset=True)
-    targets, models = _targets(document, options), document.setdefault("models", {})
+    targets, models = _targets(document, base, options), document.setdefault("models", {})
     if len(targets) > 1 and (options.dataset or options.predictions or options.splits):
         raise InputError(f"The study has the data sets {quoted(targets)}. Say which one is meant, with --dataset.")
     dataset = document["datasets"][targets[0]]
@@ -107,13 +110,15 @@ def make_study(base: StudySpec | None, options: Options) -> StudySpec:
     for model, file in options.predictions:
         if model is None:
             dataset.setdefault("predictions", []).append(file)
-        elif targets[0] in (files := models.setdefault(model, {}).setdefault("predictions", {})):
+        elif (target := options.target or targets[0]) in (
+            files := models.setdefault(model, {}).setdefault("predictions", {})
+        ):
             raise InputError(
-                f'A model named "{model}" already has predictions for {targets[0]}. Choose another name; '
+                f'A model named "{model}" already has predictions for {target}. Choose another name; '
                 "for several training runs of one model, put them in one table with a run column."
             )
         else:
-            files[targets[0]] = file
+            files[target] = file
     for model in options.lower_is_better:
         models.setdefault(model, {})["lower_is_better"] = True
     document["baselines"] = list(dict.fromkeys([*document.get("baselines", []), *options.baselines]))

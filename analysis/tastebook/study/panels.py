@@ -57,10 +57,11 @@ def _tuning(panel: Panel, models: dict[str, Aligned], split: str, log: Log) -> P
                     "Add those predictions, or set tie_threshold to a number."
                 )
             predictions[name] = found.take(keep)
+            models[name].account.used[panel.split] += models[name].account.taken(split, keep[None], None)
     return Panel(panel.dataset, split, rows.take(keep), predictions)
 
 
-def make_panel(
+def _panel(
     dataset: Dataset,
     split: str,
     models: dict[str, Aligned],
@@ -86,6 +87,8 @@ def make_panel(
     if not shared.any(axis=1).all():
         draw = int(shared.any(axis=1).argmin())
         raise InputError(f"{dataset.name}: draw {draw} of {split} has no predictions. Add them, or lower kshot.draws.")
+    for name, aligned in models.items():
+        aligned.account.used[split] = aligned.account.taken(split, shared, shots.draws.get(name) if shots else None)
     if shots:
         panel = replace(panel, queries=shared)
     elif not shared.all():
@@ -94,3 +97,15 @@ def make_panel(
     if isinstance(dataset.info.tie_threshold, str):
         panel = replace(panel, tuning=_tuning(panel, models, dataset.info.tie_threshold, log))
     return panel
+
+
+def make_panels(
+    dataset: Dataset, models: dict[str, Aligned], protocols: dict[str, Protocol], settings: Settings, log: Log
+) -> list[Panel]:
+    panels, problems = [], Problems()
+    for split in dataset.info.scored:
+        with problems.gather():
+            panels.append(_panel(dataset, split, models, protocols, settings, log))
+    problems.raise_any()
+    accounts = {name: aligned.account.settle(log.about(dataset.name, name)) for name, aligned in models.items()}
+    return [replace(panel, accounts=accounts) for panel in panels]

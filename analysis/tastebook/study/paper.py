@@ -12,10 +12,18 @@ from tastebook.study.table import Log
 _BOUNDED = ("srocc", "plcc", "krcc", ACCURACY)
 
 
-def named_tables(spec: StudySpec, problems: Problems) -> Iterator[NamedTable]:
+def is_unknown(name: str, spec: StudySpec, datasets: dict[str, Dataset]) -> bool:
+    """Whether a name is no data set's, and no dimension's. A file that could not be read may have any dimension."""
+    if (family := spec.family(name)) is None:
+        return True
+    read = [dataset.name for dataset in datasets.values() if dataset.info.goes_by(family)]
+    return bool(read) and name not in (family, *read)
+
+
+def named_tables(spec: StudySpec, datasets: dict[str, Dataset], problems: Problems) -> Iterator[NamedTable]:
     for name, table in spec.tables.items():
-        for unknown in set(table.datasets) - set(spec.datasets):
-            problems.add(f'tables.{name} names the unknown data set "{unknown}". {suggest(unknown, spec.datasets)}')
+        for unknown in (one for one in table.datasets if is_unknown(one, spec, datasets)):
+            problems.add(f'tables.{name} names the unknown data set "{unknown}". {suggest(unknown, datasets)}')
         yield NamedTable(name, tuple(table.models), table.reference, tuple(table.datasets), table.caption)
 
 
@@ -26,8 +34,8 @@ def published_values(
     for entry in spec.published:
         place = f'published value of "{entry.model}"'
         name = entry.dataset or (next(iter(spec.datasets)) if len(spec.datasets) == 1 else "")
-        if name not in spec.datasets:
-            problems.add(f"The {place} needs the `dataset` that it is for. {suggest(name, spec.datasets)}")
+        if is_unknown(name, spec, datasets) or any(dataset.info.family == name for dataset in datasets.values()):
+            problems.add(f"The {place} needs the `dataset` that it is for. {suggest('', datasets or spec.datasets)}")
         if entry.metric not in metrics and ":" not in "".join(metrics):  # a module:object has no name yet
             problems.add(f'The {place} is in "{entry.metric}", which is not scored. {suggest(entry.metric, metrics)}')
         if name not in datasets:

@@ -1,24 +1,28 @@
 """Lay one model's prediction table over the rows of a data set's splits."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Bools, Floats, Ints
-from tastebook.core.columns import UNREADABLE
-from tastebook.core.data import Dataset, Prediction, Rows
+from tastebook.core.columns import UNREADABLE, A, B
+from tastebook.core.data import TRAIN, Dataset, Prediction, Rows
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.sorting import sort_keys
-from tastebook.study import limits, values
+from tastebook.study import accounts, limits, values
 from tastebook.study.matching import Matcher, look_up, match
 from tastebook.study.table import Log, Table
 from tastebook.study.values import Coded
 
 ORDINARY = -1
 """The k of a prediction that is not few-shot."""
+
+
+class NoMatchError(InputError):
+    """A model's predictions answer none of a data set's judgements."""
 
 
 @dataclass(eq=False)
@@ -32,9 +36,24 @@ class Aligned:
     source: str
     matcher: Matcher
     shared: bool
+    account: accounts.Account
     splits: dict[str, dict[int, Prediction]] = field(default_factory=dict)
     draws: list[str] = field(default_factory=list)
     blanks: dict[int, str] = field(default_factory=dict)
+
+    def check_any(self, dataset: Dataset, keys: Ints) -> None:
+        """Refuse predictions that answer no judgement outside train. One for a split that was left out is not run."""
+        tested = (rows for split, rows in dataset.splits.items() if split != TRAIN and split not in dataset.info.scored)
+        wanted = (side for rows in tested for side in (*self.matcher.keys(rows), self.matcher.swapped(rows)))
+        if self.splits or any(side is not None and np.isin(side, keys).any() for side in wanted):
+            return
+        first = int(self.matcher.keys(dataset.splits[dataset.info.scored[0]])[0][0])
+        hint = self.matcher.hint(first)
+        raise NoMatchError(
+            f"{self.source}: no prediction matches {dataset.name}, which has {self.matcher.name(first)} in split "
+            f"{quoted(dataset.info.scored[:1])}. {hint}"
+            + ("Use the same IDs in both." if hint else "Is it for other rows, or another split or dimension?")
+        )
 
     def label(self, model: str) -> str:
         return f'{self.source} (the rows whose model is "{model}")' if self.shared else self.source
@@ -103,7 +122,7 @@ def _parts(run: Ints, k: Ints, draw: Ints, usable: Bools, name: str) -> Iterator
         yield int(r), int(shots), int(d), rows[positions]
 
 
-def _distinct(table: Table, matcher: Matcher, keys: Ints, rows: Ints | None, outputs: Floats) -> tuple[Ints, Ints]:
+def _distinct(table: Table, aligned: Aligned, keys: Ints, rows: Ints | None, outputs: Floats) -> tuple[Ints, Ints]:
     """Sort rows by key and keep one for each. Rows that share a key must agree."""
     keys, order = sort_keys(keys if rows is None else keys[rows])
     rows = order if rows is None else rows[order]
@@ -114,20 +133,48 @@ def _distinct(table: Table, matcher: Matcher, keys: Ints, rows: Ints | None, out
     if differ.any():
         at = again[differ][0]
         raise InputError(
-            f"{table.where(rows[at])} and {table.where(rows[at + 1])}: {matcher.name(keys[at])} has two different "
-            "predictions. Keep one, or tell them apart with a user_id, run, model, or k and draw column."
+            f"{table.where(rows[at])} and {table.where(rows[at + 1])}: {aligned.matcher.name(keys[at])} has two "
+            "different predictions. Choose rows with `where`, or tell them apart with a user_id, run, model, or k and "
+            "draw column."
         )
+    aligned.account.reasons[rows[again]] = accounts.REPEATED
     return np.delete(keys, again), np.delete(rows, again)
 
 
-def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = False) -> Aligned:
+def _taken(outputs: Floats, position: Ints) -> Floats:
+    found = outputs[position]
+    found[position < 0] = np.nan
+    return found
+
+
+def _with_swapped(prediction: Prediction, swapped: Floats) -> Prediction:
+    """Add the outputs for pairs that were shown the other way round."""
+    if prediction.verdicts:
+        swapped = np.select([swapped == A, swapped == B], [B, A], swapped)
+    orders = np.stack([prediction.values, swapped if prediction.verdicts else swapped[..., ::-1]])
+    return replace(prediction, values=np.where(np.isnan(orders[0]), orders[1], orders[0]), orders=orders)
+
+
+def _opened(table: Table, dataset: Dataset, lower_is_better: bool, log: Log) -> tuple[Aligned, Ints, Bools, Floats]:
+    """Return an empty alignment, and for each table row its key, whether it can be used, and its output."""
     matcher, keys, known = match(table, dataset)
-    outputs = _outputs(table, lower_is_better, log)
+    outputs, reasons = _outputs(table, lower_is_better, log), np.full(len(table), accounts.UNSCORED, np.int8)
+    aligned = Aligned(table.name, matcher, "model" in table, accounts.Account(log.file or table.public_name, reasons))
+    reasons[~known] = accounts.UNKNOWN
+    if "dimension" in table:
+        reasons[~table.frame["dimension"].to_numpy()] = accounts.OTHER_DIMENSION
+        known &= reasons != accounts.OTHER_DIMENSION
+    reasons[blank := np.flatnonzero(known & np.isnan(outputs.reshape(len(table), -1)[:, 0]))] = accounts.BLANK
+    aligned.blanks = {int(keys[row]) % matcher.size: table.where(row) for row in blank[:10_000]}
+    return aligned, keys, known, outputs
+
+
+def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = False) -> Aligned:
+    aligned, keys, known, outputs = _opened(table, dataset, lower_is_better, log)
     run = values.ids(table, "run") if "run" in table else _optional(table, "run")
     k, draw, split = _shots(table, dataset), _optional(table, "draw"), _optional(table, "split")
-    aligned = Aligned(table.name, matcher, "model" in table, draws=list(draw.values))
-    for row in np.flatnonzero(known & np.isnan(outputs.reshape(len(table), -1)[:, 0]))[:10_000]:
-        aligned.blanks[int(keys[row])] = table.where(row)
+    aligned.draws, matcher = list(draw.values), aligned.matcher
+    swapped: dict[str, Floats] = {}
     runs, draws = max(len(run.values), 1), max(len(draw.values), 1)
     verdicts = "score" not in table and "score_a" not in table
     prediction = partial(Prediction, personalised="user_id" in table, verdicts=verdicts)
@@ -138,18 +185,19 @@ def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = F
     wanted = [name for name in dataset.splits if name in dataset.info.scored or name == dataset.info.tie_threshold]
     for names in [[name] for name in wanted] if by_split else [wanted]:
         usable = known & np.isin(split.codes, [-1, named.get(values.fold(names[0]), -1)]) if by_split else known
-        targets = {name: matcher.keys(dataset.splits[name]) for name in names}
+        targets = {name: (matcher.keys(dataset.splits[name]), matcher.swapped(dataset.splits[name])) for name in names}
         for r, shots, d, part in _parts(run.codes, k, draw.codes, usable, table.name):
-            given, rows = _distinct(table, matcher, keys, part, outputs)
-            for name, sides in targets.items():
+            given, rows = _distinct(table, aligned, keys, part, outputs)
+            for name, (sides, turned) in targets.items():
                 positions = [look_up(given, rows, side) for side in sides]
-                if not any((position >= 0).any() for position in positions):
-                    continue
                 position = positions[0] if len(sides) == 1 else np.stack(positions, axis=-1)
-                found = outputs[position]
-                found[position < 0] = np.nan
-                if table.sparse and np.isnan(found).all():
+                found = _taken(outputs, position)
+                if turned is not None and ((other := look_up(given, rows, turned)) >= 0).any():
+                    swapped.setdefault(name, np.full((runs, 1, *found.shape), np.nan))[r, 0] = _taken(outputs, other)
+                    position = np.stack([position, other], axis=-1)
+                elif (position < 0).all() or (table.sparse and np.isnan(found).all()):
                     continue
+                aligned.account.matched.setdefault(name, []).append((shots, d, position))
                 by_k = aligned.splits.setdefault(name, {})
                 shape = (runs, 1 if shots == ORDINARY else draws)
                 if shape == (1, 1):
@@ -158,14 +206,7 @@ def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = F
                 if shots not in by_k:
                     by_k[shots] = prediction(np.full((*shape, *found.shape), np.nan))
                 by_k[shots].values[r, slice(None) if shots == ORDINARY or d < 0 else d] = found  # no draw: every draw
-
-    if not aligned.splits and not known.any():
-        column, (_, ids) = list(matcher.fields.items())[-1]
-        raise InputError(
-            f"{table.name}: no prediction matches {dataset.name}, which has {column} {quoted(ids[:3])}. "
-            f"{matcher.hint(0)}Use the same IDs in both."
-        )
-    if extra := int((~known).sum()):
-        message = f"{count(extra, 'row')} of {table.public_name} name an ID that the judgements lack, and are not used."
-        log.add("note", "unused_predictions", message)
+    for name, other_way in swapped.items():
+        aligned.splits[name][ORDINARY] = _with_swapped(aligned.splits[name][ORDINARY], other_way)
+    aligned.check_any(dataset, keys[known] if not aligned.splits else keys)
     return aligned

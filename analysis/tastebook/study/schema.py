@@ -36,7 +36,17 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
-def _predictor(value: Any) -> Any:
+def _as_cells(value: Any) -> list[str]:
+    return ["" if cell is None else str(cell) for cell in _listed(value)]
+
+
+def _separator(value: str) -> str:
+    if len(value := {"tab": "\t", "\\t": "\t", "space": " "}.get(value, value)) != 1 or value in '"\r\n':
+        raise ValueError('should be one character, "tab" or "space"')
+    return value
+
+
+def _code(value: Any) -> Any:
     if is_predictor(value) or (isinstance(value, str) and re.fullmatch(r"[\w.]+:[\w.]+", value)):
         return value
     raise ValueError("should be module:object, such as my_model:MyModel")
@@ -54,6 +64,8 @@ def _metric(value: Any) -> Any:
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Names = Annotated[list[Name], BeforeValidator(_listed)]
+Cells = Annotated[list[str], BeforeValidator(_as_cells)]
+Code = Annotated[Any, AfterValidator(_code)]
 Location = Annotated[str, Field(min_length=1), AfterValidator(_locate), PlainSerializer(_store)]
 
 
@@ -73,7 +85,8 @@ class File(Section):
     path: Location
     run: Name | None = None
     split: Name | None = None
-    columns: dict[str, str] = {}
+    where: dict[str, Cells] = {}
+    columns: dict[str, Annotated[Cells, Field(min_length=1)]] = {}
     labels: dict[str, Literal["a", "b", "tie", "both_bad"]] = {}
     layout: Literal["long", "users_by_items", "items_by_users", "model_columns", "raw_annotations"] | None = None
     attributes: Names = []
@@ -83,6 +96,14 @@ class File(Section):
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
+    header: Cells = []
+    skip_rows: Annotated[list[Annotated[int, Field(ge=1, le=100_000)]], BeforeValidator(_listed)] = []
+    separator: Annotated[str, AfterValidator(_separator)] | None = None
+    missing_values: Cells = []
+    ids: Literal["name", "stem"] | None = None
+    lower_is_better: bool = False
+    repeats: Literal["average"] | None = None
+    loader: Code = None
     _frame: Any = PrivateAttr(None)
 
     @model_validator(mode="before")
@@ -100,6 +121,11 @@ class File(Section):
     @property
     def frame(self) -> Any:
         return self._frame
+
+    @property
+    def named(self) -> list[str]:
+        """The columns that the keys name."""
+        return [*(name for listed in self.columns.values() for name in listed), *self.attributes, *self.where]
 
 
 Files = Annotated[list[File], BeforeValidator(_listed), Field(min_length=1)]
@@ -153,7 +179,7 @@ class DatasetSpec(Section):
 
 class ModelSpec(Section):
     predictions: dict[Name, Files] = {}
-    predictor: Annotated[Any, AfterValidator(_predictor)] = None
+    predictor: Code = None
     options: dict[str, Any] = {}
     datasets: Names = []
     protocol: Literal["episodes", "own"] | None = None
@@ -238,12 +264,17 @@ class StudySpec(Section):
                 None, [*dataset.files, *dataset.predictions, dataset.users, dataset.items, dataset.embeddings]
             )
         values = [self.metrics, self.parameters, *([model.predictor, model.options] for model in self.models.values())]
+        values += [file.loader for file in files]
         return not self._files_gone and all(file.frame is None for file in files) and _plain(values)
 
     @property
     def settings(self) -> Settings:
         shared = {name: getattr(self, name) for name in Settings.__dataclass_fields__ if name in StudySpec.model_fields}
         return Settings(ks=tuple(sorted(set(self.kshot.k))), draws=self.kshot.draws, **shared)
+
+    def family(self, name: str) -> str | None:
+        """The data set that a name stands for, alone or as DATASET/DIMENSION."""
+        return max((known for known in self.datasets if f"{name}/".startswith(f"{known}/")), key=len, default=None)
 
     def named_models(self) -> Iterator[tuple[str, str]]:
         """Yield each model name that the study uses without giving it predictions, and the setting that uses it."""

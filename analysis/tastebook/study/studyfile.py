@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from tastebook.core.errors import InputError, Problems, suggest
 from tastebook.study import limits
-from tastebook.study.readers.encoding import decode, read_bytes
+from tastebook.study.raw.encoding import decode, read_bytes
 from tastebook.study.schema import StudySpec
 
 

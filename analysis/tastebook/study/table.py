@@ -1,17 +1,21 @@
 """A table as it was read, which can say where each of its rows came from."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from tastebook.core.errors import InputError, quoted
+from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.core.findings import Finding, Severity
 from tastebook.core.study import InputFile, Kind
+from tastebook.study import names
+from tastebook.study.schema import File
 
-SOURCE = "\0source"
+HIDDEN = "\0"
+"""Begins the name of a column that is no attribute, but may tell rows apart."""
+SOURCE = HIDDEN * 2
 """The column that names each row's file, in a table that was joined from several."""
 
 
@@ -22,18 +26,26 @@ def refuse_repeated(columns: pd.Index, name: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The frame's index holds row numbers as the user would count them.
-
-    `decimal` is the decimal mark, where it is declared or follows from the separator. `sparse` says that a model may
-    leave a whole split blank, as where several models share a file. `dots_group` says that 1.000 is a thousand.
-    """
+    """The frame's index holds row numbers as the user would count them."""
 
     frame: pd.DataFrame
     name: str
     unit: str = "row"
     decimal: str | None = None
-    sparse: bool = False
+    """The decimal mark, where it is declared or follows from the separator."""
     dots_group: bool = False
+    """Whether 1.000 is a thousand."""
+    headless: bool = False
+    given: tuple[str, ...] = ()
+    """The columns that came from placeholders in the path."""
+    opaque: tuple[str, ...] = ()
+    """The file's columns of objects or bytes, which the frame lacks."""
+    missing: int = 0
+    """How many rows or cells were left out for holding one of the `missing_values`."""
+    sparse: bool = False
+    """Whether a model may leave a whole split blank, as where several models share a file."""
+    winner_first: bool = False
+    """Whether score_a is for the image that people chose, whichever side that was on."""
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -43,11 +55,25 @@ class Table:
 
     @property
     def columns(self) -> list[str]:
-        return [column for column in self.frame.columns if column != SOURCE]
+        return [column for column in self.frame.columns if not column.startswith(HIDDEN)]
 
     @property
     def public_name(self) -> str:
         return Path(self.name).name
+
+    def matching(self, column: str) -> str | None:
+        """The column of this name, but for case, spaces and punctuation."""
+        close = [name for name in self.columns if names.plain(name) == names.plain(column)]
+        return column if column in self else close[0] if len(close) == 1 else None
+
+    def find(self, column: str) -> str:
+        if (found := self.matching(column)) is not None:
+            return found
+        if column in self.opaque:
+            raise InputError(
+                f'{self.name}: "{column}" holds objects or bytes. Name one of its keys, or give a `loader`.'
+            )
+        raise InputError(f'{self.name}: has no column "{column}". {suggest(column, [*self.columns, *self.opaque])}')
 
     def where(self, position: Any) -> str:
         name = self.frame[SOURCE].iloc[position] if SOURCE in self else self.name
@@ -67,6 +93,8 @@ class Log:
     model: str | None = None
     file: str = ""
     """What findings call the file being read: the last part of the path as given, never a shard's own name."""
+    loaders: Path | None = None
+    """The folder that loaders are imported from. Without one, none is run."""
 
     def about(self, dataset: str | None, model: str | None = None) -> "Log":
         return replace(self, dataset=dataset, model=model)
@@ -77,14 +105,19 @@ class Log:
 
 @dataclass(frozen=True)
 class Origin:
-    """What reading predictions needs to know of the gold file.
+    """What reading predictions needs to know of the judgements."""
 
-    `human` names its columns that hold judgements or attributes. `keys` is the table, if its row order is defined.
-    """
-
+    kind: Kind | None = None
     human: Collection[str] = ()
+    """The gold file's columns that hold judgements or declared attributes."""
+    parts: Mapping[str, list[str]] = field(default_factory=dict)
+    """The columns of each ID that is made of several."""
     keys: Table | None = None
+    """Its rows, if their order is defined."""
     users: Collection[str] = ()
+    dimensions: Collection[str] = ()
+    is_answer: Callable[[Table, File], bool] = lambda table, file: False
+    """Says whether a table of predictions copies the judgements."""
 
 
 @dataclass(eq=False)
@@ -96,3 +129,10 @@ class Judgements:
     users: list[Table] = field(default_factory=list)
     items: list[Table] = field(default_factory=list)
     origin: Origin = field(default_factory=Origin)
+    presumed: str | None = None
+    """The header of a column that was taken for the dimension by its name alone."""
+    repeats: bool = False
+    """Whether rows with one key are known to be repeats."""
+    lower_is_better: bool = False
+    images: Path | None = None
+    """The folder that image paths start from, if it is not the file's."""

@@ -2,17 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tastebook.core.arrays import Floats, Ints
+from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.core.columns import BOTH_BAD, BOTH_GOOD, LABELS, TIE, UNREADABLE, A, B
 from tastebook.core.errors import InputError, count, quoted
-from tastebook.study.table import Table
+from tastebook.study.table import SOURCE, Table
 
 NOT_A_NUMBER = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "-", ".")
 _NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
@@ -36,17 +36,23 @@ class Coded(NamedTuple):
         """Each row's value, or "" for a blank."""
         return self.values.append(pd.Index([""], dtype="str"))[self.codes]
 
+    def respelt(self, spellings: pd.Index) -> "Coded":
+        """Give each value a new text. Equal ones merge, and a missing one is blank."""
+        recode, values = pd.factorize(spellings, sort=True)
+        return Coded(np.append(recode, -1)[self.codes], values)
+
 
 def _as_text(values: pd.Index) -> pd.Index:
-    text = values.astype(object).map(str).astype("str") if values.dtype != "str" else values
-    # A spreadsheet or a float column turns the ID 17 into 17.0.
-    text = text.str.strip().str.replace(r"^(-?(?:0|[1-9]\d*))\.0+$", r"\1", regex=True)
-    if not text.str.isascii().all():
-        text = text.map(lambda value: unicodedata.normalize("NFC", value))
-    return text
+    text = (values.astype(object).map(str).astype("str") if values.dtype != "str" else values).str.strip()
+    return text if text.str.isascii().all() else text.map(lambda value: unicodedata.normalize("NFC", value))
 
 
-def code(column: pd.Series, place: str) -> Coded:
+def whole(text: pd.Index) -> pd.Index:
+    """A spreadsheet or a float column turns 17 into 17.0."""
+    return text.str.replace(r"^(-?(?:0|[1-9]\d*))\.0+$", r"\1", regex=True)
+
+
+def as_typed(column: pd.Series, place: str) -> Coded:
     """Code cells by their text, without the space around it."""
     try:
         if isinstance(column.dtype, pd.CategoricalDtype):
@@ -56,22 +62,51 @@ def code(column: pd.Series, place: str) -> Coded:
         else:
             (codes, distinct), used = pd.factorize(column), None
     except (TypeError, pa.ArrowException):
-        raise InputError(f'{place}: column "{column.name}" holds lists or objects. Give one value a cell.') from None
+        raise InputError(
+            f'{place}: column "{column.name}" holds lists or objects. Give one value a cell, or a `loader`.'
+        ) from None
     text = _as_text(pd.Index(distinct))
-    recode, values = pd.factorize(text.where((text != "") & (True if used is None else used[:-1])), sort=True)
-    return Coded(np.append(recode, -1)[codes], values)
+    return Coded(codes, text).respelt(text.where((text != "") & (True if used is None else used[:-1])))
 
 
-def ids(table: Table, column: str) -> Coded:
-    """Code a column of IDs, which are text and never blank."""
+def code(column: pd.Series, place: str) -> Coded:
+    """Code cells so that 17 and 17.0 are one value."""
+    typed = as_typed(column, place)
+    return typed if (plain := whole(typed.values)).equals(typed.values) else typed.respelt(plain)
+
+
+def filled(table: Table, column: str) -> Coded:
+    """Code a column of names as they were typed. None may be blank."""
     cells = table.frame[column]
     if cells.dtype.kind == "f" and (cells.abs() > 2 ** (np.finfo(cells.to_numpy().dtype).nmant + 1)).any():
         raise InputError(f"{table.name}: {column} is stored as floats too large to keep all digits. Store it as text.")
-    coded = code(cells, table.name)
+    coded = as_typed(cells, table.name)
     if len(table) and coded.codes.min() < 0:
         blank = np.flatnonzero(coded.codes < 0)
         raise InputError(f"{table.where(blank[0])}: {column} is empty ({count(len(blank), 'row')}). Fill it in.")
     return coded
+
+
+def ids(table: Table, column: str, known: pd.Index | None = None) -> Coded:
+    """Code a column of IDs. 17.0 is the ID 17, unless one file has both, or 17.0 is among those `known`."""
+    typed = filled(table, column)
+    if (plain := whole(typed.values)).equals(typed.values):
+        return typed
+    apart = np.zeros(len(plain), dtype=bool) if known is None else typed.values.isin(known)
+    if plain.has_duplicates:
+        files = table.frame[SOURCE].array if SOURCE in table else ""
+        used = pd.DataFrame({"file": files, "code": typed.codes}).drop_duplicates()
+        apart[used["code"][used.assign(code=plain[used["code"]]).duplicated(keep=False)]] = True
+    return typed.respelt(typed.values.where(apart, plain))
+
+
+def among(column: pd.Series, wanted: Collection[str], place: str) -> Bools:
+    """Mark the cells that spell one of `wanted`, in any case, or equal it as a number. "" stands for a blank."""
+    codes, found = as_typed(column, place)
+    text, asked = pd.Index([*map(fold, found), ""], dtype="str"), pd.Index(map(fold, wanted), dtype="str")
+    decimals = r"-?(0|[1-9]\d{0,14})?(\.\d+)?"  # not 007, which is an ID
+    have, want = (pd.to_numeric(side.where(side.str.fullmatch(decimals)), errors="coerce") for side in (text, asked))
+    return (text.isin(asked) | have.isin(want.dropna()))[codes]
 
 
 def fold(text: str) -> str:
@@ -85,8 +120,7 @@ def categories(coded: Coded) -> Coded:
     spelling: dict[str, str] = {}
     for value in coded.values[np.argsort(-uses, kind="stable")]:
         spelling.setdefault(fold(value), value)
-    recode, values = pd.factorize(pd.Index([spelling[fold(value)] for value in coded.values], dtype="str"), sort=True)
-    return Coded(np.append(recode, -1)[coded.codes], values)
+    return coded.respelt(pd.Index([spelling[fold(value)] for value in coded.values], dtype="str"))
 
 
 def _with_decimal_point(text: pd.Series, table: Table, column: str) -> pd.Series:
@@ -119,6 +153,23 @@ def _number_text(cell: object) -> str:
     return str(cell[0] if isinstance(cell, list | np.ndarray) and len(cell) == 1 else cell)
 
 
+def _not_numbers(table: Table, column: str, bad: Ints, text: pd.Series) -> InputError:
+    cell, rows = table.frame[column].iloc[bad[0]], table.frame.index[bad]
+    if isinstance(cell, list | np.ndarray | dict):
+        remedy = "Give one number a cell, or read the file with a `loader`."
+    elif text.iloc[bad].str.fullmatch(r"[-+\d.,e]+").all():
+        remedy = "Write plain numbers, with one kind of decimal mark throughout."
+    elif len(bad) == len(table):
+        remedy = "If it is the wrong column, name the right one under `columns`."
+    elif bad[-1] == len(bad) - 1 < 3 and table.unit == "row":
+        remedy = f"If that is a further header, pass over it with `skip_rows: {rows.tolist()}`."
+    else:
+        remedy = "Correct it, or list it under `missing_values` if it stands for no answer."
+    return InputError(
+        f"{table.where(bad[0])}: {column} {quoted([cell])} is not a number ({count(len(bad), 'row')}). {remedy}"
+    )
+
+
 def numbers(table: Table, column: str) -> Floats:
     """Read a column of numbers. A blank cell, or one that says that it has no number, is NaN."""
     cells = table.frame[column]
@@ -133,10 +184,7 @@ def numbers(table: Table, column: str) -> Floats:
         text = _with_decimal_point(text.fillna("").str.normalize("NFKC").str.strip().str.lower(), table, column)
     absent = text.isin(NOT_A_NUMBER)
     if len(bad := np.flatnonzero(~absent & ~text.str.fullmatch(_NUMBER))):
-        raise InputError(
-            f"{table.where(bad[0])}: {column} {quoted([cells.iloc[bad[0]]])} is not a number "
-            f"({count(len(bad), 'row')}). Write plain numbers, with one kind of decimal mark throughout."
-        )
+        raise _not_numbers(table, column, bad, text)
     return pa.array(text.mask(absent)).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
@@ -171,8 +219,9 @@ def labels(table: Table, *, verdicts: bool) -> Ints:
     if verdicts:
         return found
     if len(bad := np.flatnonzero(found == UNREADABLE)):
+        remedy = "Declare what it means with `labels:` or --label, or list it under `missing_values` if it is no vote."
         raise InputError(
             f"{table.where(bad[0])}: label {quoted([coded.text()[bad[0]]])} is not one of {quoted(LABELS)} "
-            f"({count(len(bad), 'row')}). Correct it, or declare what it means with `labels:` or --label."
+            f"({count(len(bad), 'row')}). {remedy}"
         )
     return np.where(found == BOTH_GOOD, TIE, found)

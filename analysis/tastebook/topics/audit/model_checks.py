@@ -7,6 +7,7 @@ import numpy as np
 
 from tastebook.core.arrays import count_distinct
 from tastebook.core.columns import ACCURACY, SROCC, TIE, Measure, on_ratings
+from tastebook.core.copies import copies
 from tastebook.core.errors import count, quoted
 from tastebook.core.findings import Finding, finding
 from tastebook.engine.declare import check
@@ -69,44 +70,30 @@ def reversed_on_ratings(scorer: Scorer, model: str) -> Iterator[Finding]:
 
 @check("model", "pairs")
 def reversed_on_pairs(scorer: PairScorer, model: str) -> Iterator[Finding]:
-    choice, label = scorer.choices(model, 0), scorer.panel.rows["label"]
-    sided = ((choice < TIE) & (label < TIE)).astype(float)  # ties and unreadable verdicts have no direction
-    found = scorer.value(
-        means.mean((choice == label) * 1.0, sided, scorer.layouts[0], scorer.settings.over, "proportion")
-    )
+    answers, label = scorer.answers(model, 0), scorer.panel.rows["label"]
+    sided = answers.mean((answers.choices < TIE) & (label < TIE))  # ties and unreadable verdicts have no direction
+    right = np.divide(answers.credit(label, "decisive"), sided, out=0 * sided, where=sided > 0)
+    found = scorer.value(means.mean(right, sided, scorer.layouts[0], scorer.settings.over, "proportion"))
     shown = f"it is right on {found.value:.0%} of the pairs where both it and people took a side"
     return _reversed(scorer, model, 2 * found.value - 1, 2 * found.ci_high - 1, shown)
 
 
-@check("model", "ratings")
-def perfect_on_ratings(scorer: Scorer, model: str) -> Iterator[Finding]:
-    if not scorer.panel.predictions[model].personalised:
-        return
-    split, (keep, rows) = scorer.panel.split, scorer.draws[0]
-    x, y = scorer.panel.predictions[model].of(0)[keep], rows["rating"]
-    equal = np.count_nonzero(np.abs(x - y) < 1e-6)
-    estimates = scorer.scores(model).estimates
-    ranked = any(estimates[on_ratings(level, ACCURACY)].value > 0.999 for level in ("user", "pooled"))
-    if equal > 0.95 * len(x) or (ranked and len(rows) >= _BEYOND_LUCK):
+@check("model")
+def equal_to_gold(scorer: Scorer, model: str) -> Iterator[Finding]:
+    prediction, estimates = scorer.panel.predictions[model], scorer.scores(model).estimates
+    ranks = [on_ratings(level, ACCURACY) for level in ("user", "pooled") if prediction.personalised]
+    perfect = any(estimates[key].value > 0.999 for key in ranks if key in estimates)
+    perfect = perfect and len(scorer.draws[0][1]) >= _BEYOND_LUCK
+    if decisive := estimates.get(Measure("pair", ACCURACY, "decisive")):
+        perfect = decisive.value > 0.999 and decisive.n >= _BEYOND_LUCK
+    if perfect or copies(prediction, scorer.panel.rows):
         yield finding(
             "serious",
             "predictions_equal_gold",
-            f"In split “{split}”, the predictions all but equal the ratings, or follow their order perfectly. People "
-            "do not repeat their own ratings that well, so the answers have probably leaked. Check which column was "
-            "saved, and that the model never saw these rows.",
+            f"In split “{scorer.panel.split}”, the predictions repeat the human answers, or follow their order "
+            "perfectly. People do not agree with themselves that well, so the answers have probably leaked. Check "
+            "which column was saved, and that the model never saw these rows.",
             model,
-        )
-
-
-@check("model", "pairs")
-def perfect_on_pairs(scorer: Scorer, model: str) -> Iterator[Finding]:
-    decisive = scorer.scores(model).estimates[Measure("pair", ACCURACY, "decisive")]
-    if decisive.value > 0.999 and decisive.n >= _BEYOND_LUCK:
-        message = (
-            f"In split “{scorer.panel.split}”, the model agrees with every decisive human label, which people do not."
-        )
-        yield finding(
-            "serious", "predictions_equal_gold", f"{message} Check that it is not a copy of the labels.", model
         )
 
 

@@ -18,13 +18,12 @@ def _checks(view: View) -> list[tuple[str, str, bool]]:
     splits, datasets = view.rows("splits"), view.infos
     trained = [dataset for dataset in datasets if TRAIN in set(splits["split"][splits["dataset"] == dataset.name])]
     rated = [dataset for dataset in datasets if dataset.headline.level == "user"]
-    personal = bool(view.rows("coverage")["personalised"].any())
     return [
         ("unseen_users_in_train", "“Unseen” users who appear in train", any(d.unseen and d.has_users for d in trained)),
         ("seen_and_unseen_mixed", "Seen and unseen users in one split", any(d in rated for d in trained)),
         ("test_rows_in_train", "Scored rows or pairs that appear in train", bool(trained)),
         ("no_user_level", "Ratings that were averaged over users", bool(view.datasets("ratings"))),
-        ("predictions_equal_gold", "Personalised predictions that equal the ratings", bool(rated) and personal),
+        ("predictions_equal_gold", "Predictions that repeat the human answers", bool(view.models)),
         (
             "ranking_flips",
             "A ranking that flips between user and population level",

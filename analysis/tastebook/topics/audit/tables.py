@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from itertools import product
 
-from tastebook.core.findings import SEVERITIES, Finding, finding
+import pandas as pd
+
+from tastebook.core.findings import SEVERITIES, UNPUBLISHED, Finding, finding
 from tastebook.engine.declare import table
 from tastebook.engine.units import Engine
 
@@ -17,7 +19,11 @@ def _not_run(engine: Engine) -> Iterator[Finding]:
             yield Finding("note", "not_run", panel.dataset.name, model, message)
 
 
-@table("findings", rows=Finding, sees="engine", publish="whole")
+def _without_private(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
+    return table.assign(message=table["message"].str.replace(f"(?s){UNPUBLISHED}.*", "", regex=True))
+
+
+@table("findings", rows=Finding, sees="engine", publish=_without_private)
 def findings(engine: Engine) -> list[Finding]:
     """What to know before trusting the numbers, most serious first."""
     found = [*engine.findings, *_not_run(engine), *engine.checked()]

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from tastebook.core.arrays import Floats, Ints
-from tastebook.core.columns import TIE, A, Value
+from tastebook.core.columns import TIE, Value
 from tastebook.engine.declare import table
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
-from tastebook.stats import curves, means, pairs
+from tastebook.stats import curves, means
 from tastebook.stats.estimate import Estimate, average
 from tastebook.stats.ratings import group_means
 
@@ -77,11 +77,14 @@ def first_position(scorer: PairScorer, model: str) -> Estimate:
     """
     label, runs = scorer.panel.rows["label"], []
     for run in range(scorer.panel.predictions[model].runs):
-        choice = scorer.choices(model, run)
-        counted = (label < TIE) & (choice < TIE)
-        sides = np.bincount(label[counted], minlength=2)
-        weights = counted / sides[np.minimum(label, 1)] if sides.all() else np.zeros(len(label))
-        runs.append(means.mean((choice == A) * 1.0, weights, scorer.layouts[0], scorer.settings.over, "plain"))
+        choices, shares = scorer.answers(model, run)
+        first = np.arange(len(choices))[:, None]
+        counted, won = shares * ((label < TIE) & (choices < TIE)), (label == first) * 1
+        sides = np.bincount(won.ravel(), counted.ravel(), minlength=2)
+        weights = counted / sides[won] if sides.all() else 0 * counted
+        total = weights.sum(axis=0)
+        picked = np.divide((weights * (choices == first)).sum(axis=0), total, out=0 * total, where=total > 0)
+        runs.append(means.mean(picked, total, scorer.layouts[0], scorer.settings.over, "plain"))
     return average(runs)
 
 
@@ -93,7 +96,7 @@ def _on_pairs(scorer: PairScorer, model: str) -> Iterator[Point]:
         for run in range(prediction.runs):
             fifth = np.full(len(label), -1)
             fifth[label < TIE] = _quantile_bins(np.abs(np.diff(prediction.of(run))[label < TIE, 0]), 5)
-            credit, layout = pairs.credit(scorer.choices(model, run), label, "decisive"), scorer.layouts[0]
+            credit, layout = scorer.answers(model, run).credit(label, "decisive"), scorer.layouts[0]
             runs.append(
                 [means.mean(credit, (fifth == i) * 1.0, layout, scorer.settings.over, "proportion") for i in range(5)]
             )

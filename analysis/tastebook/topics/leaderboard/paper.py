@@ -1,11 +1,12 @@
-"""The table of each rated data set in a paper."""
+"""A paper's table of each rated data set, and of dimensions side by side."""
 
 from dataclasses import replace
 
 from tastebook.core.columns import SROCC, Measure
+from tastebook.core.files import slug
 from tastebook.render import words
 from tastebook.render.league import Listing, Named, each_listing, league
-from tastebook.render.tabular import Column, split_spans
+from tastebook.render.tabular import Column, dimension_columns, dimension_header, split_spans
 from tastebook.render.view import View
 
 
@@ -25,5 +26,14 @@ def _ratings(listing: Listing) -> Named:
             yield view.name("ratings"), replace(table, spans=split_spans(places, len(measures)))
 
 
+def _dimensions(listing: Listing) -> Named:
+    for family, columns in dimension_columns(listing.view).items():
+        measure, unit = columns[0].measure, " in percent" if columns[0].measure.level == "pair" else ""
+        opening = f"{words.capital(listing.view.called(measure))}{unit} on each dimension of {family}."
+        if table := league(listing, columns, dimension_header(columns), opening):
+            yield slug("dimensions", family), table
+
+
 def tables(view: View) -> Named:
-    return each_listing(view, _ratings)
+    yield from each_listing(view, _ratings)
+    yield from each_listing(view, _dimensions)

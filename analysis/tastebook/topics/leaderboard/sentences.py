@@ -6,11 +6,13 @@ import pandas as pd
 
 from tastebook.core.errors import count
 from tastebook.render import words
-from tastebook.render.blocks import Blocks, Grid
+from tastebook.render.blocks import Blocks, Grid, Heading
 from tastebook.render.rows import records, where
 from tastebook.render.standing import verdict
 from tastebook.render.tabular import (
     Column,
+    dimension_columns,
+    dimension_header,
     grid,
     lower_note,
     protocol_notes,
@@ -87,6 +89,20 @@ def _side_by_side(view: View, table: pd.DataFrame) -> Blocks:
                 grid(view, table, found) + reported(columns),
                 split_spans(places, len(measures)),
                 folded=fold,
+            )
+
+
+@tabulates("metrics", "dimensions", per="study")
+def _dimensions(view: View, table: pd.DataFrame) -> Blocks:
+    for family, columns in dimension_columns(view).items():
+        found = [where(table, dataset=one.place.dataset.name, split=one.place.split) for one in columns]
+        if len(shown := pd.concat(found)):
+            yield Heading(f"{family}, by dimension")
+            yield Grid(
+                f"{words.capital(view.measured(shown))} on each dimension of {family}, with {view.intervals(shown)}. "
+                f"Each is scored by itself, and the best in each column is bold.{lower_note(view, shown)}",
+                ["Model", *dimension_header(columns)],
+                grid(view, shown, found),
             )
 
 

@@ -24,16 +24,18 @@ def _inputs(view: View, table: pd.DataFrame) -> Blocks:
 
 def _scored(row: Any) -> list[str]:
     if not words.given(row.rows):
-        return [words.NO_VALUE] * 4
-    return [row.rows_digest, f"{row.rows_scored:,} of {row.rows:,}", str(row.n_runs), words.share(row.tied_share)]
+        return [words.NO_VALUE] * 5
+    counts = f"{row.rows_scored:,} of {row.rows:,}", f"{row.rows_used:,} of {row.rows_read:,}"
+    return [row.rows_digest, *counts, str(row.n_runs), words.share(row.tied_share)]
 
 
 @tabulates("coverage")
 def _rows_scored(place: View, table: pd.DataFrame) -> Blocks:
     yield Grid(
         f"The rows of {place.title} that each model was scored on. Equal digests mean the same rows. With few-shot "
-        "draws the count is for one draw. “Tied” is the share of a model’s scores, or pairs, that tie.",
-        [place.title, "Status", "Digest", "Rows scored", "Runs", "Tied"],
+        "draws the count is for one draw. Predictions are counted over all splits. “Tied” is the share of a model’s "
+        "scores, or pairs, that tie.",
+        [place.title, "Status", "Digest", "Rows scored", "Predictions used", "Runs", "Tied"],
         [[row.model, row.status, *_scored(row)] for row in records(table)],
         text_columns=3,
     )

@@ -26,6 +26,9 @@ class Coverage(NamedTuple):
     tied_share: float
     rows_digest: str
     users: int
+    rows_read: int
+    rows_used: int
+    rows_unused: int
 
 
 def _with_not_run(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
@@ -40,8 +43,12 @@ def _with_not_run(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
 
 @table("coverage", rows=Coverage, sees="model", publish="whole", finish=_with_not_run)
 def coverage(scorer: Scorer, model: str) -> Iterator[Coverage]:
-    """The rows that each model was scored on. Models with one `rows_digest` had the same rows."""
+    """The rows that each model was scored on. Models with one `rows_digest` had the same rows.
+
+    `rows_read`, `rows_used` and `rows_unused` count a model's predictions for the whole data set.
+    """
     panel, digest = scorer.panel, hashlib.sha256()
+    read, used = panel.accounts[model]
     for _, rows in scorer.draws:
         digest.update(np.stack([rows["user"], rows.columns.get("pair", rows["item"])]).tobytes())
     yield Coverage(
@@ -53,6 +60,9 @@ def coverage(scorer: Scorer, model: str) -> Iterator[Coverage]:
         tied_share=scorer.tied_share(model),
         rows_digest=digest.hexdigest()[:12],
         users=count_distinct(np.concatenate([rows["user"] for _, rows in scorer.draws])),
+        rows_read=read,
+        rows_used=used,
+        rows_unused=read - used,
     )
 
 
