@@ -1,218 +1,100 @@
 """How often intervals cover the truth, and how often tests find a difference that is, or is not, there.
 
-`python benchmarks/calibration.py` rewrites book/calibration.md, and exits with 1 if a case is out of bounds.
+`python benchmarks/calibration.py [WORD…]` reruns the cases whose names hold a word, or else all. It stores their rates
+in calibration.json, rewrites book/calibration.md, and exits with 1 if a case is out of bounds.
 The truth of each case comes from NumPy and SciPy on far more simulated data, not from tastebook.
 """
 
 import argparse
+import json
 import sys
-from collections import defaultdict
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
-import numpy as np
-from scipy import stats
-
-from calibration_gains import GAINS, gain_case, personalisation
+from calibration_designs import DESIGNS
+from calibration_gains import GAINS
 from calibration_groups import AGREEMENT, GROUPS, agreement_case, group_case
+from calibration_metrics import METRICS, PAIRS, RATINGS, RULES, pair_case, rating_case
 from tastebook.core.threads import cores
-from tastebook.stats import inference, means, pairs
-from tastebook.stats.metrics import COMPILED
-from tastebook.stats.ratings import Ratings
-from worlds import PairWorld, RatingWorld
+from truths import coverage_case
 
-METRICS = [metric.name for metric in COMPILED]
-RATINGS = {
-    "Dense: 40 users, 60 images, about 50 each": RatingWorld(40, 60, 1, 45, 55),
-    "Sparse: 30 users, 250 images, about 85 each": RatingWorld(30, 250, 1, 60, 110),
-    "Very sparse: 150 users, 750 images on 250 prompts, about 60 each, continuous scale": RatingWorld(
-        150, 250, 3, 20, 100, continuous=True
+STORE, PAGE = Path(__file__).with_suffix(".json"), Path(__file__).parents[1] / "book" / "calibration.md"
+_METRICS = dict(zip(METRICS, ["SROCC", "PLCC", "tau-b", "Accuracy"], strict=True))
+_AGREEMENT = {"icc_2_1": "ICC(2,1)", "krippendorff_alpha": "Alpha", "crowd_srocc": "Crowd SROCC"}
+FAMILIES = [
+    (RATINGS, rating_case, _METRICS, "Ratings, as **coverage / false positives / power** in percent."),
+    (PAIRS, pair_case, {rule: f"`{rule}`" for rule in RULES}, "Pairs, in the same way."),
+    (
+        GROUPS,
+        group_case,
+        _METRICS,
+        "Tests between groups, as **false positives / power**. For power, the model is noisier for one group. "
+        "A regression's false positive is an interval that misses the true coefficient.",
     ),
-    "5 to 10 ratings a user: 200 users, 150 images": RatingWorld(200, 150, 1, 5, 10),
-    "Few prompts: 30 users, 12 prompts of 6 images, about 60 each": RatingWorld(30, 12, 6, 50, 70),
-    "Few users: 10 users, 27 prompts of 5 images, about 120 each": RatingWorld(10, 27, 5, 110, 130),
-}
-PAIRS = {
-    "500 pairs, nearly a prompt each, users unknown": PairWorld(500, 5000, 0),
-    "1,500 pairs on 100 prompts, users unknown": PairWorld(1500, 100, 0, per_prompt=6),
-    "Few prompts: 400 pairs on 12 prompts, users unknown": PairWorld(400, 12, 0, per_prompt=8),
-    "2,000 pairs share 100 prompts and 40 users": PairWorld(2000, 100, 40),
-    "2,000 pairs share 400 prompts and 100 users of very unequal activity": PairWorld(2000, 400, 100, skewed=True),
-    "Accuracy near 1: 300 pairs share 100 prompts and 30 users": PairWorld(300, 100, 30, noise=0.04),
-}
-STATISTICS = ("icc_2_1", "krippendorff_alpha", "crowd_srocc")
-RULES = ("decisive", "half", "strict", "pickapic", "exact", "hpd")
-
-
-def reference(x, y):
-    """The four metrics of a long table, from SciPy. Somers' D is tau-b with the ties of x put back."""
-    tau = stats.kendalltau(x, y).statistic
-    untied_x, untied_y = (len(v) ** 2 - (np.unique(v, return_counts=True)[1] ** 2.0).sum() for v in (x, y))
-    accuracy = 0.5 + 0.5 * tau * np.sqrt(untied_x / untied_y)
-    return stats.spearmanr(x, y).statistic, stats.pearsonr(x, y).statistic, tau, accuracy
-
-
-def brute_force(x, y):
-    """The four metrics of one user, from all pairs of ratings."""
-    sx, sy = np.sign(x[:, None] - x), np.sign(y[:, None] - y)
-    if not sy.any():
-        return (np.nan,) * 4
-    balance, untied = (sx * sy).sum(), np.abs(sy).sum()
-    srocc, plcc = np.corrcoef([sx.sum(axis=1), sy.sum(axis=1), x, y])[[0, 2], [1, 3]]
-    return srocc, plcc, balance / np.sqrt(np.abs(sx).sum() * untied), 0.5 + 0.5 * balance / untied
-
-
-def rating_truth(world, panel, rng, studies):
-    """Each level's true values. Here every user rates images of their own, so all users are independent."""
-    users, items = 10 * studies, world.prompts * world.per_prompt
-    per_user, sample = [], []
-    for _ in range(users // 100):
-        user, item = world.choose_items(rng, 100, items)
-        y, (x, *_) = world.rate(rng, world.raters(rng, 100), user, user * items + item, 100 * items)
-        cuts = np.flatnonzero(np.diff(user)) + 1
-        per_user += [brute_force(*rows) for rows in zip(np.split(x, cuts), np.split(y, cuts), strict=True)]
-        sample.append((x, y))
-    item_means = []
-    for _ in range(max(10, 100 * studies // items)):
-        _, item, y, (x, *_) = world.draw(rng, panel)
-        raters = np.bincount(item)
-        item_means.append([np.bincount(item, v)[raters > 0] / raters[raters > 0] for v in (x, y)])
-    return {
-        "user": np.nanmean(per_user, axis=0),
-        "pooled": reference(*np.concatenate(sample, axis=1)),
-        "population": reference(*np.concatenate(item_means, axis=1)),
-    }
-
-
-def outcome(truth, good, twin, worse):
-    low, high = inference.interval(good, 0.95)
-    false, true = (inference.compare(good, other, 0.95).p_value < 0.05 for other in (twin, worse))
-    return low <= truth <= high, false, true
-
-
-def rating_case(world, studies, seed=0):
-    """Map (level, metric) to coverage, false-positive rate and power."""
-    rng = np.random.default_rng(seed)
-    panel = world.raters(rng, world.users)
-    truth = rating_truth(world, panel, rng, max(studies, 1000))
-    seen = defaultdict(list)
-    for _ in range(studies):
-        # The population level claims "these raters, new images", so its studies keep one panel.
-        for raters, levels in ((None, ("user", "pooled")), (panel, ("population",))):
-            layout, item, y, predictions = world.draw(rng, raters)
-            ratings = Ratings(y, item, layout, "two-way")
-            scored = [
-                {"user": users.mean(), "population": population, "pooled": pooled}
-                for users, pooled, population in map(ratings.all_levels, predictions)
-            ]
-            for level in levels:
-                for m, metric in enumerate(METRICS):
-                    seen[level, metric].append(outcome(truth[level][m], *(model[level][metric] for model in scored)))
-    return {key: np.mean(outcomes, axis=0) for key, outcomes in seen.items()}
-
-
-def pair_truth(world, rng, studies):
-    """Accuracy under each rule, from the rules' definitions. The `exact` judge calls close pairs a tie."""
-    parts = [world.draw(rng, 20) for _ in range(max(studies // 10, 100))]
-    label = np.concatenate([labels for _, labels, _ in parts])
-    gap = np.concatenate([scores[0][:, 0] - scores[0][:, 1] for _, _, scores in parts])
-    right, tie = np.where(gap > 0, 0, 1) == label, label == 2
-    verdict = np.where(np.abs(np.tanh(gap / 2)) <= 0.1 * world.noise, 2, np.where(gap > 0, 0, 1))
-    # A mean over users gives each the same weight, however many of their pairs are decisive.
-    user = np.concatenate([layout.user + i * layout.users for i, (layout, _, _) in enumerate(parts)])[~tie]
-    counts = np.bincount(user)
-    return {
-        ("pair", "decisive"): right[~tie].mean(),
-        ("pair", "half"): right[~tie].mean(),
-        ("pair", "strict"): right.mean(),
-        ("pair", "pickapic"): (right + 0.5 * tie).mean(),
-        ("pair", "exact"): (verdict == label).mean(),
-        ("pair", "hpd"): (right | tie).mean(),
-        ("user", "decisive"): (np.bincount(user, right[~tie])[counts > 0] / counts[counts > 0]).mean(),
-    }
-
-
-def pair_case(world, studies, seed=0):
-    rng = np.random.default_rng(seed)
-    truth = pair_truth(world, rng, studies)
-    keys = [("pair", rule) for rule in RULES] + [("user", "decisive")] * bool(world.users)
-    seen = defaultdict(list)
-    for _ in range(studies):
-        layout, label, scores = world.draw(rng)
-        for level, rule in keys:
-            within = layout.user if level == "user" else layout.cluster if rule == "hpd" else None
-            weights = pairs.weights(label, rule, within)
-            choices = [pairs.choices(model, 0.1 * world.noise * (rule == "exact")) for model in scores]
-            estimates = [
-                means.mean(pairs.credit(choice, label, rule), weights, layout, "two-way", "proportion")
-                for choice in choices
-            ]
-            seen[level, rule].append(outcome(truth[level, rule], *estimates))
-    return {key: np.mean(outcomes, axis=0) for key, outcomes in seen.items()}
+    (AGREEMENT, agreement_case, _AGREEMENT, "Agreement, as **coverage**."),
+    (
+        DESIGNS | GAINS,
+        coverage_case,
+        _METRICS | {"value": "Other"},
+        "Everything else, as **coverage** of the true value, unless a row says what it counts. A test rejects a true "
+        "null when its interval misses. The report labels the rows that are marked rough or cautious.",
+    ),
+]
 
 
 def run(name, studies):
-    cases = ((RATINGS, rating_case), (PAIRS, pair_case), (GROUPS, group_case), (AGREEMENT, agreement_case))
-    cases += ((GAINS, gain_case),)
-    return next(case(worlds[name], studies) for worlds, case in cases if name in worlds)
+    cases, case, *_ = next(family for family in FAMILIES if name in family[0])
+    rates = {}
+    for (row, column), found in case(cases[name], studies).items():
+        rates.setdefault(row, {})[column] = [round(100 * float(rate), 1) for rate in found]
+    return name, {"studies": studies, "rates": rates}
 
 
-def table(results, columns, titles, kind="Level"):
-    lines = [f"| Design | {kind} | " + " | ".join(titles) + " |", "|---|---|" + "---|" * len(columns)]
-    for name, cells in results.items():
-        for i, level in enumerate(dict.fromkeys(level for level, _ in cells)):
-            rates = [" / ".join(f"{100 * rate:.1f}" for rate in cells.get((level, column), ())) for column in columns]
-            lines.append(f"| {'' if i else name} | {level} | " + " | ".join(rates) + " |")
-    return "\n".join(lines)
+def page(results):
+    for cases, _, columns, opening in FAMILIES:
+        yield f"{opening}\n\n| Design | Studies | Of | {' | '.join(columns.values())} |\n|{'---|' * (3 + len(columns))}"
+        for name in filter(results.__contains__, cases):
+            for i, (row, rates) in enumerate(results[name]["rates"].items()):
+                design = ["", ""] if i else [name, f"{results[name]['studies']:,}"]
+                yield (
+                    f"| {' | '.join([*design, row, *(' / '.join(map(str, rates.get(one, ()))) for one in columns)])} |"
+                )
+        yield ""
 
 
-def gain_table(results):
-    lines = ["| Design | True value | Mean estimate | Covers the true value | Covers the mean estimate |"]
-    lines.append("|---|---|---|---|---|")
-    for name in GAINS:
-        truth, mean, of_truth, of_mean = results[name]
-        lines.append(f"| {name} | {truth:.3f} | {mean:.3f} | {100 * of_truth:.1f} | {100 * of_mean:.1f} |")
-    return "\n".join(lines)
+def within_bounds(name, row, rates):
+    if name in GROUPS or row.startswith("false"):
+        return rates[0] <= 7.5
+    if "rough" in row or row.startswith("share"):
+        return True
+    lowest, highest = (90, 100) if name.startswith("Accuracy near 1") else (92, 100 if "cautious" in row else 98)
+    return lowest <= rates[0] <= highest and (*rates, 0)[1] <= 7.5
 
 
 def out_of_bounds(results):
-    for name, cells in results.items():
-        if name in GAINS:
-            # The personalisation gain is biased by its definition, so only the width of its interval has bounds.
-            coverage = cells.of_mean if GAINS[name][0] is personalisation else cells.of_truth
-            if not 0.92 <= coverage <= 0.98:
-                yield f"{name}: {cells}"
-            continue
-        lowest, highest = (0.90, 1) if name.startswith("Accuracy near 1") else (0.92, 0.98)
-        for key, rates in cells.items():
-            coverage, false = (0.95, rates[0]) if name in GROUPS else (*rates, 0)[:2]
-            if not lowest <= coverage <= highest or false > 0.075:
-                yield f"{name}, {key}: {rates}"
+    for name in (name for cases, *_ in FAMILIES for name in cases):
+        if name not in results:
+            yield f"{name}: not run"
+        for row, cells in results.get(name, {"rates": {}})["rates"].items():
+            yield from (
+                f"{name}, {row}, {key}: {rates}" for key, rates in cells.items() if not within_bounds(name, row, rates)
+            )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("words", nargs="*")
     parser.add_argument("--studies", type=int, default=2000)
-    studies = parser.parse_args().studies
-    names = [*GROUPS, *AGREEMENT, *RATINGS, *GAINS, *PAIRS]
+    options, known = parser.parse_args(), [name for cases, *_ in FAMILIES for name in cases]
+    names = [name for name in known if any(word in name for word in options.words or [""])]
+    results = json.loads(STORE.read_text("utf-8"))
     with ProcessPoolExecutor(cores()) as pool:
-        results = dict(zip(names, pool.map(run, names, [studies] * len(names)), strict=True))
-    text = "\n\n".join(
-        [
-            f"Each cell gives **coverage / false positives / power** in percent, over {studies:,} simulated studies.",
-            table({name: results[name] for name in RATINGS}, METRICS, ["SROCC", "PLCC", "tau-b", "Accuracy"]),
-            table({name: results[name] for name in PAIRS}, RULES, [f"`{rule}`" for rule in RULES]),
-            "Tests between groups, as **false positives / power**. For power, the model is noisier for one group. "
-            "A regression's false positive is an interval that misses the true coefficient.",
-            table({name: results[name] for name in GROUPS}, METRICS, ["SROCC", "PLCC", "tau-b", "Accuracy"], "Test"),
-            "Agreement, as **coverage**.",
-            table({name: results[name] for name in AGREEMENT}, STATISTICS, ["ICC(2,1)", "Alpha", "Crowd SROCC"], "Of"),
-            "Gains in user SROCC, the drop in accuracy, and preferences, with **coverage** in percent.",
-            gain_table(results),
-        ]
-    )
-    print(text)
-    (Path(__file__).parents[1] / "book" / "calibration.md").write_text(text + "\n", encoding="utf-8")
+        for done in as_completed(pool.submit(run, name, options.studies) for name in names):
+            print(*done.result(), flush=True)
+            results = json.loads(STORE.read_text("utf-8")) | dict([done.result()])
+            lines = (f"{json.dumps(name)}: {json.dumps(results[name])}" for name in known if name in results)
+            STORE.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
+    PAGE.write_text("\n".join(page(results)), "utf-8")
     failures = list(out_of_bounds(results))
     print("\n".join(failures) or "Every case is within bounds.")
     return bool(failures)

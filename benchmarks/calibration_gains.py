@@ -1,159 +1,153 @@
 """Coverage of the intervals on gains, drops and preferences, through tastebook's public calls."""
 
-import tempfile
-from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
-
 import numpy as np
 import pandas as pd
-import yaml
-from scipy import stats
 
 from tastebook import evaluate, load
+from truths import TASTE, TasteWorld, covered, liking, long, per_user
 from worlds import TASTES, PairWorld, pair_table
 
-_K, _DRAWS = 10, 5
-_TASTE, _NOISE = 0.4, 0.7
+_DRAWS = 5
 
 
-@dataclass(frozen=True)
-class TasteWorld:
-    """Ratings as users × `each` matrices, with the parts that a model can know kept apart."""
-
-    users: int
-    images: int
-    each: int
-
-    def draw(self, rng, *, shared_images=True):
-        """Return the items, the ratings, a model's unpersonalised scores, the images' traits and the users' tastes."""
-        item = rng.random((self.users, self.images)).argsort(axis=1)[:, : self.each]
-        item += 0 if shared_images else self.images * np.arange(self.users)[:, None]
-        quality, error, *traits = rng.normal(size=(2 + TASTES, item.max() + 1))[:, item]
-        traits, taste = np.stack(traits, axis=-1), rng.normal(0, _TASTE, (self.users, TASTES))
-        rating = 3 + 0.7 * quality + _liking(traits, taste) + rng.normal(0, _NOISE, item.shape)
-        return item, rating + rng.normal(0, 0.4, (self.users, 1)), 0.7 * quality + 0.6 * error, traits, taste
+def _mean(world, draw):
+    """The true values of a model's two versions, which `draw` returns after the ratings."""
+    studies = (draw() for _ in range(30_000 // world.users))
+    return np.mean([[per_user(x, y).mean(axis=1) for x in scores] for y, *scores in studies], axis=0)
 
 
-def _liking(traits, taste):
-    return (traits * taste[:, None]).sum(axis=-1)
-
-
-def _long(item, **columns):
-    ids = {"user_id": np.arange(len(item)).repeat(item.shape[1]), "item_id": item.ravel()}
-    return pd.DataFrame(ids | {name: values.ravel() for name, values in columns.items()})
-
-
-def _srocc(x, y):
-    """The mean over the rows of two matrices."""
-    return stats.pearsonr(stats.rankdata(x, axis=1), stats.rankdata(y, axis=1), axis=1).statistic.mean()
-
-
-def _outcome(row, truth, columns="value ci_low ci_high"):
-    return truth, *(row[column].item() for column in columns.split())
-
-
-def _personalised(world, rng, **how):
-    item, rating, shared, traits, taste = world.draw(rng, **how)
-    return item, rating, shared, shared + 0.5 * _liking(traits, taste + rng.normal(0, _TASTE, taste.shape))
-
-
-def personalisation(world, rng, studies):
+def personalisation(rng, world, weight=0.5):
     """The truth is the gain over the part of the model that is known to be the same for everyone."""
-    apart = (_personalised(world, rng, shared_images=False) for _ in range(max(studies, 1000)))
-    truth = np.mean([_srocc(score, rating) - _srocc(shared, rating) for _, rating, shared, score in apart])
-    for _ in range(studies):
-        item, rating, _, score = _personalised(world, rng)
-        results = evaluate(_long(item, rating=rating), {"m": _long(item, score=score)})
-        yield _outcome(results.personalisation.query("metric == 'srocc'"), truth, "gain ci_low ci_high")
+
+    def draw(**how):
+        item, rating, shared, traits, taste = world.draw(rng, **how)
+        return item, rating, shared, shared + weight * liking(traits, taste + rng.normal(0, TASTE, taste.shape))
+
+    without, own = _mean(world, lambda: draw(shared_images=False)[1:])
+    while True:
+        item, rating, _, score = draw()
+        gains = evaluate(long(item, rating=rating), {"m": long(item, score=score)}).personalisation
+        given = covered("gain", gains, own - without) if weight < 1 else {}
+        yield given | {("share withheld", "value"): gains.empty}
 
 
-def _episode(rng, item, rating, shared, traits, _):
-    """One draw's query items and their ratings, and their scores with no examples and after learning from some."""
+def _episode(rng, k, item, rating, shared, traits, _):
+    """One draw's query items and their ratings, and their scores with no examples and after learning from k."""
     users, order = np.arange(len(item))[:, None], rng.random(item.shape).argsort(axis=1)
-    context, queries = (users, order[:, :_K]), (users, order[:, _K:])
+    context, queries = (users, order[:, :k]), (users, order[:, k:])
     seen, left = traits[context], rating[context] - 3 - shared[context]
     taste = np.linalg.solve(seen.mT @ seen + 6 * np.eye(TASTES), seen.mT @ left[:, :, None])[:, :, 0]
-    return item[queries], rating[queries], shared[queries], shared[queries] + _liking(traits[queries], taste)
+    return item[queries], rating[queries], shared[queries], shared[queries] + liking(traits[queries], taste)
 
 
-def kshot(world, rng, studies):
-    apart = (_episode(rng, *world.draw(rng, shared_images=False)) for _ in range(max(studies, 1000)))
-    truth = np.mean([_srocc(after, rating) - _srocc(before, rating) for _, rating, before, after in apart])
-    for _ in range(studies):
+def kshot(rng, world, k):
+    start, end = _mean(world, lambda: _episode(rng, k, *world.draw(rng, shared_images=False))[1:])
+    while True:
         drawn, tables = world.draw(rng), []
         for draw in range(_DRAWS):
-            item, _, before, after = _episode(rng, *drawn)
-            tables += [_long(item, score=score).assign(k=k, draw=draw) for k, score in ((0, before), (_K, after))]
-        results = evaluate(_long(drawn[0], rating=drawn[1]), {"m": pd.concat(tables)})
-        yield _outcome(results.kshot.query(f"metric == 'srocc' and k == {_K}"), truth, "gain gain_low gain_high")
+            item, _, before, after = _episode(rng, k, *drawn)
+            tables += [long(item, score=score).assign(k=at, draw=draw) for at, score in ((0, before), (k, after))]
+        last = evaluate(long(drawn[0], rating=drawn[1]), {"m": pd.concat(tables)}).table("kshot", k=k)
+        yield covered("value", last, end) | covered("gain", last, end - start, ("gain_low", "gain_high"))
 
 
-def drop(world, rng, studies):
+def groups(rng, world):
+    """The model is noisier for the second half of the users. Its backbone is the baseline."""
+    second = np.arange(world.users) >= world.users // 2
+
+    def draw(**how):
+        item, rating, shared, traits, taste = world.draw(rng, **how)
+        noise = second[:, None] * rng.normal(size=item.shape)
+        return item, rating, shared, shared + 0.5 * liking(traits, taste) + noise
+
+    studies = (draw(shared_images=False) for _ in range(40_000 // world.users))
+    plain, own = np.mean([[per_user(x, rating) for x in scores] for _, rating, *scores in studies], axis=0)
+    low, gap = own[:, second].mean(axis=1), own[:, ~second].mean(axis=1) - own[:, second].mean(axis=1)
+    while True:
+        item, rating, shared, score = draw()
+        gold = long(item, rating=rating, half=np.broadcast_to(np.where(second, "b", "a")[:, None], item.shape))
+        results = evaluate(
+            gold,
+            {"m": long(item, score=score), "base": long(item, score=shared).drop(columns="user_id").drop_duplicates()},
+        )
+        tests = results.table("subgroup_tests", model="m")
+        yield (
+            covered("a group's value", results.table("subgroups", model="m", group="b"), low)
+            | covered("its gain", results.table("subgroup_gains", group="b"), low - plain.mean(axis=1))
+            | covered("gap", tests, gap, ("pair_low", "pair_high"))
+            # The halves are equally typical, so the adjustment leaves the true gap as it is.
+            | covered("adjusted gap", tests.dropna(subset="adjusted_gap"), gap, ("adjusted_low", "adjusted_high"))
+        )
+
+
+def drop(rng, world):
     """The model is one of the two good ones at home, and the worse one away."""
     large = (world.draw(rng, 20) for _ in range(100))
     good, _, worse = np.mean(
         [[((s[:, 0] < s[:, 1]) == label)[label < 2].mean() for s in scores] for _, label, scores in large], axis=0
     )
-    truth = (good - (good + worse) / 2) - (worse - good)
-    orders = {"home": ["ours", "b", "c"], "away": ["b", "c", "ours"]}
-    datasets = {name: {"pairs": f"{name}.parquet", "predictions": [f"{name}_scores.parquet"]} for name in orders}
-    with tempfile.TemporaryDirectory() as folder:
-        study = Path(folder, "study.yml")
-        document = {"version": 1, "title": "t", "datasets": datasets, "models": {"ours": {"trained_on": ["home"]}}}
-        study.write_text(yaml.safe_dump(document))
-        for _ in range(studies):
-            for name, models in orders.items():
-                layout, label, scores = world.draw(rng)
-                (gold := pair_table(layout, label)).to_parquet(study.with_name(f"{name}.parquet"))
-                tables = (
-                    gold[["pair_id"]].assign(model=model, score_a=s[:, 0], score_b=s[:, 1])
-                    for model, s in zip(models, scores, strict=True)
-                )
-                pd.concat(tables, ignore_index=True).to_parquet(study.with_name(f"{name}_scores.parquet"))
-            yield _outcome(load(study).drops, truth, "drop ci_low ci_high")
+    while True:
+        datasets, models = {}, {name: {"predictions": {}} for name in ("ours", "b", "c")}
+        for name, order in {"home": ["ours", "b", "c"], "away": ["b", "c", "ours"]}.items():
+            layout, label, scores = world.draw(rng)
+            datasets[name] = {"pairs": (gold := pair_table(layout, label))}
+            for model, s in zip(order, scores, strict=True):
+                models[model]["predictions"][name] = gold[["pair_id"]].assign(score_a=s[:, 0], score_b=s[:, 1])
+        models["ours"]["trained_on"] = "home"
+        truth = (good - (good + worse) / 2) - (worse - good)
+        yield covered("drop", load({"datasets": datasets, "models": models}).drops, truth)
 
 
-def mean_rating(world, rng, studies):
-    for _ in range(studies):
-        item, rating, *_ = world.draw(rng)
-        yield _outcome(evaluate(_long(item, rating=rating, generator=item % 3)).preferences.query("group == '0'"), 3)
+def on_ratings(rng, world):
+    """A generator's mean rating, the top bin of the ratings by prediction, and the further metrics."""
+    _, rating, shared, *_ = TasteWorld(4000, world.images, world.each).draw(rng, shared_images=False)
+    errors = 3 + shared - rating
+    top = rating[shared > np.quantile(shared, 0.9)].mean()
+    further = {"rmse": np.sqrt((errors**2).mean(axis=1)).mean(), "mae": np.abs(errors).mean()}
+    while True:
+        item, rating, shared, *_ = world.draw(rng)
+        results = evaluate(
+            long(item, rating=rating, generator=item % 3), {"m": long(item, score=3 + shared)}, metrics=list(further)
+        )
+        found = covered("a generator's mean rating", results.table("preferences", group="0"), 3)
+        found |= covered("rating of the top tenth", results.table("diagnostics", bin="90–100%"), top)
+        for name, truth in further.items():
+            found |= covered(f"user {name}", results.table("metrics", level="user", metric=name), truth)
+        yield found
 
 
-def win_rate(world, rng, studies):
+def on_pairs(rng, world):
     """On each prompt, one generator has the images that a good model prefers, or else the others, by a coin's toss."""
-    for _ in range(studies):
+    large = [world.draw(rng, 20) for _ in range(20)]
+    label, gap = np.concatenate([(labels, -np.diff(scores[0])[:, 0]) for _, labels, scores in large], axis=1)
+    right, size = ((gap < 0) == label)[label < 2], np.abs(gap[label < 2])
+    closest = right[size < np.quantile(size, 0.2)].mean()
+    while True:
         layout, label, (scores, *_) = world.draw(rng)
         gold = pair_table(layout, label)
         first = (scores[:, 0] > scores[:, 1]) ^ (rng.random(layout.clusters) < 0.5)[layout.cluster]
         made = np.where(np.stack([first, ~first], axis=1), "x", "y").ravel()
-        items = pd.DataFrame({"item_id": range(len(made)), "generator": made})
-        yield _outcome(evaluate(gold, items=items).preferences.query("group == 'x'"), 0.5)
+        model = gold[["pair_id"]].assign(score_a=scores[:, 0], score_b=scores[:, 1])
+        results = evaluate(gold, {"m": model}, items=pd.DataFrame({"item_id": range(len(made)), "generator": made}))
+        yield (
+            covered("a generator's win rate", results.table("preferences", group="x"), 0.5)
+            | covered("first position", results.table("diagnostics", diagnostic="first_position"), 0.5)
+            | covered("accuracy in the closest fifth", results.table("diagnostics", bin="0–20%"), closest)
+        )
 
 
 _DENSE, _PAIRS = TasteWorld(40, 60, 50), PairWorld(1000, 100, 40)
 GAINS = {
-    "Personalisation gain: 40 users, 60 images, 33 raters an image": (personalisation, _DENSE),
-    "Personalisation gain: 70 users, 200 images, 14 raters an image": (personalisation, TasteWorld(70, 200, 40)),
-    "Personalisation gain: 40 users, 400 images, 4 raters an image": (personalisation, TasteWorld(40, 400, 40)),
-    "k-shot gain at k = 10, over 5 draws: 40 users, 60 images": (kshot, _DENSE),
+    "Personalisation: 40 users, 60 images, 33 raters an image": (personalisation, _DENSE),
+    "Personalisation: 70 users, 200 images, 14 raters an image": (personalisation, TasteWorld(70, 200, 40)),
+    "Personalisation: 40 users, 400 images, 4 raters an image": (personalisation, TasteWorld(40, 400, 40)),
+    "Personalisation with a weak shared part: 14 raters an image": (personalisation, TasteWorld(70, 200, 40, 0.2), 1.5),
+    "k-shot at k = 10: 40 users, 60 images": (kshot, _DENSE, 10),
+    "k-shot at k = 1: 40 users, 60 images": (kshot, _DENSE, 1),
+    "k-shot at k = 10: 150 users, 60 images": (kshot, TasteWorld(150, 60, 40), 10),
+    "k-shot at k = 15: 60 users, 400 images": (kshot, TasteWorld(60, 400, 40), 15),
+    "Two groups of 30 users share 100 images": (groups, TasteWorld(60, 100, 40)),
     "Drop: two sets of 1,000 pairs, each on 100 prompts from 40 users": (drop, _PAIRS),
-    "A generator's mean rating: 40 users, 20 of 60 images": (mean_rating, _DENSE),
-    "A generator's win rate: 1,000 pairs share 100 prompts and 40 users": (win_rate, _PAIRS),
+    "Other values on ratings: 40 users, 60 images": (on_ratings, _DENSE),
+    "Other values on pairs: 1,000 share 100 prompts and 40 users": (on_pairs, _PAIRS),
 }
-
-
-class Coverage(NamedTuple):
-    """`of_mean` is how often the interval holds the estimate's mean over all studies, which shows its width alone."""
-
-    truth: float
-    mean: float
-    of_truth: float
-    of_mean: float
-
-
-def gain_case(case, studies, seed=0):
-    outcomes, world = case
-    truth, value, low, high = np.array(list(outcomes(world, np.random.default_rng(seed), studies))).T
-    targets = truth[0], value.mean()
-    return Coverage(*targets, *(np.mean((low <= target) & (target <= high)) for target in targets))

@@ -283,3 +283,35 @@ def test_with_any_keys_every_row_is_used_or_counted(tmp_path_factory, chosen):
     left_out = {"rows_chosen": r"other (\d+)", "missing_values": r"out (\d+)", "missing_predictions": r"(\d+) of"}
     assert len(scored) + sum(counted(results, *entry) for entry in left_out.items()) == len(gold)
     assert ("rows_skipped" in codes(results)) == ("skip" in chosen)
+
+
+def test_human_columns_named_after_dimensions_are_set_aside():
+    means = LONG.pivot_table("rating", "item_id", "question").reset_index().merge(MODEL)
+    assert headline(evaluate(LONG, {"m": means}), dataset="data/appeal") == pytest.approx(srocc(GOLD, MODEL))
+    with pytest.raises(InputError, match='score could be any of "score", "quality"'):
+        evaluate(LONG, {"m": MODEL.assign(quality=range(12))})
+
+
+def test_an_incidental_column_is_not_taken_for_the_model():
+    judge = MODEL.rename(columns={"score": "rating"}).assign(latency=range(12))
+    assert headline(evaluate(GOLD, {"m": judge})) == pytest.approx(srocc(GOLD, MODEL))
+    verdicts = PAIRS[["pair_id"]].assign(verdict=np.where(SCORES["score_a"] > SCORES["score_b"], "a", "b"))
+    human = {"human_a": (PAIRS["label"] == "a") * 1, "human_b": (PAIRS["label"] == "b") * 1, "width_a": 1, "width_b": 2}
+    assert accuracy(PAIRS, verdicts.assign(**human)) == accuracy(PAIRS, SCORES)
+
+
+def test_names_that_only_sound_like_roles_are_read_as_before():
+    position = np.random.default_rng(0).permuted(np.tile(range(12), (6, 1)), axis=1).ravel()
+    flagged = GOLD.rename(columns={"rating": "score"}).assign(truth=GOLD.index % 2)
+    for gold in (GOLD.assign(question=position), GOLD.assign(question="How good?"), flagged):
+        assert headline(evaluate(gold, {"m": MODEL.assign(question="Rate it")})) == pytest.approx(srocc(GOLD, MODEL))
+
+
+def test_a_swap_that_the_images_do_not_show_is_asked_about():
+    first = PAIRS[["pair_id", "item_a", "item_b"]].assign(label="a")
+    second = first.rename(columns={"item_a": "item_b", "item_b": "item_a"}).assign(pair_id=first["pair_id"] + "_swap")
+    assert accuracy(PAIRS, pd.concat([first, second])) == 0.5
+    with pytest.raises(InputError, match="other way round"):
+        evaluate(
+            PAIRS, {"m": pd.concat([first.assign(order="ab"), first.assign(order="ba")])[["pair_id", "order", "label"]]}
+        )

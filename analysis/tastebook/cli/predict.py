@@ -1,5 +1,7 @@
 """Run one model on one data set, and write its predictions."""
 
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,7 @@ from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.core.files import slug
 from tastebook.engine.cache import digest
 from tastebook.engine.journal import run_steps
-from tastebook.engine.predicting import work_of
+from tastebook.engine.predicting import seeded_work, work_of
 from tastebook.predictors import baselines
 from tastebook.predictors.protocol import load_predictor
 from tastebook.predictors.rewards import embedding_work
@@ -20,19 +22,21 @@ from tastebook.render.text import to_csv
 from tastebook.report.output import WORKSPACE, open_output
 from tastebook.study.schema import StudySpec
 
+Chosen = tuple[str, dict[str, Any], list[int]]
+"""A `module:object` or a baseline's name, its options, and its seeds."""
 
-def choose_model(
-    spec: StudySpec, model: str | None, clip: str | None, baseline: list[str]
-) -> tuple[str, dict[str, Any]]:
-    """Return a `module:object` and its options, or a baseline's name."""
-    runnable = {name: (str(found.predictor), found.options) for name, found in spec.models.items() if found.predictor}
-    chosen: list[tuple[str, dict[str, Any]]] = [(name, {}) for name in baseline]
+
+def choose_model(spec: StudySpec, model: str | None, clip: str | None, baseline: list[str]) -> Chosen:
+    runnable = {
+        name: (str(one.predictor), one.options, one.seeds) for name, one in spec.models.items() if one.predictor
+    }
+    chosen: list[Chosen] = [(name, {}, []) for name in baseline]
     if clip:
-        chosen.append(("tastebook:ClipScorer", {"checkpoint": clip}))
+        chosen.append(("tastebook:ClipScorer", {"checkpoint": clip}, []))
     if model:
         if model not in runnable and ":" not in model:
             raise InputError(f'The study has no model "{model}" with a predictor. {suggest(model, runnable)}')
-        chosen.append(runnable.get(model, (model, {})))
+        chosen.append(runnable.get(model, (model, {}, [])))
     if len(chosen := chosen or list(runnable.values())) != 1:
         known = f" The study has {quoted(runnable)}." if runnable else ""
         raise InputError(f"Choose one model, with --model NAME, --model module:object, --clip or --baseline.{known}")
@@ -40,7 +44,7 @@ def choose_model(
 
 
 def _work(
-    reference: str, options: dict[str, Any], spec: StudySpec, dataset: Dataset, embed: bool, batch_size: int
+    reference: str, spec: StudySpec, dataset: Dataset, embed: bool, batch_size: int, options: Mapping[str, Any]
 ) -> Work:
     if reference in spec.baselines and not embed:
         splits, reasons = baselines.scope(reference, dataset, spec.settings)
@@ -58,7 +62,7 @@ def _work(
 def predict(
     spec: StudySpec,
     dataset: Dataset,
-    model: tuple[str, dict[str, Any]],
+    model: Chosen,
     path: Path,
     *,
     embed: bool,
@@ -70,10 +74,14 @@ def predict(
     manifest, journal = (f"{WORKSPACE}/{slug('predict', path.name)}.{kind}" for kind in ("json", "jsonl"))
     with open_output(path.parent, manifest, say) as output:
         output.require_free(path.name)
-    fingerprint = digest(dataset, model, embed, batch_size, *spec.settings.episodes)
+    fingerprint = digest(dataset, model[:2], embed, batch_size, *spec.settings.episodes, *model[2])
     with stdout_kept_clear(), threadpool_limits(1 if model[0] in spec.baselines else None):
-        work = _work(*model, spec, dataset, embed, batch_size)
+        work = seeded_work(
+            partial(_work, model[0], spec, dataset, embed, batch_size), model[1], [] if embed else model[2]
+        )
         table, findings = work.finish(run_steps(work, path.parent / journal, fingerprint, track, resume=resume))
+    if dataset.info.family and not embed:
+        table = table.assign(dimension=dataset.info.dimension)
     with open_output(path.parent, manifest, say) as output:
         (output.stage / path.name).write_bytes(
             to_csv(table) if path.suffix == ".csv" else table.to_parquet(index=False)

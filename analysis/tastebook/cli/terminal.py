@@ -88,7 +88,7 @@ def _print_place(place: View) -> None:
             about = f"{level} level, n = {rows['n'].max():,}"
         print(f"\n{about}, {place.intervals(rows)}")
         _print_rows([["model", *header], *lines])
-    if notes := lower_note(place, table) + protocol_notes(table):
+    if notes := lower_note(place, table) + protocol_notes(place, table):
         print(notes.strip())
 
 

@@ -13,7 +13,7 @@ def _same_numbers(x: Floats, y: Floats) -> bool:
     """Equal, or the same on another scale."""
     if len(x) < HANDFUL or np.ptp(x) == 0 or np.ptp(y) == 0:
         return False
-    if np.mean(np.abs(x - y) < 1e-6 * max(np.ptp(y), 1e-3)) > 0.95:
+    if any(np.mean(np.abs(x - same) < 1e-6 * max(np.ptp(y), 1e-3)) > 0.95 for same in (y, y.round(1))):
         return True
     return bool(abs(np.corrcoef(x, y)[0, 1]) > 0.9999 and (len(x) > 4 * HANDFUL or len(np.unique(y)) > 2))
 

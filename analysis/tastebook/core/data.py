@@ -1,6 +1,6 @@
 """Human judgements and predictions, coded as integers and aligned row by row."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -50,6 +50,8 @@ class Attribute:
     codes: Ints
     numbers: Floats | None = None
     parts: tuple[str, ...] = ()
+    hidden: tuple[int, ...] = ()
+    """The groups that get no value whatever their size, since it would give a rater away."""
 
     def sides(self, rows: Rows) -> list[Ints]:
         """Each row's code; for an attribute of the items of pairs, one array for each side."""
@@ -114,6 +116,7 @@ class Prediction:
     personalised: bool = False
     verdicts: bool = False
     orders: Floats | None = None
+    run_names: tuple[str, ...] = ()
 
     @property
     def runs(self) -> int:
@@ -130,7 +133,7 @@ class Prediction:
 
     def take(self, keep: Bools) -> "Prediction":
         orders = None if self.orders is None else self.orders[:, :, :, keep]
-        return Prediction(self.values[:, :, keep], self.personalised, self.verdicts, orders)
+        return replace(self, values=self.values[:, :, keep], orders=orders)
 
 
 @dataclass(frozen=True, eq=False)
@@ -140,6 +143,7 @@ class Panel:
     `queries` (draws × rows) marks the rows scored in each few-shot draw; None means one draw of all rows.
     `curves` holds the few-shot models' predictions by k, and `k` is the one of them that is in `predictions`.
     `tuning` holds the pairs on which the tie threshold is tuned; none of them is in `rows`.
+    Where each training run has its own test rows, `own_splits` names the runs, and each is a draw.
     `accounts` has, for each model, how many rows were read for this data set and how many are used in any split.
     """
 
@@ -151,6 +155,7 @@ class Panel:
     curves: dict[str, dict[int, Prediction]] = field(default_factory=dict)
     k: int | None = None
     tuning: "Panel | None" = None
+    own_splits: tuple[str, ...] = ()
     accounts: dict[str, tuple[int, int]] = field(default_factory=dict)
 
     @property

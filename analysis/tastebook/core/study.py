@@ -9,10 +9,17 @@ from tastebook.core.columns import ACCURACY, SROCC, Measure, TieRule
 from tastebook.core.metric import Metric
 
 Uncertainty = Literal["two-way", "users"]
+Over = Literal["two-way", "users", "clusters"]
+"""What an interval treats as sampled. With `clusters`, the raters are held fixed."""
 Kind = Literal["ratings", "pairs"]
 
 MIN_RATINGS = 3
 """A user with fewer ratings than this is left out of the user level."""
+
+
+MIN_UNITS = 5
+"""Fewer users or clusters than this are not treated as a sample."""
+FIXED_RATERS = "these raters, new images"
 
 
 def is_validation(split: str) -> bool:
@@ -33,11 +40,8 @@ class Settings:
     ks: tuple[int, ...] = (0, 1, 2, 5, 10, 15, 20)
     draws: int = 5
     headline_k: int | None = None
-
-    @property
-    def over(self) -> Uncertainty | None:
-        """What intervals treat as sampled, or None when they are off."""
-        return self.uncertainty if self.intervals else None
+    runs: Literal["sampled", "fixed"] = "sampled"
+    margin: float | None = None
 
     @property
     def episodes(self) -> tuple[object, ...]:
@@ -69,6 +73,8 @@ class DatasetInfo:
     ranked: bool = False
     optimised_for: tuple[tuple[str, str], ...] = ()
     credit: str | None = None
+    few_raters: tuple[str, ...] = ()
+    """The splits whose raters are too few to be a sample."""
     dimension: str | None = None
     family: str | None = None
     """The data set that this is one of several dimensions of."""
@@ -83,11 +89,19 @@ class DatasetInfo:
             return Measure("pair", ACCURACY, self.ties)
         return Measure("user" if self.has_users else "population", SROCC)
 
-    def sampled(self, uncertainty: Uncertainty) -> str:
-        """Say what this data set's intervals treat as sampled, at any level but the population's."""
-        if not self.has_users:
-            return f"clustered by {self.clusters}"
-        return "two-way" if uncertainty == "two-way" else "users only, these exact images"
+    def over(self, settings: Settings, split: str) -> Over | None:
+        """What a split's intervals treat as sampled, or None when they are off."""
+        if not settings.intervals:
+            return None
+        return "clusters" if split in self.few_raters and settings.uncertainty == "two-way" else settings.uncertainty
+
+    def sampled(self, settings: Settings, split: str) -> str | None:
+        """The same in words, for any level but the population's."""
+        if (over := self.over(settings, split)) and not self.has_users:
+            return f"these raters, clustered by {self.clusters}"
+        return (
+            over and {"two-way": "two-way", "users": "users only, these exact images", "clusters": FIXED_RATERS}[over]
+        )
 
 
 def dataset_names(datasets: Iterable[DatasetInfo]) -> list[str]:
@@ -126,6 +140,15 @@ class Published:
     citation: str
 
 
+class Acknowledged(NamedTuple):
+    """Findings that the author has read. None stands for any."""
+
+    code: str
+    dataset: str | None
+    model: str | None
+    reason: str
+
+
 @dataclass(frozen=True)
 class StudyInfo:
     title: str
@@ -138,3 +161,4 @@ class StudyInfo:
     per_user_detail: bool = False
     metrics: tuple[Metric, ...] = ()
     """Those that the study asks for, beyond the compiled four."""
+    acknowledged: tuple[Acknowledged, ...] = ()

@@ -12,11 +12,11 @@ import pandas as pd
 from tastebook.core.columns import MODEL_COLUMNS
 from tastebook.core.errors import InputError, quoted
 from tastebook.core.findings import Finding
-from tastebook.core.study import Kind, StudyInfo
+from tastebook.core.study import Kind
 
 Sees = Literal["dataset", "split", "model", "pair", "baseline", "panel", "study", "engine"]
 Publish = Literal["whole", "never"] | Callable[[pd.DataFrame, int], pd.DataFrame]
-Finish = Callable[[pd.DataFrame, StudyInfo], pd.DataFrame]
+Finish = Callable[..., pd.DataFrame]
 Maker = Callable[..., Iterable[Any]]
 Record = dict[str, Any]
 """A row as the cache holds it."""
@@ -68,6 +68,7 @@ class Declared:
     download: bool = True
     further: bool = False
     """Whether the function is also called for each further metric."""
+    needs: Sequence[str] = ()
 
     @cached_property
     def schema(self) -> dict[str, str]:
@@ -122,6 +123,7 @@ def table(
     finish: Finish | None = None,
     download: bool = True,
     further: bool = False,
+    needs: Sequence[str] = (),
 ) -> Callable[[Maker], Declared]:
     """Declare a result table on a function that yields its rows. Its keyword-only parameters become choices.
 
@@ -136,6 +138,7 @@ def table(
         finish: A last step on the whole table, which is also given the study's settings.
         download: Whether a built-in table is written to `results/`.
         further: Whether a built-in table is also computed for each further metric.
+        needs: The names of built-in tables that `finish` is given too.
 
     Returns:
         A decorator. Pass what it returns to `results.table` or `view.table`.
@@ -156,7 +159,7 @@ def table(
         raise InputError(f'Table {name}: publish="{publish}". Give "whole", "never" or a function.')
     if not hasattr(rows, "_fields"):
         raise InputError(f"Table {name}: rows must be a NamedTuple class.")
-    return lambda function: Declared(name, function, rows, sees, publish, holm, kind, finish, download, further)
+    return lambda function: Declared(name, function, rows, sees, publish, holm, kind, finish, download, further, needs)
 
 
 def check(sees: Sees, kind: Kind | None = None, *, further: bool = False) -> Callable[[Maker], Declared]:

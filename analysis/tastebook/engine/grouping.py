@@ -1,14 +1,17 @@
 """The attributes that a table is broken down by, as the study has them or as a caller chooses."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from tastebook.core.arrays import Bools, Floats, count_distinct
-from tastebook.core.data import Attribute
+from tastebook.core.data import Attribute, Rows
+from tastebook.core.errors import count
 from tastebook.core.study import MIN_RATINGS
 from tastebook.engine.scoring import Scorer
+from tastebook.stats.disclosure import FEWEST, Ledger
 from tastebook.study.attributes import CROSS, intersect, rebanded
 
 By = str | Sequence[str | Sequence[str]] | None
@@ -23,8 +26,29 @@ Cuts = Mapping[str, Sequence[float]] | None
 _UNEVEN = 0.015
 
 
+def too_few(rows: Rows, keep: Bools, has_users: bool) -> bool:
+    """Whether some rows come from one or two people. Where raters are unknown, each row may be another's."""
+    return 0 < (count_distinct(rows["user"][keep]) if has_users else int(keep.sum())) < FEWEST
+
+
+def _folded(attribute: Attribute, people: Bools, min_size: int, ledger: Ledger) -> Attribute:
+    """Fold one or two people who are in no large group into the largest, and hide what would still give one away."""
+    sizes = np.bincount(attribute.codes[people], minlength=len(attribute.groups))
+    small, codes, groups = sizes < min_size, attribute.codes, list(attribute.groups)
+    if not small.all() and 0 < (others := int(sizes[small].sum())) < FEWEST:
+        codes = np.where(small[codes], largest := sizes.argmax(), codes)
+        groups[largest] += f" and {count(others, 'other')}"
+    large = (int(code) for code in np.argsort(-sizes, kind="stable") if not small[code])
+    hidden = tuple(code for code in large if not ledger.admit(codes == code))
+    return replace(attribute, groups=tuple(groups), codes=codes, hidden=hidden)
+
+
 class Grouping:
-    def __init__(self, scorer: Scorer, by: Chosen = None, bands: Cuts = None, min_size: int | None = None) -> None:
+    """`for_site` changes the groups so that no total less its groups is the value of one or two people."""
+
+    def __init__(
+        self, scorer: Scorer, by: Chosen = None, bands: Cuts = None, min_size: int | None = None, for_site: bool = False
+    ) -> None:
         self.scorer, self.min_size = scorer, min_size or scorer.settings.min_group_size
         dataset, bands = scorer.panel.dataset, bands or {}
         known = {one.name: rebanded(one, bands[one.name]) if one.name in bands else one for one in dataset.attributes}
@@ -34,6 +58,41 @@ class Grouping:
                 self.chosen.append(known[name])
             elif known.keys() >= set(parts):
                 self.chosen.append(intersect([known[part] for part in parts], dataset.splits))
+        if for_site:
+            self.chosen = self._guarded()
+
+    def _guarded(self) -> list[Attribute]:
+        """The study's own groups come first, since the site's downloads have them whatever a page chooses."""
+        counted, usual = self.scorer.counted, self.scorer.settings.min_group_size
+        ledger, dataset = Ledger(*counted), self.scorer.panel.dataset
+        own = {one: _folded(one, counted[0], usual, ledger) for one in dataset.attributes if one.unit == "user"}
+        return [
+            self._with_second_group(one)
+            if one.unit != "user"
+            else (self.min_size == usual and own.get(one)) or _folded(one, counted[0], self.min_size, ledger)
+            for one in self.chosen
+        ]
+
+    def _with_second_group(self, attribute: Attribute) -> Attribute:
+        """Accuracy is a plain mean over pairs, so the pairs in no large group must not all be one or two people's."""
+        if self.scorer.info.kind != "pairs":
+            return attribute
+        rows, hidden = self.scorer.panel.rows, list[int]()
+        large = {code: keep for code, _, keep in self.members(attribute) if self.is_large(attribute, keep)}
+        while large and too_few(rows, ~np.logical_or.reduce(list(large.values())), self.scorer.info.has_users):
+            hidden.append(min(large, key=lambda code: large[code].sum()))
+            del large[hidden[-1]]
+        return replace(attribute, hidden=tuple(hidden))
+
+    def size(self, attribute: Attribute, keep: Bools) -> int:
+        counted = "user" if attribute.unit == "user" else "item" if self.scorer.info.kind == "ratings" else "pair"
+        return count_distinct(self.scorer.panel.rows[counted][keep])
+
+    def is_large(self, attribute: Attribute, keep: Bools) -> bool:
+        """Images that few people rated, or one rater's session, make a group as small as those people are few."""
+        user = self.scorer.panel.rows["user"]
+        enough = min(self.min_size, count_distinct(user))
+        return self.size(attribute, keep) >= self.min_size and count_distinct(user[keep]) >= enough
 
     @cached_property
     def attributes(self) -> list[Attribute]:

@@ -8,10 +8,9 @@ from numpy.typing import ArrayLike
 
 from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
 from tastebook.core.columns import ACCURACY, LABELS, TIE, TIE_RULES, UNREADABLE, Measure, TieRule
-from tastebook.core.data import Rows
-from tastebook.engine.scoring import Scorer, Scores
+from tastebook.engine.scoring import Estimates, Scorer, Scores
 from tastebook.stats import means, pairs
-from tastebook.stats.estimate import Estimate
+from tastebook.stats.estimate import Estimate, average
 
 
 class Answers(NamedTuple):
@@ -37,12 +36,14 @@ class PairScorer(Scorer):
         if tuning is None or prediction.verdicts:
             return [0.0 if isinstance(given, str) else given] * prediction.runs
         tuned = tuning.predictions[model]
-        return [pairs.tune_threshold(tuned.of(run), tuning.rows["label"]) for run in range(tuned.runs)]
+        return [pairs.tune_threshold(tuned.of(run), tuning.rows["label"]) for run in range(prediction.runs)]
 
-    def answers(self, model: str, run: int, threshold: float = 0.0) -> Answers:
+    def answers(self, model: str, run: int = 0, draw: int = 0, threshold: float = 0.0) -> Answers:
         prediction = self.panel.predictions[model]
-        orders = prediction.values[None] if prediction.orders is None else prediction.orders
-        outputs = orders[:, run, 0][:, self.draws[0][0]]
+        if prediction.orders is None:
+            outputs = self.outputs(model, run, draw)[None]
+        else:
+            outputs = prediction.orders[:, run, 0][:, self.draws[draw][0]]
         asked = ~np.isnan(outputs if prediction.verdicts else outputs[..., 0])
         choices = np.nan_to_num(outputs).astype(np.int64) if prediction.verdicts else pairs.choices(outputs, threshold)
         return Answers(choices, asked / asked.sum(axis=0))
@@ -51,35 +52,44 @@ class PairScorer(Scorer):
         applies = {"exact": verdicts or self.info.ties == "exact", "hpd": self.info.ranked}
         return [rule for rule in TIE_RULES if applies.get(rule, True)]
 
-    def accuracy(self, credit: Floats, rule: TieRule, level: str = "pair") -> Estimate:
-        rows = self.draws[0][1]
+    def accuracy(self, credit: Floats, rule: TieRule, level: str = "pair", draw: int = 0) -> Estimate:
+        rows = self.draws[draw][1]
         within = rows["user"] if level == "user" else rows["ranking"] if rule == "hpd" else None
         weights = pairs.weights(rows["label"], rule, within)
-        estimate = means.mean(credit, weights, self.layouts[0], self.settings.over, "proportion")
+        estimate = means.mean(credit, weights, self.layouts[draw], self.over, "proportion")
         if level == "user":
             return replace(estimate, n=count_distinct(rows["user"][weights > 0]))
         return estimate
 
+    def _pass(self, model: str, run: int, draw: int, threshold: float) -> Estimates:
+        found, plain, label = {}, self.answers(model, run, draw), self.draws[draw][1]["label"]
+        for rule in self.rules(self.panel.predictions[model].verdicts):
+            answers = self.answers(model, run, draw, threshold) if rule == "pickapic" and threshold else plain
+            credit = answers.credit(label, rule)
+            for level in ["pair", "user"] if self.info.has_users and rule != "hpd" else ["pair"]:
+                found[Measure(level, ACCURACY, rule)] = self.accuracy(credit, rule, level, draw)
+        return found
+
     def _score(self, model: str) -> Scores:
-        label, runs = self.draws[0][1]["label"], []
-        for run, threshold in enumerate(self.thresholds(model)):
-            found, plain = {}, self.answers(model, run)
-            for rule in self.rules(self.panel.predictions[model].verdicts):
-                answers = self.answers(model, run, threshold) if rule == "pickapic" and threshold else plain
-                credit = answers.credit(label, rule)
-                for level in ["pair", "user"] if self.info.has_users and rule != "hpd" else ["pair"]:
-                    found[Measure(level, ACCURACY, rule)] = self.accuracy(credit, rule, level)
-            runs.append(found)
-        return Scores.over(runs)
+        thresholds = self.thresholds(model)
+        runs = [[self._pass(model, run, draw, thresholds[run]) for run, draw in one] for one in self.passes(model)]
+        averaged = [{key: average([found[key] for found in run]) for key in run[0]} for run in runs]
+        return Scores.over(averaged, self.source(model))
+
+    @property
+    def counted(self) -> list[Bools]:
+        rows, users = self.panel.rows, len(self.panel.dataset.users)
+        return [np.bincount(user, minlength=users) > 0 for user in (rows["user"], rows["user"][rows["label"] < TIE])]
 
     def tied_share(self, model: str) -> float:
         runs = [self.answers(model, run) for run in range(self.panel.predictions[model].runs)]
         tied = np.array([one.mean((one.choices >= TIE) & (one.choices != UNREADABLE)) for one in runs])
         return float(tied.mean()) if tied.size else np.nan
 
-    def _columns(self, model: str, run: int, rows: Rows, outputs: Floats) -> dict[str, ArrayLike]:
+    def _columns(self, model: str, run: int, draw: int) -> dict[str, ArrayLike]:
         items, words = self.panel.dataset.items.index, np.array([*LABELS, "both_good", "unreadable"])
+        rows, outputs = self.draws[draw][1], self.outputs(model, run, draw)
         columns = {"item_a": items[rows["item"]], "item_b": items[rows["item_b"]], "label": words[rows["label"]]}
         scores = {"score_a": outputs[:, 0], "score_b": outputs[:, 1]} if outputs.ndim == 2 else {}
-        choices, shares = self.answers(model, run)
+        choices, shares = self.answers(model, run, draw)
         return columns | {"choice": words[np.where(shares[0] > 0, choices[0], choices[-1])]} | scores

@@ -2,13 +2,14 @@
 
 import io
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from tastebook.core.arrays import Floats
 from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError
 from tastebook.core.findings import Finding
@@ -38,6 +39,21 @@ def work_of(model: Any, dataset: Dataset, settings: Settings, name: str, batch_s
     return personal_work(fitted(model, dataset, name), dataset, asked, name)
 
 
+def seeded_work(make: Callable[[Mapping[str, Any]], Work], options: Mapping[str, Any], seeds: Sequence[int]) -> Work:
+    """Do a model's work once for each seed, which it gets as the option `seed`, as a run each."""
+    if not seeds:
+        return make(options)
+    works = [make({**options, "seed": seed}) for seed in seeds]
+    steps = works[0].steps
+
+    def finish(outputs: list[Floats]) -> Predicted:
+        done = [work.finish(outputs[i * steps : (i + 1) * steps]) for i, work in enumerate(works)]
+        tables = (table.assign(run=seed) for (table, _), seed in zip(done, seeds, strict=True))
+        return pd.concat(tables, ignore_index=True), list(dict.fromkeys(one for _, found in done for one in found))
+
+    return Work(steps * len(works), lambda i: works[i // steps].step(i % steps), finish)
+
+
 def _stored(
     make: Callable[[], Work], name: str, key: Callable[[], str], cache: Cache | None, reuse: bool, track: Track
 ) -> Predicted:
@@ -62,12 +78,13 @@ def _run_predictor(study: Study, name: str, dataset: Dataset, cache: Cache | Non
     reference = name_of(model.predictor)
     cache = cache if isinstance(model.predictor, str) else None  # an object has no name to be stored under
 
-    def make() -> Work:
-        return work_of(load_predictor(model.predictor, model.options, folder), dataset, settings, reference)
+    def one_run(options: Mapping[str, Any]) -> Work:
+        return work_of(load_predictor(model.predictor, options, folder), dataset, settings, reference)
 
     def key() -> str:
-        return digest("predictor", name, reference, model.options, dataset, *settings.episodes)
+        return digest("predictor", name, reference, model.options, dataset, *settings.episodes, *model.seeds)
 
+    make = partial(seeded_work, one_run, model.options, model.seeds)
     _add(study, dataset.name, name, _stored(make, name, key, cache, reuse, track))
 
 

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from tastebook.core.arrays import Bools, Floats
 from tastebook.core.columns import on_ratings
-from tastebook.core.data import Prediction, Rows
+from tastebook.core.data import Rows
 from tastebook.core.sorting import argsort
-from tastebook.core.study import MIN_RATINGS, Uncertainty
+from tastebook.core.study import MIN_RATINGS, Over
 from tastebook.engine.scoring import Estimates, Scorer, Scores, layout_of
 from tastebook.stats.agreement import mean_of_others
 from tastebook.stats.any_metric import AnyMetric
@@ -18,7 +18,7 @@ from tastebook.stats.estimate import Estimate, average
 from tastebook.stats.layout import Layout
 from tastebook.stats.metrics import COMPILED
 from tastebook.stats.ratings import Ratings
-from tastebook.stats.users import UserScores, average_users
+from tastebook.stats.users import UserScores, average_users, with_examples
 
 
 def keyed(level: str, *draws: dict[str, Estimate]) -> Estimates:
@@ -26,7 +26,7 @@ def keyed(level: str, *draws: dict[str, Estimate]) -> Estimates:
 
 
 class RatingScorer(Scorer):
-    def _ratings_of(self, rows: Rows, layout: Layout, over: Uncertainty | None) -> Ratings:
+    def _ratings_of(self, rows: Rows, layout: Layout, over: Over | None) -> Ratings:
         if self.metrics == COMPILED:
             return Ratings(rows["rating"], rows["item"], layout, over)
         whole = layout_of(self.panel.dataset, self.panel.dataset.splits[self.panel.split])
@@ -35,41 +35,60 @@ class RatingScorer(Scorer):
     @cached_property
     def _ratings(self) -> list[Ratings]:
         draws = zip(self.draws, self.layouts, strict=True)
-        return [self._ratings_of(rows, layout, self.settings.over) for (_, rows), layout in draws]
+        return [self._ratings_of(rows, layout, self.over) for (_, rows), layout in draws]
 
-    def passes(self, prediction: Prediction, run: int) -> list[tuple[Ratings, Floats]]:
-        """Each draw's ratings, with one run's predictions for them."""
-        return [(self._ratings[d], prediction.of(run, d)[keep]) for d, (keep, _) in enumerate(self.draws)]
+    def user_scores(self, draw: int, x: Floats) -> UserScores:
+        return self._ratings[draw].by_user(x)
 
-    def by_user(self, prediction: Prediction) -> UserScores:
-        runs = range(prediction.runs)
-        return average_users([ratings.by_user(x) for run in runs for ratings, x in self.passes(prediction, run)])
+    def _plain(self, model: str, k: int | None = None) -> UserScores:
+        runs = [
+            average_users([self.user_scores(draw, self.outputs(model, run, draw, k)) for run, draw in passes])
+            for passes in self.passes(model)
+        ]
+        return average_users(runs, self.source(model))
+
+    def _after_examples(self, model: str, scores: UserScores) -> UserScores:
+        least = min(self.panel.curves.get(model, ()), default=self.panel.k)
+        return scores if least == self.panel.k or not self.over else with_examples(scores, self._plain(model, least))
+
+    def by_user(self, model: str) -> UserScores:
+        return self._after_examples(model, self._plain(model))
+
+    def curve(self, model: str) -> dict[int, UserScores]:
+        """A few-shot model's per-user scores at each k."""
+        (least, start), *rest = ((k, self._plain(model, k)) for k in self.panel.curves[model])
+        return {least: start} | {k: with_examples(scores, start) for k, scores in rest}
 
     def headline_level(self, model: str) -> Estimates:
-        if self.headline.level == "user":  # which needs no other level scored
-            return keyed("user", self.by_user(self.panel.predictions[model]).mean())
+        if self.headline.level == "user" and not self.panel.own_splits:  # which needs no other level scored
+            return keyed("user", self.by_user(model).mean())
         return super().headline_level(model)
 
     def _score(self, model: str) -> Scores:
-        prediction, runs, users = self.panel.predictions[model], [], []
-        for run in range(prediction.runs):
-            draws = [ratings.all_levels(x) for ratings, x in self.passes(prediction, run)]
+        runs, users, apart = [], [], bool(self.panel.own_splits)
+        for passes in self.passes(model):
+            draws = [self._ratings[draw].all_levels(self.outputs(model, run, draw)) for run, draw in passes]
             users.append(average_users([draw.users for draw in draws]))
-            found = keyed("user", users[-1].mean(terms=False)) if self.info.has_users else {}
+            found = keyed("user", users[-1].mean(terms=apart)) if self.info.has_users else {}
             found |= keyed("population", *(draw.population for draw in draws))
             runs.append(found | keyed("pooled", *(draw.pooled for draw in draws)))
         if not self.info.has_users:
-            return Scores.over(runs)
-        scores = Scores.over(runs, everyone := average_users(users))
-        return replace(scores, estimates=scores.estimates | keyed("user", everyone.mean()))
+            return Scores.over(runs, self.source(model))
+        everyone = self._after_examples(model, average_users(users, self.source(model)))
+        scores = Scores.over(runs, self.source(model), everyone)
+        return scores if apart else replace(scores, estimates=scores.estimates | keyed("user", everyone.mean()))
 
-    def crowd(self, rows: Rows, over: Uncertainty | None) -> UserScores:
+    def crowd(self, rows: Rows, over: Over | None) -> UserScores:
         """Score each user against the others' mean rating, on the images that someone else rated too."""
         others = mean_of_others(rows["rating"], rows["item"])
         shared = ~np.isnan(others)
         rows = rows if shared.all() else rows.take(shared)
         # Rounded, so that equal means which were summed in different orders still tie.
         return self._ratings_of(rows, layout_of(self.panel.dataset, rows), over).by_user(others[shared].round(10))
+
+    @cached_property
+    def typicality(self) -> UserScores:
+        return self.crowd(self.panel.dataset.splits[self.panel.split], self.over)
 
     @cached_property
     def rankable(self) -> Bools:
@@ -83,6 +102,10 @@ class RatingScorer(Scorer):
             enough |= sizes >= MIN_RATINGS
             varied |= differ & (sizes >= MIN_RATINGS)
         return found
+
+    @property
+    def counted(self) -> list[Bools]:
+        return [self.rankable[2]]
 
     def tied_share(self, model: str) -> float:
         """The share of a model's scores that equal another of its scores for the same user."""
@@ -101,5 +124,6 @@ class RatingScorer(Scorer):
             shares.append(np.count_nonzero(np.append(same, False) | np.append(False, same)) / len(scores))
         return float(np.mean(shares))
 
-    def _columns(self, model: str, run: int, rows: Rows, outputs: Floats) -> dict[str, ArrayLike]:
-        return {"item_id": self.panel.dataset.items.index[rows["item"]], "rating": rows["rating"], "score": outputs}
+    def _columns(self, model: str, run: int, draw: int) -> dict[str, ArrayLike]:
+        rows, scores = self.draws[draw][1], self.outputs(model, run, draw)
+        return {"item_id": self.panel.dataset.items.index[rows["item"]], "rating": rows["rating"], "score": scores}

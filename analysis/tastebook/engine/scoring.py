@@ -9,18 +9,19 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from tastebook.core.arrays import Bools, Floats
+from tastebook.core.arrays import Bools, Floats, count_distinct
 from tastebook.core.columns import Measure, Value
 from tastebook.core.data import Dataset, Panel, Rows
 from tastebook.core.errors import InputError
-from tastebook.core.study import Settings
+from tastebook.core.study import FIXED_RATERS, Settings
 from tastebook.stats import inference, means
-from tastebook.stats.estimate import Estimate, average
+from tastebook.stats.estimate import Estimate, average, over_runs
 from tastebook.stats.layout import Layout
 from tastebook.stats.metrics import COMPILED, Metrics
 from tastebook.stats.users import UserScores
 
 Estimates = dict[Measure, Estimate]
+_MANY_IMAGES = 50
 
 
 def layout_of(dataset: Dataset, rows: Rows) -> Layout:
@@ -36,8 +37,8 @@ class Scores:
     users: UserScores | None = None
 
     @classmethod
-    def over(cls, runs: list[Estimates], users: UserScores | None = None) -> "Scores":
-        estimates = {key: average([run[key] for run in runs]) for key in runs[0]}
+    def over(cls, runs: list[Estimates], source: str | None, users: UserScores | None = None) -> "Scores":
+        estimates = {key: over_runs([run[key] for run in runs], source) for key in runs[0]}
         return cls(estimates, {key: [run[key].value for run in runs] for key in runs[0]}, users)
 
 
@@ -71,6 +72,7 @@ class Scorer(ABC):
         self.headline = (
             self.info.headline if metrics == COMPILED else Measure(self.info.headline.level, metrics[0].name)
         )
+        self.over = self.info.over(settings, panel.split)
         self._keep = keep
         self._scores: dict[str, Scores] = {}
 
@@ -84,11 +86,11 @@ class Scorer(ABC):
             A DataFrame for each run and k-shot draw. Ratings have `user_id, item_id, rating, score`. Pairs have
             `user_id, item_a, item_b, label` and the model's `choice`, and its `score_a, score_b` if it gives scores.
         """
-        prediction, users = self.panel.predictions[model], self.panel.dataset.users.index
-        for run in range(prediction.runs):
-            for draw, (keep, rows) in enumerate(self.draws):
-                columns = self._columns(model, run, rows, prediction.of(run, draw)[keep])
-                yield pd.DataFrame({"user_id": users[rows["user"]], **columns})
+        return (self._frame(model, run, draw) for passes in self.passes(model) for run, draw in passes)
+
+    def _frame(self, model: str, run: int, draw: int) -> pd.DataFrame:
+        users = self.panel.dataset.users.index[self.draws[draw][1]["user"]]
+        return pd.DataFrame({"user_id": users, **self._columns(model, run, draw)})
 
     def mean(self, model: str, function: Callable[[pd.DataFrame], ArrayLike]) -> Value:
         """Estimate the mean of a number that each row has, with an interval that allows for shared users and images.
@@ -100,25 +102,52 @@ class Scorer(ABC):
         Returns:
             The mean over rows, averaged over runs and draws.
         """
-        found = []
-        for frame, layout in zip(self.frames(model), self.layouts * self.panel.predictions[model].runs, strict=True):
-            values = np.asarray(function(frame), dtype=float)
+
+        def estimate(run: int, draw: int) -> Estimate:
+            values = np.asarray(function(frame := self._frame(model, run, draw)), dtype=float)
             if values.shape != (len(frame),):
                 raise InputError(
                     f"mean: the function gave shape {values.shape} for {len(frame):,} rows. Give one each."
                 )
             weights = np.isfinite(values) * 1.0
-            found.append(means.mean(np.where(weights, values, 0), weights, layout, self.settings.over, "plain"))
-        return self.value(average(found))
+            return means.mean(np.where(weights, values, 0), weights, self.layouts[draw], self.over, "plain")
+
+        return self.value(self.across(model, estimate))
+
+    def passes(self, model: str) -> list[list[tuple[int, int]]]:
+        """For each training run, the (run, draw) of each output. Where runs have their own rows, they are the draws."""
+        runs, draws = range(self.panel.predictions[model].runs), range(len(self.draws))
+        if self.panel.own_splits:
+            return [[(run, draw) for run in runs] for draw in draws]
+        return [[(run, draw) for draw in draws] for run in runs]
+
+    def outputs(self, model: str, run: int, draw: int, k: int | None = None) -> Floats:
+        prediction = self.panel.predictions[model] if k is None else self.panel.curves[model][k]
+        return prediction.of(run, draw)[self.draws[draw][0]]
+
+    def source(self, model: str) -> str | None:
+        """The key under which a model's runs count as a sample. Runs with their own rows are paired between models."""
+        return None if self.settings.runs == "fixed" else "" if self.panel.own_splits else model
+
+    def across(self, model: str, estimate: Callable[[int, int], Estimate]) -> Estimate:
+        """Average what a function of a run and a draw estimates, where it has any rows."""
+        runs = [[estimate(*one) for one in passes] for passes in self.passes(model)]
+        filled = [average(some) for run in runs if (some := [one for one in run if one.n])]
+        return over_runs(filled, self.source(model)) if filled else runs[0][0]
 
     @abstractmethod
-    def _columns(self, model: str, run: int, rows: Rows, outputs: Floats) -> dict[str, ArrayLike]: ...
+    def _columns(self, model: str, run: int, draw: int) -> dict[str, ArrayLike]: ...
 
     @abstractmethod
     def _score(self, model: str) -> Scores: ...
 
     @abstractmethod
     def tied_share(self, model: str) -> float: ...
+
+    @property
+    @abstractmethod
+    def counted(self) -> list[Bools]:
+        """The sets of users that a mean may be over. The first decides the size of a group."""
 
     def scores(self, model: str) -> Scores:
         if model not in self._scores:
@@ -142,9 +171,18 @@ class Scorer(ABC):
 
     def method(self, level: str) -> str | None:
         """Say what an interval or a test at this level treats as sampled."""
-        if not self.settings.intervals:
-            return None
-        return "these raters, new images" if level == "population" else self.info.sampled(self.settings.uncertainty)
+        sampled = self.info.sampled(self.settings, self.panel.split)
+        return FIXED_RATERS if sampled and level == "population" else sampled
+
+    @cached_property
+    def rough(self) -> str | None:
+        """What there are too few of, where the error of a paired test rests on a handful of images."""
+        rows = self.panel.rows
+        clusters, users = count_distinct(rows["cluster"]), count_distinct(rows["user"])
+        few_images = self.info.kind == "ratings" and count_distinct(rows["item"]) < _MANY_IMAGES
+        if self.over == "two-way" and clusters < _MANY_IMAGES and users > clusters * (1 if few_images else 5):
+            return f"{clusters} {self.info.clusters}"
+        return None
 
     @cached_property
     def draws(self) -> list[tuple[Bools | slice, Rows]]:

@@ -56,12 +56,20 @@ class Engine:
     cache: Cache | None = None
     track: Track = quietly
     _scorers: dict[tuple[Panel, Metrics], Scorer] = field(default_factory=dict)
+    _tables: dict[tuple[Declared, Metrics], pd.DataFrame] = field(default_factory=dict)
     _digests: dict[object, str] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"track": quietly, "_scorers": {}}
+        return vars(self) | {"track": quietly, "_scorers": {}, "_tables": {}}
 
     def table(self, declared: Declared, metrics: Metrics, choices: Mapping[str, Any]) -> pd.DataFrame:
+        if choices or not declared.built_in:
+            return self._table(declared, metrics, choices)
+        if (declared, metrics) not in self._tables:  # which another table may need
+            self._tables[declared, metrics] = self._table(declared, metrics, choices)
+        return self._tables[declared, metrics]
+
+    def _table(self, declared: Declared, metrics: Metrics, choices: Mapping[str, Any]) -> pd.DataFrame:
         """Holm's correction comes after the cache, since a family spans units."""
         if declared.sees == "engine":
             return declared.frame([flatten(row) for row in declared.function(self)])
@@ -73,7 +81,8 @@ class Engine:
         frame = declared.frame(records)
         if declared.holm and len(frame):
             frame["p_adjusted"] = frame.groupby(list(declared.holm), dropna=False)["p_value"].transform(holm)
-        return declared.finish(frame, self.info) if declared.finish else frame
+        needed = (self.table(other, metrics, {}) for other in self.declared() if other.name in declared.needs)
+        return declared.finish(frame, replace(self.info, metrics=metrics), *needed) if declared.finish else frame
 
     def downloads(self) -> list[Declared]:
         """The tables that a build writes."""
@@ -124,7 +133,7 @@ class Engine:
         if not (self.cache and declared.built_in and all(BUILT_IN.get(metric.name) == metric for metric in metrics)):
             return self._compute(declared, unit, metrics, arguments)
         call = declared.function.__module__, declared.name, [metric.name for metric in metrics], dict(arguments)
-        key = digest(code_digest(), call, replace(self.info.settings, reference=None), self.content(unit))
+        key = digest(code_digest(), call, replace(self.info.settings, reference=None, margin=None), self.content(unit))
         if (stored := self.cache.get(key)) is None:
             records = self._compute(declared, unit, metrics, arguments)
             stored = json.dumps(records, default=lambda number: number.item()).encode()
@@ -143,7 +152,9 @@ class Engine:
             return [trained, *map(self.content, self._units("panel"))]
         content: list[object] = [self._digest(unit.dataset, unit.dataset)]
         if panel := unit.panel:
-            content.append(self._digest(panel, panel.split, panel.rows, panel.queries, panel.k, panel.ks))
+            content.append(
+                self._digest(panel, panel.split, panel.rows, panel.queries, panel.k, panel.ks, panel.own_splits)
+            )
             for model in unit.models:
                 tuned = panel.tuning and panel.tuning.predictions.get(model)
                 own = panel.predictions[model], panel.curves.get(model), panel.accounts.get(model), tuned

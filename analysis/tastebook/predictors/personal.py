@@ -65,6 +65,7 @@ def query_table(dataset: Dataset, asked: list[Task]) -> pd.DataFrame:
     split, user, k, draw = (np.repeat(column, sizes) for column in zip(*(task[:4] for task in asked), strict=True))
     item = np.concatenate([task.items for task in asked])
     table = pd.DataFrame({"split": split, "user_id": dataset.users.index[user], "item_id": dataset.items.index[item]})
+    table = table.assign(dimension=dataset.info.dimension) if dataset.info.family else table
     return table if np.isnan(k).all() else table.assign(k=pd.array(k, "Int64"), draw=pd.array(draw, "Int64"))
 
 

@@ -10,7 +10,7 @@ from tastebook.core.files import slug
 from tastebook.render import words
 from tastebook.render.blocks import Cell, Grid
 from tastebook.render.rows import by, records
-from tastebook.render.standing import versus
+from tastebook.render.standing import rough_note, versus
 from tastebook.render.tabular import Column, grid, lower_note, protocol_notes, reported, reported_note
 from tastebook.render.view import View
 from tastebook.stats.holm import holm
@@ -76,11 +76,12 @@ def league(listing: Listing, columns: list[Column], header: list[str], opening: 
         family = f"the comparisons with {reference}" if reference else "all pairs of the study’s models"
         method = f"paired jackknife test at the {100 * view.alpha:g}% level, Holm-corrected over {family}"
         tests = f" {DAGGER} marks a value that {whom} ({method})."
+        tests += rough_note(pd.concat(column.rows("comparisons") for column in columns))
     else:
         tests = " Differences are untested."
     dash = " A dash means not run." if any(words.NO_VALUE in row for row in rows) else ""
     caption = f"{opening} The best value is bold.{lower_note(view, shown)}{tests}{dash}"
-    caption += protocol_notes(shown) + _caveats(view, shown) + reported_note(columns)
+    caption += protocol_notes(view, shown) + _caveats(view, shown) + reported_note(columns)
     return Grid(caption, ["Model", *header], rows + reported(columns))
 
 

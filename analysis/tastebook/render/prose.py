@@ -61,7 +61,13 @@ def _data_sentences(view: View) -> Iterator[str]:
         sizes = [
             (f"{row.rows_scored:,} of " if row.rows_scored < row.rows else "")
             + f"{row.rows:,} {dataset.kind}"
-            + " in each draw" * (row.status != "scored")
+            + (
+                " in each draw"
+                if row.status == "scored on query rows"
+                else ""
+                if row.status == "scored"
+                else " in each run"
+            )
             + f" from {count(row.users, 'user')}" * dataset.has_users
             + f" in {row.split}" * (row.split != "all")
             for row in records(
@@ -95,7 +101,8 @@ def methods(view: View) -> str:
     if "missing_predictions" in codes:
         said.append("Where a model lacked predictions, all models are scored on the rows that they share.")
     if (metrics["n_runs"] > 1).any():
-        said.append("Metrics are averaged over a model’s training runs, and intervals hold those runs fixed.")
+        counted = "hold those runs fixed" if settings.runs == "fixed" else "and tests include the variance between them"
+        said.append(f"Metrics are averaged over a model’s training runs, and intervals {counted}.")
     if len(ks := metrics["k"].dropna().unique()):
         protocol = f"averaged over {count(settings.draws, 'draw')} of nested contexts (seed {settings.seed})"
         protocol = "under the models’ own protocol" if "own_protocol" in codes else protocol
@@ -106,9 +113,13 @@ def methods(view: View) -> str:
     if settings.intervals:
         sampled: dict[str, list[str]] = {}
         for dataset in view.infos:
-            fixed = dataset.has_users and settings.uncertainty == "users"
-            what = "users, with the images held fixed" if fixed else "users and " * dataset.has_users + dataset.clusters
-            sampled.setdefault(what, []).append(dataset.name)
+            phrases = {
+                "two-way": f"users and {dataset.clusters}",
+                "users": "users, with the images held fixed",
+                "clusters": f"{dataset.clusters}, with the raters held fixed",
+            }
+            for kind in dict.fromkeys(filter(None, (dataset.over(settings, split) for split in dataset.scored))):
+                sampled.setdefault(phrases[kind if dataset.has_users else "clusters"], []).append(dataset.name)
         over = "; ".join(
             f"over {what}" + f" for {words.listed(names)}" * (len(sampled) > 1) for what, names in sampled.items()
         )

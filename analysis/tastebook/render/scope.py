@@ -122,7 +122,8 @@ class Scope:
     def intervals(self, rows: pd.DataFrame | None = None) -> str:
         """Name the kind of interval on some rows of the metrics table, or else at the data set's headline level."""
         if rows is None:
-            kinds = [self.dataset.sampled(self.settings.uncertainty)] if self.settings.intervals else []
+            sampled = (self.dataset.sampled(self.settings, split) for split in self.scored(self.dataset))
+            kinds = list(dict.fromkeys(filter(None, sampled)))
         else:
             kinds = list(rows["interval"].dropna().unique())
         return f"{self.confidence} intervals ({'; '.join(kinds)})" if kinds else "no intervals"

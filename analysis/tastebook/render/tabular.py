@@ -103,7 +103,7 @@ def grid(
     return [[model, *(cells.get(model, absent) for cells in found)] for model in table["model"].unique()]
 
 
-def protocol_notes(table: pd.DataFrame) -> str:
+def protocol_notes(view: View, table: pd.DataFrame) -> str:
     """Say where rows of the metrics table rest on few-shot query rows or on several runs."""
     notes = [
         f" In {words.listed(rows['split'].unique())}, few-shot models have k = {k}, and every model is scored on the "
@@ -113,7 +113,8 @@ def protocol_notes(table: pd.DataFrame) -> str:
     if len(several := table[table["n_runs"] > 1]):
         runs = several.groupby("model", sort=False)["n_runs"].max()
         named = words.listed(f"{model} ({n} runs)" for model, n in runs.items())
-        notes.append(f" Metrics are averaged over the runs of {named}; intervals hold these runs fixed.")
+        counted = "hold these runs fixed" if view.settings.runs == "fixed" else "allow for the variation between them"
+        notes.append(f" Metrics are averaged over the runs of {named}; intervals {counted}.")
     return "".join(notes)
 
 

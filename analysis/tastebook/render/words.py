@@ -72,6 +72,25 @@ def p_value(p: Any) -> str:
     return NO_VALUE if not given(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
 
 
+def adjusted(p: float) -> str:
+    return f"adjusted p {'' if p < 0.001 else '= '}{p_value(p)}"
+
+
+def size(value: float, row: Any) -> str:
+    """A difference without its sign, in the unit of a result row."""
+    return f"{number(abs(value), True)} points" if in_percent(row) else number(abs(value))
+
+
+def span(value: float, low: float, high: float, row: Any) -> str:
+    """A difference and its interval, in the unit of a result row."""
+    text, first, last = (number(one, in_percent(row)) for one in (value, low, high))
+    return f"{text}{' points' if in_percent(row) else ''}{f' [{first}, {last}]' if given(low) else ''}"
+
+
+def ranks(row: Any) -> str:
+    return whole(row.rank_low) + (f"–{whole(row.rank_high)}" if whole(row.rank_high) != whole(row.rank_low) else "")
+
+
 def bounds(row: Any, percent: bool | None = None) -> str:
     percent = in_percent(row) if percent is None else percent
     return f"[{number(row.ci_low, percent)}, {number(row.ci_high, percent)}]" if given(row.ci_low) else ""

@@ -56,6 +56,8 @@ def _export(results: Results, preset: Preset, output: Output, track: Track) -> d
         write_results(results, output.stage / "results", published=False)
         write_files(output.stage / "tables", results.paper_files())
         write_files(output.stage / "figures", {})
+        for table in results.engine.downloads():  # or each kernel would compute them
+            results.published(table)
         hand_over(results, preset, output)
 
     return run_notebooks(pages(results.spec), output.workspace, track, first=write_tables)
@@ -83,6 +85,7 @@ def build_book(results: Results, output: Output, track: Track, say: Callable[[st
 
 
 def build_figures(results: Results, preset: Preset, output: Output, track: Track) -> None:
+    results.for_site = False
     _export(results, preset, output, track)
     output.commit(_manifest(results) | {"preset": preset._asdict()})
 

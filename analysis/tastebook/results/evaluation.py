@@ -127,6 +127,9 @@ def evaluate(
     seed: int = 0,
     kshot: Keys = None,
     headline_k: int | None = None,
+    runs: Literal["sampled", "fixed"] = "sampled",
+    margin: float | None = None,
+    acknowledge: Sequence[str | Mapping[str, str]] | None = None,
     title: str | None = None,
     simulated: bool = False,
     tables: Keys = None,
@@ -148,7 +151,8 @@ def evaluate(
         lower_is_better: The models whose lower scores are better.
         metrics: Further metrics: `"rmse"`, `"mae"`, `"plcc_logistic"`, or a `Metric`.
         baselines, reference, missing, intervals, uncertainty, confidence_level: As at the top of a study file.
-        min_group_size, seed, kshot, headline_k, title, simulated, tables, published: The same.
+        min_group_size, seed, kshot, headline_k, runs, margin, acknowledge: The same.
+        title, simulated, tables, published: The same.
         chapters, own_chapters, parameters, per_user_detail: The same, for `build`.
 
     Returns:

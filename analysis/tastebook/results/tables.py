@@ -54,6 +54,7 @@ class Results:
         self.engine, self.info, self.spec = engine, engine.info, spec
         self.shown: Sequence[ModelInfo] | None = None
         self.keep_order = False
+        self.for_site = True
         self._metrics = {metric.name: metric for metric in self.info.metrics}
         self._tables: dict[tuple[object, ...], pd.DataFrame] = {}
 
@@ -88,8 +89,8 @@ class Results:
                 self.metric(metric)
         asked = request(declared, self.engine, choices, self._metrics.values())
         metrics = [metric.name if metric.name in BUILT_IN else metric for metric in asked.metrics]
-        usual = not asked.computing and set(asked.metrics) <= set(self._usual(declared))
-        key = declared.name if declared.built_in else declared, *(() if usual else (repr(asked.computing), *metrics))
+        usual = set(asked.metrics) <= set(self._usual(declared))
+        key = declared.name if declared.built_in else declared, repr(asked.computing), *(() if usual else metrics)
         if key not in self._tables:
             wanted = self._usual(declared) if usual else asked.metrics
             self._tables[key] = self.engine.table(declared, wanted, asked.computing)
@@ -110,7 +111,10 @@ class Results:
 
     def published(self, name: str | Declared, /, **choices: Any) -> pd.DataFrame:
         """A table as it may be published."""
-        declared, table = _declared(name), self.table(name, **choices)
+        declared = _declared(name)
+        if self.for_site and not self.info.per_user_detail and "for_site" in declared.computing:
+            choices["for_site"] = True
+        table = self.table(name, **choices)
         if self.info.per_user_detail or declared.publish == "whole":
             return table
         if not callable(declared.publish):
@@ -156,7 +160,9 @@ class Results:
         return self.view().places(kind, validation=validation)
 
     def paper_files(self) -> dict[str, str]:
-        return paper_files(self.view(), topics.paper_tables(self.view()))
+        exact = object.__new__(Results)  # a copy that shares the tables
+        vars(exact).update(vars(self), for_site=False)
+        return paper_files(exact.view(), topics.paper_tables(exact.view()))
 
     def _paper_table(self, name: str | None, *suffixes: str) -> str:
         files = self.paper_files()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
-from tastebook.stats.estimate import MIN_UNITS
+from tastebook.core.study import MIN_UNITS, Over
 from tastebook.stats.layout import Layout
 
 _FOLDS = 30
@@ -69,12 +69,13 @@ def _folds(codes: Ints) -> tuple[Ints, int]:
     return ((np.cumsum(used) - 1) % folds)[codes], folds
 
 
-def fold_jackknife(statistic: Callable[[Bools], Floats], layout: Layout, two_way: bool) -> tuple[Floats, float] | None:
+def fold_jackknife(statistic: Callable[[Bools], Floats], layout: Layout, over: Over) -> tuple[Floats, float] | None:
     """Return the variances of statistics that no formula covers, and their degrees of freedom.
 
     Users, clusters and cells are each dealt into folds, and the statistics are recomputed without each fold.
     """
-    factors = [layout.user] * (layout.users > 1) + [layout.cluster] * (two_way or layout.users == 1)
+    sampled = {"two-way": [layout.user, layout.cluster], "users": [layout.user], "clusters": [layout.cluster]}
+    factors = sampled[over if layout.users > 1 else "clusters"]
     if min(map(count_distinct, factors)) < MIN_UNITS:
         return None
     dealt = [_folds(codes) for codes in factors]

@@ -7,8 +7,8 @@ import numpy as np
 from tastebook.core.arrays import Floats, Ints
 from tastebook.core.metric import Metric
 from tastebook.core.outside import outside_code
-from tastebook.core.study import MIN_RATINGS, Uncertainty
-from tastebook.stats.estimate import MIN_UNITS, Estimate, Terms
+from tastebook.core.study import MIN_RATINGS, MIN_UNITS, Over
+from tastebook.stats.estimate import Estimate, Terms
 from tastebook.stats.layout import Layout
 from tastebook.stats.means import effective_df
 from tastebook.stats.ratings import Levels, Ratings
@@ -25,7 +25,7 @@ class AnyMetric(Ratings):
     """`whole` is the layout of the whole split. It deals the folds, so that estimates from its subsets line up."""
 
     def __init__(
-        self, ratings: Floats, item: Ints, layout: Layout, over: Uncertainty | None, metric: Metric, whole: Layout
+        self, ratings: Floats, item: Ints, layout: Layout, over: Over | None, metric: Metric, whole: Layout
     ) -> None:
         super().__init__(ratings, item, layout, over)
         self._metric = metric
@@ -61,7 +61,7 @@ class AnyMetric(Ratings):
             x, y = predictions[start:end], self._y[start:end]
             if len(y) >= MIN_RATINGS and y.min() < y.max():
                 values[user] = self._value(x, y)
-            if self._over == "two-way" and not np.isnan(values[user]):
+            if self._over in ("two-way", "clusters") and not np.isnan(values[user]):
                 units, moved = self._changes(x, y, values[user], self._cluster_unit[layout.cluster[start:end]])
                 keys.append(user * layout.clusters + units)
                 changes.append(moved)
@@ -98,7 +98,7 @@ class AnyMetric(Ratings):
         return {self._metric.name: Estimate(value, len(x), self._metric.scale, terms)}
 
     def _pooled(self, x: Floats) -> dict[str, Estimate]:
-        user = self._layout.user if self._layout.users > 1 else None
+        user = self._layout.user if self._layout.users > 1 and self._over != "clusters" else None
         return self._estimate(x, self._y, user, self._layout.cluster if user is None or self._over != "users" else None)
 
     def _population(self, predictions: Floats) -> dict[str, Estimate]:

@@ -1,6 +1,6 @@
 """An estimate together with the jackknife terms from which its variance, or any difference's, follows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -10,9 +10,6 @@ import numpy as np
 from tastebook.core.arrays import Bools, Floats, Ints
 
 Scale = Literal["correlation", "accuracy", "proportion", "positive", "plain"]
-
-MIN_UNITS = 5
-"""With fewer users or clusters than this there is no interval."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,12 +38,16 @@ class Terms:
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """`terms` is None where no interval was asked for, or where there are too few units for one."""
+    """`terms` is None where no interval was asked for, or where there are too few units for one.
+
+    Where training runs are a sample, `runs` has each one's value, under a key that estimates from the same runs share.
+    """
 
     value: float
     n: int
     scale: Scale
     terms: Terms | None = None
+    runs: Mapping[str, Floats] = field(default_factory=dict)
 
 
 def _dot(a: Floats, b: Floats) -> float:
@@ -69,8 +70,7 @@ def _covariances(a: Terms, b: Terms) -> Floats:
     return np.array([users, (clusters - cells) / distinct_pairs, 0.0])
 
 
-def variance(a: Terms, minus: Terms | None = None) -> tuple[float, float]:
-    """Return the variance of an estimate, or of the difference between two, and its degrees of freedom."""
+def _from_data(a: Terms, minus: Terms | None) -> tuple[float, float]:
     parts, user_df, cluster_df = a.own, a.user_df, a.cluster_df
     if minus is not None:
         parts = a.own + minus.own - 2 * _covariances(a, minus)
@@ -81,6 +81,21 @@ def variance(a: Terms, minus: Terms | None = None) -> tuple[float, float]:
     if a.members is None:
         return max(users + clusters - cells, users, clusters), min(user_df, cluster_df)
     return users + clusters, satterthwaite((users, user_df), (clusters, cluster_df))
+
+
+def between_runs(values: Floats) -> tuple[float, float]:
+    """Return the variance of a mean over training runs, and its degrees of freedom."""
+    values = values[np.isfinite(values)]
+    return (float(values.var(ddof=1)) / len(values), len(values) - 1.0) if len(values) > 1 else (0.0, np.inf)
+
+
+def variance(a: Estimate, minus: Estimate | None = None) -> tuple[float, float] | None:
+    """Return the variance of an estimate, or of the difference between two, and its degrees of freedom."""
+    if a.terms is None or (minus is not None and minus.terms is None):
+        return None
+    data, theirs = _from_data(a.terms, minus.terms if minus else None), minus.runs if minus else {}
+    runs = [between_runs(np.subtract(a.runs.get(key, 0), theirs.get(key, 0))) for key in {**a.runs, **theirs}]
+    return (data[0] + added, satterthwaite(data, *runs)) if (added := sum(part for part, _ in runs)) > 1e-24 else data
 
 
 def satterthwaite(*parts: tuple[float, float]) -> float:
@@ -101,7 +116,7 @@ def sum_by_key(keys: Sequence[Ints], values: Sequence[Floats]) -> tuple[Ints, Fl
 
 
 def average(estimates: Sequence[Estimate]) -> Estimate:
-    """Average estimates of one kind from one table, such as a model's runs. They are not independent samples."""
+    """Average estimates of one kind from one table, such as a model's draws. They are not independent samples."""
     first, k = estimates[0], len(estimates)
     if k == 1:
         return first
@@ -120,4 +135,13 @@ def average(estimates: Sequence[Estimate]) -> Estimate:
         by_cell=by_cell / k,
         cell_keys=keys,
     )
-    return Estimate(value, n, first.scale, mean)
+    sources = dict.fromkeys(key for estimate in estimates for key in estimate.runs)
+    runs = {key: np.sum([one.runs[key] for one in estimates if key in one.runs], axis=0) / k for key in sources}
+    return Estimate(value, n, first.scale, mean, runs)
+
+
+def over_runs(estimates: Sequence[Estimate], key: str | None) -> Estimate:
+    """Average a model's runs. Without a `key`, they are held fixed."""
+    if key is None or len(estimates) == 1:
+        return average(estimates)
+    return replace(average(estimates), runs={key: np.array([estimate.value for estimate in estimates])})

@@ -22,9 +22,15 @@ class Contrast(NamedTuple):
 
 
 class GapTest(NamedTuple):
+    """`pair` has the positions of the two groups that the test rests on, lower value first."""
+
     gap: float
-    p_value: float
-    detectable_gap: float
+    p_value: float = math.nan
+    detectable_gap: float = math.nan
+    pair: tuple[int, int] | None = None
+    contrast: Contrast = Contrast(math.nan)
+    error: float = math.nan
+    df: float = math.nan
 
 
 def t_quantile(df: float, confidence_level: float) -> float:
@@ -34,9 +40,9 @@ def t_quantile(df: float, confidence_level: float) -> float:
 def interval(estimate: Estimate, confidence_level: float) -> tuple[float, float]:
     """Return a confidence interval that respects the estimate's range, or NaNs if it has no terms."""
     value = estimate.value
-    if estimate.terms is None or math.isnan(value):
+    if estimate.terms is None or math.isnan(value) or (spread := variance(estimate)) is None:
         return math.nan, math.nan
-    v, df = variance(estimate.terms)
+    v, df = spread
     t = t_quantile(df, confidence_level)
     if estimate.scale == "proportion":
         n = min(estimate.terms.rows, value * (1 - value) / v) if v > _ROUNDING**2 else df + 1
@@ -83,26 +89,30 @@ def t_test(difference: float, v: float, df: float, confidence_level: float) -> C
 def compare(a: Estimate, b: Estimate, confidence_level: float) -> Contrast:
     """Test a − b, allowing for whatever users and images the two share."""
     difference = a.value - b.value
-    if a.terms is None or b.terms is None or math.isnan(difference):
+    if math.isnan(difference) or (spread := variance(a, b)) is None:
         return Contrast(0.0 if abs(difference) < _ROUNDING else difference)
-    return t_test(difference, *variance(a.terms, b.terms), confidence_level)
+    return t_test(difference, *spread, confidence_level)
+
+
+def detectable(error: float, df: float, confidence_level: float, tests: float = 1) -> float:
+    """The true difference that one of so many corrected tests would find four times in five."""
+    return (t_quantile(df, 1 - (1 - confidence_level) / tests) + float(stdtrit(df, _POWER))) * error
 
 
 def test_gaps(groups: Sequence[Estimate], confidence_level: float) -> GapTest:
     """Test whether any two groups differ: the smallest pairwise p-value times the number of pairs.
 
-    `detectable_gap` is the true gap that this test would find four times in five between the two groups that are
-    compared most precisely. Between the others it takes a larger one.
+    That pair's interval allows for its having been picked. `detectable_gap` is for the two groups that are compared
+    most precisely.
     """
     values = [group.value for group in groups]
-    pairs = [
-        (a.value - b.value, *variance(a.terms, b.terms))
-        for a, b in combinations(groups, 2)
-        if a.terms is not None and b.terms is not None
-    ]
-    if not pairs:
-        return GapTest(max(values) - min(values), math.nan, math.nan)
-    p = min(t_test(*pair, confidence_level).p_value for pair in pairs)
-    strict = 1 - (1 - confidence_level) / len(pairs)
-    detectable = min((t_quantile(df, strict) + float(stdtrit(df, _POWER))) * math.sqrt(v) for _, v, df in pairs)
-    return GapTest(max(values) - min(values), min(1.0, p * len(pairs)), detectable)
+    ordered = combinations(sorted(range(len(groups)), key=values.__getitem__), 2)
+    spreads = {(low, high): found for low, high in ordered if (found := variance(groups[high], groups[low]))}
+    if not spreads:
+        return GapTest(max(values) - min(values))
+    strict = 1 - (1 - confidence_level) / len(spreads)
+    tests = {(low, high): t_test(values[high] - values[low], *found, strict) for (low, high), found in spreads.items()}
+    pair = min(tests, key=lambda pair: tests[pair].p_value)
+    least = min(detectable(math.sqrt(v), df, strict) for v, df in spreads.values())
+    p, (v, df) = min(1.0, tests[pair].p_value * len(tests)), spreads[pair]
+    return GapTest(max(values) - min(values), p, least, pair, tests[pair], math.sqrt(v), df)

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from tastebook.core.arrays import Floats
-from tastebook.core.study import Uncertainty
-from tastebook.stats.estimate import MIN_UNITS, Estimate, Scale, Terms
+from tastebook.core.study import MIN_UNITS, Over
+from tastebook.stats.estimate import Estimate, Scale, Terms
 from tastebook.stats.layout import Layout
 
 
@@ -19,14 +19,14 @@ def effective_df(sizes: Floats) -> float:
     return max(1.0, float(sizes.sum() ** 2 / (sizes**2).sum() - 1))
 
 
-def row_terms(residuals: Floats, layout: Layout, over: Uncertainty, weights: Floats | None = None) -> Terms | None:
+def row_terms(residuals: Floats, layout: Layout, over: Over, weights: Floats | None = None) -> Terms | None:
     """Return the delete-a-group jackknife terms of a mean, from its (weighted) residuals."""
     if weights is None:
         user_sizes, cluster_sizes = layout.user_sizes.astype(float), layout.cluster_sizes.astype(float)
     else:
         user_sizes = np.bincount(layout.user, weights, layout.users).astype(float)
         cluster_sizes = np.bincount(layout.cluster, weights, layout.clusters).astype(float)
-    with_users = layout.users > 1
+    with_users = layout.users > 1 and over != "clusters"
     with_clusters = over == "two-way" or not with_users
     if (with_users and np.count_nonzero(user_sizes) < MIN_UNITS) or (
         with_clusters and np.count_nonzero(cluster_sizes) < MIN_UNITS
@@ -48,7 +48,7 @@ def row_terms(residuals: Floats, layout: Layout, over: Uncertainty, weights: Flo
     return Terms(effective_df(user_sizes), effective_df(cluster_sizes), by_user, by_cluster, by_cell, layout.cell_keys)
 
 
-def mean(values: Floats, weights: Floats, layout: Layout, over: Uncertainty | None, scale: Scale) -> Estimate:
+def mean(values: Floats, weights: Floats, layout: Layout, over: Over | None, scale: Scale) -> Estimate:
     """Estimate a weighted mean. Rows of weight 0 do not count; with none left the value is NaN."""
     n = int(np.count_nonzero(weights))
     if n == 0:

@@ -27,7 +27,7 @@ def credit(choice: Ints, label: Ints, rule: TieRule) -> Floats:
     if rule == "exact":
         right = (choice == label) | ((choice == TIE) & (label == BOTH_BAD)) | ((choice == BOTH_GOOD) & (label == TIE))
     elif rule == "hpd":
-        right |= human_tie & (choice != UNREADABLE)
+        right = right | human_tie & (choice != UNREADABLE)
     return right.astype(float)
 
 

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from tastebook.core.arrays import Floats, Ints, equal_on_paper, run_starts
 from tastebook.core.sorting import argsort
-from tastebook.core.study import MIN_RATINGS, Uncertainty
+from tastebook.core.study import MIN_RATINGS, MIN_UNITS, Over
 from tastebook.core.threads import together
-from tastebook.stats.estimate import MIN_UNITS, Estimate, Terms
+from tastebook.stats.estimate import Estimate, Terms
 from tastebook.stats.layout import Layout
 from tastebook.stats.means import row_terms
 from tastebook.stats.metrics import COMPILED
@@ -51,7 +51,7 @@ class Levels(NamedTuple):
 class Ratings:
     """Scores the compiled metrics, and holds what every model shares. Item codes must ascend with cluster codes."""
 
-    def __init__(self, ratings: Floats, item: Ints, layout: Layout, over: Uncertainty | None) -> None:
+    def __init__(self, ratings: Floats, item: Ints, layout: Layout, over: Over | None) -> None:
         self._y, self._item, self._layout, self._over = _floats(ratings), _ints(item), layout, over
 
     @cached_property
@@ -71,14 +71,14 @@ class Ratings:
         from tastebook.stats import kernels
 
         x = _floats(predictions)
-        layout, two_way = self._layout, self._over == "two-way"
-        cells = layout.cell_starts if two_way else _NO_CELLS
+        layout, deleting = self._layout, self._over in ("two-way", "clusters")
+        cells = layout.cell_starts if deleting else _NO_CELLS
         by_group, changes = kernels.score_groups(
             x, self._y, argsort(x, layout.user), self._by_y_within, layout.user_starts, cells
         )
         values = by_group.T.copy()
         values[:, layout.user_sizes < MIN_RATINGS] = np.nan
-        keys = layout.cell_keys if two_way else _NO_CELLS
+        keys = layout.cell_keys if deleting else _NO_CELLS
         return user_scores(COMPILED, values, changes, keys, layout.clusters, self._over)
 
     def _pooled(self, x: Floats) -> dict[str, Estimate]:

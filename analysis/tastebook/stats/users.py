@@ -1,15 +1,23 @@
 """Per-user metric values, and their mean over all users or over a group."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
-from tastebook.core.study import Uncertainty
-from tastebook.stats.estimate import MIN_UNITS, Estimate, Terms, sum_by_key
+from tastebook.core.study import MIN_UNITS, Over
+from tastebook.stats.estimate import Estimate, Terms, sum_by_key
 from tastebook.stats.metrics import Metrics
+
+AS_EXAMPLES = 0.2
+"""How much an image does for a k-shot gain as an example, against what it does as a query. It is set by simulation."""
+
+
+def _mean_of_given(values: Floats) -> Floats:
+    counts = np.isfinite(values).sum(axis=-1)
+    return np.nansum(values, axis=-1) / np.where(counts, counts, np.nan)
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +25,8 @@ class UserScores:
     """`values` is metrics × users, NaN for a user who is left out.
 
     `changes` is metrics × cells: how a user's value moves when one cluster is deleted. A cell's key is
-    user × `clusters` + cluster. Only two-way uncertainty has cells.
+    user × `clusters` + cluster. There are none where images are held fixed.
+    `runs` is as for an `Estimate`, with runs × metrics × users.
     """
 
     metrics: Metrics
@@ -25,7 +34,8 @@ class UserScores:
     changes: Floats
     cell_keys: Ints
     clusters: int
-    over: Uncertainty | None
+    over: Over | None
+    runs: Mapping[str, Floats] = field(default_factory=dict)
 
     @cached_property
     def scored(self) -> Bools:
@@ -49,15 +59,27 @@ class UserScores:
         members = self.scored if group is None else self.scored & group
         n = int(members.sum())
         means = self.values[:, members].mean(axis=1) if n else np.full(len(self.metrics), np.nan)
-        found = self._terms(members, means) if terms and self.over and n >= MIN_UNITS else [None] * len(self.metrics)
+        enough = n >= (1 if self.over == "clusters" else MIN_UNITS)
+        found = self._terms(members, means) if terms and self.over and enough else [None] * len(self.metrics)
+        runs = {key: _mean_of_given(values[..., members]) for key, values in self.runs.items()}
         return {
-            metric.name: Estimate(float(mean), n, metric.scale, own)
-            for metric, mean, own in zip(self.metrics, means, found, strict=True)
+            metric.name: Estimate(float(means[i]), n, metric.scale, found[i], {key: runs[key][:, i] for key in runs})
+            for i, metric in enumerate(self.metrics)
         }
+
+    def noise(self, metric: str) -> float:
+        """The mean variance of a user's value over samples of their images, from each user's own jackknife."""
+        changes, user = self.of(metric)[1], self.cell_user
+        if not len(user) or not self.scored.any():
+            return np.nan
+        cells, sums, squares = (
+            np.bincount(user, v, len(self.scored))[self.scored] for v in (None, changes, changes**2)
+        )
+        return float(np.mean((cells - 1) / cells * (squares - sums**2 / cells)))
 
     def _terms(self, members: Bools, means: Floats) -> Sequence[Terms | None]:
         n = int(members.sum())
-        by_user = np.where(members, self.values - means[:, None], 0) / np.sqrt(n * (n - 1))
+        by_user = np.where(members, self.values - means[:, None], 0) / np.sqrt(n * max(n - 1, 1))
         if self.over == "users":
             return [Terms(user_df=n - 1, by_user=terms, members=members) for terms in by_user]
         keys, cluster, changes = self.cell_keys, self.cell_cluster, self.changes
@@ -66,6 +88,13 @@ class UserScores:
         c = count_distinct(cluster)
         if c < MIN_UNITS:
             return [None] * len(self.metrics)
+        if self.over == "clusters":
+            moves = (np.bincount(cluster, cells, self.clusters) / n for cells in changes)
+            used = np.bincount(cluster, minlength=self.clusters) > 0
+            return [
+                Terms(cluster_df=c - 1, by_cluster=used * (move.sum() / c - move) * np.sqrt((c - 1) / c))
+                for move in moves
+            ]
         return [
             Terms(n - 1, c - 1, users, np.bincount(cluster, cells, self.clusters).astype(float), cells, keys, members)
             for users, cells in zip(by_user, changes * np.sqrt((c - 1) / c), strict=True)
@@ -73,7 +102,7 @@ class UserScores:
 
 
 def user_scores(
-    metrics: Metrics, values: Floats, changes: Floats, cell_keys: Ints, clusters: int, over: Uncertainty | None
+    metrics: Metrics, values: Floats, changes: Floats, cell_keys: Ints, clusters: int, over: Over | None
 ) -> UserScores:
     """Settle the changes that are NaN. Where a deletion leaves a user nothing to score, the mean loses that user."""
     scores = UserScores(metrics, values, changes, cell_keys, clusters, over)
@@ -85,13 +114,22 @@ def user_scores(
     return scores
 
 
-def average_users(passes: Sequence[UserScores]) -> UserScores:
-    """Average each user's values over the runs and draws in which that user was scored."""
+def average_users(passes: Sequence[UserScores], key: str | None = None) -> UserScores:
+    """Average each user's values over the draws or runs in which that user was scored. A `key` makes them a sample."""
     first = passes[0]
     if len(passes) == 1:
         return first
-    times = np.sum([scores.scored for scores in passes], axis=0)
-    values = np.nansum([scores.values for scores in passes], axis=0) / np.where(times, times, np.nan)
+    times, each = np.sum([scores.scored for scores in passes], axis=0), np.array([scores.values for scores in passes])
     keys, changes = sum_by_key([scores.cell_keys for scores in passes], [scores.changes for scores in passes])
     changes /= np.maximum(times, 1)[keys // first.clusters]
-    return UserScores(first.metrics, values, changes, keys, first.clusters, first.over)
+    values = np.nansum(each, axis=0) / np.where(times, times, np.nan)
+    return UserScores(
+        first.metrics, values, changes, keys, first.clusters, first.over, {} if key is None else {key: each}
+    )
+
+
+def with_examples(scores: UserScores, without: UserScores) -> UserScores:
+    """Allow for images being examples too. Deleting one from the queries alone would understate its part in a gain."""
+    parts = (1 + AS_EXAMPLES) * scores.changes, -AS_EXAMPLES * without.changes
+    keys, changes = sum_by_key([scores.cell_keys, without.cell_keys], parts)
+    return replace(scores, changes=changes, cell_keys=keys)

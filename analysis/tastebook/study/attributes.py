@@ -14,7 +14,7 @@ from tastebook.core.data import NOT_ATTRIBUTES, NOT_GIVEN, Attribute, Rows
 from tastebook.core.errors import InputError, Problems, quoted, suggest
 from tastebook.study import limits, values
 from tastebook.study.gold import Gold
-from tastebook.study.names import is_personal
+from tastebook.study.names import REMARKS, is_personal, means, plain
 from tastebook.study.schema import AttributeSpec, DatasetSpec
 from tastebook.study.table import Log
 from tastebook.study.values import Coded, fold
@@ -24,6 +24,7 @@ _PLACEHOLDERS = ("consent_revoked", "consent revoked", "data_expired", "data exp
 CROSS = " × "
 _FEW_NUMBERS = 7
 _MOST_BANDS = 4
+_MOST_WORDS = 8
 # The usual words of education and experience scales, lowest first.
 _RUNGS = """no, none, never, primary, low, little, novice, beginner, basic, secondary, high school, some, casual,
     amateur, hobby, hobbyist, vocational, some college, associate, medium, moderate, intermediate, college,
@@ -104,8 +105,12 @@ def _group(
     return [str(group) for group in groups], pd.Index(groups).get_indexer(labels)[codes], numbers
 
 
-def _identifies(name: str, column: Coded) -> bool:
-    return bool(is_personal(name) or column.values[:100].str.contains(r"\w@\w+\.").any())
+def _identifies(name: str, unit: str, column: Coded) -> bool:
+    """Whether a column may hold IDs, addresses or free text. An image's own ID is nobody's."""
+    text = column.values[:1000]
+    named = is_personal(name) and not (unit == "item" and name.lower().endswith("id") and not means(name, "user_id"))
+    wordy = (text.str.count(" ") >= _MOST_WORDS).mean() > 0.5
+    return bool(named or REMARKS.search(plain(name)) or wordy or text.str.contains(r"\w@[\w-]+\.").any())
 
 
 def _columns(gold: Gold) -> Iterator[tuple[str, Literal["user", "item", "row"], Coded, list[str]]]:
@@ -150,12 +155,13 @@ def make_attributes(gold: Gold, spec: DatasetSpec, min_group_size: int, log: Log
             column = column.respelt(column.values.where(~stand_ins))
         if options.ignore or not (column.codes >= 0).any():
             continue
-        if unit != "item" and name not in named and _identifies(name, column):
+        if name not in (*named, "generator") and _identifies(name, unit, column):
             message = (
-                f'"{name}" may identify people, so results are not broken down by it. If it is the rater\'s ID, name'
+                f'"{name}" may identify people or hold free text, so results are not broken down by it. If it is the '
+                f"rater's ID, name"
             )
             log.add(
-                "note" if len(gold.users) > 1 else "warning",
+                "warning" if len(gold.users) == 1 and is_personal(name) else "note",
                 "attribute_skipped",
                 f"{message} it as user_id; if it is harmless, list it in `attributes`.",
             )

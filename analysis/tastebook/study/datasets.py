@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from tastebook.core.arrays import count_distinct
 from tastebook.core.data import TRAIN, Dataset, Images
 from tastebook.core.errors import InputError, Problems, suggest
-from tastebook.core.study import DatasetInfo, Settings, is_validation
+from tastebook.core.study import MIN_UNITS, DatasetInfo, Settings, is_validation
 from tastebook.study.attributes import make_attributes
 from tastebook.study.dimensions import by_dimension
 from tastebook.study.embeddings import align_embeddings
@@ -59,6 +60,9 @@ def _info(name: str, spec: DatasetSpec, judgements: Judgements, gold: Gold, log:
         ranked="ranking_id" in table,
         optimised_for=tuple((made, model) for made, tuned in spec.generators.items() for model in tuned.optimised_for),
         credit=spec.credit,
+        few_raters=tuple(
+            split for split in scored if "user_id" in table and count_distinct(gold.splits[split]["user"]) < MIN_UNITS
+        ),
     )
 
 

@@ -11,8 +11,10 @@ from tastebook.study.table import Judgements, Log, Table
 
 
 def _describes_items(table: Table) -> bool:
-    """Whether each image, or each pair, has one value in the column `dimension`."""
+    """Whether each image, or each pair, has one value in `dimension`. Numbers may also count one rater's trials."""
     units = ["item_a", "item_b"] if "item_b" in table else ["item_id"]
+    if "user_id" in table and values.code(table.frame["dimension"], table.name).values.str.isdigit().all():
+        units.append("user_id")
     rows = table.frame[[]].assign(
         **{name: values.code(table.frame[name], table.name).codes for name in (*units, "dimension")}
     )
@@ -30,7 +32,8 @@ def by_dimension(judgements: Judgements, spec: DatasetSpec, log: Log) -> dict[st
     ):
         if header.strip() not in named and len(found):
             message = (
-                f'Each image has one "{header}", so that is an attribute, and all are scored together. If they are '
+                f'"{header}" tells no repeated judgements apart, so it is an attribute, and all are scored together. '
+                f"If they are "
                 f"different questions, declare `columns: {{dimension: {header}}}`."
             )
             log.add("warning", "dimensions_pooled", message)
@@ -45,10 +48,15 @@ def by_dimension(judgements: Judgements, spec: DatasetSpec, log: Log) -> dict[st
     return {name: replace(judgements, table=table.having(rest[codes == code])) for code, name in enumerate(found)}
 
 
+def _key(name: str) -> str:
+    return values.fold(name.replace("_", " ")).removesuffix(".0")
+
+
 def rows_for(table: Table, dimension: str | None, others: list[str]) -> Table:
     """The predictions that are not for one of the `others`. Their `dimension` becomes whether they are for this one."""
     if "dimension" not in table:
         return table
-    cells = table.frame["dimension"]
-    own = values.among(cells, [dimension, ""], table.name) if dimension else np.ones(len(table), dtype=bool)
-    return table.having(table.frame.assign(dimension=own)[own | ~values.among(cells, others, table.name)])
+    codes, found = values.as_typed(table.frame["dimension"], table.name)
+    cells = np.array([*map(_key, found), ""])[codes]
+    own = np.isin(cells, [_key(dimension), ""]) if dimension else np.ones(len(table), dtype=bool)
+    return table.having(table.frame.assign(dimension=own)[own | ~np.isin(cells, list(map(_key, others)))])

@@ -1,6 +1,6 @@
 """Check few-shot predictions against the episodes, and find the rows on which all of them can be scored."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -33,7 +33,7 @@ def _on_episode_draws(curve: dict[int, Prediction], labels: list[str], draws: in
     for k, prediction in curve.items():
         values = np.full((prediction.runs, draws, prediction.values.shape[2]), np.nan)
         values[:, [int(label) for label in labels]] = prediction.values
-        placed[k] = Prediction(values, prediction.personalised)
+        placed[k] = replace(prediction, values=values)
     return placed
 
 

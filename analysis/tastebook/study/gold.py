@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Ints, equal_on_paper, run_starts
+from tastebook.core.columns import A, B
 from tastebook.core.data import NOT_ATTRIBUTES, TRAIN, Rows
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.sorting import sort_keys
@@ -197,7 +198,8 @@ def code_pairs(judgements: Judgements, log: Log) -> Gold:
     ranking = values.ids(table, "ranking_id").codes if "ranking_id" in table else cluster
 
     if not judgements.repeats:
-        refuse_unlike(table, [split.codes, user.codes, cluster, a, b], label, _PAIR_COLUMNS)
+        images, winner = np.sort([a, b], axis=0), np.select([label == A, label == B], [a, b], -label)
+        refuse_unlike(table, [split.codes, user.codes, cluster, *images], winner, _PAIR_COLUMNS)
     key = np.stack([label, pair.codes, cluster, user.codes, split.codes])
     source = np.lexsort((*(column.codes for column in others.values()), ranking, *key))
     repeated = np.append(False, (key[:, source[1:]] == key[:, source[:-1]]).all(axis=0))

@@ -101,7 +101,7 @@ def shortened(tables: Sequence[Table], files: Sequence[File]) -> list[Table]:
     for table, file in zip(tables, files, strict=True):
         frame = table.frame
         for role in (role for role in ("item_id", "item_a", "item_b") if file.ids and role in table):
-            coded, kept = values.ids(table, role), "+".join(file.columns.get(role, ())).count("+")
+            coded, kept = values.ids(table, role), table.slashes.get(role, 0)
             short = coded.values.str.replace(rf"^((?:[^/]*/){{{kept}}}).*[/\\]", r"\1", regex=True)
             short = short.str.replace(r"\.[A-Za-z][A-Za-z0-9]{1,4}$", "", regex=True) if file.ids == "stem" else short
             renamed.append(pd.Series(coded.values, index=short))
@@ -110,7 +110,8 @@ def shortened(tables: Sequence[Table], files: Sequence[File]) -> list[Table]:
     if renamed and (whole := pd.concat(renamed).drop_duplicates()).index.has_duplicates:
         short = whole.index[whole.index.duplicated()][0]
         raise InputError(
-            f'{tables[0].name}: with `ids`, {quoted(whole[short], 2)} would all be "{short}". Remove `ids`.'
+            f'{tables[0].name}: with `ids`, {quoted(whole[short], 2)} would all be "{short}". Remove `ids`, or make '
+            f"the IDs alike with a `loader`."
         )
     return done
 

@@ -10,7 +10,7 @@ from tastebook.core.copies import copies
 from tastebook.core.data import Dataset, Panel
 from tastebook.core.errors import InputError, Problems, suggest
 from tastebook.core.metric import Metric
-from tastebook.core.study import ModelInfo, StudyInfo
+from tastebook.core.study import Acknowledged, ModelInfo, StudyInfo
 from tastebook.study import keys, limits, values
 from tastebook.study.datasets import load_datasets
 from tastebook.study.dimensions import rows_for
@@ -110,6 +110,7 @@ class Study:
             published,
             spec.per_user_detail,
             self.metrics,
+            tuple(Acknowledged(**one.model_dump()) for one in spec.acknowledge),
         )
         return info, panels
 

@@ -114,6 +114,21 @@ def _fields(table: Table, dataset: Dataset) -> dict[str, tuple[str, pd.Index]]:
     return {**fields, "item_a": ("item", items), "item_b": ("item_b", items)}
 
 
+def _images(table: Table, dataset: Dataset) -> Ints:
+    sides = (values.ids(table, column) for column in ("item_a", "item_b"))
+    return np.array([dataset.items.index.get_indexer(side.values)[side.codes] for side in sides])
+
+
+def _by_turned_images(table: Table, dataset: Dataset, pair: Ints) -> Ints:
+    """A pair that was asked the other way round may have been given an ID of its own."""
+    (a, b), size = _images(table, dataset), len(dataset.items)
+    turned = np.concatenate(
+        [[rows["item_b"] * size + rows["item"], rows["pair"]] for rows in dataset.splits.values()], axis=1
+    )
+    keys, first = np.unique(turned[0], return_index=True)
+    return np.where((pair < 0) & (a >= 0) & (b >= 0), look_up(keys, turned[1][first], a * size + b), pair)
+
+
 def _swapped(table: Table, dataset: Dataset, pair: Ints) -> Bools:
     """Mark the rows that have a pair's images the other way round. Any other disagreement on a pair is an error."""
     if "prompt" in table and dataset.pair_prompts is not None:
@@ -129,8 +144,7 @@ def _swapped(table: Table, dataset: Dataset, pair: Ints) -> Bools:
     expected = np.full((2, len(dataset.pair_ids) + 1), -1)
     for rows in dataset.splits.values():
         expected[:, rows["pair"]] = rows["item"], rows["item_b"]
-    sides = (values.ids(table, column) for column in ("item_a", "item_b"))
-    given = np.array([dataset.items.index.get_indexer(side.values)[side.codes] for side in sides])
+    given = _images(table, dataset)
     straight, turned = (((given < 0) | (given == order[:, pair])).all(axis=0) for order in (expected, expected[::-1]))
     if len(bad := np.flatnonzero((pair >= 0) & ~straight & ~turned)):
         raise InputError(
@@ -151,6 +165,9 @@ def match(table: Table, dataset: Dataset) -> tuple[Matcher, Ints, Bools]:
         parts.append((position[given.codes], len(ids)))
         if unknown[column]:
             known &= parts[-1][0] >= 0
+    if unknown.get("pair_id") and "item_a" in table:
+        parts[-1] = _by_turned_images(table, dataset, parts[-1][0]), parts[-1][1]
+        known = np.logical_and.reduce([codes >= 0 for codes, _ in parts])
     matcher, keys = Matcher(fields, unknown), _combine(parts)
     if "pair_id" in fields:
         keys = keys + matcher.size * _swapped(table, dataset, parts[-1][0])

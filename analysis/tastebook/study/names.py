@@ -10,7 +10,8 @@ _TIERS = {
     "item_id": "item_id | item image_id img_id stimulus_id stimuli_id stimulus image_uid sample_id photo_id "
     "| image img image_name image_path img_path filename file_name file path | id | name fname img_name",
     "rating": "rating | human_rating human_score original_score mos gold ground_truth gt y_true true_rating "
-    "mean_rating | gt_score truth true_score gt_mos | score",
+    "mean_rating | gt_score true_score gt_mos | score | truth",
+    "truth": "truth",
     "score": "score prediction pred predicted predicted_score pred_score predicted_rating y_pred reward model_score",
     "pair_id": "pair_id | comparison_id battle_id | ranking_id idx id",
     "id": "id",
@@ -35,10 +36,20 @@ _SIDED = {  # a side's word stands in for the star
     "item": "item* image* img* path* image_id* | image*path img*path image_path* image*id",
     "score": "score* reward* pred* logit* | prob* probability* image*score",
 }
-_PERSONAL = re.compile(r"(^|[_ -])([pu]?id|ip|e-?mail|login|username)$|^((first|last|full|rater)[_ ]?)?name$")
+_PERSONAL = re.compile(
+    r"(^|[_ -])([pu]?id|ip|login|username|phone|address|postcode|zip)$|e-?mail"
+    r"|^((first|last|full|sur|rater|annotator|worker|user|participant|reviewer|subject)[_ ]?)?name$"
+)
+REMARKS = re.compile(r"comment|^notes?$|notes$|feedback|remark|reason|justification|explanation|rationale|freetext")
 ABOUT_RATERS = re.compile(
     r"(rater|user|participant)?(age|gender|sex|education|timestamp|duration.*|nationality|country)"
 )
+INCIDENTAL = re.compile(
+    r"(^|[_ "
+    r"])(std|sd|sigma|var|variance|ci|n|count|latency|time|seconds|ms|tokens|cost|width|height|position|order)([_ ]|$)"
+)
+"""Columns that come with a model's output, and are not it."""
+ORDERS = re.compile(r"order|swap|flip|revers", re.IGNORECASE)
 QUESTIONS = re.compile(
     "quality|align|appeal|aesthetic|beauty|realis|fidelity|authentic|correspond|faithful|coheren|overall|valence|arousal"
 )
@@ -46,7 +57,7 @@ NUMBERED_RATER = re.compile(
     r"(annotator|rater|user|worker|judge|subj(ect)?|participant|vote|label|rating|score|r|p|s)\d+"
 )
 TIERED = tuple(_TIERS)
-ROLES = (*(role for role in _TIERS if role not in ("verdict", "id")), "item_a", "item_b", "score_a", "score_b")
+ROLES = (*(role for role in _TIERS if role not in ("verdict", "id", "truth")), "item_a", "item_b", "score_a", "score_b")
 
 
 def plain(name: object) -> str:
@@ -76,6 +87,11 @@ def sided(kind: str) -> list[list[tuple[str, str]]]:
 def means(column: str, role: str, depth: int | None = None) -> bool:
     """Whether a header is among the first `depth` tiers of a role's names."""
     return any(plain(column) in tier for tier in tiers(role)[:depth])
+
+
+def is_answer(column: str) -> bool:
+    """Whether a header is one for people's ratings, and not for a model's."""
+    return means(column, "rating") and not means(column, "score")
 
 
 def without_score_words(column: str) -> str:

@@ -12,6 +12,9 @@ from tastebook.study.fewshot import Protocol, few_shot
 from tastebook.study.predictions import ORDINARY, Aligned
 from tastebook.study.table import Log
 
+_LARGEST_SPLIT = 0.75
+"""A run that predicts more of the rows than this has gaps, and no test split of its own."""
+
 
 def _shared_rows(
     panel: Panel, needed: Bools, models: dict[str, Aligned], settings: Settings, problems: Problems, log: Log
@@ -37,6 +40,35 @@ def _shared_rows(
             log.about(panel.dataset.name, name).add("warning", "missing_predictions", message)
         shared &= ~np.logical_or.reduce(list(gaps.values()))
     return shared
+
+
+def _with_own_splits(panel: Panel, models: dict[str, Aligned], log: Log) -> Panel:
+    """Where each run predicts a part of the rows, of about one size, make each run's rows a draw."""
+    parted, queries = {}, []
+    for name, prediction in panel.predictions.items():
+        if prediction.runs == 1 or models[name].blanks or prediction.orders is not None:
+            continue
+        by_run = replace(prediction, values=prediction.values.swapaxes(0, 1))
+        shares = (present := by_run.present).mean(axis=1)
+        if shares.max() <= min(_LARGEST_SPLIT, 2 * shares.min()) and (present != present[0]).any():
+            parted[name] = by_run
+            queries.append(present)
+    if not parted:
+        return panel
+    (first, one), *_ = parted.items()
+    if others := [name for name, rows in zip(parted, queries, strict=True) if not np.array_equal(rows, queries[0])]:
+        raise InputError(
+            f'{models[first].label(first)}: each run has its own rows, but the runs of "{others[0]}" have others. '
+            "Give both models the same splits under the same run names, or evaluate them separately."
+        )
+    message = (
+        f"In split “{panel.split}”, each of {len(queries[0])} runs predicts its own {queries[0].mean():.0%} of the "
+        f"rows, "
+        "as under random test splits. Every model is scored on each run's rows, and the values are averaged. Intervals "
+        "are cautious, and whether a run was trained on its rows cannot be checked."
+    )
+    log.add("warning", "own_splits", message)
+    return replace(panel, predictions=panel.predictions | parted, queries=queries[0], own_splits=one.run_names)
 
 
 def _tuning(panel: Panel, models: dict[str, Aligned], split: str, log: Log) -> Panel | None:
@@ -77,9 +109,11 @@ def _panel(
     }
     panel = Panel(dataset, split, dataset.splits[split], predictions)
     if shots:
-        panel = replace(panel, curves=shots.curves, k=shots.k)
+        panel = replace(panel, queries=shots.queries, curves=shots.curves, k=shots.k)
+    else:
+        panel = _with_own_splits(panel, models, log)
     problems = Problems()
-    needed = shots.queries if shots else np.ones((1, len(panel.rows)), dtype=bool)
+    needed = np.ones((1, len(panel.rows)), dtype=bool) if panel.queries is None else panel.queries
     shared = _shared_rows(panel, needed, models, settings, problems, log)
     problems.raise_any()
     if not shared.any():
@@ -89,7 +123,7 @@ def _panel(
         raise InputError(f"{dataset.name}: draw {draw} of {split} has no predictions. Add them, or lower kshot.draws.")
     for name, aligned in models.items():
         aligned.account.used[split] = aligned.account.taken(split, shared, shots.draws.get(name) if shots else None)
-    if shots:
+    if panel.queries is not None:
         panel = replace(panel, queries=shared)
     elif not shared.all():
         kept = {name: prediction.take(shared[0]) for name, prediction in predictions.items()}

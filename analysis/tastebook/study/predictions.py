@@ -134,8 +134,9 @@ def _distinct(table: Table, aligned: Aligned, keys: Ints, rows: Ints | None, out
         at = again[differ][0]
         raise InputError(
             f"{table.where(rows[at])} and {table.where(rows[at + 1])}: {aligned.matcher.name(keys[at])} has two "
-            "different predictions. Choose rows with `where`, or tell them apart with a user_id, run, model, or k and "
-            "draw column."
+            "different predictions. Choose rows with `where`, or tell them apart with a user_id, run, model, "
+            "dimension, "
+            "or k and draw: as a column, or as a placeholder in the path."
         )
     aligned.account.reasons[rows[again]] = accounts.REPEATED
     return np.delete(keys, again), np.delete(rows, again)
@@ -177,7 +178,7 @@ def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = F
     swapped: dict[str, Floats] = {}
     runs, draws = max(len(run.values), 1), max(len(draw.values), 1)
     verdicts = "score" not in table and "score_a" not in table
-    prediction = partial(Prediction, personalised="user_id" in table, verdicts=verdicts)
+    prediction = partial(Prediction, personalised="user_id" in table, verdicts=verdicts, run_names=tuple(run.values))
 
     # A split column tells apart two predictions for one key, but only if it speaks of this data set's splits.
     named = {values.fold(name): code for code, name in enumerate(split.values)}

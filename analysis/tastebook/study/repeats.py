@@ -15,8 +15,8 @@ _REPEAT = re.compile(
     r"\b(session|sess|block|trial|wave|round|repeat|repetition|rep|retest|replicate|attempt|pass|run|presentation|visit"
     r"|occasion|phase|day|week|date|time|timestamp|order|position|batch|part|shard|chunk|page|hit|assignment)s?\b"
 )
-_REMARK = re.compile(r"comment|note|feedback|remark|reason|browser|device")
-_IDENTIFYING = re.compile(r"question|dimension|criteri|aspect|model|generator|seed|^(prompt|image)(id)?$")
+_SETTING = re.compile(r"browser|device")
+_IDENTIFYING = re.compile(r"question|dimension|criteri|aspect|model|generator|seed|prompt|^task$")
 _NOT_TEXT = r"[-+]?[\d.,]+([eE][-+]?\d+)?|\d+[-/:.]\d+.*"
 
 
@@ -27,13 +27,22 @@ def _words(name: str) -> str:
 def _could_be_key(column: str, found: pd.Index, rows: int) -> bool:
     """Whether a column holds a few words that neither count repeats nor describe the rater."""
     if column == SOURCE:
-        return not all(_REPEAT.search(_words(Path(name).name)) or "-of-" in Path(name).name for name in found)
-    header = names.plain(column)
-    if _IDENTIFYING.search(header) and not _REPEAT.search(_words(column)):
+        paths = {" ".join(_words(re.sub(r"\b[0-9a-f]{8,}\b", "", name)).split()) for name in found}
+        return len(paths) > 1 or not all(
+            _REPEAT.search(_words(Path(name).name)) or "-of-" in Path(name).name for name in found
+        )
+    header, words = names.plain(column), _words(column)
+    few = len(found) <= min(limits.DIMENSIONS, max(2, rows // 2))
+    if header in ("prompt", "promptid", "image") or (
+        few and found.str.lower().str.contains(names.QUESTIONS.pattern).all()
+    ):
         return True
-    if _REPEAT.search(_words(column)) or _REMARK.search(header) or names.ABOUT_RATERS.fullmatch(header):
+    if (_REPEAT.search(words) and not header.endswith("type")) or any(
+        one.search(header) for one in (_SETTING, names.REMARKS)
+    ):
         return False
-    return len(found) <= min(limits.DIMENSIONS, max(2, rows // 2)) and not found.str.fullmatch(_NOT_TEXT).all()
+    text = not found.str.fullmatch(_NOT_TEXT).all() and not names.ABOUT_RATERS.fullmatch(header)
+    return few and (text or bool(_IDENTIFYING.search(header)))
 
 
 def _refusal(table: Table, column: str, found: pd.Index, keys: int, at: int) -> InputError:

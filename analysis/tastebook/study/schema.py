@@ -182,11 +182,18 @@ class ModelSpec(Section):
     predictor: Code = None
     options: dict[str, Any] = {}
     datasets: Names = []
+    seeds: Annotated[list[int], BeforeValidator(_listed), Field(max_length=100)] = []
     protocol: Literal["episodes", "own"] | None = None
     lower_is_better: bool = False
     trained_on: Names = []
     label: Name | None = None
     colour: Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")] | None = None
+
+    @model_validator(mode="after")
+    def _seeds_need_code(self) -> Self:
+        if self.seeds and (self.predictor is None or len(set(self.seeds)) < len(self.seeds)):
+            raise ValueError('"seeds" must differ, and need a "predictor" to pass them to')
+        return self
 
 
 class KShotSpec(Section):
@@ -212,6 +219,20 @@ class PublishedSpec(Section):
     ties: TieRule | None = None
 
 
+class AcknowledgeSpec(Section):
+    """A bare code stands for `{code: …}`."""
+
+    code: Name
+    dataset: Name | None = None
+    model: Name | None = None
+    reason: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_code(cls, value: Any) -> Any:
+        return {"code": value} if isinstance(value, str) else value
+
+
 class StudySpec(Section):
     version: Literal[1]
     title: Name = "Preference prediction report"
@@ -229,6 +250,9 @@ class StudySpec(Section):
     min_group_size: Annotated[int, Field(ge=2)] = Settings.min_group_size
     kshot: KShotSpec = Field(default_factory=KShotSpec)
     headline_k: Annotated[int, Field(ge=0)] | None = None
+    runs: Literal["sampled", "fixed"] = Settings.runs
+    margin: Annotated[float, Field(gt=0)] | None = None
+    acknowledge: Annotated[list[AcknowledgeSpec], BeforeValidator(_listed)] = []
     tables: dict[Name, TableSpec] = {}
     published: list[PublishedSpec] = []
     chapters: Names = []

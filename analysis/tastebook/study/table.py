@@ -42,6 +42,8 @@ class Table:
     """The file's columns of objects or bytes, which the frame lacks."""
     missing: int = 0
     """How many rows or cells were left out for holding one of the `missing_values`."""
+    slashes: Mapping[str, int] = field(default_factory=dict)
+    """How many times each ID of several columns was joined."""
     sparse: bool = False
     """Whether a model may leave a whole split blank, as where several models share a file."""
     winner_first: bool = False
@@ -111,7 +113,7 @@ class Origin:
     human: Collection[str] = ()
     """The gold file's columns that hold judgements or declared attributes."""
     parts: Mapping[str, list[str]] = field(default_factory=dict)
-    """The columns of each ID that is made of several."""
+    """The columns of each ID that is made of several, and of a declared dimension."""
     keys: Table | None = None
     """Its rows, if their order is defined."""
     users: Collection[str] = ()

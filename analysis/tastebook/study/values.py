@@ -83,7 +83,10 @@ def filled(table: Table, column: str) -> Coded:
     coded = as_typed(cells, table.name)
     if len(table) and coded.codes.min() < 0:
         blank = np.flatnonzero(coded.codes < 0)
-        raise InputError(f"{table.where(blank[0])}: {column} is empty ({count(len(blank), 'row')}). Fill it in.")
+        raise InputError(
+            f"{table.where(blank[0])}: {column} is empty ({count(len(blank), 'row')}). Fill it in, or pass over a "
+            f"note with `skip_rows`."
+        )
     return coded
 
 
@@ -104,8 +107,11 @@ def among(column: pd.Series, wanted: Collection[str], place: str) -> Bools:
     """Mark the cells that spell one of `wanted`, in any case, or equal it as a number. "" stands for a blank."""
     codes, found = as_typed(column, place)
     text, asked = pd.Index([*map(fold, found), ""], dtype="str"), pd.Index(map(fold, wanted), dtype="str")
-    decimals = r"-?(0|[1-9]\d{0,14})?(\.\d+)?"  # not 007, which is an ID
-    have, want = (pd.to_numeric(side.where(side.str.fullmatch(decimals)), errors="coerce") for side in (text, asked))
+    decimals = r"-?(0|[1-9]\d{0,14})?(\.\d+|,\d\d?)?"  # not 007, which is an ID
+    have, want = (
+        pd.to_numeric(side.where(side.str.fullmatch(decimals)).str.replace(",", "."), errors="coerce")
+        for side in (text, asked)
+    )
     return (text.isin(asked) | have.isin(want.dropna()))[codes]
 
 
@@ -161,7 +167,7 @@ def _not_numbers(table: Table, column: str, bad: Ints, text: pd.Series) -> Input
         remedy = "Write plain numbers, with one kind of decimal mark throughout."
     elif len(bad) == len(table):
         remedy = "If it is the wrong column, name the right one under `columns`."
-    elif bad[-1] == len(bad) - 1 < 3 and table.unit == "row":
+    elif bad[-1] == len(bad) - 1 < 3 and table.unit == "row" and not str(cell).startswith("#"):
         remedy = f"If that is a further header, pass over it with `skip_rows: {rows.tolist()}`."
     else:
         remedy = "Correct it, or list it under `missing_values` if it stands for no answer."

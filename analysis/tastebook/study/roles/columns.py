@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 
 import pandas as pd
 
@@ -160,8 +161,9 @@ class Columns:
             return
         table, own = self.table, [column for column in self.table.columns if column not in self.table.given]
         first = f"{own[0]}{table.frame[own[0]].iloc[0]}" if len(own) == 1 else ""
-        if mark := re.search(r"[=:~^#@!&]", first):
-            hint = f"If {mark[0]} stands between its cells, give {self.option('separator', mark[0])}."
+        if mark := re.search(r"[=:~^#@!&]| (?=[-\d.]+$)", first):
+            name = mark[0].strip() or "space"
+            hint = f"If {name} stands between its cells, give {self.option('separator', name)}."
         elif table.headless:
             raise InputError(
                 f"{table.name}: has no header. "
@@ -187,4 +189,5 @@ class Columns:
             f'"{column}" as {role}' for role, column in self.roles.items() if names.plain(column) != names.plain(role)
         ]:
             log.add("note", "columns", f"{log.file}: read {', '.join(mapped)}.")
-        return self.table.having(frame[[*kept, *[SOURCE] * (SOURCE in self.table)]].rename(columns=kept))
+        frame = frame[[*kept, *[SOURCE] * (SOURCE in self.table)]].rename(columns=kept)
+        return replace(self.table, frame=frame, slashes={role: len(parts) - 1 for role, parts in self.several.items()})

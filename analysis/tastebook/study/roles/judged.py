@@ -57,6 +57,8 @@ def _take_pairs(columns: Columns) -> None:
 def _take_ratings(columns: Columns, file: File, predicted: bool, log: Log) -> None:
     columns.take_name_and_value("rating")
     side_by_side = "dimension" in columns.several
+    if predicted and not side_by_side and not columns.take("rating", depth=3):
+        columns.take("rating", called="truth")
     if not side_by_side and not columns.take("rating") and VALUE in columns.free:
         columns.roles["rating"] = VALUE
     rated = side_by_side or columns.offers("rating")
@@ -120,7 +122,8 @@ def judgements(table: Table, file: File, predicted: list[File], log: Log) -> Jud
     origin = Origin(
         human={*(answers or [columns.roles[value]]), *listed},
         keys=rows,
-        parts={role: parts for role, parts in columns.several.items() if role in columns.roles},
+        parts={role: parts for role, parts in columns.several.items() if role in columns.roles}
+        | ({"dimension": [columns.roles["dimension"]]} if declared and "dimension" in columns.roles else {}),
     )
     long = shapes.explode_ratings(long, log) if kind == "ratings" else long
     return Judgements(long, kind, origin=origin, presumed=presumed)

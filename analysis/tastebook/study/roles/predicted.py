@@ -1,6 +1,6 @@
 """Put a table of predictions into tastebook's layout."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 import numpy as np
@@ -35,23 +35,26 @@ class _Reader:
         )
         return self.origin.is_answer(table.having(rows), self.file)
 
-    def _not_human(self, found: list[str], role: str, copies: Callable[[str], bool]) -> list[str]:
-        """Set aside the candidates that hold the human answer, if that leaves any."""
-        if len(found) < 2:
-            return found
-        named = [column for column in found if role == "score" and names.means(column, "rating", 3)]
-        copied = [column for column in found if column.strip() != self.name and copies(column)]
-        human = next((some for some in ({*named, *copied}, {*copied}) if len(some) < len(found)), set())
-        for column in (column for column in found if column in human):
+    def _set_aside(self, human: Collection[str], copied: Collection[str]) -> None:
+        for column in human:
             why = "repeats the human answers" if column in copied else "is named like the human answers"
             leak = names.means(column, "score") and names.plain(column) != "score"
-            self.log.add(
-                "warning" if leak else "note",
-                "answer_set_aside",
-                f'{self.log.file}: "{column}" {why}, and is not scored.',
-            )
-        self.columns.set_aside |= human
-        return [column for column in found if column not in human]
+            message = f'{self.log.file}: "{column}" {why}, and is not scored.'
+            self.log.add("warning" if leak else "note", "answer_set_aside", message)
+        self.columns.set_aside.update(human)
+
+    def _not_human(self, found: list[str], role: str, copies: Callable[[str], bool]) -> list[str]:
+        """Set aside the candidates that hold the human answer, if that leaves one that could be a model's."""
+        if len(found) < 2:
+            return found
+        copied = [column for column in found if column.strip() != self.name and copies(column)]
+        named = [column for column in found if column in copied or (role == "score" and names.is_answer(column))]
+        if not named:
+            return found
+        likely = [column for column in found if not names.INCIDENTAL.search(column.lower())] or found
+        human = next((some for some in (named, copied) if set(likely) - set(some)), [])
+        self._set_aside(human, copied)
+        return [column for column in likely if column not in human]
 
     def in_gold_order(self) -> Table:
         columns, table, gold = self.columns, self.columns.table, self.origin.keys
@@ -59,9 +62,18 @@ class _Reader:
             raise InputError(f"{table.name}: gold order is defined only for one plain table of judgements. Add IDs.")
         if any(columns.offers(key, depth=2) for key in ("user_id", "item_id", "pair_id")):
             raise InputError(f"{table.name}: has IDs, so it needs no `order: gold`. Remove that, to match by ID.")
+        ids = {key: gold.frame[key].array for key in _KEYS if key in gold}
+        if len(table) == len(gold) and "item_id" in gold and "score" not in columns.roles:
+            numeric = list(filter(columns.holds_numbers, columns.cells))
+            self._not_human(
+                numeric,
+                "score",
+                lambda one: self.origin.is_answer(
+                    gold.having(gold.frame[list(ids)].assign(score=table.frame[one].array)), self.file
+                ),
+            )
         if not (columns.take_sides("score") or columns.take("score")):
             bare, roles = columns.cells, ["score_a", "score_b"] if "item_a" in gold else ["score"]
-            bare = [column for column in bare if not names.means(column, "rating", 3)] or bare
             if len(bare) != len(roles):
                 split = len(bare) == 2 * len(roles) and all(table.frame[one].dtype == "str" for one in bare)
                 split = split and not any(table.frame[one].str.contains(".", regex=False).any() for one in bare)
@@ -81,7 +93,7 @@ class _Reader:
         for role in ("model", "run"):
             columns.take(role)
         scores = columns.renamed(self.log)
-        return scores.having(scores.frame.assign(**{key: gold.frame[key].array for key in _KEYS if key in gold}))
+        return scores.having(scores.frame.assign(**ids))
 
     def take_keys(self) -> None:
         columns, table = self.columns, self.columns.table
@@ -91,8 +103,20 @@ class _Reader:
         matrix = self.file.layout in shapes.MATRICES
         for role in ("split", "run", "model") if matrix else ("user_id", "split", "run", "k", "draw", "model"):
             columns.take(role)
-        if self.origin.dimensions:
-            columns.take("dimension")
+        if (
+            self.origin.dimensions
+            and "dimension" not in columns.roles
+            and columns.take("dimension")
+            and "dimension" in columns.roles
+        ):
+            header, known = columns.roles["dimension"], set(map(names.plain, self.origin.dimensions))
+            found = values.as_typed(table.frame[header], table.name).values
+            if (
+                not names.means(header, "dimension", 1)
+                and len(known) == 1
+                and known.isdisjoint(map(names.plain, found))
+            ):
+                del columns.roles["dimension"]  # the question as the model was asked it
 
     def _take_named_scores(self) -> bool:
         """Find two columns of numbers such as pickscore_a and pickscore_b."""
@@ -100,7 +124,11 @@ class _Reader:
         numeric = {column.lower(): column for column in filter(columns.holds_numbers, columns.cells)}
         other = {a: numeric[b] for key, a in numeric.items() if key.endswith("_a") and (b := f"{key[:-1]}b") in numeric}
         found = [column for column in other if column[:-2].lower() == (self.name or "").lower()] or list(other)
-        found = self._not_human(found, "score_a", lambda column: self._copies(score_a=column, score_b=other[column]))
+        copied = [column for column in found if self._copies(score_a=column, score_b=other[column])]
+        if any(not self._copies(label=column) for column in self._verdicts() if column not in numeric.values()):
+            self._set_aside([*copied, *map(other.__getitem__, copied)], numeric.values())
+            found = [column for column in found if column not in copied and not names.INCIDENTAL.search(column.lower())]
+        found = self._not_human(found, "score_a", copied.__contains__)
         if len(found) > 1:
             raise columns.ask("score_a", found)
         for column in found:
@@ -109,8 +137,8 @@ class _Reader:
 
     def _verdicts(self) -> list[str]:
         def holds_verdicts(column: str) -> bool:
-            sample = self.columns.table.frame[column].dropna().head(100)
-            readable = sum(values.label_code(str(cell)) != UNREADABLE for cell in sample)
+            sample = self.columns.table.frame[column].dropna().head(100).map(str)
+            readable = sum(cell in self.file.labels or values.label_code(cell) != UNREADABLE for cell in sample)
             return names.means(column, "verdict", 1) or 2 * readable > len(sample)
 
         return list(filter(holds_verdicts, self.columns.free))
@@ -130,11 +158,19 @@ class _Reader:
         columns, known = self.columns, {names.plain(name): name for name in self.origin.dimensions}
         found = {column: column.strip() for column in columns.several.get("dimension", ())}
         if not found and not {"dimension", "score", "score_a", "label"} & set(columns.roles):
-            stems = {column: names.without_score_words(column) for column in columns.cells}
-            found = {column: known[stem] for column, stem in stems.items() if stem in known}
-            if value == "score":
-                plain = self._not_human(list(found), "", lambda one: self._copies(score=one))
-                found = {column: found[column] for column in plain}
+            stems = (
+                (one, stem) for one in columns.cells for stem in (names.without_score_words(one), names.plain(one))
+            )
+            found = {column: known[stem] for column, stem in stems if stem in known}
+            outputs = self._verdicts() if value == "label" else list(filter(columns.holds_numbers, columns.cells))
+            kept = self._not_human(outputs, "", lambda one: self._copies(**{value: one})) if found else []
+            found = {column: dimension for column, dimension in found.items() if column in kept}
+            if found and (
+                general := [one for one in kept if names.means(one, "verdict" if value == "label" else "score", 1)]
+            ):
+                raise InputError(
+                    f"{columns.ask(value, [*general, *found])} For a column each, list them as `dimension`."
+                )
             if len(set(found.values())) < len(found):
                 raise InputError(
                     f"{columns.table.name}: {quoted(found)} name one dimension twice. List one under `ignore`."
@@ -153,6 +189,8 @@ class _Reader:
         sides, before = columns.take_sides("item"), dict(columns.roles)
         columns.take("pair_id", depth=1 if sides else None)
         scores = "label" not in columns.roles and (columns.take_sides("score") or self._take_named_scores())
+        if columns.winner_first("item") and not scores and not columns.cells:
+            columns.add("label", "the chosen side", "a")
         single = not sides and not scores and ("score" in columns.roles or columns.offers("item_id", depth=3))
         if not single and not scores and self._verdicts() and (stacked := self._by_dimension("label")) is not None:
             return stacked
@@ -163,6 +201,12 @@ class _Reader:
             return None
         if not sides and not columns.take_index("pair_id"):
             columns.require("pair_id", hint="" if columns.cells else "Without IDs, declare `order: gold`.")
+        for column in () if sides else filter(names.ORDERS.search, columns.free):
+            if frame[column].astype("str").nunique() == 2:
+                raise InputError(
+                    f'{columns.table.name}: "{column}" suggests that some pairs were shown the other way round. Add '
+                    "item_a and item_b as they were shown, or list it under `ignore` if the sides are the judgements'."
+                )
         if scores and (verdicts := self._verdicts()):
             self.log.add(
                 "note", "answer_set_aside", f"{self.log.file}: the scores are used, and not {quoted(verdicts)}."
@@ -229,6 +273,8 @@ def predictions(table: Table, file: File, name: str | None, origin: Origin, log:
     if not columns.take_item() and (origin.human or file.row_numbers):
         columns.number_rows("item_id")
     numeric = list(filter(columns.holds_numbers, columns.cells)) if "item_id" not in columns.roles else []
-    hint = "Without IDs, declare `order: gold`." if 0 < len(numeric) == len(columns.cells) < 3 else ""
+    hint = (
+        "Without IDs, declare `order: gold`." if 0 < len(numeric) == len(columns.cells) < 3 and not origin.parts else ""
+    )
     columns.require("item_id", hint=shapes.HINT if len(numeric) > 2 and not columns.offers("score") else hint)
     return reader.item_scores()

@@ -82,7 +82,7 @@ def agreement(scorer: Scorer) -> Iterator[Agreement]:
         return np.array([value for value, _ in measure(rows.take(keep)).values()])
 
     margins = np.full(len(found), np.nan)
-    if settings.over and (spread := stats.fold_jackknife(again, layout_of(dataset, rows), settings.over == "two-way")):
+    if scorer.over and (spread := stats.fold_jackknife(again, layout_of(dataset, rows), scorer.over)):
         margins = t_quantile(spread[1], settings.confidence_level) * np.sqrt(spread[0])
     for (statistic, (value, n)), margin in zip(found.items(), margins, strict=True):
         low, high = np.clip([value - margin, value + margin], 0 if "accuracy" in statistic else min(-1, value), 1)

@@ -9,18 +9,19 @@ from tastebook.core.arrays import count_distinct
 from tastebook.core.columns import ACCURACY, SROCC, TIE, Measure, on_ratings
 from tastebook.core.copies import copies
 from tastebook.core.errors import count, quoted
-from tastebook.core.findings import Finding, finding
+from tastebook.core.findings import UNPUBLISHED, Finding, finding
+from tastebook.core.study import MIN_UNITS
 from tastebook.engine.declare import check
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
 from tastebook.stats import means
-from tastebook.stats.estimate import MIN_UNITS
+from tastebook.stats.estimate import Estimate
 from tastebook.stats.metrics import COMPILED, ERRORS
 
 _HEAVY_TIES = 0.1
-_CLEARLY_NEGATIVE = -0.1
-_FLIP = 0.01
+_EVIDENT = 1.96
+_MOVES = 0.01
 _BEYOND_LUCK = 30
 
 
@@ -29,12 +30,17 @@ def no_interval(scorer: Scorer, model: str) -> Iterator[Finding]:
     bare = [key.level for key, estimate in scorer.scores(model).estimates.items() if not estimate.terms]
     if scorer.settings.intervals and bare:
         rows = scorer.panel.rows
+        if scorer.info.kind == "ratings" and np.ptp(rows["rating"]) == 0:
+            message = f"In split “{scorer.panel.split}”, every rating is tied, so there is nothing to rank."
+            yield finding("warning", "no_interval", f"{message} Is the rating column the right one?")
+            return
         sizes = f"{count_distinct(rows['cluster']):,} {scorer.info.clusters}"
         sizes += f" and {count(count_distinct(rows['user']), 'user')}" if scorer.info.has_users else ""
         message = (
             f"In split “{scorer.panel.split}”, there is no interval or test at level {quoted(dict.fromkeys(bare))}. "
             "They need "
-            f"{MIN_UNITS} or more users and clusters that can be scored, and the split has {sizes}. Add data, or a "
+            f"{MIN_UNITS} or more users and clusters that can be scored and are not all tied, and the split has "
+            f"{sizes}. Add data, or a "
             "prompt_id."
         )
         yield finding("warning", "no_interval", message)
@@ -51,31 +57,56 @@ def heavy_ties(scorer: Scorer, model: str) -> Iterator[Finding]:
         yield finding("warning", "heavy_ties", message, model)
 
 
-def _reversed(scorer: Scorer, model: str, value: float, high: float, shown: str) -> Iterator[Finding]:
-    if value <= _CLEARLY_NEGATIVE or high < 0:
+def _reversed(scorer: Scorer, model: str, value: float, high: float, n: int, shown: str) -> Iterator[Finding]:
+    """`value` and `high` are correlations. With no interval, `n` independent units must show it."""
+    plainly = value * np.sqrt(max(n - 1, 0)) < -_EVIDENT or (value < -0.95 and len(scorer.panel.rows) > 4 and n > 2)
+    if high < 0 or (np.isnan(high) and plainly):
         remedy = "If a lower score is better, declare lower_is_better (--lower-is-better)"
         message = (
             f"In split “{scorer.panel.split}”, the model looks reversed: {shown}. Is the direction right? "
             f"{'Check which side is a' if scorer.panel.predictions[model].verdicts else remedy}; nothing was flipped "
             "for you."
         )
-        yield finding("warning" if high >= 0 else "serious", "looks_reversed", message, model)
+        yield finding("serious", "looks_reversed", message, model)
 
 
 @check("model", "ratings")
 def reversed_on_ratings(scorer: Scorer, model: str) -> Iterator[Finding]:
-    found = scorer.value(scorer.scores(model).estimates[scorer.headline])
-    return _reversed(scorer, model, found.value, found.ci_high, f"its SROCC is {found.value:.3f}")
+    found, images = (
+        scorer.value(scorer.scores(model).estimates[scorer.headline]),
+        count_distinct(scorer.panel.rows["item"]),
+    )
+    return _reversed(scorer, model, found.value, found.ci_high, images, f"its SROCC is {found.value:.3f}")
 
 
 @check("model", "pairs")
 def reversed_on_pairs(scorer: PairScorer, model: str) -> Iterator[Finding]:
-    answers, label = scorer.answers(model, 0), scorer.panel.rows["label"]
-    sided = answers.mean((answers.choices < TIE) & (label < TIE))  # ties and unreadable verdicts have no direction
-    right = np.divide(answers.credit(label, "decisive"), sided, out=0 * sided, where=sided > 0)
-    found = scorer.value(means.mean(right, sided, scorer.layouts[0], scorer.settings.over, "proportion"))
-    shown = f"it is right on {found.value:.0%} of the pairs where both it and people took a side"
-    return _reversed(scorer, model, 2 * found.value - 1, 2 * found.ci_high - 1, shown)
+    def estimate(run: int, draw: int) -> Estimate:
+        answers, label = scorer.answers(model, run, draw), scorer.draws[draw][1]["label"]
+        sided = answers.mean((answers.choices < TIE) & (label < TIE))  # ties and unreadable verdicts have no direction
+        right = np.divide(answers.credit(label, "decisive"), sided, out=0 * sided, where=sided > 0)
+        return means.mean(right, sided, scorer.layouts[draw], scorer.over, "proportion")
+
+    found = scorer.value(scorer.across(model, estimate))
+    shown = f"it is right on {found.value:.0%} of the {found.n:,} pairs where both it and people took a side"
+    return _reversed(scorer, model, 2 * found.value - 1, 2 * found.ci_high - 1, found.n if found.n > 4 else 0, shown)
+
+
+@check("model", "ratings")
+def light_users(scorer: RatingScorer, model: str) -> Iterator[Finding]:
+    if (users := scorer.scores(model).users) is None or not users.scored.any():
+        return
+    counts = np.bincount(scorer.panel.rows["user"], minlength=len(users.scored))
+    light = users.scored & (counts < np.median(counts[users.scored]) / 4)
+    values = users.of(SROCC)[0]
+    everyone, rest = values[users.scored].mean(), values[users.scored & ~light].mean()
+    if abs(everyone - rest) > _MOVES:
+        message = (
+            f"In split “{scorer.panel.split}”, leaving out the {count(int(light.sum()), 'user')} with under a quarter "
+            f"of the median number of ratings moves the user SROCC by over {_MOVES}. Each user counts equally, however "
+            f"few their ratings.{UNPUBLISHED}it is {everyone:.3f} with them, and {rest:.3f} without."
+        )
+        yield finding("warning", "light_users", message, model)
 
 
 @check("model")
@@ -122,17 +153,35 @@ def metric_applies(scorer: RatingScorer, model: str) -> Iterator[Finding]:
 def ranking_flips(scorer: Scorer) -> Iterator[Finding]:
     if scorer.headline.level != "user":
         return
-    user, population = (
-        {model: scorer.scores(model).estimates[on_ratings(level, SROCC)].value for model in scorer.panel.predictions}
+    levels = [
+        {model: scorer.scores(model).estimates[on_ratings(level, SROCC)] for model in scorer.panel.predictions}
         for level in ("user", "population")
-    )
-    margins = [(user[a] - user[b], population[b] - population[a], a, b) for a, b in permutations(user, 2)]
-    if flips := [(min(one, other), a, b) for one, other, a, b in margins if one >= _FLIP and other >= _FLIP]:
+    ]
+    (user, population), flips = levels, []
+    alpha = (1 - scorer.settings.confidence_level) / max(len(user) * (len(user) - 1), 1)
+    for a, b in permutations(user, 2):
+        if (margin := min(user[a].value - user[b].value, population[b].value - population[a].value)) >= _MOVES:
+            p_values = [scorer.compare(level[a], level[b]).p_value for level in levels]
+            if np.isnan(p_values).all() or np.nanmin(p_values) < alpha:
+                flips.append((margin, a, b))
+    if flips:
         _, a, b = max(flips)
         yield finding(
             "warning",
             "ranking_flips",
-            f'In {scorer.panel.split} the ranking flips between levels: "{a}" beats "{b}" for individual users (SROCC '
-            f"{user[a]:.3f} against {user[b]:.3f}) but trails on item means ({population[a]:.3f} against "
-            f"{population[b]:.3f}). Say which level a claim is about; individual taste is the user level.",
+            f'In {scorer.panel.split} the observed ranking flips between levels: "{a}" is ahead of "{b}" for '
+            f"individual "
+            f"users (SROCC {user[a].value:.3f} against {user[b].value:.3f}) but behind on item means "
+            f"({population[a].value:.3f} against {population[b].value:.3f}). Say which level a claim is about; "
+            "individual taste is the user level.",
         )
+
+
+@check("panel")
+def rough_tests(scorer: Scorer) -> Iterator[Finding]:
+    if scorer.rough and len(scorer.panel.predictions) > 1:
+        message = (
+            f"In split “{scorer.panel.split}”, many raters share only {scorer.rough}, so paired tests are rough: a 95% "
+            "interval may hold the true difference only about 90% of the time. More images would help."
+        )
+        yield finding("warning", "rough_tests", message)

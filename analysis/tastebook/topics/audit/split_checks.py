@@ -8,11 +8,11 @@ from tastebook.core.arrays import Ints, count_distinct
 from tastebook.core.data import TRAIN, Dataset, Rows
 from tastebook.core.errors import count
 from tastebook.core.findings import Finding, finding
-from tastebook.core.study import MIN_RATINGS
+from tastebook.core.study import MIN_RATINGS, MIN_UNITS
 from tastebook.engine.declare import check
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
-from tastebook.stats.estimate import MIN_UNITS
+from tastebook.stats.disclosure import FEWEST
 
 
 def _identities(dataset: Dataset, rows: Rows) -> Ints:
@@ -25,7 +25,7 @@ def _identities(dataset: Dataset, rows: Rows) -> Ints:
 @check("split")
 def overlap_with_train(scorer: Scorer) -> Iterator[Finding]:
     dataset, split = scorer.panel.dataset, scorer.panel.split
-    if TRAIN not in dataset.splits:
+    if TRAIN not in dataset.splits or scorer.panel.own_splits:
         return
     rows, train, info = dataset.splits[split], dataset.splits[TRAIN], dataset.info
     if leaked := int(np.isin(_identities(dataset, rows), _identities(dataset, train)).sum()):
@@ -35,6 +35,16 @@ def overlap_with_train(scorer: Scorer) -> Iterator[Finding]:
             f"{leaked:,} of the {len(rows):,} {info.kind} in {split} are also in train. A model can recall them, which "
             "inflates its score. Remove them from train and retrain, or remove them from this split.",
         )
+    shared = []
+    for noun, columns in {"images": ["item", "item_b"], info.clusters: ["cluster"]}.items():
+        scored, learnt = (
+            np.concatenate([side[name] for name in columns if name in side.columns]) for side in (rows, train)
+        )
+        shared.append((int(np.isin(np.unique(scored), learnt).sum()), count_distinct(scored), noun))
+    if any(both for both, _, _ in shared):
+        said = " and ".join(f"{both:,} of the {total:,} {noun}" for both, total, noun in shared)
+        message = f"In split “{split}”, {said} are also in train. Scores on those say nothing of new ones."
+        yield finding("note", "images_in_train", message)
     known = np.isin(np.unique(rows["user"]), train["user"])
     if info.has_users and split in info.unseen and known.any():
         yield finding(
@@ -88,10 +98,32 @@ def users_left_out(scorer: RatingScorer) -> Iterator[Finding]:
 
 
 @check("split")
+def raters_held_fixed(scorer: Scorer) -> Iterator[Finding]:
+    split, raters = scorer.panel.split, count_distinct(scorer.panel.rows["user"])
+    if scorer.over == "clusters":
+        message = (
+            f"Split “{split}” has {count(raters, 'rater')}, too few to stand for people in general. Its intervals and "
+            "tests hold them fixed, and speak of these raters and new images."
+        )
+        yield finding("note", "few_raters", message)
+    if scorer.over and scorer.info.kind == "pairs" and not scorer.info.has_users:
+        message = (
+            "The pairs have no annotator IDs, so intervals and tests hold those annotators fixed. If a few people gave "
+            "many votes, they are far too narrow for people in general. Add a user_id."
+        )
+        yield finding("warning", "no_annotator_ids", message)
+    if scorer.info.has_users and raters < FEWEST:
+        message = (
+            f"Split “{split}” has {count(raters, 'rater')}, so its values are theirs. Publish it only if they agree."
+        )
+        yield finding("warning", "raters_exposed", message)
+
+
+@check("split")
 def few_clusters(scorer: Scorer) -> Iterator[Finding]:
     sizes = np.bincount(scorer.panel.rows["cluster"])
     clusters, effective = np.count_nonzero(sizes), sizes.sum() ** 2 / (sizes**2).sum()
-    if scorer.settings.over == "two-way" and clusters >= MIN_UNITS and effective < 10:
+    if scorer.over in ("two-way", "clusters") and clusters >= MIN_UNITS and effective < 10:
         yield finding(
             "warning",
             "few_clusters",

@@ -6,6 +6,7 @@ from itertools import product
 import pandas as pd
 
 from tastebook.core.findings import SEVERITIES, UNPUBLISHED, Finding, finding
+from tastebook.core.study import StudyInfo
 from tastebook.engine.declare import table
 from tastebook.engine.units import Engine
 
@@ -19,6 +20,25 @@ def _not_run(engine: Engine) -> Iterator[Finding]:
             yield Finding("note", "not_run", panel.dataset.name, model, message)
 
 
+def _acknowledged(found: list[Finding], info: StudyInfo) -> Iterator[Finding]:
+    """Make a note of each finding that the author has read."""
+    families, unused = {dataset.name: dataset.family for dataset in info.datasets}, set(info.acknowledged)
+    for one in found:
+        about = (None, one.dataset, families.get(one.dataset or ""))
+        read = [
+            a for a in info.acknowledged if a.code == one.code and a.dataset in about and a.model in (None, one.model)
+        ]
+        unused -= set(read)
+        reason = f": {read[0].reason.rstrip('.')}" if read and read[0].reason else ""
+        yield (
+            one._replace(severity="note", message=f"Acknowledged by the author ({one.severity}){reason}. {one.message}")
+            if read
+            else one
+        )
+    for code in sorted({a.code for a in unused}):
+        yield finding("note", "nothing_to_acknowledge", f'`acknowledge` names "{code}", which matches no finding.')
+
+
 def _without_private(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
     return table.assign(message=table["message"].str.replace(f"(?s){UNPUBLISHED}.*", "", regex=True))
 
@@ -30,4 +50,6 @@ def findings(engine: Engine) -> list[Finding]:
     if engine.info.simulated:
         message = "These data are simulated. No number here says anything about real people or real models."
         found.insert(0, finding("note", "simulated", message))
-    return sorted(dict.fromkeys(found), key=lambda one: SEVERITIES.index(one.severity))
+    return sorted(
+        _acknowledged(list(dict.fromkeys(found)), engine.info), key=lambda one: SEVERITIES.index(one.severity)
+    )

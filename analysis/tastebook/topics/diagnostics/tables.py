@@ -1,6 +1,8 @@
 """Where a model is right and wrong. Curves are averaged over runs and draws."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +14,11 @@ from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
 from tastebook.stats import curves, means
-from tastebook.stats.estimate import Estimate, average
+from tastebook.stats.estimate import Estimate, Scale
 from tastebook.stats.ratings import group_means
+
+Cut = Callable[[int, int], tuple[Floats, Ints]]
+"""Gives the rows' values and their bins, for a run and a draw."""
 
 
 class Point(NamedTuple):
@@ -30,13 +35,18 @@ def _quantile_bins(values: Floats, bins: int) -> Ints:
     return middle * bins // (2 * max(len(values), 1))
 
 
-def _binned(scorer: Scorer, name: str, estimates: list[list[Estimate]]) -> Iterator[Point]:
-    """`estimates` is passes × quantile bins."""
-    bins = len(estimates[0])
-    for i, found in enumerate(zip(*estimates, strict=True)):
-        if filled := [estimate for estimate in found if estimate.n]:
-            label = f"{100 * i // bins}–{100 * (i + 1) // bins}%"
-            yield Point(name, label, 100 * (i + 0.5) / bins, scorer.value(average(filled)))
+def _binned(scorer: Scorer, model: str, name: str, bins: int, cut: Cut, scale: Scale) -> Iterator[Point]:
+    cut = cache(cut)
+
+    def estimate(i: int, run: int, draw: int) -> Estimate:
+        values, places = cut(run, draw)
+        return means.mean(values, (places == i) * 1.0, scorer.layouts[draw], scorer.over, scale)
+
+    for i in range(bins):
+        if (found := scorer.across(model, partial(estimate, i))).n:
+            yield Point(
+                name, f"{100 * i // bins}–{100 * (i + 1) // bins}%", 100 * (i + 0.5) / bins, scorer.value(found)
+            )
 
 
 def _margins(rating: Floats) -> tuple[Floats, Floats]:
@@ -50,22 +60,21 @@ def _margins(rating: Floats) -> tuple[Floats, Floats]:
 
 
 def _on_ratings(scorer: RatingScorer, model: str) -> Iterator[Point]:
-    prediction, size = scorer.panel.predictions[model], len(scorer.panel.dataset.items)
-    edges, margins = _margins(scorer.panel.rows["rating"])
-    by_margin, by_score, fitted = [], [], []
-    for run in range(prediction.runs):
-        for (_, x), (_, rows), layout in zip(scorer.passes(prediction, run), scorer.draws, scorer.layouts, strict=True):
-            y, decile = rows["rating"], _quantile_bins(x, 10)
-            by_margin.append(curves.accuracy_by_margin(x, y, layout, edges))
-            by_score.append(
-                [means.mean(y, (decile == i) * 1.0, layout, scorer.settings.over, "plain") for i in range(10)]
-            )
-            mean_x, mean_y = (group_means(values, rows["item"], size)[np.unique(rows["item"])] for values in (x, y))
-            fitted.append((curves.logistic_plcc(mean_x, mean_y), len(mean_x)))
+    (edges, margins), size = _margins(scorer.panel.rows["rating"]), len(scorer.panel.dataset.items)
+    by_margin, fitted = [], []
+    for run, draw in chain(*scorer.passes(model)):
+        x, rows = scorer.outputs(model, run, draw), scorer.draws[draw][1]
+        by_margin.append(curves.accuracy_by_margin(x, rows["rating"], scorer.layouts[draw], edges))
+        mean_x, mean_y = (group_means(one, rows["item"], size)[np.unique(rows["item"])] for one in (x, rows["rating"]))
+        fitted.append((curves.logistic_plcc(mean_x, mean_y), len(mean_x)))
+
+    def deciles(run: int, draw: int) -> tuple[Floats, Ints]:
+        return scorer.draws[draw][1]["rating"], _quantile_bins(scorer.outputs(model, run, draw), 10)
+
     for margin, (accuracy, n) in zip(margins, np.mean(by_margin, axis=0).T, strict=True):
         if not np.isnan(accuracy):
             yield Point("accuracy_by_margin", f"{margin:.3g}", margin, Value(accuracy, n=round(n)))
-    yield from _binned(scorer, "rating_by_prediction", by_score)
+    yield from _binned(scorer, model, "rating_by_prediction", 10, deciles, "plain")
     plcc, n = np.mean(fitted, axis=0)
     yield Point("plcc_after_logistic_fit", "population", None, Value(plcc, n=round(n)))
 
@@ -75,32 +84,30 @@ def first_position(scorer: PairScorer, model: str) -> Estimate:
 
     It is one half for a model with no favourite position, however accurate it is and whichever side tends to win.
     """
-    label, runs = scorer.panel.rows["label"], []
-    for run in range(scorer.panel.predictions[model].runs):
-        choices, shares = scorer.answers(model, run)
+
+    def estimate(run: int, draw: int) -> Estimate:
+        (choices, shares), label = scorer.answers(model, run, draw), scorer.draws[draw][1]["label"]
         first = np.arange(len(choices))[:, None]
         counted, won = shares * ((label < TIE) & (choices < TIE)), (label == first) * 1
         sides = np.bincount(won.ravel(), counted.ravel(), minlength=2)
         weights = counted / sides[won] if sides.all() else 0 * counted
         total = weights.sum(axis=0)
         picked = np.divide((weights * (choices == first)).sum(axis=0), total, out=0 * total, where=total > 0)
-        runs.append(means.mean(picked, total, scorer.layouts[0], scorer.settings.over, "plain"))
-    return average(runs)
+        return means.mean(picked, total, scorer.layouts[draw], scorer.over, "plain")
+
+    return scorer.across(model, estimate)
 
 
 def _on_pairs(scorer: PairScorer, model: str) -> Iterator[Point]:
-    prediction, label = scorer.panel.predictions[model], scorer.panel.rows["label"]
+    def fifths(run: int, draw: int) -> tuple[Floats, Ints]:
+        label = scorer.draws[draw][1]["label"]
+        fifth = np.full(len(label), -1)
+        fifth[label < TIE] = _quantile_bins(np.abs(np.diff(scorer.outputs(model, run, draw))[label < TIE, 0]), 5)
+        return scorer.answers(model, run, draw).credit(label, "decisive"), fifth
+
     yield Point("first_position", None, None, scorer.value(first_position(scorer, model)))
-    if not prediction.verdicts:
-        runs = []
-        for run in range(prediction.runs):
-            fifth = np.full(len(label), -1)
-            fifth[label < TIE] = _quantile_bins(np.abs(np.diff(prediction.of(run))[label < TIE, 0]), 5)
-            credit, layout = scorer.answers(model, run).credit(label, "decisive"), scorer.layouts[0]
-            runs.append(
-                [means.mean(credit, (fifth == i) * 1.0, layout, scorer.settings.over, "proportion") for i in range(5)]
-            )
-        yield from _binned(scorer, "accuracy_by_score_gap", runs)
+    if not scorer.panel.predictions[model].verdicts:
+        yield from _binned(scorer, model, "accuracy_by_score_gap", 5, fifths, "proportion")
 
 
 @table("diagnostics", rows=Point, sees="model", publish="whole")

@@ -13,6 +13,7 @@ from tastebook.render.rows import records, where
 from tastebook.render.tabular import crosstab, lower_note
 from tastebook.render.verbs import captions, describes, tabulates
 from tastebook.render.view import View
+from tastebook.stats.holm import holm
 
 
 def _title(dataset: str, split: str) -> str:
@@ -55,11 +56,16 @@ def _largest_drop(view: View, table: pd.DataFrame) -> Iterator[str]:
             "set."
         )
         return
-    top = max(rows, key=lambda row: row.drop)
+    top, p = max(zip(rows, holm([row.p_value for row in rows]), strict=True), key=lambda found: found[0].drop)
+    test = (
+        f"{'significant' if p < view.alpha else 'not significant'} ({words.adjusted(p)})"
+        if words.given(p)
+        else "untested"
+    )
     yield (
-        f"Relative to the other models, the drop of {top.model} is {words.stated(top, 'drop')} in "
+        f"Relative to the other models, the largest drop is that of {top.model}: {words.stated(top, 'drop')} in "
         f"{view.called(words.measure_of(top))} from {_title(top.home_dataset, top.home_split)}, which it was trained "
-        f"on, to {_title(top.dataset, top.split)}."
+        f"on, to {_title(top.dataset, top.split)}. It is {test}."
     )
 
 

@@ -27,8 +27,7 @@ def _lead(scorer: Scorer, key: Measure, model: str, peers: list[str]) -> tuple[f
     """How far a model is ahead of its peers' mean, with the variance and degrees of freedom of that."""
     own, *others = (scorer.scores(name).estimates[key] for name in (model, *peers))
     field = average(others)
-    spread = variance(own.terms, field.terms) if own.terms and field.terms else None
-    return scorer.sign(key.metric) * (own.value - field.value), spread
+    return scorer.sign(key.metric) * (own.value - field.value), variance(own, field)
 
 
 class Standing(NamedTuple):

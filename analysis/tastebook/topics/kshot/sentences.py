@@ -1,13 +1,14 @@
 """The k-shot curves in words."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
 from tastebook.core.study import is_validation
 from tastebook.render import words
 from tastebook.render.blocks import Blocks, Grid
-from tastebook.render.rows import records
+from tastebook.render.rows import records, where
 from tastebook.render.tabular import crosstab
 from tastebook.render.verbs import captions, describes, tabulates
 from tastebook.render.view import View
@@ -17,19 +18,37 @@ def _few_shot(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["few_shot"]]
 
 
+def _against_no_examples(place: View, point: Any) -> str:
+    leads = where(place.rows("kshot_leads", metric=point.metric), model_a=point.model).dropna(subset="p_adjusted")
+    if leads.empty:
+        return ""
+    ahead = ((leads["p_adjusted"] < place.alpha) & (leads["difference"] > 0))[::-1].cummin()[::-1]
+    row = records(leads[ahead] if ahead.any() else leads.tail(1))[0]
+    lead, rival = (
+        f"{words.stated(row, 'difference')} at k = {row.k}",
+        f"{row.model_b}, the best model that takes no examples",
+    )
+    if ahead.any():
+        return f" From k = {row.k} on, it is significantly ahead of {rival} ({lead})."
+    return f" At its largest k it is not significantly ahead of {rival} ({lead})."
+
+
 def _sentence(place: View, rows: pd.DataFrame) -> str:
     first, last = records(rows.iloc[[0, -1]])
     if not words.given(last.value):
         return f"{first.model} has no curve: no user's query ratings can be ranked."
     if len(rows) == 1:
         return f"{first.model} has one point, at k = {first.k}: {place.measured(rows)} {words.stated(first)}."
-    clear = rows["k"][(rows["p_adjusted"] < place.alpha) & (rows["gain"] > 0)]
-    tested = "No gain is significant." if words.given(last.p_value) else "The gain is untested."
+    test = "untested"
+    if words.given(last.p_adjusted):
+        test = (
+            f"{'significant' if last.p_adjusted < place.alpha else 'not significant'}: "
+            f"{words.adjusted(last.p_adjusted)}"
+        )
     return (
         f"{first.model} goes from {place.measured(rows)} {words.number(first.value)} at k = {first.k} to "
-        f"{words.number(last.value)} at k = {last.k}. "
-        f"{f'The smallest k with a significant gain is {clear.min()}.' if len(clear) else tested} At k = {last.k}, "
-        f"{last.worse_share:.0%} of users are predicted worse than at k = {first.k}."
+        f"{words.number(last.value)} at k = {last.k}, a gain of "
+        f"{words.span(last.gain, last.gain_low, last.gain_high, last)} ({test}).{_against_no_examples(place, first)}"
     )
 
 
@@ -65,9 +84,8 @@ def _by_k(place: View, table: pd.DataFrame) -> Blocks:
     few = _few_shot(table)
     gains = few.assign(ci_low=few["gain_low"], ci_high=few["gain_high"])
     yield Grid(
-        "The gain is the paired improvement over the model’s smallest k. Its p-value is Holm-corrected over k. "
-        "“Worse” is the share of users whose own value worsens, which noise alone can cause.",
-        ["Model", "k", words.capital(place.measured(table)), "Gain", "Adjusted p", "Worse"],
+        "The gain is the paired improvement over the model’s smallest k. Its p-value is Holm-corrected over k.",
+        ["Model", "k", words.capital(place.measured(table)), "Gain", "Adjusted p"],
         [
             [
                 row.model,
@@ -75,7 +93,6 @@ def _by_k(place: View, table: pd.DataFrame) -> Blocks:
                 words.cell(row),
                 words.cell(gain, "gain"),
                 words.p_value(row.p_adjusted),
-                words.share(row.worse_share),
             ]
             for row, gain in zip(records(few), records(gains), strict=True)
         ],

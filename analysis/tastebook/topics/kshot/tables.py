@@ -13,6 +13,7 @@ from tastebook.core.episodes import draw_episodes
 from tastebook.engine.declare import table
 from tastebook.engine.grouping import Chosen, Cuts, Grouping
 from tastebook.engine.rating_scorer import RatingScorer
+from tastebook.stats.inference import Contrast
 from tastebook.stats.users import UserScores
 
 
@@ -20,7 +21,9 @@ def _curve(scorer: RatingScorer, model: str) -> dict[int, UserScores]:
     """Per-user scores at each k. A model that takes no examples has the same ones throughout."""
     panel, settings = scorer.panel, scorer.settings
     if model in panel.curves:
-        return {k: scorer.by_user(prediction) for k, prediction in panel.curves[model].items()}
+        return scorer.curve(model)
+    if panel.own_splits:
+        return {}
     if panel.queries is None:
         if scorer.headline.level != "user" or panel.split not in scorer.info.unseen:
             return {}
@@ -30,7 +33,7 @@ def _curve(scorer: RatingScorer, model: str) -> dict[int, UserScores]:
             settings,
             scorer.metrics,
         )
-    flat = scorer.by_user(panel.predictions[model])
+    flat = scorer.by_user(model)
     return dict.fromkeys(panel.ks or settings.ks, flat) if flat.scored.any() else {}
 
 
@@ -75,6 +78,37 @@ def kshot(scorer: RatingScorer, model: str) -> Iterator[Point]:
                 yield Point(k, metric, scorer.value(estimate), few_shot)
 
 
+class Lead(NamedTuple):
+    model_a: str
+    model_b: str
+    k: int
+    metric: str
+    contrast: Contrast
+
+
+@table(
+    "kshot_leads",
+    rows=Lead,
+    sees="panel",
+    publish="whole",
+    holm=["dataset", "split", "model_a", "metric"],
+    kind="ratings",
+    further=True,
+)
+def kshot_leads(scorer: RatingScorer) -> Iterator[Lead]:
+    """At each k, how far a few-shot model (a) is ahead of the best model that takes no examples (b)."""
+    panel = scorer.panel
+    flat = {
+        model: scorer.by_user(model).mean() for model in panel.predictions if panel.curves and model not in panel.curves
+    }
+    for model in panel.curves if flat else ():
+        for k, scores in scorer.curve(model).items():
+            for metric, estimate in scores.mean().items():
+                sign = scorer.sign(metric)
+                _, rival = max((sign * found[metric].value, name) for name, found in flat.items())
+                yield Lead(model, rival, k, metric, scorer.compare(*(estimate, flat[rival][metric])[::sign]))
+
+
 class GroupPoint(NamedTuple):
     attribute: str
     group: str
@@ -85,14 +119,20 @@ class GroupPoint(NamedTuple):
 
 @table("kshot_subgroups", rows=GroupPoint, sees="model", publish="whole", kind="ratings", further=True)
 def kshot_subgroups(
-    scorer: RatingScorer, model: str, *, by: Chosen = None, bands: Cuts = None, min_group_size: int | None = None
+    scorer: RatingScorer,
+    model: str,
+    *,
+    by: Chosen = None,
+    bands: Cuts = None,
+    min_group_size: int | None = None,
+    for_site: bool = False,
 ) -> Iterator[GroupPoint]:
     """The k-shot curves for each group of users that is large enough."""
     if model not in scorer.panel.curves:
         return
-    curve, grouping = _curve(scorer, model), Grouping(scorer, by, bands, min_group_size)
+    curve, grouping = _curve(scorer, model), Grouping(scorer, by, bands, min_group_size, for_site)
     for attribute in (attribute for attribute in grouping.attributes if attribute.unit == "user"):
         for (code, group), (k, scores) in product(enumerate(attribute.groups), curve.items()):
             for metric, estimate in scores.mean(attribute.codes == code).items():
-                if estimate.n >= grouping.min_size:
+                if estimate.n >= grouping.min_size and code not in attribute.hidden:
                     yield GroupPoint(attribute.name, group, k, metric, scorer.value(estimate))

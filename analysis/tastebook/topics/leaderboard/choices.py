@@ -11,6 +11,9 @@ from tastebook.render.view import Selection, Source
 
 __all__ = ["metrics"]
 
+_CROWD = 10
+"""With fewer raters an image, the mean of the others is too noisy to stand for an unpersonalised model."""
+
 
 def _guides(source: Source, rows: pd.DataFrame) -> dict[str, float]:
     first = records(rows)[0]
@@ -19,7 +22,8 @@ def _guides(source: Source, rows: pd.DataFrame) -> dict[str, float]:
         return {"chance": source.table("chance", **here, ties=first.ties)["value"].max()}
     coverage = source.table("coverage", **here, status="scored")
     thinned = (coverage["rows_scored"] < 0.9 * coverage["rows"]).any()  # the crowd would speak of other rows
-    if thinned or first.level != "user":
+    split = records(source.table("splits", **here))[0]
+    if thinned or first.level != "user" or split.rows < _CROWD * split.items:
         return {"crowd": np.nan}
     return {"crowd": source.table("agreement", **here, statistic=f"crowd_{first.metric}")["value"].max()}
 

@@ -24,6 +24,8 @@ from tastebook.render.tabular import (
 from tastebook.render.verbs import captions, describes, tabulates
 from tastebook.render.view import View
 
+_MIDDLE = 3.29
+"""The width of the middle 90% of a normal distribution, in standard deviations."""
 _UNITS = {"user": "user", "population": "image", "pooled": "rating", "pair": "pair"}
 
 
@@ -63,14 +65,14 @@ def _why_levels_differ(view: View, table: pd.DataFrame) -> Iterator[str]:
 def _caption(view: View, table: pd.DataFrame) -> Iterator[str]:
     yield (
         f"{words.capital(view.measured(table))} of each model on {view.title}, with {view.intervals(table)}; "
-        f"{sizes(table, _UNITS[view.measure(table).level] + 's')}.{protocol_notes(table)}"
+        f"{sizes(table, _UNITS[view.measure(table).level] + 's')}.{protocol_notes(view, table)}"
     )
     if "chance" in table and table["chance"].nunique() == 1:
         yield f"A coin flip scores {words.share(table['chance'].max())}."
     if "crowd" in table and table["crowd"].notna().any():
         yield (
-            "The crowd reference scores each user against the mean of the others, on the whole split: about what an "
-            "ideal unpersonalised model would score, less where images have few raters, and not a ceiling."
+            "The crowd reference scores each user against the mean of the others, on the whole split. An ideal "
+            "unpersonalised model would score somewhat more, and it is not a ceiling."
         )
 
 
@@ -82,7 +84,7 @@ def _side_by_side(view: View, table: pd.DataFrame) -> Blocks:
     for places, fold in ((tests, ""), (others, "on validation splits")):
         if columns := [Column(place, measure) for place in places for measure in measures]:
             found = [where(table, split=column.place.split, **column.measure._asdict()) for column in columns]
-            notes = lower_note(view, table) + protocol_notes(shown := pd.concat(found)) + reported_note(columns)
+            notes = lower_note(view, table) + protocol_notes(view, shown := pd.concat(found)) + reported_note(columns)
             yield Grid(
                 f"Values with {view.intervals(shown)}; the best in each column is bold.{notes}",
                 ["Model", *(words.capital(view.called(column.measure)) for column in columns)],
@@ -113,34 +115,41 @@ def _ranking(place: View, table: pd.DataFrame) -> Blocks:
         yield Grid(
             f"{name} over {count(int(table['n'].max()), unit)}, with "
             f"{place.intervals(table)}.{lower_note(place, table)}",
-            ["Model", name],
-            [[row.model, words.cell(row)] for row in ranking],
+            ["Model", name, "Rank"],
+            [[row.model, words.cell(row), words.ranks(row)] for row in ranking],
         )
 
 
 @tabulates("metrics", "runs", per="dataset")
 def _runs(view: View, table: pd.DataFrame) -> Blocks:
-    if runs := records(table[table["n_runs"] > 1]):
+    if several := records(table[table["n_runs"] > 1]):
+        each = view.related(table, "runs").groupby(["model", "split"])["value"]
+        values = each.agg(lambda runs: ", ".join(words.number(value, words.in_percent(several[0])) for value in runs))
         yield Grid(
-            f"The standard deviation of {view.measured(table)} between training runs.",
+            f"{words.capital(view.measured(table))} in each training run, and its standard deviation.",
             ["Model", "Split", "Runs", "SD"],
-            [[row.model, row.split, str(row.n_runs), words.number(row.sd_runs)] for row in runs],
-            text_columns=2,
+            [
+                [row.model, row.split, values[row.model, row.split], words.number(row.sd_runs, words.in_percent(row))]
+                for row in several
+            ],
+            text_columns=3,
         )
 
 
 @describes("spread", per="dataset")
 def _middle(view: View, table: pd.DataFrame) -> Iterator[str]:
-    first = records(table)[0]
-    yield (
-        f"For {first.model} on {view.at(view.dataset, first.split).title}, {view.measured(table)} runs from "
-        f"{words.number(first.p05)} to {words.number(first.p95)} over the middle 90% of users."
-    )
+    if words.given((first := records(table)[0]).noise_sd):
+        yield (
+            f"For {first.model} on {view.at(view.dataset, first.split).title}, {view.measured(table)} spans "
+            f"{first.p95 - first.p05:.2f} over the middle 90% of users. Noise alone could make identical users span up "
+            f"to {_MIDDLE * first.noise_sd:.2f}."
+        )
 
 
 @captions("spread", per="dataset")
 def _spread_caption(view: View, table: pd.DataFrame) -> Iterator[str]:
     yield (
         f"How {view.measured(table)} varies between users on {view.title}: the median user, on a line from the 5th to "
-        f"the 95th percentile; {sizes(table, 'users')}. The lines are not confidence intervals."
+        f"the 95th percentile; {sizes(table, 'users')}. The lines are not confidence intervals, and include each "
+        "user’s noise."
     )

@@ -1,5 +1,6 @@
 """Each model's metrics, and its users' own."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,9 +9,11 @@ import pandas as pd
 
 from tastebook.core.arrays import Floats
 from tastebook.core.columns import Measure, Value
+from tastebook.core.study import StudyInfo
 from tastebook.engine.declare import table
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.scoring import Scorer
+from tastebook.stats.holm import holm
 
 
 class Score(NamedTuple):
@@ -22,6 +25,8 @@ class Score(NamedTuple):
     tie_threshold: float | None
     k: int | None
     scored_on: str
+    rank_low: int | None = None
+    rank_high: int | None = None
 
 
 def _threshold(scorer: Scorer, model: str, key: Measure) -> float | None:
@@ -30,9 +35,28 @@ def _threshold(scorer: Scorer, model: str, key: Measure) -> float | None:
     return None
 
 
-@table("metrics", rows=Score, sees="model", publish="whole", further=True)
+def _with_ranks(table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFrame) -> pd.DataFrame:
+    """The best rank is 1 + the models that are significantly better, and the worst follows from those worse."""
+    family, lower = ["dataset", "split", *Measure._fields], {one.name for one in info.metrics if one.lower_is_better}
+    tests = comparisons[
+        comparisons.groupby(family, dropna=False)["p_value"].transform(holm) < 1 - info.settings.confidence_level
+    ]
+    beaten, beats = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
+    for *key, a, b, difference in tests[[*family, "model_a", "model_b", "difference"]].fillna({"ties": ""}).to_numpy():
+        winner, loser = (a, b) if (difference > 0) != (key[3] in lower) else (b, a)
+        beats[*key, winner] += 1
+        beaten[*key, loser] += 1
+    keys = list(map(tuple, table[[*family, "model"]].fillna({"ties": ""}).to_numpy()))
+    models = table.groupby(family, dropna=False)["value"].transform("count")
+    ranks = {"rank_low": [1 + beaten[key] for key in keys], "rank_high": models - [beats[key] for key in keys]}
+    return table.assign(
+        **{name: pd.Series(cells, dtype="Int64").where(table["ci_low"].notna()) for name, cells in ranks.items()}
+    )
+
+
+@table("metrics", rows=Score, sees="model", publish="whole", further=True, finish=_with_ranks, needs=["comparisons"])
 def metrics(scorer: Scorer, model: str) -> Iterator[Score]:
-    """Each model's value and interval, by split, level and metric."""
+    """Each model's value and interval, by split, level and metric, and the range of its rank."""
     scores, panel = scorer.scores(model), scorer.panel
     for key, estimate in scores.estimates.items():
         runs = scores.runs[key]
@@ -44,8 +68,22 @@ def metrics(scorer: Scorer, model: str) -> Iterator[Score]:
             interval=scorer.method(key.level) if estimate.terms else None,
             tie_threshold=_threshold(scorer, model, key),
             k=panel.k if model in panel.curves else None,
-            scored_on="all rows" if panel.queries is None else "query rows",
+            scored_on="all rows" if panel.queries is None else "each run's rows" if panel.own_splits else "query rows",
         )
+
+
+class Run(NamedTuple):
+    run: str
+    measure: Measure
+    value: float
+
+
+@table("runs", rows=Run, sees="model", publish="whole", further=True)
+def runs(scorer: Scorer, model: str) -> Iterator[Run]:
+    """Each training run's values, for the models that have several."""
+    names = scorer.panel.own_splits or scorer.panel.predictions[model].run_names
+    for key, values in scorer.scores(model).runs.items() if len(names) > 1 else ():
+        yield from (Run(name, key, value) for name, value in zip(names, values, strict=True))
 
 
 def _by_user(scorer: Scorer, model: str) -> Iterator[tuple[str, pd.Index, Floats]]:
@@ -63,13 +101,21 @@ class Spread(NamedTuple):
     p75: float
     p95: float
     n: int
+    noise_sd: float
 
 
-@table("spread", rows=Spread, sees="model", publish="whole", further=True)
+def _blurred(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
+    """A percentile is one user's value, or lies between two."""
+    return table[table["n"] >= min_size].round(2)
+
+
+@table("spread", rows=Spread, sees="model", publish=_blurred, further=True)
 def spread(scorer: Scorer, model: str) -> Iterator[Spread]:
-    """Percentiles of the per-user values."""
+    """Percentiles of the per-user values. `noise_sd` is how far one user's would move with other images."""
+    users = scorer.scores(model).users
     for metric, ids, values in _by_user(scorer, model):
-        yield Spread._make([metric, *np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95]).tolist(), len(ids)])
+        noise = np.sqrt(users.noise(metric)) if users else np.nan
+        yield Spread._make([metric, *np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95]).tolist(), len(ids), noise])
 
 
 class UserValue(NamedTuple):

@@ -34,4 +34,6 @@ def _by_rule(place: View, table: pd.DataFrame, level: str) -> Grid:
     rows += reported(columns)
     rows.append(["Chance (a coin flip)", *(words.number(chance[rule].value, True) for rule in rules)])
     rows.append(["Pairs counted", *(words.whole(chance[rule].n) for rule in rules)])
-    return Grid(f"{caption}Pooled over pairs.{protocol_notes(table)}{reported_note(columns)}", ["Model", *rules], rows)
+    return Grid(
+        f"{caption}Pooled over pairs.{protocol_notes(place, table)}{reported_note(columns)}", ["Model", *rules], rows
+    )

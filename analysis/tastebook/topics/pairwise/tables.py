@@ -9,6 +9,7 @@ from tastebook.core.columns import A, B
 from tastebook.engine.declare import table
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.stats import pairs
+from tastebook.stats.estimate import average
 
 
 class Chance(NamedTuple):
@@ -20,8 +21,7 @@ class Chance(NamedTuple):
 @table("chance", rows=Chance, sees="split", publish="whole", kind="pairs")
 def chance(scorer: PairScorer) -> Iterator[Chance]:
     """What a coin that picks a or b would earn under each tie rule."""
-    label = scorer.panel.rows["label"]
     for rule in scorer.rules(verdicts=True):
-        credit = sum(pairs.credit(np.full(len(label), side), label, rule) for side in (A, B))
-        estimate = scorer.accuracy(np.divide(credit, 2), rule)
+        credits = (pairs.credit(np.array([[A], [B]]), rows["label"], rule).mean(axis=0) for _, rows in scorer.draws)
+        estimate = average([scorer.accuracy(credit, rule, draw=draw) for draw, credit in enumerate(credits)])
         yield Chance(rule, estimate.value, estimate.n)

@@ -9,17 +9,24 @@ from tastebook.render.blocks import Blocks, Grid
 from tastebook.render.rows import records
 from tastebook.render.verbs import captions, describes, tabulates
 from tastebook.render.view import View
+from tastebook.stats.holm import holm
 
 
 @describes("personalisation")
-def _largest(place: View, table: pd.DataFrame) -> Iterator[str]:
-    top = max(records(table), key=lambda row: row.gain)
-    yield (
-        f"{top.model} gains most from knowing the user: {words.stated(top, 'gain')} of its {place.measured(table)} of "
-        f"{words.number(top.value)}."
-        if top.gain > 0
-        else "No model gains from knowing the user."
-    )
+def _gains_found(place: View, table: pd.DataFrame) -> Iterator[str]:
+    tested = table[(table["gain"] != 0) & table["p_value"].notna()]
+    tested = tested.assign(p_adjusted=holm(tested["p_value"]))
+    clear = tested[tested["p_adjusted"] < place.alpha]
+    said = [
+        f"Knowing the user {'adds to' if row.gain > 0 else 'lowers'} the {place.measured(table)} of {row.model}: "
+        f"{words.stated(row, 'gain')}, to {words.number(row.value)} ({words.adjusted(row.p_adjusted)})."
+        for row in records(clear.sort_values("gain", ascending=False))
+    ]
+    if not said and (table["gain"] != 0).any():
+        top = max(records(table[table["gain"] != 0]), key=lambda row: row.gain)
+        verdict = "No gain from knowing the user is significant" if len(tested) else "The gains are untested"
+        said = [f"{verdict}. The largest is {words.stated(top, 'gain')}, for {top.model}."]
+    yield " ".join(said) or "Each model here ranks the images alike for every user."
 
 
 @captions("personalisation")
@@ -27,8 +34,7 @@ def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
     yield (
         f"Personalisation gain on {place.title}: each model’s {place.measured(table)} minus that of its own "
         "predictions "
-        f"without their personal part, with paired {place.intervals()}; n = {table['n'].max():,} users. Where images "
-        "have few raters the gain is understated, and the intervals do not allow for that."
+        f"without their personal part, with paired {place.intervals()}; n = {table['n'].max():,} users."
     )
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from tastebook.engine.declare import table
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
-from tastebook.stats.shared_taste import shared_part
-from tastebook.stats.users import average_users
+from tastebook.stats.shared_taste import LEAST_SHARED, clearly_shared, overlap, shared_part
+from tastebook.stats.users import UserScores, average_users
 
 MIN_RATERS = 3
 
@@ -20,6 +20,27 @@ def separable(scorer: Scorer) -> bool:
         return False
     raters = [np.bincount(rows["item"]) for _, rows in scorer.draws]
     return all(len(counts) and np.median(counts[counts > 0]) >= MIN_RATERS for counts in raters)
+
+
+def _shared(scorer: RatingScorer, model: str) -> UserScores | None:
+    """Each user's values for the model's shared part. None where too little is shared for that part to be found."""
+    runs, shares = [], []
+    for passes in scorer.passes(model):
+        draws = []
+        for run, draw in passes:
+            x, rows = scorer.outputs(model, run, draw), scorer.draws[draw][1]
+            fitted = shared_part(x, rows["user"], rows["item"])
+            shares.append((found := overlap(x, fitted, rows["user"], rows["item"])).shared)
+            if found.shared <= 0:
+                return None
+            draws.append(found.corrected(scorer.user_scores(draw, fitted), scorer.user_scores(draw, x)))
+        runs.append(average_users(draws))
+    return average_users(runs, scorer.source(model)) if np.mean(shares) >= LEAST_SHARED else None
+
+
+def mostly_personal(scorer: RatingScorer, model: str) -> bool:
+    outputs = ((scorer.outputs(model, *one), scorer.draws[one[1]][1]) for run in scorer.passes(model) for one in run)
+    return not all(clearly_shared(x, rows["user"], rows["item"]) for x, rows in outputs) and not _shared(scorer, model)
 
 
 class Gain(NamedTuple):
@@ -39,18 +60,11 @@ def personalisation(scorer: RatingScorer, model: str) -> Iterator[Gain]:
 
     The shared part has a scale of its own, so further metrics do not apply.
     """
-    prediction, own = scorer.panel.predictions[model], scorer.scores(model).users
+    own = scorer.scores(model).users
     if own is None or not separable(scorer):
         return
-    shared = own
-    if prediction.personalised:
-        shared = average_users(
-            [
-                ratings.by_user(shared_part(x, rows["user"], rows["item"]))
-                for run in range(prediction.runs)
-                for (ratings, x), (_, rows) in zip(scorer.passes(prediction, run), scorer.draws, strict=True)
-            ]
-        )
+    if (shared := _shared(scorer, model) if scorer.panel.predictions[model].personalised else own) is None:
+        return
     without = shared.mean()
     for metric, estimate in own.mean().items():
         gain = scorer.compare(estimate, without[metric])

@@ -29,7 +29,7 @@ def _ranges(place: View, table: pd.DataFrame) -> Iterator[str]:
             f"By {attribute}, the {_statistic(table)[0]} runs from {words.stated(low)} for {low.group} to "
             f"{words.stated(high)} for {high.group}."
         )
-    yield " ".join(said)
+    yield " ".join([*said, "These are the extremes as observed; the differences are not tested."])
 
 
 @captions("preferences")
@@ -45,6 +45,6 @@ def _by_users(place: View, table: pd.DataFrame) -> Blocks:
     for attribute, rows in table.fillna({"by": "everyone", "by_group": ""}).groupby("attribute", sort=False):
         caption = (
             f"{words.capital(name)} by {attribute}, with {place.intervals()}.{meaning} "
-            f"Groups of fewer than {place.min_size(table)} users are not shown."
+            f"Groups of fewer than {place.min_size(table)} users are not shown, nor any that would give one away."
         )
         yield crosstab(rows, {"by": "Users by", "by_group": "Group"}, "group", "value", caption)

@@ -52,10 +52,14 @@ def coverage(scorer: Scorer, model: str) -> Iterator[Coverage]:
     for _, rows in scorer.draws:
         digest.update(np.stack([rows["user"], rows.columns.get("pair", rows["item"])]).tobytes())
     yield Coverage(
-        status="scored" if panel.queries is None else "scored on query rows",
+        status="scored"
+        if panel.queries is None
+        else "scored on each run's rows"
+        if panel.own_splits
+        else "scored on query rows",
         rows=len(panel.dataset.splits[panel.split]),
         rows_scored=round(float(np.mean([len(rows) for _, rows in scorer.draws]))),
-        n_runs=panel.predictions[model].runs,
+        n_runs=len(scorer.passes(model)),
         personalised=panel.predictions[model].personalised,
         tied_share=scorer.tied_share(model),
         rows_digest=digest.hexdigest()[:12],

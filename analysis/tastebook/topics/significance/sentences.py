@@ -9,6 +9,7 @@ from tastebook.core.errors import count
 from tastebook.render import words
 from tastebook.render.blocks import Blocks, Grid
 from tastebook.render.rows import records
+from tastebook.render.standing import rough_note
 from tastebook.render.tabular import lower_note
 from tastebook.render.verbs import captions, describes, tabulates
 from tastebook.render.view import View
@@ -38,10 +39,15 @@ def _values(place: View, tests: pd.DataFrame) -> pd.DataFrame:
 @describes("comparisons")
 def _how_many(place: View, table: pd.DataFrame) -> Iterator[str]:
     clear, tested = int((table["p_adjusted"] < place.alpha).sum()), int(table["p_value"].notna().sum())
-    yield (
+    said = (
         f"{clear} of {count(tested, 'pair')} of models {'differs' if clear == 1 else 'differ'} significantly "
         f"in {place.measured(table)}, at the {100 * place.alpha:g}% level after Holm’s correction."
     )
+    if margin := place.settings.margin:
+        alike = [f"{row.model_a} and {row.model_b}" for row in records(table[table["equivalent"].fillna(False)])]
+        within = words.size(margin, records(table)[0])
+        said += f" Within ±{within}, {'; '.join(alike) + ' are' if alike else 'no two are shown to be'} equivalent."
+    yield said + rough_note(table)
 
 
 @captions("comparisons")
@@ -55,7 +61,7 @@ def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
         what = f"Each model’s {measure} minus that of {role}{anchor},"
     yield (
         f"{what} on {place.title}, with paired {place.intervals(values)} that are not corrected for multiple "
-        f"comparisons; n = {values['n'].max():,}.{lower_note(place, table)}"
+        f"comparisons; n = {values['n'].max():,}.{lower_note(place, table)}{rough_note(table)}"
     )
 
 
@@ -64,10 +70,16 @@ def _groups(place: View, table: pd.DataFrame) -> Blocks:
     ranking = records(_values(place, table))
     groups = list(enumerate(alike_groups([row.model for row in ranking], table, place.alpha), 1))
     yield Grid(
-        "Two models share a group exactly when the corrected test cannot tell them apart.",
-        ["Model", "Groups", words.capital(place.measured(table))],
+        "Two models share a group exactly when the corrected test cannot tell them apart. The ranges of ranks hold "
+        f"all together, with at least {place.confidence} confidence.",
+        ["Model", "Groups", "Rank", words.capital(place.measured(table))],
         [
-            [row.model, ", ".join(str(i) for i, group in groups if row.model in group), words.cell(row)]
+            [
+                row.model,
+                ", ".join(str(i) for i, group in groups if row.model in group),
+                words.ranks(row),
+                words.cell(row),
+            ]
             for row in ranking
         ],
         text_columns=2,
@@ -83,7 +95,7 @@ def _tests(place: View, table: pd.DataFrame) -> Blocks:
     yield Grid(
         f"Differences in {place.measured(table)}{unit}.{lower_note(place, table)} Test: "
         f"{words.listed(table['test'].dropna().unique())}. Intervals are for one comparison at a time; adjusted "
-        f"p-values are Holm-corrected over {family}.",
+        f"p-values are Holm-corrected over {family}.{rough_note(table)}",
         ["Model a", "Model b", "a − b", "p", "Adjusted p"],
         [
             [

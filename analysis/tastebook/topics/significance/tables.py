@@ -22,6 +22,8 @@ class Comparison(NamedTuple):
     contrast: Contrast
     test: str | None
     family: str = "all pairs"
+    equivalent: bool | None = None
+    rough: str | None = None
 
 
 def _against_reference(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
@@ -33,12 +35,20 @@ def _against_reference(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     return table
 
 
-@table(
-    "comparisons", rows=Comparison, sees="pair", publish="whole", holm=_FAMILY, finish=_against_reference, further=True
-)
+def _finish(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
+    if margin := info.settings.margin:
+        within = (table["ci_low"] > -margin) & (table["ci_high"] < margin)
+        table["equivalent"] = within.astype("boolean").where(table["ci_low"].notna())
+    return _against_reference(table, info)
+
+
+@table("comparisons", rows=Comparison, sees="pair", publish="whole", holm=_FAMILY, finish=_finish, further=True)
 def comparisons(scorer: Scorer, model_a: str, model_b: str) -> Iterator[Comparison]:
-    """A paired test for every two models. `difference` is a − b."""
+    """A paired test for every two models. `difference` is a − b.
+
+    `equivalent` says whether the interval lies within the study's `margin`. `rough` names what there are few of.
+    """
     a, b = scorer.scores(model_a).estimates, scorer.scores(model_b).estimates
     for key in (key for key in a if key in b):
         test = f"paired jackknife t test, {scorer.method(key.level)}" if a[key].terms and b[key].terms else None
-        yield Comparison(key, model_a, model_b, scorer.compare(a[key], b[key]), test)
+        yield Comparison(key, model_a, model_b, scorer.compare(a[key], b[key]), test, rough=test and scorer.rough)

@@ -15,12 +15,12 @@ def _subgroups(place: View) -> Named:
     if table.empty:
         return
     tests = place.related(table, "subgroup_tests")
-    worst = by(tests[tests["p_adjusted"] < place.alpha], "model", "attribute", "worst_group")
+    worst = by(tests[tests["p_over_models"] < place.alpha], "model", "attribute", "low_group")
     marks = [DAGGER if (row.model, row.attribute, row.group) in worst else "" for row in records(table)]
     caption = (
         f"{words.capital(place.measured(table))} by group of users on {place.title}. The best model for "
-        f"each group is bold. {DAGGER} marks a model’s worst group where that attribute’s groups differ significantly "
-        f"({100 * place.alpha:g}% level, Holm-corrected over attributes). Groups of fewer than "
+        f"each group is bold. {DAGGER} marks a group that a model serves significantly worse than another "
+        f"({100 * place.alpha:g}% level, Holm-corrected over attributes and models). Groups of fewer than "
         f"{place.settings.min_group_size} users are not shown."
     )
     labels = {"attribute": "Attribute", "group": "Group", "size": "Users"}

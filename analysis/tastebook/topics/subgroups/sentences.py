@@ -1,16 +1,20 @@
 """Gaps between groups in words."""
 
+import math
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
 from tastebook.core.columns import ACCURACY
+from tastebook.core.errors import count
 from tastebook.render import words
-from tastebook.render.blocks import Blocks, Cell, Grid
+from tastebook.render.blocks import Blocks, Grid
 from tastebook.render.rows import records, where
 from tastebook.render.tabular import crosstab, lower_note
 from tastebook.render.verbs import captions, describes, tabulates
 from tastebook.render.view import View
+from tastebook.stats.holm import holm
 
 
 def _unit(place: View, table: pd.DataFrame) -> str:
@@ -19,8 +23,22 @@ def _unit(place: View, table: pd.DataFrame) -> str:
     return " or ".join(dict.fromkeys("users" if unit == "user" else things for unit in table["unit"]))
 
 
-def _points(value: float, row: object) -> str:
-    return f"{words.number(value, True)} points" if words.in_percent(row) else words.number(value)
+def _pair(row: Any) -> str:
+    return words.span(row.pair_gap, row.pair_low, row.pair_high, row)
+
+
+def _real_gap(row: Any) -> str:
+    said = (
+        f"{row.model} does worse where {row.attribute} is “{row.low_group}” than “{row.high_group}”, by {_pair(row)} "
+        f"({words.adjusted(row.p_over_models)})"
+    )
+    if not words.given(row.adjusted_gap):
+        return said
+    left = words.span(row.adjusted_gap, row.adjusted_low, row.adjusted_high, row)
+    return (
+        f"{said}, which {'survives' if row.adjusted_low > 0 else 'does not survive'} the adjustment for typicality: "
+        f"{left}"
+    )
 
 
 @describes("subgroups")
@@ -35,23 +53,19 @@ def _gaps(place: View, table: pd.DataFrame) -> Iterator[str]:
     if (tests := tests.dropna(subset="p_adjusted")).empty:
         yield f"No gap was tested: that takes intervals, and two groups of {place.min_size(table)} or more."
         return
-    measure, clear = place.measured(tests), tests[tests["p_adjusted"] < place.alpha]
-    found = [
-        f"{row.model} does worst where {row.attribute} is “{row.worst_group}”, {_points(row.gap, row)} behind "
-        f"“{row.best_group}”"
-        for row in records(clear.sort_values("gap", ascending=False, kind="stable").head(3))
-    ]
-    more = f", and {len(clear) - 3} more in the table" if len(clear) > 3 else ""
-    said = (
-        f"Significant gaps in {measure}: {'; '.join(found)}{more}." if found else f"No gap in {measure} is significant."
-    )
+    measure, tests = place.measured(tests), tests.sort_values("p_value", kind="stable")
+    clear, first = records(tests[tests["p_over_models"] < place.alpha]), records(tests)[0]
+    if clear:
+        more = f" The table has {len(clear) - 3} more." if len(clear) > 3 else ""
+        said = f"Significant gaps in {measure}: {'. '.join(map(_real_gap, clear[:3]))}.{more}"
+    else:
+        said = (
+            f"No gap in {measure} is significant, which does not mean “fair”. The nearest is {_pair(first)}, for "
+            f"{first.model} between “{first.low_group}” and “{first.high_group}” of {first.attribute}; there the test "
+            f"would reliably find only {words.size(first.pair_detectable, first)} or more."
+        )
     if untested := [name for name in attributes if name not in set(tests["attribute"])]:
         said += f" The groups of {words.listed(untested)} are too small to test."
-    if (detectable := tests["detectable_gap"][tests["detectable_gap"] > 0].min()) > 0:
-        said += (
-            f" No test here could reliably detect a gap under {_points(detectable, records(tests)[0])}, "
-            "so “not significant” does not mean “fair”."
-        )
     yield said
 
 
@@ -77,24 +91,40 @@ def _values(place: View, table: pd.DataFrame) -> Blocks:
 
 def _gap_grid(place: View, tests: pd.DataFrame, opening: str) -> Grid:
     percent = place.measure(tests).level == "pair"
+    pairs = tests.assign(
+        low_group=tests["low_group"].fillna(tests["worst_group"]),
+        high_group=tests["high_group"].fillna(tests["best_group"]),
+        value=tests["pair_gap"].fillna(tests["gap"]),
+        ci_low=tests["pair_low"],
+        ci_high=tests["pair_high"],
+    )
+    left = tests.assign(value=tests["adjusted_gap"], ci_low=tests["adjusted_low"], ci_high=tests["adjusted_high"])
+    adjusted = [[words.cell(row)] if left["value"].notna().any() else [] for row in records(left)]
     return Grid(
-        f"{opening} in {place.measured(tests)}. A gap is the distance from the best group to the worst"
-        f"{', in points' if percent else ''}, and is bold if significant. The test is over all groups at once, "
-        "Holm-corrected over attributes. “Detectable” is the smallest true gap that the test would find four times in "
-        "five.",
-        ["Model", "Attribute", "Worst group", "Gap", "Adjusted p", "Detectable"],
+        f"{opening} in {place.measured(tests)}{', in points' if percent else ''}, between the two groups that the test "
+        "rests on. The interval allows for that choice. A gap is bold if significant after Holm’s correction over "
+        "attributes and models. “Detectable” is the true gap between those two that would be found four times in five.",
+        [
+            "Model",
+            "Attribute",
+            "Behind",
+            "Ahead",
+            "Gap",
+            "Adjusted p",
+            "Detectable",
+            *(["At equal typicality"] if any(adjusted) else []),
+        ],
         [
             [
-                row.model,
-                row.attribute,
-                row.worst_group,
-                Cell(words.number(row.gap, percent), bold=row.p_adjusted < place.alpha),
-                words.p_value(row.p_adjusted),
-                words.number(row.detectable_gap, percent),
+                *(row.model, row.attribute, row.low_group, row.high_group),
+                words.cell(row, bold=row.p_over_models < place.alpha),
+                words.p_value(row.p_over_models),
+                words.number(row.pair_detectable, percent),
+                *last,
             ]
-            for row in records(tests)
+            for row, last in zip(records(pairs), adjusted, strict=True)
         ],
-        text_columns=3,
+        text_columns=4,
     )
 
 
@@ -105,21 +135,22 @@ def _every_gap(place: View, tests: pd.DataFrame) -> Blocks:
 
 @tabulates("subgroup_tests", "widest")
 def _widest(place: View, tests: pd.DataFrame) -> Blocks:
-    widest = tests.loc[tests.groupby("model", sort=False)["gap"].idxmax()]
-    yield _gap_grid(place, widest, "Each model’s widest gap")
+    clearest = tests.sort_values(["p_value", "gap"], ascending=[True, False]).drop_duplicates("model").sort_index()
+    yield _gap_grid(place, clearest, "Each model’s clearest gap")
 
 
 @describes("subgroup_gains")
-def _best_and_worst(place: View, table: pd.DataFrame) -> Iterator[str]:
-    if len(valued := table.dropna(subset="difference")):
-        most, least = records(
-            place.best_first(where(valued, model=valued["model"].iloc[0]), "difference").iloc[[0, -1]]
-        )
-        yield (
-            f"On {place.title}, {most.model} differs from {most.baseline} by {words.stated(most, 'difference')} where "
-            f"{most.attribute} is “{most.group}”, and by {words.stated(least, 'difference')} where {least.attribute} "
-            f"is “{least.group}”. These are its best and worst groups in {place.measured(table)}."
-        )
+def _who_gains(place: View, table: pd.DataFrame) -> Iterator[str]:
+    if (tested := table.dropna(subset="p_value")).empty:
+        return
+    own = where(tested, model=tested["model"].iloc[0])
+    merit, row = place.merit(own, "difference")[holm(own["p_value"]) < place.alpha], records(own)[0]
+    low, high = (words.span(value, math.nan, math.nan, row) for value in own["difference"].agg(["min", "max"]))
+    yield (
+        f"On {place.title}, {row.model} is significantly ahead of {row.baseline} in {(merit > 0).sum()} of "
+        f"{count(len(own), 'group')}, and behind in {(merit < 0).sum()}, after Holm’s correction. Its differences in "
+        f"{place.measured(table)} run from {low} to {high}; whether groups differ in them is not tested."
+    )
 
 
 @tabulates("subgroup_gains")
@@ -134,21 +165,32 @@ def _gains(place: View, table: pd.DataFrame) -> Blocks:
 
 @describes("regression")
 def _adjusted(place: View, table: pd.DataFrame) -> Iterator[str]:
-    clear = table[(table["p_adjusted"] < place.alpha) & table["group"].notna()]
+    if (terms := table.dropna(subset=["group", "p_value"])).empty:
+        return
+    clear = terms[holm(terms["p_value"]) < place.alpha]
     said = [
         f"{row.model} differs by {words.stated(row, 'coefficient')} in {place.measured(table)} where {row.attribute} "
-        f"is “{row.group}”, against “{row.reference_group}”"
+        f"is “{row.group}”, against “{row.reference_group}”, and the plain gap is "
+        f"{words.number(row.plain_gap, signed=True)}"
         for row in records(clear.loc[clear["coefficient"].abs().nlargest(3).index])
     ]
-    yield f"On {place.title}, after adjustment, {'; '.join(said) or 'no group differs significantly'}."
+    yield f"On {place.title}, among otherwise like users, {'; '.join(said) or 'no group differs significantly'}."
 
 
 @tabulates("regression")
 def _coefficients(place: View, table: pd.DataFrame) -> Blocks:
     terms = (table["group"] + " against " + table["reference_group"]).fillna("per unit")
-    caption = (
+    yield Grid(
         f"Coefficients for {place.measured(table)}, with {place.intervals()}; n = {table['n'].max():,} users. Bold "
-        f"ones are significant after Holm’s correction over a model’s terms.{lower_note(place, table)}"
+        f"ones are significant after Holm’s correction over a model’s terms.{lower_note(place, table)}",
+        ["Model", "Attribute", "Term", "Coefficient", "Plain gap"],
+        [
+            [
+                *(row.model, row.attribute, term),
+                words.cell(row, "coefficient", bold=row.p_adjusted < place.alpha),
+                words.number(row.plain_gap, signed=True),
+            ]
+            for row, term in zip(records(table), terms, strict=True)
+        ],
+        text_columns=3,
     )
-    marked = table.assign(group=terms, bold=table["p_adjusted"] < place.alpha)
-    yield crosstab(marked, {"attribute": "Attribute", "group": "Term"}, "model", "coefficient", caption)

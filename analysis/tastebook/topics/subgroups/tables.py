@@ -4,17 +4,21 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from tastebook.core.columns import Measure, Value, on_ratings
+from tastebook.core.data import Attribute
+from tastebook.core.study import StudyInfo
 from tastebook.engine.declare import table
 from tastebook.engine.grouping import Chosen, Cuts, Grouping
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
 from tastebook.stats import inference
+from tastebook.stats.holm import holm
 from tastebook.stats.inference import Contrast, t_test
 from tastebook.stats.regression import regress
-from tastebook.topics.subgroups.design import Term, plan
-from tastebook.topics.subgroups.groups import groups, merge_small_groups
+from tastebook.topics.subgroups.design import Term, adjusted_gap, plan
+from tastebook.topics.subgroups.groups import Group, groups, merge_small_groups
 
 
 class Subgroup(NamedTuple):
@@ -28,10 +32,16 @@ class Subgroup(NamedTuple):
 
 @table("subgroups", rows=Subgroup, sees="model", publish=merge_small_groups, further=True)
 def subgroups(
-    scorer: Scorer, model: str, *, by: Chosen = None, bands: Cuts = None, min_group_size: int | None = None
+    scorer: Scorer,
+    model: str,
+    *,
+    by: Chosen = None,
+    bands: Cuts = None,
+    min_group_size: int | None = None,
+    for_site: bool = False,
 ) -> Iterator[Subgroup]:
     """Values for each group of users, images or judgements. `size` counts the group in its `unit`."""
-    grouping = Grouping(scorer, by, bands, min_group_size)
+    grouping = Grouping(scorer, by, bands, min_group_size, for_site)
     for attribute in grouping.attributes:
         for group in groups(grouping, model, attribute):
             for key, estimate in group.estimates.items():
@@ -50,6 +60,46 @@ class Gap(NamedTuple):
     best_group: str
     detectable_gap: float
     uneven_counts: bool
+    low_group: str | None = None
+    high_group: str | None = None
+    pair_gap: float = np.nan
+    pair_low: float = np.nan
+    pair_high: float = np.nan
+    pair_error: float = np.nan
+    pair_df: float = np.nan
+    pair_detectable: float = np.nan
+    p_over_models: float = np.nan
+    adjusted_gap: float = np.nan
+    adjusted_low: float = np.nan
+    adjusted_high: float = np.nan
+
+
+def _over_models(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
+    family = table.groupby(["dataset", "split", *Measure._fields], dropna=False)["p_value"]
+    tests = family.transform("count") * table["groups"] * (table["groups"] - 1) / 2
+    least = [
+        inference.detectable(error, df, info.settings.confidence_level, max(many, 1))
+        for error, df, many in zip(table["pair_error"], table["pair_df"], tests, strict=True)
+    ]
+    return table.assign(p_over_models=family.transform(holm), pair_detectable=np.array(least, dtype=float))
+
+
+def _gap(grouping: Grouping, model: str, attribute: Attribute, key: Measure, found: list[Group]) -> Gap:
+    scorer, sign = grouping.scorer, grouping.scorer.sign(key.metric)
+    test = inference.test_gaps([group.estimates[key] for group in found], scorer.settings.confidence_level)
+    ranked = sorted(found, key=lambda group: sign * group.estimates[key].value)
+    method = None if np.isnan(test.p_value) else f"smallest pairwise p × pairs, {scorer.method(key.level)}"
+    about = attribute.unit, len(found), ranked[0].name, ranked[-1].name
+    row = Gap(attribute.name, key, test.gap, test.p_value, method, *about, test.detectable_gap, False)
+    if test.pair is None:
+        return row
+    low, high = (found[i] for i in test.pair[::sign])
+    row = Gap(*row[:11], low.name, high.name, *test.contrast[:3], test.error, test.df)
+    users, real = scorer.scores(model).users, test.p_value < 1 - scorer.settings.confidence_level
+    if not (real and users and attribute.unit == "user" and isinstance(scorer, RatingScorer)):
+        return row
+    left = adjusted_gap(scorer, users, key.metric, attribute.codes == low.code, attribute.codes == high.code)
+    return row._replace(adjusted_gap=left.difference, adjusted_low=left.ci_low, adjusted_high=left.ci_high)
 
 
 @table(
@@ -58,26 +108,32 @@ class Gap(NamedTuple):
     sees="model",
     publish="whole",
     holm=["dataset", "split", "model", *Measure._fields],
+    finish=_over_models,
     further=True,
 )
 def subgroup_tests(
-    scorer: Scorer, model: str, *, by: Chosen = None, bands: Cuts = None, min_group_size: int | None = None
+    scorer: Scorer,
+    model: str,
+    *,
+    by: Chosen = None,
+    bands: Cuts = None,
+    min_group_size: int | None = None,
+    for_site: bool = False,
 ) -> Iterator[Gap]:
-    """For each attribute, the gap between its best and worst groups, and a test over all of them."""
-    grouping = Grouping(scorer, by, bands, min_group_size)
+    """For each attribute, the gap between its best and worst groups, and a test over all of them.
+
+    The test rests on `low_group` and `high_group`. Their gap has an interval that allows for that choice, and where it
+    is significant, a value that is adjusted for typicality. `p_over_models` is corrected over attributes and models,
+    and `pair_detectable` is the gap between the two that would then be found four times in five.
+    """
+    grouping = Grouping(scorer, by, bands, min_group_size, for_site)
     for attribute in grouping.attributes:
         found, uneven = list(groups(grouping, model, attribute)), grouping.uneven_counts(attribute)
         for key in found[0].estimates:
-            valued = {group.name: group.estimates[key] for group in found if not np.isnan(group.estimates[key].value)}
-            tested = {name: estimate for name, estimate in valued.items() if estimate.terms}
-            valued = tested if len(tested) > 1 else valued
-            if len(valued) < 2:
-                continue
-            test = inference.test_gaps(list(valued.values()), scorer.settings.confidence_level)
-            ranked = sorted(valued, key=lambda name: scorer.sign(key.metric) * valued[name].value)
-            method = None if np.isnan(test.p_value) else f"smallest pairwise p × pairs, {scorer.method(key.level)}"
-            about = attribute.unit, len(valued), ranked[0], ranked[-1]
-            yield Gap(attribute.name, key, test.gap, test.p_value, method, *about, test.detectable_gap, uneven)
+            valued = [group for group in found if not np.isnan(group.estimates[key].value)]
+            tested = [group for group in valued if group.estimates[key].terms]
+            if len(valued := tested if len(tested) > 1 else valued) > 1:
+                yield _gap(grouping, model, attribute, key, valued)._replace(uneven_counts=uneven)
 
 
 class Gain(NamedTuple):
@@ -99,9 +155,10 @@ def subgroup_gains(
     by: Chosen = None,
     bands: Cuts = None,
     min_group_size: int | None = None,
+    for_site: bool = False,
 ) -> Iterator[Gain]:
     """Each group's paired difference: the model minus a baseline model."""
-    grouping = Grouping(scorer, by, bands, min_group_size)
+    grouping = Grouping(scorer, by, bands, min_group_size, for_site)
     for attribute in grouping.attributes:
         for ours, theirs in zip(groups(grouping, model, attribute), groups(grouping, baseline, attribute), strict=True):
             for key, estimate in ours.estimates.items():
@@ -119,6 +176,7 @@ class Coefficient(NamedTuple):
     p_value: float
     unadjusted: float | None
     n: int
+    plain_gap: float | None
 
 
 @table(
@@ -131,22 +189,34 @@ class Coefficient(NamedTuple):
     further=True,
 )
 def regression(
-    scorer: RatingScorer, model: str, *, by: Chosen = None, bands: Cuts = None, min_group_size: int | None = None
+    scorer: RatingScorer,
+    model: str,
+    *,
+    by: Chosen = None,
+    bands: Cuts = None,
+    min_group_size: int | None = None,
+    for_site: bool = False,
 ) -> Iterator[Coefficient]:
-    """Per-user performance against all attributes at once, with and without adjusting for typicality."""
+    """Per-user performance against all attributes at once, with and without adjusting for typicality.
+
+    `plain_gap` is the difference between the two groups' means.
+    """
     scores, settings, grouping = (
         scorer.scores(model).users,
         scorer.settings,
-        Grouping(scorer, by, bands, min_group_size),
+        Grouping(scorer, by, bands, min_group_size, for_site),
     )
     if scores is None or (planned := plan(scorer, grouping, scores.scored)) is None or not planned.feasible:
         return
-    users, design, terms, typicality = planned
+    users, design, terms, typicality, sides = planned
     for metric in (metric.name for metric in scorer.metrics):
         if np.linalg.matrix_rank(np.column_stack([design, typicality.of(metric)[0][users]])) == design.shape[1]:
             continue
         adjusted, plain = (regress(design, users, scores, covariate, metric)[1:] for covariate in (typicality, None))
-        before = [*(coefficient for coefficient, _, _ in plain), None]
-        for term, found, unadjusted in zip([*terms, Term("typicality")], adjusted, before, strict=True):
+        # Beside the groups' means, the plain fit would give away any user whom it leaves out.
+        before = [*(None if for_site else coefficient for coefficient, _, _ in plain), None]
+        y = scores.of(metric)[0]
+        gaps = [*(float(np.nanmean(y[group]) - np.nanmean(y[reference])) for group, reference in sides), None]
+        for term, found, unadjusted, gap in zip([*terms, Term("typicality")], adjusted, before, gaps, strict=True):
             test = t_test(*found, settings.confidence_level) if settings.intervals else Contrast(found[0])
-            yield Coefficient(term, on_ratings("user", metric), *test, unadjusted, len(design))
+            yield Coefficient(term, on_ratings("user", metric), *test, unadjusted, len(design), gap)
