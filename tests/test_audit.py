@@ -14,6 +14,7 @@ MODELS = {"global": global_model(WORLD), "personal": personal_model(WORLD)}
 PAIRS, SCORES = pairs(400)
 PAIRS["split"] = ["train", "test"] * 200
 JUDGE = SCORES[["pair_id"]].assign(label=np.where(SCORES["score_a"] > SCORES["score_b"], "a", "b"))
+ABOUT_TRAIN = {"unused_predictions", "images_in_train"}
 
 
 def flipped():
@@ -23,6 +24,13 @@ def flipped():
     return evaluate(
         gold_of(WORLD), {"crowd": global_model(WORLD, 0), "personal": MODELS["personal"].assign(score=near)}
     )
+
+
+def with_a_drop_out():
+    late = pd.DataFrame(
+        {"user_id": "late", "item_id": MODELS["global"].nlargest(3, "score")["item_id"], "rating": [1, 2, 3]}
+    )
+    return evaluate(pd.concat([gold_of(WORLD), late]), {"m": MODELS["global"]})
 
 
 def swapped_into_train():
@@ -60,6 +68,12 @@ FAULTS = [
     ),
     ("unmarked_unseen", lambda: evaluate(GOLD.replace({"test_unseen": "test"}), MODELS)),
     ("ranking_flips", flipped),
+    ("no_annotator_ids", lambda: evaluate(PAIRS.drop(columns="user_id"), {"m": SCORES})),
+    (
+        "rough_tests",
+        lambda: evaluate(gold_of(few := ratings(40, 12)), {"a": global_model(few), "b": personal_model(few)}),
+    ),
+    ("light_users", with_a_drop_out),
     ("looks_reversed", lambda: evaluate(GOLD, MODELS, lower_is_better=["global"])),
     ("looks_reversed", lambda: evaluate(PAIRS, {"m": SCORES}, lower_is_better=["m"])),
     ("heavy_ties", lambda: evaluate(GOLD, {"m": MODELS["personal"].round()})),
@@ -78,8 +92,8 @@ def test_a_fault_is_found(code, study):
 
 
 def test_sound_studies_raise_nothing():
-    assert codes(evaluate(GOLD, MODELS)) == {"unused_predictions"}  # those for train
-    assert codes(evaluate(PAIRS, {"scores": SCORES, "judge": JUDGE})) == {"unused_predictions"}
+    assert codes(evaluate(GOLD, MODELS)) == ABOUT_TRAIN
+    assert codes(evaluate(PAIRS, {"scores": SCORES, "judge": JUDGE})) == ABOUT_TRAIN
 
 
 def test_findings_do_not_depend_on_which_tables_were_used():
@@ -106,4 +120,30 @@ def test_home_advantage_needs_a_rival_from_elsewhere(tmp_path):
 
 def test_unreadable_verdicts_do_not_make_a_judge_look_reversed():
     judge = JUDGE.assign(label=JUDGE["label"].where(JUDGE.index % 5 == 0, "no idea"))
-    assert codes(evaluate(PAIRS, {"m": judge})) == {"unreadable_verdicts", "unused_predictions"}
+    assert codes(evaluate(PAIRS, {"m": judge})) == {"unreadable_verdicts", *ABOUT_TRAIN}
+
+
+@pytest.mark.parametrize("intervals", [True, False])
+def test_looking_reversed_takes_evidence(intervals):
+    gold = pairs(118)[0].assign(label="a")
+    for verdicts, expected in (
+        (["a"] * 52 + ["b"] * 66, False),
+        (["b"] + ["?"] * 117, False),
+        (["a"] * 30 + ["b"] * 88, True),
+    ):
+        results = evaluate(gold, {"m": gold[["pair_id"]].assign(label=verdicts)}, intervals=intervals)
+        assert ("looks_reversed" in codes(results)) == expected
+
+
+def test_an_acknowledged_finding_stays_listed():
+    read = [{"code": "looks_reversed", "model": "global", "reason": "It is a control"}, "heavy_tie"]
+    results = evaluate(GOLD, MODELS, lower_is_better=list(MODELS), splits=["test_seen"], acknowledge=read)
+    found = one(results.findings, code="looks_reversed", model="global")
+    assert found.severity == "note"
+    assert found.message.startswith("Acknowledged by the author (serious): It is a control. In split")
+    assert one(results.findings, code="looks_reversed", model="personal").severity == "serious"
+    assert "heavy_tie" in one(results.findings, code="nothing_to_acknowledge").message
+
+
+def test_ties_are_blamed_where_every_rating_is_tied():
+    assert "tied" in one(evaluate(gold_of(WORLD).assign(rating=3), MODELS).findings, code="no_interval").message

@@ -65,10 +65,8 @@ def test_every_table_is_an_attribute_with_its_declared_columns(demo):
 
 
 def test_a_view_has_nothing_that_may_not_be_published(results):
-    assert set(tastebook.subgroups(results.view(), by="age", bands=[19])["group"]) == {
-        "19 and over",
-        "(groups under 10)",
-    }
+    assert tastebook.subgroups(results, by="age", bands=[19])["group"].nunique() == 2
+    assert tastebook.subgroups(results.view(), by="age", bands=[19]).empty  # all but a rater or two are in one group
     with pytest.raises(InputError, match="never published"):
         results.view().table("user_values")
 

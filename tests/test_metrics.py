@@ -102,7 +102,7 @@ def test_lower_is_better_ranks_bolds_and_reads_correctly():
     assert f"| {values['value'].max():.3f}†" in results.to_markdown()
     assert one(results.subgroup_tests, model="good", metric="rmse").worst_group == "y"
     shown = run_chapters(results, "summary", "leaderboard", "significance", "subgroups", metric="rmse")
-    assert "good does worst where team is “y”" in shown.html
+    assert "good does worse where team is “y”" in shown.html
     assert "poor leads" not in shown.html
     assert {rows["metric"].iloc[0] for rows in shown.figures.values()} == {"rmse"}
 

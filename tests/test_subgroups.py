@@ -8,6 +8,7 @@ from scipy import stats
 
 import calibration_gains
 import calibration_groups
+import truths
 from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, run_study, select
 from tastebook import InputError, evaluate
 
@@ -44,7 +45,7 @@ def test_spellings_merge_blanks_stay_and_small_groups_get_no_value():
     assert one(table, group="other")[["value", "ci_low"]].isna().all()
     assert one(srocc(results.subgroup_tests)).groups == 3
     shown = srocc(results.view().table("subgroups"))
-    assert list(shown["group"]) == ["Female", "male", "(not given)", "(groups under 10)"]
+    assert list(shown["group"]) == ["Female", "male and 1 other", "(not given)"]
     assert shown["n"].sum() == 60
 
 
@@ -158,10 +159,32 @@ def test_adjustment_tells_an_atypical_group_from_a_failed_one():
     assert abs(row.coefficient) < 0.02
 
 
-def test_the_personalisation_gain_is_near_a_known_one_where_raters_are_many():
-    found = calibration_gains.gain_case(next(iter(calibration_gains.GAINS.values())), 40)
-    assert found.mean == pytest.approx(found.truth, abs=0.015)
-    assert found.of_truth >= 0.85
+def test_the_personalisation_gain_covers_a_known_one_with_few_raters():
+    case = calibration_gains.GAINS["Personalisation: 40 users, 400 images, 4 raters an image"]
+    assert truths.coverage_case(case, 40)["gain", "srocc"][0] >= 0.85
+
+
+def test_a_gain_is_withheld_where_little_is_shared():
+    rng = np.random.default_rng(0)
+    results = evaluate(gold_of(WORLD), {"m": personal_model(WORLD).assign(score=rng.normal(size=len(WORLD)))})
+    assert results.personalisation.empty
+    assert one(results.findings, code="no_personalisation_gain").model == "m"
+
+
+def test_a_gap_names_the_pair_that_its_test_rests_on():
+    world = ratings(users=112, items=40)
+    team = np.repeat(["a", "b", "c"], [50, 50, 12])[world["user_id"].str[1:].astype(int)]
+    erratic = (team == "c") & world["user_id"].isin(["u100", "u101", "u102"])
+    score = np.where(
+        erratic, -world["liking"], world["liking"] + (team == "b") * np.random.default_rng(0).normal(size=len(world))
+    )
+    results = evaluate(gold_of(world).assign(team=team), {"m": personal_model(world).assign(score=score)})
+    gap = one(results.subgroup_tests, metric="srocc")
+    values = srocc(results.subgroups).set_index("group")["value"]
+    assert (gap.worst_group, gap.low_group, gap.high_group) == ("c", "b", "a")
+    assert 0 < gap.pair_low < gap.pair_gap == pytest.approx(values["a"] - values["b"])
+    assert "is “b” than “a”" in (said := results.view().describe(results.view().table("subgroups")))
+    assert "which survives" in said
 
 
 def test_a_sample_of_the_calibration_study():

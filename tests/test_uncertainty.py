@@ -1,5 +1,7 @@
 """Intervals and tests against the formulas written out naively, and against simulations with a known truth."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +9,9 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import calibration
-from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, select
-from tastebook import evaluate
+import calibration_metrics
+from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, run_chapters, select
+from tastebook import InputError, evaluate
 from worlds import PairWorld, RatingWorld
 
 
@@ -72,7 +75,10 @@ def test_pairs_follow_the_recipe():
 
 @pytest.mark.parametrize(
     ("case", "world"),
-    [(calibration.rating_case, RatingWorld(20, 30, 1, 20, 30)), (calibration.pair_case, PairWorld(400, 40, 20))],
+    [
+        (calibration_metrics.rating_case, RatingWorld(20, 30, 1, 20, 30)),
+        (calibration_metrics.pair_case, PairWorld(400, 40, 20)),
+    ],
 )
 def test_a_sample_of_the_calibration_study(case, world):
     """With 300 studies a rate's standard error is 1.3 points; the bounds are four of those."""
@@ -118,8 +124,83 @@ def test_repeated_rows_do_not_shrink_intervals():
     assert "repeated_ratings" in codes(tenfold) - codes(once)
 
 
-def test_too_few_users_give_no_interval_and_a_finding():
+def test_three_raters_are_held_fixed():
     world = ratings(users=3)
-    results = evaluate(gold_of(world), {"m": global_model(world)})
-    assert select(results.metrics, level="user")["ci_low"].isna().all()
-    assert "no_interval" in codes(results)
+    results = evaluate(gold_of(world), {"m": (model := global_model(world))})
+    y, x = world.pivot(index="user_id", columns="item_id", values="rating").to_numpy(), model["score"].to_numpy()
+    without = [np.mean([stats.spearmanr(np.delete(x, i), np.delete(row, i))[0] for row in y]) for i in range(30)]
+    found = one(results.metrics, level="user", metric="srocc")
+    half = stats.t.ppf(0.975, 29) * np.sqrt(29 * np.var(without)) / (1 - found.value**2)
+    assert found.ci_high == pytest.approx(np.tanh(np.arctanh(found.value) + half))
+    assert found.interval == "these raters, new images"
+    assert "no_interval" in codes(evaluate(gold_of(world), {"m": model}, uncertainty="users"))
+
+
+def in_runs(tables):
+    return pd.concat(table.assign(run=f"seed{i}") for i, table in enumerate(tables))
+
+
+def test_runs_add_their_variance_unless_they_are_fixed():
+    world = ratings()
+    models = {
+        name: in_runs(personal_model(world, noise, seed) for noise in (0.2, 0.9, 1.5)) for seed, name in enumerate("ab")
+    }
+    sampled, fixed = (evaluate(gold_of(world), models, runs=how, uncertainty="users") for how in ("sampled", "fixed"))
+    each = select(sampled.runs, level="user", metric="srocc").pivot(index="run", columns="model", values="value")
+    alone = evaluate(gold_of(world), {"m": select(models["a"], run="seed1")})
+    assert each["a"]["seed1"] == one(alone.metrics, level="user", metric="srocc").value
+    ours, plain = (one(results.comparisons, level="user", metric="srocc") for results in (sampled, fixed))
+    parts = np.array([((plain.ci_high - plain.difference) / stats.t.ppf(0.975, 11)) ** 2, *each.var() / 3])
+    df = parts.sum() ** 2 / (parts**2 / [11, 2, 2]).sum()
+    assert ours.ci_high - ours.difference == pytest.approx(stats.t.ppf(0.975, df) * np.sqrt(parts.sum()))
+
+
+@pytest.mark.parametrize("kind", ["ratings", "pairs"])
+def test_each_run_may_have_its_own_test_rows(kind):
+    gold, model = pairs() if kind == "pairs" else (gold_of(world := ratings()), global_model(world))
+    parts = [model.sample(frac=0.4, random_state=seed) for seed in range(3)]
+    results = evaluate(gold, {"own": in_runs(parts), "whole": model})
+    alone = [evaluate(gold, {"m": part}, missing="intersect").metrics["value"] for part in parts]
+    for name in ("own", "whole"):
+        assert select(results.metrics, model=name)["value"].tolist() == pytest.approx(np.mean(alone, axis=0))
+    assert "own_splits" in codes(results)
+    assert "3 runs" in run_chapters(results, "summary", "leaderboard", "pairwise", "diagnostics", "provenance").html
+    with pytest.raises(InputError, match="have no prediction"):
+        evaluate(gold, {"crashed": in_runs([model, parts[0]])})
+
+
+def test_a_predictor_is_run_with_each_seed():
+    class Noisy:
+        def __init__(self, seed):
+            self.seed = seed
+
+        def predict(self, user, context, items):
+            return np.random.default_rng(self.seed).normal(size=len(items))
+
+    results = evaluate(gold := gold_of(ratings()), {"m": Noisy}, models={"m": {"seeds": [4, 9]}})
+    alone = evaluate(gold, {"m": Noisy(9)}).metrics["value"]
+    assert select(results.runs, run="9")["value"].tolist() == pytest.approx(alone.tolist())
+
+
+def test_ranks_equivalence_and_the_size_of_a_lead():
+    world = ratings(users=30, items=60)
+    best = personal_model(world, 0.2)
+    models = {"best": best, "twin": best.assign(score=best["score"].round(1)), "poor": personal_model(world, 3)}
+    results = evaluate(gold_of(world), models, margin=0.02, metrics=["mae"], models={"best": {"trained_on": "data"}})
+    ranks = select(results.metrics, level="user", metric="plcc")[["rank_low", "rank_high"]]
+    assert ranks.to_numpy().tolist() == [[1, 2], [1, 2], [3, 3]]
+    assert one(results.metrics, level="user", metric="mae", model="poor").rank_low == 3
+    assert select(results.comparisons, level="user", metric="plcc")["equivalent"].tolist() == [True, False, False]
+    test, view = (
+        one(results.comparisons, level="user", metric="srocc", model_a="best", model_b="poor"),
+        results.view(models=["best", "poor"]),
+    )
+    said = view.describe(view.table("metrics"))
+    assert f"{test.difference:.3f} [{test.ci_low:.3f}, {test.ci_high:.3f}] ahead of poor (adjusted p < 0.001)" in said
+    assert said.endswith("best was trained on this data set.")
+
+
+def test_the_stored_calibration_is_whole_within_bounds_and_in_the_book():
+    stored = json.loads(calibration.STORE.read_text("utf-8"))
+    assert list(calibration.out_of_bounds(stored)) == []
+    assert calibration.PAGE.read_text("utf-8") == "\n".join(calibration.page(stored))

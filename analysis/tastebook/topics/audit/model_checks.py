@@ -92,21 +92,25 @@ def reversed_on_pairs(scorer: PairScorer, model: str) -> Iterator[Finding]:
     return _reversed(scorer, model, 2 * found.value - 1, 2 * found.ci_high - 1, found.n if found.n > 4 else 0, shown)
 
 
-@check("model", "ratings")
-def light_users(scorer: RatingScorer, model: str) -> Iterator[Finding]:
-    if (users := scorer.scores(model).users) is None or not users.scored.any():
+@check("panel", "ratings")
+def light_users(scorer: RatingScorer) -> Iterator[Finding]:
+    if not scorer.info.has_users or not (scored := scorer.rankable[2]).any():
         return
-    counts = np.bincount(scorer.panel.rows["user"], minlength=len(users.scored))
-    light = users.scored & (counts < np.median(counts[users.scored]) / 4)
-    values = users.of(SROCC)[0]
-    everyone, rest = values[users.scored].mean(), values[users.scored & ~light].mean()
-    if abs(everyone - rest) > _MOVES:
+    counts, moved = np.bincount(scorer.panel.rows["user"], minlength=len(scored)), []
+    light = scored & (counts < np.median(counts[scored]) / 4)
+    for model in scorer.panel.predictions if light.any() else ():
+        users = scorer.scores(model).users
+        assert users is not None
+        everyone, rest = (users.mean(group, terms=False)[SROCC].value for group in (None, ~light))
+        if abs(everyone - rest) > _MOVES:
+            moved.append(f"{model} has {everyone:.3f} with them and {rest:.3f} without")
+    if moved:
         message = (
             f"In split “{scorer.panel.split}”, leaving out the {count(int(light.sum()), 'user')} with under a quarter "
-            f"of the median number of ratings moves the user SROCC by over {_MOVES}. Each user counts equally, however "
-            f"few their ratings.{UNPUBLISHED}it is {everyone:.3f} with them, and {rest:.3f} without."
+            f"of the median number of ratings moves the user SROCC of {count(len(moved), 'model')} by over {_MOVES}. "
+            f"Each user counts equally, however few their ratings.{UNPUBLISHED}{'; '.join(moved)}."
         )
-        yield finding("warning", "light_users", message, model)
+        yield finding("warning", "light_users", message)
 
 
 @check("model")
