@@ -15,6 +15,7 @@ from calibration_designs import DESIGNS
 from calibration_gains import GAINS
 from calibration_groups import AGREEMENT, GROUPS, agreement_case, group_case
 from calibration_metrics import METRICS, PAIRS, RATINGS, RULES, pair_case, rating_case
+from calibration_plans import PLANS, REPEATS, plan_case
 from tastebook.core.threads import cores
 from truths import coverage_case
 
@@ -33,11 +34,17 @@ FAMILIES = [
     ),
     (AGREEMENT, agreement_case, _AGREEMENT, "Agreement, as **coverage**."),
     (
-        DESIGNS | GAINS,
+        DESIGNS | GAINS | REPEATS,
         coverage_case,
         _METRICS | {"value": "Other"},
         "Everything else, as **coverage** of the true value, unless a row says what it counts. A test rejects a true "
         "null when its interval misses. The report labels the rows that are marked rough or cautious.",
+    ),
+    (
+        PLANS,
+        plan_case,
+        {"one model": "One model", "difference": "A difference"},
+        "Planned widths, in **percent of the real ones**, for the median of 100 pilots.",
     ),
 ]
 
@@ -63,6 +70,8 @@ def page(results):
 
 
 def within_bounds(name, row, rates):
+    if name in PLANS:
+        return 85 <= rates[0] <= 115
     if name in GROUPS or row.startswith("false"):
         return rates[0] <= 7.5
     if "rough" in row or row.startswith("share"):

@@ -1,6 +1,7 @@
 """Coverage with several training runs, with few raters, and on resampled real ratings; ranks and equivalence."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,9 @@ def runs(rng, world, count, spread):
         gold = long(item, rating=rating)
         results = evaluate(gold.assign(half=gold["user_id"] % 2), models)
         gaps = results.table("subgroup_tests", model="a").set_index("metric")["p_value"]
-        yield _pair_of_models("", results, "user", truth) | {("false gap", name): p < 0.05 for name, p in gaps.items()}
+        yield _pair_of_models("cautious " if count == 2 else "", results, "user", truth) | {
+            ("false gap", name): p < 0.05 for name, p in gaps.items()
+        }
 
 
 def own_splits(rng, world, count):
@@ -117,17 +120,22 @@ def fixed_voters(rng, raters, named, count):
         yield covered("value", values[:1], truth) | covered("difference", tests, 0)
 
 
-def london(rng, users, images):
-    """Raters and portraits are drawn with replacement. The models are the means of 20 other raters each."""
+@cache
+def london_ratings():
+    """Raters × portraits, and two models, which are the means of 20 other raters each."""
     table = pd.read_csv(Path(os.environ["TASTEBOOK_DATA"], "london", "ratings.csv"))
     ratings = table.pivot(index="user_id", columns="item_id", values="rating").dropna().to_numpy(float)
     ratings = ratings[ratings.std(axis=1) > 0]
-    scores, ratings = [ratings[:20].mean(axis=0), ratings[20:40].mean(axis=0)], ratings[40:]
+    return ratings[40:2440], [ratings[:20].mean(axis=0), ratings[20:40].mean(axis=0)]
+
+
+def london(rng, users, images):
+    """Raters and portraits are drawn with replacement."""
+    ratings, scores = london_ratings()
     a, b = (
-        np.mean([per_user(np.broadcast_to(x, y.shape), y) for y in np.split(ratings[:2400], 24)], axis=(0, 2))
-        for x in scores
+        np.mean([per_user(np.broadcast_to(x, y.shape), y) for y in np.split(ratings, 24)], axis=(0, 2)) for x in scores
     )
-    ratings, item = ratings[:2400], np.tile(range(images), (users, 1))
+    item = np.tile(range(images), (users, 1))
     while True:
         who, which = rng.integers(len(ratings), size=users), rng.integers(ratings.shape[1], size=images)
         models = {

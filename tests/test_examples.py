@@ -28,7 +28,8 @@ def test_an_example_gives_the_expected_values(cli, data, expected, tmp_path, nam
             model: pytest.approx(values, abs=1e-6) for model, values in expected[name].items()
         }
     else:
-        assert_expected(results.metrics, expected[name])
+        assert_expected(select(results.metrics, dataset=name), expected[name])
+        assert results.kshot["few_shot"].any() == (name == "london")
 
 
 def test_imagenhub_has_two_dimensions_with_the_expected_values(cli, data, tmp_path):

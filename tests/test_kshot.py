@@ -11,6 +11,7 @@ import tastebook
 from helpers import codes, global_model, gold_of, one, personal_model, ratings, select, write_study
 from tastebook import InputError, evaluate
 from tastebook.render.prose import methods
+from tastebook.stats.metrics import COMPILED
 
 WORLD = ratings(users=30, items=40)
 NEW, LATE = WORLD["user_id"] >= "u020", WORLD.index % 3 == 0
@@ -268,3 +269,42 @@ def test_a_users_mean_rating_is_withheld_from_models(cli, tmp_path):
         user_mean=GOLD.groupby("user_id")["rating"].transform("mean"), age=GOLD["user_id"].str[1:], side="l"
     )
     assert read_tasks(cli, study(tmp_path, gold))[0]["user"] == {"user_id": "u020", "age": 20, "side": "l"}
+
+
+def test_the_protocols_of_papers(cli, tmp_path):
+    gold = gold_of(ratings(users=8, items=60))
+    gold = gold.assign(
+        prompt_id=gold["item_id"].str[1:].astype(int) // 4,
+        split=np.where(gold["user_id"] < "u004", "test_unseen", "test_seen"),
+    )
+    kshot = {"k": [0, 6], "queries": 10, "min_queries": 10, "separate_prompts": True}
+    study = write_study(
+        tmp_path, {"g.csv": gold.drop(range(15, 60))}, datasets={"d": {"ratings": "g.csv"}}, kshot=kshot
+    )
+    status, _, err = cli("episodes", study, "--seen")
+    assert (status, "1 user had fewer than 16" in err) == (0, True)
+    tasks = [json.loads(line) for line in (tmp_path / "episodes/tasks.jsonl").read_text().splitlines()]
+    assert sum(task["k"] is None for task in tasks) == 4
+    for task in (task for task in tasks if task["k"]):
+        shown, asked = (
+            {int(item[1:]) // 4 for item in items}
+            for items in ([one["item_id"] for one in task["context"]], task["queries"])
+        )
+        assert (len(task["context"]), len(task["queries"]), shown & asked) == (6, 10, set())
+
+
+def test_a_large_k_is_warned_of_and_draws_have_a_spread():
+    class ByName:
+        def predict(self, user, context, items):
+            return items["item_id"].str[1:].astype(int) % 7
+
+    gold = gold_of(ratings(users=8, items=30)).assign(split="test_unseen")
+    assert "k_too_large" in codes(evaluate(gold, {"m": ByName()}, kshot={"k": [0, 24]}))
+    results = evaluate(gold, {"m": ByName()}, kshot={"k": [0, 10]})
+    assert "k_too_large" not in codes(results)
+    frames = results.engine._scorer(results.engine.panels[0], COMPILED).frames("m")
+    draws = [
+        np.mean([stats.spearmanr(rows["score"], rows["rating"])[0] for _, rows in frame.groupby("user_id")])
+        for frame in frames
+    ]
+    assert one(results.kshot, k=10, metric="srocc").sd_draws == pytest.approx(np.std(draws, ddof=1))

@@ -30,6 +30,8 @@ def test_its_study_and_folder_give_the_same_files_and_numbers(released):
         before, after = pd.read_csv(path), pd.read_csv(new / "out/results" / path.name)
         if path.stem == "findings":  # there may be more of them
             before, after = before[["code"]], after[after["code"].isin(before["code"])].reset_index(drop=True)
+        if path.stem == "agreement":  # and rows for all splits together
+            after = after.merge(before[["dataset", "split"]].drop_duplicates())
         pd.testing.assert_frame_equal(after[before.columns], before, rtol=1e-7, obj=path.name)
     assert "From an earlier release." in (new / "out/html/mine.html").read_text("utf-8")
 

@@ -11,6 +11,7 @@ _HOMES = {
     "evaluate": "results.evaluation",
     "load": "results.evaluation",
     "build": "report.build",
+    "split": "results.splits",
     "score": "results.scores",
     "score_pairs": "results.scores",
     "Results": "results.tables",

@@ -14,6 +14,7 @@ from tastebook.results.evaluation import evaluate as evaluate
 from tastebook.results.evaluation import load as load
 from tastebook.results.scores import score as score
 from tastebook.results.scores import score_pairs as score_pairs
+from tastebook.results.splits import split as split
 from tastebook.results.tables import Results as Results
 from tastebook.topics.data.plots import plot_judgements as plot_judgements
 from tastebook.topics.diagnostics.plots import plot_diagnostics as plot_diagnostics
@@ -24,6 +25,8 @@ from tastebook.topics.leaderboard.choices import metrics as metrics
 from tastebook.topics.leaderboard.plots import plot_metrics as plot_metrics
 from tastebook.topics.leaderboard.plots import plot_spread as plot_spread
 from tastebook.topics.personalisation.plots import plot_personalisation as plot_personalisation
+from tastebook.topics.planning.choices import plan as plan
+from tastebook.topics.planning.plots import plot_plan as plot_plan
 from tastebook.topics.preferences.choices import preferences as preferences
 from tastebook.topics.preferences.plots import plot_preferences as plot_preferences
 from tastebook.topics.significance.choices import comparisons as comparisons

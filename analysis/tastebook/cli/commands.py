@@ -88,6 +88,62 @@ def evaluate(
 
 
 @app.command()
+@with_inputs
+def plan(
+    inputs: Inputs,
+    difference: Annotated[float | None, Option(metavar="D", help="The true difference to give the power for.")] = None,
+    raters: Annotated[list[int] | None, Option(metavar="N", help="Plan for so many raters.")] = None,
+    clusters: Annotated[list[int] | None, Option(metavar="N", help="For so many prompts, or else images.")] = None,
+    per_user: Annotated[list[int] | None, Option(metavar="N", help="For so many of them a rater.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print the table as JSON, and nothing else.")] = False,
+) -> None:
+    """Say what a study can detect, and what more raters, images or ratings would bring."""
+    from tastebook.cli import terminal
+    from tastebook.render.text import to_records
+    from tastebook.results.evaluation import run_study
+
+    choices = {
+        "difference": difference,
+        "users": raters or None,
+        "clusters": clusters or None,
+        "per_user": per_user or None,
+    }
+    with terminal.stdout_kept_clear():
+        results = run_study(inputs.spec(), track=terminal.track)
+        if (table := results.table("plan", **choices)).empty:
+            raise InputError(
+                "Planning needs a model with an interval. Add --pred or --baseline, and leave intervals on."
+            )
+    if as_json:
+        print(json.dumps({"plan": to_records(table)}, allow_nan=False))
+        return
+    terminal.print_table("plan", table)
+    print(f"\n{results.view().describe(results.view().table('plan', difference=difference))}")
+
+
+@app.command()
+@with_inputs
+def split(
+    inputs: Inputs,
+    output: Folder,
+    stratify: Annotated[Many, Option(metavar="ATTRIBUTE", help="Divide each of its groups of users alike.")] = None,
+    shared_images: Annotated[bool, Option("--shared-images", help="Keep the scored images in train.")] = False,
+    test_users: Annotated[float, Option(metavar="SHARE", help="Unseen users for test.")] = 0.2,
+    val_users: Annotated[float, Option(metavar="SHARE", help="Unseen users for validation.")] = 0.1,
+    test_items: Annotated[float, Option(metavar="SHARE", help="Prompts, or else images, for test.")] = 0.2,
+    val_items: Annotated[float, Option(metavar="SHARE", help="The same for validation.")] = 0.1,
+) -> None:
+    """Deal one file of ratings or pairs into train, and seen and unseen users for validation and test."""
+    from tastebook.cli.split import write_split
+    from tastebook.study.splitting import Design
+
+    attributes = [name for listed in stratify or () for name in listed.split(",")]
+    design = Design(inputs.seed or 0, attributes, shared_images, test_users, val_users, test_items, val_items)
+    write_split(inputs.spec(), design, output)
+    print(f"\nWrote {output / 'study.yml'}. Rows that fit no split are in unused.csv.")
+
+
+@app.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to write study.yml.")],
     pages: Annotated[
@@ -147,7 +203,11 @@ def check(study: StudyFile) -> None:
 
 @app.command()
 @with_inputs
-def episodes(inputs: Inputs, output: Folder = Path("episodes")) -> None:
+def episodes(
+    inputs: Inputs,
+    output: Folder = Path("episodes"),
+    seen: Annotated[bool, Option("--seen", help="Also write a task for each seen user.")] = False,
+) -> None:
     """Write the k-shot tasks for an outside model, without the ratings that are scored."""
     from tastebook.cli.session import open_dataset
     from tastebook.cli.terminal import say
@@ -156,7 +216,7 @@ def episodes(inputs: Inputs, output: Folder = Path("episodes")) -> None:
 
     spec, dataset = open_dataset(inputs, embeddings=False)
     with open_output(output, "episodes.json", say) as folder:
-        written = write_episodes(dataset, spec.settings, folder.stage)
+        written = write_episodes(dataset, spec.settings, folder.stage, say, seen=seen)
         folder.commit(written)
     print(
         f"Wrote {count(written['tasks'], 'task')} to {output}. Predict each from its own context alone: see README.txt."

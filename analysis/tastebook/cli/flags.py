@@ -38,7 +38,7 @@ class Inputs:
     no_intervals: Annotated[bool, Option("--no-intervals", help="Skip intervals and tests.")] = False
     uncertainty: Annotated[str | None, _flag("--uncertainty", "two-way|users", "What counts as sampled.")] = None
     reference: Annotated[str | None, _flag("--reference", "NAME", "The model that others are tested against.")] = None
-    seed: Annotated[int | None, _flag("--seed", "N", "The seed of the k-shot episodes.")] = None
+    seed: Annotated[int | None, _flag("--seed", "N", "The seed of the k-shot episodes, or of a split.")] = None
     baseline: Annotated[Many, _flag("--baseline", "NAME", "Add consensus, gaussian or ridge.")] = None
     metric: Annotated[Many, _flag("--metric", "NAME", "Add rmse, mae, plcc_logistic or module:object.")] = None
     embeddings: Annotated[str | None, _flag("--embeddings", "FILE", "Item embeddings, for ridge.")] = None

@@ -49,7 +49,7 @@ def open_dataset(inputs: Inputs, *, embeddings: bool) -> tuple[StudySpec, Datase
         raise InputError(f"The study has the data sets {quoted(spec.datasets)}. Choose one with --dataset.")
     asked = inputs.dataset or next(iter(spec.datasets))
     name = spec.family(asked) or asked
-    wanted = spec.datasets[name] if embeddings else spec.datasets[name].model_copy(update={"embeddings": None})
+    wanted = spec.dataset(name) if embeddings else spec.dataset(name).model_copy(update={"embeddings": None})
     datasets, _ = load_datasets(name, wanted, spec.settings, Log(dataset=name, loaders=spec.folder))
     if len(chosen := [dataset for dataset in datasets if dataset.info.goes_by(asked)]) != 1:
         flag = "--dataset" if inputs.study else "--where dimension=NAME"

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.core.study import DatasetInfo
 
-TRAIN = "train"
+TRAIN, UNUSED, ALL = "train", "unused", "all"
 NOT_GIVEN = "(not given)"
 NOT_ATTRIBUTES = ("prompt", "prompt_id", "image")
 """The columns of items that stay text, and that results are never broken down by."""
@@ -22,6 +22,7 @@ class Rows:
     """The judgements of one split, sorted by user, cluster and item, so that input order leaves no trace.
 
     Ratings have `item` and `rating`. Pairs have `item` (side a), `item_b`, `label`, `pair` and `ranking`.
+    Where people rated images again, `repeats` counts a row's ratings and `spread` is their variance.
     Where raters are unknown, `user` is 0 throughout.
     """
 
@@ -97,6 +98,14 @@ class Dataset:
         """Each item's image file. An item with no `image` is taken to be named by its ID."""
         names = self.items.get("image", self.items.index)
         return [str(Path(self.images.folder, name or item)) for item, name in zip(self.items.index, names, strict=True)]
+
+    def all_rows(self) -> Rows:
+        """Every split's rows together. A rating that several splits hold counts once."""
+        parts = list(self.splits.values())
+        rows = Rows({name: np.concatenate([part[name] for part in parts]) for name in parts[0].columns})
+        if self.info.kind == "ratings":
+            return rows.take(np.unique(self.keys(rows), return_index=True)[1])
+        return rows.take(np.lexsort((rows["cluster"], rows["user"])))
 
     def keys(self, rows: Rows) -> Ints:
         """Identify each rating by its user and item."""

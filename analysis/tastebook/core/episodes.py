@@ -1,19 +1,20 @@
 """The k-shot protocol: which of an unseen user's ratings are examples, and which are scored."""
 
-import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tastebook.core.arrays import Bools, Ints, run_starts
+from tastebook.core.arrays import Bools, Ints, count_distinct, run_starts
 from tastebook.core.data import Dataset
+from tastebook.core.errors import count
+from tastebook.core.findings import Finding, finding
+from tastebook.core.hashing import hashes, mix
 from tastebook.core.study import Settings
 
-MIN_QUERIES = 5
-"""A user needs this many ratings beyond the context pool."""
+_MOST_USERS, _FEW_QUERIES = 0.75, 10
 
 
 class Task(NamedTuple):
@@ -33,15 +34,12 @@ class Episodes:
     user: Ints
     place: Ints
     eligible: Bools
+    queries: Bools
     ks: tuple[int, ...]
 
     @property
     def pool(self) -> Bools:
         return self.eligible & (self.place < max(self.ks))
-
-    @property
-    def queries(self) -> Bools:
-        return self.eligible & (self.place >= max(self.ks))
 
     def tasks(self) -> Iterator[Task]:
         starts = run_starts(self.user)
@@ -49,31 +47,55 @@ class Episodes:
             for start, end in zip(starts, [*starts[1:], len(self.user)], strict=True):
                 if self.eligible[start]:
                     shuffled = start + np.argsort(place[start:end])
-                    queries = np.sort(shuffled[max(self.ks) :])
+                    queries = start + np.flatnonzero(self.queries[draw, start:end])
                     for k in self.ks:
                         yield Task(int(self.user[start]), draw, k, shuffled[:k], queries)
 
 
-def _hashes(texts: Iterable[str]) -> NDArray[np.uint64]:
-    digests = b"".join(hashlib.blake2b(text.encode(), digest_size=8).digest() for text in texts)
-    return np.frombuffer(digests, dtype="<u8")
-
-
-def _mix(z: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64's finaliser. No library's random stream is promised to stay the same, and episodes must."""
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return z ^ (z >> np.uint64(31))
+def _places(user: Ints, *keys: NDArray[Any]) -> Ints:
+    """Each row's position among its user's rows, in the order of the keys, of which the last decides first."""
+    place, sizes = np.empty(len(user), np.int64), np.bincount(user)
+    place[np.lexsort((*keys, user))] = np.arange(len(user)) - (np.cumsum(sizes) - sizes)[user]
+    return place
 
 
 def draw_episodes(dataset: Dataset, split: str, settings: Settings) -> Episodes:
     """Shuffle each user's ratings by a hash of the seed, the draw, the user's ID and the item's ID."""
-    rows = dataset.splits[split]
-    user = rows["user"]
-    sizes = np.bincount(user)
-    position = np.arange(len(rows)) - (np.cumsum(sizes) - sizes)[user]
-    identity = _mix(_hashes(dataset.users.index))[user] ^ _hashes(dataset.items.index)[rows["item"]]
-    place = np.empty((settings.draws, len(rows)), np.int64)
-    for draw, salt in enumerate(_hashes(f"{settings.seed}/{draw}" for draw in range(settings.draws))):
-        place[draw, np.lexsort((_mix(_mix(identity) ^ salt), user))] = position
-    return Episodes(user, place, sizes[user] >= max(settings.ks) + MIN_QUERIES, settings.ks)
+    rows, pool = dataset.splits[split], max(settings.ks)
+    user, starts = rows["user"], run_starts(rows["user"] * dataset.clusters + rows["cluster"])
+    cell = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(user)))
+    identity = mix(hashes(dataset.users.index))[user] ^ hashes(dataset.items.index)[rows["item"]]
+    place, queries = np.empty((settings.draws, len(rows)), np.int64), np.empty((settings.draws, len(rows)), dtype=bool)
+    for draw, salt in enumerate(hashes(f"{settings.seed}/{draw}" for draw in range(settings.draws))):
+        key = mix(mix(identity) ^ salt)
+        place[draw] = _places(user, key, key[starts][cell]) if settings.separate_prompts else _places(user, key)
+        first = np.minimum.reduceat(place[draw], starts)[cell] if settings.separate_prompts else place[draw]
+        queries[draw] = first >= pool
+        if settings.queries:
+            queries[draw] &= _places(user, place[draw], ~queries[draw]) < settings.queries
+    eligible = np.min([np.bincount(user, asked) for asked in queries], axis=0)[user] >= settings.least_queries
+    return Episodes(user, place, eligible, queries & eligible, settings.ks)
+
+
+def shortfall(episodes: Episodes, split: str, settings: Settings) -> Iterator[Finding]:
+    """Say where the largest k leaves out users, or leaves little to score."""
+    everyone, kept = count_distinct(episodes.user), count_distinct(episodes.user[episodes.eligible])
+    each = (
+        np.median(np.bincount(episodes.user, episodes.queries[0])[np.unique(episodes.user[episodes.eligible])])
+        if kept
+        else 0
+    )
+    if kept < everyone:
+        message = (
+            f"In split “{split}”, {count(everyone - kept, 'user')} had fewer than "
+            f"{max(settings.ks) + settings.least_queries} usable ratings: too few for episodes. They are left out at "
+            f"every k."
+        )
+        yield finding("note", "too_few_for_episodes", message)
+    if kept < _MOST_USERS * everyone or each < min(_FEW_QUERIES, max(settings.ks), settings.queries or _FEW_QUERIES):
+        message = (
+            f"In split “{split}”, k = {max(settings.ks)} keeps {kept:,} of {count(everyone, 'user')}, and scores the "
+            f"median one on {count(round(each), 'image')}. Every k and every model is judged on those. Lower the "
+            f"largest k."
+        )
+        yield finding("warning", "k_too_large", message)

@@ -42,11 +42,20 @@ class Settings:
     headline_k: int | None = None
     runs: Literal["sampled", "fixed"] = "sampled"
     margin: float | None = None
+    queries: int | None = None
+    min_queries: int | None = None
+    separate_prompts: bool = False
+
+    @property
+    def least_queries(self) -> int:
+        """How many ratings a user needs beyond the context pool."""
+        return self.min_queries or min(5, self.queries or 5)
 
     @property
     def episodes(self) -> tuple[object, ...]:
         """The settings that decide the k-shot tasks, and so all that a predictor's output depends on."""
-        return self.seed, self.ks, self.draws
+        protocol = self.queries, self.min_queries, self.separate_prompts
+        return self.seed, self.ks, self.draws, *(protocol if any(protocol) else ())
 
 
 @dataclass(frozen=True)

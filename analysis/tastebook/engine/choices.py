@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.columns import LEVELS, MODEL_COLUMNS, TIE_RULES
+from tastebook.core.data import ALL
 from tastebook.core.errors import InputError, as_list, known_names, suggest
 from tastebook.core.findings import SEVERITIES
 from tastebook.core.metric import Metric
@@ -83,7 +84,10 @@ def request(declared: Declared, engine: Engine, choices: Mapping[str, Any], own:
         computing["baseline"] = known_names("baseline", [computing["baseline"]], models)[0]
     known = {
         "dataset": dataset_names(info.datasets),
-        "split": [split for panel in engine.panels for split in panel.dataset.splits],
+        "split": [
+            *(split for panel in engine.panels for split in panel.dataset.splits),
+            *([ALL] if declared.name == "agreement" else []),
+        ],
         **dict.fromkeys(["models", *MODEL_COLUMNS], models),
     }
     if declared.built_in:

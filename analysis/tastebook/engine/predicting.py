@@ -92,7 +92,8 @@ def _run_baseline(study: Study, baseline: str, cache: Cache | None, track: Track
     name, settings = baseline if baseline not in study.names else f"{baseline} (baseline)", study.spec.settings
     study.names[name] = None
     rated = [dataset for dataset in study.datasets.values() if dataset.info.kind == "ratings"]
-    for dataset in rated or study.datasets.values():
+    listed = [dataset for target in study.model(baseline).datasets for dataset in study.called(target)]
+    for dataset in (listed if name == baseline else []) or rated or study.datasets.values():
         splits, reasons = baselines.scope(baseline, dataset, settings)
         for reason in reasons:
             study.log.about(dataset.name, name).add("warning", "baseline_not_run", reason)

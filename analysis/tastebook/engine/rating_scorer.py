@@ -41,11 +41,12 @@ class RatingScorer(Scorer):
         return self._ratings[draw].by_user(x)
 
     def _plain(self, model: str, k: int | None = None) -> UserScores:
-        runs = [
-            average_users([self.user_scores(draw, self.outputs(model, run, draw, k)) for run, draw in passes])
-            for passes in self.passes(model)
-        ]
-        return average_users(runs, self.source(model))
+        runs, means = [], []
+        for passes in self.passes(model):
+            draws = [self.user_scores(draw, self.outputs(model, run, draw, k)) for run, draw in passes]
+            runs.append(average_users(draws))
+            means.append([[found.value for found in draw.mean(terms=False).values()] for draw in draws])
+        return replace(average_users(runs, self.source(model)), draws=np.mean(means, axis=0))
 
     def _after_examples(self, model: str, scores: UserScores) -> UserScores:
         least = min(self.panel.curves.get(model, ()), default=self.panel.k)

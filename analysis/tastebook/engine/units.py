@@ -133,7 +133,7 @@ class Engine:
         if not (self.cache and declared.built_in and all(BUILT_IN.get(metric.name) == metric for metric in metrics)):
             return self._compute(declared, unit, metrics, arguments)
         call = declared.function.__module__, declared.name, [metric.name for metric in metrics], dict(arguments)
-        key = digest(code_digest(), call, replace(self.info.settings, reference=None, margin=None), self.content(unit))
+        key = digest(code_digest(), call, replace(self.info.settings, reference=None), self.content(unit))
         if (stored := self.cache.get(key)) is None:
             records = self._compute(declared, unit, metrics, arguments)
             stored = json.dumps(records, default=lambda number: number.item()).encode()

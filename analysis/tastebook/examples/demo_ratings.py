@@ -13,7 +13,7 @@ from tastebook.study.schema import DatasetSpec, File
 from tastebook.study.table import Log
 
 _GENERATORS = ("quick_sketcher", "careful_painter", "bold_colourist")
-_TASTES = 6
+_TASTES, _NOISE = 6, 0.48
 _USERS, _ITEMS = 199, 5077
 _SEEN, _TRAIN_ITEMS, _VAL_ITEMS, _TEST_ITEMS = range(156), range(3554), range(3554, 4163), range(4163, _ITEMS)
 _SPLITS = {
@@ -131,19 +131,25 @@ def simulate_ratings(rng: np.random.Generator, settings: Settings, planted: bool
     world, rows = _world(rng, planted), _assign(rng)
     user, item = rows["user"].to_numpy(), rows["item"].to_numpy()
     group, own = ((taste[user] * world.features[item]).sum(axis=1) for taste in (world.group_taste, world.own_taste))
-    felt = 3 + world.offset[user] + world.appeal[item] + group + own + rng.normal(0, 0.48, len(rows))
+    stable = 3 + world.offset[user] + world.appeal[item] + group + own
+    felt = stable + rng.normal(0, _NOISE, len(rows))
     ratings = _keys(world, user, item).assign(rating=felt.clip(1, 5).round(3), split=rows["split"])
     ids = world.items[["item_id"]]
     demographic = 3 + (world.appeal + rng.normal(0, 0.25, _ITEMS))[item] + group
     seen_by_encoder = np.column_stack([world.appeal / 0.43, world.features]) + rng.normal(0, 0.6, (_ITEMS, _TASTES + 1))
     embeddings = seen_by_encoder @ rng.normal(size=(_TASTES + 1, 24)) + rng.normal(0, 0.3, (_ITEMS, 24))
+    crowd = ids.assign(score=3 + world.appeal + rng.normal(0, 0.25, _ITEMS))
+    personal = _personal_model(world, ratings, rows, settings, rng)
+    (second_look,) = rng.spawn(1)
+    twice = (rows["split"] == "test_seen") & (rows["item"] % 8 == 0)
+    again = ratings.assign(rating=(stable + second_look.normal(0, _NOISE, len(rows))).clip(1, 5).round(3))[twice]
     return {
-        "ratings.parquet": ratings,
+        "ratings.parquet": pd.concat([ratings, again], ignore_index=True),
         "users.csv": world.users,
         "items.csv": world.items,
         "embeddings.parquet": ids.assign(embedding=list(embeddings.astype(np.float32))),
-        "crowd_taste.csv": ids.assign(score=3 + world.appeal + rng.normal(0, 0.25, _ITEMS)),
+        "crowd_taste.csv": crowd,
         "likes_vivid.csv": ids.assign(score=world.appeal + 0.4 * world.vividness),
         "demographics_only.parquet": _keys(world, user, item).assign(score=demographic)[rows["split"] != "train"],
-        "personal_taste.parquet": _personal_model(world, ratings, rows, settings, rng),
+        "personal_taste.parquet": personal,
     }

@@ -9,7 +9,7 @@ import pandas as pd
 
 from tastebook.core.arrays import Floats, Ints, run_starts
 from tastebook.core.data import NOT_ATTRIBUTES, TRAIN, Dataset, Rows
-from tastebook.core.episodes import MIN_QUERIES, draw_episodes
+from tastebook.core.episodes import draw_episodes
 from tastebook.core.errors import InputError
 from tastebook.core.findings import Finding
 from tastebook.core.outside import outside_code
@@ -46,7 +46,7 @@ def tasks(dataset: Dataset, split: str, settings: Settings) -> Iterator[Task]:
     if split in dataset.info.unseen:
         episodes = draw_episodes(dataset, split, settings)
         if not episodes.eligible.any():
-            needed = max(settings.ks) + MIN_QUERIES
+            needed = max(settings.ks) + settings.least_queries
             raise InputError(
                 f"{dataset.name}: no user in {split} has the {needed} ratings of an episode. Lower kshot.k."
             )

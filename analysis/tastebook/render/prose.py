@@ -105,6 +105,8 @@ def methods(view: View) -> str:
         said.append(f"Metrics are averaged over a model’s training runs, and intervals {counted}.")
     if len(ks := metrics["k"].dropna().unique()):
         protocol = f"averaged over {count(settings.draws, 'draw')} of nested contexts (seed {settings.seed})"
+        protocol += " that share no prompt with the queries" if settings.separate_prompts else ""
+        protocol += f", on up to {settings.queries} query ratings a user" if settings.queries else ""
         protocol = "under the models’ own protocol" if "own_protocol" in codes else protocol
         said.append(
             f"Few-shot results use k = {words.listed(map(str, ks))} ratings a user, {protocol}, with every model "

@@ -114,6 +114,7 @@ def protocol_notes(view: View, table: pd.DataFrame) -> str:
         runs = several.groupby("model", sort=False)["n_runs"].max()
         named = words.listed(f"{model} ({n} runs)" for model, n in runs.items())
         counted = "hold these runs fixed" if view.settings.runs == "fixed" else "allow for the variation between them"
+        counted += ", cautiously" if view.settings.runs != "fixed" and runs.min() == 2 else ""
         notes.append(f" Metrics are averaged over the runs of {named}; intervals {counted}.")
     return "".join(notes)
 

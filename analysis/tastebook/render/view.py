@@ -207,6 +207,18 @@ class View(Scope):
         label = self.reference if self.reference in ranked else next(iter(ranked), None)
         return next((name for name in self.models if self.labels[name] == label), None)
 
+    def leaders(self, most: int) -> list[str]:
+        """Name the best models of a place, by its headline.
+
+        Parameters:
+            most: How many.
+
+        Returns:
+            Their names, best first.
+        """
+        names = {self.labels[name]: name for name in self.models}
+        return [names[label] for label in self.ranking()["model"][:most]]
+
     def name(self, *words: str) -> str:
         """Name a file after a view of one data set, or after a place.
 

@@ -1,10 +1,13 @@
 """Write the k-shot tasks for an outside model."""
 
 import json
+import math
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from tastebook.core.data import Dataset
+from tastebook.core.episodes import draw_episodes, shortfall
 from tastebook.core.errors import InputError
 from tastebook.core.study import Settings
 from tastebook.predictors.personal import item_frame, query_table, tasks, user_frame
@@ -20,15 +23,20 @@ Add rows with k and draw empty for any seen users. Then pass it to tastebook as 
 """
 
 
-def write_episodes(dataset: Dataset, settings: Settings, folder: Path) -> dict[str, Any]:
+def write_episodes(
+    dataset: Dataset, settings: Settings, folder: Path, say: Callable[[str], None], *, seen: bool
+) -> dict[str, Any]:
     """Write the files, and return what the manifest should say of them."""
-    splits = [split for split in dataset.info.scored if split in dataset.info.unseen]
+    splits = [split for split in dataset.info.scored if seen or split in dataset.info.unseen]
     if dataset.info.headline[0] != "user" or not splits:
         raise InputError(
             f"{dataset.name}: episodes need ratings with a user_id, in a split of unseen users. "
             'Put "unseen" in its name, or list it under `unseen` in the study file.'
         )
     asked = [task for split in splits for task in tasks(dataset, split, settings)]
+    for split in (split for split in splits if split in dataset.info.unseen):
+        for found in shortfall(draw_episodes(dataset, split, settings), split, settings):
+            say(f"{found.severity}: {found.message}")
     users, ids = to_records(user_frame(dataset)), dataset.items.index.to_numpy()
     with (folder / "tasks.jsonl").open("w", encoding="utf-8") as file:
         for task in asked:
@@ -36,8 +44,8 @@ def write_episodes(dataset: Dataset, settings: Settings, folder: Path) -> dict[s
             line = {
                 "split": task.split,
                 "user_id": users[task.user]["user_id"],
-                "k": task.k,
-                "draw": task.draw,
+                "k": None if math.isnan(task.k) else task.k,
+                "draw": None if math.isnan(task.k) else task.draw,
                 "user": users[task.user],
                 "context": [{"item_id": item, "rating": rating} for item, rating in context],
                 "queries": ids[task.items].tolist(),
@@ -52,4 +60,4 @@ def write_episodes(dataset: Dataset, settings: Settings, folder: Path) -> dict[s
         "k": settings.ks,
         "draws": settings.draws,
         "tasks": len(asked),
-    }
+    } | {key: value for key in ("queries", "min_queries", "separate_prompts") if (value := getattr(settings, key))}

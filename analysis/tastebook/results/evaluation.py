@@ -87,9 +87,9 @@ def load(study: PathLike | Keys = None, *, cache: PathLike | None = None) -> Res
     return run_study(spec, None if cache is None else Cache(Path(cache)))
 
 
-def _table(source: Any, name: str) -> Any:
+def as_table(source: Any, name: str) -> Any:
     if isinstance(source, list | tuple):
-        return [_table(part, name) for part in source]
+        return [as_table(part, name) for part in source]
     if isinstance(source, pd.DataFrame):
         return File.in_memory(source, name)
     if not isinstance(source, str | os.PathLike) and not (isinstance(source, Mapping) and "path" in source):
@@ -130,6 +130,8 @@ def evaluate(
     runs: Literal["sampled", "fixed"] = "sampled",
     margin: float | None = None,
     acknowledge: Sequence[str | Mapping[str, str]] | None = None,
+    min_ratings: int | None = None,
+    exclude_users: Sequence[str] | None = None,
     title: str | None = None,
     simulated: bool = False,
     tables: Keys = None,
@@ -152,7 +154,7 @@ def evaluate(
         metrics: Further metrics: `"rmse"`, `"mae"`, `"plcc_logistic"`, or a `Metric`.
         baselines, reference, missing, intervals, uncertainty, confidence_level: As at the top of a study file.
         min_group_size, seed, kshot, headline_k, runs, margin, acknowledge: The same.
-        title, simulated, tables, published: The same.
+        min_ratings, exclude_users, title, simulated, tables, published: The same.
         chapters, own_chapters, parameters, per_user_detail: The same, for `build`.
 
     Returns:
@@ -168,10 +170,10 @@ def evaluate(
     given = {key: value for key, value in locals().items() if value is not None and key != "predictions"}
     if predictions is not None and not isinstance(predictions, Mapping):
         raise InputError('predictions must map each model\'s name to its table, as in {"name": "predictions.csv"}.')
-    given |= {key: _table(given[key], key) for key in ("gold", "users", "items", "embeddings") if key in given}
+    given |= {key: as_table(given[key], key) for key in ("gold", "users", "items", "embeddings") if key in given}
     name, listed = dataset or dataset_name(given["gold"]), {}
     for model, source in (predictions or {}).items():
-        files = {} if is_predictor(source) else {name: _table(source, f'predictions["{model}"]')}
+        files = {} if is_predictor(source) else {name: as_table(source, f'predictions["{model}"]')}
         listed[model] = {"predictions": files} if files else {"predictor": source}
     flipped = {model: {"lower_is_better": True} for model in as_list(lower_is_better or [])}
     for model, keys in [*(models or {}).items(), *flipped.items()]:

@@ -88,3 +88,16 @@ def fold_jackknife(statistic: Callable[[Bools], Floats], layout: Layout, over: O
         return variances[0], df
     users, clusters, cells = variances
     return np.maximum(users + clusters - cells, np.maximum(users, clusters)), df
+
+
+def stable_parts(rating: Floats, repeats: Ints, spread: Floats, user: Ints, item: Ints) -> tuple[float, float, float]:
+    """From means of repeats: the variance that is stable, the noise, and what of the first is shared."""
+    again = repeats > 1
+    rating, repeats, spread, user, item = rating[again], repeats[again], spread[again], user[again], item[again]
+    sizes, raters = np.bincount(user), np.bincount(item)
+    if (df := len(rating) - np.count_nonzero(sizes)) < 1:
+        return np.nan, np.nan, np.nan
+    z = rating - (np.bincount(user, rating) / np.maximum(sizes, 1))[user]
+    couples = (raters * (raters - 1)).sum()
+    shared = ((np.bincount(item, z) ** 2).sum() - (z**2).sum()) / couples * len(z) / df if couples else np.nan
+    return float((z**2).sum() / df - np.mean(spread / repeats)), float(spread.mean()), float(shared)

@@ -71,16 +71,20 @@ def _covariances(a: Terms, b: Terms) -> Floats:
 
 
 def _from_data(a: Terms, minus: Terms | None) -> tuple[float, float]:
-    parts, user_df, cluster_df = a.own, a.user_df, a.cluster_df
+    user_df, cluster_df = a.user_df, a.cluster_df
     if minus is not None:
-        parts = a.own + minus.own - 2 * _covariances(a, minus)
         user_df, cluster_df = min(user_df, minus.user_df), min(cluster_df, minus.cluster_df)
         if a.members is not None and minus.members is not None and not (a.members & minus.members).any():
             user_df = satterthwaite((a.own[0], a.user_df), (minus.own[0], minus.user_df))
-    users, clusters, cells = (max(float(part), 0.0) for part in parts)
+    users, clusters, cells = factors(a, minus).tolist()
     if a.members is None:
         return max(users + clusters - cells, users, clusters), min(user_df, cluster_df)
     return users + clusters, satterthwaite((users, user_df), (clusters, cluster_df))
+
+
+def factors(a: Terms, minus: Terms | None = None) -> Floats:
+    """Return the variances under the users, the clusters and the cells, as `Terms` describes them."""
+    return np.maximum(a.own if minus is None else a.own + minus.own - 2 * _covariances(a, minus), 0)
 
 
 def between_runs(values: Floats) -> tuple[float, float]:
@@ -89,12 +93,16 @@ def between_runs(values: Floats) -> tuple[float, float]:
     return (float(values.var(ddof=1)) / len(values), len(values) - 1.0) if len(values) > 1 else (0.0, np.inf)
 
 
+def from_runs(a: Estimate, minus: Estimate | None) -> list[tuple[float, float]]:
+    theirs = minus.runs if minus else {}
+    return [between_runs(np.subtract(a.runs.get(key, 0), theirs.get(key, 0))) for key in {**a.runs, **theirs}]
+
+
 def variance(a: Estimate, minus: Estimate | None = None) -> tuple[float, float] | None:
     """Return the variance of an estimate, or of the difference between two, and its degrees of freedom."""
     if a.terms is None or (minus is not None and minus.terms is None):
         return None
-    data, theirs = _from_data(a.terms, minus.terms if minus else None), minus.runs if minus else {}
-    runs = [between_runs(np.subtract(a.runs.get(key, 0), theirs.get(key, 0))) for key in {**a.runs, **theirs}]
+    data, runs = _from_data(a.terms, minus.terms if minus else None), from_runs(a, minus)
     return (data[0] + added, satterthwaite(data, *runs)) if (added := sum(part for part, _ in runs)) > 1e-24 else data
 
 

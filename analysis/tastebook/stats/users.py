@@ -36,6 +36,13 @@ class UserScores:
     clusters: int
     over: Over | None
     runs: Mapping[str, Floats] = field(default_factory=dict)
+    draws: Floats | None = None
+    """Draws × metrics: each draw's mean over users."""
+
+    def sd_draws(self, metric: str) -> float:
+        if self.draws is None or len(self.draws) < 2:
+            return np.nan
+        return float(self.draws[:, [known.name for known in self.metrics].index(metric)].std(ddof=1))
 
     @cached_property
     def scored(self) -> Bools:

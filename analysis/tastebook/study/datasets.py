@@ -5,12 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from tastebook.core.arrays import count_distinct
-from tastebook.core.data import TRAIN, Dataset, Images
+from tastebook.core.data import TRAIN, UNUSED, Dataset, Images
 from tastebook.core.errors import InputError, Problems, suggest
 from tastebook.core.study import MIN_UNITS, DatasetInfo, Settings, is_validation
 from tastebook.study.attributes import make_attributes
 from tastebook.study.dimensions import by_dimension
 from tastebook.study.embeddings import align_embeddings
+from tastebook.study.exclusions import without_excluded
 from tastebook.study.gold import Gold, code_pairs, code_ratings
 from tastebook.study.raw.paths import root
 from tastebook.study.reading import read_embeddings, read_judgements
@@ -36,14 +37,14 @@ def _info(name: str, spec: DatasetSpec, judgements: Judgements, gold: Gold, log:
         threshold = next(iter(_find_splits([threshold], "`tie_threshold`", gold, table.name, problems)), 0.0)
     if TRAIN in scored:
         problems.add(f'{table.name}: "{TRAIN}" is never scored. Choose another split.')
-    if list(gold.splits) == [TRAIN]:
+    if set(gold.splits) <= {TRAIN, UNUSED} and not scored:
         problems.add(f'{table.name}: every row is in "{TRAIN}", which is never scored. Add a test split.')
     if judgements.kind == "ratings" and (spec.ties or spec.tie_threshold):
         problems.add(f"{table.name}: holds ratings, but `ties` and `tie_threshold` apply to pairs. Remove them.")
     if spec.ties == "hpd" and "ranking_id" not in table:
         problems.add(f"{table.name}: the `hpd` rule needs rankings. Add a ranking_id column, or choose another rule.")
     problems.raise_any()
-    scored = scored or sorted(set(gold.splits) - {TRAIN}, key=lambda split: (is_validation(split), split))
+    scored = scored or sorted(set(gold.splits) - {TRAIN, UNUSED}, key=lambda split: (is_validation(split), split))
     for split in scored:
         if TRAIN in fold(split):
             message = f'Split "{split}" is scored. If models learnt from it, rename it "{TRAIN}", which never is.'
@@ -83,8 +84,9 @@ def load_datasets(
     images = Images(str(Path(spec.images or beside).resolve()), spec.images is not None)
     datasets, dimensions = [], by_dimension(read, spec, log)
     family = name if len(dimensions) > 1 else None
-    for dimension, judgements in dimensions.items():
+    for dimension, everyone in dimensions.items():
         own = log.about(title := f"{name}/{dimension}" if family else name)
+        judgements = without_excluded(everyone, spec, own)
         gold = (code_ratings if judgements.kind == "ratings" else code_pairs)(judgements, own)
         dataset = Dataset(
             replace(_info(title, spec, judgements, gold, own), dimension=dimension, family=family),

@@ -7,7 +7,7 @@ import numpy as np
 
 from tastebook.core.arrays import Bools, count_distinct
 from tastebook.core.data import Dataset, Prediction, Rows
-from tastebook.core.episodes import MIN_QUERIES, Episodes, draw_episodes
+from tastebook.core.episodes import Episodes, draw_episodes, shortfall
 from tastebook.core.errors import InputError, count
 from tastebook.core.study import Settings
 from tastebook.study.predictions import ORDINARY, Aligned
@@ -100,11 +100,8 @@ def few_shot(
         )
         draws[name] = list(map(int, aligned.draws) if own is None else range(len(aligned.draws)))
         masks.append(drawn.queries if own is None else own)
-        if own is None and (short := count_distinct(drawn.user[~drawn.eligible])):
-            message = (
-                f"In split “{split}”, {count(short, 'user')} had fewer than {max(settings.ks) + MIN_QUERIES} ratings"
-            )
-            log.add("note", "too_few_for_episodes", f"{message}: too few for episodes. They are left out at every k.")
+        if own is None:
+            log.findings += [found._replace(dataset=dataset.name) for found in shortfall(drawn, split, settings)]
     sources = " and ".join(aligned.source for aligned in few.values())
     if len({len(mask) for mask in masks} - {1}) > 1:
         raise InputError(f"{sources}: the k-shot tables differ in their number of draws. Use `tastebook episodes`.")

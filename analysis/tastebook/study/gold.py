@@ -115,12 +115,17 @@ def code_ratings(judgements: Judgements, log: Log) -> Gold:
         cluster, order = sort_keys(prompts)
         items, item_codes = items.iloc[order], np.argsort(order)[item_codes]
     keys, source = sort_keys((split.codes * len(users) + user.codes) * len(items) + item_codes)
-    given, rating = rating, rating[source]
+    given, rating, repeats = rating, rating[source], {}
     if (keys[1:] == keys[:-1]).any():
         if not judgements.repeats:
             refuse_unlike(table, [split.codes, user.codes, item.codes], given, _RATING_COLUMNS)
         starts = run_starts(keys)
-        rating = _average_repeats(rating, keys, starts, "user_id" in table, log)
+        each, rating = rating, _average_repeats(rating, keys, starts, "user_id" in table, log)
+        sizes = np.diff(starts, append=len(keys))
+        deviations = each[np.lexsort((each, keys))] - np.repeat(rating, sizes)
+        spread = np.add.reduceat(deviations**2, starts) / np.maximum(sizes - 1, 1)
+        if "user_id" in table and spread.any():  # rows that were only copied are no second look
+            repeats = {"repeats": sizes, "spread": spread}
         others = {name: _agreed(column, source, starts) for name, column in others.items()}
         keys, source = keys[starts], source[starts]
     owner, item_codes = np.divmod(keys, len(items))
@@ -130,6 +135,7 @@ def code_ratings(judgements: Judgements, log: Log) -> Gold:
         "item": item_codes,
         "rating": rating,
         "source": source,
+        **repeats,
     }
     noun = "images" if prompts is None else "prompts"
     return Gold(_by_split(split, Rows(columns)), users, items, int(cluster[-1]) + 1, noun, others)

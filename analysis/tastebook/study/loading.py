@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tastebook.core.copies import copies
 from tastebook.core.data import Dataset, Panel
-from tastebook.core.errors import InputError, Problems, suggest
+from tastebook.core.errors import InputError, Problems, quoted, suggest
 from tastebook.core.metric import Metric
 from tastebook.core.study import Acknowledged, ModelInfo, StudyInfo
 from tastebook.study import keys, limits, values
@@ -196,15 +196,20 @@ def load_study(spec: StudySpec, problems: Problems | None = None, *, loaders: bo
     study = Study(spec, problems or Problems(), Log(loaders=spec.folder if loaders else None))
     limits.check("The study", len(spec.models), limits.MODELS, "models", "Split it.")
     wanted = list(_prediction_files(spec))
-    for name, declared in spec.datasets.items():
+    for name in spec.datasets:
         files = [file for target, _, listed in wanted if spec.family(target) == name for file in listed]
         with study.problems.gather(), suppress(LoaderNotRunError):
-            datasets, study.origins[name] = load_datasets(name, declared, spec.settings, study.log.about(name), files)
+            datasets, study.origins[name] = load_datasets(
+                name, spec.dataset(name), spec.settings, study.log.about(name), files
+            )
             for dataset in datasets:
                 if dataset.name != name and dataset.name in spec.datasets:
                     raise InputError(f'"{dataset.name}" is both a data set and a dimension of {name}. Rename one.')
                 study.datasets[dataset.name], study.aligned[dataset.name] = dataset, {}
     _check_targets(study)
+    asked = {user for name in spec.datasets for user in spec.dataset(name).exclude_users}
+    if len(study.origins) == len(spec.datasets) and (unknown := sorted(asked - study.log.excluded)):
+        study.problems.add(f"`exclude_users` names {quoted(unknown)}, whom no data set has. Check the IDs.")
     for job in wanted:
         with study.problems.gather(), suppress(LoaderNotRunError):
             _read_model(study, *job)

@@ -21,7 +21,7 @@ from pydantic import (
 
 from tastebook.core.columns import TieRule
 from tastebook.core.metric import Metric
-from tastebook.core.study import Kind, Settings, Uncertainty
+from tastebook.core.study import MIN_RATINGS, Kind, Settings, Uncertainty
 
 
 def _locate(path: str, info: ValidationInfo) -> str:
@@ -161,6 +161,8 @@ class DatasetSpec(Section):
     intersections: list[Annotated[list[str], Field(min_length=2)]] = []
     generators: dict[str, GeneratorSpec] = {}
     credit: str | None = None
+    min_ratings: Annotated[int, Field(ge=1)] | None = None
+    exclude_users: Cells = []
 
     @model_validator(mode="after")
     def _one_table(self) -> Self:
@@ -199,6 +201,15 @@ class ModelSpec(Section):
 class KShotSpec(Section):
     k: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=50)] = list(Settings.ks)
     draws: Annotated[int, Field(ge=1, le=100)] = Settings.draws
+    queries: Annotated[int, Field(ge=MIN_RATINGS)] | None = None
+    min_queries: Annotated[int, Field(ge=MIN_RATINGS)] | None = None
+    separate_prompts: bool = False
+
+    @model_validator(mode="after")
+    def _enough_queries(self) -> Self:
+        if self.queries and (self.min_queries or 0) > self.queries:
+            raise ValueError('"min_queries" cannot be more than "queries"')
+        return self
 
 
 class TableSpec(Section):
@@ -253,6 +264,8 @@ class StudySpec(Section):
     runs: Literal["sampled", "fixed"] = Settings.runs
     margin: Annotated[float, Field(gt=0)] | None = None
     acknowledge: Annotated[list[AcknowledgeSpec], BeforeValidator(_listed)] = []
+    min_ratings: Annotated[int, Field(ge=1)] | None = None
+    exclude_users: Cells = []
     tables: dict[Name, TableSpec] = {}
     published: list[PublishedSpec] = []
     chapters: Names = []
@@ -294,7 +307,16 @@ class StudySpec(Section):
     @property
     def settings(self) -> Settings:
         shared = {name: getattr(self, name) for name in Settings.__dataclass_fields__ if name in StudySpec.model_fields}
-        return Settings(ks=tuple(sorted(set(self.kshot.k))), draws=self.kshot.draws, **shared)
+        return Settings(ks=tuple(sorted(set(self.kshot.k))), **self.kshot.model_dump(exclude={"k"}), **shared)
+
+    def dataset(self, name: str) -> DatasetSpec:
+        """A data set's keys, with the study's rules on raters."""
+        own = self.datasets[name]
+        rules = {
+            "min_ratings": own.min_ratings or self.min_ratings,
+            "exclude_users": [*own.exclude_users, *self.exclude_users],
+        }
+        return own.model_copy(update=rules)
 
     def family(self, name: str) -> str | None:
         """The data set that a name stands for, alone or as DATASET/DIMENSION."""

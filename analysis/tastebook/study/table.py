@@ -97,6 +97,8 @@ class Log:
     """What findings call the file being read: the last part of the path as given, never a shard's own name."""
     loaders: Path | None = None
     """The folder that loaders are imported from. Without one, none is run."""
+    excluded: set[str] = field(default_factory=set)
+    """Those of the study's `exclude_users` who were found."""
 
     def about(self, dataset: str | None, model: str | None = None) -> "Log":
         return replace(self, dataset=dataset, model=model)

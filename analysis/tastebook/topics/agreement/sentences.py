@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tastebook.core.columns import ACCURACY
+from tastebook.core.data import ALL
 from tastebook.render import words
 from tastebook.render.blocks import Blocks
 from tastebook.render.rows import by, where
@@ -20,6 +21,9 @@ _NAMES = {
     "krippendorff_alpha": "Krippendorff’s alpha",
     **{f"crowd_{metric.name}": f"Crowd {metric.label}" for metric in COMPILED},
     f"crowd_{ACCURACY}": "Crowd pairwise accuracy (half rule)",
+    "ceiling_plcc": "Ceiling: PLCC with one rating",
+    "ceiling_plcc_as_scored": "Ceiling: PLCC with the ratings as scored",
+    "individual_share": "Share of stable taste that is individual",
 }
 
 
@@ -41,6 +45,21 @@ def _on_ratings(view: View, table: pd.DataFrame) -> Iterator[str]:
         yield f"On {title}, {', and '.join(said)}."
 
 
+@describes("agreement", per="dataset", kind="ratings")
+def _ceiling(view: View, table: pd.DataFrame) -> Iterator[str]:
+    if len(ceilings := where(table, statistic="ceiling_plcc").dropna(subset="value")):
+        split = ceilings.loc[ceilings["n"].idxmax(), "split"]
+        found = by(where(table, split=split).dropna(subset="value"), "statistic")
+        said = (
+            f"From {found['ceiling_plcc'].n:,} repeated ratings in {view.at(view.dataset, split).title}, no model "
+            f"could "
+            f"predict a single rating with a PLCC above {words.stated(found['ceiling_plcc'])}."
+        )
+        if share := found.get("individual_share"):
+            said += f" Of what is stable in a person’s ratings, a share of {words.stated(share)} is their own taste."
+        yield said
+
+
 @describes("agreement", per="dataset", kind="pairs")
 def _on_pairs(view: View, table: pd.DataFrame) -> Iterator[str]:
     title, found = _first_split(view, table)
@@ -55,5 +74,6 @@ def _on_pairs(view: View, table: pd.DataFrame) -> Iterator[str]:
 def _by_split(view: View, table: pd.DataFrame) -> Blocks:
     scale = {"pairs": "nominal", "ratings": "on the interval scale"}[view.dataset.kind]
     caption = f"Agreement in each split, with {view.intervals()}. Alpha is {scale}."
+    caption += " “all” is every split together." if ALL in set(table["split"]) - set(view.dataset.scored) else ""
     named = table.assign(statistic=table["statistic"].map(_NAMES))
     yield crosstab(named, {"statistic": "Statistic"}, "split", "value", caption)

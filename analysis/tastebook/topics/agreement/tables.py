@@ -1,14 +1,15 @@
 """Agreement between people, and the crowd reference: each user against the mean of the others."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from tastebook.core.arrays import Bools, Floats, Ints
+from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
 from tastebook.core.columns import TIE, A, B, Value
-from tastebook.core.data import Dataset, Rows
+from tastebook.core.data import ALL, Dataset, Rows
+from tastebook.core.study import MIN_UNITS, Over
 from tastebook.engine.declare import table
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer, layout_of
@@ -16,15 +17,34 @@ from tastebook.stats import agreement as stats
 from tastebook.stats.inference import t_quantile
 
 Found = dict[str, tuple[float, int]]
+_FEWEST_REPEATS = 30
 
 
 class Agreement(NamedTuple):
+    split: str
     statistic: str
     value: Value
 
 
-def _on_ratings(scorer: RatingScorer, rows: Rows) -> Found:
-    rating, item, crowd = rows["rating"], rows["item"], scorer.crowd(rows, None).mean()
+def _from_repeats(rows: Rows) -> Found:
+    stable, noise, shared = stats.stable_parts(
+        *(rows[name] for name in ("rating", "repeats", "spread", "user", "item"))
+    )
+    stable, n = max(stable, 0.0), int((rows["repeats"] > 1).sum())
+
+    def ceiling(left: float) -> tuple[float, int]:
+        return np.sqrt(stable / (stable + left)) if stable + left > 0 else np.nan, n
+
+    return {
+        "ceiling_plcc": ceiling(noise),
+        "ceiling_plcc_as_scored": ceiling(noise * float(np.mean(1 / rows["repeats"]))),
+        "individual_share": (1 - shared / stable if stable > 0 else np.nan, n),
+    }
+
+
+def _on_ratings(scorer: RatingScorer | None, rows: Rows) -> Found:
+    """Without a scorer there is no crowd reference, which belongs to one split."""
+    rating, item, crowd = rows["rating"], rows["item"], scorer.crowd(rows, None).mean() if scorer else {}
     raters = np.bincount(item)
     shared = int((raters > 1).sum())
     single, k = stats.icc(rating, rows["user"], item), 1 / float(np.mean(1 / raters[raters > 0]))
@@ -65,25 +85,38 @@ def _on_pairs(dataset: Dataset, rows: Rows) -> Found:
     }
 
 
-@table("agreement", rows=Agreement, sees="split", publish="whole")
-def agreement(scorer: Scorer) -> Iterator[Agreement]:
-    """Agreement between people, and the crowd reference."""
-    dataset, settings = scorer.panel.dataset, scorer.settings
-    rows = dataset.splits[scorer.panel.split]
-    if isinstance(scorer, RatingScorer):
-        measure, judged = partial(_on_ratings, scorer), rows["item"]
-    else:
-        measure, judged = partial(_on_pairs, dataset), _votes(dataset, rows)[0]
-    if np.bincount(judged).max() < 2:
+def _estimates(scorer: Scorer, split: str, rows: Rows, over: Over | None) -> Iterator[Agreement]:
+    dataset, measures = scorer.panel.dataset, list[Callable[[Rows], Found]]()
+    if not isinstance(scorer, RatingScorer):
+        measures += [partial(_on_pairs, dataset)] if np.bincount(_votes(dataset, rows)[0]).max() > 1 else []
+    elif np.bincount(rows["item"]).max() > 1:
+        measures.append(partial(_on_ratings, scorer if split == scorer.panel.split else None))
+    if "repeats" in rows.columns and (rows["repeats"] > 1).sum() >= _FEWEST_REPEATS:
+        measures.append(_from_repeats)
+    if not (found := {name: one for measure in measures for name, one in measure(rows).items()}):
         return
-    found = measure(rows)
 
     def again(keep: Bools) -> Floats:
-        return np.array([value for value, _ in measure(rows.take(keep)).values()])
+        kept = rows.take(keep)
+        return np.array([value for measure in measures for value, _ in measure(kept).values()])
 
     margins = np.full(len(found), np.nan)
-    if scorer.over and (spread := stats.fold_jackknife(again, layout_of(dataset, rows), scorer.over)):
-        margins = t_quantile(spread[1], settings.confidence_level) * np.sqrt(spread[0])
+    if over and (spread := stats.fold_jackknife(again, layout_of(dataset, rows), over)):
+        margins = t_quantile(spread[1], scorer.settings.confidence_level) * np.sqrt(spread[0])
     for (statistic, (value, n)), margin in zip(found.items(), margins, strict=True):
-        low, high = np.clip([value - margin, value + margin], 0 if "accuracy" in statistic else min(-1, value), 1)
-        yield Agreement(statistic, Value(value, low, high, n))
+        least = 0 if statistic.endswith(("accuracy", "share")) or statistic.startswith("ceiling") else min(-1, value)
+        yield Agreement(split, statistic, Value._make([*np.clip([value, value - margin, value + margin], least, 1), n]))
+
+
+@table("agreement", rows=Agreement, sees="split", publish="whole")
+def agreement(scorer: Scorer) -> Iterator[Agreement]:
+    """Agreement between people, the crowd reference, and what repeated ratings show.
+
+    Where a data set has several splits, the split `all` is all of them together.
+    """
+    dataset, split = scorer.panel.dataset, scorer.panel.split
+    yield from _estimates(scorer, split, dataset.splits[split], scorer.over)
+    if split == dataset.info.scored[-1] and len(dataset.splits) > 1 and ALL not in dataset.splits:
+        rows = dataset.all_rows()
+        many = scorer.over == "clusters" and count_distinct(rows["user"]) >= MIN_UNITS
+        yield from _estimates(scorer, ALL, rows, "two-way" if many else scorer.over)

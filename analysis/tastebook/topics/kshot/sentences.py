@@ -85,7 +85,7 @@ def _by_k(place: View, table: pd.DataFrame) -> Blocks:
     gains = few.assign(ci_low=few["gain_low"], ci_high=few["gain_high"])
     yield Grid(
         "The gain is the paired improvement over the model’s smallest k. Its p-value is Holm-corrected over k.",
-        ["Model", "k", words.capital(place.measured(table)), "Gain", "Adjusted p"],
+        ["Model", "k", words.capital(place.measured(table)), "Gain", "Adjusted p", "SD over draws"],
         [
             [
                 row.model,
@@ -93,6 +93,7 @@ def _by_k(place: View, table: pd.DataFrame) -> Blocks:
                 words.cell(row),
                 words.cell(gain, "gain"),
                 words.p_value(row.p_adjusted),
+                words.number(row.sd_draws),
             ]
             for row, gain in zip(records(few), records(gains), strict=True)
         ],

@@ -47,6 +47,7 @@ class Point(NamedTuple):
     gain_high: float = math.nan
     p_value: float = math.nan
     worse_share: float = math.nan
+    sd_draws: float = math.nan
 
 
 @table(
@@ -73,9 +74,11 @@ def kshot(scorer: RatingScorer, model: str) -> Iterator[Point]:
                 sign, both = scorer.sign(metric), (estimate, before[metric])
                 gain = scorer.compare(*both[::sign])
                 worse = (sign * scores.of(metric)[0] < sign * start.of(metric)[0] - 1e-12)[scores.scored]
-                yield Point(k, metric, scorer.value(estimate), few_shot, *gain, float(worse.mean()))
+                yield Point(
+                    k, metric, scorer.value(estimate), few_shot, *gain, float(worse.mean()), scores.sd_draws(metric)
+                )
             else:
-                yield Point(k, metric, scorer.value(estimate), few_shot)
+                yield Point(k, metric, scorer.value(estimate), few_shot, sd_draws=scores.sd_draws(metric))
 
 
 class Lead(NamedTuple):

@@ -23,9 +23,13 @@ def _guides(source: Source, rows: pd.DataFrame) -> dict[str, float]:
     coverage = source.table("coverage", **here, status="scored")
     thinned = (coverage["rows_scored"] < 0.9 * coverage["rows"]).any()  # the crowd would speak of other rows
     split = records(source.table("splits", **here))[0]
-    if thinned or first.level != "user" or split.rows < _CROWD * split.items:
+    if thinned or first.level != "user":
         return {"crowd": np.nan}
-    return {"crowd": source.table("agreement", **here, statistic=f"crowd_{first.metric}")["value"].max()}
+    found = source.table("agreement", **here).set_index("statistic")["value"]
+    guides = {"crowd": found.get(f"crowd_{first.metric}", np.nan) if split.rows >= _CROWD * split.items else np.nan}
+    if first.metric in ("plcc", "srocc") and "ceiling_plcc_as_scored" in found:
+        guides["ceiling"] = found["ceiling_plcc_as_scored"]
+    return guides
 
 
 def metrics(source: Source, *, guides: bool = False, **select: Unpack[Selection]) -> pd.DataFrame:
@@ -33,8 +37,8 @@ def metrics(source: Source, *, guides: bool = False, **select: Unpack[Selection]
 
     Parameters:
         source: The `Results`, or a `View`.
-        guides: Whether to add the lines that `plot_metrics` draws: a column `crowd` at the user level of ratings, and
-            `chance` for pairs.
+        guides: Whether to add the lines that `plot_metrics` draws: columns `crowd` and `ceiling` at the user level
+            of ratings, and `chance` for pairs.
         select: `dataset`, `split`, `models`, `level`, `metric` or `ties`, as for `results.table`.
 
     Returns:

@@ -31,7 +31,7 @@ def plot_metrics(
     table, colours, ax = prepare(table, "metrics", "split model value ci_low", "dataset", models, colours, ax)
     label, scale = value_axis(table)
     lines: dict[str, float] = {}
-    for column in table.columns.intersection(["crowd", "chance"]):
+    for column in table.columns.intersection(["crowd", "ceiling", "chance"]):
         marked = table.dropna(subset=column).groupby("split", sort=False)[column].first()
         alone = marked.nunique() == 1 and len(marked) == table["split"].nunique()
         lines |= {column: marked.iloc[0]} if alone else {f"{column}, {split}": x for split, x in marked.items()}

@@ -69,6 +69,8 @@ def _caption(view: View, table: pd.DataFrame) -> Iterator[str]:
     )
     if "chance" in table and table["chance"].nunique() == 1:
         yield f"A coin flip scores {words.share(table['chance'].max())}."
+    if "ceiling" in table and table["ceiling"].notna().any():
+        yield "The ceiling is the PLCC that people’s own repeated ratings allow; for SROCC it is a guide."
     if "crowd" in table and table["crowd"].notna().any():
         yield (
             "The crowd reference scores each user against the mean of the others, on the whole split. An ideal "

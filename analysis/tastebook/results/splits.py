@@ -1,0 +1,58 @@
+"""Make splits from one table of judgements."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from tastebook.core.errors import as_list
+from tastebook.results.evaluation import Input, as_table
+from tastebook.study.options import from_python
+from tastebook.study.reading import read_judgements
+from tastebook.study.splitting import Design, assign
+from tastebook.study.table import Log
+
+
+def split(
+    ratings: Input,
+    *,
+    seed: int = 0,
+    users: Input | None = None,
+    items: Input | None = None,
+    stratify: str | Sequence[str] = (),
+    shared_images: bool = False,
+    test_users: float = 0.2,
+    val_users: float = 0.1,
+    test_items: float = 0.2,
+    val_items: float = 0.1,
+) -> pd.DataFrame:
+    """Make PAM∃LA's five splits. Unseen users are in no training row, and nor is any scored prompt or image.
+
+    Parameters:
+        ratings: Ratings or pairs, as for `evaluate`. With no user IDs, the splits are `train`, `val` and `test`.
+        seed: The splits depend on this and the IDs alone.
+        users, items: Tables of attributes, and of the images' prompts.
+        stratify: Attributes of users, whose groups are each divided in the same shares.
+        shared_images: Whether scored images stay in train, as collaborative models need.
+        test_users, val_users: The shares of users who are unseen.
+        test_items, val_items: The shares of prompts, or else images, that are held out. With `shared_images`, of each
+            seen user's ratings.
+
+    Returns:
+        A new table with a `split` column. A row that fits no split is `unused`, which is never scored.
+
+    Example:
+        >>> gold = pd.DataFrame({"user_id": u, "item_id": i, "rating": i % 5} for u in range(10) for i in range(40))
+        >>> sorted(tastebook.split(gold)["split"].unique())
+        ['test_seen', 'test_unseen', 'train', 'unused', 'val_seen', 'val_unseen']
+    """
+    given = {"gold": ratings, "users": users, "items": items}
+    study = from_python(
+        {"datasets": {"data": {key: as_table(one, key) for key, one in given.items() if one is not None}}}
+    )
+    spec, log = study.datasets["data"], Log(loaders=study.folder)
+    read = read_judgements(spec, (), log)
+    design = Design(seed, as_list(stratify), shared_images, test_users, val_users, test_items, val_items)
+    names, table = assign(read, spec, design, log), read.table
+    if isinstance(ratings, pd.DataFrame) and table.frame.index.equals(pd.RangeIndex(len(ratings))):
+        return ratings.assign(split=names)
+    return table.frame[table.columns].assign(split=names).reset_index(drop=True)

@@ -1,0 +1,1 @@
+"""Is the study large enough, and what would help most?"""

@@ -1,0 +1,1 @@
+"""Are some raters noise?"""

@@ -1,0 +1,75 @@
+"""The ceiling, careless raters, and the rules that leave raters out."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from helpers import codes, global_model, gold_of, one, ratings, run_chapters, select
+from tastebook import InputError, evaluate
+from truths import long
+
+
+def twice(users=60, images=60):
+    """Ten raters guess, ten have a taste all of their own, one repeats one answer, and one stops at once."""
+    rng = np.random.default_rng(0)
+    shared, own = rng.normal(size=images), rng.normal(size=(users, images))
+    stable = shared + own
+    stable[:10], stable[10:20] = 0, 1.4 * own[10:20]
+    rating = np.tile(stable, 2) + rng.normal(size=(users, 2 * images))
+    rating[20, 3:] = 3
+    gold = long(np.tile(range(images), (users, 2)), rating=rating)
+    return gold[(gold["user_id"] != 21) | (gold["item_id"] < 4)], pd.DataFrame(
+        {"item_id": range(images), "score": shared}
+    )
+
+
+def test_careless_raters_are_flagged_and_unusual_ones_are_not():
+    gold, model = twice()
+    results = evaluate(gold, {"m": model})
+    flag = results.raters.set_index(results.raters["user_id"].astype(int))["flag"].sort_index()
+    assert (flag[:10] == "inconsistent").sum() >= 8
+    assert flag[20:22].tolist() == ["one_answer", "few_ratings"]
+    assert flag.drop([*range(10), 20, 21]).isna().all()
+    flagged = flag.dropna().index.astype(str).tolist()
+    without = evaluate(gold, {"m": model}, exclude_users=flagged)
+    assert one(results.flagged).value == pytest.approx(one(without.metrics, level="user", metric="srocc").value)
+    assert one(results.metrics, level="user", metric="srocc").n == 60
+    assert "1 gave one answer" in run_chapters(results, "agreement").html
+    assert "raters" not in [table.name for table in results.engine.downloads()]
+
+
+def test_the_ceiling_and_the_individual_share_hold_their_planted_values():
+    gold, model = twice()
+    results = evaluate(gold[gold["user_id"] > 21], {"m": model})
+    for statistic, truth in {
+        "ceiling_plcc": (2 / 3) ** 0.5,
+        "ceiling_plcc_as_scored": 0.8**0.5,
+        "individual_share": 0.5,
+    }.items():
+        found = one(results.agreement, statistic=statistic)
+        assert found.ci_low < truth < found.ci_high < found.ci_low + 0.3
+    assert "ceiling" in run_chapters(results, "leaderboard").figures["leaderboard-data"]
+
+
+def test_copied_rows_give_no_ceiling():
+    gold = gold_of(ratings())
+    assert select(evaluate(pd.concat([gold, gold])).agreement, statistic="ceiling_plcc").empty
+
+
+def test_agreement_over_all_splits_together():
+    gold = gold_of(ratings())
+    apart, whole = evaluate(gold.assign(split=np.where(gold.index % 3, "train", "test"))), evaluate(gold)
+    assert one(apart.table("agreement", split="all"), statistic="icc_2_1").value == pytest.approx(
+        one(whole.agreement, statistic="icc_2_1").value
+    )
+
+
+def test_rules_leave_raters_out_and_say_so():
+    world = ratings()
+    gold, models = gold_of(world).drop(range(5, 30)), {"m": global_model(world)}
+    results = evaluate(gold, models, min_ratings=6, exclude_users=["u001"])
+    pd.testing.assert_frame_equal(results.metrics, evaluate(gold[gold["user_id"] > "u001"], models).metrics)
+    assert "users_excluded" in codes(results)
+    assert "u001" not in "".join(results.published(name).to_csv() for name in ("findings", "settings"))
+    with pytest.raises(InputError, match='"u999", whom no data set has'):
+        evaluate(gold, exclude_users=["u999"])
