@@ -6,6 +6,7 @@ parts:
       - file: notebooks/data
       - file: notebooks/leaderboard
       - file: notebooks/pairwise
+      - file: notebooks/selection
       - file: notebooks/significance
   - caption: People
     chapters:

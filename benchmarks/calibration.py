@@ -16,6 +16,7 @@ from calibration_gains import GAINS
 from calibration_groups import AGREEMENT, GROUPS, agreement_case, group_case
 from calibration_metrics import METRICS, PAIRS, RATINGS, RULES, pair_case, rating_case
 from calibration_plans import PLANS, REPEATS, plan_case
+from calibration_rewards import REWARDS
 from tastebook.core.threads import cores
 from truths import coverage_case
 
@@ -34,7 +35,7 @@ FAMILIES = [
     ),
     (AGREEMENT, agreement_case, _AGREEMENT, "Agreement, as **coverage**."),
     (
-        DESIGNS | GAINS | REPEATS,
+        DESIGNS | GAINS | REPEATS | REWARDS,
         coverage_case,
         _METRICS | {"value": "Other"},
         "Everything else, as **coverage** of the true value, unless a row says what it counts. A test rejects a true "

@@ -48,7 +48,7 @@ def kshot(rng, world, k):
             item, _, before, after = _episode(rng, k, *drawn)
             tables += [long(item, score=score).assign(k=at, draw=draw) for at, score in ((0, before), (k, after))]
         last = evaluate(long(drawn[0], rating=drawn[1]), {"m": pd.concat(tables)}).table("kshot", k=k)
-        yield covered("value", last, end) | covered("gain", last, end - start, ("gain_low", "gain_high"))
+        yield covered("value (rough)", last, end) | covered("gain", last, end - start, ("gain_low", "gain_high"))
 
 
 def groups(rng, world):

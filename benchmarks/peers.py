@@ -90,3 +90,12 @@ def resample(x, y, rng):
     users, items = (rng.integers(size, size=size) for size in x.shape)
     tests = (stats.spearmanr, stats.pearsonr, stats.kendalltau)
     return np.mean([[test(x[u, items], y[u, items]).statistic for test in tests] for u in users], axis=0)
+
+
+def all_pairs_sorted(x, y):
+    """Tie-calibrated accuracy, by sweeping epsilon over every pair's gap."""
+    i, j = np.triu_indices(len(x), 1)
+    gap, relation = x[i] - x[j], np.sign(y[i] - y[j]).astype(np.int8)
+    right = (np.sign(gap) == relation) & (relation != 0)
+    change = ((relation == 0).astype(np.int8) - right)[np.argsort(np.abs(gap))]
+    return (right.sum() + max(np.cumsum(change).max(), 0)) / len(gap)

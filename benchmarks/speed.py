@@ -9,10 +9,14 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
+from functools import partial
 from pathlib import Path
 
+import evalica
 import nbformat
 import numpy as np
+import pandas as pd
 import papermill
 import polars as pl
 
@@ -119,6 +123,52 @@ def intervals(folder):
     )
 
 
+def strengths(folder):
+    rng, n, names = np.random.default_rng(0), 1_000_000, np.array([f"g{i:02}" for i in range(20)])
+    a = rng.integers(20, size=n)
+    b = (a + rng.integers(1, 20, n)) % 20
+    won = (a - b) / 10 + rng.logistic(size=n) > 0
+    gold = pd.DataFrame({"user_id": rng.integers(5_000, size=n), "prompt_id": rng.integers(50_000, size=n)})
+    gold = gold.assign(
+        item_a=20 * gold["prompt_id"] + a,
+        item_b=20 * gold["prompt_id"] + b,
+        label=np.where(won, "a", "b"),
+        pair_id=gold.index,
+    )
+    items = pd.DataFrame({"item_id": range(n), "generator": np.tile(names, 50_000)})
+    ours, found = min(
+        (timed(partial(tastebook.evaluate(gold, items=items).table, "generators"), 1) for _ in range(2)),
+        key=lambda run: run[0],
+    )
+    votes = names[a].tolist(), names[b].tolist(), [evalica.Winner.X if one else evalica.Winner.Y for one in won]
+    theirs, fit = timed(lambda: evalica.bradley_terry(*votes), 3)
+    logs = np.log(fit.scores.sort_index())
+    np.testing.assert_allclose(found["value"], logs - logs.mean(), atol=1e-3)
+    report("Strengths with intervals from a million votes, against one fit by evalica", ours, theirs, at_most=5)
+
+
+def tie_calibration(folder):
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, 16, 9_600) / 3
+    x = y + rng.normal(size=len(y))
+    gold, model = (
+        pd.DataFrame({"item_id": range(len(y)), name: cells}) for name, cells in (("rating", y), ("score", x))
+    )
+
+    def ours():
+        return tastebook.evaluate(gold, {"m": model}, intervals=False).table(
+            "metrics", metric="tie_calibrated_accuracy"
+        )
+
+    (took, found), (theirs, wanted) = timed(ours, 3), timed(lambda: peers.all_pairs_sorted(x, y), 1)
+    assert abs(found["value"].item() - wanted) < 1e-12
+    report("Tie calibration on 9,600 images, against sorting all pairs in NumPy", took, theirs, faster=10)
+    tracemalloc.start()
+    ours()
+    limit("What it allocates at its peak", tracemalloc.get_traced_memory()[1] / 1e9, "GB", 1)
+    tracemalloc.stop()
+
+
 def ten_million(folder):
     script = (
         "import tastebook, time; tastebook.score([1, 2], [1, 2]); times = []\n"
@@ -211,7 +261,20 @@ def start_up(folder):
     report("`tastebook --help`, against importing pandas", ours, theirs, faster=1)
 
 
-CASES = (first_call, million, score, intervals, ten_million, twenty_models, scaling, kshot, book, start_up)
+CASES = (
+    first_call,
+    million,
+    score,
+    intervals,
+    strengths,
+    tie_calibration,
+    ten_million,
+    twenty_models,
+    scaling,
+    kshot,
+    book,
+    start_up,
+)
 
 if __name__ == "__main__":
     evaluate(*peers.ratings(20, 10, 20))  # compile

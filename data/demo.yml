@@ -29,6 +29,7 @@ models:
   demographics_only:  # knows the taste of a user's group, and nothing of the user
     predictions: {simulated_ratings: demographics_only.parquet}
   crowd_taste:  # predicts what people like on average
+    logits: true
     predictions:
       simulated_ratings: crowd_taste.csv
       simulated_pairs: crowd_taste_pairs.csv
@@ -50,6 +51,9 @@ models:
 
 # The test images are not in train, so consensus and gaussian would report that they cannot run.
 baselines: [ridge]
+
+suites:
+  simulated_votes: [simulated_pairs, simulated_arena]
 
 tables:
   ablation:

@@ -12,7 +12,8 @@ datasets:
 models:
   gpt4o: {predictions: {imagenhub: predictions/gpt4o.csv}}
   clipscore: {predictions: {imagenhub: predictions/clipscore.csv}}
-# Two more judges left some images unscored. To compare all four on the images that they share, uncomment these lines.
-#  gemini: {predictions: {imagenhub: predictions/gemini.csv}}
-#  gpt4v: {predictions: {imagenhub: predictions/gpt4v.csv}}
-#missing: intersect
+  # These two left some images unscored. `missing: intersect` at the top would drop those for every model instead.
+  gemini: {predictions: {imagenhub: predictions/gemini.csv}, missing: tie}
+  gpt4v: {predictions: {imagenhub: predictions/gpt4v.csv}, missing: tie}
+
+metrics: [tie_calibrated_accuracy]

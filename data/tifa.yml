@@ -10,6 +10,8 @@ datasets:
       Each rating is the mean of two people's. Ratings and metric scores by Hu et al., 2023, arXiv:2303.11897.
       Licence: Apache-2.0.
 
+metrics: [tie_calibrated_accuracy]
+
 models:
   meteor: {predictions: {tifa: predictions/meteor.csv}}
   bleu: {predictions: {tifa: predictions/bleu.csv}}

@@ -14,7 +14,7 @@ import tastebook
 from helpers import select
 from tastebook.examples import real
 from tastebook.examples.converters import TIFA_METRICS
-from test_real_data import assert_expected
+from test_real_data import assert_expected, flatten
 
 
 @pytest.mark.parametrize("name", ["avt", "london", "pickapic", "tifa"])
@@ -23,7 +23,11 @@ def test_an_example_gives_the_expected_values(cli, data, expected, tmp_path, nam
     results = tastebook.load(tmp_path / "study/study.yml")
     assert "Licence" in results.info.datasets[0].credit
     if name == "tifa":
-        found = select(results.metrics, level="population").pivot(index="model", columns="metric", values="value")
+        found = (
+            select(results.metrics, level="population")
+            .query("metric != 'tie_calibrated_accuracy'")
+            .pivot(index="model", columns="metric", values="value")
+        )
         assert found.to_dict("index") == {
             model: pytest.approx(values, abs=1e-6) for model, values in expected[name].items()
         }
@@ -32,14 +36,31 @@ def test_an_example_gives_the_expected_values(cli, data, expected, tmp_path, nam
         assert results.kshot["few_shot"].any() == (name == "london")
 
 
-def test_imagenhub_has_two_dimensions_with_the_expected_values(cli, data, tmp_path):
+@pytest.mark.parametrize("name", ["tifa", "imagenhub"])
+def test_the_values_of_reward_models(cli, data, tmp_path, name):
+    assert cli("example", name, "study", "--from", data / name / "upstream")[0] == 0
+    results, expected = (
+        tastebook.load(tmp_path / "study/study.yml"),
+        json.loads((data / "expected_rewards.json").read_text()),
+    )
+    found = {}
+    for row in results.metrics.itertuples():
+        found[row.dataset, row.model, *([row.metric] if row.metric.startswith("tie") else [row.level, row.metric])] = (
+            row.value
+        )
+        found[row.dataset, row.model, row.level, "n"] = row.n
+    for row in results.selection.itertuples():
+        found[row.dataset, row.model, "best_of", str(row.candidates)] = row.value
+        found[row.dataset, "(people)", "best_of", str(row.candidates)] = row.best
+    for row in results.generators.fillna({"model": "(people)"}).itertuples():
+        found[row.dataset, row.model, "generator_means", row.generator] = row.value
+    found |= {(row.dataset, row.model, "generator_krcc"): row.krcc for row in results.generator_agreement.itertuples()}
+    wanted = {key: value for key, value in flatten(expected) if key[0].startswith(name)}
+    assert {key: found[key] for key in wanted} == pytest.approx(wanted, abs=1e-6)
+
+
+def test_imagenhubs_other_judges_are_converted(cli, data, tmp_path):
     assert cli("example", "imagenhub", "study", "--from", data / "imagenhub/upstream")[0] == 0
-    metrics = tastebook.load(tmp_path / "study/study.yml").metrics
-    expected = json.loads((data / "expected_rewards.json").read_text())
-    rows = metrics[metrics["level"].isin(["user", "population"])]
-    assert len(rows) == 32
-    for row in rows.itertuples():
-        assert row.value == pytest.approx(expected[row.dataset][row.model][row.level][row.metric], abs=1e-6)
     for judge in ("gemini", "gpt4v"):
         ours, theirs = (
             pd.read_csv(folder / f"predictions/{judge}.csv") for folder in (tmp_path / "study", data / "imagenhub")

@@ -315,3 +315,9 @@ def test_a_swap_that_the_images_do_not_show_is_asked_about():
         evaluate(
             PAIRS, {"m": pd.concat([first.assign(order="ab"), first.assign(order="ba")])[["pair_id", "order", "label"]]}
         )
+
+
+def test_a_sides_generator_does_not_tell_two_orders_of_a_pair_apart():
+    votes = pd.DataFrame({"user_id": "u", "item_a": ["p", "q"] * 3, "item_b": ["q", "p"] * 3, "label": "a"})
+    votes = votes.assign(user_id=list("uuvvww"), generator_a=["flux", "sdxl"] * 3, generator_b=["sdxl", "flux"] * 3)
+    assert evaluate(votes).splits["rows"].tolist() == [6]

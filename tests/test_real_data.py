@@ -11,7 +11,7 @@ OPTIONS = {"avt": {"lower_is_better": ["brisque", "niqe", "ilniqe"]}, "london": 
 
 def assert_expected(metrics, wanted):
     found = {}
-    for row in metrics.itertuples():
+    for row in metrics[metrics["level"] != "prompt"].itertuples():
         if row.level == "pair":
             found[row.model, row.ties] = row.value
         else:

@@ -19,6 +19,7 @@ from tastebook.results.tables import Results as Results
 from tastebook.topics.data.plots import plot_judgements as plot_judgements
 from tastebook.topics.diagnostics.plots import plot_diagnostics as plot_diagnostics
 from tastebook.topics.generalisation.plots import plot_generalisation as plot_generalisation
+from tastebook.topics.judges.plots import plot_reliability as plot_reliability
 from tastebook.topics.kshot.choices import kshot_subgroups as kshot_subgroups
 from tastebook.topics.kshot.plots import plot_kshot as plot_kshot
 from tastebook.topics.leaderboard.choices import metrics as metrics
@@ -29,6 +30,8 @@ from tastebook.topics.planning.choices import plan as plan
 from tastebook.topics.planning.plots import plot_plan as plot_plan
 from tastebook.topics.preferences.choices import preferences as preferences
 from tastebook.topics.preferences.plots import plot_preferences as plot_preferences
+from tastebook.topics.selection.plots import plot_generators as plot_generators
+from tastebook.topics.selection.plots import plot_selection as plot_selection
 from tastebook.topics.significance.choices import comparisons as comparisons
 from tastebook.topics.significance.plots import plot_comparisons as plot_comparisons
 from tastebook.topics.subgroups.choices import regression as regression

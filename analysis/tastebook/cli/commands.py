@@ -233,6 +233,7 @@ def predict(
     embed: Annotated[bool, Option("--embed", help="Write image embeddings in place of scores.")] = False,
     resume: Annotated[bool, Option("--resume", help="Continue an interrupted run of the same model.")] = False,
     batch_size: Annotated[int, Option(min=1, metavar="N", help="Images in a batch.")] = 32,
+    shard: Annotated[str, Option(metavar="I/N", help="Do one of N parts of the work.", show_default=False)] = "1/1",
 ) -> None:
     """Run a predictor, a CLIP-style model or a baseline, and write an ordinary prediction file."""
     from tastebook.cli import predict as run
@@ -240,7 +241,9 @@ def predict(
 
     spec, dataset = open_dataset(inputs, embeddings=not (embed or clip))
     chosen = run.choose_model(spec, model, clip, inputs.baseline or [])
-    run.predict(spec, dataset, chosen, output, embed=embed, resume=resume, batch_size=batch_size)
+    run.predict(
+        spec, dataset, chosen, output, embed=embed, resume=resume, batch_size=batch_size, shard=run.choose_shard(shard)
+    )
 
 
 @app.command()

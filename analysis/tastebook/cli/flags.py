@@ -40,8 +40,9 @@ class Inputs:
     reference: Annotated[str | None, _flag("--reference", "NAME", "The model that others are tested against.")] = None
     seed: Annotated[int | None, _flag("--seed", "N", "The seed of the k-shot episodes, or of a split.")] = None
     baseline: Annotated[Many, _flag("--baseline", "NAME", "Add consensus, gaussian or ridge.")] = None
-    metric: Annotated[Many, _flag("--metric", "NAME", "Add rmse, mae, plcc_logistic or module:object.")] = None
+    metric: Annotated[Many, _flag("--metric", "NAME", "Add rmse, mae or another metric, or module:object.")] = None
     embeddings: Annotated[str | None, _flag("--embeddings", "FILE", "Item embeddings, for ridge.")] = None
+    images: Annotated[str | None, _flag("--images", "FOLDER", "Where the images are.")] = None
     column: Annotated[Many, _flag("--column", "[TABLE.]ROLE=NAME", "Name a column, as in pred.score=logit.")] = None
     label: Annotated[Many, _flag("--label", "CODE=SIDE", "What a label means, as in 0=a.")] = None
     option: Annotated[Many, _flag("--option", "[TABLE.]KEY=VALUE", "How to read a table, as in pred.sheet=Two.")] = None
@@ -95,7 +96,8 @@ class Inputs:
         tables = {"users": self.users, "items": self.items, "embeddings": self.embeddings}
         options = Options(
             dataset={key: {"path": path, **how[key]} for key, path in tables.items() if path}
-            | ({"gold": [{"path": path, **how["gold"]} for path in self.gold]} if self.gold else {}),
+            | ({"gold": [{"path": path, **how["gold"]} for path in self.gold]} if self.gold else {})
+            | ({"images": self.images} if self.images else {}),
             predictions=[(name, {"path": path, **how["pred"]}) for name, path in map(_named, self.pred or ())],
             splits=self.split or [],
             lower_is_better=self.lower or [],

@@ -3,9 +3,9 @@
 import math
 from typing import Literal, NamedTuple, get_args
 
-SROCC, ACCURACY = "srocc", "pairwise_accuracy"
+SROCC, ACCURACY, TIE_CALIBRATED = "srocc", "pairwise_accuracy", "tie_calibrated_accuracy"
 MODEL_COLUMNS = ("model", "model_a", "model_b")
-LEVELS = ("user", "population", "pooled", "pair")
+LEVELS = ("user", "population", "pooled", "prompt", "pair")
 
 TieRule = Literal["decisive", "half", "strict", "pickapic", "exact", "hpd"]
 TIE_RULES: tuple[TieRule, ...] = get_args(TieRule)

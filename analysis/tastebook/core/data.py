@@ -1,5 +1,6 @@
 """Human judgements and predictions, coded as integers and aligned row by row."""
 
+import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -12,6 +13,7 @@ from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.core.study import DatasetInfo
 
 TRAIN, UNUSED, ALL = "train", "unused", "all"
+IMAGE_SUFFIXES = ("", ".jpg", ".jpeg", ".png", ".webp", ".JPG", ".PNG")
 NOT_GIVEN = "(not given)"
 NOT_ATTRIBUTES = ("prompt", "prompt_id", "image")
 """The columns of items that stay text, and that results are never broken down by."""
@@ -73,6 +75,8 @@ class Images(NamedTuple):
 
     folder: str = ""
     declared: bool = False
+    archives: tuple[str, ...] = ()
+    """The zip or Parquet files that hold the images, if they are in no folder."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +98,16 @@ class Dataset:
     def name(self) -> str:
         return self.info.name
 
+    def image_names(self) -> list[str]:
+        """An item with no `image` is taken to be named by its ID."""
+        return [
+            name or item for item, name in zip(self.items.index, self.items.get("image", self.items.index), strict=True)
+        ]
+
     def image_paths(self) -> list[str]:
-        """Each item's image file. An item with no `image` is taken to be named by its ID."""
-        names = self.items.get("image", self.items.index)
-        return [str(Path(self.images.folder, name or item)) for item, name in zip(self.items.index, names, strict=True)]
+        """Each item's image file, which may add an extension to its name."""
+        paths = (str(Path(self.images.folder, name)) for name in self.image_names())
+        return [next(filter(os.path.isfile, (path + suffix for suffix in IMAGE_SUFFIXES)), path) for path in paths]
 
     def all_rows(self) -> Rows:
         """Every split's rows together. A rating that several splits hold counts once."""
@@ -126,6 +136,12 @@ class Prediction:
     verdicts: bool = False
     orders: Floats | None = None
     run_names: tuple[str, ...] = ()
+    logits: bool = False
+    """Whether the study says that a softmax of a pair's scores gives probabilities."""
+    filled: Bools | None = None
+    """Which rows had no prediction, and count as ties."""
+    claimed: Floats | None = None
+    """Whether each row is right, by the file's own `correct` column."""
 
     @property
     def runs(self) -> int:
@@ -142,7 +158,13 @@ class Prediction:
 
     def take(self, keep: Bools) -> "Prediction":
         orders = None if self.orders is None else self.orders[:, :, :, keep]
-        return replace(self, values=self.values[:, :, keep], orders=orders)
+        taken = replace(self, values=self.values[:, :, keep], orders=orders)
+        filled, claimed = self.filled, self.claimed
+        return replace(
+            taken,
+            filled=filled if filled is None else filled[keep],
+            claimed=claimed if claimed is None else claimed[keep],
+        )
 
 
 @dataclass(frozen=True, eq=False)

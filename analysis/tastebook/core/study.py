@@ -84,6 +84,10 @@ class DatasetInfo:
     credit: str | None = None
     few_raters: tuple[str, ...] = ()
     """The splits whose raters are too few to be a sample."""
+    by_prompt: tuple[str, ...] = ()
+    """The splits in which the median prompt has several rated images."""
+    chosen: Measure | None = None
+    suites: tuple[str, ...] = ()
     dimension: str | None = None
     family: str | None = None
     """The data set that this is one of several dimensions of."""
@@ -94,6 +98,16 @@ class DatasetInfo:
     @property
     def headline(self) -> Measure:
         """The level, metric and tie rule by which models are ranked."""
+        return self.chosen or self.usual
+
+    @property
+    def personal(self) -> bool:
+        """Whether it holds ratings by user."""
+        return self.kind == "ratings" and self.has_users
+
+    @property
+    def usual(self) -> Measure:
+        """The headline unless another is chosen, and the level at which groups are compared."""
         if self.kind == "pairs":
             return Measure("pair", ACCURACY, self.ties)
         return Measure("user" if self.has_users else "population", SROCC)

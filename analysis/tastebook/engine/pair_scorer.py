@@ -12,6 +12,8 @@ from tastebook.engine.scoring import Estimates, Scorer, Scores
 from tastebook.stats import means, pairs
 from tastebook.stats.estimate import Estimate, average
 
+_ROUNDED = 0.02
+
 
 class Answers(NamedTuple):
     """A model's choices in the judgements' terms, as orders × pairs. Row A is with side a shown first, and B with b.
@@ -47,6 +49,22 @@ class PairScorer(Scorer):
         asked = ~np.isnan(outputs if prediction.verdicts else outputs[..., 0])
         choices = np.nan_to_num(outputs).astype(np.int64) if prediction.verdicts else pairs.choices(outputs, threshold)
         return Answers(choices, asked / asked.sum(axis=0))
+
+    def probabilities(self, model: str, run: int = 0, draw: int = 0) -> Floats | None:
+        """Each pair's probability of side a, from probabilities, their logarithms or declared logits."""
+        prediction = self.panel.predictions[model]
+        if prediction.verdicts:
+            return None
+        orders = prediction.values[None] if prediction.orders is None else prediction.orders
+        scores = orders[:, run, min(draw, orders.shape[2] - 1)][:, self.draws[draw][0]]
+        a, b = scores[..., 0], scores[..., 1]
+        with np.errstate(over="ignore"):
+            if prediction.logits or not (np.abs(np.exp(a) + np.exp(b) - 1) > _ROUNDED).any():
+                return np.nanmean(0.5 + np.tanh((a - b) / 2) / 2, axis=0)
+        given = a != np.log(0.5)
+        if ((np.abs(a + b - 1) > _ROUNDED) | (np.minimum(a, b) < 0))[given].any():
+            return None
+        return np.nanmean(np.where(given, a, 0.5), axis=0)
 
     def rules(self, verdicts: bool) -> list[TieRule]:
         applies = {"exact": verdicts or self.info.ties == "exact", "hpd": self.info.ranked}

@@ -17,10 +17,11 @@ from tastebook.core.progress import Track
 from tastebook.core.study import Settings
 from tastebook.engine.cache import Cache, code_digest, digest
 from tastebook.predictors import baselines
+from tastebook.predictors.judging import as_judge, judge_work
 from tastebook.predictors.personal import fitted, personal_work, tasks
 from tastebook.predictors.protocol import Predictor, load_predictor, name_of
 from tastebook.predictors.rewards import reward_work
-from tastebook.predictors.work import Work
+from tastebook.predictors.work import WHOLE, Shard, Work
 from tastebook.study.loading import Study
 from tastebook.study.table import Table
 
@@ -28,15 +29,20 @@ BATCH_SIZE = 32
 Predicted = tuple[pd.DataFrame, list[Finding]]
 
 
-def work_of(model: Any, dataset: Dataset, settings: Settings, name: str, batch_size: int = BATCH_SIZE) -> Work:
+def work_of(
+    model: Any, dataset: Dataset, settings: Settings, name: str, batch_size: int = BATCH_SIZE, shard: Shard = WHOLE
+) -> Work:
     if not isinstance(model, Predictor):
-        return reward_work(model, dataset, name, batch_size)
-    if dataset.info.headline[0] != "user":
+        judge = as_judge(model)
+        return (
+            judge_work(judge, dataset, name, shard) if judge else reward_work(model, dataset, name, batch_size, shard)
+        )
+    if not dataset.info.personal:
         raise InputError(
             f"{name} is personalised, but {dataset.name} has no ratings by user. List the model's `datasets`."
         )
     asked = [task for split in dataset.info.scored for task in tasks(dataset, split, settings)]
-    return personal_work(fitted(model, dataset, name), dataset, asked, name)
+    return personal_work(fitted(model, dataset, name), dataset, asked[shard.of(len(asked))], name)
 
 
 def seeded_work(make: Callable[[Mapping[str, Any]], Work], options: Mapping[str, Any], seeds: Sequence[int]) -> Work:

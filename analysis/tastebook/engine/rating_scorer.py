@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tastebook.core.arrays import Bools, Floats
-from tastebook.core.columns import on_ratings
+from tastebook.core.arrays import Bools, Floats, Ints
+from tastebook.core.columns import TIE_CALIBRATED, on_ratings
 from tastebook.core.data import Rows
 from tastebook.core.sorting import argsort
 from tastebook.core.study import MIN_RATINGS, Over
@@ -65,14 +65,30 @@ class RatingScorer(Scorer):
             return keyed("user", self.by_user(model).mean())
         return super().headline_level(model)
 
+    def item_means(self, model: str, run: int, draw: int) -> tuple[Floats, Floats, Ints]:
+        return self._ratings[draw].item_means(self.outputs(model, run, draw))
+
+    def _on_items(self, model: str, level: str, passes: list[tuple[int, int]]) -> Estimates:
+        each = ((self._ratings[draw], self.outputs(model, run, draw)) for run, draw in passes)
+        return keyed(
+            level, *((ratings.by_prompt if level == "prompt" else ratings.population)(x) for ratings, x in each)
+        )
+
     def _score(self, model: str) -> Scores:
+        if self.headline.metric == TIE_CALIBRATED:  # which has this level alone
+            return Scores.over(
+                [self._on_items(model, "population", passes) for passes in self.passes(model)], self.source(model)
+            )
         runs, users, apart = [], [], bool(self.panel.own_splits)
         for passes in self.passes(model):
             draws = [self._ratings[draw].all_levels(self.outputs(model, run, draw)) for run, draw in passes]
             users.append(average_users([draw.users for draw in draws]))
             found = keyed("user", users[-1].mean(terms=apart)) if self.info.has_users else {}
             found |= keyed("population", *(draw.population for draw in draws))
-            runs.append(found | keyed("pooled", *(draw.pooled for draw in draws)))
+            found |= keyed("pooled", *(draw.pooled for draw in draws))
+            runs.append(
+                found | (self._on_items(model, "prompt", passes) if self.panel.split in self.info.by_prompt else {})
+            )
         if not self.info.has_users:
             return Scores.over(runs, self.source(model))
         everyone = self._after_examples(model, average_users(users, self.source(model)))

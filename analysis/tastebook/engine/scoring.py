@@ -10,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from tastebook.core.arrays import Bools, Floats, count_distinct
-from tastebook.core.columns import Measure, Value
+from tastebook.core.columns import TIE_CALIBRATED, Measure, Value
 from tastebook.core.data import Dataset, Panel, Rows
 from tastebook.core.errors import InputError
 from tastebook.core.study import FIXED_RATERS, Settings
@@ -69,9 +69,8 @@ class Scorer(ABC):
         self, panel: Panel, settings: Settings, metrics: Metrics = COMPILED, keep: Bools | None = None
     ) -> None:
         self.panel, self.settings, self.info, self.metrics = panel, settings, panel.dataset.info, metrics
-        self.headline = (
-            self.info.headline if metrics == COMPILED else Measure(self.info.headline.level, metrics[0].name)
-        )
+        level = "population" if metrics[0].name == TIE_CALIBRATED else self.info.usual.level
+        self.headline = self.info.usual if metrics == COMPILED else Measure(level, metrics[0].name)
         self.over = self.info.over(settings, panel.split)
         self._keep = keep
         self._scores: dict[str, Scores] = {}
@@ -172,7 +171,7 @@ class Scorer(ABC):
     def method(self, level: str) -> str | None:
         """Say what an interval or a test at this level treats as sampled."""
         sampled = self.info.sampled(self.settings, self.panel.split)
-        return FIXED_RATERS if sampled and level == "population" else sampled
+        return FIXED_RATERS if sampled and level in ("population", "prompt") else sampled
 
     @cached_property
     def rough(self) -> str | None:

@@ -8,7 +8,7 @@ from tastebook.core.errors import count
 from tastebook.core.findings import Finding
 from tastebook.core.study import Settings
 from tastebook.predictors.personal import personal_work, tasks, training_rows
-from tastebook.predictors.work import Work
+from tastebook.predictors.work import WHOLE, Shard, Work
 
 
 def scope(name: str, dataset: Dataset, settings: Settings) -> tuple[list[str], list[str]]:
@@ -40,7 +40,7 @@ def scope(name: str, dataset: Dataset, settings: Settings) -> tuple[list[str], l
     return splits, reasons
 
 
-def baseline_work(name: str, dataset: Dataset, splits: list[str], settings: Settings) -> Work:
+def baseline_work(name: str, dataset: Dataset, splits: list[str], settings: Settings, shard: Shard = WHOLE) -> Work:
     from tastebook.predictors.gaussian import fit_gaussian
     from tastebook.predictors.ridge import fit_ridge
     from tastebook.stats.ratings import group_means
@@ -50,8 +50,10 @@ def baseline_work(name: str, dataset: Dataset, splits: list[str], settings: Sett
 
         def finish(outputs: list[np.ndarray]) -> tuple[pd.DataFrame, list[Finding]]:
             means = pd.DataFrame({"item_id": dataset.items.index, "score": outputs[0]}).dropna()
+            means = means[shard.of(len(means))]
             return pd.concat([means.assign(split=split) for split in splits], ignore_index=True), []
 
         return Work(1, lambda _: group_means(train["rating"], train["item"], len(dataset.items)), finish)
     model = fit_gaussian(dataset, train) if name == "gaussian" else fit_ridge(dataset, train)
-    return personal_work(model, dataset, [task for split in splits for task in tasks(dataset, split, settings)], name)
+    asked = [task for split in splits for task in tasks(dataset, split, settings)]
+    return personal_work(model, dataset, asked[shard.of(len(asked))], name)

@@ -41,6 +41,8 @@ class ClipScorer:
         try:
             self._model = AutoModel.from_pretrained(checkpoint, dtype=torch.float32).to(self._device).eval()
             self._processor = AutoProcessor.from_pretrained(checkpoint)
+        except ImportError as error:
+            raise InputError(f'"{checkpoint}" needs a further package: {" ".join(str(error).split())}') from None
         except (OSError, ValueError) as error:
             raise InputError(
                 f'"{checkpoint}" cannot be loaded: {error} Give a Hugging Face name or a folder.'

@@ -91,6 +91,8 @@ def load_predictor(predictor: object, options: Mapping[str, Any], folder: Path) 
             if not inspect.isroutine(found):
                 raise InputError(f"{reference}: is an object, so it cannot take options. Name its class.")
             found = functools.partial(found, **options)
-    if not (isinstance(found, Predictor) or hasattr(found, "score_batch") or callable(found)):
+    if not (
+        isinstance(found, Predictor) or hasattr(found, "score_batch") or hasattr(found, "compare") or callable(found)
+    ):
         raise InputError(f"{reference}: needs predict(user, context, items), or to be a function of (prompt, image).")
     return found

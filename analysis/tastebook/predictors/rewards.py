@@ -12,8 +12,9 @@ from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.findings import Finding
 from tastebook.core.outside import outside_code
+from tastebook.predictors.images import ImageFiles
 from tastebook.predictors.protocol import as_scores
-from tastebook.predictors.work import Work
+from tastebook.predictors.work import Shard, Work
 
 
 def _readable(path: str) -> bool:
@@ -50,25 +51,34 @@ def _unreadable(dataset: Dataset, images: list[str], failed: Ints, item: Ints, n
     if bad and len(failed) == len(images):
         raise InputError(
             f"{name} failed on every image, and none can be read, e.g. {quoted(images[:2])}. "
-            "Give the items table an image column, or the data set an `images` folder."
+            "Give the items table an image column, or name their folder with `images` or --images."
         )
     message = f"The images of {count(len(bad), 'item')} cannot be read, and have no prediction: {quoted(bad, 50)}."
     return [Finding("warning", "unreadable_image", dataset.name, None, message)] if bad else []
 
 
-def reward_work(model: Any, dataset: Dataset, name: str, batch_size: int) -> Work:
-    """Score what the scored splits, and any split that tunes the tie threshold, need."""
+def asked_of(dataset: Dataset, shard: Shard) -> tuple[Ints, Ints, np.ndarray]:
+    """What the scored splits, and any that tunes the tie threshold, need: pairs, items and the items' prompts.
+
+    For pairs, the items are those on side a and then those on side b.
+    """
     info = dataset.info
     splits = [rows for split, rows in dataset.splits.items() if split in info.scored or split == info.tie_threshold]
     prompts = dataset.items["prompt"].to_numpy() if "prompt" in dataset.items else np.full(len(dataset.items), "")
-    if info.kind == "pairs":
-        pair, first = np.unique(np.concatenate([rows["pair"] for rows in splits]), return_index=True)
-        item = np.concatenate([np.concatenate([rows[side] for rows in splits])[first] for side in ("item", "item_b")])
-        shown = prompts[item] if dataset.pair_prompts is None else np.tile(dataset.pair_prompts[pair], 2)
-    else:
-        item = np.unique(np.concatenate([rows["item"] for rows in splits]))
-        shown = prompts[item]
-    which, inputs = pd.MultiIndex.from_arrays([shown, np.array(dataset.image_paths())[item]]).factorize()
+    keys, first = np.unique(
+        np.concatenate([rows.columns.get("pair", rows["item"]) for rows in splits]), return_index=True
+    )
+    keys, first = keys[shard.of(len(keys))], first[shard.of(len(keys))]
+    if info.kind == "ratings":
+        return keys, keys, prompts[keys]
+    item = np.concatenate([np.concatenate([rows[side] for rows in splits])[first] for side in ("item", "item_b")])
+    return keys, item, prompts[item] if dataset.pair_prompts is None else np.tile(dataset.pair_prompts[keys], 2)
+
+
+def reward_work(model: Any, dataset: Dataset, name: str, batch_size: int, shard: Shard) -> Work:
+    pair, item, shown = asked_of(dataset, shard)
+    files = ImageFiles(dataset, item)
+    which, inputs = pd.MultiIndex.from_arrays([shown, np.array(files.paths)[item]]).factorize()
     texts, images = ([str(value) for value in inputs.get_level_values(level)] for level in (0, 1))
     batches = hasattr(model, "score_batch")
 
@@ -89,19 +99,20 @@ def reward_work(model: Any, dataset: Dataset, name: str, batch_size: int) -> Wor
                 f"{count(blank, 'image')} had no prompt, so the model was given an empty one. Add a prompt column."
             )
             found.append(Finding("warning", "no_prompt", dataset.name, None, message))
-        if info.kind == "pairs":
+        if dataset.info.kind == "pairs":
             a, b = scores[which].reshape(2, -1)
             return pd.DataFrame({"pair_id": dataset.pair_ids[pair], "score_a": a, "score_b": b}), found
         return pd.DataFrame({"item_id": dataset.items.index[item], "score": scores[which]}), found
 
-    return Work(*_batched(call, images, batch_size if batches else 1), finish)
+    return Work(*_batched(call, images, batch_size if batches else 1), finish, files)
 
 
-def embedding_work(model: Any, dataset: Dataset, name: str, batch_size: int) -> Work:
+def embedding_work(model: Any, dataset: Dataset, name: str, batch_size: int, shard: Shard) -> Work:
     """Embed every item, those in train too."""
     if not hasattr(model, "embed_batch"):
         raise InputError(f"{name} has no embed_batch(images), which --embed needs. Use --clip, or add the method.")
-    which, distinct = pd.factorize(pd.Index(dataset.image_paths()))
+    files = ImageFiles(dataset, item := np.arange(len(dataset.items))[shard.of(len(dataset.items))])
+    which, distinct = pd.factorize(pd.Index(files.paths)[item])
     images = list(distinct)
 
     def call(batch: Ints) -> Floats:
@@ -112,8 +123,10 @@ def embedding_work(model: Any, dataset: Dataset, name: str, batch_size: int) -> 
         width = max(output.shape[1] for output in outputs)
         vectors = np.concatenate([np.broadcast_to(output, (len(output), width)) for output in outputs])
         failed = np.isnan(vectors).any(axis=1)
-        found = _unreadable(dataset, images, np.flatnonzero(failed), np.unique(which, return_index=True)[1], name)
-        table = pd.DataFrame({"item_id": dataset.items.index, "embedding": list(vectors[which].astype(np.float32))})
+        found = _unreadable(dataset, images, np.flatnonzero(failed), item[np.unique(which, return_index=True)[1]], name)
+        table = pd.DataFrame(
+            {"item_id": dataset.items.index[item], "embedding": list(vectors[which].astype(np.float32))}
+        )
         return table[~failed[which]], found
 
-    return Work(*_batched(call, images, batch_size), finish)
+    return Work(*_batched(call, images, batch_size), finish, files)

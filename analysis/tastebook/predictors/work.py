@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
 from tastebook.core.arrays import Floats
+from tastebook.core.errors import InputError
 from tastebook.core.findings import Finding
 
 
@@ -16,3 +18,20 @@ class Work:
     steps: int
     step: Callable[[int], Floats]
     finish: Callable[[list[Floats]], tuple[pd.DataFrame, list[Finding]]]
+    keeps: object = None
+    """Something that must live as long as the work does."""
+
+
+class Shard(NamedTuple):
+    """One of `parts` parts of a model's work. `part` counts from 0."""
+
+    part: int = 0
+    parts: int = 1
+
+    def of(self, size: int) -> slice:
+        if size < self.parts:
+            raise InputError(f"--shard: there are only {size:,} things to predict. Use fewer shards.")
+        return slice(size * self.part // self.parts, size * (self.part + 1) // self.parts)
+
+
+WHOLE = Shard()

@@ -46,6 +46,7 @@ def _caveats(view: View, shown: pd.DataFrame) -> str:
     causes = {
         "home_advantage": "{model} was trained on {dataset}",
         "optimised_images": "{dataset} has images optimised for {model}",
+        "missing_as_ties": "the missing scores of {model} on {dataset} count as ties",
     }
     cells = by(shown, "dataset", "model")
     found = [row for row in records(view.rows("findings")) if row.code in causes and (row.dataset, row.model) in cells]

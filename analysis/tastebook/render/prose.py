@@ -50,7 +50,8 @@ def headline_numbers(view: View) -> dict[str, str]:
         if ranking:
             numbers |= {f"tb{prefix}Leader": ranking[0].model, f"tb{prefix}Size": words.whole(ranking[0].n)}
         for row in ranking:
-            name = f"tb{prefix}{models[row.model]}{'Accuracy' if words.in_percent(row) else 'Srocc'}"
+            metric = "Accuracy" if words.in_percent(row) else _identifiers([row.metric])[row.metric]
+            name = f"tb{prefix}{models[row.model]}{metric}"
             for suffix, value in (("", row.value), ("Low", row.ci_low), ("High", row.ci_high)):
                 numbers[name + suffix] = words.number(value, words.in_percent(row))
     return numbers
@@ -127,7 +128,7 @@ def methods(view: View) -> str:
         )
         family = f"the comparisons with {view.reference}" if view.reference else "all pairs of models"
         said.append(f"{view.confidence} intervals come from a jackknife {over}.")
-        if any(dataset.headline.level == "user" for dataset in view.infos):
+        if any(dataset.personal for dataset in view.infos):
             said.append("Population-level intervals hold the raters fixed.")
         if len(view.info.models) > 1:
             said.append(

@@ -6,11 +6,11 @@ from typing import Any
 
 import pandas as pd
 
-from tastebook.core.columns import Measure
+from tastebook.core.columns import TIE_CALIBRATED, Measure
 from tastebook.core.study import Published
 from tastebook.render import words
 from tastebook.render.blocks import Cell, Grid
-from tastebook.render.rows import by
+from tastebook.render.rows import by, records
 from tastebook.render.view import View
 
 
@@ -110,6 +110,9 @@ def protocol_notes(view: View, table: pd.DataFrame) -> str:
         "same query rows."
         for k, rows in table.dropna(subset="k").groupby("k", sort=False)
     ]
+    if len(tuned := table[table["metric"] == TIE_CALIBRATED]):
+        each = words.listed(f"{row.tie_threshold:.3g} for {row.model}" for row in records(tuned))
+        notes.append(f" Tie calibration tunes ε on the scored data, which flatters it: {each}.")
     if len(several := table[table["n_runs"] > 1]):
         runs = several.groupby("model", sort=False)["n_runs"].max()
         named = words.listed(f"{model} ({n} runs)" for model, n in runs.items())

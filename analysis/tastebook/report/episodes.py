@@ -28,7 +28,7 @@ def write_episodes(
 ) -> dict[str, Any]:
     """Write the files, and return what the manifest should say of them."""
     splits = [split for split in dataset.info.scored if seen or split in dataset.info.unseen]
-    if dataset.info.headline[0] != "user" or not splits:
+    if not dataset.info.personal or not splits:
         raise InputError(
             f"{dataset.name}: episodes need ratings with a user_id, in a split of unseen users. "
             'Put "unseen" in its name, or list it under `unseen` in the study file.'

@@ -10,7 +10,7 @@ import pandas as pd
 
 from tastebook import topics
 from tastebook.core.columns import TieRule
-from tastebook.core.errors import InputError, as_list
+from tastebook.core.errors import InputError, as_list, known_names
 from tastebook.core.metric import Metric
 from tastebook.core.outside import import_object
 from tastebook.core.progress import Track, quietly
@@ -18,7 +18,7 @@ from tastebook.core.study import Uncertainty
 from tastebook.engine.cache import Cache
 from tastebook.engine.units import Engine
 from tastebook.results.tables import Results
-from tastebook.stats.metrics import COMPILED, resolve
+from tastebook.stats.metrics import BUILT_IN, COMPILED, resolve
 from tastebook.study.loading import Study, load_study
 from tastebook.study.options import dataset_name, from_python, title_for
 from tastebook.study.schema import DatasetSpec, File, StudySpec, is_predictor
@@ -38,9 +38,13 @@ def find_metrics(study: Study, *, imports: bool) -> None:
                 asked.append(metric)
             elif imports:
                 asked.append(import_object(metric, study.spec.folder))
+        asked += [one.info.headline.metric for one in study.datasets.values() if one.info.headline.metric in BUILT_IN]
         study.metrics = tuple(metric for metric in resolve(asked) if metric not in COMPILED)
         if study.metrics and {dataset.info.kind for dataset in study.datasets.values()} == {"pairs"}:
             raise InputError(f"metrics: {study.metrics[0].name} needs ratings, and this study has pairs. Remove it.")
+        known = [metric.name for metric in (*COMPILED, *study.metrics)]
+        for dataset in study.datasets.values() if imports else ():
+            known_names("headline.metric", dataset.info.headline.metric, [*known, *BUILT_IN])
 
 
 def results_of(study: Study, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False) -> Results:
@@ -114,6 +118,7 @@ def evaluate(
     intersections: Sequence[Sequence[str]] | None = None,
     generators: Keys = None,
     credit: str | None = None,
+    headline: Keys = None,
     models: Keys = None,
     lower_is_better: Sequence[str] | None = None,
     baselines: Sequence[str] | None = None,
@@ -134,6 +139,7 @@ def evaluate(
     exclude_users: Sequence[str] | None = None,
     title: str | None = None,
     simulated: bool = False,
+    suites: Keys = None,
     tables: Keys = None,
     published: Sequence[Mapping[str, Any]] | None = None,
     chapters: Sequence[str] | None = None,
@@ -147,14 +153,14 @@ def evaluate(
         gold: The judgements. A table is a path, a DataFrame, or a mapping with `path` and the keys for reading it.
         predictions: For each model's name, a table or a predictor. Tables are matched to `gold` by ID.
         users, items, embeddings, images, splits, unseen, ties, tie_threshold: As for a data set in a study file.
-        attributes, intersections, generators, credit: The same.
+        attributes, intersections, generators, credit, headline: The same.
         dataset: The data set's name. By default, that of its file.
         models: Further keys by model, such as `{"mine": {"label": "Ours", "trained_on": ["data"]}}`.
         lower_is_better: The models whose lower scores are better.
         metrics: Further metrics: `"rmse"`, `"mae"`, `"plcc_logistic"`, or a `Metric`.
         baselines, reference, missing, intervals, uncertainty, confidence_level: As at the top of a study file.
         min_group_size, seed, kshot, headline_k, runs, margin, acknowledge: The same.
-        min_ratings, exclude_users, title, simulated, tables, published: The same.
+        min_ratings, exclude_users, title, simulated, suites, tables, published: The same.
         chapters, own_chapters, parameters, per_user_detail: The same, for `build`.
 
     Returns:

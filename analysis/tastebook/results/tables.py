@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from tastebook import topics
+from tastebook.core.columns import Measure
 from tastebook.core.errors import InputError, as_list, known_names, suggest
 from tastebook.core.metric import Metric
 from tastebook.core.study import Kind, ModelInfo
@@ -100,7 +101,7 @@ class Results:
             "models": [model.name for model in models],
             "colours": {model.name: model.colour for model in models if model.colour},
             "metrics": {name: [metric.label, metric.lower_is_better] for name, metric in self._metrics.items()},
-            "ties": {dataset.name: dataset.ties for dataset in self.info.datasets},
+            **{key: {one.name: getattr(one.headline, key) for one in self.info.datasets} for key in Measure._fields},
             "table": declared.name,
             "choices": asked.computing if declared.built_in else {},
         }

@@ -1,4 +1,4 @@
-"""Score any `Metric` at the three levels, with jackknife terms from its own deletions or from deleting folds."""
+"""Score any `Metric` at every level, with jackknife terms from its own deletions or from deleting folds."""
 
 from itertools import pairwise
 
@@ -51,7 +51,7 @@ class AnyMetric(Ratings):
         return units, summed * (len(x) - 1) / np.where(sizes < len(x), len(x) - sizes, np.nan)  # exact for a mean
 
     def all_levels(self, predictions: Floats) -> Levels:
-        return Levels(self.by_user(predictions), self._pooled(predictions), self._population(predictions))
+        return Levels(self.by_user(predictions), self._pooled(predictions), self.population(predictions))
 
     def by_user(self, predictions: Floats) -> UserScores:
         """The users are those of the compiled metrics, less any for whom this one has no value."""
@@ -101,6 +101,10 @@ class AnyMetric(Ratings):
         user = self._layout.user if self._layout.users > 1 and self._over != "clusters" else None
         return self._estimate(x, self._y, user, self._layout.cluster if user is None or self._over != "users" else None)
 
-    def _population(self, predictions: Floats) -> dict[str, Estimate]:
-        x, y, cluster = self._item_means(predictions)
+    def _within_prompts(self, x: Floats, y: Floats, cluster: Ints, starts: Ints) -> dict[Metric, Floats]:
+        parts = ((x[start:end], y[start:end]) for start, end in pairwise(starts))
+        return {self._metric: np.array([self._value(*part) if np.ptp(part[1]) else np.nan for part in parts])}
+
+    def population(self, predictions: Floats) -> dict[str, Estimate]:
+        x, y, cluster = self.item_means(predictions)
         return self._estimate(x, y, None, cluster)

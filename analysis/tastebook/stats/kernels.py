@@ -272,3 +272,39 @@ def concordance_beyond(rank: Ints, y: Floats, starts: Ints, margin: float) -> tu
             pairs[g] += held
             balance[g] += _balance(tree, counts, rank[i], held)
     return pairs, balance
+
+
+@compiled
+def gaps_in_bins(
+    x: Floats, y: Floats, weight: Floats, scale: float, wanted: NDArray[np.bool_], room: int
+) -> tuple[Floats, Floats]:
+    """Bin the pairs by their gap in x, which ascends, and sum the weights of those tied in y and of those concordant.
+
+    Also list the gap and the signed weight of each such pair in a `wanted` bin: up to `room` of them.
+    """
+    sums, listed, n = np.zeros((len(wanted), 3)), np.empty((room, 2)), 0
+    for i in range(len(x)):
+        for j in range(i + 1, len(x)):
+            gap = x[j] - x[i]
+            tied, concordant, both = y[j] == y[i], (y[j] > y[i]) & (gap > 0), weight[i] * weight[j]
+            at = int(gap * scale)
+            sums[at, 0] += tied * both
+            sums[at, 1] += concordant * both
+            sums[at, 2] += 1
+            if wanted[at] and (tied or concordant):
+                listed[n, 0], listed[n, 1] = gap, both if tied else -both
+                n += 1
+    return sums, listed[:n]
+
+
+@compiled
+def agreeing_pairs(x: Floats, y: Floats, epsilon: float) -> Floats:
+    """Count, for each row, the others with which its relation in x, up to epsilon, is its relation in y."""
+    counts = np.zeros(len(x))
+    for i in range(len(x)):
+        agreeing = -1
+        for j in range(len(x)):
+            gap = x[j] - x[i]
+            agreeing += ((gap > epsilon) == (y[j] > y[i])) & ((-gap > epsilon) == (y[j] < y[i]))
+        counts[i] = agreeing
+    return counts

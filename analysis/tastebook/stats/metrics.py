@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tastebook.core.arrays import Floats
-from tastebook.core.columns import ACCURACY, SROCC
+from tastebook.core.columns import ACCURACY, SROCC, TIE_CALIBRATED
 from tastebook.core.errors import InputError, suggest
 from tastebook.core.metric import Metric
-from tastebook.stats import curves
+from tastebook.stats import curves, tie_calibration
 
 Metrics = tuple[Metric, ...]
 
@@ -70,7 +70,14 @@ _LOGISTIC = Metric(
     scale="correlation",
     deletions=curves.logistic_deletions,
 )
-BUILT_IN = {metric.name: metric for metric in (*COMPILED, *ERRORS, _LOGISTIC)}
+_TIE_CALIBRATED = Metric(
+    TIE_CALIBRATED,
+    tie_calibration.accuracy,
+    label="tie-calibrated accuracy",
+    scale="accuracy",
+    deletions=tie_calibration.deletions,
+)
+BUILT_IN = {metric.name: metric for metric in (*COMPILED, *ERRORS, _LOGISTIC, _TIE_CALIBRATED)}
 
 
 def resolve(asked: Iterable[object], own: Iterable[Metric] = ()) -> Metrics:

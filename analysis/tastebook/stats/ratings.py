@@ -1,4 +1,4 @@
-"""Score predictions against one set of ratings at the user, population and pooled levels."""
+"""Score predictions against one set of ratings at the user, population, pooled and prompt levels."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tastebook.core.arrays import Floats, Ints, equal_on_paper, run_starts
+from tastebook.core.metric import Metric
 from tastebook.core.sorting import argsort
 from tastebook.core.study import MIN_RATINGS, MIN_UNITS, Over
 from tastebook.core.threads import together
 from tastebook.stats.estimate import Estimate, Terms
 from tastebook.stats.layout import Layout
-from tastebook.stats.means import row_terms
+from tastebook.stats.means import mean, row_terms
 from tastebook.stats.metrics import COMPILED
 from tastebook.stats.users import UserScores, user_scores
 
@@ -64,7 +65,7 @@ class Ratings:
 
     def all_levels(self, predictions: Floats) -> Levels:
         x = _floats(predictions)
-        calls = (lambda: self.by_user(x), lambda: self._pooled(x), lambda: self._population(x))
+        calls = (lambda: self.by_user(x), lambda: self._pooled(x), lambda: self.population(x))
         return Levels._make(together(*calls, rows=len(x)))
 
     def by_user(self, predictions: Floats) -> UserScores:
@@ -103,12 +104,29 @@ class Ratings:
         rated = np.flatnonzero(~np.isnan(means))
         return rated, means[rated], cluster[rated]
 
-    def _item_means(self, predictions: Floats) -> tuple[Floats, Floats, Ints]:
+    def item_means(self, predictions: Floats) -> tuple[Floats, Floats, Ints]:
+        """The rated items' mean predictions, mean ratings and clusters."""
         rated, y, cluster = self._items
         return group_means(predictions, self._item, int(rated.max(initial=-1)) + 1)[rated], y, cluster
 
-    def _population(self, predictions: Floats) -> dict[str, Estimate]:
-        x, y, cluster = self._item_means(predictions)
+    def _within_prompts(self, x: Floats, y: Floats, cluster: Ints, starts: Ints) -> dict[Metric, Floats]:
+        from tastebook.stats import kernels
+
+        values, _ = kernels.score_groups(x, y, argsort(x, cluster), argsort(y, cluster), starts, _NO_CELLS)
+        return dict(zip(COMPILED, values.T, strict=True))
+
+    def by_prompt(self, predictions: Floats) -> dict[str, Estimate]:
+        """The plain mean over prompts, of those whose images' mean ratings differ."""
+        x, y, cluster = self.item_means(predictions)
+        starts = run_starts(cluster)
+        layout = Layout(np.zeros(len(starts), np.int64), cluster[starts], 1, self._layout.clusters)
+        return {
+            metric.name: mean(np.nan_to_num(values), np.isfinite(values) * 1.0, layout, self._over, metric.scale)
+            for metric, values in self._within_prompts(x, y, cluster, np.append(starts, len(x))).items()
+        }
+
+    def population(self, predictions: Floats) -> dict[str, Estimate]:
+        x, y, cluster = self.item_means(predictions)
         starts = run_starts(cluster)
         c = len(starts)
         wanted = self._over is not None and c >= MIN_UNITS

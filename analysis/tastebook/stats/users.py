@@ -11,7 +11,7 @@ from tastebook.core.study import MIN_UNITS, Over
 from tastebook.stats.estimate import Estimate, Terms, sum_by_key
 from tastebook.stats.metrics import Metrics
 
-AS_EXAMPLES = 0.2
+AS_EXAMPLES = 0.3
 """How much an image does for a k-shot gain as an example, against what it does as a query. It is set by simulation."""
 
 

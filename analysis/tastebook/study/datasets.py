@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from tastebook.core.arrays import count_distinct
-from tastebook.core.data import TRAIN, UNUSED, Dataset, Images
-from tastebook.core.errors import InputError, Problems, suggest
+from tastebook.core.columns import TIE_CALIBRATED, on_ratings
+from tastebook.core.data import TRAIN, UNUSED, Dataset, Images, Rows
+from tastebook.core.errors import InputError, Problems, known_names, suggest
 from tastebook.core.study import MIN_UNITS, DatasetInfo, Settings, is_validation
 from tastebook.study.attributes import make_attributes
 from tastebook.study.dimensions import by_dimension
@@ -49,7 +52,7 @@ def _info(name: str, spec: DatasetSpec, judgements: Judgements, gold: Gold, log:
         if TRAIN in fold(split):
             message = f'Split "{split}" is scored. If models learnt from it, rename it "{TRAIN}", which never is.'
             log.add("warning", "train_like_split", message)
-    return DatasetInfo(
+    info = DatasetInfo(
         name=name,
         kind=judgements.kind,
         has_users="user_id" in table,
@@ -61,10 +64,40 @@ def _info(name: str, spec: DatasetSpec, judgements: Judgements, gold: Gold, log:
         ranked="ranking_id" in table,
         optimised_for=tuple((made, model) for made, tuned in spec.generators.items() for model in tuned.optimised_for),
         credit=spec.credit,
+        by_prompt=tuple(
+            split
+            for split in scored
+            if judgements.kind == "ratings" and gold.cluster_noun == "prompts" and _has_prompt_level(gold.splits[split])
+        ),
         few_raters=tuple(
             split for split in scored if "user_id" in table and count_distinct(gold.splits[split]["user"]) < MIN_UNITS
         ),
     )
+    return _with_headline(info, spec)
+
+
+def _has_prompt_level(rows: Rows) -> bool:
+    cluster = np.full(rows["item"].max() + 1, -1)
+    cluster[rows["item"]] = rows["cluster"]
+    sizes = np.bincount(cluster[cluster >= 0])
+    return bool(np.median(sizes[sizes > 0]) >= 2)
+
+
+def _with_headline(info: DatasetInfo, spec: DatasetSpec) -> DatasetInfo:
+    if spec.headline is None:
+        return info
+    metric = spec.headline.metric or info.usual.metric
+    level = spec.headline.level or ("population" if metric == TIE_CALIBRATED else info.usual.level)
+    levels = ["user"] if info.has_users and info.ties != "hpd" else []
+    levels += (
+        ["pair"]
+        if info.kind == "pairs"
+        else ["population", "pooled", *(["prompt"] if info.by_prompt == info.scored else [])]
+    )
+    known_names(f"{info.name}: headline.level", level, ["population"] if metric == TIE_CALIBRATED else levels)
+    if info.kind == "pairs":
+        known_names(f"{info.name}: headline.metric", metric, [info.usual.metric])
+    return replace(info, chosen=info.usual._replace(level=level) if info.kind == "pairs" else on_ratings(level, metric))
 
 
 def _folder_of(file: File) -> Path:
@@ -81,7 +114,9 @@ def load_datasets(
         raise InputError(f'{read.table.name}: holds {read.kind}. List it under "{read.kind}".')
     embeddings = read_embeddings(spec.embeddings, log) if spec.embeddings else None
     beside = _folder_of(spec.items) if spec.items else read.images or _folder_of(spec.files[0])
-    images = Images(str(Path(spec.images or beside).resolve()), spec.images is not None)
+    images = Images(
+        str(Path(spec.images or beside).resolve()), spec.images is not None, () if spec.images else read.archives
+    )
     datasets, dimensions = [], by_dimension(read, spec, log)
     family = name if len(dimensions) > 1 else None
     for dimension, everyone in dimensions.items():

@@ -204,8 +204,15 @@ def code_pairs(judgements: Judgements, log: Log) -> Gold:
     ranking = values.ids(table, "ranking_id").codes if "ranking_id" in table else cluster
 
     if not judgements.repeats:
+        of_a_side = [  # these differ between the two orders of a pair, and tell no more than its images do
+            name
+            for side, suffix in ((a, "_a"), (b, "_b"))
+            for name in names
+            if name.endswith(suffix)
+            and not len(per_unit(values.code(table.frame[name], table.name), side, len(item_ids))[1])
+        ]
         images, winner = np.sort([a, b], axis=0), np.select([label == A, label == B], [a, b], -label)
-        refuse_unlike(table, [split.codes, user.codes, cluster, *images], winner, _PAIR_COLUMNS)
+        refuse_unlike(table, [split.codes, user.codes, cluster, *images], winner, [*_PAIR_COLUMNS, *of_a_side])
     key = np.stack([label, pair.codes, cluster, user.codes, split.codes])
     source = np.lexsort((*(column.codes for column in others.values()), ranking, *key))
     repeated = np.append(False, (key[:, source[1:]] == key[:, source[:-1]]).all(axis=0))

@@ -68,7 +68,7 @@ class Study:
             log = replace(self.log.about(dataset.name, name), file=file)
             try:
                 aligned[name], matched = (
-                    align(rows, dataset, log, lower_is_better=self.model(name).lower_is_better),
+                    align(rows, dataset, log, self.model(name)),
                     True,
                 )
             except NoMatchError as error:
@@ -144,7 +144,7 @@ def _by_model(table: Table, name: str) -> Iterator[tuple[str, Table]]:
 def _is_answer(study: Study, target: str, table: Table, file: File) -> bool:
     with suppress(InputError):  # what cannot be read as predictions is no copy
         for dataset, rows in study.routed(target, *keys.shortened([keys.declared(table, file)], [file])):
-            for split, by_k in align(rows, dataset, Log()).splits.items():
+            for split, by_k in align(rows, dataset, Log(), ModelSpec()).splits.items():
                 if any(copies(prediction, dataset.splits[split]) for prediction in by_k.values()):
                     return True
     return False
@@ -188,6 +188,24 @@ def _check_targets(study: Study) -> None:
             study.names[name] = None
 
 
+def _join_suites(study: Study) -> None:
+    """A file's dimensions are a suite by default."""
+    families = {
+        dataset.info.family: [dataset.info.family] for dataset in study.datasets.values() if dataset.info.family
+    }
+    for suite, names in (families | study.spec.suites).items():
+        for name in (name for name in names if is_unknown(name, study.spec, study.datasets)):
+            study.problems.add(f'suites.{suite} names the unknown data set "{name}". {suggest(name, study.datasets)}')
+        members = {dataset.name: dataset for name in names for dataset in study.called(name)}
+        if len({(one.info.kind, one.info.headline.metric) for one in members.values()}) > 1:
+            study.problems.add(
+                f"suites.{suite}: its data sets have different headline metrics, which cannot be averaged. Make a "
+                f"suite of each kind."
+            )
+        for name, one in members.items():
+            study.datasets[name] = replace(one, info=replace(one.info, suites=(*one.info.suites, suite)))
+
+
 def load_study(spec: StudySpec, problems: Problems | None = None, *, loaders: bool = True) -> Study:
     """Read the data sets and the prediction files. Problems are kept for `Study.finish`.
 
@@ -207,6 +225,7 @@ def load_study(spec: StudySpec, problems: Problems | None = None, *, loaders: bo
                     raise InputError(f'"{dataset.name}" is both a data set and a dimension of {name}. Rename one.')
                 study.datasets[dataset.name], study.aligned[dataset.name] = dataset, {}
     _check_targets(study)
+    _join_suites(study)
     asked = {user for name in spec.datasets for user in spec.dataset(name).exclude_users}
     if len(study.origins) == len(spec.datasets) and (unknown := sorted(asked - study.log.excluded)):
         study.problems.add(f"`exclude_users` names {quoted(unknown)}, whom no data set has. Check the IDs.")

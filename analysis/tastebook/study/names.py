@@ -28,6 +28,7 @@ _TIERS = {
     "run": "run | run_id",
     "k": "k | shots n_shots k_shot",
     "draw": "draw",
+    "correct": "correct is_correct",
     "embedding": "embedding | embeddings features vector",
 }
 _SIDES = (("a", "b"), ("left", "right"), ("0", "1"), ("1", "2"))

@@ -46,7 +46,7 @@ def published_values(
         value = entry.value / 100 if accuracy and entry.value > 1 else entry.value
         if entry.metric in _BOUNDED and not (0 if accuracy else -1) <= value <= 1:
             problems.add(f"The {place}, {entry.value:g}, is out of range for {entry.metric}. Give it as a fraction.")
-        level = entry.level or info.headline[0]
+        level = entry.level or info.usual.level
         if entry.level is None and level == "user":
             problems.add(f"The {place} needs its `level`: user, population and pooled values differ widely.")
         if info.kind == "pairs":

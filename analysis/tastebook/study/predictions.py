@@ -8,12 +8,13 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Bools, Floats, Ints
-from tastebook.core.columns import UNREADABLE, A, B
 from tastebook.core.data import TRAIN, Dataset, Prediction, Rows
-from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.errors import InputError, quoted
 from tastebook.core.sorting import sort_keys
 from tastebook.study import accounts, limits, values
 from tastebook.study.matching import Matcher, look_up, match
+from tastebook.study.outputs import gaps_as_ties, read_outputs, with_swapped
+from tastebook.study.schema import ModelSpec
 from tastebook.study.table import Log, Table
 from tastebook.study.values import Coded
 
@@ -68,26 +69,6 @@ class Aligned:
             return f"{text} The score is empty, NaN or infinite at {'; '.join(blank[:3])}. Fix the scores"
         hint = self.matcher.hint(keys[0])
         return f"{text} {hint}{'Fix the IDs' if hint else 'Add the predictions'}"
-
-
-def _outputs(table: Table, lower_is_better: bool, log: Log) -> Floats:
-    if "score" in table or "score_a" in table:
-        sides = [values.numbers(table, name) for name in (["score"] if "score" in table else ["score_a", "score_b"])]
-        scores = sides[0] if len(sides) == 1 else np.stack(sides, axis=-1)
-        if not (finite := np.logical_and.reduce([np.isfinite(side) for side in sides])).all():
-            scores = scores.copy()
-            scores[~finite] = np.nan
-        return -scores if lower_is_better else scores
-    if lower_is_better:
-        raise InputError(f"{table.name}: holds verdicts, which have no direction. Remove lower_is_better.")
-    verdicts = values.labels(table, verdicts=True)
-    if (verdicts == UNREADABLE).all():
-        example = quoted(table.frame["label"].iloc[:1])
-        raise InputError(f"{table.name}: no verdict is readable, e.g. {example}. Write a, b, tie or both_bad.")
-    if unreadable := int((verdicts == UNREADABLE).sum()):
-        message = f"{unreadable:,} of {count(len(table), 'verdict')} are empty or unreadable, and count as wrong."
-        log.add("warning", "unreadable_verdicts", f"{message} Check the judge's output format.")
-    return verdicts.astype(float)
 
 
 def _optional(table: Table, column: str) -> Coded:
@@ -148,18 +129,10 @@ def _taken(outputs: Floats, position: Ints) -> Floats:
     return found
 
 
-def _with_swapped(prediction: Prediction, swapped: Floats) -> Prediction:
-    """Add the outputs for pairs that were shown the other way round."""
-    if prediction.verdicts:
-        swapped = np.select([swapped == A, swapped == B], [B, A], swapped)
-    orders = np.stack([prediction.values, swapped if prediction.verdicts else swapped[..., ::-1]])
-    return replace(prediction, values=np.where(np.isnan(orders[0]), orders[1], orders[0]), orders=orders)
-
-
 def _opened(table: Table, dataset: Dataset, lower_is_better: bool, log: Log) -> tuple[Aligned, Ints, Bools, Floats]:
     """Return an empty alignment, and for each table row its key, whether it can be used, and its output."""
     matcher, keys, known = match(table, dataset)
-    outputs, reasons = _outputs(table, lower_is_better, log), np.full(len(table), accounts.UNSCORED, np.int8)
+    outputs, reasons = read_outputs(table, lower_is_better, log), np.full(len(table), accounts.UNSCORED, np.int8)
     aligned = Aligned(table.name, matcher, "model" in table, accounts.Account(log.file or table.public_name, reasons))
     reasons[~known] = accounts.UNKNOWN
     if "dimension" in table:
@@ -170,8 +143,33 @@ def _opened(table: Table, dataset: Dataset, lower_is_better: bool, log: Log) -> 
     return aligned, keys, known, outputs
 
 
-def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = False) -> Aligned:
-    aligned, keys, known, outputs = _opened(table, dataset, lower_is_better, log)
+def _as_declared(aligned: Aligned, table: Table, model: ModelSpec, log: Log) -> None:
+    claims = None
+    if "correct" in table:
+        right, wrong = (
+            values.among(table.frame["correct"], spellings, table.name) for spellings in (["true", "1"], ["false", "0"])
+        )
+        claims = np.select([right, wrong], [1.0, 0.0], np.nan)
+    for split, by_k in aligned.splits.items():
+        if ORDINARY not in by_k:
+            continue
+        found, ((_, _, position), *others) = (
+            replace(by_k[ORDINARY], logits=model.logits),
+            aligned.account.matched[split],
+        )
+        if claims is not None and not others and position.ndim == 1:
+            found = replace(found, claimed=_taken(claims, position))
+        by_k[ORDINARY] = found = gaps_as_ties(found) if model.missing else found
+        if found.filled is not None:
+            how = "ties" if found.verdicts or found.values.ndim == 4 else "ties at its median score"
+            message = (
+                f"In split “{split}”, {found.filled.mean():.1%} of the judgements have no prediction from this model."
+            )
+            log.add("warning", "missing_as_ties", f"{message} As declared, they count as {how}.")
+
+
+def align(table: Table, dataset: Dataset, log: Log, model: ModelSpec) -> Aligned:
+    aligned, keys, known, outputs = _opened(table, dataset, model.lower_is_better, log)
     run = values.ids(table, "run") if "run" in table else _optional(table, "run")
     k, draw, split = _shots(table, dataset), _optional(table, "draw"), _optional(table, "split")
     aligned.draws, matcher = list(draw.values), aligned.matcher
@@ -208,6 +206,7 @@ def align(table: Table, dataset: Dataset, log: Log, *, lower_is_better: bool = F
                     by_k[shots] = prediction(np.full((*shape, *found.shape), np.nan))
                 by_k[shots].values[r, slice(None) if shots == ORDINARY or d < 0 else d] = found  # no draw: every draw
     for name, other_way in swapped.items():
-        aligned.splits[name][ORDINARY] = _with_swapped(aligned.splits[name][ORDINARY], other_way)
+        aligned.splits[name][ORDINARY] = with_swapped(aligned.splits[name][ORDINARY], other_way)
+    _as_declared(aligned, table, model, log)
     aligned.check_any(dataset, keys[known] if not aligned.splits else keys)
     return aligned

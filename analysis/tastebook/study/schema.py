@@ -53,7 +53,11 @@ def _code(value: Any) -> Any:
 
 
 def is_predictor(value: object) -> bool:
-    return callable(value) or any(callable(getattr(value, method, None)) for method in ("predict", "score_batch"))
+    if hasattr(value, "shape"):  # a table or an array; pandas gives them a `compare` too
+        return False
+    return callable(value) or any(
+        callable(getattr(value, method, None)) for method in ("predict", "score_batch", "compare")
+    )
 
 
 def _metric(value: Any) -> Any:
@@ -142,6 +146,11 @@ class GeneratorSpec(Section):
     optimised_for: Names
 
 
+class HeadlineSpec(Section):
+    level: Literal["user", "population", "pooled", "prompt", "pair"] | None = None
+    metric: Name | None = None
+
+
 class DatasetSpec(Section):
     """`gold` stands for `ratings` or `pairs`, whichever the table turns out to hold."""
 
@@ -161,6 +170,7 @@ class DatasetSpec(Section):
     intersections: list[Annotated[list[str], Field(min_length=2)]] = []
     generators: dict[str, GeneratorSpec] = {}
     credit: str | None = None
+    headline: HeadlineSpec | None = None
     min_ratings: Annotated[int, Field(ge=1)] | None = None
     exclude_users: Cells = []
 
@@ -187,6 +197,8 @@ class ModelSpec(Section):
     seeds: Annotated[list[int], BeforeValidator(_listed), Field(max_length=100)] = []
     protocol: Literal["episodes", "own"] | None = None
     lower_is_better: bool = False
+    logits: bool = False
+    missing: Literal["tie", "ties"] | None = None
     trained_on: Names = []
     label: Name | None = None
     colour: Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")] | None = None
@@ -226,7 +238,7 @@ class PublishedSpec(Section):
     metric: Name
     citation: Name
     dataset: Name | None = None
-    level: Literal["user", "population", "pooled", "pair"] | None = None
+    level: Literal["user", "population", "pooled", "prompt", "pair"] | None = None
     ties: TieRule | None = None
 
 
@@ -266,6 +278,7 @@ class StudySpec(Section):
     acknowledge: Annotated[list[AcknowledgeSpec], BeforeValidator(_listed)] = []
     min_ratings: Annotated[int, Field(ge=1)] | None = None
     exclude_users: Cells = []
+    suites: dict[Name, Annotated[Names, Field(min_length=1)]] = {}
     tables: dict[Name, TableSpec] = {}
     published: list[PublishedSpec] = []
     chapters: Names = []

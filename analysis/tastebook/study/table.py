@@ -140,3 +140,4 @@ class Judgements:
     lower_is_better: bool = False
     images: Path | None = None
     """The folder that image paths start from, if it is not the file's."""
+    archives: tuple[str, ...] = ()

@@ -76,6 +76,12 @@ def _spread(table: Table, column: str) -> dict[str, Any]:
     return dict(pd.DataFrame([cell if isinstance(cell, dict) else {} for cell in cells], dtype=object).items())
 
 
+def _files(table: Table) -> tuple[str, ...]:
+    return tuple(
+        str(Path(name).absolute()) for name in (table.frame[SOURCE].unique() if SOURCE in table else [table.name])
+    )
+
+
 def _pamela(table: Table) -> Judgements:
     frame = table.frame
     user, item = {"user_id": frame["participant_id"]}, {"item_id": frame["image_id"]}
@@ -92,12 +98,13 @@ def _pamela(table: Table) -> Judgements:
         generator = np.where(paths.str.contains(r"NanoBananaPro[^/]*$"), "NanoBananaPro", "Flux 2")
         if "generator" not in items:
             items.frame.insert(0, "generator", np.where(paths == "", "", generator))
-        file = Path(frame[SOURCE].iloc[0] if SOURCE in table else table.name).absolute()
+        file = Path(_files(table)[0])
+        found.archives = tuple(str(archive) for archive in file.parents if archive.is_file())
         found.images = next((folder for folder in file.parents if os.path.isfile(folder / paths[0])), None)  # noqa: PTH113
     return found
 
 
-def _generators(pairs: Table, table: Table, a: str, b: str, log: Log) -> list[Table]:
+def generators(pairs: Table, table: Table, a: str, b: str, log: Log) -> list[Table]:
     if a not in table or b not in table:
         return []
     sides = [
@@ -126,7 +133,12 @@ def _pickapic(table: Table, log: Log) -> Judgements:
         log.add(
             "note", "identical_images", f"{count(same, 'pair')} show one image on both sides. They are scored as given."
         )
-    return Judgements(pairs, "pairs", items=_generators(pairs, table, "model_0", "model_1", log))
+    return Judgements(
+        pairs,
+        "pairs",
+        items=generators(pairs, table, "model_0", "model_1", log),
+        archives=_files(table) if "jpg_0" in table.opaque else (),
+    )
 
 
 def _arena(table: Table, label: str, log: Log) -> Judgements:
@@ -137,13 +149,13 @@ def _arena(table: Table, label: str, log: Log) -> Judgements:
         pair = pair.where(split.array == _JUDGED, pd.Index(split, dtype="str") + ":" + pair)
     columns = {"pair_id": pair, "item_a": pair + ":left", "item_b": pair + ":right", "label": table.frame[label]}
     pairs = _with(table, columns | _prompts(table, "prompt" if "prompt" in table else "instruct_prompt", pair))
-    return Judgements(pairs, "pairs", items=_generators(pairs, table, "left_model", "right_model", log))
+    return Judgements(pairs, "pairs", items=generators(pairs, table, "left_model", "right_model", log))
 
 
 def _hpd_v3(table: Table, log: Log) -> Judgements:
     columns = {"item_a": table.frame["path1"], "item_b": table.frame["path2"], "label": "a"}
     pairs = _with(table, columns | _prompts(table, "prompt", table.frame["path1"]))
-    return Judgements(pairs, "pairs", items=_generators(pairs, table, "model1", "model2", log))
+    return Judgements(pairs, "pairs", items=generators(pairs, table, "model1", "model2", log))
 
 
 def as_judgements(name: str, table: Table, file: File, log: Log) -> Judgements:
@@ -178,7 +190,11 @@ def as_predictions(table: Table, file: File) -> Table | None:
     if recognise(table, file) == "GenAI-Arena judge results":
         prompts = table.frame.filter(["prompt", "instruct_prompt"])
         prompt = {"prompt": prompts.iloc[:, 0]} if prompts.size else {}
-        return _with(table, {"pair_id": table.frame["idx"], "label": table.frame["model_vote"]} | prompt, table.given)
+        return _with(
+            table,
+            {"pair_id": table.frame["idx"], "label": table.frame["model_vote"]} | prompt,
+            ("correct", *table.given),
+        )
     sides = {"item_a": "path1", "item_b": "path2", "score_a": "reward_1", "score_b": "reward_2"}  # HPDv3's scorer
     flat = keys.flattened(table) if "info" in table and not file.columns else None
     if flat is not None and all(column in flat for column in sides.values()):

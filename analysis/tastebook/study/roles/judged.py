@@ -7,6 +7,7 @@ from tastebook.core.study import Kind
 from tastebook.study import keys, names
 from tastebook.study.raw.documents import VALUE
 from tastebook.study.roles import shapes
+from tastebook.study.roles.benchmarks import generators
 from tastebook.study.roles.columns import ABOUT_ITEMS, Columns
 from tastebook.study.schema import File
 from tastebook.study.table import Judgements, Log, Origin, Table
@@ -126,7 +127,14 @@ def judgements(table: Table, file: File, predicted: list[File], log: Log) -> Jud
         | ({"dimension": [columns.roles["dimension"]]} if declared and "dimension" in columns.roles else {}),
     )
     long = shapes.explode_ratings(long, log) if kind == "ratings" else long
-    return Judgements(long, kind, origin=origin, presumed=presumed)
+    sides = [
+        (a, b)
+        for a, b in (("generator_a", "generator_b"), ("model_a", "model_b"))
+        if a in rows and b in rows and kind == "pairs"
+    ]
+    return Judgements(
+        long, kind, items=generators(rows, rows, *sides[0], log) if sides else [], origin=origin, presumed=presumed
+    )
 
 
 def attributes(table: Table, file: File, key: str, log: Log) -> Table:

@@ -212,6 +212,7 @@ class _Reader:
                 "note", "answer_set_aside", f"{self.log.file}: the scores are used, and not {quoted(verdicts)}."
             )
         columns.take("prompt")
+        columns.take("correct")
         table = columns.renamed(self.log)
         if scores and names.plain(columns.roles["score_a"]).startswith("prob"):
             table = _as_logits(table)

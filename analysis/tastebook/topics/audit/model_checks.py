@@ -153,32 +153,41 @@ def metric_applies(scorer: RatingScorer, model: str) -> Iterator[Finding]:
         yield finding("warning", "metric_undefined", message, model)
 
 
-@check("panel", "ratings")
-def ranking_flips(scorer: Scorer) -> Iterator[Finding]:
-    if scorer.headline.level != "user":
-        return
+def _flip(scorer: Scorer, one: str, other: str) -> tuple[str, str, str, str] | None:
+    """Two models that two levels order oppositely, with their values at each. One of the differences is significant."""
     levels = [
         {model: scorer.scores(model).estimates[on_ratings(level, SROCC)] for model in scorer.panel.predictions}
-        for level in ("user", "population")
+        for level in (one, other)
     ]
-    (user, population), flips = levels, []
-    alpha = (1 - scorer.settings.confidence_level) / max(len(user) * (len(user) - 1), 1)
-    for a, b in permutations(user, 2):
-        if (margin := min(user[a].value - user[b].value, population[b].value - population[a].value)) >= _MOVES:
+    (first, second), flips = levels, []
+    alpha = (1 - scorer.settings.confidence_level) / max(len(first) * (len(first) - 1), 1)
+    for a, b in permutations(first, 2):
+        if (margin := min(first[a].value - first[b].value, second[b].value - second[a].value)) >= _MOVES:
             p_values = [scorer.compare(level[a], level[b]).p_value for level in levels]
             if np.isnan(p_values).all() or np.nanmin(p_values) < alpha:
                 flips.append((margin, a, b))
-    if flips:
-        _, a, b = max(flips)
-        yield finding(
-            "warning",
-            "ranking_flips",
-            f'In {scorer.panel.split} the observed ranking flips between levels: "{a}" is ahead of "{b}" for '
-            f"individual "
-            f"users (SROCC {user[a].value:.3f} against {user[b].value:.3f}) but behind on item means "
-            f"({population[a].value:.3f} against {population[b].value:.3f}). Say which level a claim is about; "
-            "individual taste is the user level.",
+    if not flips:
+        return None
+    _, a, b = max(flips)
+    here, there = (f"{level[a].value:.3f} against {level[b].value:.3f}" for level in levels)
+    return a, b, here, there
+
+
+@check("panel", "ratings")
+def ranking_flips(scorer: Scorer) -> Iterator[Finding]:
+    split = scorer.panel.split
+    if scorer.headline.level == "user" and (flip := _flip(scorer, "user", "population")):
+        message = (
+            'the observed ranking flips between levels: "{}" is ahead of "{}" for individual users (SROCC {}) but '
+            "behind on item means ({}). Say which level a claim is about; individual taste is the user level."
         )
+        yield finding("warning", "ranking_flips", f"In {split} {message.format(*flip)}")
+    if split in scorer.info.by_prompt and (flip := _flip(scorer, "prompt", "population")):
+        message = (
+            'the observed ranking within a prompt is not that across prompts: "{}" is ahead of "{}" within (SROCC {}) '
+            "but behind across ({}). For picking among one prompt's images, use the prompt level."
+        )
+        yield finding("warning", "prompt_ranking_differs", f"In split “{split}”, {message.format(*flip)}")
 
 
 @check("panel")

@@ -17,7 +17,7 @@ def _checks(view: View) -> list[tuple[str, str, bool]]:
     """Each check's finding code, what it looks for, and whether this study has what it needs."""
     splits, datasets = view.rows("splits"), view.infos
     trained = [dataset for dataset in datasets if TRAIN in set(splits["split"][splits["dataset"] == dataset.name])]
-    rated = [dataset for dataset in datasets if dataset.headline.level == "user"]
+    rated = [dataset for dataset in datasets if dataset.personal]
     return [
         ("unseen_users_in_train", "“Unseen” users who appear in train", any(d.unseen and d.has_users for d in trained)),
         ("seen_and_unseen_mixed", "Seen and unseen users in one split", any(d in rated for d in trained)),

@@ -1,14 +1,23 @@
 """Every finding: those from reading the study, and those of all topics' checks."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import product
 
 import pandas as pd
 
+from tastebook.core.errors import quoted
 from tastebook.core.findings import SEVERITIES, UNPUBLISHED, Finding, finding
 from tastebook.core.study import StudyInfo
 from tastebook.engine.declare import table
 from tastebook.engine.units import Engine
+
+_MOST_WARNED = 3
+_HABITS = {
+    "unreadable_verdicts": "have unreadable verdicts, which count as wrong (see the judges table)",
+    "position_bias": "favour one position (see the judges table)",
+    "heavy_ties": "tie so often that their results depend on the tie rule (see the coverage table)",
+}
 
 
 def _not_run(engine: Engine) -> Iterator[Finding]:
@@ -18,6 +27,18 @@ def _not_run(engine: Engine) -> Iterator[Finding]:
         if expected and model not in panel.predictions:
             message = f"The model has no predictions for {panel.split}, and is shown there as not run."
             yield Finding("note", "not_run", panel.dataset.name, model, message)
+
+
+def _merged(found: list[Finding]) -> Iterator[Finding]:
+    """Give one warning for a habit that many judges share. The `judges` table has each one's figures."""
+    models: dict[tuple[str, str | None], dict[str | None, None]] = defaultdict(dict)
+    for one in (one for one in found if one.code in _HABITS):
+        models[one.code, one.dataset][one.model] = None
+    for one in found:
+        if len(many := models.get((one.code, one.dataset), ())) <= _MOST_WARNED:
+            yield one
+        else:
+            yield one._replace(model=None, message=f"{len(many)} models {_HABITS[one.code]}: {quoted(many, 6)}.")
 
 
 def _acknowledged(found: list[Finding], info: StudyInfo) -> Iterator[Finding]:
@@ -51,5 +72,5 @@ def findings(engine: Engine) -> list[Finding]:
         message = "These data are simulated. No number here says anything about real people or real models."
         found.insert(0, finding("note", "simulated", message))
     return sorted(
-        _acknowledged(list(dict.fromkeys(found)), engine.info), key=lambda one: SEVERITIES.index(one.severity)
+        _acknowledged(list(dict.fromkeys(_merged(found))), engine.info), key=lambda one: SEVERITIES.index(one.severity)
     )

@@ -75,7 +75,7 @@ def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
     yield (
         f"{words.capital(place.measured(table))} against the number of ratings known of a new user on {place.title}"
         f"{place.which(table)}, with {place.intervals()}; n = {table['n'].max():,} users, on the same query rows at "
-        "every k. Dashed models take no examples, and are drawn without intervals."
+        "every k. Past k = 0 they are rough. Dashed models take no examples, and are drawn without intervals."
     )
 
 

@@ -20,12 +20,12 @@ from tastebook.stats.users import UserScores
 def _curve(scorer: RatingScorer, model: str) -> dict[int, UserScores]:
     """Per-user scores at each k. A model that takes no examples has the same ones throughout."""
     panel, settings = scorer.panel, scorer.settings
+    if panel.own_splits or scorer.headline.level != "user":
+        return {}
     if model in panel.curves:
         return scorer.curve(model)
-    if panel.own_splits:
-        return {}
     if panel.queries is None:
-        if scorer.headline.level != "user" or panel.split not in scorer.info.unseen:
+        if panel.split not in scorer.info.unseen:
             return {}
         kept = np.isin(panel.dataset.splits[panel.split]["source"], panel.rows["source"])
         scorer = RatingScorer(
@@ -100,10 +100,9 @@ class Lead(NamedTuple):
 )
 def kshot_leads(scorer: RatingScorer) -> Iterator[Lead]:
     """At each k, how far a few-shot model (a) is ahead of the best model that takes no examples (b)."""
-    panel = scorer.panel
-    flat = {
-        model: scorer.by_user(model).mean() for model in panel.predictions if panel.curves and model not in panel.curves
-    }
+    if not (panel := scorer.panel).curves or scorer.headline.level != "user":
+        return
+    flat = {model: scorer.by_user(model).mean() for model in panel.predictions if model not in panel.curves}
     for model in panel.curves if flat else ():
         for k, scores in scorer.curve(model).items():
             for metric, estimate in scores.mean().items():

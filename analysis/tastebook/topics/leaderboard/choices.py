@@ -18,7 +18,7 @@ _CROWD = 10
 def _guides(source: Source, rows: pd.DataFrame) -> dict[str, float]:
     first = records(rows)[0]
     here = {"dataset": first.dataset, "split": first.split}
-    if first.level == "pair":
+    if first.ties and first.level == "pair":
         return {"chance": source.table("chance", **here, ties=first.ties)["value"].max()}
     coverage = source.table("coverage", **here, status="scored")
     thinned = (coverage["rows_scored"] < 0.9 * coverage["rows"]).any()  # the crowd would speak of other rows

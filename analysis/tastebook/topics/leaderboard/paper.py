@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tastebook.core.columns import SROCC, Measure
+from tastebook.core.columns import SROCC, TIE_CALIBRATED, Measure
 from tastebook.core.files import slug
 from tastebook.render import words
 from tastebook.render.league import Listing, Named, each_listing, league
@@ -15,6 +15,7 @@ def _ratings(listing: Listing) -> Named:
         dataset, places = view.dataset, view.places()
         levels = ["user", "population"] if dataset.has_users else ["population"]
         measures = [Measure(level, metric) for level in levels for metric in (SROCC, "plcc", *view.further)]
+        measures = [one for one in dict.fromkeys([*measures, dataset.headline]) if one[:2] != ("user", TIE_CALIBRATED)]
         columns = [Column(place, measure) for place in places for measure in measures]
         opening = f"{'Agreement' if view.further else 'Correlation'} with ratings on {dataset.name}."
         if dataset.has_users:

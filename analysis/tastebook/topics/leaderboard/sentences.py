@@ -26,7 +26,7 @@ from tastebook.render.view import View
 
 _MIDDLE = 3.29
 """The width of the middle 90% of a normal distribution, in standard deviations."""
-_UNITS = {"user": "user", "population": "image", "pooled": "rating", "pair": "pair"}
+_UNITS = {"user": "user", "population": "image", "pooled": "rating", "prompt": "prompt", "pair": "pair"}
 
 
 @describes("metrics", per="dataset")

@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Floats
-from tastebook.core.columns import Measure, Value
+from tastebook.core.columns import TIE_CALIBRATED, Measure, Value
 from tastebook.core.study import StudyInfo
 from tastebook.engine.declare import table
 from tastebook.engine.pair_scorer import PairScorer
+from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
 from tastebook.stats.holm import holm
+from tastebook.stats.tie_calibration import calibrate
 
 
 class Score(NamedTuple):
@@ -32,6 +34,10 @@ class Score(NamedTuple):
 def _threshold(scorer: Scorer, model: str, key: Measure) -> float | None:
     if isinstance(scorer, PairScorer) and key.ties == "pickapic" and not scorer.panel.predictions[model].verdicts:
         return float(np.mean(scorer.thresholds(model)))
+    if isinstance(scorer, RatingScorer) and key.metric == TIE_CALIBRATED:
+        return float(
+            np.mean([calibrate(*scorer.item_means(model, *one)[:2])[1] for run in scorer.passes(model) for one in run])
+        )
     return None
 
 

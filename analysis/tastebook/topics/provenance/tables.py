@@ -29,6 +29,7 @@ class Coverage(NamedTuple):
     rows_read: int
     rows_used: int
     rows_unused: int
+    filled_share: float
 
 
 def _with_not_run(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
@@ -46,6 +47,7 @@ def coverage(scorer: Scorer, model: str) -> Iterator[Coverage]:
     """The rows that each model was scored on. Models with one `rows_digest` had the same rows.
 
     `rows_read`, `rows_used` and `rows_unused` count a model's predictions for the whole data set.
+    `filled_share` is the share of the rows whose missing prediction counts as a tie.
     """
     panel, digest = scorer.panel, hashlib.sha256()
     read, used = panel.accounts[model]
@@ -67,6 +69,7 @@ def coverage(scorer: Scorer, model: str) -> Iterator[Coverage]:
         rows_read=read,
         rows_used=used,
         rows_unused=read - used,
+        filled_share=0.0 if (filled := panel.predictions[model].filled) is None else float(filled.mean()),
     )
 
 

@@ -1,0 +1,130 @@
+"""Generators' mean ratings, or their Bradley–Terry strengths, with the covariance of their errors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.special import expit
+
+from tastebook.core.arrays import Floats, Ints
+from tastebook.core.study import MIN_UNITS, Over
+from tastebook.stats.estimate import between_runs, satterthwaite
+from tastebook.stats.holm import holm
+from tastebook.stats.inference import Contrast, t_test
+from tastebook.stats.layout import Layout
+from tastebook.stats.means import effective_df
+
+
+@dataclass(frozen=True, eq=False)
+class Standings:
+    """`covariances` has one matrix for each sampled factor, and with two of them a third for their cells.
+
+    `bounded` is false where a generator never loses or never wins. One tie is then added to each comparison that was
+    made, which keeps the order but gives the values no meaning.
+    """
+
+    values: Floats
+    n: Ints
+    covariances: Sequence[Floats] = ()
+    df: float = np.inf
+    bounded: bool = True
+    runs: Floats = field(default_factory=lambda: np.empty((0, 0)))
+
+    def contrast(self, weights: Floats, confidence_level: float) -> Contrast:
+        value, parts = float(weights @ self.values), [float(weights @ one @ weights) for one in self.covariances]
+        if not parts or np.isnan(parts).any():
+            return Contrast(value)
+        data = max(0, *parts[:2], sum(parts[:2]) - sum(parts[2:])), self.df
+        runs = between_runs(self.runs @ weights if len(self.runs) else np.empty(0))
+        return t_test(value, data[0] + runs[0], satterthwaite(data, runs) if runs[0] else self.df, confidence_level)
+
+    @cached_property
+    def p_values(self) -> Floats:
+        """For each two generators, Holm-corrected over all pairs."""
+        unit, found = np.eye(len(self.values)), np.ones((len(self.values),) * 2)
+        pairs = list(combinations(range(len(unit)), 2))
+        for (i, j), p in zip(
+            pairs, holm([self.contrast(unit[i] - unit[j], 0.95).p_value for i, j in pairs]), strict=True
+        ):
+            found[i, j] = found[j, i] = p
+        return found
+
+    def beats(self, alpha: float) -> np.ndarray:
+        """Whether the row's generator is significantly ahead of the column's."""
+        return (self.p_values < alpha) & (self.values[:, None] > self.values)
+
+
+def mean_standings(values: Floats, generator: Ints, cluster: Ints, size: int, intervals: bool) -> Standings:
+    """From one value an image, with a jackknife over clusters."""
+    n = np.bincount(generator, minlength=size)
+    means = np.bincount(generator, values, size) / n
+    cluster = np.unique(cluster, return_inverse=True)[1]
+    shape = cluster.max() + 1, size
+    sums, counts = (
+        sparse.coo_array((cells, (cluster, generator)), shape).toarray()
+        for cells in (values - means[generator], np.ones(len(values)))
+    )
+    spread = np.count_nonzero(counts, axis=0)
+    if not intervals or spread.min() < MIN_UNITS:
+        return Standings(means, n)
+    terms = sums / (n - counts) * np.sqrt((spread - 1) / spread)
+    return Standings(means, n, [np.einsum("ci,cj->ij", terms, terms)], min(map(effective_df, counts.T)))
+
+
+def _fit(wins: Floats) -> tuple[Floats, Floats]:
+    """Newton's method. Return log-strengths that sum to 0, and the inverse of their information."""
+    games, strength = wins + wins.T, np.zeros(len(wins))
+    for _ in range(200):
+        p = expit(strength[:, None] - strength)
+        inverse = np.linalg.pinv(np.diag((weight := games * p * (1 - p)).sum(axis=1)) - weight, 1e-12, hermitian=True)
+        strength += (step := inverse @ (wins - games * p).sum(axis=1)) / max(1, np.abs(step).max())
+        if np.abs(step).max() < 1e-10:
+            break
+    return strength - strength.mean(), inverse
+
+
+def strength_standings(a: Ints, b: Ints, won: Floats, layout: Layout, size: int, over: Over | None) -> Standings | None:
+    """`won` is side a's share of each vote. None where the comparisons do not connect the generators."""
+    tallies = sum(
+        np.bincount(one * size + other, share, size * size) for one, other, share in ((a, b, won), (b, a, 1 - won))
+    )
+    wins = np.reshape(tallies, (size, size)).astype(float)
+    if connected_components(wins, connection="weak")[0] > 1:
+        return None
+    bounded = connected_components(wins, connection="strong")[0] == 1
+    strength, inverse = _fit(wins if bounded else wins + 0.5 * (wins + wins.T > 0))
+    found = Standings(strength, (wins + wins.T).sum(axis=1).round().astype(np.int64), bounded=bounded)
+    if not over:
+        return found
+    groups = {"clusters": [layout.cluster], "users": [layout.user], "two-way": [layout.user, layout.cluster]}
+    factors, residual, covariances = (
+        groups[over if layout.users > 1 else "clusters"],
+        won - expit(strength[a] - strength[b]),
+        [],
+    )
+    if min(np.count_nonzero(np.bincount(codes)) for codes in factors) < MIN_UNITS:
+        return found
+    cells = (
+        [np.repeat(np.arange(len(layout.cell_starts) - 1), np.diff(layout.cell_starts))] if len(factors) == 2 else []
+    )
+    votes = sparse.csr_array(
+        (
+            np.stack([residual, -residual], axis=1).ravel(),
+            np.stack([a, b], axis=1).ravel(),
+            np.arange(0, 2 * len(a) + 1, 2),
+        ),
+        (len(a), size),
+    )
+    for codes in [*factors, *cells]:
+        sizes = np.bincount(codes)
+        used = np.count_nonzero(sizes)
+        scale = np.sqrt((used - 1) / used) * len(a) / (len(a) - sizes)  # as a jackknife would
+        scores = sparse.csc_array((scale[codes], codes, np.arange(len(a) + 1))).tocsr() @ votes
+        covariances.append(inverse @ (scores.T @ scores).toarray() @ inverse)
+    return replace(
+        found, covariances=covariances, df=min(effective_df(np.bincount(codes).astype(float)) for codes in factors)
+    )

@@ -1,0 +1,141 @@
+"""Judges' habits, and the calibration of probabilities."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from tastebook.core.arrays import Floats, Ints
+from tastebook.core.columns import TIE, UNREADABLE, A, Value
+from tastebook.engine.declare import table
+from tastebook.engine.pair_scorer import PairScorer
+from tastebook.stats import means
+from tastebook.stats.estimate import Estimate, Scale
+from tastebook.stats.inference import Contrast
+
+_BINS, _SUREST = 10, 1 - 1e-15
+
+
+class Habits(NamedTuple):
+    unreadable_share: float
+    tie_share: float
+    first_share: float
+    consistency: float
+    filled_share: float
+    n: int
+
+
+@table("judges", rows=Habits, sees="model", publish="whole", kind="pairs")
+def judges(scorer: PairScorer, model: str) -> Iterator[Habits]:
+    """For each model that gives verdicts, or was asked in both orders: shares of its `n` answers.
+
+    `first_share` is among those that take a side, and `consistency` among the pairs that were asked both ways.
+    """
+    prediction = scorer.panel.predictions[model]
+    if not prediction.verdicts and prediction.orders is None:
+        return
+    answers = [scorer.answers(model, *one) for one in chain(*scorer.passes(model))]
+    choices, asked = np.hstack([one.choices for one in answers]), np.hstack([one.shares for one in answers]) > 0
+    first, both = choices == np.arange(len(choices))[:, None], asked.sum(axis=0) == 2
+    alike = (choices[0] == choices[-1]) & (choices[0] != UNREADABLE)
+    shares = (
+        (choices == UNREADABLE)[asked],
+        ((choices >= TIE) & (choices != UNREADABLE))[asked],
+        first[asked & (choices < TIE)],
+        alike[both],
+    )
+    filled = 0.0 if prediction.filled is None else float(prediction.filled.mean())
+    yield Habits._make([*(float(one.mean()) if len(one) else np.nan for one in shares), filled, int(asked.sum())])
+
+
+def _confidence(p: Floats, won: Floats) -> tuple[Floats, Floats, Ints]:
+    """How sure the model is of the side that it favours, whether that side won, and the bin of the first."""
+    sure = np.maximum(p, 1 - p)
+    return sure, np.where(p == 0.5, 0.5, (p > 0.5) == won), np.minimum(sure * _BINS, _BINS - 1).astype(np.int64)
+
+
+def _calibration_errors(p: Floats, won: Floats) -> Floats:
+    """Each pair's part in the calibration error: its miss, signed as its bin's are on the whole."""
+    sure, right, place = _confidence(p, won)
+    return np.sign(np.bincount(place, sure - right))[place] * (sure - right)
+
+
+_LOSSES: dict[str, Callable[[Floats, Floats], Floats]] = {
+    "brier": lambda p, won: (p - won) ** 2,
+    "log_loss": lambda p, won: -np.log1p(-np.minimum(np.abs(p - won), _SUREST)),
+    "ece": _calibration_errors,
+}
+
+
+def _mean(scorer: PairScorer, model: str, function: Callable[[Floats, Floats], Floats], scale: Scale) -> Estimate:
+    """Average a function of side a's probability and of whether it won, over decisive pairs. NaN is not counted."""
+
+    def estimate(run: int, draw: int) -> Estimate:
+        p, label = scorer.probabilities(model, run, draw), scorer.draws[draw][1]["label"]
+        assert p is not None
+        values = np.full(len(label), np.nan)
+        values[label < TIE] = function(p[label < TIE], (label[label < TIE] == A) * 1.0)
+        return means.mean(np.nan_to_num(values), np.isfinite(values) * 1.0, scorer.layouts[draw], scorer.over, scale)
+
+    return scorer.across(model, estimate)
+
+
+def _has_probabilities(scorer: PairScorer, model: str) -> bool:
+    return all(scorer.probabilities(model, *one) is not None for one in chain(*scorer.passes(model)))
+
+
+class Calibration(NamedTuple):
+    statistic: str
+    value: Value
+
+
+@table("calibration", rows=Calibration, sees="model", publish="whole", kind="pairs")
+def calibration(scorer: PairScorer, model: str) -> Iterator[Calibration]:
+    """Brier score, log loss and calibration error on decisive pairs. The last is biased up, and its interval rough."""
+    for name, loss in _LOSSES.items() if _has_probabilities(scorer, model) else ():
+        found = scorer.value(_mean(scorer, model, loss, "plain" if name == "ece" else "positive"))
+        yield Calibration(name, found._replace(ci_low=float(np.maximum(found.ci_low, 0))))
+
+
+class Difference(NamedTuple):
+    statistic: str
+    contrast: Contrast
+
+
+@table(
+    "calibration_comparisons",
+    rows=Difference,
+    sees="pair",
+    publish="whole",
+    kind="pairs",
+    holm=["dataset", "split", "statistic"],
+)
+def calibration_comparisons(scorer: PairScorer, model_a: str, model_b: str) -> Iterator[Difference]:
+    """Paired tests of Brier score and log loss. `difference` is a − b, and lower is better."""
+    for name in (
+        ("brier", "log_loss") if _has_probabilities(scorer, model_a) and _has_probabilities(scorer, model_b) else ()
+    ):
+        yield Difference(
+            name, scorer.compare(*(_mean(scorer, model, _LOSSES[name], "plain") for model in (model_a, model_b)))
+        )
+
+
+class Reliability(NamedTuple):
+    confidence: float
+    value: Value
+
+
+@table("reliability", rows=Reliability, sees="model", publish="whole", kind="pairs")
+def reliability(scorer: PairScorer, model: str) -> Iterator[Reliability]:
+    """How often the favoured side won, in each tenth of the model's confidence in it."""
+
+    def in_bin(which: int, place: int, p: Floats, won: Floats) -> Floats:
+        found = _confidence(p, won)
+        return np.where(found[2] == place, found[which], np.nan)
+
+    for place in range(_BINS // 2, _BINS) if _has_probabilities(scorer, model) else ():
+        sure, right = (_mean(scorer, model, partial(in_bin, which, place), "proportion") for which in (0, 1))
+        if right.n:
+            yield Reliability(sure.value, scorer.value(right))

@@ -1,0 +1,1 @@
+"""How does each model do over many benchmarks?"""
