@@ -19,6 +19,9 @@ CLAIMS = {
     "regression": r"differs by",
     "personalisation": r"Knowing the user",
     "kshot": r"\(significant|on, it is significantly ahead",
+    "selection": r"than those of [1-9]",
+    "generator_agreement": r"Significantly against",
+    "suites": r"adjusted p (<|= 0\.0[0-4])",
     "drops": r"It is significant",
     "findings": r"looks reversed|ranking flips|repeat the human",
 }
@@ -30,7 +33,8 @@ def null_study(seed):
     for name, split in {"home": "test_seen", "away": "test_unseen"}.items():
         world = ratings(users=44, items=60, seed=rng.integers(1 << 30), keep=0.6)
         user, item = (world[key].str[1:].astype(int) for key in ("user_id", "item_id"))
-        datasets[name] = {"ratings": gold_of(world).assign(split=split, team=user % 2, style=item % 2)}
+        kinds = {"prompt_id": item // 2, "generator": item % 2} if name == "home" else {"style": item % 2}
+        datasets[name] = {"ratings": gold_of(world).assign(split=split, team=user % 2, **kinds)}
 
         def trained(world=world, user=user, item=item):
             score = world["quality"] + rng.normal(size=60)[item] + rng.normal(size=44)[user]
@@ -42,7 +46,7 @@ def null_study(seed):
         for model, table in tables.items():
             models[model]["predictions"][name] = table
     models["c"]["trained_on"] = "home"
-    return tastebook.load({"datasets": datasets, "models": models, "margin": 0.005})
+    return tastebook.load({"datasets": datasets, "models": models, "margin": 0.005, "suites": {"both": list(datasets)}})
 
 
 def test_claims_are_rare_where_nothing_is_planted():
@@ -50,7 +54,7 @@ def test_claims_are_rare_where_nothing_is_planted():
     for seed in range(STUDIES):
         view = null_study(seed).view()
         for name, form in describes.known:
-            for scope in [view] if name in ("drops", "findings") else view.places():
+            for scope in [view] if name in ("drops", "findings", "suites") else view.places():
                 if (name, form) != ("agreement", "") or not seed:  # which is slow, and claims nothing
                     said = scope.describe(scope.table(name), form)
                     spoken[name] += bool(said) and not form

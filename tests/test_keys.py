@@ -91,7 +91,10 @@ def test_rows_that_a_column_tells_apart_are_not_merged():
     with pytest.raises(InputError, match='"kind" tells apart'):
         evaluate(both := rated.assign(prediction=1.0), {"m": both})
     for harmless in ("Session", "testWave", "comment"):
-        assert "repeated_ratings" in codes(evaluate(LONG.rename(columns={"question": harmless})))
+        named = LONG.rename(columns={"question": harmless})
+        assert "repeated_ratings" in codes(evaluate(named.replace({"appeal": "early", "quality": "late"})))
+        with pytest.raises(InputError, match="tells apart"):  # whatever its name, it holds questions
+            evaluate(named)
 
 
 def test_files_that_tell_rows_apart_need_a_placeholder(tmp_path):

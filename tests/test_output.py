@@ -162,20 +162,16 @@ def test_a_cached_run_equals_a_clean_one_even_if_the_cache_is_damaged(tmp_path):
 
 
 def test_only_a_new_or_changed_model_is_computed(tmp_path, monkeypatch):
-    before, computed, score = (
-        all_tables(odd_study(tmp_path, "ab"), tmp_path / "cache")["metrics"],
-        [],
-        RatingScorer._score,
-    )
+    before, computed = all_tables(odd_study(tmp_path, "ab"), tmp_path / "cache")["spread"], []
+    score = RatingScorer._score
     monkeypatch.setattr(RatingScorer, "_score", lambda scorer, model: computed.append(model) or score(scorer, model))
     study = odd_study(tmp_path, "abc")
-    after = tastebook.load(study, cache=tmp_path / "cache").metrics
+    after = tastebook.load(study, cache=tmp_path / "cache").spread
     pd.testing.assert_frame_equal(after[: len(before)], before, check_exact=True)
-    pd.testing.assert_frame_equal(after, tastebook.load(study).metrics, check_exact=True)
+    pd.testing.assert_frame_equal(after, tastebook.load(study).spread, check_exact=True)
     global_model(ratings(users=25)).to_csv(tmp_path / "m0.csv")
-    assert not select(tastebook.load(study, cache=tmp_path / "cache").metrics, model="a").equals(
-        select(before, model="a")
-    )
+    changed = tastebook.load(study, cache=tmp_path / "cache").spread
+    assert not select(changed, model="a").equals(select(before, model="a"))
     assert computed == ["c", *"abc", "a"]
 
 

@@ -23,6 +23,18 @@ def released(tmp_path_factory):
     return old, new
 
 
+def without_corrections(table, name):
+    """That release's personalisation gain was biased, and its few-shot intervals were too narrow."""
+    if name == "personalisation":
+        return table.drop(columns=["gain", "shared_value", "ci_low", "ci_high", "p_value"])
+    few_shot = table.filter(regex="^model").eq("gaussian").any(axis=1)
+    for column in table.filter(regex="^(ci_|gain_|p_value)"):
+        table = table.assign(**{column: table[column].mask(few_shot & (table["split"] == "test_unseen"))})
+    if name in ("comparisons", "kshot"):  # which Holm's correction passes on to the family
+        table = table.assign(p_adjusted=table["p_adjusted"].mask(table["split"] == "test_unseen"))
+    return table
+
+
 def test_its_study_and_folder_give_the_same_files_and_numbers(released):
     old, new = released
     assert set(snapshot(new / "out")) >= {*json.loads((old / "out/manifest.json").read_text("utf-8"))["files"]}
@@ -32,7 +44,8 @@ def test_its_study_and_folder_give_the_same_files_and_numbers(released):
             before, after = before[["code"]], after[after["code"].isin(before["code"])].reset_index(drop=True)
         if path.stem == "agreement":  # and rows for all splits together
             after = after.merge(before[["dataset", "split"]].drop_duplicates())
-        pd.testing.assert_frame_equal(after[before.columns], before, rtol=1e-7, obj=path.name)
+        before, after = (without_corrections(table[before.columns], path.stem) for table in (before, after))
+        pd.testing.assert_frame_equal(after, before, rtol=1e-7, obj=path.name)
     assert "From an earlier release." in (new / "out/html/mine.html").read_text("utf-8")
 
 

@@ -288,4 +288,6 @@ class View(Scope):
                     yield f"{view.title}. {said}" if verb is describes and len(parts) > 1 else said
 
     def _own(self, table: pd.DataFrame) -> pd.DataFrame:
-        return where(table, dataset=self.dataset.name, **({"split": self.split} if self.split else {}))
+        return where(
+            table, dataset=self.dataset.name, **({"split": self.split} if self.split and "split" in table else {})
+        )

@@ -160,7 +160,7 @@ class Columns:
         if not (lacking := [role for role in roles if role not in self.roles and role not in self.several]):
             return
         table, own = self.table, [column for column in self.table.columns if column not in self.table.given]
-        first = f"{own[0]}{table.frame[own[0]].iloc[0]}" if len(own) == 1 else ""
+        first = f"{'' if table.headless else own[0]}{table.frame[own[0]].iloc[0]}" if len(own) == 1 else ""
         if mark := re.search(r"[=:~^#@!&]| (?=[-\d.]+$)", first):
             name = mark[0].strip() or "space"
             hint = f"If {name} stands between its cells, give {self.option('separator', name)}."
