@@ -3,11 +3,12 @@ root: notebooks/summary
 parts:
   - caption: Results
     chapters:
-      - file: notebooks/data
+      - file: notebooks/changes
       - file: notebooks/leaderboard
       - file: notebooks/pairwise
       - file: notebooks/selection
       - file: notebooks/significance
+      - file: notebooks/gallery
   - caption: People
     chapters:
       - file: notebooks/subgroups
@@ -20,6 +21,7 @@ parts:
       - file: notebooks/generalisation
       - file: notebooks/diagnostics
       - file: notebooks/audit
+      - file: notebooks/data
       - file: notebooks/provenance
   - caption: Background
     chapters:

@@ -2,6 +2,24 @@
 version: 1
 title: tastebook demo on simulated data
 simulated: true
+focus: personal_taste
+gallery: true  # the pictures are drawn from each image's simulated features
+
+labels:
+  simulated_ratings: Ratings
+  simulated_pairs: Pairs
+  simulated_arena: Arena
+  simulated_votes: all votes
+  test_seen: seen users
+  test_unseen: new users
+  val_seen: seen users (validation)
+  val_unseen: new users (validation)
+  art_experience: art experience
+  generator:
+    quick_sketcher: Quick sketcher
+    careful_painter: Careful painter
+    bold_colourist: Bold colourist
+    tuned_for_vivid: Tuned for vivid
 
 datasets:
   simulated_ratings:
@@ -24,30 +42,44 @@ datasets:
     credit: Simulated anonymous votes on other images.
 
 models:
-  personal_taste:  # learns each user, but fails those aged 55 and over
+  personal_taste:
+    label: Personal
+    description: Learns each user, but fails those aged 55 and over.
     predictions: {simulated_ratings: personal_taste.parquet}
-  demographics_only:  # knows the taste of a user's group, and nothing of the user
+  demographics_only:
+    label: Demographic
+    description: Knows the taste of a user's group, and nothing of the user.
     predictions: {simulated_ratings: demographics_only.parquet}
-  crowd_taste:  # predicts what people like on average
+  crowd_taste:
+    label: Average
+    description: Predicts what people like on average.
     logits: true
     predictions:
       simulated_ratings: crowd_taste.csv
       simulated_pairs: crowd_taste_pairs.csv
       simulated_arena: crowd_taste_arena.csv
-  likes_vivid:  # overrates vivid images, and one generator was tuned to please it
+  likes_vivid:
+    label: Vivid
+    description: Overrates vivid images, and one generator was tuned to please it.
     predictions:
       simulated_ratings: likes_vivid.csv
       simulated_pairs: likes_vivid_pairs.csv
       simulated_arena: likes_vivid_arena.csv
-  good_only_at_home:  # good only on the pairs of the data set that it was trained on
+  good_only_at_home:
+    label: Specialist
+    description: Good only on the pairs of the data set that it was trained on.
     trained_on: [simulated_pairs]
     predictions:
       simulated_pairs: good_only_at_home_pairs.csv
       simulated_arena: good_only_at_home_arena.csv
-  first_place_judge:  # gives verdicts, and leans toward the image shown first
+  first_place_judge:
+    label: Judge
+    description: Gives verdicts, and leans toward the image shown first.
     predictions:
       simulated_pairs: first_place_judge_pairs.csv
       simulated_arena: first_place_judge_arena.csv
+  ridge:
+    label: Ridge
 
 # The test images are not in train, so consensus and gaussian would report that they cannot run.
 baselines: [ridge]
@@ -61,3 +93,6 @@ tables:
     models: [crowd_taste, demographics_only, personal_taste]
     reference: crowd_taste
     datasets: [simulated_ratings]
+    levels: [user]
+    sd: true
+    difference: true

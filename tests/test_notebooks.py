@@ -163,4 +163,10 @@ def test_a_notebook_uses_public_names_only(path):
             if node.value.id == "tastebook":
                 assert node.attr in tastebook.__all__
             elif node.value.id in ("view", "place", "data"):
-                assert f"### View.{node.attr}\n" in page or node.attr in ("title", "models", "further")
+                assert f"### View.{node.attr}\n" in page or node.attr in (
+                    "title",
+                    "models",
+                    "key",
+                    "has_focus",
+                    "further",
+                )

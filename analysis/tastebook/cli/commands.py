@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, Exit, Option, Typer
 
 from tastebook.cli.flags import Inputs, Many, with_inputs
 from tastebook.core.errors import InputError, Problems, count, known_names, suggest
@@ -26,17 +26,40 @@ _CHANGES_ROWS = ("missing_predictions", "query_rows", "baseline_not_run")
 
 @app.command()
 @with_inputs
-def build(inputs: Inputs, output: Folder = Path("_build/report"), reuse: Reuse = False) -> None:
+def build(
+    inputs: Inputs,
+    output: Folder = Path("_build/report"),
+    reuse: Reuse = False,
+    since: Annotated[Path | None, Option(metavar="DIR", help="Add a chapter on what changed since that book.")] = None,
+) -> None:
     """Build a study's book. With no study, build the simulated demo."""
     from tastebook.cli import terminal
     from tastebook.cli.session import open_study
     from tastebook.report.build import build_book
 
     with open_study(inputs, output, "manifest.json", reuse=reuse) as (results, folder):
-        build_book(results, folder, terminal.track, terminal.say)
+        moved = build_book(results, folder, terminal.track, terminal.say, since)
         findings = results.findings
     terminal.print_findings(findings[(findings["severity"] == "serious") | findings["code"].isin(_CHANGES_ROWS)])
-    print(f"The book is at {output / 'html' / 'index.html'}")
+    print(*moved, f"The book is at {output / 'html' / 'index.html'}", sep="\n")
+
+
+@app.command()
+def diff(
+    old: Annotated[Path, Argument(metavar="OLD", help="A folder that build or figures wrote.")],
+    new: Annotated[Path, Argument(metavar="NEW", help="A later one.")],
+    as_json: Annotated[bool, Option("--json", help="Print the tables as JSON, and nothing else.")] = False,
+    fail: Annotated[bool, Option("--fail-on-drop", help="Exit with 1 if a model got significantly worse.")] = False,
+) -> None:
+    """Say what changed between two books, and test each model's new predictions against its old ones."""
+    from tastebook.render.text import to_records
+    from tastebook.report.history import diff_folders
+
+    found = diff_folders(old, new)
+    tables = {name: to_records(table) for name, table in found._asdict().items()}
+    print(json.dumps(tables, allow_nan=False) if as_json else "\n".join(found.lines))
+    if fail and found.changes["dropped"].any():
+        raise Exit(1)
 
 
 @app.command()
@@ -60,7 +83,9 @@ def figures(
         results.shown, results.keep_order = choose_models(results.info.models, model or [], colour or []), bool(model)
         build_figures(results, PRESETS[preset], folder, terminal.track)
         terminal.print_findings(results.findings.query("severity != 'note'"))
-    print(f"Figures are in {output / 'figures'}, and tables in {output / 'tables'}")
+    print(
+        f"Figures are in {output / 'figures'}, and tables in {output / 'tables'}. {output / 'main.tex'} has them all."
+    )
 
 
 @app.command("eval")
@@ -253,10 +278,13 @@ def example(
     source: Annotated[
         Path | None, Option("--from", metavar="FOLDER", help="Take the upstream files from here.")
     ] = None,
+    images: Annotated[
+        bool, Option("--images", help="Also fetch its images, for the gallery. For avt: 202 MB.")
+    ] = False,
 ) -> None:
     """Download and convert a real data set, and write its study file."""
     from tastebook.cli.terminal import say, track
     from tastebook.examples.real import write_example
 
-    study = write_example(name, folder, source, track, say)
+    study = write_example(name, folder, source, track, say, images=images)
     print(f"Wrote {study}. Build its book with: tastebook build {shlex.quote(str(study))}")

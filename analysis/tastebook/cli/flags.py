@@ -21,7 +21,7 @@ def _flag(name: str, metavar: str, text: str) -> Any:
 
 
 Many = list[str] | None
-_FOR_PREDICTIONS = ("score", "score_a", "score_b", "model", "run", "k", "draw", "order")
+_FOR_PREDICTIONS = ("score", "score_a", "score_b", "model", "run", "k", "draw", "step", "order")
 _LISTS = ("attributes", "ignore", "header", "skip_rows", "missing_values")
 
 
@@ -38,6 +38,8 @@ class Inputs:
     no_intervals: Annotated[bool, Option("--no-intervals", help="Skip intervals and tests.")] = False
     uncertainty: Annotated[str | None, _flag("--uncertainty", "two-way|users", "What counts as sampled.")] = None
     reference: Annotated[str | None, _flag("--reference", "NAME", "The model that others are tested against.")] = None
+    focus: Annotated[str | None, _flag("--focus", "NAME", "Your model, which is always drawn and spoken of.")] = None
+    gallery: Annotated[bool, Option("--gallery", help="Publish thumbnails and prompts.")] = False
     seed: Annotated[int | None, _flag("--seed", "N", "The seed of the k-shot episodes, or of a split.")] = None
     baseline: Annotated[Many, _flag("--baseline", "NAME", "Add consensus, gaussian or ridge.")] = None
     metric: Annotated[Many, _flag("--metric", "NAME", "Add rmse, mae or another metric, or module:object.")] = None
@@ -108,6 +110,8 @@ class Inputs:
                 "intervals": False if self.no_intervals else None,
                 "uncertainty": self.uncertainty,
                 "reference": self.reference,
+                "focus": self.focus,
+                "gallery": self.gallery or None,
                 "seed": self.seed,
             },
             target=self.dataset,

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, get_args
 
 SROCC, ACCURACY, TIE_CALIBRATED = "srocc", "pairwise_accuracy", "tie_calibrated_accuracy"
 MODEL_COLUMNS = ("model", "model_a", "model_b")
+CROSS = " × "
 LEVELS = ("user", "population", "pooled", "prompt", "pair")
 
 TieRule = Literal["decisive", "half", "strict", "pickapic", "exact", "hpd"]

@@ -1,11 +1,11 @@
 """A study as every layer sees it: its settings, and what it says about its models and data sets."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from tastebook.core.columns import ACCURACY, SROCC, Measure, TieRule
+from tastebook.core.columns import ACCURACY, CROSS, SROCC, Measure, TieRule
 from tastebook.core.metric import Metric
 
 Uncertainty = Literal["two-way", "users"]
@@ -65,6 +65,7 @@ class ModelInfo:
     colour: str | None = None
     lower_is_better: bool = False
     trained_on: tuple[str, ...] = ()
+    description: str = ""
 
 
 @dataclass(frozen=True)
@@ -147,6 +148,12 @@ class NamedTable:
     reference: str | None
     datasets: tuple[str, ...]
     caption: str
+    splits: tuple[str, ...] = ()
+    levels: tuple[str, ...] = ()
+    metrics: tuple[str, ...] = ()
+    attributes: tuple[str, ...] = ()
+    sd: bool = False
+    difference: bool = False
 
 
 @dataclass(frozen=True)
@@ -185,3 +192,19 @@ class StudyInfo:
     metrics: tuple[Metric, ...] = ()
     """Those that the study asks for, beyond the compiled four."""
     acknowledged: tuple[Acknowledged, ...] = ()
+    focus: str | None = None
+    gallery: bool = False
+    labels: Mapping[tuple[str | None, str], str] = field(default_factory=dict)
+    """Display names, by the attribute that a name is a group of, if any, and the name."""
+
+    def label(self, name: str, attribute: str | None = None) -> str:
+        """The display name of a data set, a split, an attribute or a group."""
+        if found := self.labels.get((attribute, name)) or self.labels.get((None, name)):
+            return found
+        for one in self.datasets:
+            if one.name == name and one.family and one.dimension:
+                return f"{self.label(one.family)}/{self.label(one.dimension)}"
+        parts, wholes = name.split(CROSS), attribute.split(CROSS) if attribute else []
+        if len(parts) > 1:
+            return CROSS.join(map(self.label, parts, wholes if len(wholes) == len(parts) else [None] * len(parts)))
+        return name

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from tastebook.core.columns import LEVELS, MODEL_COLUMNS, TIE_RULES
+from tastebook.core.columns import CROSS, LEVELS, MODEL_COLUMNS, TIE_RULES
 from tastebook.core.data import ALL
 from tastebook.core.errors import InputError, as_list, known_names, suggest
 from tastebook.core.findings import SEVERITIES
@@ -16,7 +16,6 @@ from tastebook.core.study import dataset_names
 from tastebook.engine.declare import Declared
 from tastebook.engine.units import Engine
 from tastebook.stats.metrics import COMPILED, Metrics, resolve
-from tastebook.study.attributes import CROSS
 
 
 class Request(NamedTuple):

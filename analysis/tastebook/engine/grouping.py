@@ -7,12 +7,13 @@ from functools import cached_property
 import numpy as np
 
 from tastebook.core.arrays import Bools, Floats, count_distinct
+from tastebook.core.columns import CROSS
 from tastebook.core.data import Attribute, Rows
 from tastebook.core.errors import count
 from tastebook.core.study import MIN_RATINGS
 from tastebook.engine.scoring import Scorer
 from tastebook.stats.disclosure import FEWEST, Ledger
-from tastebook.study.attributes import CROSS, intersect, rebanded
+from tastebook.study.attributes import intersect, rebanded
 
 By = str | Sequence[str | Sequence[str]] | None
 """An attribute, or a list of them. A list within the list is crossed."""

@@ -55,6 +55,8 @@ class Engine:
     """Lists the built-in tables and checks."""
     cache: Cache | None = None
     track: Track = quietly
+    given: dict[str, Sequence[Any]] = field(default_factory=dict)
+    """The rows of tables that do not follow from the panels, by name."""
     _scorers: dict[tuple[Panel, Metrics], Scorer] = field(default_factory=dict)
     _tables: dict[tuple[Declared, Metrics], pd.DataFrame] = field(default_factory=dict)
     _digests: dict[object, str] = field(default_factory=dict)
@@ -161,7 +163,7 @@ class Engine:
                 content.append(self._digest((panel, model), model, *own))
         return content
 
-    def _scorer(self, panel: Panel, metrics: Metrics) -> Scorer:
+    def scorer(self, panel: Panel, metrics: Metrics) -> Scorer:
         if panel.dataset.info.kind == "pairs":
             return self._scorers.setdefault((panel, COMPILED), PairScorer(panel, self.info.settings))
         return self._scorers.setdefault((panel, metrics), RatingScorer(panel, self.info.settings, metrics))
@@ -170,10 +172,10 @@ class Engine:
         seen: Sequence[object] = [unit.dataset]
         names: list[str] = [unit.dataset.name] if unit.dataset else []
         if unit.dataset is None:
-            seen = [[self._scorer(panel, metrics) for panel in self.panels], self.info.models]
+            seen = [[self.scorer(panel, metrics) for panel in self.panels], self.info.models]
         elif unit.panel:
             models = () if declared.sees == "panel" else unit.models
-            seen, names = [self._scorer(unit.panel, metrics), *models], [*names, unit.panel.split, *models]
+            seen, names = [self.scorer(unit.panel, metrics), *models], [*names, unit.panel.split, *models]
         place = dict(zip(PLACE_COLUMNS[declared.sees], names, strict=True))
         rows = list(declared.function(*seen, **arguments))
         if strays := [row for row in rows if not isinstance(row, declared.rows)]:

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from tastebook.examples.pictures import recipes
+
 _GENERATORS = ("quick_sketcher", "careful_painter", "tuned_for_vivid")
 _PER_PROMPT = 6
 
@@ -33,7 +35,9 @@ def _pairs(
     if home:
         pairs["user_id"] = [f"sim_voter_{i:02}" for i in user]
         pairs["split"] = np.where(prompt < prompts // 4, "validation", "test")
-        tables["pair_items.csv"] = pd.DataFrame({"item_id": ids, "generator": np.take(_GENERATORS, generator)})
+        tables["pair_items.csv"] = pd.DataFrame(
+            {"item_id": ids, "generator": np.take(_GENERATORS, generator), "image": recipes(quality, vividness)}
+        )
     scores = {
         "crowd_taste": quality + rng.normal(0, 0.8, images),
         "likes_vivid": quality + 0.9 * vividness,

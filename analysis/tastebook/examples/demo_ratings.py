@@ -8,6 +8,7 @@ import pandas as pd
 from tastebook.core.arrays import Floats
 from tastebook.core.episodes import draw_episodes
 from tastebook.core.study import Settings
+from tastebook.examples.pictures import recipes
 from tastebook.study.datasets import load_datasets
 from tastebook.study.schema import DatasetSpec, File
 from tastebook.study.table import Log
@@ -146,7 +147,7 @@ def simulate_ratings(rng: np.random.Generator, settings: Settings, planted: bool
     return {
         "ratings.parquet": pd.concat([ratings, again], ignore_index=True),
         "users.csv": world.users,
-        "items.csv": world.items,
+        "items.csv": world.items.assign(image=recipes(world.appeal / 0.43, world.vividness, *world.features.T[:3])),
         "embeddings.parquet": ids.assign(embedding=list(embeddings.astype(np.float32))),
         "crowd_taste.csv": crowd,
         "likes_vivid.csv": ids.assign(score=world.appeal + 0.4 * world.vividness),

@@ -15,8 +15,8 @@ UPSTREAM = "https://raw.githubusercontent.com"
 Pin = dict[str, str]
 
 
-def pins(name: str) -> list[Pin]:
-    with (template_folder() / "data" / "pins.csv").open(encoding="utf-8") as file:
+def pins(name: str, listed_in: str = "pins.csv") -> list[Pin]:
+    with (template_folder() / "data" / listed_in).open(encoding="utf-8") as file:
         return [pin for pin in csv.DictReader(file) if pin["example"] == name]
 
 
@@ -24,11 +24,10 @@ def _url(pin: Pin) -> str:
     return f"{UPSTREAM}/{pin['repository']}/{pin['commit']}/{pin['path']}"
 
 
-def _download(name: str, into: Path, folder: Path, track: Track) -> None:
+def _download(name: str, wanted: list[Pin], into: Path, folder: Path, track: Track) -> None:
     import pooch
 
     pooch.get_logger().setLevel(logging.WARNING)
-    wanted = pins(name)
     for pin in track(wanted, "Downloading", len(wanted)):
         target = into / pin["path"]
         try:
@@ -45,10 +44,10 @@ def _download(name: str, into: Path, folder: Path, track: Track) -> None:
             ) from None
 
 
-def _on_disk(name: str, source: Path, say: Callable[[str], None]) -> dict[str, Path]:
+def _on_disk(wanted: list[Pin], source: Path, say: Callable[[str], None]) -> dict[str, Path]:
     """Find each file at its upstream path, under `upstream`, or by its bare name if no other has that."""
-    found, lacking, names = {}, [], [Path(pin["path"]).name for pin in pins(name)]
-    for pin in pins(name):
+    found, lacking, names = {}, [], [Path(pin["path"]).name for pin in wanted]
+    for pin in wanted:
         places, bare = [source / pin["path"], source / "upstream" / pin["path"]], Path(pin["path"]).name
         places += [source / bare] if names.count(bare) == 1 else []
         if (path := next((place for place in places if place.is_file()), None)) is None:
@@ -62,19 +61,38 @@ def _on_disk(name: str, source: Path, say: Callable[[str], None]) -> dict[str, P
     return found
 
 
-def write_example(name: str, folder: Path, source: Path | None, track: Track, say: Callable[[str], None]) -> Path:
+def _pictures(wanted: list[Pin], source: Path) -> dict[str, bytes]:
+    """Find each image at its upstream path, or as a copy named GENERATOR_NAME.jpg."""
+    found = {}
+    for path in (Path(pin["path"]) for pin in wanted):
+        places = [source / path, source / "images" / f"{path.parent.name}_{path.stem}.jpg"]
+        if (file := next(filter(Path.is_file, places), None)) is None:
+            raise InputError(f"{places[0]}: no such file. Add the images, or leave out --images.")
+        found[path.with_suffix(file.suffix).as_posix()] = file.read_bytes()
+    return found
+
+
+def write_example(
+    name: str, folder: Path, source: Path | None, track: Track, say: Callable[[str], None], *, images: bool = False
+) -> Path:
     """Return the study file."""
     if name not in CONVERTERS:
         raise InputError(f'There is no example "{name}". {suggest(name, CONVERTERS)}')
+    pictures = pins(name, "image_pins.csv") if images else []
+    if images and not pictures:
+        raise InputError(f"The {name} example has no images to fetch; avt has. Leave out --images.")
     with tempfile.TemporaryDirectory() as downloads:
         if source is None:
-            _download(name, source := Path(downloads), folder, track)
-        files = _on_disk(name, source, say)
+            _download(name, [*pins(name), *pictures], source := Path(downloads), folder, track)
+        files, contents = _on_disk(pins(name), source, say), _pictures(pictures, source)
         try:
             tables = CONVERTERS[name](files)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise InputError(f"{source}: a file is not as upstream has it ({error!r}). Get the files again.") from None
-    contents = {file: table.to_csv(index=False, lineterminator="\n").encode() for file, table in tables.items()}
+    contents |= {file: table.to_csv(index=False, lineterminator="\n").encode() for file, table in tables.items()}
     contents["study.yml"] = (template_folder() / "data" / f"{name}.yml").read_bytes()
+    if images:
+        study = contents["study.yml"].replace(b"\ndatasets:", b"gallery: true\n\ndatasets:", 1)
+        contents["study.yml"] = study.replace(b"    items: items.csv\n", b"    items: items.csv\n    images: images\n")
     write_new({folder / file: content for file, content in contents.items()})
     return folder / "study.yml"

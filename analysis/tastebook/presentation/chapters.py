@@ -18,4 +18,6 @@ def __getattr__(chapter: str) -> SimpleNamespace:
     if not (path := template_folder() / "notebooks" / f"{chapter}.ipynb").is_file():
         raise AttributeError(f"There is no chapter {chapter!r}")
     cells = {cell.id: cell.source for cell in read_notebook(path).cells}
+    if chapter == "summary":
+        cells["gaps"] = 'show(view.describe(view.table("subgroups", validation=False), "clearest"))'
     return SimpleNamespace(**{name: partial(_run, cells, name) for name in cells})

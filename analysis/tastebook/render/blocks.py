@@ -1,6 +1,6 @@
 """What a chapter is made of. All text in a block is plain; each renderer escapes it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -24,6 +24,8 @@ class Cell:
     detail: str = ""
     bold: bool = False
     mark: str = ""
+    after: str = ""
+    """Follows the value on its line, as a standard deviation does."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class Grid:
     text_columns: int = 1
     folded: str = ""
     """If given, the book folds the table away under these words."""
+
+    @property
+    def full_header(self) -> list[str]:
+        above = [text for text, width in self.spans for _ in range(width)] or [""] * len(self.header)
+        return [f"{span}: {text}" if span else text for span, text in zip(above, self.header, strict=True)]
 
     @property
     def cells(self) -> list[list[Cell]]:
@@ -55,5 +62,23 @@ class Downloads:
     tables: Sequence[tuple[str, str]]
 
 
-Block = Heading | Text | Grid | Notices | Downloads
+@dataclass(frozen=True)
+class Picture:
+    """One image or a pair, each a JPEG thumbnail or None if it was not found."""
+
+    images: Sequence[bytes | None]
+    note: str
+    prompt: str
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Rows of pictures under their titles. `table` is what they were made from."""
+
+    strips: Mapping[str, Sequence[Picture]]
+    caption: str
+    table: pd.DataFrame
+
+
+Block = Heading | Text | Grid | Notices | Downloads | Sheet
 Blocks = Iterator[Block]

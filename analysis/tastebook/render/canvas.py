@@ -1,35 +1,35 @@
 """Give a figure its final size, and save it."""
 
 import io
+import logging
 from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
 import matplotlib
 import pandas as pd
-from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from tastebook.render.presets import Preset
+from tastebook.render.fonts import families
+from tastebook.render.presets import TALLEST, Preset
 
 DRAWN: WeakKeyDictionary[Axes, pd.DataFrame] = WeakKeyDictionary()
 """The rows that a plot function drew, which become the figure's CSV file."""
 _OURS: WeakSet[Axes] = WeakSet()
 _PAD = 3.0
-_FALLBACK_FONTS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Arial Unicode MS", "Microsoft YaHei", "Droid Sans Fallback")
 _UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
 
 def use(preset: Preset) -> None:
     """Set matplotlib's defaults to the preset's, so that a notebook's own figures match the others."""
-    installed = set(font_manager.get_font_names())
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # a fallback font may have no bold
     matplotlib.rcdefaults()
     matplotlib.rcParams.update(
         {
             "figure.figsize": (preset.width, 0.6 * preset.width),
-            "font.family": ["DejaVu Sans", *(font for font in _FALLBACK_FONTS if font in installed)],
+            "font.family": families(),
             "font.size": preset.font_size,
             "axes.linewidth": 0.6,
             "axes.formatter.useoffset": False,
@@ -54,7 +54,7 @@ def _height(ax: Axes, preset: Preset) -> float:
     labels = ax.get_yticklabels()
     lines = max(label.get_text().count("\n") + 1 for label in labels)
     series = len(ax.collections) // 2
-    return len(labels) * max(1.25 * preset.font_size * lines + 5, 7.5 * series + 4)
+    return len(labels) * max(1.25 * preset.font_size * lines + 5, 6 * series + 3)
 
 
 def _fit(figure: Figure, ax: Axes, preset: Preset) -> None:
@@ -70,6 +70,7 @@ def _fit(figure: Figure, ax: Axes, preset: Preset) -> None:
             ax.set_title(ax.get_title(), y=1, pad=top)
             top += ax.title.get_window_extent().height + _PAD
         right = 1.7 * preset.font_size
+        height = min(height, 72 * TALLEST - bottom - top)
         total = bottom + height + top
         figure.set_size_inches(preset.width, total / 72)
         ax.set_position((left / width, bottom / total, 1 - (left + right) / width, height / total))
@@ -79,11 +80,11 @@ def size(figure: Figure, preset: Preset) -> None:
     """Give a figure the preset's width. A plot function's takes the height it needs; others keep their shape."""
     FigureCanvasAgg(figure)
     figure.set_dpi(72)
-    figure.set_size_inches(preset.width, preset.width * figure.get_figheight() / figure.get_figwidth())
+    figure.set_size_inches(preset.width, min(TALLEST, preset.width * figure.get_figheight() / figure.get_figwidth()))
     if len(figure.axes) == 1 and figure.axes[0] in _OURS:
         figure.set_layout_engine(None)
         _fit(figure, figure.axes[0], preset)
-    elif figure.get_layout_engine() is None:
+    elif figure.get_layout_engine() is None and all(ax.get_subplotspec() for ax in figure.axes):
         figure.tight_layout(pad=0.4)
 
 

@@ -11,13 +11,12 @@ def escape(text: str) -> str:
 
 def _cell(cell: Cell) -> str:
     text = f"**{escape(cell.text)}**" if cell.bold else escape(cell.text)
-    return f"{text}{escape(cell.mark)} {escape(cell.detail)}".strip()
+    return f"{text}{escape(cell.mark)} {escape(f'{cell.after} {cell.detail}')}".strip()
 
 
 def render(table: Grid) -> str:
-    above = [text for text, width in table.spans for _ in range(width)] or [""] * len(table.header)
     rows = [
-        [escape(f"{span}: {text}" if span else text) for span, text in zip(above, table.header, strict=True)],
+        list(map(escape, table.full_header)),
         [":--" if i < table.text_columns else ":-:" for i in range(len(table.header))],
         *([_cell(cell) for cell in row] for row in table.cells),
     ]

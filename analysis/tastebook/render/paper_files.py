@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from tastebook.render import latex, markdown
 from tastebook.render.league import Named
-from tastebook.render.prose import headline_numbers, methods
+from tastebook.render.macros import headline_numbers
+from tastebook.render.prose import methods
 from tastebook.render.view import View
 
 

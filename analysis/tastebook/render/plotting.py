@@ -54,7 +54,7 @@ def prepare(
         raise InputError(f'There is nothing to plot: the rows given of "{name}" are none.')
     ax = canvas.new_axes() if ax is None else ax
     canvas.DRAWN[ax] = table
-    return table, colours, ax
+    return labelled(table), colours, ax
 
 
 def metric_of(table: pd.DataFrame) -> tuple[str, bool]:
@@ -76,5 +76,10 @@ def value_axis(table: pd.DataFrame, prefix: str = "") -> tuple[str, float]:
 
 
 def group_names(table: pd.DataFrame, size: str) -> pd.Series:
-    names = table["attribute"] + ": " + table["group"] if table["attribute"].nunique() > 1 else table["group"]
-    return names + table[size].map(" ({:,})".format) if size in table else names
+    return table["group"] + table[size].map(" ({:,})".format) if size in table else table["group"]
+
+
+def labelled(table: pd.DataFrame) -> pd.DataFrame:
+    """Give data sets and splits their display names."""
+    labels, columns = table.attrs.get("labels", {}), table.columns.intersection(["dataset", "split"])
+    return table.assign(**{column: table[column].map(lambda name: labels.get(name, name)) for column in columns})

@@ -1,18 +1,15 @@
-"""The headline numbers by name, and a methods paragraph, so that a paper's text follows a rerun."""
+"""A methods paragraph, filled in from the study."""
 
-import hashlib
-import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from importlib.metadata import version
 
 from tastebook.core.errors import count
 from tastebook.core.study import MIN_RATINGS
 from tastebook.render import words
-from tastebook.render.rows import records, where
+from tastebook.render.rows import records
 from tastebook.render.view import View
 
-_DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
 _RULES = {
     "decisive": "pairs that people called a tie are dropped, and a model’s tie is wrong",
     "half": "pairs that people called a tie are dropped, and a model’s tie earns half",
@@ -23,78 +20,45 @@ _RULES = {
 }
 
 
-def _identifiers(names: Iterable[str]) -> dict[str, str]:
-    """Spell names in letters alone, as TeX needs. Names that would collide gain letters from their hash."""
-    spelt = {
-        name: "".join(
-            _DIGITS[int(part)] if part.isdigit() else part.capitalize() for part in re.findall("[A-Za-z]+|[0-9]", name)
-        )
-        for name in names
-    }
-    uses = Counter(spelt.values())
-    return {
-        name: word
-        if word and uses[word] == 1
-        else word + "X" + "".join(chr(97 + byte % 26) for byte in hashlib.sha256(name.encode()).digest()[:4])
-        for name, word in spelt.items()
-    }
-
-
-def headline_numbers(view: View) -> dict[str, str]:
-    """Plain text by macro name. Names come from the models' own names, so that relabelling breaks no paper."""
-    places = {f"{place.dataset.name} {place.split}": place for place in view.places()}
-    models = {view.labels[name]: word for name, word in _identifiers(model.name for model in view.info.models).items()}
-    numbers: dict[str, str] = {}
-    for key, prefix in _identifiers(places).items():
-        ranking = records(places[key].ranking())
-        if ranking:
-            numbers |= {f"tb{prefix}Leader": ranking[0].model, f"tb{prefix}Size": words.whole(ranking[0].n)}
-        for row in ranking:
-            metric = "Accuracy" if words.in_percent(row) else _identifiers([row.metric])[row.metric]
-            name = f"tb{prefix}{models[row.model]}{metric}"
-            for suffix, value in (("", row.value), ("Low", row.ci_low), ("High", row.ci_high)):
-                numbers[name + suffix] = words.number(value, words.in_percent(row))
-    return numbers
+def _size(place: View) -> str:
+    """Count what the headline measure was computed on."""
+    row, dataset = records(place.rows("coverage").dropna(subset="rows"))[0], place.dataset
+    counted = place.rows("metrics", **dataset.usual._asdict())["n"].max()
+    scored = int(counted) if dataset.kind == "pairs" else row.rows_scored
+    size = f"{scored:,} of " if scored < row.rows else ""
+    size += f"{row.rows:,} {dataset.kind}"
+    size += {"scored": "", "scored on query rows": " in each draw"}.get(row.status, " in each run")
+    if dataset.has_users:
+        size += f" from {count(row.users, 'user')}"
+        size += f", {int(counted):,} of them at the user level" if dataset.personal and counted < row.users else ""
+    return f"{size} ({place.title})"
 
 
 def _data_sentences(view: View) -> Iterator[str]:
-    for dataset in view.infos:
-        sizes = [
-            (f"{row.rows_scored:,} of " if row.rows_scored < row.rows else "")
-            + f"{row.rows:,} {dataset.kind}"
-            + (
-                " in each draw"
-                if row.status == "scored on query rows"
-                else ""
-                if row.status == "scored"
-                else " in each run"
+    places = [place for place in view.places(validation=False) if len(place.rows("metrics"))]
+    datasets, rules = list(dict.fromkeys(place.dataset for place in places)), defaultdict(list)
+    if places:
+        yield f"We score {'; '.join(map(_size, places))}."
+    if any(dataset.personal for dataset in datasets):
+        yield (
+            "User-level metrics are computed within each user and then averaged, leaving out users with fewer than "
+            f"{MIN_RATINGS} ratings or one rating throughout. Splits are never pooled."
+        )
+    if plain := [view.info.label(one.name) for one in datasets if one.kind == "ratings" and not one.has_users]:
+        yield f"The ratings of {words.listed(plain)} do not distinguish users, so metrics are computed over images."
+    for dataset in (dataset for dataset in datasets if dataset.kind == "pairs"):
+        threshold, rule = dataset.tie_threshold, f"{dataset.ties} rule: {_RULES[dataset.ties]}"
+        if dataset.ties == "pickapic":
+            rule += (
+                f", with the threshold {f'tuned on {threshold}' if isinstance(threshold, str) else f'at {threshold:g}'}"
             )
-            + f" from {count(row.users, 'user')}" * dataset.has_users
-            + f" in {row.split}" * (row.split != "all")
-            for row in records(
-                where(view.rows("coverage"), dataset=dataset.name).dropna(subset="rows").drop_duplicates("split")
-            )
-        ]
-        if not sizes:
-            continue
-        yield f"On {dataset.name} we score {words.listed(sizes)}."
-        if dataset.kind == "pairs":
-            threshold = dataset.tie_threshold
-            t = f", with the threshold {f'tuned on {threshold}' if isinstance(threshold, str) else f'at {threshold:g}'}"
-            rule = _RULES[dataset.ties] + t * (dataset.ties == "pickapic")
-            yield f"Accuracy on {dataset.name} follows the {dataset.ties} rule: {rule}."
-        elif dataset.has_users:
-            yield (
-                "User-level metrics are computed within each user and then averaged, leaving out users with fewer than "
-                f"{MIN_RATINGS} ratings or one rating throughout. Splits are never pooled."
-            )
-        else:
-            yield f"The ratings of {dataset.name} do not distinguish users, so metrics are computed over images."
+        rules[rule].append(view.info.label(dataset.name))
+    yield from (f"Accuracy on {words.listed(names)} follows the {rule}." for rule, names in rules.items())
 
 
 def methods(view: View) -> str:
     settings, metrics, codes = view.settings, view.rows("metrics"), set(view.rows("findings")["code"])
-    said = ["All data are simulated."] * view.info.simulated
+    said = ["All data are simulated."] if view.info.simulated else []
     said += [
         f"We evaluate {count(len(view.info.models), 'model')} with tastebook {version('tastebook')}.",
         *_data_sentences(view),
@@ -122,9 +86,12 @@ def methods(view: View) -> str:
                 "clusters": f"{dataset.clusters}, with the raters held fixed",
             }
             for kind in dict.fromkeys(filter(None, (dataset.over(settings, split) for split in dataset.scored))):
-                sampled.setdefault(phrases[kind if dataset.has_users else "clusters"], []).append(dataset.name)
+                sampled.setdefault(phrases[kind if dataset.has_users else "clusters"], []).append(
+                    view.info.label(dataset.name)
+                )
         over = "; ".join(
-            f"over {what}" + f" for {words.listed(names)}" * (len(sampled) > 1) for what, names in sampled.items()
+            f"over {what} for {words.listed(names)}" if len(sampled) > 1 else f"over {what}"
+            for what, names in sampled.items()
         )
         family = f"the comparisons with {view.reference}" if view.reference else "all pairs of models"
         said.append(f"{view.confidence} intervals come from a jackknife {over}.")

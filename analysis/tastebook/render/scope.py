@@ -14,16 +14,26 @@ from tastebook.render import words
 from tastebook.render.presets import palette
 from tastebook.render.rows import records
 
+_GROUPS: dict[str, str | None] = {
+    **dict.fromkeys(["attribute", "by"]),
+    **{f"{which}group": "attribute" for which in ("", "low_", "high_", "worst_", "best_", "reference_")},
+    "by_group": "by",
+    "generator": "",
+}
+"""The columns that take labels, each with the column that says which attribute its groups are of."""
+
 
 class Tables(Protocol):
     """What a view reads. `name` is a table's name or its declaration."""
 
     info: StudyInfo
+    for_site: bool
 
     def table(self, name: Any, /, **choices: Any) -> pd.DataFrame: ...
     def published(self, name: Any, /, **choices: Any) -> pd.DataFrame: ...
     def choices(self, name: Any) -> Sequence[str]: ...
     def metric(self, metric: str | Metric) -> Metric: ...
+    def thumbnails(self, dataset: str, items: Sequence[str]) -> dict[str, bytes]: ...
 
 
 class Scope:
@@ -34,6 +44,7 @@ class Scope:
         self.shown, self.keep_order = list(self.info.models if models is None else models), keep_order
         self.labels = {model.name: model.label for model in (*self.info.models, *self.shown)}
         self.reference = self.labels.get(self.settings.reference or "")
+        self.focus = self.labels.get(self.info.focus or "")
         self.alpha = 1 - self.settings.confidence_level
         self.confidence = f"{100 * self.settings.confidence_level:g}%"
         self.infos: Sequence[DatasetInfo] = self.info.datasets
@@ -61,7 +72,31 @@ class Scope:
     @property
     def whose(self) -> str:
         """Goes after the split's name in a heading."""
-        return " (unseen users)" if self.split and self.split in self.dataset.unseen else ""
+        named = (None, self.split or "") in self.info.labels
+        return " (unseen users)" if self.split in self.dataset.unseen and not named else ""
+
+    def where(self, dataset: str, split: str | None) -> str:
+        """The display name of a place."""
+        return ", ".join(map(self.info.label, [dataset] if split in (None, "all") else [dataset, str(split)]))
+
+    def subject(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows of the model that a sentence is about: the focus, or else the first."""
+        own = table[table["model"] == self.focus]
+        return own if len(own) else table[table["model"] == table["model"].iloc[0]]
+
+    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Data sets and splits keep their names here, since they are keys."""
+        label, columns = self.info.label, {}
+        for column in table.columns.intersection(list(_GROUPS)):
+            owners = table.get(_GROUPS[column], [None if _GROUPS[column] is None else "generator"] * len(table))
+            cells = zip(table[column], owners, strict=True)
+            named = [label(name, owner) if words.given(name) else None for name, owner in cells]
+            columns[column] = pd.Series(named, table.index, dtype="str")
+        if "message" in table:
+            columns["message"] = table["message"].str.replace(
+                r"(?<=split “)[^”]+(?=”)", lambda split: label(split[0]), regex=True
+            )
+        return table.assign(**columns)
 
     def rows(self, name: Any, /, **choices: Any) -> pd.DataFrame:
         """This scope's rows of a table, of every measure unless one is chosen, with the models in the study's order."""
@@ -73,6 +108,7 @@ class Scope:
             table = table.sort_values("model", key=lambda names: names.map(order), kind="stable")
         named = table.columns.intersection([*MODEL_COLUMNS, "baseline"])
         table = table.assign(**{column: table[column].map(self.labels).astype("str") for column in named})
+        table = self._labelled(table) if self.info.labels else table
         default = palette([model.name for model in self.info.models], None)
         colours = {model.label: model.colour or default[model.name] for model in self.shown}
         table.attrs |= {"models": list(colours), "colours": colours, "of_a_view": True}

@@ -1,7 +1,8 @@
 """Who leads, and how surely."""
 
+import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -25,6 +26,52 @@ def versus(comparisons: pd.DataFrame, model: str) -> pd.DataFrame:
     return both.sort_values("difference", ascending=False, kind="stable")
 
 
+class Lead(NamedTuple):
+    """How far the leader is ahead of another model, with the adjusted p."""
+
+    over: str
+    size: float
+    low: float = math.nan
+    high: float = math.nan
+    p: float = math.nan
+
+    def status(self, place: View) -> str:
+        return "untested" if math.isnan(self.p) else "significant" if self.p < place.alpha else "not significant"
+
+    def worded(self, row: Any, way: str) -> str:
+        test = "" if math.isnan(self.p) else f" ({words.adjusted(self.p)})"
+        return f"{words.span(self.size, self.low, self.high, row)} {way}{test}"
+
+
+def lead(place: View, table: pd.DataFrame, over: str | None = None) -> Lead | None:
+    """The lead in some rows of the metrics table: over the runner-up, unless another model is named."""
+    ranking = by(place.best_first(table), "model")
+    if len(ranking) < 2:
+        return None
+    leader, second, *_ = ranking.values()
+    other = ranking[over] if over else second
+    found = Lead(other.model, abs(leader.value - other.value))
+    tests = by(versus(place.related(table, "comparisons"), leader.model).dropna(subset="p_adjusted"), "model_a")
+    if test := tests.get(other.model):
+        low, high = sorted(-place.source.metric(leader.metric).sign * end for end in (test.ci_low, test.ci_high))
+        return found._replace(low=low, high=high, p=test.p_adjusted)
+    return found
+
+
+def at_home(place: View, row: Any) -> bool:
+    """Whether a result row's model was trained on its data set."""
+    return any(model.label == row.model and row.dataset in model.trained_on for model in place.shown)
+
+
+def _focus(place: View, table: pd.DataFrame, ranking: list[Any]) -> Iterator[str]:
+    for rank, row in enumerate(ranking[2:], 3):
+        if row.model == place.focus and (behind := lead(place, table, row.model)):
+            yield (
+                f"{row.model} ranks {rank} of {len(ranking)}, with {words.stated(row)}, "
+                f"{behind.worded(row, 'behind the leader')}."
+            )
+
+
 def rough_note(comparisons: pd.DataFrame) -> str:
     few = comparisons["rough"].dropna().unique()
     return f" With only {words.listed(few)}, the tests are rough." if len(few) else ""
@@ -38,7 +85,8 @@ def _significance(place: View, others: pd.DataFrame, rivals: int) -> str:
     alike = words.listed(others["model_a"][~clear])
     if not clear.any():
         return f"After Holm’s correction, it cannot be told apart from {alike}."
-    return f"The lead is significant over {words.listed(others['model_a'][clear])}, but not over {alike}."
+    beaten = words.listed(others["model_a"][clear]) if clear.sum() < 3 else f"{clear.sum()} models"
+    return f"The lead is significant over {beaten}, but not over {alike}."
 
 
 def _tests(place: View, ranking: list[Any], others: pd.DataFrame) -> Iterator[str]:
@@ -77,14 +125,14 @@ def _examples(place: View, table: pd.DataFrame, ranking: list[Any]) -> tuple[str
     first, *second = (start[row.model].value if words.given(row.k) else row.value for row in top)
     if not second or not any(words.given(row.k) for row in top):
         return opening, f"With none (k = 0), it has {words.number(first)}."
-    lead = place.source.metric(leader.metric).sign * (first - second[0])
+    ahead = place.source.metric(leader.metric).sign * (first - second[0])
     return (
         opening,
-        f"With none (k = 0), it is {words.size(lead, leader)} {'behind' if lead < 0 else 'ahead of'} {top[1].model}.",
+        f"With none (k = 0), it is {words.size(ahead, leader)} {'behind' if ahead < 0 else 'ahead of'} {top[1].model}.",
     )
 
 
-def verdict(place: View, table: pd.DataFrame) -> str:
+def verdict(place: View, table: pd.DataFrame, *, short: bool = False) -> str:
     """Say which model leads in some rows of the metrics table, by how much, and over whom that is significant."""
     if table.empty:
         return "No model was run here."
@@ -94,21 +142,17 @@ def verdict(place: View, table: pd.DataFrame) -> str:
     leader, metric = ranking[0], place.source.metric(measure.metric)
     score = f"{place.called(measure)} {words.stated(leader)}{' (lower is better)' if metric.lower_is_better else ''}"
     opening, closing = _examples(place, table, ranking)
-    if len(ranking) == 1:
+    if not (ahead := lead(place, table)):
         said = [f"{leader.model} is the only model, with {score}."]
     else:
         others = versus(place.related(table, "comparisons"), leader.model).dropna(subset="p_adjusted")
-        margin = f"{words.size(leader.value - ranking[1].value, leader)} ahead of {ranking[1].model}"
-        if level := [row.model for row in ranking[1:] if row.value == leader.value]:
-            margin = f"level with {words.listed(level)}"
-        elif test := by(others, "model_a").get(ranking[1].model):
-            low, high = sorted(-metric.sign * end for end in (test.ci_low, test.ci_high))
-            margin = (
-                f"{words.span(abs(test.difference), low, high, leader)} ahead of {test.model_a} "
-                f"({words.adjusted(test.p_adjusted)})"
-            )
-        said = [f"{leader.model} leads, with {score}, {margin}.", *_tests(place, ranking, others)]
-    trained = any(model.label == leader.model and leader.dataset in model.trained_on for model in place.shown)
+        level = [row.model for row in ranking[1:] if row.value == leader.value]
+        margin = f"level with {words.listed(level)}" if level else ahead.worded(leader, f"ahead of {ahead.over}")
+        said = [f"{leader.model} leads, with {score}, and is {margin}.", *_tests(place, ranking, others)]
+        if short:
+            said[1:] = [f"The lead is {ahead.status(place)}.{rough_note(others)}"]
+        said += _focus(place, table, ranking)
+    trained = at_home(place, leader)
     return opening + " ".join(
         filter(None, [*said, closing, f"{leader.model} was trained on this data set." if trained else ""])
     )

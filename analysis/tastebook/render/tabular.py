@@ -33,7 +33,7 @@ def split_spans(places: Sequence[View], width: int) -> list[tuple[str, int]]:
     """The header row above one data set's splits, which have `width` columns each. A lone "all" needs none."""
     if places[0].dataset.scored == ("all",):
         return []
-    return [("", 1), *((f"{place.split}{place.whose}", width) for place in places)]
+    return [("", 1), *((f"{place.info.label(str(place.split))}{place.whose}", width) for place in places)]
 
 
 def dimension_columns(view: View) -> dict[str, list[Column]]:
@@ -48,7 +48,7 @@ def dimension_columns(view: View) -> dict[str, list[Column]]:
 
 
 def dimension_header(columns: Sequence[Column]) -> list[str]:
-    return [one.place.title.removeprefix(f"{one.place.dataset.family}/") for one in columns]
+    return [one.place.title.removeprefix(f"{one.place.info.label(str(one.place.dataset.family))}/") for one in columns]
 
 
 def reported(columns: Sequence[Column]) -> list[list[Cell | str]]:
@@ -80,7 +80,7 @@ def best(view: View, table: pd.DataFrame, *within: str) -> pd.Series:
 
 
 def sizes(rows: pd.DataFrame, unit: str) -> str:
-    found = rows.groupby("split", sort=False)["n"].max()
+    found = rows.groupby("split", sort=False)["n"].max().rename(rows.attrs["labels"])
     return (
         f"n = {words.listed(f'{n:,} ({split})' if len(found) > 1 else f'{n:,}' for split, n in found.items())} {unit}"
     )
@@ -106,7 +106,8 @@ def grid(
 def protocol_notes(view: View, table: pd.DataFrame) -> str:
     """Say where rows of the metrics table rest on few-shot query rows or on several runs."""
     notes = [
-        f" In {words.listed(rows['split'].unique())}, few-shot models have k = {k}, and every model is scored on the "
+        f" For {words.listed(map(view.info.label, rows['split'].unique()))}, few-shot models have k = {k}, "
+        "and every model is scored on the "
         "same query rows."
         for k, rows in table.dropna(subset="k").groupby("k", sort=False)
     ]

@@ -1,13 +1,20 @@
 """Result tables as CSV and JSON."""
 
+import csv
+import io
+import re
 from typing import Any
 
 import pandas as pd
 
+from tastebook.render.blocks import Grid
+
+_FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-[\d.]+$)")
+
 
 def _inert(column: pd.Series) -> pd.Series:
-    formula = column.str.match(r"[=+\-@\t\r]") & ~column.str.fullmatch(r"-[\d.]+")
-    return column.mask(formula, "'" + column) if formula.any() else column
+    formulas = {text: f"'{text}" for text in column.dropna().unique() if _FORMULA.match(text)}
+    return column.replace(formulas) if formulas else column
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
@@ -15,6 +22,32 @@ def to_csv(table: pd.DataFrame) -> bytes:
     text = table.select_dtypes(["str", "object"])
     inert = {name: _inert(text[name].astype("str")) for name in text}
     return table.assign(**inert).to_csv(index=False, lineterminator="\n").encode()
+
+
+def _as_number(text: str) -> str:
+    if not re.fullmatch(r"[+−]?[\d,.]+", text):
+        return text
+    return text.removeprefix("+").replace("−", "-").replace(",", "")
+
+
+def grid_to_csv(table: Grid) -> bytes:
+    """A table as it is shown, with a column for each end of an interval, and for marks."""
+    columns = []
+    for i, name in enumerate(table.full_header):
+        cells = [row[i] for row in table.cells]
+        ends = [re.fullmatch(r"\[(.+), (.+)\]", cell.detail) for cell in cells]
+        columns.append((name, [cell.text if i < table.text_columns else _as_number(cell.text) for cell in cells]))
+        further = {
+            "low": [_as_number(found[1]) if found else "" for found in ends],
+            "high": [_as_number(found[2]) if found else "" for found in ends],
+            "note": [cell.mark + ("" if found else cell.detail) for cell, found in zip(cells, ends, strict=True)],
+        }
+        columns += [(f"{name}, {what}", texts) for what, texts in further.items() if any(texts)]
+    rows = zip(*([name, *texts] for name, texts in columns), strict=True)
+    csv.writer(content := io.StringIO(), lineterminator="\n").writerows(
+        [_FORMULA.sub("'", one) for one in row] for row in rows
+    )
+    return content.getvalue().encode()
 
 
 def to_records(table: pd.DataFrame) -> list[dict[str, Any]]:

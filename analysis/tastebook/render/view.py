@@ -1,5 +1,6 @@
 """A study's results as a reader sees them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Protocol, Self, TypedDict
@@ -48,7 +49,8 @@ class View(Scope):
     """Some of a study's data sets, splits and models, as a reader sees them. A place is a view of one split.
 
     Its tables have display names, the best model first, and nothing that may not be published. `results.view()` and
-    `results.places()` make one. It has a `title`, its `models` by name, and the study's `further` metrics.
+    `results.places()` make one. It has a `title`, its `models` by name, its data set's name as `key`, whether it
+    `has_focus`, and the study's `further` metrics.
 
     Parameters:
         source: The results.
@@ -61,7 +63,7 @@ class View(Scope):
     Example:
         >>> place = tastebook.load().places("ratings")[0]
         >>> place.title
-        'simulated_ratings, test_seen'
+        'Ratings, seen users'
         >>> place.describe(place.table("metrics", metric="plcc"))
         '... leads, with user PLCC 0...'
     """
@@ -71,12 +73,19 @@ class View(Scope):
 
     @property
     def title(self) -> str:
-        names = words.listed(dataset.name for dataset in self.infos)
-        return names if self.split in (None, "all") else f"{names}, {self.split}"
+        return words.listed(self.where(dataset.name, self.split) for dataset in self.infos)
 
     @property
     def models(self) -> list[str]:
         return [model.name for model in self.shown]
+
+    @property
+    def key(self) -> str:
+        return self.dataset.name
+
+    @property
+    def has_focus(self) -> bool:
+        return self.focus in set(self.rows("metrics")["model"])
 
     @property
     def further(self) -> list[str]:
@@ -120,6 +129,18 @@ class View(Scope):
             tests = [split for split in dataset.scored if not is_validation(split)]
             found.append(self._but(infos=[dataset], splits=self.splits or (None if validation else tests or None)))
         return found
+
+    def validation(self, kind: Kind | None = None) -> list[Self]:
+        """List the splits that `places(validation=False)` leaves out.
+
+        Parameters:
+            kind: As for `datasets`.
+
+        Returns:
+            A view of each.
+        """
+        tests = [(place.dataset.name, place.split) for place in self.places(kind, validation=False)]
+        return [place for place in self.places(kind) if (place.dataset.name, place.split) not in tests]
 
     def places(self, kind: Kind | None = None, *, validation: bool = True) -> list[Self]:
         """List the scored splits, test splits first.
@@ -174,20 +195,25 @@ class View(Scope):
             parts.append(view.ordered(rows, next(iter(metrics), None)) if "model" in rows else rows)
         return pd.concat(parts, ignore_index=True)
 
-    def first(self, table: pd.DataFrame, *, models: int | None = None, groups: int | None = None) -> pd.DataFrame:
+    def first(
+        self, table: pd.DataFrame, *, models: int | None = None, groups: int | None = None, named: str = ""
+    ) -> pd.DataFrame:
         """Keep as much of a table as one figure can show, without the rows that have no value.
 
         Parameters:
             table: Rows of a table.
-            models: The most models.
+            models: The most models. The study's `focus` is always among them.
             groups: The most groups. An attribute is kept whole, or not at all.
+            named: A text. Every model that it names is kept.
 
         Returns:
             The first rows that fit.
         """
         table = table.dropna(subset="value")
         if models is not None:
-            table = table[table["model"].isin(table["model"].unique()[:models])]
+            found = list(table["model"].unique())
+            kept = [one for one in found if one == self.focus or re.search(rf"(?<!\w){re.escape(one)}(?!\w)", named)]
+            table = table[table["model"].isin(list(dict.fromkeys([*kept, *found]))[: max(models, len(kept))])]
         if groups is not None:
             sizes = table.groupby("attribute", sort=False)["group"].nunique()
             fitting = sizes[sizes <= groups].cumsum() <= groups
@@ -211,13 +237,13 @@ class View(Scope):
         """Name the best models of a place, by its headline.
 
         Parameters:
-            most: How many.
+            most: How many. The study's `focus` is always among them.
 
         Returns:
             Their names, best first.
         """
         names = {self.labels[name]: name for name in self.models}
-        return [names[label] for label in self.ranking()["model"][:most]]
+        return [names[label] for label in self.first(self.ranking(), models=most)["model"]]
 
     def name(self, *words: str) -> str:
         """Name a file after a view of one data set, or after a place.
@@ -242,16 +268,17 @@ class View(Scope):
         """
         return "\n\n".join(self._worded(describes, table, form))
 
-    def caption(self, table: pd.DataFrame) -> str:
+    def caption(self, table: pd.DataFrame, form: str = "") -> str:
         """Caption the plot of a table.
 
         Parameters:
             table: The rows that are drawn.
+            form: Another wording, where the plot has several.
 
         Returns:
             Plain text that gives the measure, n and the kind of interval.
         """
-        return " ".join(self._worded(captions, table, ""))
+        return " ".join(self._worded(captions, table, form))
 
     def tabulate(self, table: pd.DataFrame, form: str = "", *, fold: str = "") -> list[Block]:
         """Lay a table out for reading.

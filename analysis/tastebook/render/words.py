@@ -1,6 +1,6 @@
 """How names and numbers are written."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import pandas as pd
@@ -9,6 +9,8 @@ from tastebook.core.columns import ACCURACY, Measure
 from tastebook.render.blocks import Cell
 
 NO_VALUE = "–"
+# Each mark has one meaning, in every table and figure.
+BEHIND_BEST, DIFFERS, GAINED, SERVED_WORSE, TRAINED = "†‡↑↓§"
 
 
 def given(value: Any) -> bool:
@@ -32,13 +34,13 @@ def called(measure: Measure, label: str) -> str:
     return f"{name} ({measure.ties} rule)" if measure.ties else name
 
 
-def subject(finding: Any) -> str:
+def subject(finding: Any, labels: Mapping[str, str]) -> str:
     """The data set and the model that a finding is about, if any."""
-    return ", ".join(name for name in (finding.dataset, finding.model) if given(name))
+    return ", ".join(name for name in (labels.get(finding.dataset, finding.dataset), finding.model) if given(name))
 
 
 def finding(row: Any) -> str:
-    about = subject(row)
+    about = subject(row, {})
     return f"{row.severity}{f' ({about})' if about else ''}: {row.message}"
 
 

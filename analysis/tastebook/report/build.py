@@ -1,26 +1,32 @@
 """Build a study's book, or only its figures and tables."""
 
+import os
 import shutil
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tastebook.core.errors import Problems
+from tastebook.core.errors import InputError, Problems
 from tastebook.core.files import template_folder, write_whole
 from tastebook.core.progress import Track, quietly
 from tastebook.core.versions import versions
 from tastebook.engine.cache import Cache, code_digest, digest
 from tastebook.render.presets import PRESETS, Preset
-from tastebook.render.text import to_records
+from tastebook.render.results_section import results_section
+from tastebook.render.text import to_csv, to_records
 from tastebook.report.export import write_files, write_results
 from tastebook.report.handover import hand_over
+from tastebook.report.history import difference
 from tastebook.report.output import Output, open_output
-from tastebook.report.pages import check_pages, in_book, pages
+from tastebook.report.pages import check_pages, pages
 from tastebook.results.evaluation import Keys, PathLike, load
 from tastebook.results.tables import Results
 from tastebook.stats.metrics import BUILT_IN
 from tastebook.study.studyfile import dump_study
+from tastebook.topics.changes import stored
+from tastebook.topics.changes.stored import Stored
+from tastebook.topics.changes.tables import compare
 
 
 def _manifest(results: Results) -> dict[str, Any]:
@@ -45,17 +51,26 @@ def _fingerprint(results: Results) -> str | None:
     patterns = ("_config.yml", "_toc.yml", "notebooks/*.ipynb", "book/*.md", "book/_static/*")
     files = [path.read_bytes() for pattern in patterns for path in sorted(template.glob(pattern))]
     data = results.engine.inputs, results.engine.content()  # which holds what any predictor returned
-    return digest(code_digest(presenting=True), versions(), files, dump_study(spec), data)
+    shown = {panel.dataset for panel in results.engine.panels} if spec.gallery else ()
+    images = [Path(path) for dataset in shown for path in (*dataset.image_paths(), *dataset.images.archives)]
+    stamps = sorted((str(path), path.stat().st_mtime_ns) for path in images if os.path.isfile(path))  # noqa: PTH113
+    return digest(code_digest(presenting=True), versions(), files, dump_study(spec), data, stamps)
 
 
-def _export(results: Results, preset: Preset, output: Output, track: Track) -> dict[str, Any]:
+def _export(
+    results: Results, preset: Preset, output: Output, track: Track, since: Stored | None = None
+) -> dict[str, Any]:
     """Write the tables, and run the notebooks, which write the figures."""
     from tastebook.report.execute import run_notebooks
 
     def write_tables() -> None:
         write_results(results, output.stage / "results", published=False)
+        write_files(output.stage, {stored.ESTIMATES: stored.estimates(results.engine)})
         write_files(output.stage / "tables", results.paper_files())
         write_files(output.stage / "figures", {})
+        if since:
+            results.engine.given |= compare(since, stored.read(output.stage, _manifest(results)))._asdict()
+            write_files(output.stage / "results", {"changes.csv": to_csv(results.table("changes"))})
         for table in results.engine.downloads():  # or each kernel would compute them
             results.published(table)
         hand_over(results, preset, output)
@@ -63,30 +78,52 @@ def _export(results: Results, preset: Preset, output: Output, track: Track) -> d
     return run_notebooks(pages(results.spec), output.workspace, track, first=write_tables)
 
 
-def build_book(results: Results, output: Output, track: Track, say: Callable[[str], None]) -> None:
-    spec, stage, fingerprint = results.spec, output.stage, _fingerprint(results)
+def _moved(results: Results, output: Output) -> list[str]:
+    """What differs from the book that is about to be replaced, if that can still be read."""
+    try:
+        before = stored.read(output.folder, output.previous) if output.previous["files"] else None
+    except InputError as error:
+        return [f"The book that was here is not compared. {error}"]
+    if before is None:
+        return []
+    lines = difference(before, stored.read(output.stage, _manifest(results))).lines
+    return ["Since the book that this replaces:", *(f"  {line}" for line in lines)]
+
+
+def build_book(
+    results: Results, output: Output, track: Track, say: Callable[[str], None], since: Path | None = None
+) -> list[str]:
+    """Return what to say of how it differs from the book before."""
+    spec, stage, earlier = results.spec, output.stage, stored.read(since) if since else None
+    fingerprint = None if since else _fingerprint(results)
     if spec.on_disk:
         write_whole(output.workspace / "study.yml", dump_study(spec))
     else:
         (output.workspace / "study.yml").unlink(missing_ok=True)  # an earlier study's
     if fingerprint and output.is_current(fingerprint):
         say("Nothing has changed since the last build.")
-        return
+        return []
     from tastebook.report.render import render
 
-    notebooks = _export(results, PRESETS["book"], output, track)
-    chosen = [page for page in pages(spec) if in_book(page, spec, notebooks.get(page.name))]
+    notebooks = _export(results, PRESETS["book"], output, track, earlier)
+    if spec.gallery and "gallery" not in spec.own_chapters and not any((stage / "figures").glob("gallery-*")):
+        say("The gallery is empty: no image was found, or none has 3 raters. Name their folder with --images.")
     for _ in track([None], "Rendering the book", 1):
-        for warning in render(output.scratch, stage, results.view(), chosen, notebooks):
+        for warning in render(output.scratch, stage, results.view(), spec, notebooks):
             say(warning)
     shutil.copytree(stage / "figures", stage / "html" / "figures")
     write_results(results, stage / "html" / "results", published=True)
+    moved = _moved(results, output)
     output.commit(_manifest(results) | {"fingerprint": fingerprint})
+    return moved
 
 
 def build_figures(results: Results, preset: Preset, output: Output, track: Track) -> None:
     results.for_site = False
     _export(results, preset, output, track)
+    tables = {path.stem for path in output.stage.glob("tables/*.md")} - {"methods"}
+    figures = [path.stem for path in output.stage.glob("figures/*.tex")]
+    write_files(output.stage, results_section(results.view(), preset, tables, figures))
     output.commit(_manifest(results) | {"preset": preset._asdict()})
 
 
@@ -112,5 +149,6 @@ def build(study: Results | PathLike | Keys, folder: PathLike = "_build/report") 
     with open_output(Path(folder), "manifest.json", print) as output:
         if results is not study:
             results.engine.cache = Cache(output.workspace / "cache")
-        build_book(results, output, quietly, print)
+        for line in build_book(results, output, quietly, print):
+            print(line)
     return Path(folder, "html", "index.html")

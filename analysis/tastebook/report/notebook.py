@@ -17,7 +17,9 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
 
     `show(content, name=None, caption="", data=None)` displays text, a DataFrame, what `View.tabulate` returns, or a
     matplotlib figure or axes. Text is never taken for markup. In a build, a figure with a `name` is exported, with
-    `data` or else the rows that a plot function drew. `show.heading(text or view)` starts a part.
+    `data` or else the rows that a plot function drew. Text with `news=True` is also the chapter's line on the
+    first page; `show.news(text)` gives that line alone. `show.heading(text or view)` starts a part,
+    `for place in show.tabs(places)` gives each a tab, and `with show.fold(words)` folds away what is shown within.
 
     Parameters:
         study: A study file. None is the simulated demo.

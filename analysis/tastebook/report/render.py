@@ -17,10 +17,14 @@ import yaml
 from tastebook.core.errors import BuildError
 from tastebook.core.files import template_folder
 from tastebook.render import markdown
-from tastebook.render.prose import headline_numbers, methods
+from tastebook.render.macros import headline_numbers
+from tastebook.render.prose import methods
 from tastebook.render.view import View
+from tastebook.report.contents import with_contents
 from tastebook.report.export import write_files
-from tastebook.report.pages import Page
+from tastebook.report.pages import Page, in_book
+from tastebook.report.pages import pages as all_pages
+from tastebook.study.schema import StudySpec
 
 _JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
 _PICTURE = re.compile(r"!\[[^\]]*\]\(([^)\s]+)|\{(?:image|figure)\} +([^\s\\]+)")
@@ -84,11 +88,16 @@ def _stage(source: Path, view: View, pages: list[Page], notebooks: dict[str, Any
     (source / "_config.yml").write_text(yaml.safe_dump(config, allow_unicode=True), "utf-8")
 
 
-def render(scratch: Path, stage: Path, view: View, pages: list[Page], notebooks: dict[str, Any]) -> list[str]:
+def render(scratch: Path, stage: Path, view: View, spec: StudySpec, notebooks: dict[str, Any]) -> list[str]:
     """Write the notebooks and the site into the stage, and return the renderer's warnings."""
     source, target = scratch / "source", stage / "html"
+    every = all_pages(spec)
+    pages = [page for page in every if in_book(page, spec, notebooks.get(page.name))]
     executed = (page.name for page in pages if page.is_notebook)
     write_files(stage / "notebooks", {f"{name}.ipynb": nbformat.writes(notebooks[name]) for name in executed})
+    if pages[0].is_notebook:
+        silent = [page for page in every if page not in pages and page.name in (spec.chapters or [page.name])]
+        with_contents(notebooks[pages[0].name], [page for page in pages[1:] if page.is_notebook], silent, notebooks)
     _stage(source, view, pages, notebooks)
     if any(page.own for page in pages):  # which may show them
         shutil.copytree(stage / "figures", source / "figures", dirs_exist_ok=True)

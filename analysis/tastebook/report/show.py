@@ -1,7 +1,11 @@
 """Display what a notebook makes, and export the figures that it names."""
 
 import re
-from collections.abc import Iterator
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from html import escape
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,15 +17,17 @@ from matplotlib.figure import Figure
 
 from tastebook.core.errors import InputError
 from tastebook.core.files import slug
-from tastebook.render import canvas, html
-from tastebook.render.blocks import Block, Heading, Text
+from tastebook.render import canvas, contact_sheet, html, latex
+from tastebook.render.blocks import Block, Grid, Heading, Sheet, Text
 from tastebook.render.presets import Preset
+from tastebook.render.terms import Said
 from tastebook.render.text import to_csv
 from tastebook.render.view import View, plain_grid
 from tastebook.report.export import write_files
 from tastebook.results.tables import Results
 
 _FORMATS = ("pdf", "svg", "png")
+_SIMULATED = "Simulated data. "
 
 
 def _file_names(name: str) -> Iterator[str]:
@@ -35,12 +41,23 @@ class Show:
     def __init__(self, results: Results, preset: Preset, folder: Path | None) -> None:
         self._results, self._preset, self._folder = results, preset, folder
         self._style = "" if folder else html.style()
+        self._gathering: list[list[str]] = []
+        self._anchors, self._said = Counter[str](), Said()
+        self._tab, self._news = "", ""
 
     def __call__(
-        self, content: Any, *, name: str | None = None, caption: str = "", data: pd.DataFrame | None = None
+        self,
+        content: Any,
+        *,
+        name: str | None = None,
+        caption: str = "",
+        data: pd.DataFrame | None = None,
+        news: bool = False,
     ) -> None:
-        if isinstance(figure := getattr(content, "figure", None), Figure) and not isinstance(content, pd.DataFrame):
-            self._display(self._figure(figure, name, caption, data))
+        if isinstance(content, list) and all(isinstance(block, Sheet) for block in content):
+            self._emit("".join(self._sheet(sheet, name) for sheet in content))
+        elif isinstance(figure := getattr(content, "figure", None), Figure) and not isinstance(content, pd.DataFrame):
+            self._emit(self._figure(figure, name, caption, data))
         elif name is not None:
             raise InputError(f"show: only a figure or its axes take a name, and this is a {type(content).__name__}.")
         elif isinstance(content, pd.Series | pd.DataFrame):
@@ -50,33 +67,116 @@ class Show:
         elif isinstance(content, list) and all(isinstance(block, Block) for block in content):
             self._blocks(content)
         elif text := str(content):
+            if news:
+                self.news(text)
             self._blocks([Text(text)])
+
+    def news(self, text: str) -> None:
+        """Give the chapter's line on the first page. The first one holds."""
+        if text and not self._news:
+            self._news = ". ".join(filter(None, [self._tab, text.partition("\n\n")[0]]))
 
     def heading(self, about: str | View) -> None:
         self._blocks([Heading(about.title + about.whose if isinstance(about, View) else str(about))])
 
+    def tabs(self, views: Iterable[View]) -> Iterator[View]:
+        """Yield each view, and put what is shown meanwhile on its tab. One that shows nothing gets none."""
+        parts: list[tuple[str, str]] = []
+        several, before, after = len(self._results.places()) > 1, self._said, None
+        for view in views:
+            self._said = before.copy()
+            self._tab = view.title if several else ""
+            with self._gathered() as markup:
+                yield view
+            parts += [(view.title + view.whose, "".join(markup))] if markup else []
+            after = after or (self._said if markup else None)  # the first tab is the one that is open
+        self._tab, self._said = "", after or before
+        if parts:
+            self._emit(html.tabs(parts, self._anchor("tabs")) if several else "".join(markup for _, markup in parts))
+
+    @contextmanager
+    def fold(self, words: str) -> Iterator[None]:
+        """Fold away what is shown within."""
+        said = self._said.copy()
+        with self._gathered() as markup:
+            yield
+        self._said = said
+        self._emit(html.fold(words, "".join(markup)))
+
+    @contextmanager
+    def _gathered(self) -> Iterator[list[str]]:
+        self._gathering.append([])
+        try:
+            yield self._gathering[-1]
+        finally:
+            self._gathering.pop()
+
+    def _anchor(self, text: str) -> str:
+        self._anchors[name := f"tb-{html.anchor(text)}"] += 1
+        return name if self._anchors[name] == 1 else f"{name}--{self._anchors[name]}"
+
+    def _markup(self, block: Block) -> str:
+        if isinstance(block, Heading):
+            return html.heading(block.text, self._anchor(block.text))
+        simulated = self._results.info.simulated
+        if isinstance(block, Grid):
+            return html.table(
+                block, (self._said.copy() if block.folded else self._said).shortened(block.caption), simulated
+            )
+        markup = html.render(block, links=self._folder is not None, simulated=simulated)
+        if isinstance(block, Text) and (meanings := self._said.meanings(block.text)):
+            markup += f'<p class="tb-terms">{escape(meanings)}</p>\n'
+        return markup
+
     def _blocks(self, blocks: list[Block]) -> None:
-        self._display("".join(html.render(block, links=self._folder is not None) for block in blocks))
+        self._emit("".join(map(self._markup, blocks)))
+
+    def _emit(self, markup: str) -> None:
+        if markup:
+            self._gathering[-1].append(markup) if self._gathering else self._display(markup)
 
     def _display(self, markup: str) -> None:
-        if markup:
-            display({"text/html": f'<div class="tb">{self._style}{markup}</div>'}, raw=True)
-            self._style = ""
+        metadata = {"tastebook": {"news": self._news}} if self._news else {}
+        display({"text/html": f'<div class="tb">{self._style}{markup}</div>'}, raw=True, metadata=metadata)
+        self._style = ""
+
+    def _shortened(self, caption: str) -> str:
+        """What a simulated figure's caption says first is its label."""
+        rest = caption.removeprefix(_SIMULATED)
+        return caption.removesuffix(rest) + self._said.shortened(rest)
+
+    def _labelled(self, figure: Figure, caption: str, *, marked: bool) -> str:
+        if self._results.info.simulated and not marked:
+            figure.text(0.99, 0.99, "simulated data", ha="right", va="top", color="#555555")
+        return (_SIMULATED + caption).strip() if self._results.info.simulated else caption
+
+    def _save(
+        self, figure: Figure, name: str | None, caption: str, data: pd.DataFrame | None
+    ) -> tuple[str | None, dict[str, bytes]]:
+        """Return the name that the figure was exported under, if it was, and its files by suffix."""
+        with warnings.catch_warnings():
+            warnings.filterwarnings(
+                "ignore", r"Glyph \d+ .* missing|Matplotlib currently does not support"
+            )  # a finding
+            canvas.size(figure, self._preset)
+            files = canvas.save(figure, _FORMATS if name and self._folder else ["svg"], self._preset)
+        if not (name and (folder := self._folder)):
+            return None, files
+        name = next(one for one in _file_names(str(name)) if not (folder / f"{one}.txt").exists())
+        files |= {} if data is None else {"csv": to_csv(pd.DataFrame(data))}
+        files["tex"] = latex.figure(name, caption, wide=self._preset.width > 4).encode()
+        write_files(folder, {f"{name}.{kind}": content for kind, content in files.items()})
+        write_files(folder, {f"{name}.txt": f"{caption}\n"})
+        return name, files
 
     def _figure(self, figure: Figure, name: str | None, caption: str, data: pd.DataFrame | None) -> str:
         pyplot.close(figure)  # or Jupyter would show it a second time
         drawn = [canvas.DRAWN[ax] for ax in figure.axes if ax in canvas.DRAWN]
-        if self._results.info.simulated:
-            caption = f"Simulated data. {caption}".strip()
-            if not any(rows.attrs.get("simulated") for rows in drawn):
-                figure.text(0.99, 0.99, "simulated data", ha="right", va="top", color="#555555")
-        canvas.size(figure, self._preset)
-        if not (name and self._folder):
-            return html.figure(canvas.save(figure, ["svg"], self._preset)["svg"], caption, None, ())
-        files = canvas.save(figure, _FORMATS, self._preset)
-        if data is not None or drawn:
-            files["csv"] = to_csv(pd.concat(drawn) if data is None else pd.DataFrame(data))
-        name = next(one for one in _file_names(str(name)) if not (self._folder / f"{one}.txt").exists())
-        write_files(self._folder, {f"{name}.{kind}": content for kind, content in files.items()})
-        write_files(self._folder, {f"{name}.txt": f"{caption}\n"})
-        return html.figure(files["svg"], caption, name, files)
+        caption = self._labelled(figure, caption, marked=any(rows.attrs.get("simulated") for rows in drawn))
+        name, files = self._save(figure, name, caption, pd.concat(drawn) if drawn and data is None else data)
+        return html.figure(files["svg"], self._shortened(caption), name, files)
+
+    def _sheet(self, sheet: Sheet, name: str | None) -> str:
+        figure = contact_sheet.draw(sheet, self._preset)
+        caption = self._labelled(figure, sheet.caption, marked=False)
+        return html.sheet(sheet, caption, *self._save(figure, name, caption, sheet.table))

@@ -16,6 +16,7 @@ from tastebook.core.outside import import_object
 from tastebook.core.progress import Track, quietly
 from tastebook.core.study import Uncertainty
 from tastebook.engine.cache import Cache
+from tastebook.engine.checkpoints import choose_steps
 from tastebook.engine.units import Engine
 from tastebook.results.tables import Results
 from tastebook.stats.metrics import BUILT_IN, COMPILED, resolve
@@ -45,6 +46,8 @@ def find_metrics(study: Study, *, imports: bool) -> None:
         known = [metric.name for metric in (*COMPILED, *study.metrics)]
         for dataset in study.datasets.values() if imports else ():
             known_names("headline.metric", dataset.info.headline.metric, [*known, *BUILT_IN])
+        for name, table in study.spec.tables.items() if imports else ():
+            known_names(f"tables.{name}.metrics", table.metrics, [*known, *BUILT_IN])
 
 
 def results_of(study: Study, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False) -> Results:
@@ -55,9 +58,11 @@ def results_of(study: Study, cache: Cache | None = None, track: Track = quietly,
 
         study.problems.raise_any()
         run_predictors(study, cache, track, reuse=reuse)
+    steps = choose_steps(study)
     info, panels = study.finish()
     inputs = list(dict.fromkeys(study.log.inputs))
-    return Results(Engine(info, panels, study.log.findings, inputs, topics.declared, cache, track), study.spec)
+    engine = Engine(info, panels, study.log.findings, inputs, topics.declared, cache, track, {"checkpoints": steps})
+    return Results(engine, study.spec)
 
 
 def run_study(spec: StudySpec, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False) -> Results:
@@ -146,6 +151,9 @@ def evaluate(
     own_chapters: Keys = None,
     parameters: Keys = None,
     per_user_detail: bool = False,
+    focus: str | None = None,
+    gallery: bool = False,
+    labels: Keys = None,
 ) -> Results:
     """Score each model's predictions against one data set of human ratings or pairs. Nothing is written.
 
@@ -161,7 +169,7 @@ def evaluate(
         baselines, reference, missing, intervals, uncertainty, confidence_level: As at the top of a study file.
         min_group_size, seed, kshot, headline_k, runs, margin, acknowledge: The same.
         min_ratings, exclude_users, title, simulated, suites, tables, published: The same.
-        chapters, own_chapters, parameters, per_user_detail: The same, for `build`.
+        chapters, own_chapters, parameters, per_user_detail, focus, gallery, labels: The same, for `build`.
 
     Returns:
         The `Results`. Bad input raises `InputError`, which lists every problem.

@@ -102,6 +102,11 @@ class Results:
             "colours": {model.name: model.colour for model in models if model.colour},
             "metrics": {name: [metric.label, metric.lower_is_better] for name, metric in self._metrics.items()},
             **{key: {one.name: getattr(one.headline, key) for one in self.info.datasets} for key in Measure._fields},
+            "labels": {
+                name: self.info.label(name)
+                for name in (*(one.name for one in self.info.datasets), *(name for _, name in self.info.labels))
+                if self.info.labels
+            },
             "table": declared.name,
             "choices": asked.computing if declared.built_in else {},
         }
@@ -133,6 +138,11 @@ class Results:
         if found.name not in BUILT_IN:
             self._metrics[found.name] = found
         return found
+
+    def thumbnails(self, dataset: str, items: Sequence[str]) -> dict[str, bytes]:
+        from tastebook.results.thumbnails import thumbnails
+
+        return thumbnails(next(panel.dataset for panel in self.engine.panels if panel.dataset.name == dataset), items)
 
     def view(self, *, dataset: Names = None, split: Names = None, models: Names = None) -> View:
         """Look at the results as a reader would.
@@ -208,4 +218,5 @@ class Results:
         for place in self.places(validation=False):
             table = place.table("metrics")
             blocks += [Heading(place.title), Text(verdict(place, table)), *place.tabulate(table, "ranking")]
-        return f'<div class="tb">{html.style()}{"".join(html.render(block, links=False) for block in blocks)}</div>'
+        markup = "".join(html.render(block, links=False, simulated=self.info.simulated) for block in blocks)
+        return f'<div class="tb">{html.style()}{markup}</div>'

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Floats, Ints
+from tastebook.core.columns import CROSS
 from tastebook.core.data import NOT_ATTRIBUTES, NOT_GIVEN, Attribute, Rows
 from tastebook.core.errors import InputError, Problems, quoted, suggest
 from tastebook.study import limits, values
@@ -21,7 +22,6 @@ from tastebook.study.values import Coded, fold
 
 _PLACEHOLDERS = ("consent_revoked", "consent revoked", "data_expired", "data expired", "#n/a", "#null!")
 """What survey platforms and spreadsheets write where there is no answer."""
-CROSS = " × "
 _FEW_NUMBERS = 7
 _MOST_BANDS = 4
 _MOST_WORDS = 8

@@ -5,10 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from tastebook.core.copies import copies
 from tastebook.core.data import Dataset, Panel
 from tastebook.core.errors import InputError, Problems, quoted, suggest
+from tastebook.core.findings import Finding
 from tastebook.core.metric import Metric
 from tastebook.core.study import Acknowledged, ModelInfo, StudyInfo
 from tastebook.study import keys, limits, values
@@ -16,12 +18,24 @@ from tastebook.study.datasets import load_datasets
 from tastebook.study.dimensions import rows_for
 from tastebook.study.options import name_of
 from tastebook.study.panels import make_panels
-from tastebook.study.paper import is_unknown, named_tables, published_values
+from tastebook.study.paper import is_unknown, labels, named_tables, published_values
 from tastebook.study.predictions import Aligned, NoMatchError, align
 from tastebook.study.raw.formats import LoaderNotRunError
 from tastebook.study.reading import read_predictions
 from tastebook.study.schema import File, ModelSpec, StudySpec
+from tastebook.study.steps import by_step
 from tastebook.study.table import Log, Origin, Table
+
+_BASELINES = {
+    "consensus": "A baseline: each image’s mean training rating.",
+    "gaussian": "A baseline: a low-rank model, given the user’s known ratings.",
+    "ridge": "A baseline: ridge regression on embeddings, with shared, demographic and personal parts.",
+}
+
+
+class Checkpoint(NamedTuple):
+    aligned: Aligned
+    findings: list[Finding]
 
 
 @dataclass(eq=False)
@@ -36,6 +50,8 @@ class Study:
     aligned: dict[str, dict[str, Aligned]] = field(default_factory=dict)
     names: dict[str, None] = field(default_factory=dict)
     metrics: tuple[Metric, ...] = ()
+    steps: dict[str, dict[str, dict[float, Checkpoint]]] = field(default_factory=dict)
+    """By model, data set and step."""
     unread: bool = False
     """Whether a prediction file could not be read, so that its models' names are unknown."""
 
@@ -67,10 +83,14 @@ class Study:
                 )
             log = replace(self.log.about(dataset.name, name), file=file)
             try:
-                aligned[name], matched = (
-                    align(rows, dataset, log, self.model(name)),
-                    True,
-                )
+                for step, part in by_step(rows).items():
+                    own = replace(log, findings=[])
+                    found = Checkpoint(align(part, dataset, own, self.model(name)), own.findings)
+                    self.steps.setdefault(name, {}).setdefault(dataset.name, {})[step] = found
+                    aligned[name] = found.aligned  # the last, until one is chosen
+                if name not in aligned:
+                    aligned[name] = align(rows, dataset, log, self.model(name))
+                matched = True
             except NoMatchError as error:
                 unmatched.append(error)
                 log.add(
@@ -94,9 +114,17 @@ class Study:
         self._check_names()
         tables = tuple(named_tables(spec, self.datasets, self.problems))
         published = tuple(published_values(spec, self.datasets, self.problems, self.log))
+        shown = labels(spec, self.datasets, self.problems, self.log)
         self.problems.raise_any()
         infos = tuple(
-            ModelInfo(name, model.label or name, model.colour, model.lower_is_better, self._spelt_out(model.trained_on))
+            ModelInfo(
+                name,
+                model.label or name,
+                model.colour,
+                model.lower_is_better,
+                self._spelt_out(model.trained_on),
+                model.description or _BASELINES.get(name if name in spec.baselines else "", ""),
+            )
             for name, model in ((name, self.model(name)) for name in self._order())
         )
         datasets = tuple(dataset.info for dataset in self.datasets.values())
@@ -111,6 +139,9 @@ class Study:
             spec.per_user_detail,
             self.metrics,
             tuple(Acknowledged(**one.model_dump()) for one in spec.acknowledge),
+            spec.focus or spec.reference,
+            spec.gallery,
+            shown,
         )
         return info, panels
 
@@ -126,8 +157,8 @@ class Study:
         for name, where in () if self.unread else self.spec.named_models():
             if name not in known:
                 self.problems.add(f'{where} names "{name}", but no such model has predictions. {suggest(name, known)}')
-        labels = [self.model(name).label or name for name in self.names]
-        for label in {label for label in labels if labels.count(label) > 1}:
+        shown = [self.model(name).label or name for name in self.names]
+        for label in {label for label in shown if shown.count(label) > 1}:
             self.problems.add(f'Two models are shown as "{label}". Give each its own label.')
 
 

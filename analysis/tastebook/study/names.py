@@ -28,6 +28,7 @@ _TIERS = {
     "run": "run | run_id",
     "k": "k | shots n_shots k_shot",
     "draw": "draw",
+    "step": "step | global_step",
     "correct": "correct is_correct",
     "embedding": "embedding | embeddings features vector",
 }

@@ -1,10 +1,13 @@
-"""Check a study's further tables and published values against its data."""
+"""Check a study's further tables, labels and published values against its data."""
 
+from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 from tastebook.core.columns import ACCURACY
 from tastebook.core.data import Dataset
-from tastebook.core.errors import Problems, suggest
+from tastebook.core.errors import Problems, known_names, quoted, suggest
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.core.study import NamedTable, Published
 from tastebook.study.schema import StudySpec
 from tastebook.study.table import Log
@@ -24,7 +27,43 @@ def named_tables(spec: StudySpec, datasets: dict[str, Dataset], problems: Proble
     for name, table in spec.tables.items():
         for unknown in (one for one in table.datasets if is_unknown(one, spec, datasets)):
             problems.add(f'tables.{name} names the unknown data set "{unknown}". {suggest(unknown, datasets)}')
-        yield NamedTable(name, tuple(table.models), table.reference, tuple(table.datasets), table.caption)
+        chosen = [one for one in datasets.values() if not table.datasets or any(map(one.info.goes_by, table.datasets))]
+        known = {
+            "splits": [split for one in chosen for split in one.info.scored],
+            "attributes": [attribute.name for one in chosen for attribute in one.attributes],
+        }
+        for key, names in known.items() if chosen else ():
+            with problems.gather():
+                known_names(f"tables.{name}.{key}", getattr(table, key), names)
+        if table.difference and not (table.reference or spec.reference):
+            problems.add(f"tables.{name}: a `difference` needs a `reference`. Name that model.")
+        keys: dict[str, Any] = {key: tuple(value) if isinstance(value, list) else value for key, value in table}
+        yield NamedTable(name, **keys)
+
+
+def labels(
+    spec: StudySpec, datasets: dict[str, Dataset], problems: Problems, log: Log
+) -> dict[tuple[str | None, str], str]:
+    """A mapping labels an attribute's groups, and under the attribute's own name, the attribute."""
+    found: dict[tuple[str | None, str], str] = {}
+    for name, label in spec.labels.items():
+        given = label if isinstance(label, dict) else {name: label}
+        found |= {(None if key == name else name, key): text for key, text in given.items()}
+    infos = [one.info for one in datasets.values()]
+    together = [[info.name for info in infos], [info.dimension for info in infos if info.dimension]]
+    together += [list(one.splits) for one in datasets.values()]
+    together += [[attribute.name for attribute in one.attributes] for one in datasets.values()]
+    groups = [(attribute.name, attribute.groups) for one in datasets.values() for attribute in one.attributes]
+    used: set[tuple[str | None, str]] = {(None, name) for name in (*spec.datasets, *spec.suites)}
+    for attribute, names in [*((None, names) for names in together), *groups] if found else ():
+        used |= {(owner, name) for name in names for owner in (None, attribute)}
+        shown = Counter(found.get((attribute, name)) or found.get((None, name), name) for name in set(names))
+        for text in (text for text, uses in shown.items() if uses > 1):
+            problems.add(f'labels: two things that stand side by side are shown as "{text}". Give each its own label.')
+    if unused := [name for _, name in sorted(found.keys() - used, key=str)]:
+        message = f"`labels` has a name that is no data set, split, attribute or group.{UNPUBLISHED}{quoted(unused)}."
+        log.add("warning", "unused_labels", message)
+    return found
 
 
 def published_values(

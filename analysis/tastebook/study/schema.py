@@ -68,6 +68,7 @@ def _metric(value: Any) -> Any:
 
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Names = Annotated[list[Name], BeforeValidator(_listed)]
+Level = Literal["user", "population", "pooled", "prompt", "pair"]
 Cells = Annotated[list[str], BeforeValidator(_as_cells)]
 Code = Annotated[Any, AfterValidator(_code)]
 Location = Annotated[str, Field(min_length=1), AfterValidator(_locate), PlainSerializer(_store)]
@@ -147,7 +148,7 @@ class GeneratorSpec(Section):
 
 
 class HeadlineSpec(Section):
-    level: Literal["user", "population", "pooled", "prompt", "pair"] | None = None
+    level: Level | None = None
     metric: Name | None = None
 
 
@@ -201,6 +202,7 @@ class ModelSpec(Section):
     missing: Literal["tie", "ties"] | None = None
     trained_on: Names = []
     label: Name | None = None
+    description: str = ""
     colour: Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")] | None = None
 
     @model_validator(mode="after")
@@ -225,10 +227,16 @@ class KShotSpec(Section):
 
 
 class TableSpec(Section):
-    models: Annotated[Names, Field(min_length=1)]
+    models: Names = []
     reference: Name | None = None
     datasets: Names = []
     caption: str = ""
+    splits: Names = []
+    levels: Annotated[list[Level], BeforeValidator(_listed)] = []
+    metrics: Names = []
+    attributes: Names = []
+    sd: bool = False
+    difference: bool = False
 
 
 class PublishedSpec(Section):
@@ -238,7 +246,7 @@ class PublishedSpec(Section):
     metric: Name
     citation: Name
     dataset: Name | None = None
-    level: Literal["user", "population", "pooled", "prompt", "pair"] | None = None
+    level: Level | None = None
     ties: TieRule | None = None
 
 
@@ -285,6 +293,9 @@ class StudySpec(Section):
     own_chapters: dict[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,60}$")], Location] = {}
     parameters: dict[Name, dict[Name, Any]] = {}
     per_user_detail: bool = False
+    focus: Name | None = None
+    gallery: bool = False
+    labels: dict[Name, Name | dict[Name, Name]] = {}
     _folder: Path = PrivateAttr(Path())
     _files_gone: bool = PrivateAttr(False)
 
@@ -342,6 +353,8 @@ class StudySpec(Section):
                 yield name, "lower_is_better" if model.lower_is_better else "models"
         if self.reference:
             yield self.reference, "reference"
+        if self.focus:
+            yield self.focus, "focus"
         for dataset in self.datasets.values():
             for generator in dataset.generators.values():
                 yield from ((name, "optimised_for") for name in generator.optimised_for)

@@ -101,7 +101,9 @@ class _Reader:
             if role not in columns.roles and all(table.matching(part) for part in parts):
                 columns.give(role, list(map(table.find, parts)))
         matrix = self.file.layout in shapes.MATRICES
-        for role in ("split", "run", "model") if matrix else ("user_id", "split", "run", "k", "draw", "model"):
+        for role in (
+            ("split", "run", "step", "model") if matrix else ("user_id", "split", "run", "k", "draw", "step", "model")
+        ):
             columns.take(role)
         if (
             self.origin.dimensions

@@ -29,7 +29,9 @@ _NAMES = {
 
 def _first_split(view: View, table: pd.DataFrame) -> tuple[str, dict[str, Any]]:
     split = table["split"].iloc[0]
-    return view.at(view.dataset, split).title, by(where(table, split=split).dropna(subset="value"), "statistic")
+    return "" if split == ALL else f"for {view.info.label(split)}, ", by(
+        where(table, split=split).dropna(subset="value"), "statistic"
+    )
 
 
 @describes("agreement", per="dataset", kind="ratings")
@@ -42,7 +44,7 @@ def _on_ratings(view: View, table: pd.DataFrame) -> Iterator[str]:
     if crowd := found.get("crowd_srocc"):
         said.append(f"the mean of the other raters predicts a user with SROCC {words.stated(crowd)}")
     if said:
-        yield f"On {title}, {', and '.join(said)}."
+        yield words.capital(f"{title}{', and '.join(said)}.")
 
 
 @describes("agreement", per="dataset", kind="ratings")
@@ -52,8 +54,7 @@ def _ceiling(view: View, table: pd.DataFrame) -> Iterator[str]:
         found = by(where(table, split=split).dropna(subset="value"), "statistic")
         said = (
             f"From {found['ceiling_plcc'].n:,} repeated ratings in {view.at(view.dataset, split).title}, no model "
-            f"could "
-            f"predict a single rating with a PLCC above {words.stated(found['ceiling_plcc'])}."
+            f"could predict a single rating with a PLCC above {words.stated(found['ceiling_plcc'])}."
         )
         if share := found.get("individual_share"):
             said += f" Of what is stable in a person’s ratings, a share of {words.stated(share)} is their own taste."
@@ -65,7 +66,8 @@ def _on_pairs(view: View, table: pd.DataFrame) -> Iterator[str]:
     title, found = _first_split(view, table)
     if votes := found.get(f"crowd_{ACCURACY}"):
         yield (
-            f"On {title}, {words.share(votes.value)} of {votes.n:,} decisive votes side with the majority of the other "
+            f"{words.capital(title)}{words.share(votes.value)} of {votes.n:,} decisive votes side with the "
+            "majority of the other "
             "votes on the same two images."
         )
 
@@ -75,5 +77,5 @@ def _by_split(view: View, table: pd.DataFrame) -> Blocks:
     scale = {"pairs": "nominal", "ratings": "on the interval scale"}[view.dataset.kind]
     caption = f"Agreement in each split, with {view.intervals()}. Alpha is {scale}."
     caption += " “all” is every split together." if ALL in set(table["split"]) - set(view.dataset.scored) else ""
-    named = table.assign(statistic=table["statistic"].map(_NAMES))
+    named = table.assign(statistic=table["statistic"].map(_NAMES), split=table["split"].map(view.info.label))
     yield crosstab(named, {"statistic": "Statistic"}, "split", "value", caption)

@@ -11,6 +11,7 @@ from tastebook.render.blocks import Blocks, Cell, Grid, Notices
 from tastebook.render.rows import records
 from tastebook.render.verbs import describes, tabulates
 from tastebook.render.view import View
+from tastebook.render.words import listed
 
 
 def _checks(view: View) -> list[tuple[str, str, bool]]:
@@ -73,6 +74,12 @@ def _tally(view: View, table: pd.DataFrame) -> Iterator[str]:
     )
 
 
+@describes("findings", "serious", per="study")
+def _serious(view: View, table: pd.DataFrame) -> Iterator[str]:
+    if len(codes := table["code"][table["severity"] == "serious"].unique()):
+        yield f"Read the serious findings below first: {listed(code.replace('_', ' ') for code in codes)}."
+
+
 @tabulates("findings", per="study")
 def _boxes(view: View, table: pd.DataFrame) -> Blocks:
     if len(table):
@@ -81,5 +88,6 @@ def _boxes(view: View, table: pd.DataFrame) -> Blocks:
 
 @tabulates("findings", "notes", per="study")
 def _notes(view: View, table: pd.DataFrame) -> Blocks:
-    if rows := records(table[["dataset", "model", "message"]].fillna("")):
+    named = table[["dataset", "model", "message"]].fillna("")
+    if rows := records(named.assign(dataset=named["dataset"].map(view.info.label))):
         yield Grid("Notes say how the data was handled.", ["Data set", "Model", "Note"], rows, text_columns=3)

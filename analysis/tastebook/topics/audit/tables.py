@@ -11,6 +11,7 @@ from tastebook.core.findings import SEVERITIES, UNPUBLISHED, Finding, finding
 from tastebook.core.study import StudyInfo
 from tastebook.engine.declare import table
 from tastebook.engine.units import Engine
+from tastebook.render.fonts import lacking
 
 _MOST_WARNED = 3
 _HABITS = {
@@ -27,6 +28,22 @@ def _not_run(engine: Engine) -> Iterator[Finding]:
         if expected and model not in panel.predictions:
             message = f"The model has no predictions for {panel.split}, and is shown there as not run."
             yield Finding("note", "not_run", panel.dataset.name, model, message)
+
+
+def _without_font(engine: Engine) -> Iterator[Finding]:
+    info, datasets = engine.info, dict.fromkeys(panel.dataset for panel in engine.panels)
+    texts = [*(model.label for model in info.models), *info.labels.values()]
+    for dataset in datasets:
+        texts += map(info.label, [dataset.name, *dataset.splits])
+        texts += (info.label(name, one.name) for one in dataset.attributes for name in (one.name, *one.groups))
+        if info.gallery:
+            texts += [*dataset.items.get("prompt", ()), *(() if dataset.pair_prompts is None else dataset.pair_prompts)]
+    if absent := lacking(text for text in texts if isinstance(text, str)):
+        message = (
+            "Figures show a box for each character that no font here has. Install Noto Sans CJK and clear "
+            f"matplotlib's font cache, or give `labels` in other letters.{UNPUBLISHED}{quoted(absent, 8)}."
+        )
+        yield finding("warning", "missing_font", message)
 
 
 def _merged(found: list[Finding]) -> Iterator[Finding]:
@@ -67,7 +84,7 @@ def _without_private(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
 @table("findings", rows=Finding, sees="engine", publish=_without_private)
 def findings(engine: Engine) -> list[Finding]:
     """What to know before trusting the numbers, most serious first."""
-    found = [*engine.findings, *_not_run(engine), *engine.checked()]
+    found = [*engine.findings, *_not_run(engine), *engine.checked(), *_without_font(engine)]
     if engine.info.simulated:
         message = "These data are simulated. No number here says anything about real people or real models."
         found.insert(0, finding("note", "simulated", message))

@@ -15,9 +15,9 @@ from tastebook.render.view import View
 @describes("splits", "overview", per="study")
 def _overview(view: View, table: pd.DataFrame) -> Iterator[str]:
     totals = table.groupby(["dataset", "kind"], sort=False)["rows"].sum()
-    each = [f"{count(int(rows), kind[:-1])} in {name}" for (name, kind), rows in totals.items()]
+    each = [f"{count(int(rows), kind[:-1])} in {view.info.label(name)}" for (name, kind), rows in totals.items()]
     models = count(len(view.models), "model") if view.models else "no models"
-    yield f"{view.info.title}: {models}, with {words.listed(each)}."
+    yield f"{words.capital(models)}, with {words.listed(each)}."
 
 
 @describes("splits", per="dataset")
@@ -25,7 +25,7 @@ def _size(view: View, table: pd.DataFrame) -> Iterator[str]:
     dataset, total, scored = view.dataset, table["rows"].sum(), table["rows"][table["role"] != "not scored"].sum()
     divided = f" in {len(table)} splits" if len(table) > 1 else ""
     divided += f", of which {scored:,} are scored" if scored < total else ""
-    yield f"{dataset.name} has {total:,} {dataset.kind}{divided}. {dataset.credit or ''}".strip()
+    yield f"{view.title} has {total:,} {dataset.kind}{divided}. {dataset.credit or ''}".strip()
 
 
 @describes("splits", "ties", kind="pairs")
@@ -42,7 +42,7 @@ def _splits(view: View, table: pd.DataFrame) -> Blocks:
         "samples.",
         ["Split", "Role", dataset.kind.capitalize(), "Users", "Images", dataset.clusters.capitalize()],
         [
-            [row.split, row.role, *map(words.whole, (row.rows, row.users, row.items, row.clusters))]
+            [view.info.label(row.split), row.role, *map(words.whole, (row.rows, row.users, row.items, row.clusters))]
             for row in records(table)
         ],
         text_columns=2,
@@ -64,5 +64,8 @@ def _shares(view: View, table: pd.DataFrame) -> Blocks:
     yield Grid(
         f"Human labels in {view.title}, as a share of each split (n = {table['count'].sum():,}).",
         [view.title, *labels],
-        [[split, *(words.share(cells[split, label].share) for label in labels)] for split in table["split"].unique()],
+        [
+            [view.info.label(split), *(words.share(cells[split, label].share) for label in labels)]
+            for split in table["split"].unique()
+        ],
     )

@@ -37,15 +37,15 @@ _CURVES = {
 }
 
 
-def _first_model(table: pd.DataFrame) -> Iterator[tuple[_Curve, pd.DataFrame]]:
+def _first_model(place: View, table: pd.DataFrame) -> Iterator[tuple[_Curve, pd.DataFrame]]:
     for name, curve in _CURVES.items():
         if len(rows := where(table, diagnostic=name)):
-            yield curve, where(rows, model=rows["model"].iloc[0])
+            yield curve, place.subject(rows)
 
 
 @describes("diagnostics")
 def _ends(place: View, table: pd.DataFrame) -> Iterator[str]:
-    for curve, rows in _first_model(table):
+    for curve, rows in _first_model(place, table):
         first, last = records(rows.iloc[[0, -1]])
         show = words.number if curve.unit == "ratings" else words.share
         yield curve.ends.format(model=first.model, low=show(first.value), high=show(last.value))
@@ -54,7 +54,7 @@ def _ends(place: View, table: pd.DataFrame) -> Iterator[str]:
 @captions("diagnostics")
 def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
     intervals = place.intervals() if table["ci_low"].notna().any() else "no intervals"
-    for curve, rows in _first_model(table):
+    for curve, rows in _first_model(place, table):
         yield (
             f"{curve.caption} on {place.title}{place.which(table)}, with {intervals}; n = {rows['n'].sum():,} "
             f"{curve.unit}."

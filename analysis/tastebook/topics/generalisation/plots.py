@@ -11,7 +11,7 @@ __all__ = ["plot_generalisation"]
 
 
 def plot_generalisation(table: pd.DataFrame, *, models: Models = None, ax: Axes | None = None) -> Axes:
-    """Plot models against data sets as a heat map. A dagger marks a data set that the model was trained on.
+    """Plot models against data sets as a heat map. § marks a data set that the model was trained on.
 
     Parameters:
         table: Rows of the `generalisation` table.
@@ -28,9 +28,11 @@ def plot_generalisation(table: pd.DataFrame, *, models: Models = None, ax: Axes 
     table, _, ax = prepare(table, "generalisation", "dataset split model native", "", models, None, ax)
     label, scale = value_axis(table)
     place = table["dataset"] + (", " + table["split"]).where(table["split"] != "all", "")
-    dagger = table["native"].map({True: "†", False: ""})
-    text = table["value"].map(lambda value: words.number(value, scale > 1)) + dagger
+    mark = table["native"].map({True: words.TRAINED, False: ""})
+    text = table["value"].map(lambda value: words.number(value, scale > 1))
     lower = metric_of(table)[1]
     chance = None if lower else 0.5 if table["metric"].iloc[0] == ACCURACY else 0
-    marks.heat(ax, table.assign(place=place, text=text), rows="model", columns="place", chance=chance, lower=lower)
+    marks.heat(
+        ax, table.assign(place=place, text=text, mark=mark), rows="model", columns="place", chance=chance, lower=lower
+    )
     return marks.finish(ax, table, label)

@@ -8,7 +8,6 @@ import pandas as pd
 from tastebook.core.study import is_validation
 from tastebook.render import words
 from tastebook.render.blocks import Blocks, Cell, Grid
-from tastebook.render.league import DAGGER
 from tastebook.render.rows import records, where
 from tastebook.render.tabular import crosstab, lower_note
 from tastebook.render.verbs import captions, describes, tabulates
@@ -16,15 +15,11 @@ from tastebook.render.view import View
 from tastebook.stats.holm import holm
 
 
-def _title(dataset: str, split: str) -> str:
-    return dataset if split == "all" else f"{dataset}, {split}"
-
-
 def _opening(view: View, table: pd.DataFrame) -> str:
     unit = ", in percent," if view.measure(table).level == "pair" else ""
     return (
         f"{words.capital(view.measured(table))}{unit} of each model on each data set.{lower_note(view, table)} "
-        "A dagger marks a data set that the model was trained on."
+        f"{words.TRAINED} marks a data set that the model was trained on."
     )
 
 
@@ -36,8 +31,8 @@ def _caption(view: View, table: pd.DataFrame) -> Iterator[str]:
 
 @tabulates("generalisation", per="study")
 def _matrix(view: View, table: pd.DataFrame) -> Blocks:
-    places = list(map(_title, table["dataset"], table["split"]))
-    marked = table.assign(place=places, mark=table["native"].map({True: DAGGER, False: ""}))
+    places = list(map(view.where, table["dataset"], table["split"]))
+    marked = table.assign(place=places, mark=table["native"].map({True: words.TRAINED, False: ""}))
     caption = f"{_opening(view, table)} Brackets hold {view.confidence} intervals."
     yield crosstab(marked, {"model": "Model"}, "place", "value", caption)
 
@@ -51,10 +46,6 @@ def _from_tests(drops: pd.DataFrame) -> pd.DataFrame:
 @describes("drops", per="study")
 def _largest_drop(view: View, table: pd.DataFrame) -> Iterator[str]:
     if not (rows := records(_from_tests(table).dropna(subset="drop"))):
-        yield (
-            "No drop can be measured: it takes a model with trained_on, run beside others at home and on another data "
-            "set."
-        )
         return
     top, p = max(zip(rows, holm([row.p_value for row in rows]), strict=True), key=lambda found: found[0].drop)
     test = (
@@ -64,8 +55,9 @@ def _largest_drop(view: View, table: pd.DataFrame) -> Iterator[str]:
     )
     yield (
         f"Relative to the other models, the largest drop is that of {top.model}: {words.stated(top, 'drop')} in "
-        f"{view.called(words.measure_of(top))} from {_title(top.home_dataset, top.home_split)}, which it was trained "
-        f"on, to {_title(top.dataset, top.split)}. It is {test}."
+        f"{view.called(words.measure_of(top))} from {view.where(top.home_dataset, top.home_split)}, which it "
+        "was trained "
+        f"on, to {view.where(top.dataset, top.split)}. It is {test}."
     )
 
 
@@ -74,8 +66,8 @@ def _drops(view: View, table: pd.DataFrame) -> Blocks:
     rows: list[list[Cell | str]] = [
         [
             row.model,
-            _title(row.home_dataset, row.home_split),
-            _title(row.dataset, row.split),
+            view.where(row.home_dataset, row.home_split),
+            view.where(row.dataset, row.split),
             *(words.number(lead, words.in_percent(row), signed=True) for lead in (row.home_lead, row.away_lead)),
             words.cell(row, "drop"),
         ]
@@ -93,7 +85,9 @@ def _drops(view: View, table: pd.DataFrame) -> Blocks:
 def _targets(place: View, table: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """Each model that images were optimised for, those images' generators, and the rows without them."""
     for target, rows in table.groupby("optimised_for", sort=False):
-        generators = words.listed(made for made, model in place.dataset.optimised_for if model == target)
+        generators = words.listed(
+            place.info.label(made, "generator") for made, model in place.dataset.optimised_for if model == target
+        )
         yield place.labels.get(target, target), generators, rows
 
 

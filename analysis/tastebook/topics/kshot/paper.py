@@ -1,8 +1,9 @@
 """The k-shot table of a paper."""
 
-from tastebook.render.league import DAGGER, Named
+from tastebook.render.league import Named
 from tastebook.render.tabular import best, crosstab
 from tastebook.render.view import View
+from tastebook.render.words import GAINED
 
 
 def _kshot(place: View) -> Named:
@@ -10,10 +11,10 @@ def _kshot(place: View) -> Named:
     if not table["few_shot"].any():
         return
     table = table[table["k"].isin(table["k"][table["few_shot"]])].sort_values("k", kind="stable")
-    marks = ((table["p_adjusted"] < place.alpha) & (table["gain"] > 0)).map({True: DAGGER, False: ""})
+    marks = ((table["p_adjusted"] < place.alpha) & (table["gain"] > 0)).map({True: GAINED, False: ""})
     caption = (
         f"User SROCC on {place.title} given k ratings of each user, on the same query rows at every k; n = "
-        f"{table['n'].max():,} users. The best at each k is bold. {DAGGER} marks a significant gain over the model’s "
+        f"{table['n'].max():,} users. The best at each k is bold. {GAINED} marks a significant gain over the model’s "
         f"smallest k (paired test at the {100 * place.alpha:g}% level, Holm-corrected over k)."
     )
     table = table.assign(bold=best(place, table, "k"), mark=marks, k="k = " + table["k"].astype(str))

@@ -64,7 +64,7 @@ def _seen_reference(place: View, table: pd.DataFrame) -> Iterator[str]:
             rows = place.at(place.dataset, split).ranking(place.measure(table).metric)
             if shown := records(rows[rows["model"].isin(_few_shot(table)["model"])]):
                 yield (
-                    f"For reference, on the seen users of {split}: "
+                    f"For reference, on the seen users of {place.where(place.dataset.name, split)}: "
                     f"{words.listed(f'{row.model} {words.stated(row)}' for row in shown)}. That is a different "
                     "protocol, with other users and all of their training ratings, and not a point on these curves."
                 )
@@ -76,6 +76,14 @@ def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
         f"{words.capital(place.measured(table))} against the number of ratings known of a new user on {place.title}"
         f"{place.which(table)}, with {place.intervals()}; n = {table['n'].max():,} users, on the same query rows at "
         "every k. Past k = 0 they are rough. Dashed models take no examples, and are drawn without intervals."
+    )
+
+
+@captions("kshot", "gains")
+def _gain_caption(place: View, table: pd.DataFrame) -> Iterator[str]:
+    yield (
+        f"Each few-shot model’s gain in {place.measured(table)} over its smallest k on {place.title}, with paired "
+        f"{place.intervals()}; n = {table['n'].max():,} users."
     )
 
 

@@ -1,14 +1,17 @@
 """The leaderboard in words."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
 from tastebook.core.errors import count
 from tastebook.render import words
-from tastebook.render.blocks import Blocks, Grid, Heading
+from tastebook.render.blocks import Blocks, Cell, Grid, Heading
+from tastebook.render.league import Listing, tested
 from tastebook.render.rows import records, where
-from tastebook.render.standing import verdict
+from tastebook.render.standing import Lead, at_home, lead, verdict
 from tastebook.render.tabular import (
     Column,
     dimension_columns,
@@ -33,13 +36,80 @@ _UNITS = {"user": "user", "population": "image", "pooled": "rating", "prompt": "
 def _verdicts(view: View, table: pd.DataFrame) -> Iterator[str]:
     for place in (places := view.places()):
         said = verdict(place, where(table, split=place.split))
-        yield f"{place.split}: {said}" if len(places) > 1 else said
+        yield f"{words.capital(view.info.label(str(place.split)))}: {said}" if len(places) > 1 else said
+
+
+@describes("metrics", "short")
+def _short_verdict(place: View, table: pd.DataFrame) -> Iterator[str]:
+    yield verdict(place, table, short=True)
+
+
+def _leads(view: View, table: pd.DataFrame) -> Iterator[tuple[View, Any, Lead | None]]:
+    for place in view.places():
+        rows = where(table, dataset=place.dataset.name, split=place.split)
+        if ranking := records(place.best_first(rows)):
+            yield place, ranking[0], lead(place, rows)
+
+
+@describes("metrics", "wins", per="study")
+def _wins(view: View, table: pd.DataFrame) -> Iterator[str]:
+    won, said = defaultdict(list), []
+    for place, top, ahead in _leads(view, table):
+        won[top.model].append((place.title, ahead.status(place) if ahead else "the only model", at_home(place, top)))
+    for model, places in won.items():
+        listed = words.listed(f"{title} ({status})" for title, status, _ in places)
+        if len(places) > 2:
+            listed = f"{len(places)} test sets, significantly on {sum(one[1] == 'significant' for one in places)}"
+        home = [title for title, _, trained in places if trained]
+        said.append(f"{model} leads on {listed}{f', and was trained for {words.listed(home)}' if home else ''}.")
+    if said:
+        yield " ".join(said)
+
+
+@tabulates("metrics", "leaders", per="study")
+def _leaders(view: View, table: pd.DataFrame) -> Blocks:
+    rows: list[list[Cell | str]] = []
+    for place, top, ahead in _leads(view, table):
+        percent, shots = words.in_percent(top), where(table, dataset=top.dataset, split=top.split)["k"].max()
+        about = place.called(words.measure_of(top)) + (f", k = {int(shots)}" if words.given(shots) else "")
+        value = f"{words.number(top.value, percent)}{'%' if percent else ''}"
+        rows.append(
+            [Cell(place.title, about), Cell(top.model, value, mark=words.TRAINED if at_home(place, top) else "")]
+        )
+        if ahead:
+            test = words.adjusted(ahead.p).removeprefix("adjusted ") if words.given(ahead.p) else ""
+            status = {"significant": "yes", "not significant": "no"}.get(ahead.status(place), "untested")
+            rows[-1] += [Cell(words.size(ahead.size, top), f"over {ahead.over}"), Cell(status, test, status == "yes")]
+        else:
+            rows[-1] += [words.NO_VALUE] * 2
+    if rows:
+        home = any(isinstance(row[1], Cell) and row[1].mark for row in rows)
+        caption = "Each lead is tested on the same rows, and p is Holm-corrected."
+        caption += f" {words.TRAINED} marks a model that was trained on the data set." if home else ""
+        yield Grid(caption, ["Data set", "Leader", "Lead", "Significant"], rows, text_columns=4)
+
+
+@tabulates("coverage", "models", per="study")
+def _models(view: View, table: pd.DataFrame) -> Blocks:
+    rows: list[list[Cell | str]] = []
+    for model in view.shown:
+        own = where(table, model=model.label).dropna(subset="rows")
+        facts = {
+            "personalised" if own["personalised"].any() else "the same for everyone": len(own),
+            f"{words.whole(own['n_runs'].max())} training runs": (own["n_runs"] > 1).any(),
+            f"trained on {words.listed(map(view.info.label, model.trained_on))}": model.trained_on,
+            "lower scores are better": model.lower_is_better,
+        }
+        known = ", ".join(fact for fact, holds in facts.items() if holds) or "not run"
+        rows.append([model.label, Cell(model.description, known) if model.description else words.capital(known)])
+    if rows:
+        yield Grid("The models of this study.", ["Model", "What it is"], rows, text_columns=2)
 
 
 @describes("metrics", "levels", per="dataset", kind="ratings")
 def _why_levels_differ(view: View, table: pd.DataFrame) -> Iterator[str]:
     if not view.dataset.has_users:
-        yield f"{view.dataset.name} has one rating an item, so its population and pooled values are the same."
+        yield f"{view.title} has one rating an item, so its population and pooled values are the same."
         return
     for place in view.places():
         if len(users := view.best_first(where(table, split=place.split, level="user"))):
@@ -78,6 +148,16 @@ def _caption(view: View, table: pd.DataFrame) -> Iterator[str]:
         )
 
 
+@captions("metrics", "short")
+def _short_caption(place: View, table: pd.DataFrame) -> Iterator[str]:
+    guides = {"crowd": "the mean of the other raters", "ceiling": "the PLCC that repeated ratings allow"}
+    lines = [f" The {name} is {what}." for name, what in guides.items() if name in table and table[name].notna().any()]
+    yield (
+        f"{words.capital(place.measured(table))} on {place.title}{place.which(table)}, with {place.intervals(table)}; "
+        f"{sizes(table, _UNITS[place.measure(table).level] + 's')}.{''.join(lines)}"
+    )
+
+
 @tabulates("metrics", per="dataset", kind="ratings")
 def _side_by_side(view: View, table: pd.DataFrame) -> Blocks:
     """Set splits side by side, with validation splits in a table of their own."""
@@ -87,10 +167,11 @@ def _side_by_side(view: View, table: pd.DataFrame) -> Blocks:
         if columns := [Column(place, measure) for place in places for measure in measures]:
             found = [where(table, split=column.place.split, **column.measure._asdict()) for column in columns]
             notes = lower_note(view, table) + protocol_notes(view, shown := pd.concat(found)) + reported_note(columns)
+            rows, marks = tested(Listing(view, list(table["model"].unique()), None), columns, found, "not run")
             yield Grid(
-                f"Values with {view.intervals(shown)}; the best in each column is bold.{notes}",
+                f"Values with {view.intervals(shown)}; the best in each column is bold.{marks}{notes}",
                 ["Model", *(words.capital(view.called(column.measure)) for column in columns)],
-                grid(view, table, found) + reported(columns),
+                rows + reported(columns),
                 split_spans(places, len(measures)),
                 folded=fold,
             )
@@ -101,9 +182,10 @@ def _dimensions(view: View, table: pd.DataFrame) -> Blocks:
     for family, columns in dimension_columns(view).items():
         found = [where(table, dataset=one.place.dataset.name, split=one.place.split) for one in columns]
         if len(shown := pd.concat(found)):
-            yield Heading(f"{family}, by dimension")
+            yield Heading(f"{view.info.label(family)}, by dimension")
             yield Grid(
-                f"{words.capital(view.measured(shown))} on each dimension of {family}, with {view.intervals(shown)}. "
+                f"{words.capital(view.measured(shown))} on each dimension of {view.info.label(family)}, with "
+                f"{view.intervals(shown)}. "
                 f"Each is scored by itself, and the best in each column is bold.{lower_note(view, shown)}",
                 ["Model", *dimension_header(columns)],
                 grid(view, shown, found),
@@ -131,7 +213,12 @@ def _runs(view: View, table: pd.DataFrame) -> Blocks:
             f"{words.capital(view.measured(table))} in each training run, and its standard deviation.",
             ["Model", "Split", "Runs", "SD"],
             [
-                [row.model, row.split, values[row.model, row.split], words.number(row.sd_runs, words.in_percent(row))]
+                [
+                    row.model,
+                    view.info.label(row.split),
+                    values[row.model, row.split],
+                    words.number(row.sd_runs, words.in_percent(row)),
+                ]
                 for row in several
             ],
             text_columns=3,
@@ -140,7 +227,7 @@ def _runs(view: View, table: pd.DataFrame) -> Blocks:
 
 @describes("spread", per="dataset")
 def _middle(view: View, table: pd.DataFrame) -> Iterator[str]:
-    if words.given((first := records(table)[0]).noise_sd):
+    if words.given((first := records(view.subject(table))[0]).noise_sd):
         yield (
             f"For {first.model} on {view.at(view.dataset, first.split).title}, {view.measured(table)} spans "
             f"{first.p95 - first.p05:.2f} over the middle 90% of users. Noise alone could make identical users span up "

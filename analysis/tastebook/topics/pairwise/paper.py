@@ -9,7 +9,7 @@ from tastebook.render.view import View
 
 
 def _pairs(listing: Listing) -> Named:
-    places = listing.view.places("pairs", validation=False)
+    places = [one for one in listing.view.places("pairs", validation=False) if listing.has(one.dataset.headline)]
     columns = [Column(place, place.dataset.headline) for place in places]
     opening = "Accuracy on pairs in percent, by data set, under the tie rule that heads each column."
     if places and (table := league(listing, columns, [f"{place.dataset.ties} rule" for place in places], opening)):

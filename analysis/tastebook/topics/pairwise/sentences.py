@@ -5,6 +5,7 @@ import pandas as pd
 from tastebook.core.columns import ACCURACY, TIE_RULES, Measure
 from tastebook.render import words
 from tastebook.render.blocks import Blocks, Grid
+from tastebook.render.league import Listing, tested
 from tastebook.render.rows import by, records, where
 from tastebook.render.tabular import Column, grid, protocol_notes, reported, reported_note
 from tastebook.render.verbs import tabulates
@@ -19,8 +20,14 @@ def _by_level(place: View, table: pd.DataFrame) -> Blocks:
 def _by_rule(place: View, table: pd.DataFrame, level: str) -> Grid:
     chance = by(place.rows("chance"), "ties")
     rules = [rule for rule in TIE_RULES if (table["ties"] == rule).any()]
-    rows = grid(place, table, [where(table, ties=rule) for rule in rules], percent=True, absent="n/a")
-    caption = f"Accuracy in percent under each tie rule, with {place.intervals(table)}; the best is bold. "
+    columns, found = (
+        [Column(place, Measure(level, ACCURACY, rule)) for rule in rules],
+        [where(table, ties=rule) for rule in rules],
+    )
+    rows, marks = grid(place, table, found, percent=True, absent="n/a"), ""
+    if level == "pair":
+        rows, marks = tested(Listing(place, list(table["model"].unique()), None), columns, found, "n/a")
+    caption = f"Accuracy in percent under each tie rule, with {place.intervals(table)}; the best is bold.{marks} "
     tuned = where(table, ties="pickapic").dropna(subset="tie_threshold")
     if tuned["tie_threshold"].nunique() == 1:
         caption += f"The pickapic rule has t = {tuned['tie_threshold'].iloc[0]:g}. "
@@ -30,7 +37,6 @@ def _by_rule(place: View, table: pd.DataFrame, level: str) -> Grid:
     if level == "user":
         caption += f"Each of {table['n'].max():,} users counts equally, however many pairs they judged."
         return Grid(caption, ["Model", *rules], rows)
-    columns = [Column(place, Measure(level, ACCURACY, rule)) for rule in rules]
     rows += reported(columns)
     rows.append(["Chance (a coin flip)", *(words.number(chance[rule].value, True) for rule in rules)])
     rows.append(["Pairs counted", *(words.whole(chance[rule].n) for rule in rules)])

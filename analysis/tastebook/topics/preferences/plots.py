@@ -32,6 +32,7 @@ def plot_preferences(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         ax,
         rows,
         rows="row",
+        panels="attribute",
         value="value",
         series=series,
         coloured=series,

@@ -18,7 +18,7 @@ from tastebook.topics.raters.tables import FLAGS
 def _counts(view: View, table: pd.DataFrame) -> Iterator[str]:
     flagged = [f"{row.n:,} {FLAGS[row.flag]}" for row in records(table) if row.n]
     users = count(table["users"].max(), "rater")
-    yield f"Of the {users} in {view.dataset.name}, {words.listed(flagged) if flagged else 'none is flagged'}."
+    yield f"Of the {users} in {view.title}, {words.listed(flagged) if flagged else 'none is flagged'}."
 
 
 @tabulates("flagged")

@@ -13,7 +13,7 @@ __all__ = ["plot_subgroups"]
 def plot_subgroups(
     table: pd.DataFrame, *, models: Models = None, colours: Colours = None, ax: Axes | None = None
 ) -> Axes:
-    """Plot each model's value and interval in each group of one split. Groups without a value are not drawn.
+    """Plot each model's value and interval in each group of one split, with a panel for each attribute.
 
     Parameters:
         table: Rows of the `subgroups` table.
@@ -33,5 +33,15 @@ def plot_subgroups(
     )
     label, scale = value_axis(table)
     rows = table.assign(row=group_names(table, "size")).dropna(subset="value")
-    marks.dots(ax, rows, rows="row", value="value", series="model", coloured="model", colours=colours, scale=scale)
+    marks.dots(
+        ax,
+        rows,
+        rows="row",
+        panels="attribute",
+        value="value",
+        series="model",
+        coloured="model",
+        colours=colours,
+        scale=scale,
+    )
     return marks.finish(ax, table, label)

@@ -41,10 +41,33 @@ def _real_gap(row: Any) -> str:
     )
 
 
+def _tests(place: View, table: pd.DataFrame) -> pd.DataFrame:
+    tests = place.related(table, "subgroup_tests")
+    return tests[tests["attribute"].isin(table["attribute"])]
+
+
+@describes("subgroups", "clearest", per="study")
+def _clearest(view: View, table: pd.DataFrame) -> Iterator[str]:
+    own = [(one, where(table, dataset=one.dataset.name, split=one.split)) for one in view.places(validation=False)]
+    tests = [(one, records(_tests(one, rows).dropna(subset="p_over_models"))) for one, rows in own if len(rows)]
+    if not (tests := [(place, rows) for place, rows in tests if rows]):
+        return
+    clear = [(place, row) for place, rows in tests for row in rows if row.p_over_models < view.alpha]
+    if not clear:
+        yield "No gap between groups is significant, which does not mean “fair”."
+        return
+    place, row = min(clear, key=lambda found: (found[1].model != view.focus, found[1].unit != "user", found[1].p_value))
+    yield (
+        f"On {place.title}, {row.model} does worse where {row.attribute} is “{row.low_group}” than "
+        f"“{row.high_group}”, by {_pair(row)} in {place.called(words.measure_of(row))}. That is "
+        f"{'the only significant gap' if len(clear) == 1 else f'one of {len(clear)} significant gaps'}."
+    )
+
+
 @describes("subgroups")
 def _gaps(place: View, table: pd.DataFrame) -> Iterator[str]:
     attributes = list(table["attribute"].unique())
-    tests = place.related(table, "subgroup_tests", attribute=attributes)
+    tests = _tests(place, table)
     if tests["uneven_counts"].any():
         way = (
             "Accuracy leads instead" if place.measure(table).metric == ACCURACY else "Compare them on pairwise accuracy"
@@ -60,7 +83,7 @@ def _gaps(place: View, table: pd.DataFrame) -> Iterator[str]:
         said = f"Significant gaps in {measure}: {'. '.join(map(_real_gap, clear[:3]))}.{more}"
     else:
         said = (
-            f"No gap in {measure} is significant, which does not mean “fair”. The nearest is {_pair(first)}, for "
+            f"No gap in {measure} is significant. The nearest is {_pair(first)}, for "
             f"{first.model} between “{first.low_group}” and “{first.high_group}” of {first.attribute}; there the test "
             f"would reliably find only {words.size(first.pair_detectable, first)} or more."
         )
@@ -143,11 +166,11 @@ def _widest(place: View, tests: pd.DataFrame) -> Blocks:
 def _who_gains(place: View, table: pd.DataFrame) -> Iterator[str]:
     if (tested := table.dropna(subset="p_value")).empty:
         return
-    own = where(tested, model=tested["model"].iloc[0])
+    own = place.subject(tested)
     merit, row = place.merit(own, "difference")[holm(own["p_value"]) < place.alpha], records(own)[0]
     low, high = (words.span(value, math.nan, math.nan, row) for value in own["difference"].agg(["min", "max"]))
     yield (
-        f"On {place.title}, {row.model} is significantly ahead of {row.baseline} in {(merit > 0).sum()} of "
+        f"{row.model} is significantly ahead of {row.baseline} in {(merit > 0).sum()} of "
         f"{count(len(own), 'group')}, and behind in {(merit < 0).sum()}, after Holm’s correction. Its differences in "
         f"{place.measured(table)} run from {low} to {high}; whether groups differ in them is not tested."
     )
@@ -174,7 +197,7 @@ def _adjusted(place: View, table: pd.DataFrame) -> Iterator[str]:
         f"{words.number(row.plain_gap, signed=True)}"
         for row in records(clear.loc[clear["coefficient"].abs().nlargest(3).index])
     ]
-    yield f"On {place.title}, among otherwise like users, {'; '.join(said) or 'no group differs significantly'}."
+    yield f"Among otherwise like users, {'; '.join(said) or 'no group differs significantly'}."
 
 
 @tabulates("regression")

@@ -9,7 +9,7 @@ from tastebook.topics.suites.sentences import benchmark_columns, headed, suite_g
 
 
 def _benchmarks(listing: Listing) -> Named:
-    header, spans = headed(columns := benchmark_columns(listing.view))
+    header, spans = headed(columns := [one for one in benchmark_columns(listing.view) if listing.has(one.measure)])
     if columns and (table := league(listing, columns, header, "The headline measure on each data set.")):
         yield "benchmarks", replace(table, spans=spans)
 

@@ -50,7 +50,10 @@ def _benchmarks(view: View, table: pd.DataFrame) -> Blocks:
 def _leaders(view: View, table: pd.DataFrame) -> Iterator[str]:
     for suite, rows in view.best_first(table).groupby("suite", sort=False):
         top, *rest = records(rows)
-        said = f"Over the {top.n} data sets of {suite}, {top.model} has the best mean, {words.stated(top)}"
+        said = (
+            f"Over the {top.n} data sets of {view.info.label(suite)}, {top.model} has the best mean, "
+            f"{words.stated(top)}"
+        )
         tests = by(
             versus(view.rows("suite_comparisons", suite=suite), top.model).dropna(subset="p_adjusted"), "model_a"
         )

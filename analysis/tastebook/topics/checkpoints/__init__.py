@@ -1,0 +1,1 @@
+"""How a model does as its training goes on."""

@@ -1,0 +1,1 @@
+"""The images behind the numbers."""
