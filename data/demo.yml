@@ -94,5 +94,6 @@ tables:
     reference: crowd_taste
     datasets: [simulated_ratings]
     levels: [user]
+    metrics: [srocc, plcc]
     sd: true
     difference: true

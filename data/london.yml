@@ -15,6 +15,12 @@ datasets:
     users: users.csv
     splits: [test_unseen]
 
+labels:
+  london: London
+  london_kshot: London, k-shot
+  test_seen: seen users
+  test_unseen: new users
+
 baselines: [gaussian]
 
 models:

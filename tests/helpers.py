@@ -144,10 +144,14 @@ class Shown(Show):
 
     def __init__(self, results, preset="book", inspect=None):
         super().__init__(results, PRESETS[preset], None)
-        self.html, self.figures, self._inspect = "", {}, inspect
+        self.html, self.figures, self.sheets, self._inspect = "", {}, {}, inspect
 
     def _display(self, markup):
         self.html += markup
+
+    def _sheet(self, sheet, name):
+        self.sheets[name] = sheet
+        return sheet.caption
 
     def _figure(self, figure, name, caption, data):
         matplotlib.pyplot.close(figure)

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from helpers import ODD_NAMES, ODD_TITLE, build, need, snapshot
+from helpers import ODD_NAMES, ODD_TITLE, build, need, one, snapshot
 
 ROOT = Path(__file__).parents[1]
 
@@ -49,7 +49,8 @@ def site(book):
 
 def test_every_page_of_the_demo_on_a_dark_phone(demo_book):
     assert {path.stem for path in site(demo_book)} >= {path.stem for path in (ROOT / "notebooks").glob("*.ipynb")} - {
-        "summary"
+        "summary",
+        "changes",
     }
     with browser("file:", viewport={"width": 390, "height": 800}, color_scheme="dark") as page:
         for path in site(demo_book):
@@ -57,6 +58,11 @@ def test_every_page_of_the_demo_on_a_dark_phone(demo_book):
             assert "Simulated data" in page.inner_text("body")
             assert page.evaluate("document.documentElement.dataset.theme") == "dark"
             assert page.evaluate("document.documentElement.scrollWidth") <= 390, path.name
+            assert page.evaluate(
+                "[...document.querySelectorAll('.tb img')].every(e => e.getBoundingClientRect().right <= 390)"
+            )
+            assert page.locator(".tb-table").count() == page.locator("a[download$='.tex']").count()
+            assert page.locator("article :is(h2, h3):not(:has(a.headerlink))").count() == 0
             plain = "e => getComputedStyle(e.parentNode).backgroundColor == 'rgba(0, 0, 0, 0)'"
             assert page.evaluate(f"[...document.querySelectorAll('.tb')].every({plain})"), path.name
             assert page.locator(".stderr, .traceback, .problematic").count() == 0
@@ -85,6 +91,46 @@ def test_search_from_disk_and_under_a_sub_path(demo_book):
         server.shutdown()
 
 
+def test_the_first_screen_has_the_verdict_a_figure_and_the_leaders(demo_book):
+    with browser("file:", viewport={"width": 1280, "height": 900}) as page:
+        page.goto((demo_book / "html/index.html").as_uri())
+        assert "Personal leads" in page.locator(".tb p").first.inner_text()
+        for part in (".tb figure img", ".tb-table"):
+            box = page.locator(part).first.bounding_box()
+            assert box["y"] + box["height"] < 900
+        linked = {link.get_attribute("href") for link in page.locator(".tb-contents a").all()}
+        assert {"subgroups.html", "gallery.html"} < linked
+        assert "Personal does worse where age is “55 and over”" in page.inner_text(".tb-contents")
+        assert "Needs an earlier book" in page.text_content("article")
+
+
+def test_a_tab_opens_and_its_table_downloads(demo_book):
+    metrics = pd.read_csv(demo_book / "results/metrics.csv")
+    wanted = one(metrics, dataset="simulated_arena", model="crowd_taste", ties="decisive")
+    with browser("file:", viewport={"width": 390, "height": 800}) as page:
+        page.goto((demo_book / "html/pairwise.html").as_uri())
+        page.get_by_text("Arena", exact=True).first.click()
+        files = {}
+        for kind in ("csv", "tex"):
+            with page.expect_download() as download:
+                page.locator(f"a[download$='.{kind}']:visible").first.click()
+            files[kind] = Path(download.value.path())
+        row = one(pd.read_csv(files["csv"]), Model="Average")
+        assert [row["decisive"], row["decisive, low"]] == [round(100 * x, 1) for x in (wanted.value, wanted.ci_low)]
+        assert "Simulated data" in files["tex"].read_text("utf-8")
+        scroller = page.locator(".tb-scroll:visible").first
+        first = scroller.locator("td").first.bounding_box()["x"]
+        assert scroller.evaluate("e => { e.scrollLeft = 500; return e.scrollLeft }") > 0
+        assert scroller.locator("td").first.bounding_box()["x"] == pytest.approx(first, abs=1)
+
+
+def test_search_finds_every_model(demo_book):
+    with browser("file:") as page:
+        for model in json.loads((demo_book / "manifest.json").read_text("utf-8"))["models"]:
+            page.goto(f"{(demo_book / 'html/search.html').as_uri()}?q={model['label']}")
+            page.wait_for_selector("#search-results a[href*='provenance']")  # where it stands in tables alone
+
+
 def test_the_output_folder(demo_book):
     manifest, files = json.loads((demo_book / "manifest.json").read_text("utf-8")), snapshot(demo_book)
     assert set(files) == {*manifest["files"], "manifest.json"}
@@ -96,6 +142,7 @@ def test_the_output_folder(demo_book):
         "figures",
         "tables",
         "manifest.json",
+        "estimates.npz",
     }
     for name, content in files.items():
         assert b"sim_user_" not in content, name

@@ -83,7 +83,7 @@ def test_results_print_their_verdict_and_give_paper_tables():
     results = evaluate(GOLD, MODELS, models={"a": {"label": "<Ours>"}})
     value = f"{one(results.metrics, model='a', level='user', metric='srocc').value:.3f}"
     assert f"<Ours> leads, with user SROCC {value}" in repr(results)
-    assert f'&lt;Ours&gt;</td><td class="tb-number">{value}' in results._repr_html_()
+    assert f'&lt;Ours&gt;</td> <td class="tb-number">{value}' in results._repr_html_()
     assert f"$<$Ours$>$ & \\textbf{{{value}}}" in results.to_latex()
     assert "scriptsize" in results.to_latex("ratings-data", intervals=True)
     with pytest.raises(InputError, match='Did you mean "ratings-data"'):

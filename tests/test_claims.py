@@ -54,12 +54,16 @@ def test_claims_are_rare_where_nothing_is_planted():
     for seed in range(STUDIES):
         view = null_study(seed).view()
         for name, form in describes.known:
-            for scope in [view] if name in ("drops", "findings", "suites") else view.places():
+            for scope in [view] if name in ("drops", "findings", "suites", "changes") else view.places():
                 if (name, form) != ("agreement", "") or not seed:  # which is slow, and claims nothing
                     said = scope.describe(scope.table(name), form)
                     spoken[name] += bool(said) and not form
                     made[name] += bool(re.search(CLAIMS.get(name, "$^"), said)) and bool(said) and not form
-    assert {name for name, _ in describes.known} - {name for name in spoken if spoken[name]} == {"optimised"}
+    assert {name for name, _ in describes.known} - {name for name in spoken if spoken[name]} == {
+        "optimised",
+        "gallery",
+        "changes",
+    }
     for name in CLAIMS:  # at 5%, so many more would be a one in a thousand event; k-shot makes two claims
         assert made[name] <= (8 if spoken[name] > STUDIES or name == "kshot" else 6), (name, made)
     assert sum(made.values()) <= 0.075 * sum(spoken[name] for name in CLAIMS)

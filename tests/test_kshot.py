@@ -302,7 +302,7 @@ def test_a_large_k_is_warned_of_and_draws_have_a_spread():
     assert "k_too_large" in codes(evaluate(gold, {"m": ByName()}, kshot={"k": [0, 24]}))
     results = evaluate(gold, {"m": ByName()}, kshot={"k": [0, 10]})
     assert "k_too_large" not in codes(results)
-    frames = results.engine._scorer(results.engine.panels[0], COMPILED).frames("m")
+    frames = results.engine.scorer(results.engine.panels[0], COMPILED).frames("m")
     draws = [
         np.mean([stats.spearmanr(rows["score"], rows["rating"])[0] for _, rows in frame.groupby("user_id")])
         for frame in frames

@@ -6,13 +6,27 @@ import subprocess
 from itertools import combinations
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import tastebook
-from helpers import ODD_NAMES, gold_of, need, odd_study, pairs, personal_model, ratings, run_chapters, run_study, select
+from helpers import (
+    ODD_NAMES,
+    global_model,
+    gold_of,
+    need,
+    odd_study,
+    one,
+    pairs,
+    personal_model,
+    ratings,
+    run_chapters,
+    run_study,
+    select,
+)
 from tastebook import InputError
 from tastebook.topics.significance.sentences import alike_groups
 
@@ -80,6 +94,7 @@ def test_figures_takes_models_names_and_colours(cli, tmp_path):
         ".png",
         ".csv",
         ".txt",
+        ".tex",
     }
     assert "#123456" in (tmp_path / "p/figures/leaderboard-d.svg").read_text("utf-8")
     assert "Page size:       234 x" in run("pdfinfo", tmp_path / "p/figures/leaderboard-d.pdf")
@@ -89,6 +104,16 @@ def test_figures_takes_models_names_and_colours(cli, tmp_path):
         assert "50%" not in text
     assert "u024" in (tmp_path / "p/results/user_values.csv").read_text()
     assert cli("figures", study, "--model", "nobody")[0] == 2
+    main = (tmp_path / "p/main.tex").read_text("utf-8")
+    for columns in ("onecolumn", "twocolumn"):
+        (tmp_path / "p/main.tex").write_text(main.replace("[twocolumn]", f"[{columns}]"))
+        log = run("pdflatex", "-interaction=nonstopmode", "-halt-on-error", "main.tex", cwd=tmp_path / "p")
+        assert not re.search("Overfull|too large", log)
+    text = " ".join(run("pdftotext", tmp_path / "p/main.pdf", "-").split())
+    best = select(pd.read_csv(tmp_path / "p/results/metrics.csv"), level="user", metric="srocc").set_index("model")[
+        "value"
+    ]["'=1+1"]
+    assert f"=1+1 has the best user SROCC, {best:.3f} [" in text
 
 
 def test_bold_and_daggers_follow_the_results(tmp_path):
@@ -98,7 +123,7 @@ def test_bold_and_daggers_follow_the_results(tmp_path):
     files = results.paper_files()
     assert f"| a | **{a}** " in files["ratings-d.md"]
     assert f"| b | {b}† " in files["ratings-d.md"]
-    assert f"| a | **{a}**† " in files["t-ratings-d.md"]
+    assert f"| a | **{a}**‡ " in files["t-ratings-d.md"]
     assert "differs significantly from b" in files["t-ratings-d.md"]
     assert f"\\newcommand{{\\tbDAllASrocc}}{{{a}}}" in files["macros.tex"]
 
@@ -150,6 +175,7 @@ def test_plots_of_the_demo_say_that_it_is_simulated_and_never_mix_data_sets(demo
 
 def assert_legible(figure, name):
     figure.draw_without_rendering()
+    assert figure.get_figheight() <= 8, name
     ax = figure.axes[0]
     low, high = ax.get_xlim()
     ticks = [label for label in ax.get_xticklabels() if low <= label.get_position()[0] <= high]
@@ -167,8 +193,8 @@ def assert_legible(figure, name):
         assert text.get_fontsize() >= 7
         assert figure.bbox.contains(*box.min), (name, text)
         assert figure.bbox.contains(*box.max), (name, text)
-    for (one, a), (other, b) in combinations(boxes.items(), 2):
-        assert not a.padded(-0.3).overlaps(b.padded(-0.3)), (name, one, other)
+    for (first, a), (other, b) in combinations(boxes.items(), 2):
+        assert not a.padded(-0.3).overlaps(b.padded(-0.3)), (name, first, other)
 
 
 @pytest.mark.parametrize("models", [2, 20])
@@ -178,7 +204,7 @@ def test_nothing_overlaps_or_is_cut_off_at_column_width(tmp_path, models):
 
 
 def test_the_demos_figures_fit_the_narrowest_preset(demo):
-    assert len(run_chapters(demo, preset="neurips-half", inspect=assert_legible).figures) == 40
+    assert len(run_chapters(demo, preset="neurips-half", inspect=assert_legible).figures) == 41
 
 
 def test_models_share_a_group_exactly_when_no_test_tells_them_apart():
@@ -203,4 +229,71 @@ def test_values_that_print_alike_are_all_bold():
     for i, model in enumerate(close.values()):
         model.loc[0, "score"] += 1e-4 * i
     rows = [line for line in tastebook.evaluate(gold_of(world), close).to_markdown().splitlines() if "**" in line]
-    assert [line.count("**") for line in rows] == [8] * 3
+    assert [line.count("**") for line in rows] == [10] * 3
+
+
+def test_a_named_table_chooses_its_columns_and_shows_spread_and_difference():
+    world = ratings(users=24)
+    gold = gold_of(world).assign(team=world["user_id"] < "u012", split=np.where(world["item_id"] < "i015", "x", "y"))
+    runs = pd.concat(personal_model(world, seed=run).assign(run=run) for run in range(3))
+    asked = {"reference": "base", "splits": "y", "levels": "user", "metrics": "plcc", "attributes": "team"}
+    results = tastebook.evaluate(
+        gold, {"ours": runs, "base": global_model(world)}, tables={"t": asked | {"sd": True, "difference": True}}
+    )
+    scored = world[gold["split"] == "y"].drop(columns="quality")
+
+    def plcc(model):
+        return scored.merge(model).groupby("user_id").apply(lambda own: own["score"].corr(own["rating"])).mean()
+
+    each, base = [plcc(run) for _, run in runs.groupby("run")], plcc(global_model(world))
+    header, _, ours, *_ = results.to_markdown("t-ratings-data").splitlines()
+    assert header == "| Model | y: User PLCC |"
+    assert f"{np.mean(each):.3f}" in ours
+    assert f"± {np.std(each, ddof=1):.3f} ({np.mean(each) - base:+.3f})" in ours.replace("−", "-")
+    assert "User PLCC by group of users on data, y" in results.to_markdown("t-subgroups-data-y")
+    with pytest.raises(InputError, match=r"tables\.t\.splits: there is no"):
+        tastebook.evaluate(gold, {"ours": runs}, tables={"t": {"splits": "z"}})
+
+
+def test_macros_cover_differences_and_k_shot_gains(demo):
+    macros = dict(re.findall(r"\\tbSimulatedRatingsTestUnseen(\w+)\}\{(.*)\}", demo.paper_files()["macros.tex"]))
+    here = {"split": "test_unseen", "metric": "srocc"}
+    test = one(demo.comparisons, level="user", model_a="personal_taste", model_b="crowd_taste", **here)
+    assert macros["PersonalTasteMinusCrowdTasteLow"] == f"{test.ci_low:.3f}"
+    assert macros["CrowdTasteMinusPersonalTasteHigh"] == f"$-${test.ci_low:.3f}"
+    assert macros["RidgeKTwoZeroGain"] == f"{one(demo.kshot, model='ridge', k=20, **here).gain:.3f}"
+    assert macros["LeadIs"] in ("significant", "not significant")
+
+
+def test_the_methods_count_the_pairs_that_were_scored_and_state_a_rule_once():
+    gold, model = pairs()
+    results = tastebook.load(
+        {
+            "datasets": {name: {"pairs": gold} for name in "ab"},
+            "models": {"m": {"predictions": dict.fromkeys("ab", model)}},
+        }
+    )
+    methods = results.paper_files()["methods.md"]
+    assert f"{(gold['label'] != 'tie').sum()} of 200 pairs" in methods
+    assert methods.count("decisive rule") == 1
+
+
+def test_twenty_data_sets_fit_a_heat_map():
+    gold, model = pairs(60)
+    names = [f"benchmark number {i}" for i in range(20)]
+    models = {f"model {i}": {"predictions": dict.fromkeys(names, model), "trained_on": names[i]} for i in range(6)}
+    results = tastebook.load(
+        {"datasets": {name: {"pairs": gold} for name in names}, "models": models, "intervals": False}
+    )
+    for preset in ("book", "neurips-half"):
+        assert run_chapters(results, "generalisation", preset=preset, inspect=assert_legible).figures
+
+
+def test_a_model_keeps_its_marker_and_the_k_shot_figure_can_show_gains(demo):
+    rows = demo.table("kshot", split="test_unseen", metric="srocc", models=["ridge", "personal_taste"])
+    lines = [
+        tastebook.plot_kshot(some, gains=True, ax=Figure().add_subplot()).lines[-1]
+        for some in (rows, select(rows, model="ridge"))
+    ]
+    assert lines[0].get_marker() == lines[1].get_marker()
+    assert list(lines[1].get_ydata()) == [0, *select(rows, model="ridge")["gain"][1:]]

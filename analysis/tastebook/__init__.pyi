@@ -16,8 +16,10 @@ from tastebook.results.scores import score as score
 from tastebook.results.scores import score_pairs as score_pairs
 from tastebook.results.splits import split as split
 from tastebook.results.tables import Results as Results
+from tastebook.topics.checkpoints.plots import plot_checkpoints as plot_checkpoints
 from tastebook.topics.data.plots import plot_judgements as plot_judgements
 from tastebook.topics.diagnostics.plots import plot_diagnostics as plot_diagnostics
+from tastebook.topics.gallery.choices import gallery as gallery
 from tastebook.topics.generalisation.plots import plot_generalisation as plot_generalisation
 from tastebook.topics.judges.plots import plot_reliability as plot_reliability
 from tastebook.topics.kshot.choices import kshot_subgroups as kshot_subgroups

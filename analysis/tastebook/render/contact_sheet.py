@@ -16,9 +16,10 @@ def draw(sheet: Sheet, preset: Preset) -> Figure:
     """Lengths are in points, from the top left. A narrow sheet shows the first pictures of each row."""
     width, line = 72 * preset.width, 1.25 * preset.font_size
     sides = max(len(strip[0].images) for strip in sheet.strips.values())
-    across = max(1, int(width / (8.5 * preset.font_size) / sides))
+    across = max(1, int(width / (8 * preset.font_size) / sides))
     across = min(across, max(map(len, sheet.strips.values())))
-    cell, text = width / across, 4 * line + 2 * _GAP
+    prompted = any(picture.prompt for strip in sheet.strips.values() for picture in strip)
+    cell, text = width / across, (4 if prompted else 2) * line + 3 * _GAP
     side = min((cell - 2 * _GAP) / sides, 72 * TALLEST / len(sheet.strips) - text)
     figure = Figure((preset.width, len(sheet.strips) * (side + text) / 72))
     ax = figure.add_axes((0, 0, 1, 1))

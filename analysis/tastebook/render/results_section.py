@@ -86,6 +86,7 @@ def results_section(view: View, preset: Preset, tables: Collection[str], figures
     standing = [said for tb, place in places.items() for said in _standing(tb, place, macros)]
     serious = view.rows("findings", severity="serious").drop_duplicates(["code", "dataset", "model"])
     standing += [f"% {' '.join(words.finding(row).split())}" for row in records(serious)]
+    gaps = view.describe(view.table("subgroups", validation=False), "clearest")
     named = [f"tables/{slug(table.name)}" for table in view.info.tables]
     overall = ["tables/benchmarks", "tables/ratings", "tables/pairs", "tables/dimensions", *named]
     parts = [
@@ -105,7 +106,7 @@ def results_section(view: View, preset: Preset, tables: Collection[str], figures
             "tables/kshot",
             *(f"figures/{place.name('kshot')}" for place in places.values()),
         ),
-        part("Groups of users", [], "figures/subgroups-users"),
+        part("Groups", [escape(gaps)] if gaps else [], "figures/subgroups-users"),
     ]
     return {
         "results.tex": "\n".join(filter(None, parts)),

@@ -11,6 +11,8 @@ from tastebook.render import words
 from tastebook.render.rows import by, records, where
 from tastebook.render.view import View
 
+CHECKPOINTS = "That is about these checkpoints, and not about training again."
+
 
 def versus(comparisons: pd.DataFrame, model: str) -> pd.DataFrame:
     """The comparisons that involve `model`, turned so that it is model_b: each row is another model minus it."""
@@ -102,7 +104,7 @@ def _tests(place: View, ranking: list[Any], others: pd.DataFrame) -> Iterator[st
     if len(beaten) > 1 and (
         place.settings.runs == "fixed" or any(row.n_runs == 1 for row in ranking if row.model in beaten)
     ):
-        yield "That is about these checkpoints, and not about training again."
+        yield CHECKPOINTS
 
 
 def _examples(place: View, table: pd.DataFrame, ranking: list[Any]) -> tuple[str, str]:

@@ -37,12 +37,13 @@ def _ties(place: View, table: pd.DataFrame) -> Iterator[str]:
 @tabulates("splits", per="dataset")
 def _splits(view: View, table: pd.DataFrame) -> Blocks:
     dataset = view.dataset
+    sizes = {dataset.kind: "rows", "users": "users", dataset.clusters: "clusters"} | {"images": "items"}
     yield Grid(
         f"Splits are never merged. Intervals treat {'users and ' if dataset.has_users else ''}{dataset.clusters} as "
         "samples.",
-        ["Split", "Role", dataset.kind.capitalize(), "Users", "Images", dataset.clusters.capitalize()],
+        ["Split", "Role", *map(str.capitalize, sizes)],
         [
-            [view.info.label(row.split), row.role, *map(words.whole, (row.rows, row.users, row.items, row.clusters))]
+            [view.info.label(row.split), row.role, *(words.whole(getattr(row, column)) for column in sizes.values())]
             for row in records(table)
         ],
         text_columns=2,

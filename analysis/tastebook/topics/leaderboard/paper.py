@@ -36,7 +36,7 @@ def _ratings(listing: Listing) -> Named:
         places, measures = view.places(), _measures(listing, view)
         columns = [Column(place, measure) for place in places for measure in measures]
         levels = (_LEVELS[level] for level in dict.fromkeys(measure.level for measure in measures))
-        opening = " ".join([f"Agreement with the ratings of {view.title}.", *levels])
+        opening = " ".join([f"Agreement with people’s ratings on {view.title}.", *levels])
         header = [words.capital(view.called(column.measure)) for column in columns]
         if table := league(listing, columns, header, opening):
             yield view.name("ratings"), replace(table, spans=split_spans(places, len(measures)))

@@ -11,7 +11,7 @@ from tastebook.render import words
 from tastebook.render.blocks import Blocks, Cell, Grid, Heading
 from tastebook.render.league import Listing, tested
 from tastebook.render.rows import records, where
-from tastebook.render.standing import Lead, at_home, lead, verdict
+from tastebook.render.standing import CHECKPOINTS, Lead, at_home, lead, verdict
 from tastebook.render.tabular import (
     Column,
     dimension_columns,
@@ -34,9 +34,11 @@ _UNITS = {"user": "user", "population": "image", "pooled": "rating", "prompt": "
 
 @describes("metrics", per="dataset")
 def _verdicts(view: View, table: pd.DataFrame) -> Iterator[str]:
+    once = False
     for place in (places := view.places()):
         said = verdict(place, where(table, split=place.split))
-        yield f"{words.capital(view.info.label(str(place.split)))}: {said}" if len(places) > 1 else said
+        said, once = said.replace(f" {CHECKPOINTS}", "") if once else said, once or CHECKPOINTS in said
+        yield f"For {view.info.label(str(place.split))}: {said}" if len(places) > 1 else said
 
 
 @describes("metrics", "short")

@@ -30,7 +30,10 @@ def _best_pick(place: View, table: pd.DataFrame) -> Iterator[str]:
     )
     if rest and len(tests):
         ahead = int((tests["p_adjusted"] < place.alpha).sum())
-        said += f" Its picks are significantly better than those of {ahead} of {count(len(tests), 'other model')}."
+        said += (
+            f" Its picks are significantly better than those of {ahead or 'none'} of "
+            f"{count(len(tests), 'other model')}."
+        )
     yield said
 
 

@@ -14,6 +14,8 @@ __all__ = ["regression", "subgroup_gains", "subgroup_tests", "subgroups"]
 def _ask(source: Source, name: str, select: Selection, **choices: Any) -> pd.DataFrame:
     """A view leads with pairwise accuracy where unequal numbers of ratings would bias SROCC."""
     if isinstance(source, View) and select.get("metric") is None:
+        if len(places := source.places()) > 1 and not {"dataset", "split"} & set(select):
+            return pd.concat([_ask(place, name, select, **choices) for place in places], ignore_index=True)
         grouping = {key: value for key, value in choices.items() if key != "baseline"}
         if source.rows("subgroup_tests", **{"unit": "user"} | grouping)["uneven_counts"].any():
             select = {**select, "metric": ACCURACY}

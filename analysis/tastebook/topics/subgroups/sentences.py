@@ -52,16 +52,14 @@ def _clearest(view: View, table: pd.DataFrame) -> Iterator[str]:
     tests = [(one, records(_tests(one, rows).dropna(subset="p_over_models"))) for one, rows in own if len(rows)]
     if not (tests := [(place, rows) for place, rows in tests if rows]):
         return
-    clear = [(place, row) for place, rows in tests for row in rows if row.p_over_models < view.alpha]
-    if not clear:
+    every = [(place, row) for place, rows in tests for row in rows]
+    fair = [(place, row) for place, row in every if row.metric == ACCURACY or not row.uneven_counts]
+    if clear := [(place, row) for place, row in fair if row.p_over_models < view.alpha]:
+        place, row = min(clear, key=lambda one: (one[1].model != view.focus, one[1].unit != "user", one[1].p_value))
+        which = "The only significant gap" if len(clear) == 1 else f"One of {len(clear)} significant gaps"
+        yield f"{which} is on {place.title}, in {place.called(words.measure_of(row))}: {_real_gap(row)}."
+    elif len(fair) == len(every):
         yield "No gap between groups is significant, which does not mean “fair”."
-        return
-    place, row = min(clear, key=lambda found: (found[1].model != view.focus, found[1].unit != "user", found[1].p_value))
-    yield (
-        f"On {place.title}, {row.model} does worse where {row.attribute} is “{row.low_group}” than "
-        f"“{row.high_group}”, by {_pair(row)} in {place.called(words.measure_of(row))}. That is "
-        f"{'the only significant gap' if len(clear) == 1 else f'one of {len(clear)} significant gaps'}."
-    )
 
 
 @describes("subgroups")

@@ -1,0 +1,40 @@
+"""Predictions with a step are one model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import tastebook
+from helpers import codes, gold_of, one, personal_model, ratings, run_chapters
+
+WORLD = ratings(items=60)
+VALIDATION = WORLD["item_id"] < "i030"
+GOLD = gold_of(WORLD).assign(split=np.where(VALIDATION, "validation", "test"))
+# Step 200 is best on validation, and step 1000 on test.
+NOISE = {100: (3, 3), 200: (0.1, 1.5), 1000: (1.5, 0.1)}
+STEPS = {step: personal_model(WORLD, np.where(VALIDATION, *noise)) for step, noise in NOISE.items()}
+TABLE = pd.concat(table.assign(step=step) for step, table in STEPS.items())
+
+
+def test_the_step_is_chosen_on_validation_and_reported_on_test():
+    results = tastebook.evaluate(GOLD, {"m": TABLE})
+    pd.testing.assert_frame_equal(results.metrics, tastebook.evaluate(GOLD, {"m": STEPS[200]}).metrics)
+    last = WORLD[~VALIDATION].merge(STEPS[1000]).groupby("user_id")
+    wanted = last.apply(lambda own: own["score"].corr(own["rating"], method="spearman")).mean()
+    assert one(results.checkpoints, split="test", step=1000).value == pytest.approx(wanted)
+    assert one(results.checkpoints, split="test", chosen=True).step == 200
+    assert "step_chosen_on_test" not in codes(results)
+    assert "checkpoints-data-test" in run_chapters(results, "leaderboard").figures
+
+
+def test_without_validation_the_best_is_said_to_be_flattered(tmp_path):
+    for step, table in STEPS.items():
+        table.to_csv(tmp_path / f"ckpt{step}.csv", index=False)
+    results = tastebook.evaluate(GOLD, {"m": str(tmp_path / "ckpt{step}.csv")}, splits=["test"])
+    assert "Step 1000 is the best of 3" in one(results.findings, code="step_chosen_on_test", severity="warning").message
+
+
+def test_a_step_that_only_counts_batches_is_no_checkpoint():
+    results = tastebook.evaluate(GOLD, {"m": STEPS[200].assign(step=np.arange(len(WORLD)) // 32)})
+    assert results.checkpoints.empty
+    assert len(results.metrics)
