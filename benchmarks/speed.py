@@ -3,6 +3,7 @@
 Name cases to run only those. The exit status is 1 if a target is missed.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -211,6 +212,36 @@ def scaling(folder):
     report("Intervals with 100,000 ratings a user, against 10,000", large, small, at_most=20)
 
 
+def survey(folder):
+    (gold, models), rng = peers.ratings(2_000, 50, 500), np.random.default_rng(0)
+    answers = pd.DataFrame({f"q{i}": rng.integers(1, 6, 2_000) for i in range(200)}, index=gold["user_id"].unique())
+    wide, narrow = (
+        timed(partial(evaluate, gold, models, users=answers.iloc[:, :n].reset_index(names="user_id")), 3)[0]
+        for n in (200, 20)
+    )
+    report("What `eval` computes with 200 survey columns, against 20", wide, narrow, at_most=12)
+
+
+def agreement(folder):
+    gold, models = peers.pairs(500_000)
+    ours, theirs = (
+        min(timed(partial(tastebook.evaluate(gold, models).table, name), 1)[0] for _ in range(2))
+        for name in ("agreement", "metrics")
+    )
+    report("Agreement on 500,000 pairs with users, against their metrics with intervals", ours, theirs, at_most=2)
+
+
+def growth(folder):
+    factors = ("ratings", "pairs", "attributes", "images")
+    demo, *grown = (
+        json.loads(run(sys.executable, Path(__file__).with_name("growth.py"), one)) for one in ("", *factors)
+    )
+    for factor, found in zip(factors, grown, strict=True):
+        ours, theirs = (sum(one["seconds"].values()) for one in (found, demo))
+        report(f"Every table at ten times the demo's {factor}, against its size", ours, theirs, at_most=15)
+    limit("Their peak memory", max(found["peak"] for found in grown), "GB", 4)
+
+
 def kshot(folder):
     ratings = Path(os.environ.get("TASTEBOOK_DATA", ""), "london/ratings.csv")
     if not ratings.exists():
@@ -254,6 +285,26 @@ def book(folder):
     )
 
 
+def rebuild(folder):
+    source = Path(os.environ.get("TASTEBOOK_DATA", ""), "london")
+    if not source.exists():
+        print("| The rebuild is skipped: set TASTEBOOK_DATA | | | | |")
+        return
+    run(BIN / "tastebook", "example", "london", folder, "--from", source)
+    build = BIN / "tastebook", "build", folder / "study.yml", "-o", folder / "book", "--dataset", "london"
+    run(*build)
+    means, times = pd.read_csv(folder / "predictions/consensus.csv"), []
+    for seed in range(2):
+        noise = np.random.default_rng(seed).normal(0, 0.3, len(means))
+        means.assign(score=means["score"] + noise).to_csv(folder / "new.csv", index=False)
+        times.append(timed(lambda: run(*build, "--pred", f"new={folder / 'new.csv'}"), 1)[0])
+    notebooks = len(list((folder / "book/notebooks").iterdir()))
+    empty = timed(lambda: _empty_book(folder / "empty", notebooks), 1)[0]
+    report(
+        f"A rebuild of London with one more model, against {notebooks} empty notebooks", min(times), empty, at_most=1.25
+    )
+
+
 def start_up(folder):
     ours, theirs = (
         timed(lambda c=c: run(*c))[0] for c in ((BIN / "tastebook", "--help"), (sys.executable, "-c", "import pandas"))
@@ -271,8 +322,12 @@ CASES = (
     ten_million,
     twenty_models,
     scaling,
+    survey,
+    agreement,
+    growth,
     kshot,
     book,
+    rebuild,
     start_up,
 )
 

@@ -1,12 +1,12 @@
 """The attributes that a table is broken down by, as the study has them or as a caller chooses."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from tastebook.core.arrays import Bools, Floats, count_distinct
+from tastebook.core.arrays import Bools, Ints, count_distinct
 from tastebook.core.columns import CROSS
 from tastebook.core.data import Attribute, Rows
 from tastebook.core.errors import count
@@ -98,7 +98,13 @@ class Grouping:
     @cached_property
     def attributes(self) -> list[Attribute]:
         """Those of the chosen that vary among the scored rows."""
-        return [one for one in self.chosen if count_distinct(one.of_rows(self.scorer.panel.rows)[1]) > 1]
+        rows = self.scorer.panel.rows
+        present = np.flatnonzero(np.bincount(rows["user"]))
+        return [
+            one
+            for one in self.chosen
+            if count_distinct(one.codes[present] if one.unit == "user" else one.of_rows(rows)[1]) > 1
+        ]
 
     def members(self, attribute: Attribute) -> Iterator[tuple[int, str, Bools]]:
         """Each group's code, name and rows."""
@@ -111,8 +117,10 @@ class Grouping:
         if self.scorer.headline.level != "user":
             return False
         scarcity, user, scored = [], self.scorer.panel.rows["user"], self.scorer.draws[0][0]
-        for _, _, keep in self.members(attribute):
-            counts: Floats = np.bincount(user[scored][keep[scored]]).astype(float)
+        each: Iterable[Ints] = (np.bincount(user[scored][keep[scored]]) for _, _, keep in self.members(attribute))
+        if attribute.unit == "user":
+            each = (self.scorer.layouts[0].user_sizes[attribute.codes == code] for code in range(len(attribute.groups)))
+        for counts in each:
             if len(counts := counts[counts >= MIN_RATINGS]) >= self.min_size:
                 scarcity.append(float(np.mean(1 / counts)))
         return len(scarcity) > 1 and max(scarcity) - min(scarcity) > _UNEVEN

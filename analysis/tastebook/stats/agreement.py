@@ -42,19 +42,42 @@ def icc(rating: Floats, user: Ints, item: Ints) -> float:
 
 
 def alpha(values: Floats, unit: Ints) -> float:
-    """Krippendorff's alpha for squared distances between the rows of `values`.
-
-    One column gives interval alpha, and one-hot columns give nominal alpha. A unit with one value does not count.
-    """
+    """Krippendorff's alpha on the interval scale. A unit with one value does not count."""
     paired = np.bincount(unit)[unit] > 1
     values, unit = values[paired], unit[paired]
     if len(values) == 0 or (values == values[0]).all():
         return np.nan
-    observed = 0.0
-    for column in values.T:
-        sizes, squares = _within(column, unit)
-        observed += float((squares * sizes / np.maximum(sizes - 1, 1)).sum())
-    return 1 - observed / len(values) / float(values.var(axis=0, ddof=1).sum())
+    sizes, squares = _within(values, unit)
+    return 1 - float((squares * sizes / np.maximum(sizes - 1, 1)).sum()) / len(values) / float(values.var(ddof=1))
+
+
+def _vote_sums(counts: Ints) -> Floats:
+    """Over the units with several votes: the votes for a, b and a tie, the disagreement, and the crowd's credit."""
+    a, b, tied = counts * (counts.sum(axis=0) > 1)
+    disagreement = 2 * (a * b + (a + b) * tied) / np.maximum(a + b + tied - 1, 1)
+    credit = a * (1 + np.sign(a - 1 - b)) + b * (1 + np.sign(b - 1 - a))
+    return np.array([a.sum(), b.sum(), tied.sum(), disagreement.sum(), credit.sum() / 2])
+
+
+def _counts(unit: Ints, label: Ints, units: int) -> Ints:
+    return np.bincount(label * units + unit, minlength=3 * units).reshape(3, units)
+
+
+class Votes:
+    """Labels 0, 1 and 2 for a, b and a tie. Both statistics are sums over units, so a deletion redoes only its own."""
+
+    def __init__(self, unit: Ints, label: Ints) -> None:
+        self._unit, self._label, self._counts = unit, label, _counts(unit, label, unit.max() + 1)
+        self._sums, self.shared = _vote_sums(self._counts), int((self._counts.sum(axis=0) > 1).sum())
+
+    def without(self, votes: Ints) -> tuple[float, float, int]:
+        """Return nominal alpha, how often a decisive vote sides with the others on its unit, and how many do count."""
+        units, at = np.unique(self._unit[votes], return_inverse=True)
+        before, gone = self._counts.take(units, axis=1), _counts(at, self._label[votes], len(units))
+        a, b, tied, observed, credit = self._sums - _vote_sums(before) + _vote_sums(before - gone)
+        expected = 2 * (a * b + (a + b) * tied)
+        alpha = 1 - observed * (a + b + tied - 1) / expected if expected else np.nan
+        return alpha, credit / (a + b) if a + b else np.nan, int(a + b)
 
 
 def mean_of_others(values: Floats, unit: Ints) -> Floats:

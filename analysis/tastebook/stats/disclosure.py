@@ -3,6 +3,7 @@
 import numpy as np
 
 from tastebook.core.arrays import Bools, Floats
+from tastebook.stats.span import Span
 
 FEWEST = 3
 """No published value may be about fewer people than this."""
@@ -24,17 +25,12 @@ class Ledger:
 
     def __init__(self, *totals: Bools) -> None:
         self._totals = [people for people in totals if people.any()]
-        self._bases = [np.full((1, people.sum()), people.sum() ** -0.5) for people in self._totals]
+        self._spans = [Span.of_everyone(int(people.sum())) for people in self._totals]
 
     def admit(self, group: Bools) -> bool:
         """Publish a group's mean, unless that would give someone away."""
-        wider = []
-        for people, basis in zip(self._totals, self._bases, strict=True):
-            rest = group[people] * 1.0
-            for _ in range(2):  # twice, against rounding
-                rest -= np.einsum("i,ij->j", np.einsum("ij,j->i", basis, rest), basis)
-            wider.append(np.vstack([basis, rest / norm]) if (norm := np.sqrt((rest**2).sum())) > 1e-6 else basis)
-        if any(map(_exposes, wider)):
+        wider = [span.widened(group[people]) for people, span in zip(self._totals, self._spans, strict=True)]
+        if any(_exposes(span.basis) for span in wider):
             return False
-        self._bases = wider
+        self._spans = wider
         return True

@@ -1,12 +1,11 @@
 """Agreement between people, and the crowd reference: each user against the mean of the others."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
+from tastebook.core.arrays import Bools, Floats, count_distinct
 from tastebook.core.columns import TIE, A, B, Value
 from tastebook.core.data import ALL, Dataset, Rows
 from tastebook.core.study import MIN_UNITS, Over
@@ -17,6 +16,8 @@ from tastebook.stats import agreement as stats
 from tastebook.stats.inference import t_quantile
 
 Found = dict[str, tuple[float, int]]
+Statistics = Callable[[Bools], Found]
+"""Gives each statistic and its n, on the rows that are kept."""
 _FEWEST_REPEATS = 30
 
 
@@ -51,54 +52,53 @@ def _on_ratings(scorer: RatingScorer | None, rows: Rows) -> Found:
     return {
         "icc_2_1": (single, shared),
         "icc_2_k": (k * single / (1 + (k - 1) * single) if 1 + (k - 1) * single > 0 else np.nan, shared),
-        "krippendorff_alpha": (stats.alpha(rating[:, None], item), shared),
+        "krippendorff_alpha": (stats.alpha(rating, item), shared),
         **{f"crowd_{metric}": (found.value, found.n) for metric, found in crowd.items()},
     }
 
 
-def _lean(label: Ints) -> Floats:
-    return np.select([label == A, label == B], [1.0, -1.0], 0.0)
-
-
-def _votes(dataset: Dataset, rows: Rows) -> tuple[Ints, Ints]:
-    """Each vote's pair of images, whichever side they were shown on, and its label with the lower code as side a."""
+def _on_pairs(dataset: Dataset, rows: Rows) -> Statistics | None:
     a, b, label = rows["item"], rows["item_b"], np.minimum(rows["label"], TIE)
     unit = np.unique(np.minimum(a, b) * len(dataset.items) + np.maximum(a, b), return_inverse=True)[1]
-    label = np.where((a > b) & (label < TIE), A + B - label, label)
-    if not dataset.info.has_users:
-        return unit, label
-    # Agreeing with oneself is no agreement: a user has one vote on two images, which is a tie if theirs cancel.
-    ballots, ballot = np.unique(unit * len(dataset.users) + rows["user"], return_inverse=True)
-    lean = np.bincount(ballot, _lean(label))
-    return ballots // len(dataset.users), np.select([lean > 0, lean < 0], [A, B], TIE)
+    label, first = np.where((a > b) & (label < TIE), A + B - label, label), np.arange(len(rows))
+    if dataset.info.has_users:
+        # Agreeing with oneself is no agreement: a user has one vote on two images, which is a tie if theirs cancel.
+        _, first, ballot = np.unique(unit * len(dataset.users) + rows["user"], return_index=True, return_inverse=True)
+        lean = np.bincount(ballot, np.select([label == A, label == B], [1.0, -1.0], 0.0))
+        unit, label = unit[first], np.select([lean > 0, lean < 0], [A, B], TIE)
+    if not (shared := np.bincount(unit)[unit] > 1).any():
+        return None
+    votes, first = stats.Votes(unit[shared], label[shared]), first[shared]
+
+    def found(keep: Bools) -> Found:
+        alpha, accuracy, counted = votes.without(np.flatnonzero(~keep[first]))
+        return {"krippendorff_alpha": (alpha, votes.shared), "crowd_pairwise_accuracy": (accuracy, counted)}
+
+    return found
 
 
-def _on_pairs(dataset: Dataset, rows: Rows) -> Found:
-    unit, label = _votes(dataset, rows)
-    lean = _lean(label)
-    others = stats.mean_of_others(lean, unit)
-    counted = ~np.isnan(others) & (label < TIE)
-    accuracy = float(np.mean(0.5 + 0.5 * np.sign(others * lean)[counted])) if counted.any() else np.nan
-    return {
-        "krippendorff_alpha": (stats.alpha(np.eye(3)[label], unit), int((np.bincount(unit) > 1).sum())),
-        "crowd_pairwise_accuracy": (accuracy, int(counted.sum())),
-    }
+def _of_ratings(scorer: RatingScorer | None, rows: Rows) -> Statistics:
+    shared = np.bincount(rows["item"]).max() > 1
+    repeated = "repeats" in rows.columns and (rows["repeats"] > 1).sum() >= _FEWEST_REPEATS
+
+    def found(keep: Bools) -> Found:
+        kept = rows.take(keep)
+        return (_on_ratings(scorer, kept) if shared else {}) | (_from_repeats(kept) if repeated else {})
+
+    return found
 
 
 def _estimates(scorer: Scorer, split: str, rows: Rows, over: Over | None) -> Iterator[Agreement]:
-    dataset, measures = scorer.panel.dataset, list[Callable[[Rows], Found]]()
-    if not isinstance(scorer, RatingScorer):
-        measures += [partial(_on_pairs, dataset)] if np.bincount(_votes(dataset, rows)[0]).max() > 1 else []
-    elif np.bincount(rows["item"]).max() > 1:
-        measures.append(partial(_on_ratings, scorer if split == scorer.panel.split else None))
-    if "repeats" in rows.columns and (rows["repeats"] > 1).sum() >= _FEWEST_REPEATS:
-        measures.append(_from_repeats)
-    if not (found := {name: one for measure in measures for name, one in measure(rows).items()}):
+    dataset = scorer.panel.dataset
+    if isinstance(scorer, RatingScorer):
+        statistics: Statistics | None = _of_ratings(scorer if split == scorer.panel.split else None, rows)
+    else:
+        statistics = _on_pairs(dataset, rows)
+    if statistics is None or not (found := statistics(np.ones(len(rows), dtype=bool))):
         return
 
     def again(keep: Bools) -> Floats:
-        kept = rows.take(keep)
-        return np.array([value for measure in measures for value, _ in measure(kept).values()])
+        return np.array([value for value, _ in statistics(keep).values()])
 
     margins = np.full(len(found), np.nan)
     if over and (spread := stats.fold_jackknife(again, layout_of(dataset, rows), over)):

@@ -23,7 +23,7 @@ def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
             "is biased low with few ratings, which can fake a gap. Compare these groups on pairwise accuracy.",
         )
     if (plan := design.plan(scorer, grouping, scorer.rankable[2])) and not plan.feasible:
-        lack = f"{plan.needed} or more users" if plan.terms else f"two groups of {scorer.settings.min_group_size} users"
+        lack = f"about {plan.needed} users" if plan.terms else f"two groups of {scorer.settings.min_group_size} users"
         yield finding(
             "note",
             "regression_skipped",

@@ -10,6 +10,7 @@ from tastebook.engine.grouping import Grouping
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.stats.inference import Contrast, t_test
 from tastebook.stats.regression import regress
+from tastebook.stats.span import Span
 from tastebook.stats.users import UserScores
 
 USERS_PER_TERM = 10
@@ -29,10 +30,8 @@ class Plan(NamedTuple):
     terms: list[Term]
     typicality: UserScores
     sides: list[tuple[Bools, Bools]]
-
-    @property
-    def needed(self) -> int:
-        return USERS_PER_TERM * (len(self.terms) + 2)
+    needed: int
+    """How many users the terms call for. Where that is too many, the design is left unfinished."""
 
     @property
     def feasible(self) -> bool:
@@ -60,16 +59,20 @@ def plan(scorer: RatingScorer, grouping: Grouping, scored: Bools) -> Plan | None
         return None
     typicality = scorer.typicality
     users = scored & typicality.scored
-    design = np.ones((int(users.sum()), 1))
-    terms: list[Term] = []
-    sides = []
+    candidates, n = [], int(users.sum())
     for attribute in chosen:
         sizes = np.bincount(attribute.codes[users], minlength=len(attribute.groups))
         sizes[list(attribute.hidden)] = 0
-        for code in np.flatnonzero(sizes >= grouping.min_size):
-            wider = np.column_stack([design, attribute.codes[users] == code])
-            if code != sizes.argmax() and np.linalg.matrix_rank(wider) == wider.shape[1]:
-                term = Term(attribute.name, attribute.groups[code], attribute.groups[sizes.argmax()])
-                design, terms = wider, [*terms, term]
-                sides.append((attribute.codes == code, attribute.codes == sizes.argmax()))
-    return Plan(users, design, terms, typicality, sides)
+        large = np.flatnonzero(sizes >= grouping.min_size)
+        candidates += [(attribute, code, sizes.argmax()) for code in large if code != sizes.argmax()]
+    columns, span = [np.ones(n)], Span.of_everyone(n)
+    terms: list[Term] = []
+    sides = []
+    for attribute, code, reference in candidates:
+        if (wider := span.widened(column := attribute.codes[users] == code)) is not span:
+            span, columns = wider, [*columns, column]
+            terms.append(Term(attribute.name, attribute.groups[code], attribute.groups[reference]))
+            sides.append((attribute.codes == code, attribute.codes == reference))
+            if USERS_PER_TERM * (len(terms) + 2) > n:
+                return Plan(users, np.empty((n, 0)), terms, typicality, sides, USERS_PER_TERM * (len(candidates) + 2))
+    return Plan(users, np.column_stack(columns), terms, typicality, sides, USERS_PER_TERM * (len(terms) + 2))

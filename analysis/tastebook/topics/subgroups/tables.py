@@ -208,7 +208,7 @@ def regression(
     )
     if scores is None or (planned := plan(scorer, grouping, scores.scored)) is None or not planned.feasible:
         return
-    users, design, terms, typicality, sides = planned
+    users, design, terms, typicality, sides, _ = planned
     for metric in (metric.name for metric in scorer.metrics):
         if np.linalg.matrix_rank(np.column_stack([design, typicality.of(metric)[0][users]])) == design.shape[1]:
             continue
