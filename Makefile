@@ -1,19 +1,34 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: book test install lint reference bench calibration
+# The pinned versions, or where one has no wheel for this platform, whatever pyproject.toml allows.
+PIP := $(BIN)/python -m pip install --quiet
+install = $(PIP) --only-binary :all: -c constraints.txt -e "$(1)" \
+	|| { echo "A pinned version has no wheel here, so others are used."; $(PIP) --prefer-binary -e "$(1)"; }
 
-book: install
+.PHONY: book test test-lowest install lint reference bench calibration
+
+book: .venv/.book
 	$(BIN)/tastebook build
 
 test: install
 	$(BIN)/python -m pytest -n 2 --dist loadgroup
 
+test-lowest:
+	$(PYTHON) -m venv _build/lowest
+	_build/lowest/bin/python -m pip install --quiet -c constraints-lowest.txt -e . evalica hypothesis krippendorff pytest pytest-xdist
+	_build/lowest/bin/python -m pytest -n 2 --dist loadgroup CORE
+
 install: .venv/.installed
+
+.venv/.book: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(call install,.)
+	touch $@
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[dev]"
+	$(call install,.[dev])
 	touch $@
 
 lint: install

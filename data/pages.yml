@@ -32,8 +32,8 @@ jobs:
         env:
           TASTEBOOK_URL: ${{ vars.TASTEBOOK_URL }}
       - run: tastebook build study.yml
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/report/html
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -25,8 +25,8 @@ jobs:
         with:
           python-version: "3.11"
       - run: make book
-      - uses: actions/upload-pages-artifact@v4
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/report/html
       - id: deploy
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import signal
 import sys
 
 from tastebook.core.errors import BuildError, InputError
@@ -23,6 +24,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="tastebook")
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that work is cleaned up
     try:
         app(prog_name="tastebook")
     except InputError as error:
@@ -34,3 +36,5 @@ def main() -> None:
         sys.exit(str(error))
     except OSError as error:
         sys.exit(f"{error.filename or 'Stopped'}: {error.strerror or error}. Check the disk's space and permissions.")
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from tastebook.cli.terminal import say, stdout_kept_clear, track
 from tastebook.core.data import Dataset
-from tastebook.core.errors import InputError, quoted, suggest
+from tastebook.core.errors import InputError, count, quoted, suggest
 from tastebook.core.files import slug
 from tastebook.engine.cache import digest
 from tastebook.engine.journal import run_steps
@@ -107,4 +107,4 @@ def predict(
     (path.parent / journal).unlink()
     for found in findings:
         say(f"{found.severity}: {found.message}")
-    print(f"Wrote {len(table):,} rows to {path}")
+    print(f"Wrote {count(len(table), 'row')} to {path}")

@@ -12,7 +12,7 @@ from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.core.study import ModelInfo
 from tastebook.engine.cache import Cache
-from tastebook.report.output import Output, open_output
+from tastebook.report.output import WORKSPACE, Output, open_output
 from tastebook.report.pages import check_pages
 from tastebook.results.evaluation import find_metrics, results_of
 from tastebook.results.tables import Results
@@ -39,7 +39,11 @@ def open_study(inputs: Inputs, folder: Path, manifest: str, *, reuse: bool) -> I
 
             say("No study was given, so this is the demo, on simulated data.")
             study = load_study(inputs.spec(write_demo(output.workspace / "demo", seed=inputs.seed or 0)))
-        yield results_of(study, Cache(output.workspace / "cache"), track, reuse=reuse), output
+        nearby = {
+            *output.folder.parent.glob(f"*/{WORKSPACE}/cache"),
+            Path("_build/report", WORKSPACE, "cache").resolve(),
+        }
+        yield results_of(study, Cache(output.workspace / "cache", sorted(nearby)), track, reuse=reuse), output
 
 
 def open_dataset(inputs: Inputs, *, embeddings: bool) -> tuple[StudySpec, Dataset]:

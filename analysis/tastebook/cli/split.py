@@ -12,6 +12,7 @@ from tastebook.core.errors import InputError
 from tastebook.core.files import write_new
 from tastebook.core.findings import Finding
 from tastebook.core.study import Settings
+from tastebook.core.text import TEXT
 from tastebook.render.text import to_csv
 from tastebook.study import values
 from tastebook.study.datasets import load_datasets
@@ -58,7 +59,7 @@ def write_split(study: StudySpec, design: Design, folder: Path) -> None:
     )
     for unit, described in (("user", read.users), ("item", read.items)):
         if described:
-            ids = pd.Index(sorted({one for found in datasets for one in getattr(found, f"{unit}s").index}), dtype="str")
+            ids = pd.Index(sorted({one for found in datasets for one in getattr(found, f"{unit}s").index}), dtype=TEXT)
             tables[f"{unit}s.csv"] = describe_units(ids, f"{unit}_id", described, Log()).reset_index()
             dataset[f"{unit}s"] = f"{unit}s.csv"
     if "image" in datasets[0].items or spec.images:

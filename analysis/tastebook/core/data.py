@@ -98,6 +98,10 @@ class Dataset:
     def name(self) -> str:
         return self.info.name
 
+    def anywhere(self) -> "Dataset":
+        """The same without the place of its images, on which no table depends."""
+        return replace(self, images=Images())
+
     def image_names(self) -> list[str]:
         """An item with no `image` is taken to be named by its ID."""
         return [

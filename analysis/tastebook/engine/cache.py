@@ -3,6 +3,10 @@
 import contextlib
 import dataclasses
 import hashlib
+import os
+import re
+import time
+from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -12,6 +16,7 @@ import pandas as pd
 
 from tastebook.core.files import write_whole
 
+MOST_BYTES = 256 << 20
 _NUMERIC_PACKAGES = ("numba", "numpy", "pandas", "scipy", "statsmodels")
 
 
@@ -54,18 +59,39 @@ def code_digest(*, presenting: bool = False) -> str:
 
 
 class Cache:
-    """An entry begins with a checksum of its key and content. One that fails it is a miss."""
+    """An entry begins with a checksum of its key and content. One that fails it is a miss.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    `others` are the caches of other output folders, which are only read.
+    """
+
+    def __init__(self, folder: Path, others: Iterable[Path] = ()) -> None:
+        self.folder, self._others, self._opened = folder, list(others), time.time() - 1
 
     def get(self, key: str) -> bytes | None:
-        try:
-            stored = (self.folder / key).read_bytes()
-        except OSError:
-            return None
-        return stored[64:] if stored[:64] == digest(key, stored[64:]).encode() else None
+        for folder in (self.folder, *self._others):
+            with contextlib.suppress(OSError):
+                stored = (folder / key).read_bytes()
+                if stored[:64] == digest(key, stored[64:]).encode():
+                    with contextlib.suppress(OSError):
+                        os.utime(folder / key)
+                    return stored[64:]
+        return None
 
     def put(self, key: str, content: bytes) -> None:
         with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
             write_whole(self.folder / key, digest(key, content).encode() + content)
+
+    def kept(self, key: str, make: Callable[[], bytes]) -> bytes:
+        if (content := self.get(key)) is None:
+            self.put(key, content := make())
+        return content
+
+    def trim(self) -> None:
+        """Delete the entries that were used longest ago, beyond a size. This run's stay, and so do other files."""
+        with contextlib.suppress(OSError):
+            entries = {path: path.stat() for path in self.folder.iterdir() if re.fullmatch("[0-9a-f]{64}", path.name)}
+            total = 0
+            for path in sorted(entries, key=lambda path: -entries[path].st_mtime_ns):
+                if total > MOST_BYTES and entries[path].st_mtime < self._opened:
+                    path.unlink()
+                total += max(entries[path].st_size, 4096)

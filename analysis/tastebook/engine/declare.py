@@ -13,6 +13,7 @@ from tastebook.core.columns import MODEL_COLUMNS
 from tastebook.core.errors import InputError, quoted
 from tastebook.core.findings import Finding
 from tastebook.core.study import Kind
+from tastebook.core.text import TEXT
 
 Sees = Literal["dataset", "split", "model", "pair", "baseline", "panel", "study", "engine"]
 Publish = Literal["whole", "never"] | Callable[[pd.DataFrame, int], pd.DataFrame]
@@ -31,12 +32,12 @@ PLACE_COLUMNS: dict[Sees, tuple[str, ...]] = {
     "study": (),
     "engine": (),
 }
-_DTYPES = {str: "str", int: "int64", bool: "boolean", float: "float64"}
+_DTYPES = {str: TEXT, int: "int64", bool: "boolean", float: "float64"}
 
 
-def _schema(rows: type) -> dict[str, str]:
+def _schema(rows: type) -> dict[str, Any]:
     """Each column's type. A field that is itself a named tuple stands for its own columns."""
-    columns: dict[str, str] = {}
+    columns: dict[str, Any] = {}
     for name, hint in get_type_hints(rows).items():
         kind = str if get_origin(hint) is Literal else next((t for t in get_args(hint) if t is not NoneType), hint)
         if hasattr(kind, "_fields"):
@@ -71,9 +72,9 @@ class Declared:
     needs: Sequence[str] = ()
 
     @cached_property
-    def schema(self) -> dict[str, str]:
+    def schema(self) -> dict[str, Any]:
         own = _schema(self.rows)
-        columns = {name: "str" for name in PLACE_COLUMNS[self.sees] if name not in own}
+        columns = {name: TEXT for name in PLACE_COLUMNS[self.sees] if name not in own}
         for name, dtype in own.items():
             columns[name] = dtype
             if name == "p_value" and self.holm:

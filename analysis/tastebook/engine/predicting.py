@@ -82,7 +82,8 @@ def _add(study: Study, dataset: str, name: str, predicted: Predicted) -> None:
 def _run_predictor(study: Study, name: str, dataset: Dataset, cache: Cache | None, reuse: bool, track: Track) -> None:
     model, settings, folder = study.model(name), study.spec.settings, study.spec.folder
     reference = name_of(model.predictor)
-    cache = cache if isinstance(model.predictor, str) else None  # an object has no name to be stored under
+    # An object has no name to be stored under, and in another folder the same name may have been other code.
+    cache = Cache(cache.folder) if cache and isinstance(model.predictor, str) else None
 
     def one_run(options: Mapping[str, Any]) -> Work:
         return work_of(load_predictor(model.predictor, options, folder), dataset, settings, reference)
@@ -105,7 +106,7 @@ def _run_baseline(study: Study, baseline: str, cache: Cache | None, track: Track
             study.log.about(dataset.name, name).add("warning", "baseline_not_run", reason)
         if splits:
             make = partial(baselines.baseline_work, baseline, dataset, splits, settings)
-            key = partial(digest, code_digest(), baseline, dataset, splits, *settings.episodes)
+            key = partial(digest, code_digest(), baseline, dataset.anywhere(), splits, *settings.episodes)
             with threadpool_limits(1):  # BLAS's sums depend on its threads, which only slow these small matrices
                 _add(study, dataset.name, name, _stored(make, name, key, cache, True, track))
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from tastebook.core.arrays import Bools, Floats, count_distinct
 from tastebook.core.columns import TIE_CALIBRATED, Measure, Value
 from tastebook.core.data import Dataset, Panel, Rows
-from tastebook.core.errors import InputError
+from tastebook.core.errors import InputError, count
 from tastebook.core.study import FIXED_RATERS, Settings
 from tastebook.stats import inference, means
 from tastebook.stats.estimate import Estimate, average, over_runs
@@ -106,7 +106,7 @@ class Scorer(ABC):
             values = np.asarray(function(frame := self._frame(model, run, draw)), dtype=float)
             if values.shape != (len(frame),):
                 raise InputError(
-                    f"mean: the function gave shape {values.shape} for {len(frame):,} rows. Give one each."
+                    f"mean: the function gave shape {values.shape} for {count(len(frame), 'row')}. Give one each."
                 )
             weights = np.isfinite(values) * 1.0
             return means.mean(np.where(weights, values, 0), weights, self.layouts[draw], self.over, "plain")

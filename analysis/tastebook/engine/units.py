@@ -136,11 +136,13 @@ class Engine:
             return self._compute(declared, unit, metrics, arguments)
         call = declared.function.__module__, declared.name, [metric.name for metric in metrics], dict(arguments)
         key = digest(code_digest(), call, replace(self.info.settings, reference=None), self.content(unit))
-        if (stored := self.cache.get(key)) is None:
-            records = self._compute(declared, unit, metrics, arguments)
-            stored = json.dumps(records, default=lambda number: number.item()).encode()
-            self.cache.put(key, stored)
-        return json.loads(stored)
+
+        def computed() -> bytes:
+            return json.dumps(
+                self._compute(declared, unit, metrics, arguments), default=lambda one: one.item()
+            ).encode()
+
+        return json.loads(self.cache.kept(key, computed))
 
     def _digest(self, identity: object, *content: object) -> str:
         if identity not in self._digests:
@@ -152,7 +154,7 @@ class Engine:
         if unit.dataset is None:
             trained = [(model.name, model.trained_on) for model in self.info.models]
             return [trained, *map(self.content, self._units("panel"))]
-        content: list[object] = [self._digest(unit.dataset, unit.dataset)]
+        content: list[object] = [self._digest(unit.dataset, unit.dataset.anywhere())]
         if panel := unit.panel:
             content.append(
                 self._digest(panel, panel.split, panel.rows, panel.queries, panel.k, panel.ks, panel.own_splits)

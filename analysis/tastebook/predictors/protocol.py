@@ -11,8 +11,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from tastebook.core.arrays import Floats
-from tastebook.core.errors import InputError
+from tastebook.core.errors import InputError, count
 from tastebook.core.outside import import_object, outside_code
+from tastebook.core.text import TEXT
 
 
 @runtime_checkable
@@ -49,7 +50,7 @@ def _by_index(output: pd.Series, asked: Sequence[str], name: str) -> pd.Series:
     labels, wanted = output.index.map(str), pd.Index(asked)
     if output.index.identical(pd.RangeIndex(len(wanted))) or labels.equals(wanted):
         return output
-    keys = (wanted, pd.RangeIndex(len(wanted)).astype("str")) if labels.is_unique else ()
+    keys = (wanted, pd.RangeIndex(len(wanted)).astype(TEXT)) if labels.is_unique else ()
     orders = {tuple(order) for key in keys if (order := labels.get_indexer(key)).min() >= 0}
     if len(orders) != 1:
         raise InputError(
@@ -71,7 +72,9 @@ def as_scores(output: Any, asked: Sequence[str], name: str) -> Floats:
     except (TypeError, ValueError):
         raise InputError(f"{name} returned a {type(output).__name__}. Return one number for each image.") from None
     if len(scores) != size:
-        raise InputError(f"{name} returned {len(scores):,} scores for {size:,} images. Return one for each, in order.")
+        raise InputError(
+            f"{name} returned {count(len(scores), 'score')} for {count(size, 'image')}. Return one for each, in order."
+        )
     return scores
 
 

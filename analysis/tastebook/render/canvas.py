@@ -2,7 +2,6 @@
 
 import io
 import logging
-from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
@@ -88,10 +87,6 @@ def size(figure: Figure, preset: Preset) -> None:
         figure.tight_layout(pad=0.4)
 
 
-def save(figure: Figure, formats: Sequence[str], preset: Preset) -> dict[str, bytes]:
-    files = {}
-    for kind in formats:
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format=kind, dpi=preset.dpi, metadata=_UNDATED[kind])
-        files[kind] = buffer.getvalue()
-    return files
+def save(figure: Figure, kind: str, preset: Preset) -> bytes:
+    figure.savefig(content := io.BytesIO(), format=kind, dpi=preset.dpi, metadata=_UNDATED[kind])
+    return content.getvalue()

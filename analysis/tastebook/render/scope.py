@@ -10,6 +10,7 @@ from tastebook.core.columns import MODEL_COLUMNS, Measure
 from tastebook.core.errors import InputError, quoted
 from tastebook.core.metric import Metric
 from tastebook.core.study import DatasetInfo, ModelInfo, StudyInfo
+from tastebook.core.text import TEXT
 from tastebook.render import words
 from tastebook.render.presets import palette
 from tastebook.render.rows import records
@@ -91,7 +92,7 @@ class Scope:
             owners = table.get(_GROUPS[column], [None if _GROUPS[column] is None else "generator"] * len(table))
             cells = zip(table[column], owners, strict=True)
             named = [label(name, owner) if words.given(name) else None for name, owner in cells]
-            columns[column] = pd.Series(named, table.index, dtype="str")
+            columns[column] = pd.Series(named, table.index, dtype=TEXT)
         if "message" in table:
             columns["message"] = table["message"].str.replace(
                 r"(?<=split “)[^”]+(?=”)", lambda split: label(split[0]), regex=True
@@ -107,7 +108,7 @@ class Scope:
         if "model" in table and "split" in table:
             table = table.sort_values("model", key=lambda names: names.map(order), kind="stable")
         named = table.columns.intersection([*MODEL_COLUMNS, "baseline"])
-        table = table.assign(**{column: table[column].map(self.labels).astype("str") for column in named})
+        table = table.assign(**{column: table[column].map(self.labels).astype(TEXT) for column in named})
         table = self._labelled(table) if self.info.labels else table
         default = palette([model.name for model in self.info.models], None)
         colours = {model.label: model.colour or default[model.name] for model in self.shown}

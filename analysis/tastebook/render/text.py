@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from tastebook.core.text import TEXT
 from tastebook.render.blocks import Grid
 
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-[\d.]+$)")
@@ -19,8 +20,8 @@ def _inert(column: pd.Series) -> pd.Series:
 
 def to_csv(table: pd.DataFrame) -> bytes:
     """Write CSV in which no text is a formula to a spreadsheet: such text gains a leading apostrophe."""
-    text = table.select_dtypes(["str", "object"])
-    inert = {name: _inert(text[name].astype("str")) for name in text}
+    text = [name for name in table if pd.api.types.is_string_dtype(table[name].dtype)]
+    inert = {name: _inert(table[name].astype(TEXT)) for name in text}
     return table.assign(**inert).to_csv(index=False, lineterminator="\n").encode()
 
 

@@ -63,19 +63,28 @@ def _export(
     """Write the tables, and run the notebooks, which write the figures."""
     from tastebook.report.execute import run_notebooks
 
+    stage, engine = output.stage, results.engine
+
     def write_tables() -> None:
-        write_results(results, output.stage / "results", published=False)
-        write_files(output.stage, {stored.ESTIMATES: stored.estimates(results.engine)})
-        write_files(output.stage / "tables", results.paper_files())
-        write_files(output.stage / "figures", {})
+        write_results(results, stage / "results", published=False)
+        write_files(stage, {stored.ESTIMATES: stored.estimates(engine)})
+
+    def first() -> None:
+        write_files(stage / "figures", {})
         if since:
-            results.engine.given |= compare(since, stored.read(output.stage, _manifest(results)))._asdict()
-            write_files(output.stage / "results", {"changes.csv": to_csv(results.table("changes"))})
-        for table in results.engine.downloads():  # or each kernel would compute them
+            write_tables()
+            engine.given |= compare(since, stored.read(stage, _manifest(results)))._asdict()
+            write_files(stage / "results", {"changes.csv": to_csv(results.table("changes"))})
+        for table in engine.downloads():  # or each kernel would compute them
             results.published(table)
         hand_over(results, preset, output)
 
-    return run_notebooks(pages(results.spec), output.workspace, track, first=write_tables)
+    def meanwhile() -> None:
+        if not since:
+            write_tables()
+        write_files(stage / "tables", results.paper_files())
+
+    return run_notebooks(pages(results.spec), output.workspace, track, first, meanwhile)
 
 
 def _moved(results: Results, output: Output) -> list[str]:
@@ -149,6 +158,7 @@ def build(study: Results | PathLike | Keys, folder: PathLike = "_build/report") 
     with open_output(Path(folder), "manifest.json", print) as output:
         if results is not study:
             results.engine.cache = Cache(output.workspace / "cache")
+            results.engine.cache.trim()
         for line in build_book(results, output, quietly, print):
             print(line)
     return Path(folder, "html", "index.html")

@@ -21,13 +21,20 @@ from tastebook.report.kernels import Kernel, open_kernel
 from tastebook.report.notebook_files import read_notebook
 from tastebook.report.pages import Page
 
-Runner = Callable[[], dict[str, Any]]
+Runner = Callable[[Callable[[], None]], dict[str, Any]]
 _MOST_KERNELS = 4  # each holds a copy of the data
+
+
+def _seen_from(folder: Path, path: Path) -> Path:
+    try:
+        return Path(os.path.relpath(path, folder))
+    except ValueError:  # on Windows, another drive
+        return path
 
 
 def _run(page: Page, workspace: Path, kernel: Kernel) -> Any:
     # papermill prints parameters into the notebook, so they are relative. They hold from DIR/notebooks too.
-    relative = Path(os.path.relpath(workspace, page.path.parent.resolve()) if page.own else f"../{workspace.name}")
+    relative = _seen_from(page.path.parent.resolve(), workspace) if page.own else Path("..", workspace.name)
     parameters = {"study": f"{relative.as_posix()}/study.yml", "workspace": relative.as_posix(), **page.parameters}
     notebook = read_notebook(page.path)
     sources = [cell.source for cell in notebook.cells]
@@ -82,19 +89,28 @@ def _runner(pages: list[Page], folder: Path, workspace: Path, track: Track) -> I
         for page in pages[:size]:
             idle.put(kernels.enter_context(open_kernel(folder, shared=not page.own)))
         kernels.callback(pool.shutdown, wait=False, cancel_futures=True)
-        yield lambda: dict(track(pool.map(run, pages), "Running notebooks", len(pages)))
+
+        def run_all(meanwhile: Callable[[], None]) -> dict[str, Any]:
+            running = pool.map(run, pages)
+            meanwhile()
+            return dict(track(running, "Running notebooks", len(pages)))
+
+        yield run_all
 
 
-def run_notebooks(pages: list[Page], workspace: Path, track: Track, first: Callable[[], None]) -> dict[str, Any]:
+def run_notebooks(
+    pages: list[Page], workspace: Path, track: Track, first: Callable[[], None], meanwhile: Callable[[], None]
+) -> dict[str, Any]:
     """Return each notebook, executed, by its page's name. `first` is called while the kernels start.
 
-    Built-in notebooks share kernels. A study's own then run in order, each in a new kernel in its own folder.
+    Built-in notebooks share kernels, and `meanwhile` is called while they run. A study's own then run in order,
+    each in a new kernel in its own folder.
     """
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     with _runner([page for page in pages if page.is_notebook and not page.own], workspace, workspace, track) as run:
         first()
-        done = run()
+        done = run(meanwhile)
     for page in (page for page in pages if page.is_notebook and page.own):
         with _runner([page], page.path.parent.resolve(), workspace, track) as run:
-            done |= run()
+            done |= run(lambda: None)
     return done

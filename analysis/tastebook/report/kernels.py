@@ -31,6 +31,7 @@ class Kernel(KernelManager):
 @contextmanager
 def open_kernel(folder: Path, *, shared: bool) -> Iterator[Kernel]:
     """A `shared` kernel is for built-in chapters: it imports their libraries at once, and holds nothing to flush.
+    Frozen, those are not searched for garbage each time that it is reset.
 
     Parallel TCP kernels would collide on ports, so these use sockets in a folder where there are any.
     """
@@ -38,7 +39,7 @@ def open_kernel(folder: Path, *, shared: bool) -> Iterator[Kernel]:
     with tempfile.TemporaryDirectory(prefix="tb", dir="/tmp" if os.access("/tmp", os.W_OK) else None) as sockets:
         address = {"transport": "ipc", "ip": str(Path(sockets, "k"))} if os.name == "posix" else {}
         kernel = Kernel(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **address)
-        imports = ["--IPKernelApp.exec_lines=import tastebook.report.notebook"] if shared else []
+        imports = ["--IPKernelApp.exec_lines=import gc, tastebook.report.notebook; gc.freeze()"] if shared else []
         kernel.start_kernel(
             extra_arguments=imports, cwd=str(folder), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
         )

@@ -15,6 +15,11 @@ from tastebook.core.files import sha256, write_whole
 
 WORKSPACE = ".tastebook"
 FORMAT_VERSION = 1
+_COMMANDS = {"manifest.json": "build", "figures.json": "figures"}
+
+
+def _is_manifest(path: Path) -> bool:
+    return path.is_file() and b'"format_version"' in path.read_bytes()[:40]
 
 
 class Output:
@@ -30,6 +35,12 @@ class Output:
 
     def _read_manifest(self) -> dict[str, Any]:
         path = self.folder / self._manifest
+        for other, command in _COMMANDS.items():
+            if self._manifest in _COMMANDS and other != self._manifest and _is_manifest(self.folder / other):
+                raise InputError(
+                    f"{self.folder}: holds what `tastebook {command}` wrote, and `{_COMMANDS[self._manifest]}` would "
+                    "write its figures and tables over those. Give it a folder of its own with -o."
+                )
         if not path.exists():
             return {"files": {}}
         try:
@@ -100,7 +111,14 @@ def _recover(folder: Path) -> None:
     """Undo a commit that did not finish, and clear away staged work."""
     journal = folder / WORKSPACE / "journal.json"
     if journal.exists():
-        for source, target in reversed(json.loads(journal.read_bytes())):
+        try:
+            moves = [(Path(source), Path(target)) for source, target in json.loads(journal.read_bytes())]
+        except (ValueError, TypeError):
+            raise InputError(
+                f"{journal}: is damaged, so an interrupted build cannot be undone. Any files that it moved away are "
+                f"in {WORKSPACE}/stage-*/old. Take what you need, delete the journal, and build again."
+            ) from None
+        for source, target in reversed(moves):
             if ".." not in Path(source, target).parts and (folder / target).exists() and not (folder / source).exists():
                 (folder / target).rename(folder / source)
         journal.unlink()

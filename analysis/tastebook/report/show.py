@@ -5,11 +5,13 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from html import escape
 from itertools import count
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import pandas as pd
 from IPython.display import display
 from matplotlib import pyplot
@@ -17,6 +19,7 @@ from matplotlib.figure import Figure
 
 from tastebook.core.errors import InputError
 from tastebook.core.files import slug
+from tastebook.engine.cache import code_digest, digest
 from tastebook.render import canvas, contact_sheet, html, latex
 from tastebook.render.blocks import Block, Grid, Heading, Sheet, Text
 from tastebook.render.presets import Preset
@@ -26,7 +29,6 @@ from tastebook.render.view import View, plain_grid
 from tastebook.report.export import write_files
 from tastebook.results.tables import Results
 
-_FORMATS = ("pdf", "svg", "png")
 _SIMULATED = "Simulated data. "
 
 
@@ -159,7 +161,11 @@ class Show:
                 "ignore", r"Glyph \d+ .* missing|Matplotlib currently does not support"
             )  # a finding
             canvas.size(figure, self._preset)
-            files = canvas.save(figure, _FORMATS if name and self._folder else ["svg"], self._preset)
+            files = {"svg": canvas.save(figure, "svg", self._preset)}
+            for kind in ("pdf", "png") if name and self._folder else ():
+                make, cache = partial(canvas.save, figure, kind, self._preset), self._results.engine.cache
+                key = digest(code_digest(presenting=True), matplotlib.__version__, files["svg"], kind, self._preset)
+                files[kind] = cache.kept(key, make) if cache else make()
         if not (name and (folder := self._folder)):
             return None, files
         name = next(one for one in _file_names(str(name)) if not (folder / f"{one}.txt").exists())

@@ -58,6 +58,8 @@ def results_of(study: Study, cache: Cache | None = None, track: Track = quietly,
 
         study.problems.raise_any()
         run_predictors(study, cache, track, reuse=reuse)
+    if cache:
+        cache.trim()
     steps = choose_steps(study)
     info, panels = study.finish()
     inputs = list(dict.fromkeys(study.log.inputs))

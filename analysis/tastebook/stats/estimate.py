@@ -114,9 +114,10 @@ def satterthwaite(*parts: tuple[float, float]) -> float:
 
 def sum_by_key(keys: Sequence[Ints], values: Sequence[Floats]) -> tuple[Ints, Floats]:
     """Add up sparse vectors, each given as sorted keys and the values along the last axis."""
-    if all(other is keys[0] for other in keys):
+    if all(other is keys[0] or np.array_equal(other, keys[0]) for other in keys):
         return keys[0], np.sum(values, axis=0)
-    union = np.unique(np.concatenate(keys))
+    union = np.sort(np.concatenate(keys), kind="stable")  # which merges sorted runs
+    union = union[np.append(True, union[1:] != union[:-1])[: len(union)]]
     total = np.zeros((*values[0].shape[:-1], len(union)))
     for some_keys, some_values in zip(keys, values, strict=True):
         total[..., np.searchsorted(union, some_keys)] += some_values

@@ -29,7 +29,7 @@ def without_excluded(judgements: Judgements, spec: DatasetSpec, log: Log) -> Jud
     }
     for why, users in ((why, users) for why, users in rules.items() if users.any()):
         message = (
-            f"As asked, {int(users.sum()):,} of {count(len(users), 'user')} are left out of every split: they {why}."
+            f"As asked, every split leaves out {int(users.sum()):,} of {count(len(users), 'user')}: those who {why}."
         )
         log.add("note", "users_excluded", f"{message} That is {count(int(users[user.codes].sum()), 'row')}.")
     if (dropped := np.logical_or(*rules.values())).all():

@@ -10,6 +10,7 @@ from tastebook.core.columns import A, B
 from tastebook.core.data import NOT_ATTRIBUTES, TRAIN, Rows
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.sorting import sort_keys
+from tastebook.core.text import TEXT
 from tastebook.core.threads import together
 from tastebook.study import notices, values
 from tastebook.study.entities import describe_units, linked_items, per_unit, prompt_clusters
@@ -32,12 +33,12 @@ class Gold:
     clusters: int
     cluster_noun: str
     row_attributes: dict[str, Coded]
-    pair_ids: pd.Index = field(default_factory=lambda: pd.Index([], dtype="str"))
+    pair_ids: pd.Index = field(default_factory=lambda: pd.Index([], dtype=TEXT))
     pair_prompts: pd.Index | None = None
 
 
 def _single(table: Table, value: str) -> Coded:
-    return Coded(np.zeros(len(table), np.int64), pd.Index([value], dtype="str"))
+    return Coded(np.zeros(len(table), np.int64), pd.Index([value], dtype=TEXT))
 
 
 def _user_ids(table: Table) -> Coded:
@@ -49,7 +50,7 @@ def _split_names(table: Table) -> Coded:
         return _single(table, "all")
     codes, names = values.categories(values.ids(table, "split"))
     spelt = [TRAIN if values.fold(name) in (TRAIN, "training") else name for name in names]
-    return Coded(codes, names).respelt(pd.Index(spelt, dtype="str"))
+    return Coded(codes, names).respelt(pd.Index(spelt, dtype=TEXT))
 
 
 def _describe_users(user: Coded, judgements: Judgements, log: Log) -> pd.DataFrame:
@@ -217,7 +218,7 @@ def code_pairs(judgements: Judgements, log: Log) -> Gold:
     source = np.lexsort((*(column.codes for column in others.values()), ranking, *key))
     repeated = np.append(False, (key[:, source[1:]] == key[:, source[:-1]]).all(axis=0))
     if repeated.any():
-        again = f"{count(int(repeated.sum()), 'row')} repeat another's pair and label"
+        again = f"Another row's pair and label is repeated in {count(int(repeated.sum()), 'row')}"
         if "user_id" in table:
             source = source[~repeated]
             log.add("note", "repeated_pairs", f"{again}, from the same user. Each judgement counts once.")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tastebook.core.copies import copies
 from tastebook.core.data import Dataset, Panel
-from tastebook.core.errors import InputError, Problems, quoted, suggest
+from tastebook.core.errors import InputError, Problems, count, quoted, suggest
 from tastebook.core.findings import Finding
 from tastebook.core.metric import Metric
 from tastebook.core.study import Acknowledged, ModelInfo, StudyInfo
@@ -94,7 +94,9 @@ class Study:
             except NoMatchError as error:
                 unmatched.append(error)
                 log.add(
-                    "warning", "unused_predictions", f"None of the {len(rows):,} predictions matches this dimension."
+                    "warning",
+                    "unused_predictions",
+                    f"None of the {count(len(rows), 'prediction')} matches this dimension.",
                 )
         if self.called(target) and not matched:
             raise unmatched[:2][-1]

@@ -46,6 +46,6 @@ def alike_ids(ids: pd.Index, key: str, log: Log) -> None:
         log.add(
             "warning",
             "ids_alike",
-            f"{count(len(alike), key)} differ from another only in case or by a no-break space, and count as "
+            f"Only case or a no-break space tells {count(len(alike), key)} from another, and each counts as "
             f"different. If they are the same, spell them alike.{UNPUBLISHED}{quoted(alike, 8)}.",
         )

@@ -25,7 +25,9 @@ def read_outputs(table: Table, lower_is_better: bool, log: Log) -> Floats:
         raise InputError(f"{table.name}: holds verdicts, which have no direction. Remove lower_is_better.")
     verdicts = values.labels(table, verdicts=True)
     if unreadable := int((verdicts == UNREADABLE).sum()):
-        message = f"{unreadable:,} of {count(len(table), 'verdict')} are empty or unreadable, and count as wrong."
+        message = (
+            f"{unreadable:,} of {count(len(table), 'verdict')} cannot be read. An empty or unreadable one is wrong."
+        )
         log.add("warning", "unreadable_verdicts", f"{message} A verdict is a, b, tie or both_bad.")
     return verdicts.astype(float)
 

@@ -28,7 +28,10 @@ def _shared_rows(
             continue
         lacking = np.logical_or.reduce(gap)
         judged = kind if panel.split == "all" else f"{panel.split} {kind}"
-        what = f"{int(lacking.sum()):,} of {int(needed.any(axis=0).sum()):,} {judged} have no prediction"
+        what = (
+            f"{int(lacking.sum()):,} of {int(needed.any(axis=0).sum()):,} {judged} "
+            f"{'has' if lacking.sum() == 1 else 'have'} no prediction"
+        )
         what += "" if k == ORDINARY else f" at k = {k} in draw {int(gap.any(axis=1).argmax())}"
         if settings.missing == "error":
             cause = models[name].explain(panel.rows, headline if k == ORDINARY else panel.curves[name][k], lacking)

@@ -11,6 +11,7 @@ from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.core.data import TRAIN, Dataset, Prediction, Rows
 from tastebook.core.errors import InputError, quoted
 from tastebook.core.sorting import sort_keys
+from tastebook.core.text import TEXT
 from tastebook.study import accounts, limits, values
 from tastebook.study.matching import Matcher, look_up, match
 from tastebook.study.outputs import gaps_as_ties, read_outputs, with_swapped
@@ -73,7 +74,7 @@ class Aligned:
 
 def _optional(table: Table, column: str) -> Coded:
     if column not in table:
-        return Coded(np.broadcast_to(np.int64(-1), len(table)), pd.Index([], dtype="str"))
+        return Coded(np.broadcast_to(np.int64(-1), len(table)), pd.Index([], dtype=TEXT))
     return values.code(table.frame[column], table.name)
 
 

@@ -48,7 +48,10 @@ def _could_be_key(column: str, found: pd.Index, rows: int) -> bool:
 def _refusal(table: Table, column: str, found: pd.Index, keys: int, at: int) -> InputError:
     paired, name = "item_a" in table, column.removeprefix(HIDDEN)
     unit = "pair" if paired else "item"
-    opening = f"{table.where(at)}: {count(keys, f'(user, {unit})' if 'user_id' in table else unit)} have several rows"
+    opening = (
+        f"{table.where(at)}: there are several rows for "
+        f"{count(keys, f'(user, {unit})' if 'user_id' in table else unit)}"
+    )
     if column == SOURCE:
         return InputError(
             f"{opening}, in different files. Say what a file stands for with a placeholder in the path, such as "

@@ -12,6 +12,7 @@ import pyarrow as pa
 from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.core.columns import BOTH_BAD, BOTH_GOOD, LABELS, TIE, UNREADABLE, A, B
 from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.text import TEXT
 from tastebook.study.table import SOURCE, Table
 
 NOT_A_NUMBER = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "-", ".")
@@ -34,7 +35,7 @@ class Coded(NamedTuple):
 
     def text(self) -> pd.Index:
         """Each row's value, or "" for a blank."""
-        return self.values.append(pd.Index([""], dtype="str"))[self.codes]
+        return self.values.append(pd.Index([""], dtype=TEXT))[self.codes]
 
     def respelt(self, spellings: pd.Index) -> "Coded":
         """Give each value a new text. Equal ones merge, and a missing one is blank."""
@@ -43,8 +44,8 @@ class Coded(NamedTuple):
 
 
 def _as_text(values: pd.Index) -> pd.Index:
-    text = (values.astype(object).map(str).astype("str") if values.dtype != "str" else values).str.strip()
-    return text if text.str.isascii().all() else text.map(lambda value: unicodedata.normalize("NFC", value))
+    text = (values.astype(object).map(str).astype(TEXT) if values.dtype != TEXT else values).str.strip()
+    return text if "".join(text.dropna()).isascii() else text.map(lambda value: unicodedata.normalize("NFC", value))
 
 
 def whole(text: pd.Index) -> pd.Index:
@@ -106,7 +107,7 @@ def ids(table: Table, column: str, known: pd.Index | None = None) -> Coded:
 def among(column: pd.Series, wanted: Collection[str], place: str) -> Bools:
     """Mark the cells that spell one of `wanted`, in any case, or equal it as a number. "" stands for a blank."""
     codes, found = as_typed(column, place)
-    text, asked = pd.Index([*map(fold, found), ""], dtype="str"), pd.Index(map(fold, wanted), dtype="str")
+    text, asked = pd.Index([*map(fold, found), ""], dtype=TEXT), pd.Index(map(fold, wanted), dtype=TEXT)
     decimals = r"-?(0|[1-9]\d{0,14})?(\.\d+|,\d\d?)?"  # not 007, which is an ID
     have, want = (
         pd.to_numeric(side.where(side.str.fullmatch(decimals)).str.replace(",", "."), errors="coerce")
@@ -126,7 +127,7 @@ def categories(coded: Coded) -> Coded:
     spelling: dict[str, str] = {}
     for value in coded.values[np.argsort(-uses, kind="stable")]:
         spelling.setdefault(fold(value), value)
-    return coded.respelt(pd.Index([spelling[fold(value)] for value in coded.values], dtype="str"))
+    return coded.respelt(pd.Index([spelling[fold(value)] for value in coded.values], dtype=TEXT))
 
 
 def _with_decimal_point(text: pd.Series, table: Table, column: str) -> pd.Series:
@@ -181,7 +182,7 @@ def numbers(table: Table, column: str) -> Floats:
     cells = table.frame[column]
     if cells.dtype.kind in "fiub":
         return cells.to_numpy(dtype=float, na_value=np.nan)
-    text = cells if cells.dtype == "str" else cells.astype(object).map(_number_text, na_action="ignore").astype("str")
+    text = cells if cells.dtype == TEXT else cells.astype(object).map(_number_text, na_action="ignore").astype(TEXT)
     if table.dots_group:
         text = text.mask(text.str.fullmatch(r"\s*[+-]?[1-9]\d{0,2}(\.\d{3})+\s*"), text.str.replace(".", ""))
     try:
@@ -206,7 +207,7 @@ def relabelled(table: Table, declared: Mapping[str, str]) -> pd.Index:
     """The `label` column with the declared codes spelt out."""
     codes, found = code(table.frame["label"], table.name)
     meanings = {fold(key).removesuffix(".0"): value for key, value in declared.items()}
-    return Coded(codes, pd.Index([meanings.get(fold(value), value) for value in found], dtype="str")).text()
+    return Coded(codes, pd.Index([meanings.get(fold(value), value) for value in found], dtype=TEXT)).text()
 
 
 def labels(table: Table, *, verdicts: bool) -> Ints:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from tastebook.core.errors import InputError, count
+from tastebook.core.text import TEXT
 from tastebook.study import limits
 from tastebook.study.raw.grid import HEAD_ROWS, NUMERAL, find_header, note_skipped, recognised, tidy
 from tastebook.study.schema import File
@@ -112,7 +113,7 @@ def _careful(text: str, separator: str, width: int, first: int, name: str) -> pd
             f"{name}, row {first + len(rows)}: a quote is not closed, or is followed by text ({error}). "
             'Is the file cut short? Write a quote inside a cell as "".'
         ) from None
-    return pd.DataFrame(rows, columns=range(width), dtype="str")
+    return pd.DataFrame(rows, columns=range(width), dtype=TEXT)
 
 
 def read_delimited(text: str, name: str, file: File, log: Log) -> Table:

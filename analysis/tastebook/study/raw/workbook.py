@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 
 from tastebook.core.errors import InputError, quoted, suggest
+from tastebook.core.text import TEXT
 from tastebook.study import limits
 from tastebook.study.raw.grid import HEAD_ROWS, find_header, note_skipped, tidy
 from tastebook.study.raw.sources import checked_zip
@@ -65,7 +66,7 @@ def read_workbook(content: bytes, name: str, file: File, log: Log) -> Table:
         raise InputError(f"{name}: the sheet is empty, or begins with {HEAD_ROWS} blank rows. Save the table again.")
     width = max(map(len, rows))
     limits.check(name, width * len(rows), limits.ROWS, "cells", "Save it as CSV.")
-    grid = pd.DataFrame([row + [""] * (width - len(row)) for row in rows], pd.RangeIndex(1, len(rows) + 1), dtype="str")
+    grid = pd.DataFrame([row + [""] * (width - len(row)) for row in rows], pd.RangeIndex(1, len(rows) + 1), dtype=TEXT)
     head = grid.head(first).to_numpy().tolist()
     at = find_header(head, file)
     return tidy(grid if at is None else grid.iloc[at + 1 :], head, at, name, file, log)

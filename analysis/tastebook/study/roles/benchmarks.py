@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.errors import InputError, count
+from tastebook.core.text import TEXT
 from tastebook.study import keys, names, values
 from tastebook.study.roles import rankings
 from tastebook.study.roles.rankings import text_id
@@ -114,7 +115,8 @@ def generators(pairs: Table, table: Table, a: str, b: str, log: Log) -> list[Tab
     items = pd.concat(sides).drop_duplicates(["item_id", "generator"])
     if (twice := items["item_id"].duplicated(keep=False)).any():
         message = (
-            f"{count(items['item_id'][twice].nunique(), 'image')} have two generators. Theirs counts as not given."
+            f"Two generators are named for {count(items['item_id'][twice].nunique(), 'image')}, which counts as "
+            "none given."
         )
         log.add("note", "two_generators", message)
     return [table.having(items.assign(generator=items["generator"].mask(twice)))]
@@ -143,10 +145,10 @@ def _pickapic(table: Table, log: Log) -> Judgements:
 
 def _arena(table: Table, label: str, log: Log) -> Judgements:
     """A vote is known by its `idx`, or else by its position from 0, which is what a judge's results call `idx`."""
-    pair = values.ids(table, "idx").text() if "idx" in table else pd.RangeIndex(len(table)).astype("str")
+    pair = values.ids(table, "idx").text() if "idx" in table else pd.RangeIndex(len(table)).astype(TEXT)
     if "split" in table and _JUDGED in set(split := table.frame["split"]):
-        pair = pair if "idx" in table else pd.Index(split.groupby(split.array).cumcount().astype("str"))
-        pair = pair.where(split.array == _JUDGED, pd.Index(split, dtype="str") + ":" + pair)
+        pair = pair if "idx" in table else pd.Index(split.groupby(split.array).cumcount().astype(TEXT))
+        pair = pair.where(split.array == _JUDGED, pd.Index(split, dtype=TEXT) + ":" + pair)
     columns = {"pair_id": pair, "item_a": pair + ":left", "item_b": pair + ":right", "label": table.frame[label]}
     pairs = _with(table, columns | _prompts(table, "prompt" if "prompt" in table else "instruct_prompt", pair))
     return Judgements(pairs, "pairs", items=generators(pairs, table, "left_model", "right_model", log))

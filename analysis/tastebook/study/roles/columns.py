@@ -7,6 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from tastebook.core.errors import InputError, quoted, suggest
+from tastebook.core.text import TEXT
 from tastebook.study import names, values
 from tastebook.study.schema import File
 from tastebook.study.table import HIDDEN, SOURCE, Log, Table
@@ -59,7 +60,7 @@ class Columns:
         self.table, self.roles[role] = self.table.having(self.table.frame.assign(**{column: cells})), column
 
     def number_rows(self, role: str) -> None:
-        self.add(role, "row number", "row " + self.table.frame.index.astype("str"))
+        self.add(role, "row number", "row " + self.table.frame.index.astype(TEXT))
 
     def is_index(self, column: str) -> bool:
         """Whether a column is one that pandas or R wrote for the row labels."""
@@ -69,8 +70,8 @@ class Columns:
         cells = self.table.frame[column]
         if cells.dtype.kind in "fiu":
             return bool(cells.notna().any())
-        sample = cells.dropna().astype(object) if cells.dtype != "str" else cells[cells != ""]
-        text = sample.head(200).map(str).astype("str").str.strip()
+        sample = cells.dropna().astype(object) if cells.dtype != TEXT else cells[cells != ""]
+        text = sample.head(200).map(str).astype(TEXT).str.strip()
         return bool(len(text)) and text.str.fullmatch(r"[-+−]?[\d.,]+([eE][-+]?\d+)?").mean() > 0.5
 
     @property
@@ -137,7 +138,7 @@ class Columns:
     def take_index(self, role: str) -> bool:
         """Use unnamed row labels as IDs, unless they are numbers: those may be mere positions."""
         for column in list(filter(_INDEX.fullmatch, self.free))[:1] if role not in self.roles else ():
-            if not self.table.frame[column].head(100).astype("str").str.fullmatch(r"\s*[-+]?[\d.,e-]+\s*").all():
+            if not self.table.frame[column].head(100).astype(TEXT).str.fullmatch(r"\s*[-+]?[\d.,e-]+\s*").all():
                 self.roles[role] = column
         return role in self.roles
 

@@ -6,7 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from tastebook.core.columns import UNREADABLE
-from tastebook.core.errors import InputError, quoted
+from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.text import TEXT
 from tastebook.study import keys, names, values
 from tastebook.study.raw.documents import KEY, VALUE
 from tastebook.study.roles import shapes
@@ -75,7 +76,7 @@ class _Reader:
         if not (columns.take_sides("score") or columns.take("score")):
             bare, roles = columns.cells, ["score_a", "score_b"] if "item_a" in gold else ["score"]
             if len(bare) != len(roles):
-                split = len(bare) == 2 * len(roles) and all(table.frame[one].dtype == "str" for one in bare)
+                split = len(bare) == 2 * len(roles) and all(table.frame[one].dtype == TEXT for one in bare)
                 split = split and not any(table.frame[one].str.contains(".", regex=False).any() for one in bare)
                 remedy = f"Choose with {columns.how_to_name(roles[0], *bare[:1])}."
                 raise InputError(
@@ -85,7 +86,8 @@ class _Reader:
             columns.roles |= dict(zip(roles, bare, strict=True))
         if len(table) != len(gold):
             raise InputError(
-                f"{table.name}: has {len(table):,} rows, but {len(gold):,} of {gold.name} are read. An array in gold "
+                f"{table.name}: has {count(len(table), 'row')}, but {len(gold):,} of {gold.name} are read. An "
+                "array in gold "
                 "order needs one for every row, train included. Add IDs instead."
             )
         message = f"{self.log.file} has no IDs, and is matched by position, as declared."
@@ -204,7 +206,7 @@ class _Reader:
         if not sides and not columns.take_index("pair_id"):
             columns.require("pair_id", hint="" if columns.cells else "Without IDs, declare `order: gold`.")
         for column in () if sides else filter(names.ORDERS.search, columns.free):
-            if frame[column].astype("str").nunique() == 2:
+            if frame[column].astype(TEXT).nunique() == 2:
                 raise InputError(
                     f'{columns.table.name}: "{column}" suggests that some pairs were shown the other way round. Add '
                     "item_a and item_b as they were shown, or list it under `ignore` if the sides are the judgements'."

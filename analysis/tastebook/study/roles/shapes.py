@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.text import TEXT
 from tastebook.study import keys, limits, names, values
 from tastebook.study.roles.columns import Columns
 from tastebook.study.schema import File
@@ -94,7 +95,7 @@ def melt_matrix(columns: Columns, file: File, layout: str, value: str, log: Log)
     row, column = np.nonzero(~np.isnan(grid))
     if not len(row):
         raise InputError(f"{table.name}: the matrix has no filled cell. Is it the right file?")
-    long = pd.DataFrame({down: ids[row], across: pd.Index(cells, dtype="str")[column], value: grid[row, column]})
+    long = pd.DataFrame({down: ids[row], across: pd.Index(cells, dtype=TEXT)[column], value: grid[row, column]})
     carried = {name: name for name in table.given if name not in columns.roles.values()}
     for name, header in (carried | {role: columns.roles[role] for role in _CARRIED if role in columns.roles}).items():
         long[name] = table.frame[header].array[row]

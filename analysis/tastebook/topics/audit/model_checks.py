@@ -88,7 +88,7 @@ def reversed_on_pairs(scorer: PairScorer, model: str) -> Iterator[Finding]:
         return means.mean(right, sided, scorer.layouts[draw], scorer.over, "proportion")
 
     found = scorer.value(scorer.across(model, estimate))
-    shown = f"it is right on {found.value:.0%} of the {found.n:,} pairs where both it and people took a side"
+    shown = f"it is right on {found.value:.0%} of the {count(found.n, 'pair')} where both it and people took a side"
     return _reversed(scorer, model, 2 * found.value - 1, 2 * found.ci_high - 1, found.n if found.n > 4 else 0, shown)
 
 

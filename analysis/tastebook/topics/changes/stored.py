@@ -13,7 +13,7 @@ import pandas as pd
 
 from tastebook.core.columns import ACCURACY, SROCC, Measure
 from tastebook.core.errors import InputError
-from tastebook.engine.cache import digest
+from tastebook.engine.cache import code_digest, digest
 from tastebook.engine.units import Engine
 from tastebook.stats.estimate import Estimate, Terms
 from tastebook.stats.metrics import BUILT_IN, COMPILED, resolve
@@ -44,6 +44,15 @@ def _headlines(engine: Engine) -> Iterator[tuple[Key, Kept]]:
 
 def estimates(engine: Engine) -> bytes:
     """Each headline's jackknife terms, which are all that a paired test needs. They name no rater."""
+    if engine.cache is None or any(metric.name not in BUILT_IN for metric in engine.info.metrics):
+        return _packed(engine)
+    key = digest(
+        ESTIMATES, code_digest(), engine.info.settings, [one.name for one in engine.info.metrics], engine.content()
+    )
+    return engine.cache.kept(key, lambda: _packed(engine))
+
+
+def _packed(engine: Engine) -> bytes:
     entries = []
     arrays: dict[str, Any] = {}
     for i, (key, (measure, rows, found)) in enumerate(_headlines(engine)):

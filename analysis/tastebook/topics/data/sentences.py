@@ -31,7 +31,7 @@ def _size(view: View, table: pd.DataFrame) -> Iterator[str]:
 @describes("splits", "ties", kind="pairs")
 def _ties(place: View, table: pd.DataFrame) -> Iterator[str]:
     for row in records(table):
-        yield f"People called {words.share(row.tie_share)} of the {row.rows:,} pairs a tie."
+        yield f"People called {words.share(row.tie_share)} of the {count(row.rows, 'pair')} a tie."
 
 
 @tabulates("splits", per="dataset")

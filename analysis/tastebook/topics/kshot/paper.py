@@ -1,5 +1,6 @@
 """The k-shot table of a paper."""
 
+from tastebook.core.errors import count
 from tastebook.render.league import Named
 from tastebook.render.tabular import best, crosstab
 from tastebook.render.view import View
@@ -14,7 +15,8 @@ def _kshot(place: View) -> Named:
     marks = ((table["p_adjusted"] < place.alpha) & (table["gain"] > 0)).map({True: GAINED, False: ""})
     caption = (
         f"User SROCC on {place.title} given k ratings of each user, on the same query rows at every k; n = "
-        f"{table['n'].max():,} users. The best at each k is bold. {GAINED} marks a significant gain over the model’s "
+        f"{count(int(table['n'].max()), 'user')}. The best at each k is bold. {GAINED} marks a significant "
+        "gain over the model’s "
         f"smallest k (paired test at the {100 * place.alpha:g}% level, Holm-corrected over k)."
     )
     table = table.assign(bold=best(place, table, "k"), mark=marks, k="k = " + table["k"].astype(str))

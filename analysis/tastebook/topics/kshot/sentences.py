@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from tastebook.core.errors import count
 from tastebook.core.study import is_validation
 from tastebook.render import words
 from tastebook.render.blocks import Blocks, Grid
@@ -74,7 +75,8 @@ def _seen_reference(place: View, table: pd.DataFrame) -> Iterator[str]:
 def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
     yield (
         f"{words.capital(place.measured(table))} against the number of ratings known of a new user on {place.title}"
-        f"{place.which(table)}, with {place.intervals()}; n = {table['n'].max():,} users, on the same query rows at "
+        f"{place.which(table)}, with {place.intervals()}; n = {count(int(table['n'].max()), 'user')}, on the "
+        "same query rows at "
         "every k. Past k = 0 they are rough. Dashed models take no examples, and are drawn without intervals."
     )
 
@@ -83,7 +85,7 @@ def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
 def _gain_caption(place: View, table: pd.DataFrame) -> Iterator[str]:
     yield (
         f"Each few-shot model’s gain in {place.measured(table)} over its smallest k on {place.title}, with paired "
-        f"{place.intervals()}; n = {table['n'].max():,} users."
+        f"{place.intervals()}; n = {count(int(table['n'].max()), 'user')}."
     )
 
 

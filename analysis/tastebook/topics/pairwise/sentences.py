@@ -3,6 +3,7 @@
 import pandas as pd
 
 from tastebook.core.columns import ACCURACY, TIE_RULES, Measure
+from tastebook.core.errors import count
 from tastebook.render import words
 from tastebook.render.blocks import Blocks, Grid
 from tastebook.render.league import Listing, tested
@@ -35,7 +36,7 @@ def _by_rule(place: View, table: pd.DataFrame, level: str) -> Grid:
         each = words.listed(f"{row.tie_threshold:g} for {row.model}" for row in records(tuned))
         caption += f"The pickapic rule has t tuned on {place.dataset.tie_threshold}: {each}. "
     if level == "user":
-        caption += f"Each of {table['n'].max():,} users counts equally, however many pairs they judged."
+        caption += f"Each of {count(int(table['n'].max()), 'user')} counts equally, however many pairs they judged."
         return Grid(caption, ["Model", *rules], rows)
     rows += reported(columns)
     rows.append(["Chance (a coin flip)", *(words.number(chance[rule].value, True) for rule in rules)])

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from tastebook.core.errors import count
 from tastebook.render import words
 from tastebook.render.blocks import Blocks, Grid
 from tastebook.render.rows import records
@@ -34,7 +35,7 @@ def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
     yield (
         f"Personalisation gain on {place.title}: each model’s {place.measured(table)} minus that of its own "
         "predictions "
-        f"without their personal part, with paired {place.intervals()}; n = {table['n'].max():,} users."
+        f"without their personal part, with paired {place.intervals()}; n = {count(int(table['n'].max()), 'user')}."
     )
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from tastebook.core.arrays import count_distinct
 from tastebook.core.errors import as_list, count
 from tastebook.core.study import InputFile, StudyInfo
+from tastebook.core.text import TEXT
 from tastebook.core.versions import versions
 from tastebook.engine.declare import table
 from tastebook.engine.scoring import Scorer
@@ -35,9 +36,7 @@ class Coverage(NamedTuple):
 def _with_not_run(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     run = set(zip(table["dataset"], table["split"], table["model"], strict=True))
     every = [(one.name, split, model.name) for one in info.datasets for split in one.scored for model in info.models]
-    absent = pd.DataFrame(
-        [(*key, "not run") for key in every if key not in run], columns=table.columns[:4], dtype="str"
-    )
+    absent = pd.DataFrame([(*key, "not run") for key in every if key not in run], columns=table.columns[:4], dtype=TEXT)
     counts = dict.fromkeys(table.select_dtypes("int64"), "Int64")
     return pd.concat([table.astype(counts), absent], ignore_index=True) if len(absent) else table
 

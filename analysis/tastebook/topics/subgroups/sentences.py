@@ -202,7 +202,8 @@ def _adjusted(place: View, table: pd.DataFrame) -> Iterator[str]:
 def _coefficients(place: View, table: pd.DataFrame) -> Blocks:
     terms = (table["group"] + " against " + table["reference_group"]).fillna("per unit")
     yield Grid(
-        f"Coefficients for {place.measured(table)}, with {place.intervals()}; n = {table['n'].max():,} users. Bold "
+        f"Coefficients for {place.measured(table)}, with {place.intervals()}; n = "
+        f"{count(int(table['n'].max()), 'user')}. Bold "
         f"ones are significant after Holm’s correction over a model’s terms.{lower_note(place, table)}",
         ["Model", "Attribute", "Term", "Coefficient", "Plain gap"],
         [
