@@ -23,6 +23,8 @@ models:
     # trained_on: [my_data]
     # label: My model           # the name in figures and tables
 
+# focus: my_model               # your model: always drawn, and the subject of the sentences
+# labels: {test_unseen: New users}   # display names for data sets, splits, attributes and groups
 # reference: my_model           # correct the tests against this model as a family of their own
 # missing: intersect            # score the rows that all models share, in place of refusing gaps
 # metrics: [rmse]               # further metrics

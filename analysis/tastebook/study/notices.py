@@ -39,7 +39,7 @@ def off_scale(rating: Floats, log: Log) -> None:
 
 def alike_ids(ids: pd.Index, key: str, log: Log) -> None:
     plain = ids.str.lower()
-    if not plain.str.isascii().all():
+    if not "".join(plain).isascii():
         plain = plain.str.replace("[\u00a0\u202f\u2007]", " ", regex=True).str.replace("[\u200b\ufeff]", "", regex=True)
     if not plain.equals(ids) and plain.has_duplicates:
         alike = pd.Series(ids, index=plain)[plain.duplicated(keep=False)].sort_index(kind="stable")
