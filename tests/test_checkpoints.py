@@ -19,7 +19,7 @@ TABLE = pd.concat(table.assign(step=step) for step, table in STEPS.items())
 def test_the_step_is_chosen_on_validation_and_reported_on_test():
     results = tastebook.evaluate(GOLD, {"m": TABLE})
     pd.testing.assert_frame_equal(results.metrics, tastebook.evaluate(GOLD, {"m": STEPS[200]}).metrics)
-    last = WORLD[~VALIDATION].merge(STEPS[1000]).groupby("user_id")
+    last = WORLD[~VALIDATION].merge(STEPS[1000]).groupby("user_id")[["score", "rating"]]
     wanted = last.apply(lambda own: own["score"].corr(own["rating"], method="spearman")).mean()
     assert one(results.checkpoints, split="test", step=1000).value == pytest.approx(wanted)
     assert one(results.checkpoints, split="test", chosen=True).step == 200

@@ -87,7 +87,7 @@ def test_missing_and_unknown_keys_are_both_named():
         frame("item_id score", ("a", 1), ("b", 2), ("d", 3)),
     )
     with pytest.raises(
-        InputError, match=r'1 of 3 ratings have no prediction, e.g. item_id "c".*"d".*--missing intersect'
+        InputError, match=r'1 of 3 ratings has no prediction, e.g. item_id "c".*"d".*--missing intersect'
     ):
         evaluate(gold, {"m": model})
 

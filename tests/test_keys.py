@@ -324,3 +324,22 @@ def test_a_sides_generator_does_not_tell_two_orders_of_a_pair_apart():
     votes = pd.DataFrame({"user_id": "u", "item_a": ["p", "q"] * 3, "item_b": ["q", "p"] * 3, "label": "a"})
     votes = votes.assign(user_id=list("uuvvww"), generator_a=["flux", "sdxl"] * 3, generator_b=["sdxl", "flux"] * 3)
     assert evaluate(votes).splits["rows"].tolist() == [6]
+
+
+def test_text_that_looks_like_one_number_stays_apart(tmp_path):
+    (tmp_path / "g.csv").write_text("item_id,rating\n1,1\n1.0,2\na,3\n")
+    (tmp_path / "m.csv").write_text(
+        "model,item_id,score\n" + "".join(f"{m},1,1\n{m},1.0,2\n{m},a,3\n" for m in ("2.0", "2.1"))
+    )
+    results = tastebook.load({"datasets": {"d": {"gold": tmp_path / "g.csv", "predictions": tmp_path / "m.csv"}}})
+    assert set(results.metrics["model"]) == {"2.0", "2.1"}
+    assert set(select(results.metrics, level="population", metric="srocc")["n"]) == {3}
+
+
+def test_counts_of_one_are_singular():
+    gold = pd.concat([GOLD, GOLD[:1], GOLD[:1].assign(item_id="new", rating=99)], ignore_index=True)
+    model = pd.concat([MODEL[1:], pd.DataFrame({"item_id": ["stray"], "score": [1.0]})])
+    results = evaluate(gold, {"m": model}, missing="intersect", exclude_users=["u001"])
+    said = " ".join([*results.findings["message"], str(results)])
+    assert len(re.findall(r"(?<![\d.,])1 [a-z]", said)) >= 3
+    assert not re.findall(r"(?<![\d.,])(?<!of )1 (?:(?!is|has|was)[a-z]+s|[a-z]+ (?:are|were|have))\b", said)

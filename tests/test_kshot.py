@@ -160,7 +160,7 @@ def test_the_curve_and_the_leaderboard_match_scipy_on_the_query_rows(answers, tm
 
 
 def test_answers_are_checked_against_the_episodes(answers, tmp_path):
-    with pytest.raises(InputError, match=r"1 of .* have no prediction at k = 10 in draw 2"):
+    with pytest.raises(InputError, match=r"1 of .* has no prediction at k = 10 in draw 2"):
         from_file(tmp_path, answers[:-1])
     with pytest.raises(InputError, match="have no prediction"):
         from_file(tmp_path, answers, {"protocol": "episodes"}, seed=1)
@@ -187,7 +187,7 @@ def test_a_predictor_cannot_carry_ratings_between_tasks(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("predictor", "message"), [("mine:Short", "returned 1 scores"), ("mine:Honnest", "Honest"), ("gone:X", "no module")]
+    ("predictor", "message"), [("mine:Short", "returned 1 score "), ("mine:Honnest", "Honest"), ("gone:X", "no module")]
 )
 def test_a_bad_predictor(cli, tmp_path, predictor, message):
     status, _, err = cli("eval", study(tmp_path, models={"m": {"predictor": predictor}}))

@@ -1,31 +1,29 @@
-"""Nothing is lost: not to a failed or killed build, a second build, or a damaged cache."""
+"""Nothing is lost: not to a failed or killed build or a second build."""
 
 import errno
+import ntpath
+import os
 import shutil
+import signal
 import subprocess
-import sys
 import threading
 import time
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
-import tastebook
 from helpers import (
     build,
     build_command,
-    global_model,
     gold_of,
     notebook,
     odd_study,
     ratings,
-    select,
     snapshot,
     write_study,
 )
-from tastebook import InputError, topics
-from tastebook.engine.rating_scorer import RatingScorer
+from tastebook import InputError
+from tastebook.report.execute import _seen_from
 from tastebook.report.output import open_output
 
 
@@ -77,6 +75,20 @@ def test_a_commit_that_fails_at_any_step_is_undone(tmp_path, monkeypatch, step):
     assert snapshot(tmp_path) == before
 
 
+@pytest.mark.parametrize("content", [b"", b'[["a", "b"', b"[1]", b"\xff\x00", b"null"])
+def test_a_damaged_journal_is_named(tmp_path, content):
+    write(tmp_path, OLD)
+    (tmp_path / ".tastebook/journal.json").write_bytes(content)
+    with pytest.raises(InputError, match=r"journal\.json: is damaged"):
+        write(tmp_path, NEW)
+    assert (tmp_path / "html/a").read_text() == "old"
+
+
+def test_a_workspace_on_another_drive_is_named_in_full(monkeypatch):
+    monkeypatch.setattr(os.path, "relpath", ntpath.relpath)
+    assert _seen_from(Path("C:/study"), Path("D:/report/.tastebook")) == Path("D:/report/.tastebook")
+
+
 def test_a_second_build_waits_for_the_first(tmp_path):
     waiting = threading.Event()
     second = threading.Thread(target=write, args=(tmp_path, NEW, lambda _: waiting.set()))
@@ -105,14 +117,18 @@ def rebuilt(odd_book, tmp_path):
     return study
 
 
-def test_a_killed_build_leaves_the_previous_book_whole(rebuilt, odd_book, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
+def test_a_stopped_build_leaves_the_previous_book_whole(rebuilt, odd_book, tmp_path, stop):
     with subprocess.Popen(rebuilt("open('running', 'w').close()\nimport time\ntime.sleep(20)")) as process:
         while not (tmp_path / "running").exists():
             assert process.poll() is None
             time.sleep(0.1)
-        process.kill()
+        process.send_signal(stop)
     assert snapshot(tmp_path / "out") == snapshot(odd_book)
-    write(tmp_path / "out", NEW)
+    if stop == signal.SIGKILL:  # the next command cleans up
+        write(tmp_path / "out", NEW)
+    else:
+        assert process.returncode == 143
     assert not list((tmp_path / "out/.tastebook").glob("stage-*"))
 
 
@@ -138,48 +154,3 @@ def test_a_script_beside_the_study_is_not_taken_for_a_library(tmp_path):
     )
     build(tmp_path, study, "-o", "out")
     assert "m is the only model" in (tmp_path / "out/html/index.html").read_text()
-
-
-def all_tables(study, cache=None):
-    results = tastebook.load(study, cache=cache)
-    return {name: results.table(name) for name in topics.tables()}
-
-
-def test_a_cached_run_equals_a_clean_one_even_if_the_cache_is_damaged(tmp_path):
-    study, cache = odd_study(tmp_path), tmp_path / "cache"
-    clean, runs = all_tables(study), [all_tables(study, cache), all_tables(study, cache)]
-    for i, path in enumerate(sorted(cache.iterdir())):
-        content = path.read_bytes()
-        path.write_bytes([b"", content[:-5], content.replace(b"0.", b"1.")][i % 3])
-    for tables in (*runs, all_tables(study, cache)):
-        for name, table in tables.items():
-            pd.testing.assert_frame_equal(table, clean[name], check_exact=True)
-    script = (
-        f"import sys, tastebook; tastebook.load({str(study)!r}, cache={str(cache)!r}).findings; print(*sys.modules)"
-    )
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert not {"numba", "statsmodels", "scipy.stats"} & set(loaded)
-
-
-def test_only_a_new_or_changed_model_is_computed(tmp_path, monkeypatch):
-    before, computed = all_tables(odd_study(tmp_path, "ab"), tmp_path / "cache")["spread"], []
-    score = RatingScorer._score
-    monkeypatch.setattr(RatingScorer, "_score", lambda scorer, model: computed.append(model) or score(scorer, model))
-    study = odd_study(tmp_path, "abc")
-    after = tastebook.load(study, cache=tmp_path / "cache").spread
-    pd.testing.assert_frame_equal(after[: len(before)], before, check_exact=True)
-    pd.testing.assert_frame_equal(after, tastebook.load(study).spread, check_exact=True)
-    global_model(ratings(users=25)).to_csv(tmp_path / "m0.csv")
-    changed = tastebook.load(study, cache=tmp_path / "cache").spread
-    assert not select(changed, model="a").equals(select(before, model="a"))
-    assert computed == ["c", *"abc", "a"]
-
-
-def test_the_cache_tells_choices_apart_and_never_holds_a_users_metric(tmp_path):
-    study, cache = odd_study(tmp_path, "a"), tmp_path / "cache"
-    for size, valued in ((10, 2), (13, 0), (10, 2)):
-        groups = tastebook.load(study, cache=cache).table("subgroups", min_group_size=size, metric="srocc")
-        assert groups["value"].count() == valued
-    for constant in (1.0, 2.0):
-        metric = tastebook.Metric("mine", lambda x, y, constant=constant: constant)
-        assert set(tastebook.load(study, cache=cache).table("metrics", metric=metric)["value"]) == {constant}

@@ -1,6 +1,7 @@
 """A part of a study's results, under display names and fit to publish. `View` adds what a notebook calls."""
 
 import copy
+import re
 from collections.abc import Sequence
 from typing import Any, Protocol, Self
 
@@ -94,8 +95,10 @@ class Scope:
             named = [label(name, owner) if words.given(name) else None for name, owner in cells]
             columns[column] = pd.Series(named, table.index, dtype=TEXT)
         if "message" in table:
-            columns["message"] = table["message"].str.replace(
-                r"(?<=split “)[^”]+(?=”)", lambda split: label(split[0]), regex=True
+            columns["message"] = (
+                table["message"]
+                .map(lambda text: re.sub(r"(?<=split “)[^”]+(?=”)", lambda split: label(split[0]), text))
+                .astype(TEXT)
             )
         return table.assign(**columns)
 

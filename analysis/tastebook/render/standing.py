@@ -19,7 +19,7 @@ def versus(comparisons: pd.DataFrame, model: str) -> pd.DataFrame:
     first = comparisons[comparisons["model_a"] == model]
     turned = first.assign(
         model_a=first["model_b"],
-        model_b=model,
+        model_b=first["model_a"],
         difference=-first["difference"],
         ci_low=-first["ci_high"],
         ci_high=-first["ci_low"],

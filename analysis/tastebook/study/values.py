@@ -107,7 +107,7 @@ def ids(table: Table, column: str, known: pd.Index | None = None) -> Coded:
 def among(column: pd.Series, wanted: Collection[str], place: str) -> Bools:
     """Mark the cells that spell one of `wanted`, in any case, or equal it as a number. "" stands for a blank."""
     codes, found = as_typed(column, place)
-    text, asked = pd.Index([*map(fold, found), ""], dtype=TEXT), pd.Index(map(fold, wanted), dtype=TEXT)
+    text, asked = pd.Index([*map(fold, found), ""], dtype=TEXT), pd.Index([*map(fold, wanted)], dtype=TEXT)
     decimals = r"-?(0|[1-9]\d{0,14})?(\.\d+|,\d\d?)?"  # not 007, which is an ID
     have, want = (
         pd.to_numeric(side.where(side.str.fullmatch(decimals)).str.replace(",", "."), errors="coerce")

@@ -147,7 +147,7 @@ def _arena(table: Table, label: str, log: Log) -> Judgements:
     """A vote is known by its `idx`, or else by its position from 0, which is what a judge's results call `idx`."""
     pair = values.ids(table, "idx").text() if "idx" in table else pd.RangeIndex(len(table)).astype(TEXT)
     if "split" in table and _JUDGED in set(split := table.frame["split"]):
-        pair = pair if "idx" in table else pd.Index(split.groupby(split.array).cumcount().astype(TEXT))
+        pair = pair if "idx" in table else pd.Index(split.groupby(split.to_numpy()).cumcount().astype(TEXT))
         pair = pair.where(split.array == _JUDGED, pd.Index(split, dtype=TEXT) + ":" + pair)
     columns = {"pair_id": pair, "item_a": pair + ":left", "item_b": pair + ":right", "label": table.frame[label]}
     pairs = _with(table, columns | _prompts(table, "prompt" if "prompt" in table else "instruct_prompt", pair))
