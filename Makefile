@@ -6,6 +6,8 @@ PIP := $(BIN)/python -m pip install --quiet
 install = $(PIP) --only-binary :all: -c constraints.txt -e "$(1)" \
 	|| { echo "A pinned version has no wheel here, so others are used."; $(PIP) --prefer-binary -e "$(1)"; }
 
+CORE := agreement cache cli evaluate judges kernels keys known_inputs kshot metrics selection split subgroups tables
+
 .PHONY: book test test-lowest install lint reference bench calibration
 
 book: .venv/.book
@@ -17,7 +19,7 @@ test: install
 test-lowest:
 	$(PYTHON) -m venv _build/lowest
 	_build/lowest/bin/python -m pip install --quiet -c constraints-lowest.txt -e . evalica hypothesis krippendorff pytest pytest-xdist
-	_build/lowest/bin/python -m pytest -n 2 --dist loadgroup CORE
+	_build/lowest/bin/python -m pytest -n 2 --dist loadgroup $(CORE:%=tests/test_%.py)
 
 install: .venv/.installed
 

@@ -243,7 +243,7 @@ def test_a_named_table_chooses_its_columns_and_shows_spread_and_difference():
     scored = world[gold["split"] == "y"].drop(columns="quality")
 
     def plcc(model):
-        return scored.merge(model).groupby("user_id").apply(lambda own: own["score"].corr(own["rating"])).mean()
+        return scored.merge(model).groupby("user_id")[["score", "rating"]].corr()["score"][:, "rating"].mean()
 
     each, base = [plcc(run) for _, run in runs.groupby("run")], plcc(global_model(world))
     header, _, ours, *_ = results.to_markdown("t-ratings-data").splitlines()

@@ -3,6 +3,7 @@
 import copy
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Protocol, Self
 
 import pandas as pd
@@ -95,11 +96,8 @@ class Scope:
             named = [label(name, owner) if words.given(name) else None for name, owner in cells]
             columns[column] = pd.Series(named, table.index, dtype=TEXT)
         if "message" in table:
-            columns["message"] = (
-                table["message"]
-                .map(lambda text: re.sub(r"(?<=split “)[^”]+(?=”)", lambda split: label(split[0]), text))
-                .astype(TEXT)
-            )
+            relabel = partial(re.sub, r"(?<=split “)[^”]+(?=”)", lambda split: label(split[0]))
+            columns["message"] = table["message"].map(relabel).astype(TEXT)
         return table.assign(**columns)
 
     def rows(self, name: Any, /, **choices: Any) -> pd.DataFrame:
