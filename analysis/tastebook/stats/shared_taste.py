@@ -12,6 +12,7 @@ from tastebook.stats.users import UserScores
 LEAST_SHARED = 0.4
 """With less of a model's variance than this in common, the fit has found a taste, and not the shared part."""
 _STEPS = 500
+_ENOUGH_ROWS, _ENOUGH_RATERS = 100_000, 20
 _ROUNDING = 0.01
 """The share of the variance that rounding a model's output may leave unexplained."""
 _SMALLEST_SCALE = 0.02
@@ -52,9 +53,11 @@ def shared_part(predictions: Floats, user: Ints, item: Ints) -> Floats:
     score, loss = _fit(predictions, user, item, _STEPS)
     if loss < 1e-10:
         return predictions
+    if loss > _ROUNDING:
+        return score.round(9)
     order = np.lexsort((score, predictions, user))
     reverses = (np.diff(score[order]) < 0) & (np.diff(user[order]) == 0)
-    return score.round(9) if reverses.any() or loss > _ROUNDING else predictions
+    return score.round(9) if reverses.any() else predictions
 
 
 class Overlap(NamedTuple):
@@ -88,9 +91,11 @@ def overlap(predictions: Floats, scores: Floats, user: Ints, item: Ints) -> Over
     return Overlap(own, float(1 - left.mean()))
 
 
-def clearly_shared(predictions: Floats, user: Ints, item: Ints) -> bool:
-    """A quick look: plain item means fit no better than the fitted scores will."""
-    items = int(item.max()) + 1
-    centred = predictions - (np.bincount(user, predictions) / np.maximum(np.bincount(user), 1))[user]
-    means = np.bincount(item, centred, items) / np.maximum(np.bincount(item, minlength=items), 1)
-    return overlap(predictions, means[item], user, item).shared > LEAST_SHARED + 0.1
+def shared_share(predictions: Floats, user: Ints, item: Ints) -> float:
+    """`Overlap.shared`. A large study gives it closely enough from evenly spaced users."""
+    raters = np.bincount(item)
+    every = min(len(user) // _ENOUGH_ROWS, int(np.median(raters[raters > 0])) // _ENOUGH_RATERS)
+    if every > 1:
+        kept = np.flatnonzero((np.cumsum(np.bincount(user) > 0) % every == 1)[user])
+        predictions, user, item = predictions[kept], user[kept], item[kept]
+    return overlap(predictions, shared_part(predictions, user, item), user, item).shared

@@ -8,6 +8,7 @@ import pandas as pd
 from tastebook.core.arrays import Floats
 from tastebook.core.errors import count, quoted
 from tastebook.core.findings import UNPUBLISHED
+from tastebook.core.text import is_ascii
 from tastebook.study.table import Log
 
 _FEWEST_RATINGS = 10
@@ -39,7 +40,7 @@ def off_scale(rating: Floats, log: Log) -> None:
 
 def alike_ids(ids: pd.Index, key: str, log: Log) -> None:
     plain = ids.str.lower()
-    if not "".join(plain).isascii():
+    if not is_ascii(plain):
         plain = plain.str.replace("[\u00a0\u202f\u2007]", " ", regex=True).str.replace("[\u200b\ufeff]", "", regex=True)
     if not plain.equals(ids) and plain.has_duplicates:
         alike = pd.Series(ids, index=plain)[plain.duplicated(keep=False)].sort_index(kind="stable")

@@ -12,7 +12,7 @@ import pyarrow as pa
 from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.core.columns import BOTH_BAD, BOTH_GOOD, LABELS, TIE, UNREADABLE, A, B
 from tastebook.core.errors import InputError, count, quoted
-from tastebook.core.text import TEXT
+from tastebook.core.text import TEXT, is_ascii
 from tastebook.study.table import SOURCE, Table
 
 NOT_A_NUMBER = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "-", ".")
@@ -45,7 +45,7 @@ class Coded(NamedTuple):
 
 def _as_text(values: pd.Index) -> pd.Index:
     text = (values.astype(object).map(str).astype(TEXT) if values.dtype != TEXT else values).str.strip()
-    return text if "".join(text.dropna()).isascii() else text.map(lambda value: unicodedata.normalize("NFC", value))
+    return text if is_ascii(text) else text.map(lambda value: unicodedata.normalize("NFC", value))
 
 
 def whole(text: pd.Index) -> pd.Index:

@@ -8,7 +8,7 @@ import numpy as np
 from tastebook.engine.declare import table
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
-from tastebook.stats.shared_taste import LEAST_SHARED, clearly_shared, overlap, shared_part
+from tastebook.stats.shared_taste import LEAST_SHARED, overlap, shared_part, shared_share
 from tastebook.stats.users import UserScores, average_users
 
 MIN_RATERS = 3
@@ -22,25 +22,24 @@ def separable(scorer: Scorer) -> bool:
     return all(len(counts) and np.median(counts[counts > 0]) >= MIN_RATERS for counts in raters)
 
 
-def _shared(scorer: RatingScorer, model: str) -> UserScores | None:
-    """Each user's values for the model's shared part. None where too little is shared for that part to be found."""
-    runs, shares = [], []
-    for passes in scorer.passes(model):
-        draws = []
-        for run, draw in passes:
-            x, rows = scorer.outputs(model, run, draw), scorer.draws[draw][1]
-            fitted = shared_part(x, rows["user"], rows["item"])
-            shares.append((found := overlap(x, fitted, rows["user"], rows["item"])).shared)
-            if found.shared <= 0:
-                return None
-            draws.append(found.corrected(scorer.user_scores(draw, fitted), scorer.user_scores(draw, x)))
-        runs.append(average_users(draws))
-    return average_users(runs, scorer.source(model)) if np.mean(shares) >= LEAST_SHARED else None
-
-
 def mostly_personal(scorer: RatingScorer, model: str) -> bool:
+    """Whether too little of a model is shared for that part to be found."""
     outputs = ((scorer.outputs(model, *one), scorer.draws[one[1]][1]) for run in scorer.passes(model) for one in run)
-    return not all(clearly_shared(x, rows["user"], rows["item"]) for x, rows in outputs) and not _shared(scorer, model)
+    shares = [shared_share(x, rows["user"], rows["item"]) for x, rows in outputs]
+    return min(shares) <= 0 or bool(np.mean(shares) < LEAST_SHARED)
+
+
+def _shared(scorer: RatingScorer, model: str) -> UserScores:
+    """Each user's values for the model's shared part."""
+
+    def one(run: int, draw: int) -> UserScores:
+        x, rows = scorer.outputs(model, run, draw), scorer.draws[draw][1]
+        fitted = shared_part(x, rows["user"], rows["item"])
+        found = overlap(x, fitted, rows["user"], rows["item"])
+        return found.corrected(scorer.user_scores(draw, fitted), scorer.user_scores(draw, x))
+
+    runs = [average_users([one(run, draw) for run, draw in passes]) for passes in scorer.passes(model)]
+    return average_users(runs, scorer.source(model))
 
 
 class Gain(NamedTuple):
@@ -61,11 +60,10 @@ def personalisation(scorer: RatingScorer, model: str) -> Iterator[Gain]:
     The shared part has a scale of its own, so further metrics do not apply.
     """
     own = scorer.scores(model).users
-    if own is None or not separable(scorer):
+    personalised = scorer.panel.predictions[model].personalised
+    if own is None or not separable(scorer) or (personalised and mostly_personal(scorer, model)):
         return
-    if (shared := _shared(scorer, model) if scorer.panel.predictions[model].personalised else own) is None:
-        return
-    without = shared.mean()
+    without = (_shared(scorer, model) if personalised else own).mean()
     for metric, estimate in own.mean().items():
         gain = scorer.compare(estimate, without[metric])
         yield Gain(metric, *gain, estimate.value, without[metric].value, estimate.n)
