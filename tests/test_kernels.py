@@ -111,3 +111,6 @@ def test_argsort_matches_numpy(rows):
     )
     assert argsort(values).tolist() == np.argsort(values, kind="stable").tolist()
     assert argsort(values, groups).tolist() == np.lexsort((values, groups)).tolist()
+    for spaced in (groups, 30_000 * groups):
+        whole = values.clip(-100, 100).round()
+        assert argsort(whole, spaced).tolist() == np.lexsort((whole, spaced)).tolist()

@@ -13,6 +13,7 @@ from scipy import stats
 from helpers import gold_of, one, personal_model, ratings
 from tastebook import InputError, evaluate
 from tastebook.core.sorting import argsort, sort_keys
+from tastebook.stats.shared_taste import shared_share
 from tastebook.study.raw.parquet import read_parquet
 
 
@@ -96,3 +97,11 @@ def test_dropped_results_free_their_data_without_the_collector():
         assert panel() is None
     finally:
         gc.enable()
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6])
+def test_a_large_study_finds_the_planted_shared_share_from_some_of_its_users(share):
+    rng = np.random.default_rng(0)
+    user, item = np.nonzero(rng.random((4000, 1000)) < 0.1)
+    predictions = share**0.5 * rng.normal(size=1000)[item] + (1 - share) ** 0.5 * rng.normal(size=len(user))
+    assert shared_share(predictions, user, item) == pytest.approx(share, abs=0.03)

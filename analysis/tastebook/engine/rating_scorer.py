@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.core.columns import TIE_CALIBRATED, on_ratings
 from tastebook.core.data import Rows
-from tastebook.core.sorting import argsort
 from tastebook.core.study import MIN_RATINGS, Over
 from tastebook.engine.scoring import Estimates, Scorer, Scores, layout_of
 from tastebook.stats.agreement import mean_of_others
@@ -136,7 +135,7 @@ class RatingScorer(Scorer):
                 of_item[rows["item"]] = scores
                 scores = of_item[~np.isnan(of_item)]
                 user = np.zeros(len(scores), np.int64)
-            ordered = scores[argsort(scores, user)]
+            ordered = scores[self._ratings[0].within_users(scores)] if prediction.personalised else np.sort(scores)
             same = (ordered[1:] == ordered[:-1]) & (user[1:] == user[:-1])
             shares.append(np.count_nonzero(np.append(same, False) | np.append(False, same)) / len(scores))
         return float(np.mean(shares))

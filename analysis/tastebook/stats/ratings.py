@@ -54,6 +54,7 @@ class Ratings:
 
     def __init__(self, ratings: Floats, item: Ints, layout: Layout, over: Over | None) -> None:
         self._y, self._item, self._layout, self._over = _floats(ratings), _ints(item), layout, over
+        self._sorted: tuple[Floats, Ints] | None = None
 
     @cached_property
     def _by_y(self) -> Ints:
@@ -62,6 +63,12 @@ class Ratings:
     @cached_property
     def _by_y_within(self) -> Ints:
         return argsort(self._y, self._layout.user)
+
+    def within_users(self, x: Floats) -> Ints:
+        """The order of each user's predictions. The last is remembered, since the count of ties needs it too."""
+        if self._sorted is None or not np.array_equal(self._sorted[0], x):
+            self._sorted = x, argsort(x, self._layout.user)
+        return self._sorted[1]
 
     def all_levels(self, predictions: Floats) -> Levels:
         x = _floats(predictions)
@@ -74,9 +81,8 @@ class Ratings:
         x = _floats(predictions)
         layout, deleting = self._layout, self._over in ("two-way", "clusters")
         cells = layout.cell_starts if deleting else _NO_CELLS
-        by_group, changes = kernels.score_groups(
-            x, self._y, argsort(x, layout.user), self._by_y_within, layout.user_starts, cells
-        )
+        order = self.within_users(x)
+        by_group, changes = kernels.score_groups(x, self._y, order, self._by_y_within, layout.user_starts, cells)
         values = by_group.T.copy()
         values[:, layout.user_sizes < MIN_RATINGS] = np.nan
         keys = layout.cell_keys if deleting else _NO_CELLS
