@@ -38,3 +38,16 @@ def test_dimensions_share_their_errors_and_separate_data_sets_do_not():
 def test_ratings_and_pairs_are_not_averaged():
     with pytest.raises(tastebook.InputError, match="cannot be averaged"):
         study({"all": ["x", "votes"]}, x=GOLD, votes=pairs()[0])
+
+
+@pytest.mark.parametrize("metric", ["srocc", "rmse"])
+def test_the_best_model_of_each_data_set_is_named(metric):
+    exact = GOLD.rename(columns={"rating": "score"})
+    noisy = exact.assign(score=exact["score"] + np.random.default_rng(0).normal(size=len(exact)))
+    models = {
+        "a": {"predictions": {"x": exact, "y": noisy}, "trained_on": "x"},
+        "b": {"predictions": {"x": noisy, "y": exact}},
+    }
+    view = tastebook.load({"datasets": {"x": {"gold": GOLD}, "y": {"gold": GOLD}}, "models": models}).view()
+    said = view.describe(view.table("generalisation", metric=metric))
+    assert said.endswith("with no test, is that of a on x (its training data); b on y.")

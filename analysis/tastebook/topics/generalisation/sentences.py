@@ -9,7 +9,7 @@ from tastebook.core.study import is_validation
 from tastebook.render import words
 from tastebook.render.blocks import Blocks, Cell, Grid
 from tastebook.render.rows import records, where
-from tastebook.render.tabular import crosstab, lower_note
+from tastebook.render.tabular import best, crosstab, lower_note
 from tastebook.render.verbs import captions, describes, tabulates
 from tastebook.render.view import View
 from tastebook.stats.holm import holm
@@ -21,6 +21,18 @@ def _opening(view: View, table: pd.DataFrame) -> str:
         f"{words.capital(view.measured(table))}{unit} of each model on each data set.{lower_note(view, table)} "
         f"{words.TRAINED} marks a data set that the model was trained on."
     )
+
+
+@describes("generalisation", per="study")
+def _best_where(view: View, table: pd.DataFrame) -> Iterator[str]:
+    places: dict[str, list[str]] = {}
+    for row in records(table[best(view, table, "dataset", "split")]):
+        places.setdefault(row.model, []).append(
+            view.where(row.dataset, row.split) + " (its training data)" * row.native
+        )
+    if places:
+        each = "; ".join(f"{model} on {words.listed(names)}" for model, names in places.items())
+        yield f"The best {view.measured(table)} as observed, with no test, is that of {each}."
 
 
 @captions("generalisation", per="study")
