@@ -253,8 +253,8 @@ def kshot(folder):
     limit("The `gaussian` k-shot curve on London, with intervals", seconds, "s", 60)
 
 
-def _empty_book(folder, notebooks):
-    folder.mkdir()
+def _empty_book(parent, notebooks):
+    folder = Path(tempfile.mkdtemp(dir=parent))
     empty = nbformat.v4.new_notebook(
         cells=[nbformat.v4.new_markdown_cell("# Empty"), nbformat.v4.new_code_cell("pass")]
     )
@@ -275,7 +275,7 @@ def book(folder):
         run(BIN / "tastebook", "build", "-o", folder / "demo")
 
     clean, notebooks = timed(clean_build, 2)[0], len(list((folder / "demo/notebooks").iterdir()))
-    empty = timed(lambda: _empty_book(folder / "empty", notebooks), 1)[0]
+    empty = timed(lambda: _empty_book(folder, notebooks), 2)[0]
     report(f"A clean build of the demo, against {notebooks} empty notebooks", clean, empty, at_most=2.5)
     report(
         "An unchanged rebuild, against a clean build",
@@ -299,7 +299,7 @@ def rebuild(folder):
         means.assign(score=means["score"] + noise).to_csv(folder / "new.csv", index=False)
         times.append(timed(lambda: run(*build, "--pred", f"new={folder / 'new.csv'}"), 1)[0])
     notebooks = len(list((folder / "book/notebooks").iterdir()))
-    empty = timed(lambda: _empty_book(folder / "empty", notebooks), 1)[0]
+    empty = timed(lambda: _empty_book(folder, notebooks), 2)[0]
     report(
         f"A rebuild of London with one more model, against {notebooks} empty notebooks", min(times), empty, at_most=1.25
     )
