@@ -4,9 +4,9 @@ It prints each table's seconds and the peak memory, as JSON.
 """
 
 import json
-import resource
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -51,4 +51,5 @@ def every_table(keys):
 if __name__ == "__main__":
     every_table(study(10_000, 500, 1, 150))  # imports and compiles
     seconds = every_table(study(**{name: size * (10 if name in sys.argv else 1) for name, size in DEMO.items()}))
-    print(json.dumps({"seconds": seconds, "peak": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9}))
+    status = Path("/proc/self/status").read_text()  # getrusage would count the parent's peak too
+    print(json.dumps({"seconds": seconds, "peak": int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9}))
