@@ -113,3 +113,28 @@ def test_with_no_network_it_says_what_to_fetch(cli, upstream, monkeypatch):
     assert status == 2
     assert f"FOLDER/human_annotations/{upstream.name}" in err
     assert "--from FOLDER" in err
+
+
+def test_the_images_are_those_that_upstream_has(data):
+    listed = pd.read_csv(data / "avt/image_pins.csv").sort_values("path")
+    assert real.avt_images() == listed.drop(columns="sha256").to_dict("records")
+    assert hashlib.sha256("".join(listed["sha256"]).encode()).hexdigest() == real.AVT_IMAGES_HASH
+
+
+def test_images_are_downloaded_and_a_changed_one_is_refused(cli, upstream, tmp_path, monkeypatch):
+    monkeypatch.setitem(real.CONVERTERS, "avt", real.CONVERTERS["tifa"])  # whose layout is served
+    pictures = real.avt_images()[:2]
+    monkeypatch.setattr(real, "avt_images", lambda: pictures)
+    for pin, content in zip(pictures, (b"one", b"two"), strict=True):
+        path = tmp_path / "served" / pin["repository"] / pin["commit"] / pin["path"]
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    hashes = hashlib.sha256(b"one").hexdigest() + hashlib.sha256(b"two").hexdigest()
+    monkeypatch.setattr(real, "AVT_IMAGES_HASH", hashlib.sha256(hashes.encode()).hexdigest())
+    assert cli("example", "avt", "study", "--images")[0] == 0
+    assert (tmp_path / "study/images/craiyon/p02.png").read_bytes() == b"two"
+    path.write_bytes(b"other")
+    status, _, err = cli("example", "avt", "again", "--images")
+    assert status == 2
+    assert "pinned hash" in err
+    assert not (tmp_path / "again").exists()

@@ -1,9 +1,11 @@
 """Fetch a real data set's pinned files, convert them, and write its study."""
 
 import csv
+import hashlib
 import logging
 import tempfile
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 
 from tastebook.core.errors import InputError, suggest
@@ -12,12 +14,28 @@ from tastebook.core.progress import Track
 from tastebook.examples.converters import CONVERTERS
 
 UPSTREAM = "https://raw.githubusercontent.com"
+AVT_IMAGES_HASH = "fd68cdf3900c41c6a3ab61bbb8c70299e24b9142535fd3dace48ff0e2897b4bd"
+"""The SHA-256 of the images' own, joined in the order of their paths."""
 Pin = dict[str, str]
 
 
-def pins(name: str, listed_in: str = "pins.csv") -> list[Pin]:
-    with (template_folder() / "data" / listed_in).open(encoding="utf-8") as file:
+def pins(name: str) -> list[Pin]:
+    with (template_folder() / "data" / "pins.csv").open(encoding="utf-8") as file:
         return [pin for pin in csv.DictReader(file) if pin["example"] == name]
+
+
+def avt_images() -> list[Pin]:
+    """These are at the commit of the ratings, and have one hash between them. One of Midjourney's cannot be had."""
+    made = product(("craiyon", "dall-e", "glide", "midjourney", "stable_diffusion"), range(1, 28))
+    images = {*made, *product(["own"], range(17, 28))} - {("midjourney", 25)}
+    origin = {key: value for key, value in pins("avt")[0].items() if key != "sha256"}
+    return [origin | {"path": f"images/{generator}/p{prompt:02}.png"} for generator, prompt in sorted(images)]
+
+
+def _check_images(pictures: list[Pin], source: Path) -> None:
+    hashes = "".join(sha256(source / pin["path"]) for pin in pictures)
+    if hashlib.sha256(hashes.encode()).hexdigest() != AVT_IMAGES_HASH:
+        raise InputError("The downloaded images do not match their pinned hash, and were discarded. Try again.")
 
 
 def _url(pin: Pin) -> str:
@@ -31,7 +49,7 @@ def _download(name: str, wanted: list[Pin], into: Path, folder: Path, track: Tra
     for pin in track(wanted, "Downloading", len(wanted)):
         target = into / pin["path"]
         try:
-            pooch.retrieve(_url(pin), f"sha256:{pin['sha256']}", target.name, target.parent)
+            pooch.retrieve(_url(pin), pin.get("sha256"), target.name, target.parent)
         except OSError as error:  # the errors of requests are OSErrors too
             files = "\n".join(f"  {_url(one)}\n    as FOLDER/{one['path']}" for one in wanted)
             raise InputError(
@@ -78,12 +96,14 @@ def write_example(
     """Return the study file."""
     if name not in CONVERTERS:
         raise InputError(f'There is no example "{name}". {suggest(name, CONVERTERS)}')
-    pictures = pins(name, "image_pins.csv") if images else []
-    if images and not pictures:
+    if images and name != "avt":
         raise InputError(f"The {name} example has no images to fetch; avt has. Leave out --images.")
+    pictures = avt_images() if images else []
     with tempfile.TemporaryDirectory() as downloads:
         if source is None:
             _download(name, [*pins(name), *pictures], source := Path(downloads), folder, track)
+            if pictures:
+                _check_images(pictures, source)
         files, contents = _on_disk(pins(name), source, say), _pictures(pictures, source)
         try:
             tables = CONVERTERS[name](files)
