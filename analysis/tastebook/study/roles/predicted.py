@@ -87,8 +87,7 @@ class _Reader:
         if len(table) != len(gold):
             raise InputError(
                 f"{table.name}: has {count(len(table), 'row')}, but {len(gold):,} of {gold.name} are read. An "
-                "array in gold "
-                "order needs one for every row, train included. Add IDs instead."
+                "array in gold order needs one for every row, train included. Add IDs instead."
             )
         message = f"{self.log.file} has no IDs, and is matched by position, as declared."
         self.log.add("warning", "matched_by_position", message)

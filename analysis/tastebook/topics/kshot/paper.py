@@ -16,8 +16,7 @@ def _kshot(place: View) -> Named:
     caption = (
         f"User SROCC on {place.title} given k ratings of each user, on the same query rows at every k; n = "
         f"{count(int(table['n'].max()), 'user')}. The best at each k is bold. {GAINED} marks a significant "
-        "gain over the model’s "
-        f"smallest k (paired test at the {100 * place.alpha:g}% level, Holm-corrected over k)."
+        f"gain over the model’s smallest k (paired test at the {100 * place.alpha:g}% level, Holm-corrected over k)."
     )
     table = table.assign(bold=best(place, table, "k"), mark=marks, k="k = " + table["k"].astype(str))
     yield place.name("kshot"), crosstab(table, {"model": "Model"}, "k", "value", caption)

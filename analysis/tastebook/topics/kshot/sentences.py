@@ -76,8 +76,8 @@ def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
     yield (
         f"{words.capital(place.measured(table))} against the number of ratings known of a new user on {place.title}"
         f"{place.which(table)}, with {place.intervals()}; n = {count(int(table['n'].max()), 'user')}, on the "
-        "same query rows at "
-        "every k. Past k = 0 they are rough. Dashed models take no examples, and are drawn without intervals."
+        "same query rows at every k. Past k = 0 they are rough. Dashed models take no examples, and are drawn "
+        "without intervals."
     )
 
 

@@ -45,8 +45,7 @@ def _curve_caption(place: View, table: pd.DataFrame) -> Iterator[str]:
     yield (
         f"The mean rating of the image picked from N of a prompt’s on {place.title}{place.which(table)}; n = "
         f"{count(int(table['n'].max()), 'prompt')}. The best pick goes by the ratings themselves, whose noise "
-        "flatters it. The "
-        f"table has {intervals}."
+        f"flatters it. The table has {intervals}."
     )
 
 
