@@ -83,6 +83,7 @@ def predict(
     resume: bool,
     batch_size: int,
     shard: Shard,
+    recheck: bool = True,
 ) -> None:
     if path.suffix not in ((".parquet",) if embed else (".csv", ".parquet")):
         raise InputError(f"{path}: end the name with {'.parquet, for embeddings' if embed else '.csv or .parquet'}.")
