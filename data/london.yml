@@ -2,6 +2,9 @@
 version: 1
 title: Individual taste on the London face set
 
+# Commands and flags, such as `episodes` and --pred, are for this data set unless --dataset names the other.
+default_dataset: london
+
 datasets:
   london:
     ratings: ratings.csv
@@ -25,7 +28,10 @@ baselines: [gaussian]
 
 models:
   gaussian: {datasets: [london_kshot]}
-  item_means: {predictions: {london_kshot: predictions/consensus.csv}}
+  item_means:
+    description: The same predictions as consensus, scored on the rows of the k-shot comparison.
+    predictions: {london_kshot: predictions/consensus.csv}
   consensus: {predictions: {london: predictions/consensus.csv}}
-  same_gender: {predictions: {london: predictions/same_gender.csv}}
+  same_gender:
+    predictions: {london: predictions/same_gender.csv, london_kshot: predictions/same_gender.csv}
   low_rank: {predictions: {london: predictions/low_rank.csv}}

@@ -138,3 +138,23 @@ def test_images_are_downloaded_and_a_changed_one_is_refused(cli, upstream, tmp_p
     assert status == 2
     assert "pinned hash" in err
     assert not (tmp_path / "again").exists()
+
+
+def test_commands_on_london_need_no_dataset_and_its_copy_is_named(cli, data, tmp_path):
+    assert cli("example", "london", "london", "--from", data / "london/upstream")[0] == 0
+    for name, flags in {"london": [], "london_kshot": ["--dataset", "london_kshot"]}.items():
+        assert cli("episodes", "london/study.yml", "-o", f"tasks_{name}", *flags)[0] == 0
+        assert json.loads((tmp_path / f"tasks_{name}/episodes.json").read_text())["dataset"] == name
+    status, out, _ = cli("eval", "london/study.yml", "--pred", "mine=london/predictions/consensus.csv", "--json")
+    assert status == 0
+    tables = json.loads(out)
+    scored = {(row["dataset"], row["model"]) for row in tables["metrics"]}
+    assert {("london", "mine"), ("london_kshot", "same_gender")} <= scored
+    assert ("london_kshot", "mine") not in scored
+    copies = [row["dataset"] for row in tables["findings"] if row["code"] == "same_judgements"]
+    assert copies == ["london_kshot"]
+
+
+def test_a_default_data_set_must_exist():
+    with pytest.raises(tastebook.InputError, match=r'default_dataset names no data set.*"london"'):
+        tastebook.load({"datasets": {"london": {"ratings": "x.csv"}}, "default_dataset": "londn"})

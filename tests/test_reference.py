@@ -55,4 +55,6 @@ def test_the_example_runs(name, demo, monkeypatch, tmp_path):
 
 def test_evaluate_takes_every_key_of_a_study():
     keys = {*schema.StudySpec.model_fields, *schema.DatasetSpec.model_fields}
-    assert keys - set(inspect.signature(tastebook.evaluate).parameters) == {"version", "datasets", "ratings", "pairs"}
+    of_several_data_sets = {"datasets", "default_dataset"}
+    not_keywords = keys - set(inspect.signature(tastebook.evaluate).parameters)
+    assert not_keywords == {"version", "ratings", "pairs", *of_several_data_sets}

@@ -95,6 +95,10 @@ class Inputs:
         if (study is None) == (not self.gold):
             raise InputError("Give either a study file or --gold FILE. `tastebook init DIR` writes a study file.")
         how = self._how_to_read()
+        base = read_study(study) if study else None
+        target = self.dataset
+        if target is None and base is not None:
+            target = base.default_dataset
         tables = {"users": self.users, "items": self.items, "embeddings": self.embeddings}
         options = Options(
             dataset={key: {"path": path, **how[key]} for key, path in tables.items() if path}
@@ -114,9 +118,9 @@ class Inputs:
                 "gallery": self.gallery or None,
                 "seed": self.seed,
             },
-            target=self.dataset,
+            target=target,
         )
-        return make_study(read_study(study) if study else None, options)
+        return make_study(base, options)
 
 
 def _named(argument: str) -> tuple[str | None, str]:

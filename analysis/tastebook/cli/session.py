@@ -49,9 +49,13 @@ def open_study(inputs: Inputs, folder: Path, manifest: str, *, reuse: bool) -> I
 def open_dataset(inputs: Inputs, *, embeddings: bool) -> tuple[StudySpec, Dataset]:
     """Load one data set and no predictions, which may not exist yet."""
     spec = inputs.spec()
-    if inputs.dataset is None and len(spec.datasets) > 1:
-        raise InputError(f"The study has the data sets {quoted(spec.datasets)}. Choose one with --dataset.")
-    asked = inputs.dataset or next(iter(spec.datasets))
+    chosen_name = inputs.dataset or spec.default_dataset
+    if chosen_name is None and len(spec.datasets) > 1:
+        raise InputError(
+            f"The study has the data sets {quoted(spec.datasets)}. Choose one with --dataset, "
+            "or name one as default_dataset in the study file."
+        )
+    asked = chosen_name or next(iter(spec.datasets))
     name = spec.family(asked) or asked
     wanted = spec.dataset(name) if embeddings else spec.dataset(name).model_copy(update={"embeddings": None})
     datasets, _ = load_datasets(name, wanted, spec.settings, Log(dataset=name, loaders=spec.folder))

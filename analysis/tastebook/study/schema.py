@@ -20,6 +20,7 @@ from pydantic import (
 )
 
 from tastebook.core.columns import TieRule
+from tastebook.core.errors import suggest
 from tastebook.core.metric import Metric
 from tastebook.core.study import MIN_RATINGS, Kind, Settings, Uncertainty
 
@@ -269,6 +270,7 @@ class StudySpec(Section):
     title: Name = "Preference prediction report"
     simulated: bool = False
     datasets: Annotated[dict[Name, DatasetSpec], Field(min_length=1)]
+    default_dataset: Name | None = None
     models: dict[Name, ModelSpec] = {}
     baselines: Annotated[list[Literal["consensus", "gaussian", "ridge"]], BeforeValidator(_listed)] = []
     metrics: Annotated[list[Annotated[Any, AfterValidator(_metric)]], BeforeValidator(_listed)] = []
@@ -301,6 +303,13 @@ class StudySpec(Section):
 
     def model_post_init(self, context: Any) -> None:
         self._folder = Path((context or {}).get("folder", ""))
+
+    @model_validator(mode="after")
+    def _default_dataset_exists(self) -> Self:
+        if self.default_dataset and self.family(self.default_dataset) is None:
+            advice = suggest(self.default_dataset, self.datasets).rstrip(".")
+            raise ValueError(f"default_dataset names no data set of the study. {advice}")
+        return self
 
     def without_files(self) -> Self:
         """Mark a study whose files are gone."""

@@ -1,14 +1,15 @@
 """Findings about a split's judgements, whatever the models."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+import pandas as pd
 
 from tastebook.core.arrays import Ints, count_distinct
-from tastebook.core.data import TRAIN, Dataset, Rows
+from tastebook.core.data import TRAIN, Dataset, Panel, Rows
 from tastebook.core.errors import count
 from tastebook.core.findings import Finding, finding
-from tastebook.core.study import MIN_RATINGS, MIN_UNITS
+from tastebook.core.study import MIN_RATINGS, MIN_UNITS, ModelInfo
 from tastebook.engine.declare import check
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
@@ -130,3 +131,37 @@ def few_clusters(scorer: Scorer) -> Iterator[Finding]:
             f"In split “{scorer.panel.split}”, the judgements rest on about {effective:.0f} {scorer.info.clusters} of "
             "equal weight. Intervals are calibrated from about a dozen up, so treat these as rough, or add prompts.",
         )
+
+
+def _fingerprint(panel: Panel) -> int:
+    """Hash a split's judgements in any order, by ID, since each data set has its own codes."""
+    dataset = panel.dataset
+    rows = dataset.splits[panel.split]
+    columns = {
+        "user": pd.Categorical.from_codes(rows["user"], dataset.users.index),
+        "item": pd.Categorical.from_codes(rows["item"], dataset.items.index),
+    }
+    if dataset.info.kind == "pairs":
+        columns["item_b"] = pd.Categorical.from_codes(rows["item_b"], dataset.items.index)
+        columns["label"] = rows["label"]
+    else:
+        columns["rating"] = rows["rating"]
+    return int(pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy().sum())
+
+
+@check("study")
+def same_judgements(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[Finding]:
+    """Say where two data sets score the very same judgements, and so are no replication."""
+    if len({scorer.info.name for scorer in scorers}) == 1:
+        return
+    first_holder: dict[int, str] = {}
+    for scorer in scorers:
+        name = scorer.info.name
+        original = first_holder.setdefault(_fingerprint(scorer.panel), name)
+        if original != name:
+            message = (
+                f"In split “{scorer.panel.split}”, the raters and their {scorer.info.kind} are the "
+                f'same as in the data set "{original}". Results on the two are not independent '
+                "evidence."
+            )
+            yield Finding("note", "same_judgements", name, None, message)
