@@ -3,15 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from PIL import Image, ImageOps
-
 from tastebook.core.arrays import Floats
 from tastebook.core.errors import InputError
-
-
-def _open(path: str) -> Image.Image:
-    with Image.open(path) as image:
-        return ImageOps.exif_transpose(image).convert("RGB")
+from tastebook.core.images import open_image
 
 
 class ClipScorer:
@@ -51,7 +45,8 @@ class ClipScorer:
             raise InputError(f'"{checkpoint}" is not a CLIP-style model. Choose one with image and text encoders.')
 
     def _inputs(self, images: Sequence[str], **text: Any) -> Any:
-        return self._processor(images=[_open(path) for path in images], return_tensors="pt", **text).to(self._device)
+        pictures = [open_image(path).convert("RGB") for path in images]
+        return self._processor(images=pictures, return_tensors="pt", **text).to(self._device)
 
     def score_batch(self, prompts: Sequence[str], images: Sequence[str]) -> Floats:
         config = self._model.config

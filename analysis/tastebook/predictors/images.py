@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import weakref
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 
@@ -21,8 +22,15 @@ def _from_zip(path: str, wanted: dict[str, int]) -> Iterator[tuple[int, bytes]]:
     with zipfile.ZipFile(path) as archive:
         for member in archive.namelist():
             parts = PurePosixPath(member).parts
-            if found := [codes.pop(parts[i:]) for i in range(len(parts)) if parts[i:] in codes]:
-                yield from ((code, archive.read(member)) for code in found)
+            matches = [codes.pop(parts[i:]) for i in range(len(parts)) if parts[i:] in codes]
+            if not matches:
+                continue
+            try:
+                content = archive.read(member)
+            except (zipfile.BadZipFile, zlib.error):
+                continue  # a damaged member is left packed, and so reported as an unreadable image
+            for code in matches:
+                yield code, content
 
 
 def _from_parquet(path: str, wanted: dict[str, int]) -> Iterator[tuple[int, bytes]]:

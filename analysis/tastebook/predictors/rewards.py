@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from PIL import Image
 
 from tastebook.core.arrays import Floats, Ints
 from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.findings import Finding
+from tastebook.core.images import open_image
 from tastebook.core.outside import outside_code
 from tastebook.predictors.images import ImageFiles
 from tastebook.predictors.protocol import as_scores
@@ -19,9 +19,8 @@ from tastebook.predictors.work import Shard, Work
 
 def _readable(path: str) -> bool:
     try:
-        with Image.open(path) as image:
-            image.load()
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        open_image(path)
+    except OSError:
         return False
     return True
 

@@ -4,8 +4,8 @@ import io
 import textwrap
 
 from matplotlib.figure import Figure
-from PIL import Image
 
+from tastebook.core.images import open_image
 from tastebook.render.blocks import Sheet
 from tastebook.render.presets import TALLEST, Preset
 
@@ -34,7 +34,8 @@ def draw(sheet: Sheet, preset: Preset) -> Figure:
         for j, picture in enumerate(strip[:across]):
             for k, content in enumerate(picture.images):
                 if content:
-                    image, left = Image.open(io.BytesIO(content)), j * cell + k * side
+                    image = open_image(io.BytesIO(content)).convert("RGB")
+                    left = j * cell + k * side
                     w, h = ((side - 1) * length / max(image.size) for length in image.size)
                     ax.imshow(image, extent=(left, left + w, top + side, top + side - h), interpolation="none")
             write(j * cell, top + side + 2, picture.note, cell - _GAP, 1, "black")

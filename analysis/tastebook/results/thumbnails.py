@@ -4,9 +4,10 @@ import io
 from collections.abc import Sequence
 from contextlib import suppress
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from tastebook.core.data import Dataset
+from tastebook.core.images import open_image
 from tastebook.examples import pictures
 from tastebook.predictors.images import ImageFiles
 
@@ -14,8 +15,7 @@ _SIDE = 224
 
 
 def _small(image: Image.Image) -> bytes:
-    image.draft("RGB", (2 * _SIDE, 2 * _SIDE))
-    small = ImageOps.exif_transpose(image).convert("RGBA")
+    small = image.convert("RGBA")
     small.thumbnail((_SIDE, _SIDE))
     bare, content = Image.new("RGB", small.size, "white"), io.BytesIO()
     bare.paste(small, mask=small)
@@ -30,6 +30,6 @@ def thumbnails(dataset: Dataset, items: Sequence[str]) -> dict[str, bytes]:
         return {item: _small(pictures.draw(names[code])) for item, code in zip(items, codes, strict=True)}
     files = ImageFiles(dataset, codes)
     for item, code in zip(items, codes, strict=True):
-        with suppress(OSError, Image.DecompressionBombError), Image.open(files.paths[code]) as image:
-            found[item] = _small(image)  # the page says "no image" for the rest
+        with suppress(OSError):  # the page says "no image" for these
+            found[item] = _small(open_image(files.paths[code], smallest_side=2 * _SIDE))
     return found
