@@ -39,9 +39,16 @@ def open_kernel(folder: Path, *, shared: bool) -> Iterator[Kernel]:
     with tempfile.TemporaryDirectory(prefix="tb", dir="/tmp" if os.access("/tmp", os.W_OK) else None) as sockets:
         address = {"transport": "ipc", "ip": str(Path(sockets, "k"))} if os.name == "posix" else {}
         kernel = Kernel(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **address)
-        imports = ["--IPKernelApp.exec_lines=import gc, tastebook.report.notebook; gc.freeze()"] if shared else []
+        # nbclient keeps cells out of the user's IPython history only in kernels that it starts.
+        arguments = ["--HistoryManager.hist_file=:memory:"]
+        if shared:
+            imports = "import gc, tastebook.report.notebook; gc.freeze()"
+            arguments.append(f"--IPKernelApp.exec_lines={imports}")
         kernel.start_kernel(
-            extra_arguments=imports, cwd=str(folder), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            extra_arguments=arguments,
+            cwd=str(folder),
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
         )
         try:
             yield kernel
