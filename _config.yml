@@ -10,7 +10,7 @@ execute:
   timeout: 600
 
 parse:
-  myst_enable_extensions: [colon_fence, deflist, dollarmath, substitution]
+  myst_enable_extensions: [amsmath, colon_fence, deflist, dollarmath, substitution]
 
 sphinx:
   extra_extensions: [tastebook.report.offline]

@@ -1,19 +1,48 @@
 """A Sphinx extension for a site that needs no network: MathML in place of MathJax, and no Thebe."""
 
 import html
+from functools import lru_cache
 from typing import Any
 
 from docutils import nodes
-from docutils.utils.math.latex2mathml import tex2mathml
+from sphinx.util import logging
+from sphinx.util.math import get_node_equation_number
+
+from tastebook.report.mathml import PageMaths
+
+_logger = logging.getLogger(__name__)
+
+
+@lru_cache(maxsize=1)
+def _maths_of(writer: Any) -> PageMaths:
+    """Return the converter for the page being written. Sphinx makes a new writer for each page."""
+    return PageMaths()
+
+
+def _formula(writer: Any, node: Any, *, block: bool) -> str:
+    """Return a formula as MathML, or as its source, with a warning, if it cannot be rendered."""
+    latex = node.astext()
+    try:
+        return _maths_of(writer).to_mathml(latex, block=block)
+    except ValueError as error:
+        message = "This formula cannot be rendered (%s), so it is shown as text: %s"
+        _logger.warning(message, error, " ".join(latex.split()), location=node)
+        return f'<code class="tb-latex">{html.escape(latex.strip())}</code>'
 
 
 def _inline(writer: Any, node: Any) -> None:
-    writer.body.append(tex2mathml(node.astext()))
+    writer.body.append(_formula(writer, node, block=False))
     raise nodes.SkipNode
 
 
 def _block(writer: Any, node: Any) -> None:
-    writer.body.append(f'<div class="tb-scroll tb-math">{tex2mathml(node.astext(), as_block=True)}</div>')
+    content = _formula(writer, node, block=True)
+    if node.get("number") and r"\tag" not in node.astext():
+        content += f"<span>({get_node_equation_number(writer, node)})</span>"
+    if "amsmath" in node["classes"]:
+        node["ids"] = []  # MyST makes up a random one, so no two builds would be the same
+    opening = writer.starttag(node, "div", CLASS="tb-scroll tb-math")
+    writer.body.append(f"{opening}{content}</div>")
     raise nodes.SkipNode
 
 

@@ -108,4 +108,5 @@ def render(scratch: Path, stage: Path, view: View, spec: StudySpec, notebooks: d
         raise BuildError(f"jupyter-book could not render the book:\n{said[-2000:]}")
     (source / "_build" / "html").rename(target)
     (target / ".nojekyll").touch()  # GitHub Pages would hide _static
-    return [line for line in said.splitlines() if "WARNING" in line or "ERROR" in line]
+    warnings = [line for line in said.splitlines() if "WARNING" in line or "ERROR" in line]
+    return list(dict.fromkeys(warnings))  # a title is rendered again in each page's menu
