@@ -40,7 +40,7 @@ def test_the_picks_are_the_extremes(images):
 
 
 def test_the_confident_mistakes_on_pairs(images):
-    gold, model = pairs()
+    gold, model = pairs(users=0)
     place = tastebook.evaluate(gold, {"m": model}, images=images, gallery=True).places()[0]
     against = (model["score_b"] - model["score_a"]) * gold["label"].map({"a": 1, "b": -1})
     worst = gold.loc[against.nlargest(6).index]
@@ -75,3 +75,28 @@ def test_the_avt_example_with_its_images(cli, data, tmp_path):
     means = pd.read_csv(data / "avt/ratings.csv").groupby("item_id")["rating"].mean()
     assert sheet.table["item_id"].iloc[0] == means.idxmax()
     assert sheet.strips["Liked most"][0].images[0]
+
+
+def test_a_pair_needs_three_raters_where_they_are_known(images):
+    voters = {0: ["x"], 1: ["x", "y"], 2: ["x", "x", "x", "y"], 3: ["x", "y", "z"]}
+    votes = []
+    for pair, users in voters.items():
+        votes += [(user, f"a{pair}", f"b{pair}", "a") for user in users]
+    gold = pd.DataFrame(votes, columns=["user_id", "item_a", "item_b", "label"])
+    always_wrong = pd.DataFrame({"item_id": [*gold["item_a"].unique(), *gold["item_b"].unique()]})
+    always_wrong["score"] = [0, 1, 2, 3, 10, 10, 10, 10]
+
+    def shown(**keys):
+        results = tastebook.evaluate(gold, {"m": always_wrong}, images=images, gallery=True, **keys)
+        return tastebook.gallery(results.places()[0], models=["m"])["item_id"].tolist()
+
+    assert shown() == ["a3"]
+    assert shown(per_user_detail=True) == ["a0", "a1", "a2", "a3"]
+
+
+def test_the_total_less_the_shown_images_is_not_one_raters(images):
+    alone = (GOLD["item_id"] == "i009") & (GOLD["user_id"] == "u000")
+    gold = GOLD[(GOLD["item_id"] < "i009") | alone]
+    shown = tastebook.evaluate(gold, images=images, gallery=True).published("gallery")["item_id"]
+    assert shown.nunique() == 8
+    assert gold[~gold["item_id"].isin(shown)]["user_id"].nunique() >= 3

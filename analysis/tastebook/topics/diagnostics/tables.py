@@ -10,6 +10,7 @@ import numpy as np
 from tastebook.core.arrays import Floats, Ints
 from tastebook.core.columns import TIE, Value
 from tastebook.engine.declare import table
+from tastebook.engine.item_means import withheld_bins
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
@@ -35,8 +36,13 @@ def _quantile_bins(values: Floats, bins: int) -> Ints:
     return middle * bins // (2 * max(len(values), 1))
 
 
-def _binned(scorer: Scorer, model: str, name: str, bins: int, cut: Cut, scale: Scale) -> Iterator[Point]:
+def _binned(
+    scorer: Scorer, model: str, name: str, bins: int, cut: Cut, scale: Scale, for_site: bool
+) -> Iterator[Point]:
     cut = cache(cut)
+    # The report speaks of a curve's two ends, so a curve is published whole or not at all.
+    if for_site and withheld_bins(scorer, model, lambda run, draw: cut(run, draw)[1], bins).any():
+        return
 
     def estimate(i: int, run: int, draw: int) -> Estimate:
         values, places = cut(run, draw)
@@ -59,7 +65,7 @@ def _margins(rating: Floats) -> tuple[Floats, Floats]:
     return edges, edges + step / 2
 
 
-def _on_ratings(scorer: RatingScorer, model: str) -> Iterator[Point]:
+def _on_ratings(scorer: RatingScorer, model: str, for_site: bool) -> Iterator[Point]:
     (edges, margins), size = _margins(scorer.panel.rows["rating"]), len(scorer.panel.dataset.items)
     by_margin, fitted = [], []
     for run, draw in chain(*scorer.passes(model)):
@@ -74,7 +80,7 @@ def _on_ratings(scorer: RatingScorer, model: str) -> Iterator[Point]:
     for margin, (accuracy, n) in zip(margins, np.mean(by_margin, axis=0).T, strict=True):
         if not np.isnan(accuracy):
             yield Point("accuracy_by_margin", f"{margin:.3g}", margin, Value(accuracy, n=round(n)))
-    yield from _binned(scorer, model, "rating_by_prediction", 10, deciles, "plain")
+    yield from _binned(scorer, model, "rating_by_prediction", 10, deciles, "plain", for_site)
     plcc, n = np.mean(fitted, axis=0)
     yield Point("plcc_after_logistic_fit", "population", None, Value(plcc, n=round(n)))
 
@@ -98,7 +104,7 @@ def first_position(scorer: PairScorer, model: str) -> Estimate:
     return scorer.across(model, estimate)
 
 
-def _on_pairs(scorer: PairScorer, model: str) -> Iterator[Point]:
+def _on_pairs(scorer: PairScorer, model: str, for_site: bool) -> Iterator[Point]:
     def fifths(run: int, draw: int) -> tuple[Floats, Ints]:
         label = scorer.draws[draw][1]["label"]
         fifth = np.full(len(label), -1)
@@ -107,10 +113,12 @@ def _on_pairs(scorer: PairScorer, model: str) -> Iterator[Point]:
 
     yield Point("first_position", None, None, scorer.value(first_position(scorer, model)))
     if not scorer.panel.predictions[model].verdicts:
-        yield from _binned(scorer, model, "accuracy_by_score_gap", 5, fifths, "proportion")
+        yield from _binned(scorer, model, "accuracy_by_score_gap", 5, fifths, "proportion", for_site)
 
 
 @table("diagnostics", rows=Point, sees="model", publish="whole")
-def diagnostics(scorer: RatingScorer | PairScorer, model: str) -> Iterator[Point]:
+def diagnostics(scorer: RatingScorer | PairScorer, model: str, *, for_site: bool = False) -> Iterator[Point]:
     """Accuracy by margin and by score gap, ratings by prediction, and a judge's favourite position."""
-    return _on_pairs(scorer, model) if isinstance(scorer, PairScorer) else _on_ratings(scorer, model)
+    if isinstance(scorer, PairScorer):
+        return _on_pairs(scorer, model, for_site)
+    return _on_ratings(scorer, model, for_site)

@@ -10,6 +10,7 @@ import pandas as pd
 from tastebook.core.columns import TIE
 from tastebook.engine.declare import table
 from tastebook.engine.scoring import Scorer
+from tastebook.stats.differencing import raters_by_group
 from tastebook.stats.disclosure import FEWEST
 
 _MOST = 12
@@ -87,21 +88,47 @@ def _picks(scorer: Scorer, selection: str, images: pd.DataFrame, by: pd.Series, 
         yield Pick(selection, model_a, model_b, position, items.index[code], None, prompt, rating, value, int(n))
 
 
-def _of_ratings(scorer: Scorer, models: list[str]) -> Iterator[Pick]:
+def _complementary_images(scorer: Scorer, images: pd.DataFrame) -> list[int]:
+    """List the images to withhold so that a mean less the shown images is not one or two raters'.
+
+    `images` are those with enough raters. The means are the split's, and each group of images'.
+    """
+    rows = scorer.panel.rows
+    left_out = ~np.isin(rows["item"], images.index)
+    groupings = [each.codes for each in scorer.panel.dataset.attributes if each.unit == "item"]
+    groupings.append(np.zeros(len(scorer.panel.dataset.items), dtype=np.int64))
+    # The most middling image is the least likely to be missed among the extremes.
+    extremity = (images["rating"] - images["rating"].median()).abs()
+
+    withheld: list[int] = []
+    for codes in groupings:
+        raters = raters_by_group(codes[rows["item"][left_out]], rows["user"][left_out], int(codes.max()) + 1)
+        middling = extremity.groupby(codes[images.index]).idxmin()
+        exposed = np.flatnonzero((raters > 0) & (raters < FEWEST))
+        withheld += middling[middling.index.isin(exposed)].tolist()
+        left_out |= np.isin(rows["item"], withheld)
+    return withheld
+
+
+def _of_ratings(scorer: Scorer, models: list[str], for_site: bool) -> Iterator[Pick]:
     images = _images(scorer)
     if scorer.info.has_users:  # the mean of one or two would be a person's own rating
         images = images[images["n"] >= FEWEST]
+    errors = {model: _errors(scorer, model, images) for model in models}
+    if for_site and scorer.info.has_users:
+        withheld = _complementary_images(scorer, images)
+        images = images.drop(withheld)
+        errors = {model: error.drop(withheld, errors="ignore") for model, error in errors.items()}
     yield from _picks(scorer, "liked most", images, images["rating"])
     yield from _picks(scorer, "liked least", images, -images["rating"])
     yield from _picks(scorer, "most disputed", images, images["spread"][images["spread"] > 0])
-    errors = {model: _errors(scorer, model, images) for model in models}
     for model, error in errors.items():
         yield from _picks(scorer, "worst misses", images, error, model)
     for a, b in combinations(models[:2], 2):
         yield from _picks(scorer, "differ", images, errors[a] - errors[b], a, b)
 
 
-def _of_pairs(scorer: Scorer, models: list[str]) -> Iterator[Pick]:
+def _of_pairs(scorer: Scorer, models: list[str], for_site: bool) -> Iterator[Pick]:
     dataset, rows = scorer.panel.dataset, scorer.draws[0][1]
     decided, first = rows["label"] < TIE, rows["item"] < rows["item_b"]
     sides = np.sort([rows["item"], rows["item_b"]], axis=0)
@@ -116,11 +143,18 @@ def _of_pairs(scorer: Scorer, models: list[str]) -> Iterator[Pick]:
                 "won": (rows["label"] == 0) == first,
                 "gap": (scores[:, 0] - scores[:, 1]) * np.where(first, 1, -1),
                 "pair": rows["pair"],
+                "user": rows["user"],
             }
         )[decided]
         pairs = votes.groupby(["low", "high"], as_index=False).agg(
-            share=("won", "mean"), gap=("gap", "mean"), n=("won", "size"), pair=("pair", "first")
+            share=("won", "mean"),
+            gap=("gap", "mean"),
+            n=("won", "size"),
+            pair=("pair", "first"),
+            raters=("user", "nunique"),
         )
+        if for_site and scorer.info.has_users:  # count people, since one may vote many times
+            pairs = pairs[pairs["raters"] >= FEWEST].copy()
         pairs["against"] = -pairs["gap"] * np.sign(pairs["share"] - 0.5)
         for position, row in enumerate(pairs[pairs["against"] > 0].nlargest(_MOST, "against").itertuples(), 1):
             winner, loser = (row.low, row.high) if row.share > 0.5 else (row.high, row.low)
@@ -131,11 +165,13 @@ def _of_pairs(scorer: Scorer, models: list[str]) -> Iterator[Pick]:
 
 
 @table("gallery", rows=Pick, sees="panel", publish="whole", download=False)
-def gallery(scorer: Scorer, *, of: list[str] | None = None) -> Iterator[Pick]:
+def gallery(scorer: Scorer, *, of: list[str] | None = None, for_site: bool = False) -> Iterator[Pick]:
     """The images that people liked most, least and most unevenly, and the worst mistakes of the models in `of`."""
     models = [model for model in scorer.panel.predictions if of is None]
     models += [model for model in of or () if model in scorer.panel.predictions]
-    return _of_ratings(scorer, models) if scorer.info.kind == "ratings" else _of_pairs(scorer, models)
+    if scorer.info.kind == "ratings":
+        return _of_ratings(scorer, models, for_site)
+    return _of_pairs(scorer, models, for_site)
 
 
 @table("favourites", rows=Pick, sees="split", publish="never", kind="ratings", download=False)

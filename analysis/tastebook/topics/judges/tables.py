@@ -10,6 +10,7 @@ import numpy as np
 from tastebook.core.arrays import Floats, Ints
 from tastebook.core.columns import TIE, UNREADABLE, A, Value
 from tastebook.engine.declare import table
+from tastebook.engine.item_means import withheld_bins
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.stats import means
 from tastebook.stats.estimate import Estimate, Scale
@@ -128,14 +129,23 @@ class Reliability(NamedTuple):
 
 
 @table("reliability", rows=Reliability, sees="model", publish="whole", kind="pairs")
-def reliability(scorer: PairScorer, model: str) -> Iterator[Reliability]:
+def reliability(scorer: PairScorer, model: str, *, for_site: bool = False) -> Iterator[Reliability]:
     """How often the favoured side won, in each tenth of the model's confidence in it."""
 
     def in_bin(which: int, place: int, p: Floats, won: Floats) -> Floats:
         found = _confidence(p, won)
         return np.where(found[2] == place, found[which], np.nan)
 
-    for place in range(_BINS // 2, _BINS) if _has_probabilities(scorer, model) else ():
+    def bins(run: int, draw: int) -> Ints:
+        p = scorer.probabilities(model, run, draw)
+        assert p is not None
+        label = scorer.draws[draw][1]["label"]
+        return np.where(label < TIE, _confidence(p, (label == A) * 1.0)[2], -1)
+
+    if not _has_probabilities(scorer, model):
+        return
+    withheld = withheld_bins(scorer, model, bins, _BINS) if for_site else np.zeros(_BINS, dtype=bool)
+    for place in range(_BINS // 2, _BINS):
         sure, right = (_mean(scorer, model, partial(in_bin, which, place), "proportion") for which in (0, 1))
-        if right.n:
+        if right.n and not withheld[place]:
             yield Reliability(sure.value, scorer.value(right))

@@ -11,6 +11,7 @@ from tastebook.core.columns import TIE, A, Value
 from tastebook.core.data import Attribute, Rows
 from tastebook.engine.declare import table
 from tastebook.engine.grouping import Chosen, Cuts, Grouping
+from tastebook.engine.item_means import ItemMeans
 from tastebook.engine.scoring import Scorer, layout_of
 from tastebook.stats import means
 from tastebook.stats.disclosure import FEWEST, Ledger
@@ -96,15 +97,19 @@ def preferences(
     def mean(rows: Rows, values: Floats) -> Value:
         return scorer.value(means.mean(values, np.ones(len(rows)), layout_of(dataset, rows), scorer.over, scale))
 
+    site = ItemMeans(scorer) if for_site else None
     of_items = [one for one in grouping.chosen if one.unit == "item"]
     for attribute in of_items or [one for one in Grouping(scorer, None, bands).chosen if one.unit == "item"]:
         if count_distinct(np.concatenate(attribute.sides(split))) < 2:
             continue
         outcomes = [_outcomes(attribute, code, split) for code in range(len(attribute.groups))]
-        cells = list(_cells(grouping, [rows for rows, _ in outcomes]))
-        for code, other, name, members in (
-            _guarded(grouping, [rows for rows, _ in outcomes], cells) if for_site else cells
-        ):
+        judged = [rows for rows, _ in outcomes]
+        cells = list(_cells(grouping, judged))
+        if site is not None:
+            # A withheld group has no cells by group of users either, since they add up to it.
+            shown = site.shown_groups(attribute, grouping.min_size)
+            cells = _guarded(grouping, judged, [cell for cell in cells if shown[cell.code]])
+        for code, other, name, members in cells:
             rows, values = outcomes[code]
             keep = members[rows["user"]]
             yield Preference(

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from tastebook.core.errors import quoted
-from tastebook.core.findings import Finding, finding
+from tastebook.core.findings import UNPUBLISHED, Finding, finding
 from tastebook.engine.declare import check
 from tastebook.engine.scoring import Scorer
 from tastebook.topics.selection.generators import Field
+from tastebook.topics.selection.published import publishable_generators
 
 
 @check("model")
@@ -16,14 +17,18 @@ def optimised_inversion(scorer: Scorer, model: str) -> Iterator[Finding]:
     field = Field(scorer)
     if (people := field.people()) and (own := field.by_model(model)):
         for i, j in (pair for pair in field.inversions(people, own) if field.names[pair[0]].casefold() in tuned):
+            unit = "mean rating" if scorer.info.kind == "ratings" else "log-strength"
+            gap = f"by {people.values[j] - people.values[i]:.2f} in {unit}"
+            # Beside the other generator's mean, the gap would give one that the site withholds.
+            is_public = {field.names[i], field.names[j]} <= publishable_generators(scorer)
+            public_gap = f", {gap}" if is_public else ""
             message = (
                 f'In split “{scorer.panel.split}”, the model ranks "{field.names[i]}", which was optimised for it, '
-                f"above "
-                f'"{field.names[j]}", and people rank them the other way, by '
-                f"{people.values[j] - people.values[i]:.2f} in "
-                f"{'mean rating' if scorer.info.kind == 'ratings' else 'log-strength'}. Both are significant. Do not "
-                f"judge that generator by this model."
+                f'above "{field.names[j]}", and people rank them the other way{public_gap}. '
+                "Both are significant. Do not judge that generator by this model."
             )
+            if not is_public:
+                message += f"{UNPUBLISHED}people's ranking differs {gap}."
             yield finding("serious", "optimised_inversion", message, model)
 
 
