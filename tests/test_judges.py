@@ -64,6 +64,40 @@ def test_a_files_own_correct_column_is_explained(tmp_path):
     assert all(part in message for part in ("75.00%", "87.50%", "literal strings"))
 
 
+@pytest.mark.parametrize("ties", ["decisive", "exact"])
+@pytest.mark.parametrize(
+    ("verdicts", "correct", "published", "here"),
+    [
+        (["[[Tie]]"] * 4, [False] * 4, "0.00%", "50.00%"),
+        (["[[Tie]]", "[[B>A]]", "[[Tie]]", "[[Tie]]"], [False, True, False, False], "25.00%", "75.00%"),
+        (["[[A > B]]", "[[B>A]]", "[[A>B]]", None], [False, True, False, False], "25.00%", "50.00%"),
+    ],
+)
+def test_a_genai_bench_judge_gets_its_published_figure(verdicts, correct, published, here, ties):
+    votes = ["leftvote", "rightvote", "tievote", "bothbad_vote"]
+    results_file = pd.DataFrame({"idx": range(4), "human_vote": votes})
+    results_file = results_file.assign(model_vote=verdicts, correct=correct)
+    findings = evaluate(results_file, {"m": results_file}, ties=ties).findings
+    message = one(findings, code="correct_column_differs").message
+    assert f"gives {published}, which is the figure that GenAI-Bench publishes" in message
+    assert f"exact rule does, which gives {here}" in message
+    assert "literal strings" in message
+
+
+def test_another_files_correct_column_is_not_put_down_to_genai_bench():
+    judge = VERDICTS.assign(correct=VERDICTS["label"] == GOLD["label"])
+    message = one(evaluate(GOLD, {"m": judge}).findings, code="correct_column_differs").message
+    assert f"{judge['correct'].mean():.2%}" in message
+    assert "GenAI" not in message
+
+
+def test_only_a_scorer_is_told_to_save_at_full_precision():
+    judge = VERDICTS.assign(label=VERDICTS["label"].mask(VERDICTS.index < 80, "tie"))
+    findings = evaluate(GOLD, {"judge": judge, "scorer": SCORES.round()}).findings
+    assert "precision" not in one(findings, code="heavy_ties", model="judge").message
+    assert "precision" in one(findings, code="heavy_ties", model="scorer").message
+
+
 def test_probabilities_are_scored_by_their_definitions():
     p = expit(SCORES["score_a"] - SCORES["score_b"])
     models = {

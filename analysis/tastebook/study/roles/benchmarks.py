@@ -154,6 +154,11 @@ def _arena(table: Table, label: str, log: Log) -> Judgements:
     return Judgements(pairs, "pairs", items=generators(pairs, table, "left_model", "right_model", log))
 
 
+def is_arena(item_ids: pd.Index) -> bool:
+    """Return whether these are the IDs that reading GenAI-Arena's votes gives to its images."""
+    return bool(item_ids.str.endswith((":left", ":right")).all())
+
+
 def _hpd_v3(table: Table, log: Log) -> Judgements:
     columns = {"item_a": table.frame["path1"], "item_b": table.frame["path2"], "label": "a"}
     pairs = _with(table, columns | _prompts(table, "prompt", table.frame["path1"]))

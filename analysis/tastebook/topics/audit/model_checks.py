@@ -50,10 +50,9 @@ def no_interval(scorer: Scorer, model: str) -> Iterator[Finding]:
 def heavy_ties(scorer: Scorer, model: str) -> Iterator[Finding]:
     if (share := scorer.tied_share(model)) >= _HEAVY_TIES:
         what = {"pairs": "pairs are called a tie", "ratings": "scores tie with another image's"}[scorer.info.kind]
-        message = (
-            f"In split “{scorer.panel.split}”, {share:.0%} of the {what}, so the result depends on the tie rule. "
-            "If the scores were rounded or stored as float16, save them at full precision."
-        )
+        message = f"In split “{scorer.panel.split}”, {share:.0%} of the {what}, so the result depends on the tie rule."
+        if not scorer.panel.predictions[model].verdicts:  # a judge's ties are what it answered
+            message += " If the scores were rounded or stored as float16, save them at full precision."
         yield finding("warning", "heavy_ties", message, model)
 
 

@@ -4,40 +4,85 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tastebook.core.columns import TIE, UNREADABLE
+from tastebook.core.arrays import Floats
+from tastebook.core.columns import TIE
 from tastebook.core.errors import count
-from tastebook.core.findings import Finding, finding
+from tastebook.core.findings import Finding, Severity, finding
 from tastebook.engine.declare import check
 from tastebook.engine.pair_scorer import PairScorer
+from tastebook.study.roles.benchmarks import is_arena
 
 _MOSTLY_TIED = 0.4
+_SAME_WHEN_PRINTED = 5e-5  # as a percentage with two decimals
+
+
+def _against_genai_bench(scorer: PairScorer, model: str, claimed: Floats) -> Iterator[Finding]:
+    """Yield why a judge's value differs from GenAI-Bench's, which is the mean of `correct`."""
+    credit = scorer.answers(model).credit(scorer.panel.rows["label"], "exact")
+    headline = scorer.scores(model).estimates[scorer.headline].value
+    # Equal headlines are not enough: a judge that always says [[Tie]] has 0 for both, and
+    # more under the exact rule.
+    differs = credit != claimed
+    if not differs.any() and abs(claimed.mean() - headline) < _SAME_WHEN_PRINTED:
+        return
+
+    sentences = [
+        f"In split “{scorer.panel.split}”, the file's own `correct` column gives "
+        f"{claimed.mean():.2%}, which is the figure that GenAI-Bench publishes.",
+        f"It counts every pair, as the exact rule does, which gives {credit.mean():.2%} here.",
+    ]
+    right_only_here = int((credit > claimed).sum())
+    if right_only_here:
+        sentences.append(
+            "GenAI-Bench's code compares literal strings, so verdicts such as `[[Tie]]` and "
+            "`[[A > B]]` are wrong there and read here. That is the difference on "
+            f"{count(right_only_here, 'pair')}."
+        )
+    right_only_there = int((credit < claimed).sum())
+    if right_only_there:
+        sentences.append(
+            f"The column credits {count(right_only_there, 'pair')} where the verdict does not match the human vote."
+        )
+    if scorer.info.ties != "exact":
+        sentences.append(f"The {scorer.info.ties} rule gives {headline:.2%}.")
+    severity: Severity = "warning" if differs.any() else "note"
+    yield finding(severity, "correct_column_differs", " ".join(sentences), model)
+
+
+def _against_nearest_rule(scorer: PairScorer, model: str, claimed: Floats) -> Iterator[Finding]:
+    """Yield the tie rule that comes nearest to a `correct` column whose code is not known."""
+    headline = scorer.scores(model).estimates[scorer.headline].value
+    if abs(claimed.mean() - headline) < _SAME_WHEN_PRINTED:
+        return
+    answers = scorer.answers(model)
+    rules = scorer.rules(scorer.panel.predictions[model].verdicts)
+    credits = {
+        rule: answers.credit(scorer.panel.rows["label"], rule)
+        for rule in reversed(rules)
+        if rule in ("exact", "strict", "pickapic", "hpd")
+    }
+    nearest = min(credits, key=lambda rule: np.count_nonzero(credits[rule] != claimed))
+    differing = int(np.count_nonzero(credits[nearest] != claimed))
+    cause = f"It counts every pair, as the {nearest} rule does"
+    if differing:
+        cause += f", which gives {credits[nearest].mean():.2%} here"
+        cause += f", but marks {count(differing, 'pair')} otherwise"
+    message = (
+        f"In split “{scorer.panel.split}”, the file's own `correct` column gives "
+        f"{claimed.mean():.2%}, and the {scorer.info.ties} rule gives {headline:.2%}. {cause}."
+    )
+    yield finding("warning" if differing else "note", "correct_column_differs", message, model)
 
 
 @check("model", "pairs")
 def own_correct_column(scorer: PairScorer, model: str) -> Iterator[Finding]:
-    prediction, label = scorer.panel.predictions[model], scorer.panel.rows["label"]
-    if prediction.claimed is None or np.isnan(claimed := prediction.claimed).any():
+    prediction = scorer.panel.predictions[model]
+    if prediction.claimed is None or np.isnan(prediction.claimed).any():
         return
-    answers, headline = scorer.answers(model), scorer.scores(model).estimates[scorer.headline].value
-    if abs(claimed.mean() - headline) < 5e-5:
-        return
-    rules = [rule for rule in scorer.rules(prediction.verdicts) if rule in ("exact", "strict", "pickapic", "hpd")]
-    rule = min(rules[::-1], key=lambda rule: np.count_nonzero(answers.credit(label, rule) != claimed))
-    credit, choice = answers.credit(label, rule), answers.choices[0]
-    cause = f"It counts every pair, as the {rule} rule does"
-    if (differ := credit != claimed).any():
-        ties = int((differ & (credit > claimed) & (choice >= TIE) & (choice != UNREADABLE)).sum())
-        cause += f", which gives {credit.mean():.2%} here, but marks {count(int(differ.sum()), 'pair')} otherwise"
-        cause += (
-            f". {ties:,} of those are ties that it calls wrong, as code that compares literal strings does"
-            if ties
-            else ""
-        )
-    message = (
-        f"In split “{scorer.panel.split}”, the file's own `correct` column gives {claimed.mean():.2%}, and the "
-        f"{scorer.info.ties} rule gives {headline:.2%}. {cause}."
-    )
-    yield finding("warning" if differ.any() else "note", "correct_column_differs", message, model)
+    if prediction.verdicts and is_arena(scorer.panel.dataset.items.index):
+        yield from _against_genai_bench(scorer, model, prediction.claimed)
+    else:
+        yield from _against_nearest_rule(scorer, model, prediction.claimed)
 
 
 @check("model", "pairs")
