@@ -79,6 +79,35 @@ def test_the_shapes_on_the_inputs_page(tmp_path):
     assert tastebook.evaluate({"path": matrix, "attributes": ["age"]}).table("splits")["rows"].item() == 5
 
 
+@pytest.mark.parametrize(
+    ("position", "column", "expected"),
+    [
+        (0, "rating", {("ana", "cat.png"): 4, ("ana", "dog.png"): 2, ("ben", "cat.png"): 5, ("ben", "dog.png"): 1}),
+        (1, "rating", {("ana", "cat.png"): 4, ("ben", "cat.png"): 5, ("ana", "dog.png"): 2, ("cy", "dog.png"): 1}),
+        (2, "label", {("ana", "cat", "dog"): "a", ("ana", "cat", "owl"): "b", ("ben", "cat", "dog"): "tie"}),
+    ],
+)
+def test_the_loaders_page(tmp_path, position, column, expected):
+    sample = blocks("loaders.md", "json", "csv")[position][1]
+    code = blocks("loaders.md", "python")[position][1]
+    name = re.search(r"def (\w+)", code)[1]
+    (tmp_path / "sample").write_text(sample)
+    scope = {}
+    exec(code, scope)
+    table = scope[name](str(tmp_path / "sample"))
+    assert table.set_index([key for key in table if key != column])[column].to_dict() == expected
+    results = tastebook.evaluate({"path": tmp_path / "sample", "loader": scope[name]})
+    assert results.table("splits")["rows"].item() == len(expected)
+
+
+def test_the_loaders_page_shows_how_to_use_one(cli, tmp_path):
+    (tmp_path / "ratings.json").write_text(blocks("loaders.md", "json")[0][1])
+    (tmp_path / "my_loaders.py").write_text(blocks("loaders.md", "python")[0][1])
+    (tmp_path / "study.yml").write_text(blocks("loaders.md", "yaml")[0][1])
+    (tmp_path / "mine.csv").write_text("item_id,score\ncat.png,2\ndog.png,1\n")
+    run_commands(cli, blocks("loaders.md", "sh")[0][1])
+
+
 def test_the_example_study_is_valid(tmp_path):
     (tmp_path / "s.yml").write_text(text := blocks("study-file.md", "yaml")[0][1])
     assert list(read_study(tmp_path / "s.yml").datasets) == list(yaml.safe_load(text)["datasets"])

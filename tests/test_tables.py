@@ -16,7 +16,9 @@ from hypothesis import strategies as st
 from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, select
 from tastebook import InputError, evaluate
 from tastebook.study import limits
-from tastebook.study.roles.splits import splits_by_name
+from tastebook.study.raw.encoding import decode
+from tastebook.study.roles.splits import splits_by_name, warn_of_two_splittings
+from tastebook.study.table import Log
 
 WORLD = ratings(users=6, items=12, keep=0.9)
 WORLD["item_id"] = WORLD["item_id"].str.replace("i", "é")
@@ -324,12 +326,13 @@ def test_a_bad_file_is_named(cli, tmp_path, name, role):
 
 @pytest.mark.parametrize("rows", [3, 3000])
 @pytest.mark.parametrize(("word", "encoding"), [("España", "utf-8"), ("中国", "gbk"), ("Россия", "cp1251")])
-def test_a_mixed_or_foreign_encoding_is_refused_and_never_garbled(tmp_path, word, encoding, rows):
+def test_a_mixed_or_foreign_encoding_is_never_read_silently(tmp_path, word, encoding, rows):
     path, plain = tmp_path / "g.csv", "".join(f"i{i},3,France\n" for i in range(rows))
     content = f"item_id,rating,country\n{plain}a,1,{word}\n".encode(encoding)
     path.write_bytes(content + "b,2,Perú\n".encode("cp1252"))
-    with pytest.raises(InputError, match=r"g\.csv: .* unknown or mixed encoding"):
-        evaluate(path)
+    warning = one(evaluate(path).findings, code="encoding", severity="warning")
+    assert "Windows-1252" in warning.message
+    assert "`encoding`" in warning.message
     path.write_bytes(content)
     assert word in set(evaluate({"path": path, "encoding": encoding}).preferences["group"])
 
@@ -338,6 +341,25 @@ def test_a_mixed_or_foreign_encoding_is_refused_and_never_garbled(tmp_path, word
 def test_sound_utf_8_is_never_taken_for_another_encoding(tmp_path, word):
     (tmp_path / "g.csv").write_text(f"item_id,rating,price\na,1,{word}\nb,2,free\n", "utf-8")
     assert word in set(evaluate(tmp_path / "g.csv").preferences["group"])
+
+
+def test_an_accent_far_into_a_file_is_seen():
+    text = "a,1\n" * 100_000 + "é,2\n"
+    assert decode(text.encode("utf-8"), "g.csv")[0] == text
+    assert decode(text.encode("cp1252"), "g.csv")[0] == text
+
+
+@pytest.mark.parametrize("line", ["{} {}\n", "{}   {} \r\n", " {} {}\n\n"])
+def test_lines_of_a_name_and_a_number_need_no_header(tmp_path, line):
+    text = "".join(line.format(*row) for row in PLAIN.to_numpy())
+    (tmp_path / "m.txt").write_bytes(text.encode())
+    assert_clean(model=tmp_path / "m.txt", like=PLAIN)
+
+
+def test_a_space_in_a_name_is_no_separator(tmp_path):
+    (tmp_path / "g.csv").write_text("photo 1,3.5\nphoto 2,1.5\nphoto 3,2.5\n")
+    model = pd.DataFrame({"item_id": ["photo 1", "photo 2", "photo 3"], "score": [3, 1, 2]})
+    assert one(numbers(tmp_path / "g.csv", {"m": model}), level="population", metric="srocc").value == 1
 
 
 def test_gold_is_not_taken_for_predictions(tmp_path):
@@ -397,6 +419,8 @@ def test_each_file_has_its_own_label_codes(tmp_path):
     [
         (["Training Set.csv", "Testing Set.csv"], ["train", "testing"]),
         (["train/a/r.csv", "test/a/r.csv"], ["train", "test"]),
+        (["train/a/r.csv", "train/b/r.csv", "test/r.csv"], ["train", "train", "test"]),
+        (["train-0.csv", "train-1.csv", "test-0.csv"], ["train", "train", "test"]),
         (["test-seen.csv", "test-unseen.csv"], ["test_seen", "test_unseen"]),
         (["test.csv", "test_unseen.csv"], ["test", "test_unseen"]),
         (["dev_study_train.csv", "dev_study_test.csv"], ["train", "test"]),
@@ -407,11 +431,28 @@ def test_each_file_has_its_own_label_codes(tmp_path):
 )
 def test_splits_from_file_names(names, splits):
     assert splits_by_name(names) == splits
+    log = Log()
+    warn_of_two_splittings(names, splits, log)
+    assert not log.findings
 
 
 def test_file_names_that_may_be_splits_are_asked_about():
     with pytest.raises(InputError, match="one split or several"):
         splits_by_name(["test_easy.csv", "test_hard.csv"])
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["v1/train.csv", "v1/test.csv", "v2/train.csv", "v2/test.csv"],
+        ["merge/train.csv", "merge/test.csv", "unmerge/train/art.csv", "unmerge/test/art.csv"],
+        ["train.csv", "test.csv", "old/train.csv"],
+    ],
+)
+def test_two_splittings_are_not_merged_silently(names):
+    log = Log()
+    warn_of_two_splittings(names, splits_by_name(names), log)
+    assert [finding.code for finding in log.findings] == ["two_splittings"]
 
 
 def test_a_column_named_after_the_model_beats_one_called_score():

@@ -43,8 +43,20 @@ def _without(text: str, separator: str, numbers: set[int], log: Log) -> str:
     return "\n".join([*kept, *lines[start:]])
 
 
+def _is_name_and_number(line: str) -> bool:
+    """Return whether a line is like `a.jpg 3.5`, with no other separator in it."""
+    cells = line.split()
+    return len(cells) == 2 and not re.search("[\t;|,]", line) and bool(NUMERAL.fullmatch(cells[1]))
+
+
 def _separator(text: str, file: File) -> str:
     """The one that yields the most known headers, and then the most regular rows. A comma may be a decimal mark."""
+    first_lines = islice(enumerate(io.StringIO(text[:1_000_000]), 1), HEAD_ROWS)
+    lines = [line.strip() for number, line in first_lines if number not in file.skip_rows]
+    lines = [line for line in lines if line]
+    # With no header, there are no known names to show that the spaces are separators.
+    if lines and all(map(_is_name_and_number, lines)):
+        return " "
 
     def merit(separator: str) -> tuple[int, float]:
         rows = [row for row in _head(text[:1_000_000], separator, file) if any(cell.strip() for cell in row)] or [[]]
@@ -136,6 +148,9 @@ def read_delimited(text: str, name: str, file: File, log: Log) -> Table:
     lines = max((reader.line_num for _ in islice(reader, skip)), default=0)
     rest = [*text.split("\n", lines), ""][lines]
     width = len(header) if header else len(next(row for row in head if row))
+    if separator == " " and not header:  # a space at the end of a line begins no further cell
+        first_row = next(row for row in head if any(row))
+        width = len(first_row) - (first_row[-1] == "")
     body = _quick(rest, separator, width) if '"' not in rest and separator != " " else None
     if body is None:
         body = _careful(rest, separator, width, skip + 1, name)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from tastebook.core.errors import InputError, quoted
 from tastebook.study import limits
+from tastebook.study.raw.encoding import LOADERS_PAGE
 from tastebook.study.raw.grid import recognised, unnamed
 from tastebook.study.schema import File
 from tastebook.study.table import Table
@@ -70,7 +71,9 @@ def _from_list(document: list[Any], name: str, file: File) -> pd.DataFrame:
         return pd.DataFrame(document, dtype=object).rename(columns=unnamed)
     if _all(document, int | float | str | None):
         return pd.DataFrame({unnamed(0): document}, dtype=object)
-    raise InputError(f"{name}: the list mixes records with other values. Give one object for each row, or a `loader`.")
+    raise InputError(
+        f"{name}: the list mixes records with other values. Give one object for each row, or a `loader`. {LOADERS_PAGE}"
+    )
 
 
 def _from_object(document: dict[str, Any], name: str, file: File) -> pd.DataFrame:
@@ -85,7 +88,7 @@ def _from_object(document: dict[str, Any], name: str, file: File) -> pd.DataFram
     if len(tables) > 1:
         raise InputError(
             f"{name}: holds several lists of records, {quoted(tables)}. Save one list, with a split or model key, "
-            "or give a `loader`."
+            f"or give a `loader`. {LOADERS_PAGE}"
         )
     if headers >= min(2, len(document)) > 0 and _all(values, dict):
         frame = pd.DataFrame(document, dtype=object)

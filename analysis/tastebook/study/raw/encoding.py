@@ -2,21 +2,25 @@
 
 import gzip
 import io
-import re
+import sys
 import zlib
 from pathlib import Path
 from typing import IO
 
-import charset_normalizer
+import chardet
 
 from tastebook.core.errors import InputError, suggest
 from tastebook.study import limits
 
-# Left to choose among all encodings, the library misreads most short Windows-1252 files.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "utf_32_le", "utf_32_be", "cp1252"]
-_MOST_MESS = 1.0  # tables of IDs and numbers look messier than prose, and the default refuses sound ones
-# Windows-1252 decodes nearly any bytes, but Western text holds no UTF-8 sequence and no long run of accents.
-_NOT_WESTERN = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}|[\x80-\xff]{4}")
+LOADERS_PAGE = "The manual's page docs/loaders.md has loaders to copy."
+"""Ends each refusal whose remedy is a `loader`."""
+
+_UNICODE = (
+    *("ascii", "utf-8", "utf-8-sig"),
+    *("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"),
+)
+# Left to choose among all encodings, a detector misreads most short Windows-1252 files.
+_ENCODINGS = (*_UNICODE, "cp1252")
 
 
 def unreadable(path: Path, error: OSError) -> InputError:
@@ -54,16 +58,22 @@ def gunzip(content: bytes, name: str) -> bytes:
 
 def decode(content: bytes, name: str, declared: str | None = None) -> tuple[str, str]:
     """Return the text and the name of its encoding."""
+    encoding = declared
+    if not encoding:
+        # By default chardet reads only the start, and the first accent may come after that.
+        guess = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)
+        encoding = guess["encoding"]
+    if encoding is None:
+        raise InputError(f"{name}: is binary, not text. Save it as CSV, or give a `loader`. {LOADERS_PAGE}")
     try:
-        if declared:
-            return content.decode(declared).lstrip("\ufeff"), declared
+        return content.decode(encoding).lstrip("\ufeff"), encoding
     except (LookupError, UnicodeError) as error:
-        raise InputError(f'{name}: cannot be read as "{declared}" ({error}). Correct its "encoding".') from None
-    matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=_MOST_MESS)
-    found = min(matches, key=lambda match: match.encoding != "utf_8", default=None)  # `best` garbles a UTF-8 "€5"
-    if found is None or (found.encoding == "cp1252" and _NOT_WESTERN.search(content)):
         raise InputError(
-            f"{name}: this is binary, cut short, or text in an unknown or mixed encoding. "
-            "Give its `encoding` if it is text, and a `loader` if it is not."
-        )
-    return str(found), found.encoding
+            f'{name}: cannot be read as "{encoding}" ({error}). Is it cut short, or in another '
+            "encoding? Save it as UTF-8, or give the right `encoding`."
+        ) from None
+
+
+def is_unicode(encoding: str) -> bool:
+    """Return whether an encoding that `decode` detected is certain. Almost any bytes are cp1252."""
+    return encoding.lower() in _UNICODE

@@ -15,7 +15,7 @@ from tastebook.core.outside import import_object, outside_code
 from tastebook.core.study import InputFile
 from tastebook.study.raw.delimited import read_delimited
 from tastebook.study.raw.documents import read_json
-from tastebook.study.raw.encoding import decode, unreadable
+from tastebook.study.raw.encoding import LOADERS_PAGE, decode, is_unicode, unreadable
 from tastebook.study.raw.grid import check_header, note_skipped, unnamed
 from tastebook.study.raw.parquet import read_parquet
 from tastebook.study.raw.paths import Fields, paths
@@ -34,7 +34,7 @@ _FOREIGN = {
     rb"ARROW1|\xff\xff\xff\xff": "an Arrow or Feather file",
     rb"\xfd7zXZ|BZh\d1AY": "packed with xz or bzip2, as R data often is",
 }
-_LOADER = "Save it as CSV, or give `loader: module:function`, a function from its path to a DataFrame."
+_LOADER = f"Save it as CSV, or give `loader: module:function`, a function from its path to a DataFrame. {LOADERS_PAGE}"
 _REFUSED = {
     **{pattern: f"is {what}. {_LOADER}" for pattern, what in _FOREIGN.items()},
     rb"\xd0\xcf\x11\xe0": "is an old .xls workbook, or an encrypted one. Save it as .xlsx or CSV.",
@@ -73,8 +73,12 @@ def _parse(source: Source, file: File, log: Log) -> Table:
         if re.match(pattern, content):
             raise InputError(f"{name}: {why}")
     text, encoding = decode(content, name, file.encoding)
-    if encoding == "cp1252" and not file.encoding:
-        log.add("note", "encoding", f"{log.file} is not UTF-8, and was read as Windows-1252.")
+    if not file.encoding and not is_unicode(encoding):
+        message = (
+            f"{log.file} is not UTF-8, and was read as {encoding}. If that garbles its text, save "
+            "it as UTF-8 or give its `encoding`."
+        )
+        log.add("warning", "encoding", message)
     looks_like_json = re.match(r'\s*(\{\s*["}]|\[\s*([\[\]{"]|[-\d]|null|NaN))', text)
     if looks_like_json or (re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name) and re.match(r"\s*[\[{]", text)):
         return _as_declared(read_json(text, name, file), file, log)

@@ -5,6 +5,7 @@ import re
 from pathlib import Path, PurePosixPath
 
 from tastebook.core.errors import InputError, count
+from tastebook.study.raw.encoding import LOADERS_PAGE
 from tastebook.study.table import Log
 
 _DATA_FILE = re.compile(r"\.(csv|tsv|json|jsonl|ndjson|parquet|pq|xlsx)(\.gz)?$", re.IGNORECASE)
@@ -34,7 +35,8 @@ def data_files(names: list[str], place: str, log: Log) -> list[str]:
         data = parquet  # a Hugging Face repository, whose JSON files describe the data
     if not data:
         raise InputError(
-            f"{place}: holds no CSV, TSV, JSON, Parquet or .xlsx file. Point at the data itself, or give a `loader`."
+            f"{place}: holds no CSV, TSV, JSON, Parquet or .xlsx file. Point at the data itself, "
+            f"or give a `loader`. {LOADERS_PAGE}"
         )
     if others := [name for name in visible if name not in data]:
         log.add("note", "files_skipped", f"{log.file}: {count(len(others), 'file')} that are not tables were not read.")

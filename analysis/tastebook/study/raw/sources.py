@@ -12,7 +12,7 @@ from tastebook.core.errors import InputError
 from tastebook.core.files import sha256
 from tastebook.core.study import InputFile
 from tastebook.study import limits
-from tastebook.study.raw.encoding import check_unpacked, gunzip, read_bytes, unreadable
+from tastebook.study.raw.encoding import LOADERS_PAGE, check_unpacked, gunzip, read_bytes, unreadable
 from tastebook.study.raw.paths import data_files
 from tastebook.study.table import Log
 
@@ -37,7 +37,9 @@ def checked_zip(file: Path | io.BytesIO, name: str) -> zipfile.ZipFile:
 def _members(archive: zipfile.ZipFile, place: str, log: Log) -> Iterator[Source]:
     """Members are read in memory and never extracted, so their names are never paths."""
     if any(name.endswith("data.pkl") for name in archive.namelist()):
-        raise InputError(f"{place}: is a PyTorch pickle, which could run code. If you trust it, give a `loader`.")
+        raise InputError(
+            f"{place}: is a PyTorch pickle, which could run code. If you trust it, give a `loader`. {LOADERS_PAGE}"
+        )
     names = data_files([info.filename for info in archive.infolist() if not info.is_dir()], place, log)
     size = sum(archive.getinfo(name).file_size for name in names)
     limits.check(place, size, limits.UNPACKED_BYTES, "bytes of tables when unpacked", "Save them as Parquet.")

@@ -5,7 +5,9 @@ import re
 from pathlib import Path
 
 from tastebook.core.data import TRAIN
-from tastebook.core.errors import InputError
+from tastebook.core.errors import InputError, quoted
+from tastebook.core.findings import UNPUBLISHED
+from tastebook.study.table import Log
 
 _RELEASED = re.compile(r"(?:pamela_)?(train|(?:test|validation|val)(?:_(?:unique|seen|unseen|v1))?)[-.]")
 _STAGES = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval", "holdout"}
@@ -15,6 +17,30 @@ _FILLER = re.compile(r"\b[0-9a-f]{8,}\b|\.\w+(\.gz)?$")
 def released_split(path: str) -> str | None:
     """The split in the name of a benchmark's file."""
     return found[1] if (found := _RELEASED.match(Path(path).name.lower())) else None
+
+
+def warn_of_two_splittings(paths: list[str], splits: list[str | None], log: Log) -> None:
+    """Warn if several folders each hold a training split.
+
+    They are often two ways to split the same rows, so that one's train is the other's test.
+    Folders below the split's name, as in train/art/ and train/food/, only hold its shards.
+    """
+    folders = set()
+    for path, split in zip(paths, splits, strict=True):
+        if split == TRAIN:
+            file = Path(path).absolute()
+            named_train = next(part for part in (file, *file.parents) if "train" in part.name.lower())
+            folders.add(named_train.parent)
+    if len(folders) < 2:
+        return
+    above = Path(os.path.commonpath(folders)).parent
+    names = [f"{folder.relative_to(above).as_posix()}/" for folder in sorted(folders)]
+    message = (
+        f"{len(folders):,} folders each hold a train split, and their files were merged. If they "
+        "split the same rows in different ways, test rows are now in train too: point at one folder. "
+        f"If they belong together, declare each file's `split`.{UNPUBLISHED}{quoted(names)}."
+    )
+    log.add("warning", "two_splittings", message)
 
 
 def splits_by_name(paths: list[str]) -> list[str | None]:
