@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tastebook.core.arrays import Floats, Ints
+from tastebook.core.arrays import Floats, Ints, in_working_units
 from tastebook.core.columns import BOTH_GOOD, TIE, A, B
 from tastebook.core.data import Prediction, Rows
 
@@ -13,9 +13,13 @@ def _same_numbers(x: Floats, y: Floats) -> bool:
     """Equal, or the same on another scale."""
     if len(x) < HANDFUL or np.ptp(x) == 0 or np.ptp(y) == 0:
         return False
-    if any(np.mean(np.abs(x - same) < 1e-6 * max(np.ptp(y), 1e-3)) > 0.95 for same in (y, y.round(1))):
+    copies_of_y = [y]
+    if 0.1 < np.ptp(y) < 1e15:  # on other scales, one decimal keeps all of a rating or none of it
+        copies_of_y.append(y.round(1))
+    if any(np.mean(np.abs(x - copy) < 1e-6 * np.ptp(y)) > 0.95 for copy in copies_of_y):
         return True
-    return bool(abs(np.corrcoef(x, y)[0, 1]) > 0.9999 and (len(x) > 4 * HANDFUL or len(np.unique(y)) > 2))
+    correlation = np.corrcoef(in_working_units(x), in_working_units(y))[0, 1]
+    return bool(abs(correlation) > 0.9999 and (len(x) > 4 * HANDFUL or len(np.unique(y)) > 2))
 
 
 def _same_labels(outputs: Floats, label: Ints) -> bool:

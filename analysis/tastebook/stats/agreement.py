@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
+from tastebook.core.arrays import Bools, Floats, Ints, count_distinct, in_working_units
 from tastebook.core.study import MIN_UNITS, Over
 from tastebook.stats.layout import Layout
 
@@ -26,6 +26,7 @@ def icc(rating: Floats, user: Ints, item: Ints) -> float:
     n = len(rating)
     if n < 2 or rating.min() == rating.max():
         return np.nan
+    rating = in_working_units(rating)
     (per_user, in_users), (per_item, in_items) = _within(rating, user), _within(rating, item)
     df_users, df_items = n - np.count_nonzero(per_user), n - np.count_nonzero(per_item)
     expectations = np.array(
@@ -47,6 +48,7 @@ def alpha(values: Floats, unit: Ints) -> float:
     values, unit = values[paired], unit[paired]
     if len(values) == 0 or (values == values[0]).all():
         return np.nan
+    values = in_working_units(values)
     sizes, squares = _within(values, unit)
     return 1 - float((squares * sizes / np.maximum(sizes - 1, 1)).sum()) / len(values) / float(values.var(ddof=1))
 

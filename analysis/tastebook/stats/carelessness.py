@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tastebook.core.arrays import Bools, Floats, Ints
+from tastebook.core.arrays import Bools, Floats, Ints, in_working_units
 from tastebook.stats.agreement import mean_of_others
 
 _ENOUGH_REPEATS = 20
@@ -27,6 +27,7 @@ def commonest_share(answer: np.ndarray, user: Ints, users: int) -> Floats:
 
 def with_crowd(rating: Floats, user: Ints, item: Ints, users: int) -> tuple[Floats, Ints]:
     """Each user's correlation with the mean of the others, and the number of ratings behind it."""
+    rating = in_working_units(rating)
     others = mean_of_others(rating, item)
     user = user[shared := ~np.isnan(others)]
     x, y = _centred(others[shared], user), _centred(rating[shared], user)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tastebook.core.arrays import Floats, Ints
+from tastebook.core.arrays import Floats, Ints, standard_deviation
 from tastebook.core.sorting import argsort
 from tastebook.stats.layout import Layout
 
@@ -35,7 +35,7 @@ def accuracy_by_margin(x: Floats, y: Floats, layout: Layout, edges: Floats) -> t
 
 
 def _standard(values: Floats) -> Floats:
-    return (values - values.mean()) / values.std()
+    return (values - values.mean()) / standard_deviation(values)
 
 
 def _logistic(x: Floats, y: Floats) -> Floats:

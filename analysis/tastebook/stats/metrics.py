@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tastebook.core.arrays import Floats
+from tastebook.core.arrays import Floats, working_unit
 from tastebook.core.columns import ACCURACY, SROCC, TIE_CALIBRATED
 from tastebook.core.errors import InputError, suggest
 from tastebook.core.metric import Metric
@@ -50,11 +50,15 @@ def _mae_deletions(x: Floats, y: Floats) -> Floats:
 
 
 def _rmse(x: Floats, y: Floats) -> float:
-    return float(np.sqrt(((x - y) ** 2).mean()))
+    errors = x - y
+    unit = working_unit(errors)
+    return float(np.sqrt(((errors / unit) ** 2).mean())) * unit
 
 
 def _rmse_deletions(x: Floats, y: Floats) -> Floats:
-    return np.sqrt(_means_without((x - y) ** 2)) - _rmse(x, y)
+    errors = x - y
+    unit = working_unit(errors)
+    return np.sqrt(_means_without((errors / unit) ** 2)) * unit - _rmse(x, y)
 
 
 ERRORS: Metrics = (

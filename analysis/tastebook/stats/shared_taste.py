@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastebook.core.arrays import Floats, Ints
+from tastebook.core.arrays import Floats, Ints, in_working_units
 from tastebook.stats.ratings import group_means
 from tastebook.stats.users import UserScores
 
@@ -29,7 +29,7 @@ def _fit(predictions: Floats, user: Ints, item: Ints, steps: int) -> tuple[Float
     def user_mean(values: Floats) -> Floats:
         return np.bincount(user, values, users) / sizes
 
-    x = predictions - group_means(predictions, user, users)[user]
+    x = in_working_units(predictions - group_means(predictions, user, users)[user])
     spread = np.sqrt(user_mean(x * x))
     x /= np.where(spread > 0, spread, 1)[user]  # so that a user's scale does not weight the fit
     offset, scale, loss = np.zeros(users), (spread > 0).astype(float), np.inf
@@ -82,7 +82,8 @@ class Overlap(NamedTuple):
 def overlap(predictions: Floats, scores: Floats, user: Ints, item: Ints) -> Overlap:
     sizes = np.bincount(user)
     n = np.maximum(sizes, 1)
-    x, s = (values - group_means(values, user, len(n))[user] for values in (predictions, scores))
+    x = in_working_units(predictions - group_means(predictions, user, len(n))[user])
+    s = in_working_units(scores - group_means(scores, user, len(n))[user])
     xx, ss, xs = (np.bincount(user, product) for product in (x * x, s * s, x * s))
     own = float(np.mean((np.bincount(user, 1 / np.bincount(item)[item]) / n)[sizes > 0]))
     if not (varied := (xx > 0) & (ss > 0) & (sizes > 2)).any():

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
+from tastebook.core.arrays import Bools, Floats, Ints, count_distinct, standard_deviation, working_unit
 from tastebook.core.study import MIN_UNITS, Over
 from tastebook.stats.estimate import Estimate, Terms, sum_by_key
 from tastebook.stats.metrics import Metrics
@@ -42,7 +42,7 @@ class UserScores:
     def sd_draws(self, metric: str) -> float:
         if self.draws is None or len(self.draws) < 2:
             return np.nan
-        return float(self.draws[:, [known.name for known in self.metrics].index(metric)].std(ddof=1))
+        return standard_deviation(self.draws[:, [known.name for known in self.metrics].index(metric)], ddof=1)
 
     @cached_property
     def scored(self) -> Bools:
@@ -74,15 +74,20 @@ class UserScores:
             for i, metric in enumerate(self.metrics)
         }
 
-    def noise(self, metric: str) -> float:
+    def noise(self, metric: str, unit: float = 1.0) -> float:
         """The mean variance of a user's value over samples of their images, from each user's own jackknife."""
-        changes, user = self.of(metric)[1], self.cell_user
+        changes, user = self.of(metric)[1] / unit, self.cell_user
         if not len(user) or not self.scored.any():
             return np.nan
         cells, sums, squares = (
             np.bincount(user, v, len(self.scored))[self.scored] for v in (None, changes, changes**2)
         )
         return float(np.mean((cells - 1) / cells * (squares - sums**2 / cells)))
+
+    def noise_sd(self, metric: str) -> float:
+        """Return the square root of `noise`, even where that variance would overflow."""
+        unit = working_unit(self.of(metric)[1])
+        return float(np.sqrt(self.noise(metric, unit))) * unit
 
     def _terms(self, members: Bools, means: Floats) -> Sequence[Terms | None]:
         n = int(members.sum())

@@ -5,7 +5,7 @@ from itertools import permutations
 
 import numpy as np
 
-from tastebook.core.arrays import count_distinct
+from tastebook.core.arrays import Floats, count_distinct, standard_deviation
 from tastebook.core.columns import ACCURACY, SROCC, TIE, Measure, on_ratings
 from tastebook.core.copies import copies
 from tastebook.core.errors import count, quoted
@@ -131,17 +131,24 @@ def equal_to_gold(scorer: Scorer, model: str) -> Iterator[Finding]:
         )
 
 
+def _on_other_scales(scores: Floats, ratings: Floats) -> bool:
+    rating_sd = standard_deviation(ratings)
+    shifted = abs(scores.mean() - ratings.mean()) > rating_sd
+    return bool(shifted or standard_deviation(scores) > 2 * rating_sd)
+
+
 @check("model", "ratings", further=True)
 def metric_applies(scorer: RatingScorer, model: str) -> Iterator[Finding]:
     if scorer.metrics == COMPILED:
         return
     (metric,), (keep, rows), users = scorer.metrics, scorer.draws[0], scorer.scores(model).users
     x, y = scorer.panel.predictions[model].of(0)[keep], rows["rating"]
-    if metric in ERRORS and len(y) and (abs(x.mean() - y.mean()) > y.std() or x.std() > 2 * y.std()):
+    if metric in ERRORS and len(y) and _on_other_scales(x, y):
         message = (
-            f"In split “{scorer.panel.split}”, the scores (mean {x.mean():.3g}, SD {x.std():.3g}) are not on the scale "
-            f"of the ratings (mean {y.mean():.3g}, SD {y.std():.3g}), so RMSE and MAE mostly measure that. Map the "
-            "scores to the rating scale with training data, or compare correlations."
+            f"In split “{scorer.panel.split}”, the scores (mean {x.mean():.3g}, "
+            f"SD {standard_deviation(x):.3g}) are not on the scale of the ratings "
+            f"(mean {y.mean():.3g}, SD {standard_deviation(y):.3g}), so RMSE and MAE mostly measure "
+            "that. Map the scores to the rating scale with training data, or compare correlations."
         )
         yield finding("warning", "off_scale", message, model)
     if users is not None and (lost := int((scorer.rankable[2] & ~users.scored).sum())):
