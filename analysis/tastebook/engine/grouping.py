@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from tastebook.core.errors import count
 from tastebook.core.study import MIN_RATINGS
 from tastebook.engine.scoring import Scorer
 from tastebook.stats.disclosure import FEWEST, Ledger
+from tastebook.study import limits
 from tastebook.study.attributes import intersect, rebanded
 
 By = str | Sequence[str | Sequence[str]] | None
@@ -25,6 +27,13 @@ Cuts = Mapping[str, Sequence[float]] | None
 
 # SROCC's small-sample bias is about 0.3 / ratings, so this difference in the mean of 1 / ratings is a gap near 0.005.
 _UNEVEN = 0.015
+
+
+class LeftOut(NamedTuple):
+    """How many of an attribute's groups are not scored, and which rows they hold."""
+
+    groups: int
+    rows: Bools
 
 
 def too_few(rows: Rows, keep: Bools, has_users: bool) -> bool:
@@ -107,10 +116,36 @@ class Grouping:
         ]
 
     def members(self, attribute: Attribute) -> Iterator[tuple[int, str, Bools]]:
-        """Each group's code, name and rows."""
+        """Yield each group's code, name and rows, but for the groups that are `left_out`."""
         names, codes = attribute.of_rows(self.scorer.panel.rows)
-        for code in np.flatnonzero(np.bincount(codes)):
+        for code in self._listed(attribute, codes):
             yield int(code), names[code], codes == code
+
+    def left_out(self, attribute: Attribute) -> LeftOut | None:
+        """Return the groups that are too many to be scored one by one, or None if there are none."""
+        if not self._groups_by_two_sides(attribute):
+            return None
+        _, codes = attribute.of_rows(self.scorer.panel.rows)
+        rest = ~np.isin(codes, self._listed(attribute, codes))
+        return LeftOut(count_distinct(codes[rest]), rest) if rest.any() else None
+
+    def _groups_by_two_sides(self, attribute: Attribute) -> bool:
+        return attribute.unit == "item" and self.scorer.info.kind == "pairs"
+
+    def _listed(self, attribute: Attribute, codes: Ints) -> Ints:
+        """Return the codes of the groups that get a row of their own, in order.
+
+        Pairs fall into groups such as "x vs y", of which 200 generators make 19,900. As for any
+        attribute, at most `limits.GROUPS` are scored: those with the most pairs. The choice does
+        not look at any model's results, so it does not bias the tests.
+        """
+        present = np.flatnonzero(np.bincount(codes))
+        if len(present) <= limits.GROUPS or not self._groups_by_two_sides(attribute):
+            return present
+        _, first_votes = np.unique(self.scorer.panel.rows["pair"], return_index=True)
+        pairs = np.bincount(codes[first_votes], minlength=present[-1] + 1)[present]
+        largest = np.argsort(-pairs, kind="stable")[: limits.GROUPS]
+        return np.sort(present[largest])
 
     def uneven_counts(self, attribute: Attribute) -> bool:
         """Whether the groups' users have such different numbers of ratings that SROCC would show a false gap."""

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar, TypeVarTuple
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,8 @@ from tastebook.stats.users import UserScores
 
 Estimates = dict[Measure, Estimate]
 _MANY_IMAGES = 50
+_Result = TypeVar("_Result")
+_Arguments = TypeVarTuple("_Arguments")
 
 
 def layout_of(dataset: Dataset, rows: Rows) -> Layout:
@@ -74,6 +77,7 @@ class Scorer(ABC):
         self.over = self.info.over(settings, panel.split)
         self._keep = keep
         self._scores: dict[str, Scores] = {}
+        self._remembered: dict[object, Any] = {}
 
     def frames(self, model: str) -> Iterator[pd.DataFrame]:
         """Give the scored rows with a model's predictions. They hold raters' IDs, which no published table may.
@@ -152,6 +156,16 @@ class Scorer(ABC):
         if model not in self._scores:
             self._scores[model] = self._score(model)
         return self._scores[model]
+
+    def remembered(self, function: Callable[[Any, *_Arguments], _Result], *arguments: *_Arguments) -> _Result:
+        """Return `function(self, *arguments)`, which is computed once for the life of this scorer.
+
+        A table of every two models needs this, or it would score each model once for each rival.
+        """
+        key = function, arguments
+        if key not in self._remembered:
+            self._remembered[key] = function(self, *arguments)
+        return self._remembered[key]
 
     def within(self, keep: Bools) -> "Scorer":
         return type(self)(self.panel, self.settings, self.metrics, keep)

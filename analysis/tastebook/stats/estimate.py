@@ -11,6 +11,11 @@ from tastebook.core.arrays import Bools, Floats, Ints
 
 Scale = Literal["correlation", "accuracy", "proportion", "positive", "plain"]
 
+# Below these, a difference or a variance is only rounding error.
+ROUNDING = 1e-12
+NO_VARIANCE = 1e-18
+NO_RUN_VARIANCE = 1e-24
+
 
 @dataclass(frozen=True, eq=False)
 class Terms:
@@ -103,7 +108,10 @@ def variance(a: Estimate, minus: Estimate | None = None) -> tuple[float, float] 
     if a.terms is None or (minus is not None and minus.terms is None):
         return None
     data, runs = _from_data(a.terms, minus.terms if minus else None), from_runs(a, minus)
-    return (data[0] + added, satterthwaite(data, *runs)) if (added := sum(part for part, _ in runs)) > 1e-24 else data
+    added = sum(part for part, _ in runs)
+    if added > NO_RUN_VARIANCE:
+        return data[0] + added, satterthwaite(data, *runs)
+    return data
 
 
 def satterthwaite(*parts: tuple[float, float]) -> float:

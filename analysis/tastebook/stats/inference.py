@@ -3,14 +3,14 @@
 import math
 import sys
 from collections.abc import Sequence
-from itertools import combinations
 from typing import NamedTuple
 
+import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from tastebook.stats.estimate import Estimate, variance
+from tastebook.stats import all_pairs
+from tastebook.stats.estimate import NO_VARIANCE, ROUNDING, Estimate, variance
 
-_ROUNDING = 1e-12
 _POWER = 0.8
 
 
@@ -45,7 +45,7 @@ def interval(estimate: Estimate, confidence_level: float) -> tuple[float, float]
     v, df = spread
     t = t_quantile(df, confidence_level)
     if estimate.scale == "proportion":
-        n = min(estimate.terms.rows, value * (1 - value) / v) if v > _ROUNDING**2 else df + 1
+        n = min(estimate.terms.rows, value * (1 - value) / v) if v > ROUNDING**2 else df + 1
         return _wilson(value, n, t)
     margin = t * math.sqrt(v)
     if estimate.scale == "positive" and value > 0:
@@ -59,7 +59,7 @@ def interval(estimate: Estimate, confidence_level: float) -> tuple[float, float]
 
 
 def _fisher(r: float, margin: float) -> tuple[float, float]:
-    if abs(r) > 1 - _ROUNDING or margin == 0:
+    if abs(r) > 1 - ROUNDING or margin == 0:
         return max(-1.0, r - margin), min(1.0, r + margin)
     z, half = math.atanh(r), margin / (1 - r * r)
     return math.tanh(z - half), math.tanh(z + half)
@@ -73,9 +73,9 @@ def _wilson(p: float, n: float, t: float) -> tuple[float, float]:
 
 def t_test(difference: float, v: float, df: float, confidence_level: float) -> Contrast:
     """Test a difference with variance `v` against zero. The p-value is never 0."""
-    if abs(difference) < _ROUNDING:
+    if abs(difference) < ROUNDING:
         difference = 0.0
-    error = math.sqrt(v) if v > 1e-18 else 0.0
+    error = math.sqrt(v) if v > NO_VARIANCE else 0.0
     if difference == 0:
         p = 1.0
     elif error == 0:  # every unit shows the same difference, which is a sign test's most extreme outcome
@@ -90,7 +90,7 @@ def compare(a: Estimate, b: Estimate, confidence_level: float) -> Contrast:
     """Test a − b, allowing for whatever users and images the two share."""
     difference = a.value - b.value
     if math.isnan(difference) or (spread := variance(a, b)) is None:
-        return Contrast(0.0 if abs(difference) < _ROUNDING else difference)
+        return Contrast(0.0 if abs(difference) < ROUNDING else difference)
     return t_test(difference, *spread, confidence_level)
 
 
@@ -105,14 +105,30 @@ def test_gaps(groups: Sequence[Estimate], confidence_level: float) -> GapTest:
     That pair's interval allows for its having been picked. `detectable_gap` is for the two groups that are compared
     most precisely.
     """
-    values = [group.value for group in groups]
-    ordered = combinations(sorted(range(len(groups)), key=values.__getitem__), 2)
-    spreads = {(low, high): found for low, high in ordered if (found := variance(groups[high], groups[low]))}
-    if not spreads:
-        return GapTest(max(values) - min(values))
-    strict = 1 - (1 - confidence_level) / len(spreads)
-    tests = {(low, high): t_test(values[high] - values[low], *found, strict) for (low, high), found in spreads.items()}
-    pair = min(tests, key=lambda pair: tests[pair].p_value)
-    least = min(detectable(math.sqrt(v), df, strict) for v, df in spreads.values())
-    p, (v, df) = min(1.0, tests[pair].p_value * len(tests)), spreads[pair]
-    return GapTest(max(values) - min(values), p, least, pair, tests[pair], math.sqrt(v), df)
+    values = np.array([group.value for group in groups])
+    gap = float(values.max() - values.min())
+    testable = [int(i) for i in np.argsort(values, kind="stable") if groups[i].terms is not None]
+    if len(testable) < 2:
+        return GapTest(gap)
+    low, high = np.triu_indices(len(testable), 1)
+    differences = values[testable][high] - values[testable][low]
+    spreads = all_pairs.variances([groups[i] for i in testable], high, low)
+    strict_level = 1 - (1 - confidence_level) / len(differences)
+
+    clearest = all_pairs.p_values(differences, spreads).argmin()
+    v = float(spreads.variance[clearest])
+    df = float(spreads.df[clearest])
+    contrast = t_test(float(differences[clearest]), v, df, strict_level)
+
+    # Quantiles of t are slow, and many pairs share their degrees of freedom.
+    distinct_dfs, which_df = np.unique(spreads.df, return_inverse=True)
+    in_errors = np.array([detectable(1, distinct, strict_level) for distinct in distinct_dfs])
+    return GapTest(
+        gap=gap,
+        p_value=min(1.0, contrast.p_value * len(differences)),
+        detectable_gap=float(np.min(in_errors[which_df] * np.sqrt(spreads.variance))),
+        pair=(testable[low[clearest]], testable[high[clearest]]),
+        contrast=contrast,
+        error=math.sqrt(v),
+        df=df,
+    )

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +11,7 @@ from scipy.special import expit
 
 from tastebook.core.arrays import Floats, Ints
 from tastebook.core.study import MIN_UNITS, Over
+from tastebook.stats import all_pairs
 from tastebook.stats.estimate import between_runs, satterthwaite
 from tastebook.stats.holm import holm
 from tastebook.stats.inference import Contrast, t_test
@@ -44,14 +44,27 @@ class Standings:
 
     @cached_property
     def p_values(self) -> Floats:
-        """For each two generators, Holm-corrected over all pairs."""
-        unit, found = np.eye(len(self.values)), np.ones((len(self.values),) * 2)
-        pairs = list(combinations(range(len(unit)), 2))
-        for (i, j), p in zip(
-            pairs, holm([self.contrast(unit[i] - unit[j], 0.95).p_value for i, j in pairs]), strict=True
-        ):
-            found[i, j] = found[j, i] = p
-        return found
+        """Return a p-value for each two generators, Holm-corrected over all pairs."""
+        first, second = np.triu_indices(len(self.values), 1)
+        matrix = np.ones((len(self.values),) * 2)
+        matrix[first, second] = holm(self._pairwise_tests(first, second))
+        matrix[second, first] = matrix[first, second]
+        return matrix
+
+    def _pairwise_tests(self, first: Ints, second: Ints) -> Floats:
+        """Return the p-value that `contrast` gives for each pair's difference, all at once."""
+        parts = [all_pairs.of_differences(matrix, first, second) for matrix in self.covariances]
+        if not parts or np.isnan(parts).any():
+            return np.full(len(first), np.nan)
+        one_way = parts[:2]
+        two_way = sum(one_way) - sum(parts[2:])
+        variance = np.maximum(np.max([*one_way, two_way], axis=0), 0)
+        variances = all_pairs.Variances(variance, np.full(len(first), float(self.df)))
+        if len(self.runs):
+            by_generator = self.runs.T
+            runs = all_pairs.due_to_runs(by_generator[first] - by_generator[second])
+            variances = all_pairs.with_runs(variances, [runs])
+        return all_pairs.p_values(self.values[first] - self.values[second], variances)
 
     def beats(self, alpha: float) -> np.ndarray:
         """Whether the row's generator is significantly ahead of the column's."""

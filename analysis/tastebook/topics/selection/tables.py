@@ -89,11 +89,14 @@ class PickDifference(NamedTuple):
 )
 def selection_comparisons(scorer: RatingScorer, model_a: str, model_b: str) -> Iterator[PickDifference]:
     """Paired tests of best of N, at 2 and at the most candidates. `difference` is a − b."""
-    if candidates := _candidates(scorer, model_a):
-        for n in dict.fromkeys([2, candidates[-1]]):
-            yield PickDifference(
-                n, scorer.compare(*(_best_of(scorer, model, n, candidates[-1]) for model in (model_a, model_b)))
-            )
+    candidates = scorer.remembered(_candidates, model_a)
+    if not candidates:
+        return
+    most = candidates[-1]
+    for n in dict.fromkeys([2, most]):
+        picks_a = scorer.remembered(_best_of, model_a, n, most)
+        picks_b = scorer.remembered(_best_of, model_b, n, most)
+        yield PickDifference(n, scorer.compare(picks_a, picks_b))
 
 
 class Standing(NamedTuple):

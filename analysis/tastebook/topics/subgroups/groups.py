@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.data import Attribute
+from tastebook.core.errors import count
 from tastebook.engine.grouping import Grouping
 from tastebook.engine.rating_scorer import keyed
 from tastebook.engine.scoring import Estimates
 from tastebook.stats.estimate import Estimate
 
 _KEYS = ["dataset", "split", "model", "attribute", "level", "metric", "ties"]
+_NO_CODE = -1
 
 
 class Group(NamedTuple):
@@ -40,8 +42,19 @@ def groups(grouping: Grouping, model: str, attribute: Attribute) -> Iterator[Gro
                 else size >= least and estimates[scorer.headline].n >= min(least, users.scored.sum())
             )
         if not large or code in attribute.hidden:
-            estimates = {key: Estimate(np.nan, estimate.n, estimate.scale) for key, estimate in estimates.items()}
+            estimates = _without_values(estimates)
         yield Group(code, name, size, estimates)
+    left_out = grouping.left_out(attribute)
+    if left_out is not None:
+        # They share one row, so that the sizes still add up to the whole split.
+        estimates = scorer.within(left_out.rows).headline_level(model)
+        name = f"({count(left_out.groups, 'other group')})"
+        size = grouping.size(attribute, left_out.rows)
+        yield Group(_NO_CODE, name, size, _without_values(estimates))
+
+
+def _without_values(estimates: Estimates) -> Estimates:
+    return {key: Estimate(np.nan, value.n, value.scale) for key, value in estimates.items()}
 
 
 def merge_small_groups(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
