@@ -113,7 +113,8 @@ def _on_pairs(scorer: PairScorer, model: str, for_site: bool) -> Iterator[Point]
 
     yield Point("first_position", None, None, scorer.value(first_position(scorer, model)))
     if not scorer.panel.predictions[model].verdicts:
-        yield from _binned(scorer, model, "accuracy_by_score_gap", 5, fifths, "proportion", for_site)
+        name = "accuracy_by_score_gap"
+        yield from _binned(scorer, model, name, 5, fifths, "proportion", for_site)
 
 
 @table("diagnostics", rows=Point, sees="model", publish="whole")

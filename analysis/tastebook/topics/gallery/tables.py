@@ -102,7 +102,8 @@ def _complementary_images(scorer: Scorer, images: pd.DataFrame) -> list[int]:
 
     withheld: list[int] = []
     for codes in groupings:
-        raters = raters_by_group(codes[rows["item"][left_out]], rows["user"][left_out], int(codes.max()) + 1)
+        groups = codes[rows["item"][left_out]]
+        raters = raters_by_group(groups, rows["user"][left_out], int(codes.max()) + 1)
         middling = extremity.groupby(codes[images.index]).idxmin()
         exposed = np.flatnonzero((raters > 0) & (raters < FEWEST))
         withheld += middling[middling.index.isin(exposed)].tolist()

@@ -144,7 +144,9 @@ def reliability(scorer: PairScorer, model: str, *, for_site: bool = False) -> It
 
     if not _has_probabilities(scorer, model):
         return
-    withheld = withheld_bins(scorer, model, bins, _BINS) if for_site else np.zeros(_BINS, dtype=bool)
+    withheld = np.zeros(_BINS, dtype=bool)
+    if for_site:
+        withheld = withheld_bins(scorer, model, bins, _BINS)
     for place in range(_BINS // 2, _BINS):
         sure, right = (_mean(scorer, model, partial(in_bin, which, place), "proportion") for which in (0, 1))
         if right.n and not withheld[place]:
