@@ -1,16 +1,22 @@
 """Reward functions, `predict`, and the CLIP scorer on a tiny model with random weights."""
 
 import json
+import signal
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
 import pytest
+from filelock import FileLock
 from PIL import Image
 
 import tastebook
 from helpers import one, tiny_clip, write_study
+from tastebook.core.progress import quietly
+from tastebook.engine.cache import digest
+from tastebook.engine.journal import run_steps
+from tastebook.predictors.work import Work
 
 REWARD = """
 from pathlib import Path
@@ -71,7 +77,7 @@ def test_a_reward_function_is_called_once_for_each_distinct_input(cli, study):
     assert sorted(calls(study)[5:]) == ["x 0.png", "x 1.png", "x 2.png", "yy 1.png", "yy 2.png"]
 
 
-@pytest.mark.parametrize(("flags", "total"), [(["--resume"], 6), ([], 9)])
+@pytest.mark.parametrize(("flags", "total"), [(["--resume"], 9), (["--resume", "--no-recheck"], 6), ([], 9)])
 def test_only_resume_continues_an_interrupted_run(cli, study, tmp_path, flags, total):
     (study.parent / "interrupt").touch()
     assert predict(cli, study)[0] != 0
@@ -80,6 +86,126 @@ def test_only_resume_continues_an_interrupted_run(cli, study, tmp_path, flags, t
     assert predict(cli, study, *flags)[0] == 0
     assert len(calls(study)) == total
     assert list(pd.read_csv("out.csv")["score"]) == [105, 115, 125, 135, 145, 145]
+
+
+def interrupt(cli, study):
+    """Stop a run after three of its five inputs."""
+    (study.parent / "interrupt").touch()
+    status, _, err = predict(cli, study)
+    assert status == 130
+    assert "with --resume" in err
+    (study.parent / "interrupt").unlink()
+
+
+@pytest.mark.parametrize("weight", ["-1", "1.05", "nan"])
+def test_resume_refuses_changed_weights_and_keeps_the_work(cli, study, tmp_path, weight):
+    interrupt(cli, study)
+    (journal,) = tmp_path.glob(".tastebook/*.jsonl")
+    finished = journal.read_bytes()
+
+    (study.parent / "checkpoint").write_text(weight)
+    status, _, err = predict(cli, study, "--resume")
+    assert status == 2
+    assert "--no-recheck" in err
+    assert journal.read_bytes() == finished
+    assert not (tmp_path / "out.csv").exists()
+
+    (study.parent / "checkpoint").write_text("1.000001")  # as on other hardware
+    assert predict(cli, study, "--resume")[0] == 0
+    scores = pd.read_csv("out.csv")["score"]
+    assert list(scores[:3]) == [105, 115, 125]
+    assert list(scores[3:]) == pytest.approx([135, 145, 145])
+
+
+@pytest.mark.parametrize(("scale", "offset"), [(1e-12, 0), (1e12, 0), (0.01, 100)])
+def test_the_recheck_holds_on_any_scale(tmp_path, scale, offset):
+    def run(scores, resume):
+        work = Work(len(scores), lambda i: scale * scores[[i]] + offset, finish=None)
+        return run_steps(work, tmp_path / "journal", "same", quietly, resume=resume)
+
+    scores = np.random.default_rng(0).normal(size=100)
+    run(scores, resume=False)
+    run(scores.astype(np.float32).astype(float), resume=True)
+    with pytest.raises(tastebook.InputError, match="answers differently"):
+        run(-scores, resume=True)
+
+
+RELEASED_FINGERPRINTS = {
+    "rated": "ef77fbbadc386b28619973a3c03e5ed26e36f3a1a8f81789692f131150d5d5ff",
+    "paired": "3f40b272ebffa3a09fbb86b6889bd05d58fc342d28a97e06fe4bd76dcb3b68d8",
+    "revoted": "2576e1b69b523a707af8b879c42d5400225aa1e63fdb8b9573d3ab8a99d85420",
+}
+
+
+def vote_again(study):
+    """Give the pairs a user, who votes on one of them three times."""
+    pairs = pd.read_csv(study.parent / "pairs.csv").assign(user_id="u")
+    pairs.iloc[[0, 1, 2, 1, 1]].to_csv(study.parent / "pairs.csv", index=False)
+
+
+@pytest.mark.parametrize("case", RELEASED_FINGERPRINTS)
+def test_a_journal_of_an_earlier_release_resumes(cli, study, tmp_path, monkeypatch, case):
+    def anywhere(dataset, *others):
+        """Leave out the folder of the images, which differs for each run of this test."""
+        return digest(dataset.anywhere() if hasattr(dataset, "anywhere") else dataset, *others)
+
+    monkeypatch.setattr("tastebook.cli.predict.digest", anywhere)
+    if case == "revoted":
+        vote_again(study)
+    wanted = [105, 115, 125, 135, 145, 145] if case == "rated" else [101, 101, 112]
+    journal = tmp_path / ".tastebook/predict-out_csv_bad417.jsonl"
+    journal.parent.mkdir()
+    header = json.dumps({"format_version": 1, "fingerprint": RELEASED_FINGERPRINTS[case]})
+    journal.write_text(f"{header}\n[[{wanted[0]}.0]]\n")
+
+    dataset = "rated" if case == "rated" else "paired"
+    status, _, err = predict(cli, study, "--resume", dataset=dataset)
+    assert (status, err) == (0, "")
+    assert list(pd.read_csv("out.csv").iloc[:, 1]) == wanted
+
+
+def test_one_shard_is_not_written_over_another(cli, study, tmp_path):
+    assert predict(cli, study, "--shard", "2/2")[0] == 0
+    written = (tmp_path / "out.csv").read_bytes()
+    status, _, err = predict(cli, study, "--shard", "1/2")
+    assert status == 2
+    assert "holds shard 2/2" in err
+    assert (tmp_path / "out.csv").read_bytes() == written
+    assert predict(cli, study, "--shard", "0/2")[0] == 0  # the same shard
+    (tmp_path / "out.csv").unlink()
+    assert predict(cli, study, "--shard", "1/2")[0] == 0
+
+
+def test_two_runs_cannot_work_on_one_file(cli, study, tmp_path):
+    interrupt(cli, study)
+    (journal,) = tmp_path.glob(".tastebook/*.jsonl")
+    finished = journal.read_bytes()
+    with FileLock(journal.with_suffix(".lock")):
+        status, _, err = predict(cli, study, "--shard", "1/2")
+    assert status == 2
+    assert "is writing this file" in err
+    assert journal.read_bytes() == finished
+
+
+def test_replacing_other_output_is_said(cli, study):
+    (study.parent / "other.py").write_text("def model(prompt, image):\n    return 1\n")
+    assert predict(cli, study)[2] == ""
+    assert predict(cli, study)[2] == ""
+    (study.parent / "checkpoint").write_text("2")
+    assert "held other values" in predict(cli, study)[2]
+    assert "other options" in predict(cli, study, "--model", "reward:reward_model")[2]
+    assert "another model, reward:reward_model" in predict(cli, study, "--model", "other:model")[2]
+
+
+def test_sigterm_inside_a_model_ends_as_ctrl_c_does(cli, study):
+    stopping = REWARD.replace("raise KeyboardInterrupt", "signal.raise_signal(signal.SIGTERM)")
+    (study.parent / "reward.py").write_text(f"import signal\n{stopping}")
+    (study.parent / "interrupt").touch()
+    status, _, err = predict(cli, study)
+    assert status == 128 + signal.SIGTERM
+    assert err == "Stopped. To continue, run the same command with --resume.\n"
+    (study.parent / "interrupt").unlink()
+    assert predict(cli, study, "--resume")[0] == 0
 
 
 def test_a_retrained_checkpoint_gets_new_numbers(cli, study):

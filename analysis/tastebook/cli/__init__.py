@@ -2,8 +2,11 @@
 
 import codecs
 import io
+import os
 import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from tastebook.core.errors import BuildError, InputError
 
@@ -17,6 +20,33 @@ def _in_ascii(error: UnicodeError) -> tuple[str, int]:
     return lacking.encode("ascii", "backslashreplace").decode(), error.end
 
 
+@contextmanager
+def _sigterm_as_ctrl_c() -> Iterator[None]:
+    """Let SIGTERM, which a job scheduler sends, stop a command as Ctrl-C does, with status 143.
+
+    It raises KeyboardInterrupt, since a SystemExit inside a user's model counts as its failure.
+    """
+    status = 128 + signal.SIGTERM
+    main_process = os.getpid()
+    terminated = False
+
+    def interrupt(_number: int, _frame: object) -> None:
+        nonlocal terminated
+        if os.getpid() != main_process:
+            # A model's forked workers inherit this handler, and their pool ends them with SIGTERM.
+            sys.exit(status)
+        terminated = True
+        raise KeyboardInterrupt
+
+    previous = signal.signal(signal.SIGTERM, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+        if terminated:
+            sys.exit(status)
+
+
 def main() -> None:
     from tastebook.cli.commands import app
 
@@ -24,9 +54,9 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="tastebook")
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that work is cleaned up
     try:
-        app(prog_name="tastebook")
+        with _sigterm_as_ctrl_c():
+            app(prog_name="tastebook")
     except InputError as error:
         print(error, file=sys.stderr)
         if len(error.problems) > 1:
@@ -36,5 +66,3 @@ def main() -> None:
         sys.exit(str(error))
     except OSError as error:
         sys.exit(f"{error.filename or 'Stopped'}: {error.strerror or error}. Check the disk's space and permissions.")
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -1,15 +1,19 @@
 """Run one model on one data set, and write its predictions."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from tastebook.cli.terminal import say, stdout_kept_clear, track
-from tastebook.core.data import Dataset
+from tastebook.core.data import Dataset, Rows
 from tastebook.core.errors import InputError, count, quoted, suggest
 from tastebook.core.files import slug
 from tastebook.engine.cache import digest
@@ -25,6 +29,7 @@ from tastebook.study.schema import StudySpec
 
 Chosen = tuple[str, dict[str, Any], list[int]]
 """A `module:object` or a baseline's name, its options, and its seeds."""
+_ALL_WORK = "1/1"
 
 
 def choose_model(spec: StudySpec, model: str | None, clip: str | None, baseline: list[str]) -> Chosen:
@@ -73,6 +78,67 @@ def _work(
     return work_of(model, dataset, spec.settings, reference, batch_size, shard)
 
 
+def _without_repeated_votes(dataset: Dataset) -> Dataset:
+    """Return the data set with each user's identical votes once, as earlier journals describe it.
+
+    A model is asked about each pair once, so its work does not depend on the repeats.
+    """
+    if dataset.info.kind != "pairs" or not dataset.info.has_users:
+        return dataset
+    splits = {}
+    for split, rows in dataset.splits.items():
+        votes = pd.DataFrame({name: rows[name] for name in ("user", "cluster", "pair", "label")})
+        columns = {name: values for name, values in rows.columns.items() if name != "ballot"}
+        splits[split] = Rows(columns).take(~votes.duplicated().to_numpy())
+    return replace(dataset, splits=splits)
+
+
+def _shard_name(shard: Shard) -> str:
+    """Return I/N. Shard 0/N, which is the same, is called N/N."""
+    return f"{shard.part or shard.parts}/{shard.parts}"
+
+
+@contextmanager
+def _sole_writer(path: Path, lock_file: Path) -> Iterator[None]:
+    """Refuse at once if another run is working on `path`, since the two would share a journal."""
+    try:
+        lock = FileLock(lock_file).acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"{path}: another `tastebook predict` is writing this file. Give each model and each "
+            "shard a file of its own, as in -o out/part-3.csv."
+        ) from None
+    with lock:
+        yield
+
+
+def _refuse_other_shard(path: Path, previous: Mapping[str, Any], record: Mapping[str, str]) -> None:
+    """Raise an error if one shard would replace another. `previous` is the file's manifest."""
+    old_shard = previous.get("shard", _ALL_WORK)
+    new_shard = record["shard"]
+    if old_shard != new_shard and _ALL_WORK not in (old_shard, new_shard):
+        raise InputError(
+            f"{path}: holds shard {old_shard}, which shard {new_shard} would replace. Give each "
+            "shard a file of its own, as in -o out/part-3.csv, or delete this one."
+        )
+
+
+def _describe_other_output(previous: Mapping[str, Any], record: Mapping[str, str]) -> str | None:
+    """Say what a file holds, or return None if its manifest is that of a run like this one."""
+    # A manifest of an earlier release has only the model.
+    differing = [key for key in record if previous.get(key, record[key]) != record[key]]
+    if "model" in differing:
+        return f"the output of another model, {previous['model']}"
+    if "options" in differing:
+        return f"the output of {previous['model']} with other options or seeds"
+    if "dataset" in differing:
+        return f"the output for another data set, {previous['dataset']}"
+    if "shard" in differing:
+        shard = previous["shard"]
+        return "the whole output" if shard == _ALL_WORK else f"shard {shard}"
+    return None
+
+
 def predict(
     spec: StudySpec,
     dataset: Dataset,
@@ -85,27 +151,68 @@ def predict(
     shard: Shard,
     recheck: bool = True,
 ) -> None:
+    """Run a model and write its output to `path`, with a journal from which a run can resume."""
     if path.suffix not in ((".parquet",) if embed else (".csv", ".parquet")):
         raise InputError(f"{path}: end the name with {'.parquet, for embeddings' if embed else '.csv or .parquet'}.")
-    manifest, journal = (f"{WORKSPACE}/{slug('predict', path.name)}.{kind}" for kind in ("json", "jsonl"))
-    with open_output(path.parent, manifest, say) as output:
-        output.require_free(path.name)
+    reference, options, seeds = model
+    stem = f"{WORKSPACE}/{slug('predict', path.name)}"
+    manifest = f"{stem}.json"
+    journal = path.parent / f"{stem}.jsonl"
+    # Journals of earlier releases hold this digest, so what goes into it must not change.
     fingerprint = digest(
-        dataset, model[:2], embed, batch_size, *spec.settings.episodes, *model[2], *(shard if shard.parts > 1 else ())
+        _without_repeated_votes(dataset),
+        (reference, options),
+        embed,
+        batch_size,
+        *spec.settings.episodes,
+        *seeds,
+        *(shard if shard.parts > 1 else ()),
     )
-    with stdout_kept_clear(), threadpool_limits(1 if model[0] in spec.baselines else None):
-        work = seeded_work(
-            partial(_work, model[0], spec, dataset, embed, batch_size, shard), model[1], [] if embed else model[2]
-        )
-        table, findings = work.finish(run_steps(work, path.parent / journal, fingerprint, track, resume=resume))
-    if dataset.info.family and not embed:
-        table = table.assign(dimension=dataset.info.dimension)
-    with open_output(path.parent, manifest, say) as output:
-        (output.stage / path.name).write_bytes(
-            to_csv(table) if path.suffix == ".csv" else table.to_parquet(index=False)
-        )
-        output.commit({"model": model[0]})
-    (path.parent / journal).unlink()
-    for found in findings:
-        say(f"{found.severity}: {found.message}")
+    record = {
+        "model": reference,
+        "options": digest(options, seeds),  # not as text, since an option may be an API key
+        "dataset": dataset.name,
+        "shard": _shard_name(shard),
+    }
+    with ExitStack() as stack:
+        with open_output(path.parent, manifest, say) as output:
+            stack.enter_context(_sole_writer(path, path.parent / f"{stem}.lock"))
+            output.require_free(path.name)
+            previous = output.previous if path.exists() else {}
+        _refuse_other_shard(path, previous, record)
+        replaced = _describe_other_output(previous, record)
+        if replaced:
+            say(f"warning: {path} holds {replaced}. This run replaces it.")
+        if resume and not journal.exists():
+            say(f"There is no interrupted run for {path}, so this one starts from the beginning.")
+
+        make_work = partial(_work, reference, spec, dataset, embed, batch_size, shard)
+        with stdout_kept_clear(), threadpool_limits(1 if reference in spec.baselines else None):
+            work = seeded_work(make_work, options, [] if embed else seeds)
+            try:
+                outputs = run_steps(
+                    work,
+                    journal,
+                    fingerprint,
+                    track,
+                    resume=resume,
+                    recheck=recheck,
+                )
+            except KeyboardInterrupt:
+                say("Stopped. To continue, run the same command with --resume.")
+                raise
+            table, findings = work.finish(outputs)
+        if dataset.info.family and not embed:
+            table = table.assign(dimension=dataset.info.dimension)
+
+        content = to_csv(table) if path.suffix == ".csv" else table.to_parquet(index=False)
+        with open_output(path.parent, manifest, say) as output:
+            changed = path.exists() and path.read_bytes() != content
+            (output.stage / path.name).write_bytes(content)
+            output.commit(record)
+        journal.unlink()
+    if changed and not replaced:
+        say(f"note: {path} held other values from {reference}. This run replaced them.")
+    for finding in findings:
+        say(f"{finding.severity}: {finding.message}")
     print(f"Wrote {count(len(table), 'row')} to {path}")

@@ -57,7 +57,10 @@ def seeded_work(make: Callable[[Mapping[str, Any]], Work], options: Mapping[str,
         tables = (table.assign(run=seed) for (table, _), seed in zip(done, seeds, strict=True))
         return pd.concat(tables, ignore_index=True), list(dict.fromkeys(one for _, found in done for one in found))
 
-    return Work(steps * len(works), lambda i: works[i // steps].step(i % steps), finish)
+    def step(i: int) -> Floats:
+        return works[i // steps].step(i % steps)
+
+    return Work(steps * len(works), step, finish, rechecks=works[0].rechecks)
 
 
 def _stored(

@@ -73,4 +73,5 @@ def judge_work(judge: Callable[..., Any], dataset: Dataset, name: str, shard: Sh
         )
         return table.assign(**columns), []
 
-    return Work(len(asked), step, finish, files)
+    # Two different judges often give the same verdict, so it takes more pairs to tell them apart.
+    return Work(len(asked), step, finish, files, rechecks=32)

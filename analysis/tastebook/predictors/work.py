@@ -20,6 +20,8 @@ class Work:
     finish: Callable[[list[Floats]], tuple[pd.DataFrame, list[Finding]]]
     keeps: object = None
     """Something that must live as long as the work does."""
+    rechecks: int = 8
+    """How many finished steps a resumed run does again, to see that the model is still the same."""
 
 
 class Shard(NamedTuple):
