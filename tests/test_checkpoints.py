@@ -3,9 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import tastebook
-from helpers import codes, gold_of, one, personal_model, ratings, run_chapters
+from helpers import codes, gold_of, one, personal_model, ratings, run_chapters, write_study
 
 WORLD = ratings(items=60)
 VALIDATION = WORLD["item_id"] < "i030"
@@ -38,3 +39,36 @@ def test_a_step_that_only_counts_batches_is_no_checkpoint():
     results = tastebook.evaluate(GOLD, {"m": STEPS[200].assign(step=np.arange(len(WORLD)) // 32)})
     assert results.checkpoints.empty
     assert len(results.metrics)
+
+
+@pytest.mark.parametrize("missing", ["error", "intersect"])
+@pytest.mark.parametrize(("step", "score"), [(1, np.nan), (500, np.inf), (2000, np.nan)])
+def test_a_diverged_checkpoint_is_named_and_never_chosen(step, score, missing):
+    table = pd.concat([TABLE, STEPS[200].assign(step=step, score=score)])
+    results = tastebook.evaluate(GOLD, {"m": table}, missing=missing)
+    pd.testing.assert_frame_equal(results.metrics, tastebook.evaluate(GOLD, {"m": STEPS[200]}).metrics)
+    assert f"At step {step}," in one(results.findings, code="step_without_scores").message
+    assert "best of 3" in one(results.findings, code="step_chosen").message
+    assert np.isnan(one(results.checkpoints, split="test", step=step, chosen=False).value)
+    tastebook.plot_checkpoints(results.checkpoints.query("split == 'test'"), ax=Figure().subplots())
+
+
+def test_a_study_whose_last_checkpoint_diverged_is_valid(cli, tmp_path):
+    table = pd.concat([TABLE, STEPS[200].assign(step=2000, score=np.nan)])
+    datasets = {"d": {"ratings": "gold.csv", "predictions": "m.csv"}}
+    study = write_study(tmp_path, {"gold.csv": GOLD, "m.csv": table}, datasets=datasets)
+    assert cli("check", study)[0] == 0
+
+
+def test_a_model_with_no_scores_at_any_step_is_refused():
+    with pytest.raises(tastebook.InputError, match='Every checkpoint of "m"'):
+        tastebook.evaluate(GOLD, {"m": TABLE.assign(score=np.nan)})
+
+
+def test_a_checkpoint_with_some_scores_missing_is_named():
+    table = TABLE.reset_index(drop=True)
+    table.loc[0, "score"] = np.nan
+    with pytest.raises(tastebook.InputError, match="At step 100: "):
+        tastebook.evaluate(GOLD, {"m": table})
+    results = tastebook.evaluate(GOLD, {"m": table}, missing="intersect")
+    assert "at step 100," in one(results.findings, code="steps_on_different_rows").message

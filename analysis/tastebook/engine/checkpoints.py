@@ -1,19 +1,25 @@
 """Score every checkpoint of a model, and choose the one that stands for it."""
 
-from collections.abc import Iterator
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import pandas as pd
 
 from tastebook.core.columns import Measure, Value
+from tastebook.core.data import Panel
 from tastebook.core.errors import InputError
 from tastebook.core.study import is_validation
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.stats.metrics import COMPILED, resolve
+from tastebook.study.diverged import has_diverged
 from tastebook.study.loading import Study
 from tastebook.study.panels import make_panels
 from tastebook.study.table import Log
+
+_NO_VALUE = Value(math.nan, math.nan, math.nan, 0)
 
 
 class Step(NamedTuple):
@@ -26,25 +32,102 @@ class Step(NamedTuple):
     chosen: bool = False
 
 
-def _scored(study: Study, model: str) -> Iterator[tuple[Step, float]]:
-    """Yield each step's headline in each split, and the same turned so that higher is better."""
-    settings, protocols = study.spec.settings, {model: study.model(model).protocol}
-    for name, steps in study.steps[model].items():
-        dataset = study.datasets[name]
-        headline = dataset.info.headline
-        (metric,) = resolve([headline.metric], study.metrics)
-        for step, checkpoint in steps.items():
-            for panel in make_panels(dataset, {model: checkpoint.aligned}, protocols, settings, Log()):
-                if model in panel.predictions:
-                    metrics = COMPILED if metric in COMPILED else (metric,)
-                    scorer = (PairScorer if dataset.info.kind == "pairs" else RatingScorer)(panel, settings, metrics)
-                    value = scorer.value(scorer.scores(model).estimates[headline])
-                    yield Step(name, panel.split, model, step, headline, value), metric.sign * value.value
+class _Scored(NamedTuple):
+    """A step's row, its value signed so that higher is better, and its number of judgements."""
+
+    row: Step
+    signed_value: float
+    judgements: int
+
+
+def _diverged_steps(study: Study, model: str) -> list[float]:
+    """Return the steps that have no scores in some split, and warn that they are left out."""
+    all_steps = set()
+    diverged = set()
+    for checkpoints in study.steps[model].values():
+        for step, checkpoint in checkpoints.items():
+            all_steps.add(step)
+            if has_diverged(checkpoint.aligned):
+                diverged.add(step)
+    if diverged == all_steps:
+        raise InputError(
+            f'Every checkpoint of "{model}" has a split in which all its scores are empty, NaN or '
+            "infinite. Predict them again, or leave the model out."
+        )
+    if diverged:
+        message = (
+            f"At {_name_steps(diverged)}, every score in a split is empty, NaN or infinite, as "
+            f"when training diverges. That leaves {len(all_steps - diverged)} of "
+            f"{len(all_steps)} checkpoints to score and to choose from."
+        )
+        study.log.about(None, model).add("warning", "step_without_scores", message)
+    return sorted(diverged)
+
+
+def _name_steps(steps: Collection[float]) -> str:
+    """Return, say, "step 100" or "steps 100, 200"."""
+    numbers = ", ".join(f"{step:.12g}" for step in sorted(steps))
+    return f"step {numbers}" if len(steps) == 1 else f"steps {numbers}"
+
+
+def _panels(study: Study, model: str, dataset: str, step: float) -> list[Panel]:
+    """Return the splits that one checkpoint predicts. An error names the checkpoint."""
+    predictions = {model: study.steps[model][dataset][step].aligned}
+    protocols = {model: study.model(model).protocol}
+    settings = study.spec.settings
+    try:
+        panels = make_panels(study.datasets[dataset], predictions, protocols, settings, Log())
+    except InputError as error:
+        problems = [f"At step {step:.12g}: {problem}" for problem in error.problems]
+        raise InputError(*problems) from None
+    return [panel for panel in panels if model in panel.predictions]
+
+
+def _scored(study: Study, model: str, diverged: list[float]) -> Iterator[_Scored]:
+    """Yield each step's headline in each split. That of a diverged step is NaN."""
+    for name, checkpoints in study.steps[model].items():
+        info = study.datasets[name].info
+        (metric,) = resolve([info.headline.metric], study.metrics)
+        metrics = COMPILED if metric in COMPILED else (metric,)
+        make_scorer = PairScorer if info.kind == "pairs" else RatingScorer
+        for step, checkpoint in checkpoints.items():
+            if step in diverged:
+                for split in info.scored:
+                    if split in checkpoint.aligned.splits:
+                        row = Step(name, split, model, step, info.headline, _NO_VALUE)
+                        yield _Scored(row, math.nan, 0)
+                continue
+            for panel in _panels(study, model, name, step):
+                scorer = make_scorer(panel, study.spec.settings, metrics)
+                value = scorer.value(scorer.scores(model).estimates[info.headline])
+                row = Step(name, panel.split, model, step, info.headline, value)
+                judgements = len(panel.rows) if panel.queries is None else int(panel.queries.sum())
+                yield _Scored(row, metric.sign * value.value, judgements)
+
+
+def _warn_of_unequal_rows(scored: list[_Scored], log: Log) -> None:
+    """Warn of steps that `missing: intersect` scored on fewer rows, perhaps the easier ones."""
+    most: dict[tuple[str, str], int] = defaultdict(int)
+    for row, _, judgements in scored:
+        most[row.dataset, row.split] = max(most[row.dataset, row.split], judgements)
+    incomplete = set()
+    for row, _, judgements in scored:
+        if 0 < judgements < most[row.dataset, row.split]:
+            incomplete.add(row.step)
+    if incomplete:
+        message = (
+            f"Some predictions are missing at {_name_steps(incomplete)}, so the checkpoints are "
+            "scored on different rows. Their values, and the choice among them, may reflect that."
+        )
+        log.add("warning", "steps_on_different_rows", message)
 
 
 def _choose(study: Study, model: str) -> list[Step]:
-    scored, by_dataset = list(_scored(study, model)), study.steps[model]
-    merits = pd.Series({(row.dataset, row.split, row.step): merit for row, merit in scored}).unstack().dropna(how="all")
+    by_dataset = study.steps[model]
+    scored = list(_scored(study, model, _diverged_steps(study, model)))
+    _warn_of_unequal_rows(scored, study.log.about(None, model))
+    signed = {(row.dataset, row.split, row.step): value for row, value, _ in scored}
+    merits = pd.Series(signed).unstack().dropna(how="all")
     merits = merits[[step for step in merits if all(step in steps for steps in by_dataset.values())]]
     validation = merits[[is_validation(split) for _, split in merits.index]]
     if (means := (validation if len(validation) else merits).mean(skipna=False).dropna()).empty:
@@ -62,7 +145,7 @@ def _choose(study: Study, model: str) -> list[Step]:
         message = f"{label} is the best of {len(means)} checkpoints on the rows that it is reported on, so it is"
         remedy = "Score a validation split too, or choose a step beforehand with `where`."
         log.add("warning", "step_chosen_on_test", f"{message} flattered, and so are its tests. {remedy}")
-    return [row._replace(chosen=bool(row.step == best)) for row, _ in scored]
+    return [row._replace(chosen=bool(row.step == best)) for row, _, _ in scored]
 
 
 def choose_steps(study: Study) -> list[Step]:
