@@ -85,3 +85,53 @@ def test_london_with_no_splits_gets_a_kshot_chapter(cli, data, tmp_path):
     results = tastebook.evaluate(tmp_path / "s/ratings.csv", baselines=["gaussian"], splits=["test_unseen"])
     assert one(results.kshot, k=20, metric="srocc").gain > 0
     assert "a gain of" in run_chapters(results, "kshot").html
+
+
+def test_ids_that_are_escaped_in_csv_are_exact_in_parquet(cli, tmp_path):
+    gold = GOLD.assign(item_id="-" + GOLD["item_id"], user_id="@" + GOLD["user_id"])
+    gold.to_csv(tmp_path / "g.csv", index=False)
+    status, _, err = cli("split", "--gold", "g.csv", "-o", "s")
+    assert status == 0
+    assert "read ratings.parquet" in err
+    exact = pd.concat(pd.read_parquet(f"s/{name}.parquet") for name in ("ratings", "unused"))
+    assert len(exact.merge(gold, on=["user_id", "item_id", "rating"])) == len(gold)
+    assert pd.read_csv("s/ratings.csv")["item_id"].str.startswith("'-").all()
+    assert cli("split", "--gold", "g.csv", "-o", "s")[0] == 0  # the same bytes again
+
+    status, _, err = cli("episodes", "s/study.yml", "-o", "e")
+    assert status == 0
+    for name in ("queries.parquet", "items.parquet"):
+        assert name in err
+        assert name in (tmp_path / "e/README.txt").read_text()
+        assert set(pd.read_parquet(f"e/{name}")["item_id"]) <= set(gold["item_id"])
+
+
+def test_ordinary_ids_need_no_parquet(cli, tmp_path):
+    GOLD.assign(rating=-GOLD["rating"]).to_csv(tmp_path / "g.csv", index=False)
+    assert cli("split", "--gold", "g.csv", "-o", "s")[0] == 0
+    assert cli("episodes", "s/study.yml", "-o", "e")[0] == 0
+    assert not list(tmp_path.rglob("*.parquet"))
+
+
+@pytest.mark.parametrize("share", ["nan", "inf", "-inf", "-0.1"])
+@pytest.mark.parametrize("name", ["test_users", "val_users", "test_items", "val_items"])
+def test_a_share_must_be_a_finite_number(cli, tmp_path, name, share):
+    GOLD.to_csv(tmp_path / "g.csv", index=False)
+    status, _, err = cli("split", "--gold", "g.csv", "-o", "s", f"--{name.replace('_', '-')}={share}")
+    assert status == 2
+    assert f"{name}: {share} is not a share" in err
+
+
+@pytest.mark.parametrize("number", [np.nan, np.inf])
+def test_other_options_must_be_finite_too(number):
+    gold = GOLD.assign(age=GOLD["user_id"].factorize()[0])
+    scores = gold[["user_id", "item_id"]].assign(score=np.arange(len(gold)) % 7)
+    for name in ("margin", "confidence_level", "tie_threshold", "min_group_size", "seed"):
+        with pytest.raises(InputError, match=name):
+            tastebook.evaluate(gold, {"m": scores}, **{name: number})
+    results = tastebook.evaluate(gold, {"m": scores})
+    for name in ("difference", "users", "clusters", "per_user"):
+        with pytest.raises(InputError, match=f"{name}: {number} is not a finite"):
+            tastebook.plan(results, **{name: number})
+    with pytest.raises(InputError, match="bands: nan is not a finite"):
+        tastebook.subgroups(results, by="age", bands=[15, np.nan])

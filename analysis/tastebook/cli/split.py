@@ -6,14 +6,14 @@ from typing import Any
 import pandas as pd
 import yaml
 
-from tastebook.cli.terminal import print_findings, print_table
+from tastebook.cli.terminal import print_findings, print_table, say
 from tastebook.core.data import TRAIN, UNUSED
 from tastebook.core.errors import InputError
 from tastebook.core.files import write_new
 from tastebook.core.findings import Finding
 from tastebook.core.study import Settings
 from tastebook.core.text import TEXT
-from tastebook.render.text import to_csv
+from tastebook.render.text import to_csv_and_parquet
 from tastebook.study import values
 from tastebook.study.datasets import load_datasets
 from tastebook.study.entities import describe_units
@@ -74,7 +74,11 @@ def write_split(study: StudySpec, design: Design, folder: Path) -> None:
         document["kshot"] = {"k": ks}
     made = "; ".join(f"{key} {value}" for key, value in design._asdict().items() if key != "stratify")
     text = f"# Written by `tastebook split`: {made}.\n{yaml.safe_dump(document, allow_unicode=True, sort_keys=False)}"
-    write_new({folder / file: to_csv(table) for file, table in tables.items()} | {folder / "study.yml": text.encode()})
+    files, warnings = to_csv_and_parquet(tables)
+    files["study.yml"] = text.encode()
+    write_new({folder / file: content for file, content in files.items()})
+    for warning in warnings:
+        say(f"warning: {warning}")
     print_findings(pd.DataFrame(list(dict.fromkeys(log.findings)), columns=Finding._fields))
     counted = {f"{unit}s": (f"{unit}_id", "nunique") for unit in ("user", "item") if f"{unit}_id" in frame}
     sizes = frame.groupby("split").agg(rows=("split", "size"), **counted)

@@ -1,5 +1,6 @@
 """Check a caller's choices for a table, and part those that select rows from those that change what is computed."""
 
+import math
 from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -33,6 +34,19 @@ class Request(NamedTuple):
                     [*values, None] if choice in ("dataset", "models") else values
                 )
         return table.take(np.flatnonzero(keep)).reset_index(drop=True)
+
+
+def _check_finite(choices: Mapping[str, Any]) -> None:
+    """Refuse NaN and infinity, which pass most checks of a range and then give empty numbers."""
+    for name, value in choices.items():
+        entries = value.values() if isinstance(value, Mapping) else [value]
+        for entry in entries:
+            for number in as_list(entry):
+                if not isinstance(number, Real) or math.isfinite(number):
+                    continue
+                if name == "bands" and math.isinf(number):  # an open end, as for pandas.cut
+                    continue
+                raise InputError(f"{name}: {number} is not a finite number. Give one that is.")
 
 
 def _grouping(choices: dict[str, Any], engine: Engine) -> None:
@@ -78,6 +92,7 @@ def request(declared: Declared, engine: Engine, choices: Mapping[str, Any], own:
     computing = {name: given.pop(name) for name in computes if name in given}
     if declared.built_in:
         _grouping(computing, engine)
+        _check_finite(computing)
         computing |= {"metric": metrics[0].name} if "metric" in computing else {}
     if "baseline" in computing:
         computing["baseline"] = known_names("baseline", [computing["baseline"]], models)[0]

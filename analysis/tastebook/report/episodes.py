@@ -11,7 +11,7 @@ from tastebook.core.episodes import draw_episodes, shortfall
 from tastebook.core.errors import InputError
 from tastebook.core.study import Settings
 from tastebook.predictors.personal import item_frame, query_table, tasks, user_frame
-from tastebook.render.text import to_csv, to_records
+from tastebook.render.text import to_csv_and_parquet, to_records
 
 _README = """Each line of tasks.jsonl is one task: a user, the k ratings that are known of them, and the items to score.
 
@@ -51,9 +51,15 @@ def write_episodes(
                 "queries": ids[task.items].tolist(),
             }
             print(json.dumps(line, ensure_ascii=False), file=file)
-    (folder / "queries.csv").write_bytes(to_csv(query_table(dataset, asked)))
-    (folder / "items.csv").write_bytes(to_csv(item_frame(dataset)))
-    (folder / "README.txt").write_text(_README, "utf-8")
+    tables = {"queries.csv": query_table(dataset, asked), "items.csv": item_frame(dataset)}
+    files, warnings = to_csv_and_parquet(tables)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+    for warning in warnings:
+        say(f"warning: {warning}")
+    # Whoever is sent the folder has not seen the terminal.
+    readme = _README + "".join(f"\n{warning}\n" for warning in warnings)
+    (folder / "README.txt").write_text(readme, "utf-8")
     return {
         "dataset": dataset.name,
         "seed": settings.seed,

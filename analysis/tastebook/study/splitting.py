@@ -1,6 +1,8 @@
 """Deal judgements into splits that share no user, image or prompt where they must not."""
 
+import math
 from collections.abc import Sequence
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -72,8 +74,12 @@ def _strata(spec: DatasetSpec, users: pd.Index, asked: Sequence[str], log: Log) 
 
 
 def _check_shares(design: Design) -> None:
+    for name in ("test_users", "val_users", "test_items", "val_items"):
+        share = getattr(design, name)
+        if not isinstance(share, Real) or not math.isfinite(share) or share < 0:
+            raise InputError(f"{name}: {share} is not a share. Give a number from 0 to under 1.")
     for unit, test, val in (("users", *design[3:5]), ("items", *design[5:7])):
-        if min(test, val) < 0 or test + val >= 1:
+        if test + val >= 1:
             raise InputError(
                 f"The shares of {unit}, {test:g} and {val:g}, leave nothing for train. Give shares that sum to under 1."
             )
