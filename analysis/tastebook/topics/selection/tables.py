@@ -17,6 +17,7 @@ from tastebook.stats.layout import Layout
 from tastebook.stats.metrics import correlations
 from tastebook.stats.selection import picked
 from tastebook.topics.selection.generators import Field
+from tastebook.topics.selection.published import picks_expose_raters, publishable_generators
 
 _MOST_CANDIDATES = 32
 
@@ -61,12 +62,14 @@ class Pick(NamedTuple):
 
 
 @table("selection", rows=Pick, sees="model", publish="whole", kind="ratings")
-def selection(scorer: RatingScorer, model: str) -> Iterator[Pick]:
+def selection(scorer: RatingScorer, model: str, *, for_site: bool = False) -> Iterator[Pick]:
     """The mean rating of the image that a model picks from so many of a prompt's, and its gain over a random pick.
 
     `best` picks by the ratings themselves, whose noise flatters it. The same `n` prompts count throughout.
     """
     if candidates := _candidates(scorer, model):
+        if for_site and picks_expose_raters(scorer, candidates[-1]):
+            return
         best_of = partial(_best_of, scorer, model, most=candidates[-1])
         random = best_of(1)
         for n in candidates:
@@ -109,13 +112,16 @@ class Standing(NamedTuple):
 
 
 @table("generators", rows=Standing, sees="panel", publish=lambda table, min_size: table[table["n"] >= min_size])
-def generators(scorer: Scorer) -> Iterator[Standing]:
+def generators(scorer: Scorer, *, for_site: bool = False) -> Iterator[Standing]:
     """Each generator's mean over its images, or its Bradley–Terry log-strength. `model` is null for people."""
     field, level = Field(scorer), scorer.settings.confidence_level
+    shown = publishable_generators(scorer) if for_site and field.names else set(field.names)
     for model in (None, *scorer.panel.predictions):
         if found := field.people() if model is None else field.by_model(model):
             beats, statistic = found.beats(1 - level), "mean" if scorer.info.kind == "ratings" else "strength"
             for i, (name, weights) in enumerate(zip(field.names, np.eye(len(beats)), strict=True)):
+                if name not in shown:
+                    continue
                 value, low, high, _ = found.contrast(weights, level) if found.bounded else Contrast(np.nan)
                 ranks = (1 + beats[:, i].sum(), len(beats) - beats[i].sum()) if found.covariances else (None, None)
                 yield Standing(model, name, statistic, Value(value, low, high, found.n[i]), *ranks)
