@@ -242,6 +242,30 @@ def growth(folder):
     limit("Their peak memory", max(found["peak"] for found in grown), "GB", 4)
 
 
+def _every_table(factor, count):
+    """Return the processor seconds of loading a study of `breadth.py` and computing its tables."""
+    printed = run(sys.executable, Path(__file__).with_name("breadth.py"), factor, count)
+    return sum(json.loads(printed).values())
+
+
+def many_generators(folder):
+    report(
+        "Every table for 200 generators on 100,000 pairs, against 10",
+        _every_table("generators", 200),
+        _every_table("generators", 10),
+        at_most=5,
+    )
+
+
+def many_models(folder):
+    report(
+        "Every table for 60 models on 20,000 ratings, against 8",
+        _every_table("models", 60),
+        _every_table("models", 8),
+        at_most=10,
+    )
+
+
 def kshot(folder):
     ratings = Path(os.environ.get("TASTEBOOK_DATA", ""), "london/ratings.csv")
     if not ratings.exists():
@@ -325,6 +349,8 @@ CASES = (
     survey,
     agreement,
     growth,
+    many_generators,
+    many_models,
     kshot,
     book,
     rebuild,

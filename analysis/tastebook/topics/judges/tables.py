@@ -100,6 +100,10 @@ def calibration(scorer: PairScorer, model: str) -> Iterator[Calibration]:
         yield Calibration(name, found._replace(ci_low=float(np.maximum(found.ci_low, 0))))
 
 
+def _mean_loss(scorer: PairScorer, model: str, name: str) -> Estimate:
+    return _mean(scorer, model, _LOSSES[name], "plain")
+
+
 class Difference(NamedTuple):
     statistic: str
     contrast: Contrast
@@ -115,12 +119,12 @@ class Difference(NamedTuple):
 )
 def calibration_comparisons(scorer: PairScorer, model_a: str, model_b: str) -> Iterator[Difference]:
     """Paired tests of Brier score and log loss. `difference` is a − b, and lower is better."""
-    for name in (
-        ("brier", "log_loss") if _has_probabilities(scorer, model_a) and _has_probabilities(scorer, model_b) else ()
-    ):
-        yield Difference(
-            name, scorer.compare(*(_mean(scorer, model, _LOSSES[name], "plain") for model in (model_a, model_b)))
-        )
+    if not all(scorer.remembered(_has_probabilities, model) for model in (model_a, model_b)):
+        return
+    for name in ("brier", "log_loss"):
+        loss_a = scorer.remembered(_mean_loss, model_a, name)
+        loss_b = scorer.remembered(_mean_loss, model_b, name)
+        yield Difference(name, scorer.compare(loss_a, loss_b))
 
 
 class Reliability(NamedTuple):
