@@ -25,6 +25,7 @@ class Rows:
 
     Ratings have `item` and `rating`. Pairs have `item` (side a), `item_b`, `label`, `pair` and `ranking`.
     Where people rated images again, `repeats` counts a row's ratings and `spread` is their variance.
+    Where people voted on pairs again, one user's votes on the same two images share a `ballot`.
     Where raters are unknown, `user` is 0 throughout.
     """
 

@@ -122,7 +122,8 @@ def load_datasets(
     for dimension, everyone in dimensions.items():
         own = log.about(title := f"{name}/{dimension}" if family else name)
         judgements = without_excluded(everyone, spec, own)
-        gold = (code_ratings if judgements.kind == "ratings" else code_pairs)(judgements, own)
+        with judgements.table.explaining():
+            gold = (code_ratings if judgements.kind == "ratings" else code_pairs)(judgements, own)
         dataset = Dataset(
             replace(_info(title, spec, judgements, gold, own), dimension=dimension, family=family),
             gold.splits,

@@ -12,14 +12,16 @@ from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.sorting import sort_keys
 from tastebook.core.text import TEXT
 from tastebook.core.threads import together
-from tastebook.study import notices, values
+from tastebook.study import labels, notices, values
 from tastebook.study.entities import describe_units, linked_items, per_unit, prompt_clusters
+from tastebook.study.names import GENERATOR_COLUMNS
 from tastebook.study.repeats import refuse_unlike
 from tastebook.study.table import Judgements, Log, Table
 from tastebook.study.values import Coded
 
 _RATING_COLUMNS = {"user_id", "item_id", "rating", "split"}
 _PAIR_COLUMNS = {"user_id", "item_a", "item_b", "label", "pair_id", "ranking_id", "prompt_id", "prompt", "split"}
+_FEWEST_TO_LOOK_COPIED = 10
 _ITEM_COLUMNS = {*NOT_ATTRIBUTES, "generator"}
 
 
@@ -119,7 +121,7 @@ def code_ratings(judgements: Judgements, log: Log) -> Gold:
     given, rating, repeats = rating, rating[source], {}
     if (keys[1:] == keys[:-1]).any():
         if not judgements.repeats:
-            refuse_unlike(table, [split.codes, user.codes, item.codes], given, _RATING_COLUMNS)
+            refuse_unlike(table, [split.codes, user.codes, item.codes], given, _RATING_COLUMNS, log)
         starts = run_starts(keys)
         each, rating = rating, _average_repeats(rating, keys, starts, "user_id" in table, log)
         sizes = np.diff(starts, append=len(keys))
@@ -185,6 +187,51 @@ def _pair_clusters(table: Table, a: Ints, b: Ints, items: pd.DataFrame) -> tuple
     return linked_items(a, b, len(items))[a], "sets of linked images"
 
 
+def _side_names(table: Table, items: pd.DataFrame, a: Ints, b: Ints) -> list[labels.SideNames]:
+    """Return what each row's two sides are called. The file's own generators come first."""
+    sides = labels.side_names(items, a, b)
+    for columns in GENERATOR_COLUMNS:
+        if all(column in table for column in columns):
+            generators = [values.code(table.frame[column], table.name) for column in columns]
+            return [sides[0], labels.SideNames("generator", *generators)]
+    return sides
+
+
+def _run_numbers(keys: Ints) -> Ints:
+    """Number the distinct columns of keys × rows, and return each row's number."""
+    order = np.lexsort(keys)
+    ordered = keys[:, order]
+    is_new = np.append(True, (ordered[:, 1:] != ordered[:, :-1]).any(axis=0))
+    numbers = np.empty(len(order), np.int64)
+    numbers[order] = np.cumsum(is_new) - 1
+    return numbers
+
+
+def _report_repeats(ballot: Ints, winner: Ints, has_users: bool, log: Log) -> None:
+    """Say how many votes are on a pair that was voted on before, and if the file looks doubled."""
+    copies = np.bincount(_run_numbers(np.stack([ballot, winner])))
+    if has_users:
+        repeats = count(len(ballot) - int(ballot.max()) - 1, "row")
+        message = (
+            f"A user votes again on the same two images in {repeats}. Every vote counts, but "
+            "intervals do not take the repeats for new evidence."
+        )
+        log.add("note", "repeated_pairs", message)
+    elif copies.max() > 1:
+        repeats = count(len(ballot) - len(copies), "row")
+        message = (
+            f"Another row's pair and label is repeated in {repeats}. With no user_id, they count as separate votes."
+        )
+        log.add("note", "repeated_pairs", message)
+    times = int(np.gcd.reduce(copies))
+    if times > 1 and len(copies) >= _FEWEST_TO_LOOK_COPIED:
+        message = (
+            f"Every vote occurs {times} times, or a multiple of that, as if the rows had been "
+            "copied. Accuracy is the same either way, but the counts of votes are not."
+        )
+        log.add("warning", "copied_votes", message)
+
+
 def code_pairs(judgements: Judgements, log: Log) -> Gold:
     table = judgements.table
     user, split = _user_ids(table), _split_names(table)
@@ -192,8 +239,9 @@ def code_pairs(judgements: Judgements, log: Log) -> Gold:
     item_ids = sides[0].values.union(sides[1].values, sort=True)
     a, b = (item_ids.get_indexer(side.values)[side.codes] for side in sides)
     notices.alike_ids(item_ids, "item_id", log)
-    label, pair = values.labels(table, verdicts=False), _pair_ids(table, a, b, item_ids)
+    pair = _pair_ids(table, a, b, item_ids)
     users, items = _describe_users(user, judgements, log), describe_units(item_ids, "item_id", judgements.items, log)
+    label = labels.resolve(table, _side_names(table, items, a, b), log, verdicts=False)
     names = [name for name in table.columns if name not in _PAIR_COLUMNS]
     others = {name: values.code(table.frame[name], table.name) for name in names if name in _ITEM_COLUMNS}
     others |= _lift(table, [name for name in names if name not in others], [(user.codes, users)] * ("user_id" in table))
@@ -204,6 +252,10 @@ def code_pairs(judgements: Judgements, log: Log) -> Gold:
     cluster, noun = _pair_clusters(table, a, b, items)
     ranking = values.ids(table, "ranking_id").codes if "ranking_id" in table else cluster
 
+    # Neither the two images nor the winner depends on the order in which they were shown.
+    images = np.sort([a, b], axis=0)
+    winner = np.select([label == A, label == B], [a, b], -label)
+    ballot_keys = [split.codes, user.codes, cluster, *images]
     if not judgements.repeats:
         of_a_side = [  # these differ between the two orders of a pair, and tell no more than its images do
             name
@@ -212,18 +264,15 @@ def code_pairs(judgements: Judgements, log: Log) -> Gold:
             if name.endswith(suffix)
             and not len(per_unit(values.code(table.frame[name], table.name), side, len(item_ids))[1])
         ]
-        images, winner = np.sort([a, b], axis=0), np.select([label == A, label == B], [a, b], -label)
-        refuse_unlike(table, [split.codes, user.codes, cluster, *images], winner, [*_PAIR_COLUMNS, *of_a_side])
+        spent = [*_PAIR_COLUMNS, labels.DECLARED, *of_a_side]
+        refuse_unlike(table, ballot_keys, winner, spent, log)
     key = np.stack([label, pair.codes, cluster, user.codes, split.codes])
     source = np.lexsort((*(column.codes for column in others.values()), ranking, *key))
-    repeated = np.append(False, (key[:, source[1:]] == key[:, source[:-1]]).all(axis=0))
-    if repeated.any():
-        again = f"Another row's pair and label is repeated in {count(int(repeated.sum()), 'row')}"
-        if "user_id" in table:
-            source = source[~repeated]
-            log.add("note", "repeated_pairs", f"{again}, from the same user. Each judgement counts once.")
-        else:
-            log.add("note", "repeated_pairs", f"{again}. With no user_id, they count as separate votes.")
     columns = {"user": user.codes, "cluster": cluster, "item": a, "item_b": b, "label": label, "pair": pair.codes}
+    ballot = _run_numbers(np.stack(ballot_keys))
+    if ballot.max() + 1 < len(table):
+        _report_repeats(ballot, winner, "user_id" in table, log)
+        if "user_id" in table:
+            columns["ballot"] = ballot
     rows = Rows({**columns, "ranking": ranking, "source": np.arange(len(table))}).take(source)
     return Gold(_by_split(split, rows), users, items, int(cluster.max()) + 1, noun, others, pair.values, prompts)

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.errors import InputError, count, quoted, suggest
-from tastebook.study import names, values
+from tastebook.study import labels, names, values
 from tastebook.study.schema import File
-from tastebook.study.table import Log, Table
+from tastebook.study.table import SEE_LOADERS, Log, Table
 
 _ANSWERS = ("rating", "label", "score", "score_a", "score_b")
 _NOT_FOR = {
@@ -106,12 +106,15 @@ def shortened(tables: Sequence[Table], files: Sequence[File]) -> list[Table]:
             short = short.str.replace(r"\.[A-Za-z][A-Za-z0-9]{1,4}$", "", regex=True) if file.ids == "stem" else short
             renamed.append(pd.Series(coded.values, index=short))
             frame = frame.assign(**{role: short[coded.codes]})
+            if "label" in table:  # a label that names the winning image must go on naming it
+                names_image = values.code(table.frame["label"], table.name).text() == coded.text()
+                frame["label"] = frame["label"].astype(object).mask(names_image, frame[role].array)
         done.append(table.having(frame))
     if renamed and (whole := pd.concat(renamed).drop_duplicates()).index.has_duplicates:
         short = whole.index[whole.index.duplicated()][0]
         raise InputError(
             f'{tables[0].name}: with `ids`, {quoted(whole[short], 2)} would all be "{short}". Remove `ids`, or make '
-            f"the IDs alike with a `loader`."
+            f"the IDs alike with a `loader`. {SEE_LOADERS}"
         )
     return done
 
@@ -121,11 +124,11 @@ def declared(table: Table, file: File) -> Table:
     columns = {key: value for key, value in (("run", file.run), ("split", file.split)) if value}
     if twice := [key for key in columns if key in table]:
         raise InputError(f"{table.name}: has a {twice[0]} column, and `{twice[0]}` is declared for it too. Keep one.")
-    frame = table.frame.assign(**columns)
+    frame = labels.apply_declared(table, file.labels).frame.assign(**columns)
     answers = [table.frame[name] for name in _ANSWERS if name in table and file.missing_values]
-    if file.labels and "label" in table:
-        frame["label"] = values.relabelled(table, file.labels).array
     if not answers:
         return table.having(frame)
-    missing = np.logical_or.reduce([values.among(cells, file.missing_values, table.name) for cells in answers])
+    # What is computed from several cells is blank if one of them held a missing value.
+    codes = [""] if file.combined_by else file.missing_values
+    missing = np.logical_or.reduce([values.among(cells, codes, table.name) for cells in answers])
     return replace(table, frame=frame[~missing], missing=table.missing + int(missing.sum()))

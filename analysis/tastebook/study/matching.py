@@ -119,6 +119,23 @@ def _images(table: Table, dataset: Dataset) -> Ints:
     return np.array([dataset.items.index.get_indexer(side.values)[side.codes] for side in sides])
 
 
+def _images_of_pairs(dataset: Dataset) -> Ints:
+    """Return the two images of each pair, as 2 × pairs. A last column of -1 is for unknown pairs."""
+    images = np.full((2, len(dataset.pair_ids) + 1), -1)
+    for rows in dataset.splits.values():
+        images[:, rows["pair"]] = rows["item"], rows["item_b"]
+    return images
+
+
+def images_shown(table: Table, dataset: Dataset) -> Ints:
+    """Return the two images that each prediction is about, as 2 × rows, with -1 if unknown."""
+    if "item_a" in table:
+        return _images(table, dataset)
+    pair = values.ids(table, "pair_id", dataset.pair_ids)
+    position = dataset.pair_ids.get_indexer(pair.values)
+    return _images_of_pairs(dataset)[:, position[pair.codes]]
+
+
 def _by_turned_images(table: Table, dataset: Dataset, pair: Ints) -> Ints:
     """A pair that was asked the other way round may have been given an ID of its own."""
     (a, b), size = _images(table, dataset), len(dataset.items)
@@ -141,9 +158,7 @@ def _swapped(table: Table, dataset: Dataset, pair: Ints) -> Bools:
             )
     if "item_a" not in table:
         return np.zeros(len(table), dtype=bool)
-    expected = np.full((2, len(dataset.pair_ids) + 1), -1)
-    for rows in dataset.splits.values():
-        expected[:, rows["pair"]] = rows["item"], rows["item_b"]
+    expected = _images_of_pairs(dataset)
     given = _images(table, dataset)
     straight, turned = (((given < 0) | (given == order[:, pair])).all(axis=0) for order in (expected, expected[::-1]))
     if len(bad := np.flatnonzero((pair >= 0) & ~straight & ~turned)):

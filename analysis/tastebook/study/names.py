@@ -33,6 +33,7 @@ _TIERS = {
     "embedding": "embedding | embeddings features vector",
 }
 _SIDES = (("a", "b"), ("left", "right"), ("0", "1"), ("1", "2"))
+GENERATOR_COLUMNS = (("generator_a", "generator_b"), ("model_a", "model_b"))
 WINNERS = ("chosen", "rejected")
 _SIDED = {  # a side's word stands in for the star
     "item": "item* image* img* path* image_id* | image*path img*path image_path* image*id",

@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Floats
-from tastebook.core.columns import TIE, UNREADABLE, A, B
-from tastebook.core.data import Prediction
-from tastebook.core.errors import InputError, count
-from tastebook.study import values
+from tastebook.core.columns import TIE, A, B
+from tastebook.core.data import Dataset, Prediction
+from tastebook.core.errors import InputError
+from tastebook.study import labels, values
+from tastebook.study.matching import images_shown
 from tastebook.study.table import Log, Table
 
 
-def read_outputs(table: Table, lower_is_better: bool, log: Log) -> Floats:
+def read_outputs(table: Table, dataset: Dataset, lower_is_better: bool, log: Log) -> Floats:
     if "score" in table or "score_a" in table:
         sides = [values.numbers(table, name) for name in (["score"] if "score" in table else ["score_a", "score_b"])]
         scores = sides[0] if len(sides) == 1 else np.stack(sides, axis=-1)
@@ -23,13 +24,8 @@ def read_outputs(table: Table, lower_is_better: bool, log: Log) -> Floats:
         return -scores if lower_is_better else scores
     if lower_is_better:
         raise InputError(f"{table.name}: holds verdicts, which have no direction. Remove lower_is_better.")
-    verdicts = values.labels(table, verdicts=True)
-    if unreadable := int((verdicts == UNREADABLE).sum()):
-        message = (
-            f"{unreadable:,} of {count(len(table), 'verdict')} cannot be read. An empty or unreadable one is wrong."
-        )
-        log.add("warning", "unreadable_verdicts", f"{message} A verdict is a, b, tie or both_bad.")
-    return verdicts.astype(float)
+    names = labels.side_names(dataset.items, *images_shown(table, dataset))
+    return labels.resolve(table, names, log, verdicts=True).astype(float)
 
 
 def with_swapped(prediction: Prediction, swapped: Floats) -> Prediction:

@@ -133,7 +133,8 @@ def _taken(outputs: Floats, position: Ints) -> Floats:
 def _opened(table: Table, dataset: Dataset, lower_is_better: bool, log: Log) -> tuple[Aligned, Ints, Bools, Floats]:
     """Return an empty alignment, and for each table row its key, whether it can be used, and its output."""
     matcher, keys, known = match(table, dataset)
-    outputs, reasons = read_outputs(table, lower_is_better, log), np.full(len(table), accounts.UNSCORED, np.int8)
+    outputs = read_outputs(table, dataset, lower_is_better, log)
+    reasons = np.full(len(table), accounts.UNSCORED, np.int8)
     aligned = Aligned(table.name, matcher, "model" in table, accounts.Account(log.file or table.public_name, reasons))
     reasons[~known] = accounts.UNKNOWN
     if "dimension" in table:
@@ -170,6 +171,12 @@ def _as_declared(aligned: Aligned, table: Table, model: ModelSpec, log: Log) -> 
 
 
 def align(table: Table, dataset: Dataset, log: Log, model: ModelSpec) -> Aligned:
+    """Return a model's predictions for each of the data set's splits."""
+    with table.explaining():
+        return _align(table, dataset, log, model)
+
+
+def _align(table: Table, dataset: Dataset, log: Log, model: ModelSpec) -> Aligned:
     aligned, keys, known, outputs = _opened(table, dataset, model.lower_is_better, log)
     run = values.ids(table, "run") if "run" in table else _optional(table, "run")
     k, draw, split = _shots(table, dataset), _optional(table, "draw"), _optional(table, "split")

@@ -98,6 +98,11 @@ def _same(a: File, b: File) -> bool:
 
 def _benchmark(benchmark: str, parts: list[_Part]) -> Judgements:
     _, file, log = parts[0]
+    if file.combined_by:
+        raise InputError(
+            f"{file.path}: is read as {benchmark}, where `{file.combined_by}` does not apply. "
+            "Remove it, or name its `columns`."
+        )
     if other := [part.table.name for part in parts if benchmarks.recognise(part.table, part.file) != benchmark]:
         raise InputError(f"{other[0]}: is not in the format of {benchmark}, as the other files are. Leave it out.")
     tables = [keys.declared(part.table, part.file) for part in parts]
@@ -186,7 +191,7 @@ def read_predictions(files: list[File], name: str | None, spec: DatasetSpec, ori
     for table, file, own in (parts := _parts(files, log)):
         human = origin.human if any(_same(file, gold) for gold in spec.files) else ()
         found = benchmarks.as_predictions(table, file)
-        if found is None:
+        if found is None or file.combined_by:
             found = predicted.predictions(table, file, name, replace(origin, human=human), own)
         model = table.frame["model"].iloc[0] if "model" in table.given else ""
         models.setdefault(model, []).extend(keys.shortened([keys.declared(found, file)], [file]))

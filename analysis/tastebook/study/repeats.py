@@ -9,7 +9,7 @@ import pandas as pd
 
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.study import limits, names, values
-from tastebook.study.table import HIDDEN, SOURCE, Table
+from tastebook.study.table import HIDDEN, SOURCE, Log, Table
 
 _REPEAT = re.compile(
     r"\b(session|sess|block|trial|wave|round|repeat|repetition|rep|retest|replicate|attempt|pass|run|presentation|visit"
@@ -45,6 +45,27 @@ def _could_be_key(column: str, found: pd.Index, rows: int) -> bool:
     return few and (text or bool(_IDENTIFYING.search(header)))
 
 
+def _could_be_code(column: str, cells: pd.Index, rows: int) -> bool:
+    """Say whether a column holds a few whole numbers, under a name that does not suggest repeats."""
+    header = names.plain(column)
+    if _REPEAT.search(_words(column)) or _SETTING.search(header) or names.ABOUT_RATERS.fullmatch(header):
+        return False
+    few = len(cells) <= min(limits.DIMENSIONS, max(2, rows // 2))
+    return few and bool(cells.str.fullmatch(r"-?\d+").all())
+
+
+def _warn_of_code(table: Table, column: str, log: Log) -> None:
+    name = column.removeprefix(HIDDEN)
+    role = "item_a" if "item_a" in table else "item_id"
+    log.add(
+        "warning",
+        "repeats_told_apart",
+        f'Rows with the same IDs are taken for repeats, but "{name}" tells all of them apart. If '
+        f"it is part of an image's ID, give `columns: {{{role}: [{name}, …]}}`; if it is a "
+        f"question, `columns: {{dimension: {name}}}`. If they are repeats, give `repeats: average`.",
+    )
+
+
 def _refusal(table: Table, column: str, found: pd.Index, keys: int, at: int) -> InputError:
     paired, name = "item_a" in table, column.removeprefix(HIDDEN)
     unit = "pair" if paired else "item"
@@ -69,7 +90,7 @@ def _refusal(table: Table, column: str, found: pd.Index, keys: int, at: int) -> 
     return InputError(f'{opening}, which "{name}" tells apart ({quoted(found, 4)}). Say whether it is{listed}')
 
 
-def refuse_unlike(table: Table, keys: list[np.ndarray], answer: np.ndarray, spent: Collection[str]) -> None:
+def refuse_unlike(table: Table, keys: list[np.ndarray], answer: np.ndarray, spent: Collection[str], log: Log) -> None:
     """`keys` and `answer` have an entry for each row. `spent` are the columns that they came from."""
     if not (columns := [name for name in table.frame.columns if name not in spent]):
         return
@@ -82,7 +103,14 @@ def refuse_unlike(table: Table, keys: list[np.ndarray], answer: np.ndarray, spen
     refusals = []
     for column in columns:
         coded = values.categories(values.code(table.frame[column].iloc[again], table.name))
-        if not len(coded.values) or not _could_be_key(column, coded.values, len(again)):
+        if not len(coded.values):
+            continue
+        if not _could_be_key(column, coded.values, len(again)):
+            # Numbers more often count trials than name things, so they get only a warning.
+            if _could_be_code(column, coded.values, len(again)):
+                key_and_code = rows[["key"]].assign(cell=coded.codes)
+                if not key_and_code.duplicated().any():
+                    _warn_of_code(table, column, log)
             continue
         distinct = rows.assign(cell=coded.codes).drop_duplicates()
         cells = distinct.drop_duplicates(["key", "cell"])

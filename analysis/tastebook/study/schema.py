@@ -1,5 +1,6 @@
 """The study file's keys and their types. docs/study-file.md describes them for users."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-from tastebook.core.columns import TieRule
+from tastebook.core.columns import LABELS, TieRule
 from tastebook.core.errors import suggest
 from tastebook.core.metric import Metric
 from tastebook.core.study import MIN_RATINGS, Kind, Settings, Uncertainty
@@ -39,6 +40,29 @@ def _listed(value: Any) -> Any:
 
 def _as_cells(value: Any) -> list[str]:
     return ["" if cell is None else str(cell) for cell in _listed(value)]
+
+
+def _as_numbers(value: Any) -> Any:
+    """Return a list. On the command line, it is written with commas."""
+    return value.split(",") if isinstance(value, str) else _listed(value)
+
+
+def _as_number(value: Any) -> float | None:
+    try:
+        number = float(value)
+    except (TypeError, ValueError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def _meaning(value: Any) -> str | float:
+    """Return what a label stands for: an outcome, the kind of thing it names, or a rating."""
+    if isinstance(value, str) and value in (*LABELS, "image", "generator"):
+        return value
+    number = _as_number(value)
+    if number is None:
+        raise ValueError("should be a, b, tie, both_bad, image, generator, or a rating's number")
+    return number
 
 
 def _separator(value: str) -> str:
@@ -71,6 +95,7 @@ Name = Annotated[str, Field(min_length=1, max_length=200)]
 Names = Annotated[list[Name], BeforeValidator(_listed)]
 Level = Literal["user", "population", "pooled", "prompt", "pair"]
 Cells = Annotated[list[str], BeforeValidator(_as_cells)]
+Numbers = Annotated[list[float], BeforeValidator(_as_numbers)]
 Code = Annotated[Any, AfterValidator(_code)]
 Location = Annotated[str, Field(min_length=1), AfterValidator(_locate), PlainSerializer(_store)]
 
@@ -93,7 +118,9 @@ class File(Section):
     split: Name | None = None
     where: dict[str, Cells] = {}
     columns: dict[str, Annotated[Cells, Field(min_length=1)]] = {}
-    labels: dict[str, Literal["a", "b", "tie", "both_bad"]] = {}
+    labels: dict[str, Annotated[Any, AfterValidator(_meaning)]] = {}
+    histogram: Numbers = []
+    weights: Numbers = []
     layout: Literal["long", "users_by_items", "items_by_users", "model_columns", "raw_annotations"] | None = None
     attributes: Names = []
     ignore: Names = []
@@ -116,6 +143,25 @@ class File(Section):
     @classmethod
     def _from_path(cls, value: Any) -> Any:
         return {"path": str(value)} if isinstance(value, str | Path) else value
+
+    @model_validator(mode="after")
+    def _keys_agree(self) -> Self:
+        if self.histogram and self.weights:
+            raise ValueError('give "histogram" or "weights", and not both')
+        for label, meaning in self.labels.items():
+            if not isinstance(meaning, str) and _as_number(label) is not None:
+                raise ValueError(
+                    f'"labels" gives numbers only to words, and {label} is a number. '
+                    "For pairs, give a, b, tie or both_bad"
+                )
+        return self
+
+    @property
+    def combined_by(self) -> str | None:
+        """The key that makes one rating or score out of several numbers, if there is one."""
+        if self.histogram:
+            return "histogram"
+        return "weights" if self.weights else None
 
     @classmethod
     def in_memory(cls, frame: Any, name: str, **keys: Any) -> Self:

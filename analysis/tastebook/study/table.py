@@ -1,6 +1,7 @@
 """A table as it was read, which can say where each of its rows came from."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ HIDDEN = "\0"
 """Begins the name of a column that is no attribute, but may tell rows apart."""
 SOURCE = HIDDEN * 2
 """The column that names each row's file, in a table that was joined from several."""
+SEE_LOADERS = "The manual's docs/loaders.md has three loaders to copy."
 
 
 def refuse_repeated(columns: pd.Index, name: str) -> None:
@@ -48,6 +50,8 @@ class Table:
     """Whether a model may leave a whole split blank, as where several models share a file."""
     winner_first: bool = False
     """Whether score_a is for the image that people chose, whichever side that was on."""
+    explanation: str = ""
+    """Which of the file's columns was taken for what, where a refusal should say so."""
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -73,13 +77,26 @@ class Table:
             return found
         if column in self.opaque:
             raise InputError(
-                f'{self.name}: "{column}" holds objects or bytes. Name one of its keys, or give a `loader`.'
+                f'{self.name}: "{column}" holds objects or bytes. Name one of its keys, or give a '
+                f"`loader`. {SEE_LOADERS}"
             )
         raise InputError(f'{self.name}: has no column "{column}". {suggest(column, [*self.columns, *self.opaque])}')
 
     def where(self, position: Any) -> str:
         name = self.frame[SOURCE].iloc[position] if SOURCE in self else self.name
         return f"{name}, {self.unit} {self.frame.index[position]}"
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Add to a refusal which column was taken for what, since a wrong one is often the cause."""
+        try:
+            yield
+        except InputError as error:
+            if not self.explanation:
+                raise
+            *earlier, last = error.problems
+            gap = "\n" if "\n" in last else " "
+            raise type(error)(*earlier, f"{last}{gap}{self.explanation}") from None
 
     def having(self, frame: pd.DataFrame) -> "Table":
         return replace(self, frame=frame)

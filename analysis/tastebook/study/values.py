@@ -1,8 +1,8 @@
-"""Turn a column's cells into IDs, categories, numbers or labels, and name the cell that is none."""
+"""Turn a column's cells into IDs, categories, numbers or label codes, and name the cell that is none."""
 
 import re
 import unicodedata
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +10,14 @@ import pandas as pd
 import pyarrow as pa
 
 from tastebook.core.arrays import Bools, Floats, Ints
-from tastebook.core.columns import BOTH_BAD, BOTH_GOOD, LABELS, TIE, UNREADABLE, A, B
+from tastebook.core.columns import BOTH_BAD, BOTH_GOOD, TIE, UNREADABLE, A, B
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.text import TEXT, is_ascii
-from tastebook.study.table import SOURCE, Table
+from tastebook.study.table import SEE_LOADERS, SOURCE, Table
 
 NOT_A_NUMBER = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "-", ".")
-_NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
+NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
+_MOST_SCALE_WORDS = 11
 _SPELLINGS = {
     A: "a left leftvote first item_a image_a model_a a>b a>>b",
     B: "b right rightvote second item_b image_b model_b b>a b>>a a<b",
@@ -64,7 +65,8 @@ def as_typed(column: pd.Series, place: str) -> Coded:
             (codes, distinct), used = pd.factorize(column), None
     except (TypeError, pa.ArrowException):
         raise InputError(
-            f'{place}: column "{column.name}" holds lists or objects. Give one value a cell, or a `loader`.'
+            f'{place}: column "{column.name}" holds lists or objects. Give one value a cell, or a '
+            f"`loader`. {SEE_LOADERS}"
         ) from None
     text = _as_text(pd.Index(distinct))
     return Coded(codes, text).respelt(text.where((text != "") & (True if used is None else used[:-1])))
@@ -162,10 +164,20 @@ def _number_text(cell: object) -> str:
 
 def _not_numbers(table: Table, column: str, bad: Ints, text: pd.Series) -> InputError:
     cell, rows = table.frame[column].iloc[bad[0]], table.frame.index[bad]
-    if isinstance(cell, list | np.ndarray | dict):
-        remedy = "Give one number a cell, or read the file with a `loader`."
+    words = text.iloc[bad].drop_duplicates()
+    if isinstance(cell, list | np.ndarray | dict) or re.match(r"\[.*[, ].*\]$", str(cell)):
+        remedy = (
+            "If it is a list of counts or probabilities, give `histogram`, and for a weighted sum "
+            f"of it, `weights`. Otherwise read the file with a `loader`. {SEE_LOADERS}"
+        )
     elif text.iloc[bad].str.fullmatch(r"[-+\d.,e]+").all():
         remedy = "Write plain numbers, with one kind of decimal mark throughout."
+    elif column == "rating" and len(words) <= _MOST_SCALE_WORDS and len(bad) > len(table) / 2:
+        remedy = (
+            f"If {quoted(words)} are a scale, give each its number with `labels:`, or as in "
+            f"--label '{words.iloc[0]}=1'. If it is the wrong column, name the right one under "
+            "`columns`."
+        )
     elif len(bad) == len(table):
         remedy = "If it is the wrong column, name the right one under `columns`."
     elif bad[-1] == len(bad) - 1 < 3 and table.unit == "row" and not str(cell).startswith("#"):
@@ -190,45 +202,19 @@ def numbers(table: Table, column: str) -> Floats:
     except pa.ArrowInvalid:
         text = _with_decimal_point(text.fillna("").str.normalize("NFKC").str.strip().str.lower(), table, column)
     absent = text.isin(NOT_A_NUMBER)
-    if len(bad := np.flatnonzero(~absent & ~text.str.fullmatch(_NUMBER))):
+    if len(bad := np.flatnonzero(~absent & ~text.str.fullmatch(NUMBER))):
         raise _not_numbers(table, column, bad, text)
     return pa.array(text.mask(absent)).cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
+def bracketed(text: str) -> list[str]:
+    """Return the words in double brackets, which is how a judge marks its verdict."""
+    return re.findall(r"\[\[([^\[\]]{1,20})\]\]", text)
+
+
 def label_code(text: str) -> int:
-    # A judge wraps its verdict in double brackets; two different ones are no verdict.
-    words = re.findall(r"\[\[([^\[\]]{1,20})\]\]", text) or [text]
+    """Return the outcome that a text spells. Two different ones in brackets are no verdict."""
+    words = bracketed(text) or [text]
     spelt = {re.sub(r"[ -]", "_", re.sub(r" ?([<>=]) ?", r"\1", fold(word))) for word in words}
     codes = {_LABEL_CODES.get(word, UNREADABLE) for word in spelt}
     return codes.pop() if len(codes) == 1 else UNREADABLE
-
-
-def relabelled(table: Table, declared: Mapping[str, str]) -> pd.Index:
-    """The `label` column with the declared codes spelt out."""
-    codes, found = code(table.frame["label"], table.name)
-    meanings = {fold(key).removesuffix(".0"): value for key, value in declared.items()}
-    return Coded(codes, pd.Index([meanings.get(fold(value), value) for value in found], dtype=TEXT)).text()
-
-
-def labels(table: Table, *, verdicts: bool) -> Ints:
-    """Read the `label` column. A judge's verdict may be unreadable; a human label may not."""
-    coded = code(table.frame["label"], table.name)
-    known = np.array([*map(label_code, coded.values), UNREADABLE])
-    unknown = coded.values[known[:-1] == UNREADABLE]
-    bare = unknown[unknown.str.lower().str.fullmatch(f"{_NUMBER}|true|false")]
-    found = known[coded.codes]
-    if len(bare) and (not verdicts or len(bare) > len(coded.values) / 2):
-        raise InputError(
-            f"{table.name}: the labels {quoted(bare, 5)} do not say which side won: 1 can mean the second image, or "
-            "that the first is better. Declare them, as in `labels: {0: a, 1: b, 0.5: tie}` or `--label 0=a --label "
-            "1=b`."
-        )
-    if verdicts:
-        return found
-    if len(bad := np.flatnonzero(found == UNREADABLE)):
-        remedy = "Declare what it means with `labels:` or --label, or list it under `missing_values` if it is no vote."
-        raise InputError(
-            f"{table.where(bad[0])}: label {quoted([coded.text()[bad[0]]])} is not one of {quoted(LABELS)} "
-            f"({count(len(bad), 'row')}). {remedy}"
-        )
-    return np.where(found == BOTH_GOOD, TIE, found)

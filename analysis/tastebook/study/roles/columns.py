@@ -10,11 +10,12 @@ from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.core.text import TEXT
 from tastebook.study import names, values
 from tastebook.study.schema import File
-from tastebook.study.table import HIDDEN, SOURCE, Log, Table
+from tastebook.study.table import HIDDEN, SEE_LOADERS, SOURCE, Log, Table
 
 _INDEX = re.compile(r"column 1|Unnamed: \d+(\.\d+)?|__index_level_\d+__|index|level_0")
 _IDS = ("user_id", "item_id", "item_a", "item_b", "pair_id", "prompt_id", "ranking_id", "model", "run", "split")
 _SIDE_BY_SIDE = ("rating", "label", "dimension")
+_SUMMED = ("rating", "score", "score_a", "score_b")
 ABOUT_ITEMS = ("prompt_id", "prompt", "generator")
 """The roles that a part of an ID may also play."""
 
@@ -27,6 +28,8 @@ class Columns:
 
     def __init__(self, table: Table, file: File, flag: str, barred: Collection[str] = ()) -> None:
         self.table, self._flag, self._barred = table, flag, barred
+        self._summed = _SUMMED if file.combined_by else ()
+        self._headers = table.columns
         self.roles: dict[str, str] = {}
         self.several: dict[str, list[str]] = {}
         for role, listed in file.columns.items():
@@ -43,8 +46,11 @@ class Columns:
         if len(found) == 1:
             self.roles[role] = found[0]
             return
-        if role not in (*_IDS, *_SIDE_BY_SIDE):
-            raise InputError(f"{self.table.name}: {role} takes one column, not {quoted(found)}. Name one.")
+        if role not in (*_IDS, *_SIDE_BY_SIDE, *self._summed):
+            remedy = "Name one."
+            if role in _SUMMED:
+                remedy = "Name one, or say how they combine, with `weights` or `histogram`."
+            raise InputError(f"{self.table.name}: {role} takes one column, not {quoted(found)}. {remedy}")
         self.several[role] = found
         if role in _IDS:
             parts = pd.DataFrame({name: values.ids(self.table, name).text() for name in found})
@@ -156,8 +162,28 @@ class Columns:
         shown = f"[{value.replace(',', ', ')}]" if "," in value else value
         return f"`{key}: {shown}` (--option {self._flag}{key}={value})"
 
-    def require(self, *roles: str, hint: str = "") -> None:
-        """`hint` is a likelier remedy than naming a column."""
+    def _taken(self) -> dict[str, list[str]]:
+        """Return the file's own columns that each role has."""
+        taken = {role: [column] for role, column in self.roles.items() if column in self._headers}
+        return taken | self.several
+
+    def _others(self) -> list[str]:
+        taken = set().union(*self._taken().values())
+        return [column for column in (*self.table.opaque, *self._headers) if column not in taken]
+
+    def explain(self) -> str:
+        """Return the sentences that say which column was taken for what, and list the others."""
+        taken = [f"{quoted(headers, 5)} as {role}" for role, headers in self._taken().items()]
+        others = quoted(self._others(), 30)
+        if not taken:
+            return f"Its columns are {others}."
+        return f"It took {', '.join(taken)}." + (f" The other columns are {others}." if others else "")
+
+    def require(self, *roles: str, hint: str = "", otherwise: str = "") -> None:
+        """Refuse a table that lacks a role.
+
+        `hint` is a likelier remedy than naming a column, and `otherwise` a less likely one.
+        """
         if not (lacking := [role for role in roles if role not in self.roles and role not in self.several]):
             return
         table, own = self.table, [column for column in self.table.columns if column not in self.table.given]
@@ -171,11 +197,12 @@ class Columns:
                 + (hint or f"Name its {len(own)} columns with {self.option('header', ','.join([*roles, '…']))}.")
             )
         elif table.opaque and not any(map(self.holds_numbers, self.cells)):
-            hint = f"For nested data, as in {quoted(table.opaque)}, give `loader: module:function`."
+            hint = f"For nested data, as in {quoted(table.opaque)}, give `loader: module:function`. "
+            hint += SEE_LOADERS
+        remedy = hint or f"Name the column with {self.how_to_name(lacking[0])}."
         raise InputError(
-            f"{table.name}: tastebook recognises no column for {' or '.join(lacking)}. Its columns are "
-            f"{quoted([*table.opaque, *table.columns], 30)}. "
-            + (hint or f"Name the column with {self.how_to_name(lacking[0])}.")
+            f"{table.name}: tastebook recognises no column for {' or '.join(lacking)}. "
+            f"{self.explain()} {remedy} {otherwise}".rstrip()
         )
 
     def renamed(self, log: Log, others: Iterable[str] = (), hidden: Iterable[str] = ()) -> Table:
@@ -191,4 +218,7 @@ class Columns:
         ]:
             log.add("note", "columns", f"{log.file}: read {', '.join(mapped)}.")
         frame = frame[[*kept, *[SOURCE] * (SOURCE in self.table)]].rename(columns=kept)
-        return replace(self.table, frame=frame, slashes={role: len(parts) - 1 for role, parts in self.several.items()})
+        slashes = {role: len(parts) - 1 for role, parts in self.several.items()}
+        # Where every column is named for its role, there was nothing to get wrong.
+        explanation = self.explain() if mapped or self._others() else ""
+        return replace(self.table, frame=frame, slashes=slashes, explanation=explanation)

@@ -4,9 +4,9 @@ import numpy as np
 
 from tastebook.core.errors import InputError, quoted
 from tastebook.core.study import Kind
-from tastebook.study import keys, names
+from tastebook.study import keys, names, values
 from tastebook.study.raw.documents import VALUE
-from tastebook.study.roles import shapes
+from tastebook.study.roles import shapes, sums
 from tastebook.study.roles.benchmarks import generators
 from tastebook.study.roles.columns import ABOUT_ITEMS, Columns
 from tastebook.study.schema import File
@@ -40,8 +40,49 @@ def _wide_hint(columns: Columns, value: str) -> str:
         return f"If each is a question, name them with {columns.how_to_name('dimension', *questions)}."
     if len(raters := [name for name in cells if names.NUMBERED_RATER.fullmatch(names.plain(name))]) > 1:
         listed = raters if len(raters) < 6 else [*raters[:2], "…"]
-        return f"If each is a rater, name them with {columns.how_to_name(value, *listed)}."
+        naming = f"name them with {columns.how_to_name(value, *listed)}"
+        if value == "label":
+            return f"If each is a rater, {naming}."
+        histogram = sums.histogram_advice(columns, len(raters))
+        if sums.look_like_counts(sums.numbers_in(columns.table, raters)):
+            return (
+                f"They look like counts of votes. If so, {naming}, and give the points of the "
+                f"scale with {histogram}. Leave that out only if each is a rater."
+            )
+        return f"If each is a rater, {naming}. If each counts the votes for a point, add {histogram}."
+    if value == "rating" and len(cells) > 2:
+        return f"Name the column with {columns.how_to_name(value)}. {_counts_hint(columns)}"
     return ""
+
+
+def _counts_hint(columns: Columns) -> str:
+    return (
+        "If several columns count the votes for each point of a scale, name them all as rating, "
+        f"and give {sums.histogram_advice(columns)}."
+    )
+
+
+def _pairs_hint(columns: Columns) -> str:
+    return f"If it holds pairs, name item_a, item_b and label, as in {columns.how_to_name('item_a')}."
+
+
+def _take_pairs_without_images(columns: Columns, log: Log) -> bool:
+    """Make up two images for each pair, if a table has only pair IDs and labels. Say if it has."""
+    if not (columns.offers("pair_id", depth=2) and columns.offers("label")):
+        return False
+    one_side = not {"item_a", "item_b"}.isdisjoint(columns.roles)
+    if one_side or columns.offers("item_id", depth=3) or columns.offers("rating", depth=3):
+        return False
+    columns.take("pair_id", depth=2)
+    pair_ids = values.ids(columns.table, columns.roles["pair_id"]).text()
+    columns.add("item_a", "pair_id:a", (pair_ids + ":a").array)
+    columns.add("item_b", "pair_id:b", (pair_ids + ":b").array)
+    message = (
+        f"{log.file} has no image IDs, so each pair counts as two images of its own. If pairs "
+        "share images or prompts, the intervals need item_a and item_b, or prompt_id."
+    )
+    log.add("note", "pairs_without_images", message)
+    return True
 
 
 def _take_pairs(columns: Columns) -> None:
@@ -76,12 +117,15 @@ def _take_ratings(columns: Columns, file: File, predicted: bool, log: Log) -> No
         columns.number_rows("item_id")
         log.add("note", "rows_as_items", f"{log.file} has no IDs, so each row counts as an image of its own.")
     if columns.offers("label") and not rated and "item_id" not in columns.roles:
-        columns.require("item_a", "item_b")
+        ratings_hint = f"If it holds ratings, name item_id and rating, as in {columns.how_to_name('rating')}."
+        columns.require("item_a", "item_b", otherwise=ratings_hint)
     numeric = list(filter(columns.holds_numbers, columns.cells)) if not rated else []
-    matrix = shapes.HINT if len(numeric) > max(2, 0.8 * len(columns.cells)) else ""
+    matrix = ""
+    if len(numeric) > max(2, 0.8 * len(columns.cells)):
+        matrix = f"{shapes.HINT} {_counts_hint(columns)}"
     named = "item_id" in columns.roles and not columns.is_index(columns.roles["item_id"])
     hint = "" if rated else _wide_hint(columns, "rating") if named else matrix
-    columns.require("item_id", *([] if side_by_side else ["rating"]), hint=hint)
+    columns.require("item_id", *([] if side_by_side else ["rating"]), hint=hint, otherwise=_pairs_hint(columns))
     columns.take("image")
 
 
@@ -96,7 +140,11 @@ def judgements(table: Table, file: File, predicted: list[File], log: Log) -> Jud
     presumed = columns.roles["dimension"] if columns.take("dimension") and not declared else None
     if file.layout not in shapes.MATRICES:
         columns.take("user_id")
-    kind: Kind = "pairs" if columns.take_sides("item") else "ratings"
+    paired = columns.take_sides("item") or _take_pairs_without_images(columns, log)
+    if paired and file.combined_by:
+        raise InputError(f"{table.name}: holds pairs, but `{file.combined_by}` makes ratings. Remove it.")
+    summed = sums.combine(columns, "rating", file, log)
+    kind: Kind = "pairs" if paired else "ratings"
     value = "label" if kind == "pairs" else "rating"
     if kind == "ratings" and (layout := shapes.matrix_layout(columns, file, "rating")):
         long, described = shapes.melt_matrix(columns, file, layout, "rating", log)
@@ -119,19 +167,15 @@ def judgements(table: Table, file: File, predicted: list[File], log: Log) -> Jud
     rows = long = columns.renamed(log, others, hidden=unused)
     answers = columns.several.get("dimension") or columns.several.get(value)
     if answers:
-        long = shapes.melt_answers(columns, rows, value, log)
+        long = shapes.melt_answers(columns, rows, value, file, log)
     origin = Origin(
-        human={*(answers or [columns.roles[value]]), *listed},
+        human={*(answers or [columns.roles[value]]), *summed, *listed},
         keys=rows,
         parts={role: parts for role, parts in columns.several.items() if role in columns.roles}
         | ({"dimension": [columns.roles["dimension"]]} if declared and "dimension" in columns.roles else {}),
     )
-    long = shapes.explode_ratings(long, log) if kind == "ratings" else long
-    sides = [
-        (a, b)
-        for a, b in (("generator_a", "generator_b"), ("model_a", "model_b"))
-        if a in rows and b in rows and kind == "pairs"
-    ]
+    long = shapes.explode_ratings(columns, long, log) if kind == "ratings" else long
+    sides = [(a, b) for a, b in names.GENERATOR_COLUMNS if a in rows and b in rows and paired]
     return Judgements(
         long, kind, items=generators(rows, rows, *sides[0], log) if sides else [], origin=origin, presumed=presumed
     )

@@ -10,7 +10,7 @@ from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.text import TEXT
 from tastebook.study import keys, names, values
 from tastebook.study.raw.documents import KEY, VALUE
-from tastebook.study.roles import shapes
+from tastebook.study.roles import shapes, sums
 from tastebook.study.roles.columns import Columns
 from tastebook.study.schema import File
 from tastebook.study.table import Log, Origin, Table
@@ -79,6 +79,8 @@ class _Reader:
                 split = len(bare) == 2 * len(roles) and all(table.frame[one].dtype == TEXT for one in bare)
                 split = split and not any(table.frame[one].str.contains(".", regex=False).any() for one in bare)
                 remedy = f"Choose with {columns.how_to_name(roles[0], *bare[:1])}."
+                if roles == ["score"] and len(bare) > 1:
+                    remedy += f" {sums.one_output_advice(columns, bare)}"
                 raise InputError(
                     f"{table.name}: an array in gold order holds {quoted(roles)}, but this has {len(bare)} columns. "
                     + ('If its numbers have a decimal comma, declare `decimal: ","`.' if split else remedy)
@@ -141,7 +143,8 @@ class _Reader:
     def _verdicts(self) -> list[str]:
         def holds_verdicts(column: str) -> bool:
             sample = self.columns.table.frame[column].dropna().head(100).map(str)
-            readable = sum(cell in self.file.labels or values.label_code(cell) != UNREADABLE for cell in sample)
+            outcomes = [label for label, meaning in self.file.labels.items() if isinstance(meaning, str)]
+            readable = sum(cell in outcomes or values.label_code(cell) != UNREADABLE for cell in sample)
             return names.means(column, "verdict", 1) or 2 * readable > len(sample)
 
         return list(filter(holds_verdicts, self.columns.free))
@@ -221,6 +224,21 @@ class _Reader:
             table = _as_logits(table)
         return replace(table, winner_first=columns.winner_first("score") and not columns.winner_first("item"))
 
+    def _has_lists(self) -> bool:
+        first_row = self.columns.table.frame[self.columns.cells].iloc[0]
+        return any(isinstance(sums.as_list(cell), list | np.ndarray) for cell in first_row)
+
+    def combine(self) -> None:
+        """Apply `histogram` or `weights`, to the score of an image or to those of a pair."""
+        columns = self.columns
+        if not self.file.combined_by:
+            return
+        paired = "score_a" in columns.several
+        if not paired and self.origin.kind != "ratings" and not columns.offers("score"):
+            paired = columns.take_sides("score")
+        for role in ("score_a", "score_b") if paired else ("score",):
+            sums.combine(columns, role, self.file, self.log)
+
     def item_scores(self) -> Table:
         """Take the column that is named after the model, or the one called a score, or else each one of numbers."""
         columns, shares_gold, wide = self.columns, bool(self.origin.human), self.file.layout == "model_columns"
@@ -239,12 +257,25 @@ class _Reader:
                 self.log.add("note", "columns", message)
             return replace(columns.renamed(self.log), sparse=shares_gold or (bool(named) and len(models) > 1))
         if not models:
-            columns.require("score")
+            lists = "For a list of numbers in a cell, also give `histogram` or `weights`."
+            columns.require("score", otherwise=lists if self._has_lists() else "")
         if not wide:
             if 2 * sum(model.strip() in self.origin.users for model in models) > len(models):
                 raise InputError(f"{columns.table.name}: its columns are named after users. {shapes.HINT}")
+            one_output = sums.look_like_one_output(columns.table, models)
+            advice = sums.one_output_advice(columns, models) if one_output else ""
             if self.name or shares_gold or "model" in columns.roles:
-                raise InputError(f"{columns.ask('score', models)} If each is a model, declare `layout: model_columns`.")
+                raise InputError(
+                    f"{columns.ask('score', models)} If each is a model, declare "
+                    f"`layout: model_columns`. {advice}".rstrip()
+                )
+            if one_output:
+                message = (
+                    f"{self.log.file}: {quoted(models)} are scored as a model each, but look like "
+                    f"logits or probabilities. {advice} If each is a model, declare "
+                    "`layout: model_columns`."
+                )
+                self.log.add("warning", "one_output_as_models", message)
         return shapes.melt_models(columns, models, self.log)
 
 
@@ -260,6 +291,7 @@ def _as_logits(table: Table) -> Table:
 def predictions(table: Table, file: File, name: str | None, origin: Origin, log: Log) -> Table:
     reader = _Reader(table, file, name, origin, log)
     columns = reader.columns
+    reader.combine()
     if file.order:
         return reader.in_gold_order()
     columns.take_name_and_value("score")

@@ -1,6 +1,5 @@
 """Tables that are not one row for each judgement or prediction: matrices, columns side by side, and lists."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,7 +9,8 @@ import pandas as pd
 
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.text import TEXT
-from tastebook.study import keys, limits, names, values
+from tastebook.study import keys, labels, limits, names, values
+from tastebook.study.roles import sums
 from tastebook.study.roles.columns import Columns
 from tastebook.study.schema import File
 from tastebook.study.table import Log, Table
@@ -83,14 +83,16 @@ def melt_matrix(columns: Columns, file: File, layout: str, value: str, log: Log)
             f"{columns.table.name}: has a column for {across}, so it is not laid out {layout}. Check `layout`."
         )
     ids, cells = _row_ids(columns, down, file), columns.cells
-    if sums := [name for name in (*ids[-3:], *cells) if _SUMMARY.fullmatch(names.plain(name))]:
+    if summaries := [name for name in (*ids[-3:], *cells) if _SUMMARY.fullmatch(names.plain(name))]:
         raise InputError(
-            f"{columns.table.name}: {quoted(sums)} would be read as a user or an image. Pass over such a row with "
+            f"{columns.table.name}: {quoted(summaries)} would be read as a user or an image. Pass over such a row with "
             "`skip_rows`, and list such a column under `attributes` or `ignore`."
         )
     limits.check(columns.table.name, len(ids) * len(cells), limits.ROWS, "cells", "Give one row for each rating.")
     table = keys.blanked(columns.table, cells, file)
-    grid = _grid(table, cells)
+    grid = _grid(labels.with_numbers(table, cells, file.labels), cells)
+    if value == "rating" and layout == "items_by_users" and sums.look_like_counts(grid):
+        sums.warn_of_counts(columns, "the raters' columns", len(cells), log)
     _refuse_attributes(table, cells, grid, value == "rating")
     row, column = np.nonzero(~np.isnan(grid))
     if not len(row):
@@ -125,13 +127,19 @@ def melt_models(columns: Columns, models: list[str], log: Log) -> Table:
     )
 
 
-def melt_answers(columns: Columns, rows: Table, value: str, log: Log) -> Table:
+def melt_answers(columns: Columns, rows: Table, value: str, file: File, log: Log) -> Table:
     """Stack judgements that have a column for each rater, or for each dimension. A blank cell is no judgement."""
     headers = columns.several.get("dimension") or columns.several[value]
     key = "dimension" if "dimension" in columns.several or "user_id" in rows else "user_id"
     if key in rows or value in rows:
         raise InputError(f"{rows.name}: has a column for {key if key in rows else value} too. List it under `ignore`.")
-    long = stacked(rows, columns.table, {header: header.strip() for header in headers}, key, value)
+    wide = columns.table
+    if value == "rating":
+        # Before blanks are dropped, since a point of the scale may be called "None".
+        wide = labels.with_numbers(wide, headers, file.labels)
+    if "rating" in columns.several and sums.look_like_counts(sums.numbers_in(wide, headers)):
+        sums.warn_of_counts(columns, f"the columns {quoted(headers, 3)}", len(headers), log)
+    long = stacked(rows, wide, {header: header.strip() for header in headers}, key, value)
     blank = long.frame[value].map(str).str.strip().str.lower().isin(values.NOT_A_NUMBER if value == "rating" else [""])
     blank |= long.frame[value].isna()
     what = f"{quoted(headers)} as a dimension" if key == "dimension" else f"{len(headers)} columns as a rater"
@@ -144,36 +152,22 @@ def melt_answers(columns: Columns, rows: Table, value: str, log: Log) -> Table:
     return long.having(long.frame[~blank])
 
 
-def _as_list(cell: object) -> object:
+def _as_grid(lists: pd.Series) -> np.ndarray | None:
+    """Return lists of numbers as rows × places, or None if they are not all of one length."""
     try:
-        return json.loads(cell) if isinstance(cell, str) and cell.startswith("[") else cell
-    except (ValueError, RecursionError):
-        return cell
-
-
-def _look_like_counts(lists: pd.Series) -> bool:
-    """Counts of votes have one total, or differ more by their place in the list than from image to image."""
-    try:
-        grid = np.array(lists.tolist(), dtype=float)
+        return np.array(lists.tolist(), dtype=float)
     except (ValueError, TypeError):
-        return False
-    if grid.ndim != 2 or min(grid.shape) < 3 or (grid < 0).any() or (grid.min() > 0 and grid.max() <= grid.shape[1]):
-        return False
-    return bool(np.ptp(grid.sum(axis=1)) <= 0.01 * grid.mean() or grid.mean(axis=0).var() > 2 * grid.mean(axis=1).var())
+        return None
 
 
-def explode_ratings(table: Table, log: Log) -> Table:
+def explode_ratings(columns: Columns, table: Table, log: Log) -> Table:
     """Give each entry in a list of an image's ratings a row."""
     cells = table.frame["rating"]
-    first = _as_list(keys.first_cell(cells) if cells.dtype == object else cells.iloc[0])
+    first = sums.as_list(keys.first_cell(cells) if cells.dtype == object else cells.iloc[0])
     if "user_id" in table or not isinstance(first, list | np.ndarray):
         return table
-    lists = cells.astype(object).map(_as_list)
+    lists = cells.astype(object).map(sums.as_list)
     log.add("note", "columns", f"{log.file}: each image has a list of ratings, from raters who are not named.")
-    if _look_like_counts(lists):
-        message = (
-            f"{log.file}: the lists look like counts of votes for each point of the scale, but are averaged as "
-            "ratings. If they are counts, give their weighted mean with a `loader`."
-        )
-        log.add("warning", "vote_counts", message)
+    if sums.look_like_counts(_as_grid(lists)):
+        sums.warn_of_counts(columns, "the lists", len(first), log)
     return table.having(table.frame.assign(rating=lists.array).explode("rating"))
