@@ -8,6 +8,9 @@ datasets:
   my_data:
     # Columns: user_id, item_id, rating, and optionally split. A split named train is never scored.
     ratings: ratings.csv
+    # For ratings in words, or for counts of the votes for each point of a scale:
+    # ratings: {path: ratings.csv, labels: {Poor: 1, Fair: 2, Good: 3}}
+    # ratings: {path: votes.csv, columns: {rating: [n1, n2, n3]}, histogram: [1, 2, 3]}
     # Or, in place of ratings: item_a, item_b, label (a, b, tie or both_bad), and optionally user_id and prompt_id.
     # pairs: pairs.csv
     # users: users.csv          # user_id, and attributes such as age and gender

@@ -8,7 +8,7 @@ import pytest
 from scipy.stats import rv_discrete, spearmanr
 
 from helpers import codes, one, pairs
-from tastebook import InputError, evaluate
+from tastebook import InputError, evaluate, load
 
 PAIRS, SCORES = pairs(120)
 DECIDED = PAIRS["label"] != "tie"
@@ -120,8 +120,13 @@ def test_missing_values_are_for_a_histograms_cells_and_not_its_mean():
 def test_a_distribution_is_not_taken_for_models_in_silence():
     shares = pd.DataFrame(COUNTS / COUNTS.sum(axis=1, keepdims=True), columns=HEADERS)
     gold = IMAGES.assign(rating=TRUTH)
-    assert "one_output_as_models" in codes(evaluate(gold, IMAGES.join(shares)))
-    assert "one_output_as_models" not in codes(evaluate(gold, IMAGES.join(shares.cumsum(axis=1))))
+
+    def findings(scores):
+        dataset = {"gold": gold, "predictions": IMAGES.join(scores)}
+        return codes(load({"datasets": {"d": dataset}, "intervals": False}))
+
+    assert "one_output_as_models" in findings(shares)
+    assert "one_output_as_models" not in findings(shares + TRUTH[:, None])
     with pytest.raises(InputError, match="histogram"):
         evaluate(gold, {"m": IMAGES.join(shares)})
 

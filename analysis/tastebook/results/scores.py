@@ -11,8 +11,8 @@ from tastebook.core.columns import ACCURACY, TieRule
 from tastebook.core.errors import InputError, quoted
 from tastebook.stats import pairs
 from tastebook.stats.metrics import correlations
-from tastebook.study import values
-from tastebook.study.table import Table
+from tastebook.study.labels import resolve
+from tastebook.study.table import Log, Table
 
 RatingTies = Literal["half", "decisive", "row_order"]
 _PAIR_RULES = ("decisive", "half", "strict", "pickapic")
@@ -101,7 +101,7 @@ def score_pairs(
         raise InputError(f'tie_threshold={tie_threshold} must lie between 0 and 1, and needs ties="pickapic".')
     a, b = _vectors(scores_a=scores_a, scores_b=scores_b)
     table = Table(pd.DataFrame({"label": np.asarray(labels, dtype=object).reshape(-1)}), "labels", "position")
-    label = values.labels(table, verdicts=False)
+    label = resolve(table, [], Log(), verdicts=False)
     _check_rows(scores_a=a, scores_b=b, labels=label)
     counted = pairs.weights(label, ties) > 0
     credit = pairs.credit(pairs.choices(np.stack([a, b], axis=1), tie_threshold), label, ties)

@@ -10,7 +10,7 @@ import pandas as pd
 from tastebook.core.errors import InputError, count, quoted, suggest
 from tastebook.study import labels, names, values
 from tastebook.study.schema import File
-from tastebook.study.table import SEE_LOADERS, Log, Table
+from tastebook.study.table import LOADERS_PAGE, Log, Table
 
 _ANSWERS = ("rating", "label", "score", "score_a", "score_b")
 _NOT_FOR = {
@@ -114,7 +114,7 @@ def shortened(tables: Sequence[Table], files: Sequence[File]) -> list[Table]:
         short = whole.index[whole.index.duplicated()][0]
         raise InputError(
             f'{tables[0].name}: with `ids`, {quoted(whole[short], 2)} would all be "{short}". Remove `ids`, or make '
-            f"the IDs alike with a `loader`. {SEE_LOADERS}"
+            f"the IDs alike with a `loader`. {LOADERS_PAGE}"
         )
     return done
 

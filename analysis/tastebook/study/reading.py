@@ -1,6 +1,7 @@
 """The one way from files or DataFrames to tables in tastebook's layout."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,10 +10,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from tastebook.core.errors import InputError, Problems, count, quoted
-from tastebook.study import keys, limits
+from tastebook.study import keys, limits, names
 from tastebook.study.raw import formats
 from tastebook.study.roles import benchmarks, judged, predicted
-from tastebook.study.roles.splits import released_split, splits_by_name
+from tastebook.study.roles.splits import released_split, splits_by_name, warn_of_two_splittings
 from tastebook.study.schema import DatasetSpec, File
 from tastebook.study.table import SOURCE, Judgements, Log, Origin, Table
 
@@ -65,6 +66,28 @@ def _joined(tables: Sequence[Table], name: str, *, same_columns: bool = True) ->
     return replace(first, frame=pd.concat(frames), name=name, decimal=decimal, missing=sum(t.missing for t in tables))
 
 
+def _with_same_attributes(tables: list[Table], log: Log) -> list[Table]:
+    """Return the tables with a blank column for each attribute that only the others have.
+
+    Programs that run experiments write some columns for only some raters. A column that plays
+    a role is not filled in, so the files must still agree on those.
+    """
+    if len(tables) < 2:
+        return tables
+    times_seen = Counter(column for table in tables for column in table.columns)
+    partial = [name for name, times in times_seen.items() if times < len(tables)]
+    attributes = [name for name in partial if name not in names.ROLES]
+    if not attributes:
+        return tables
+    message = f"{log.file}: only some files have {quoted(attributes)}, left blank for the others."
+    log.add("note", "columns_differ", message)
+    filled = []
+    for table in tables:
+        blanks = {name: "" for name in attributes if name not in table}
+        filled.append(table.having(table.frame.assign(**blanks)))
+    return filled
+
+
 def _counted(table: Table, what: str, log: Log) -> Table:
     if table.missing:
         message = f"{log.file}: `missing_values` left out {count(table.missing, what)}."
@@ -86,6 +109,7 @@ def _with_splits(tables: list[Table], parts: list[_Part], *, released: bool = Fa
     splits = dict(zip(bare, found, strict=True))
     if lacking := [tables[i].name for i, split in splits.items() if not split]:
         raise InputError(f"{lacking[0]}: its name gives no split, but the other files have one. Declare its `split`.")
+    warn_of_two_splittings(paths, found, parts[0].log)
     parts[0].log.add("note", "splits_by_file", f"The files' names give the splits {quoted(dict.fromkeys(found))}.")
     return [one.having(one.frame.assign(split=splits[i])) if i in splits else one for i, one in enumerate(tables)]
 
@@ -135,6 +159,9 @@ def _ordinary(parts: list[_Part], predictions: Sequence[File]) -> Judgements:
         for one, file in zip(read, files, strict=True)
         for short in keys.shortened(one.items, [file] * len(one.items))
     ]
+    tables = _with_same_attributes(tables, parts[0].log)
+    users = _with_same_attributes(users, parts[0].log)
+    items = _with_same_attributes(items, parts[0].log)
     ordered = read[0].origin.keys if len(parts) == 1 else None
     return replace(
         read[0],
@@ -173,6 +200,7 @@ def read_judgements(spec: DatasetSpec, predictions: Sequence[File], log: Log) ->
             if file:
                 parts = _parts([file], log)
                 tables = [judged.attributes(part.table, file, key, part.log) for part in parts]
+                tables = _with_same_attributes(tables, parts[0].log)
                 described[key] = [_counted(_keyed(parts, tables), "cell", parts[0].log)]
     problems.raise_any()
     found.users += described.get("user_id", [])

@@ -18,7 +18,7 @@ HIDDEN = "\0"
 """Begins the name of a column that is no attribute, but may tell rows apart."""
 SOURCE = HIDDEN * 2
 """The column that names each row's file, in a table that was joined from several."""
-SEE_LOADERS = "The manual's docs/loaders.md has three loaders to copy."
+LOADERS_PAGE = "The manual's page docs/loaders.md has loaders to copy."
 
 
 def refuse_repeated(columns: pd.Index, name: str) -> None:
@@ -78,7 +78,7 @@ class Table:
         if column in self.opaque:
             raise InputError(
                 f'{self.name}: "{column}" holds objects or bytes. Name one of its keys, or give a '
-                f"`loader`. {SEE_LOADERS}"
+                f"`loader`. {LOADERS_PAGE}"
             )
         raise InputError(f'{self.name}: has no column "{column}". {suggest(column, [*self.columns, *self.opaque])}')
 

@@ -13,7 +13,7 @@ from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.core.columns import BOTH_BAD, BOTH_GOOD, TIE, UNREADABLE, A, B
 from tastebook.core.errors import InputError, count, quoted
 from tastebook.core.text import TEXT, is_ascii
-from tastebook.study.table import SEE_LOADERS, SOURCE, Table
+from tastebook.study.table import LOADERS_PAGE, SOURCE, Table
 
 NOT_A_NUMBER = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "-", ".")
 NUMBER = r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)"
@@ -66,7 +66,7 @@ def as_typed(column: pd.Series, place: str) -> Coded:
     except (TypeError, pa.ArrowException):
         raise InputError(
             f'{place}: column "{column.name}" holds lists or objects. Give one value a cell, or a '
-            f"`loader`. {SEE_LOADERS}"
+            f"`loader`. {LOADERS_PAGE}"
         ) from None
     text = _as_text(pd.Index(distinct))
     return Coded(codes, text).respelt(text.where((text != "") & (True if used is None else used[:-1])))
@@ -168,7 +168,7 @@ def _not_numbers(table: Table, column: str, bad: Ints, text: pd.Series) -> Input
     if isinstance(cell, list | np.ndarray | dict) or re.match(r"\[.*[, ].*\]$", str(cell)):
         remedy = (
             "If it is a list of counts or probabilities, give `histogram`, and for a weighted sum "
-            f"of it, `weights`. Otherwise read the file with a `loader`. {SEE_LOADERS}"
+            f"of it, `weights`. Otherwise read the file with a `loader`. {LOADERS_PAGE}"
         )
     elif text.iloc[bad].str.fullmatch(r"[-+\d.,e]+").all():
         remedy = "Write plain numbers, with one kind of decimal mark throughout."

@@ -10,7 +10,7 @@ from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.core.text import TEXT
 from tastebook.study import names, values
 from tastebook.study.schema import File
-from tastebook.study.table import HIDDEN, SEE_LOADERS, SOURCE, Log, Table
+from tastebook.study.table import HIDDEN, LOADERS_PAGE, SOURCE, Log, Table
 
 _INDEX = re.compile(r"column 1|Unnamed: \d+(\.\d+)?|__index_level_\d+__|index|level_0")
 _IDS = ("user_id", "item_id", "item_a", "item_b", "pair_id", "prompt_id", "ranking_id", "model", "run", "split")
@@ -198,7 +198,7 @@ class Columns:
             )
         elif table.opaque and not any(map(self.holds_numbers, self.cells)):
             hint = f"For nested data, as in {quoted(table.opaque)}, give `loader: module:function`. "
-            hint += SEE_LOADERS
+            hint += LOADERS_PAGE
         remedy = hint or f"Name the column with {self.how_to_name(lacking[0])}."
         raise InputError(
             f"{table.name}: tastebook recognises no column for {' or '.join(lacking)}. "

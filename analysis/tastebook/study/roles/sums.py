@@ -13,7 +13,7 @@ from tastebook.study import keys, names, values
 from tastebook.study.raw.documents import VALUE
 from tastebook.study.roles.columns import Columns
 from tastebook.study.schema import File
-from tastebook.study.table import SEE_LOADERS, Log, Table
+from tastebook.study.table import LOADERS_PAGE, Log, Table
 
 _PART_OF_AN_OUTPUT = re.compile(
     r".*(logit|prob).*|p?\d+|(p|score)?(yes|no|good|bad|poor|fair|excellent|high|low)(score)?"
@@ -105,7 +105,7 @@ def _spread_lists(table: Table, header: str, key: str, size: int) -> Table:
             raise InputError(
                 f'{table.where(position)}: `{key}` has {count(size, "number")}, but "{header}" '
                 f"holds {quoted([cell])}. Give a list of that length, such as [1, 2], or name "
-                f"{count(size, 'column')} under `columns`, or give a `loader`. {SEE_LOADERS}"
+                f"{count(size, 'column')} under `columns`, or give a `loader`. {LOADERS_PAGE}"
             )
     headers = [f"{header}[{place}]" for place in range(size)]
     return table.having(pd.DataFrame(lists, table.frame.index, headers, dtype=object))
@@ -117,7 +117,7 @@ def _refuse_negative(table: Table, counts: Floats) -> None:
         raise InputError(
             f"{table.where(negative.argmax())}: a `histogram` takes counts or probabilities, but "
             f"this has a negative number ({count(int(negative.sum()), 'row')}). For logits, give "
-            f"`weights`, or take their softmax in a `loader`. {SEE_LOADERS}"
+            f"`weights`, or take their softmax in a `loader`. {LOADERS_PAGE}"
         )
 
 
