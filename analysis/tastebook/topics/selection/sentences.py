@@ -127,10 +127,17 @@ def _side_by_side(place: View, table: pd.DataFrame) -> Blocks:
         row = agreement.get(model)
         return [words.number(row.krcc), words.whole(row.inversions)] if row else ["", ""]
 
+    withheld = ""
+    exact = place.source.table("generators", dataset=place.dataset.name, split=place.split)
+    if exact["generator"].nunique() > place.rows("generators")["generator"].nunique():
+        withheld = (
+            " Some generators are not shown, as their groups are small or would give a rater away;"
+            " the ranges and tau still count them."
+        )
     yield Grid(
         f"Each generator’s rank by its {'mean' if place.dataset.kind == 'ratings' else 'strength'}, with the range "
         f"that the tests leave open. An inversion is two "
-        "generators that people and a model order oppositely, both significantly.",
+        f"generators that people and a model order oppositely, both significantly.{withheld}",
         ["Ranked by", *names, "Tau", "Inversions"],
         [
             [model or "People", *(cell(model, name) for name in names), *concord(model)]
