@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import pandas as pd
 
-from tastebook.core.columns import MODEL_COLUMNS
+from tastebook.core.columns import MODEL_COLUMNS, Measure
 from tastebook.core.errors import InputError, quoted
 from tastebook.core.findings import Finding
 from tastebook.core.study import Kind
@@ -32,6 +32,8 @@ PLACE_COLUMNS: dict[Sees, tuple[str, ...]] = {
     "study": (),
     "engine": (),
 }
+HEADLINE_COLUMNS = {field: f"headline_{field}" for field in Measure._fields}
+"""For `level`, `metric` and `ties`, the column that holds the data set's headline value of it."""
 _DTYPES = {str: TEXT, int: "int64", bool: "boolean", float: "float64"}
 
 
@@ -79,6 +81,9 @@ class Declared:
             columns[name] = dtype
             if name == "p_value" and self.holm:
                 columns["p_adjusted"] = "float64"
+        if self.built_in and "dataset" in columns and "metric" in columns:
+            # Plots read these to choose among measures. Unlike attrs, they survive a merge or a CSV.
+            columns |= {HEADLINE_COLUMNS[field]: TEXT for field in Measure._fields if field in columns}
         return columns
 
     @cached_property
@@ -90,6 +95,8 @@ class Declared:
     @cached_property
     def choices(self) -> list[str]:
         columns = [column for column, dtype in self.schema.items() if dtype != "float64"]
+        if self.built_in:
+            columns = [column for column in columns if column not in HEADLINE_COLUMNS.values()]
         return [*self.computing, *columns, *(["models"] if set(columns) & set(MODEL_COLUMNS) else [])]
 
     @property

@@ -15,7 +15,6 @@ from tastebook.render.rows import by, records
 from tastebook.render.standing import rough_note, versus
 from tastebook.render.tabular import Column, grid, lower_note, protocol_notes, reported, reported_note
 from tastebook.render.view import View
-from tastebook.stats.holm import holm
 
 Named = Iterator[tuple[str, Grid]]
 """Tables under their file names."""
@@ -45,8 +44,8 @@ def _marked(column: Column, values: pd.DataFrame, reference: str | None) -> set[
         return set()
     tests = versus(column.rows("comparisons"), reference or values["model"].iloc[0])
     tests = tests[tests["model_a"].isin(values["model"])]
-    # A reference other than the study's makes a family of its own: this table's comparisons with it.
-    adjusted = holm(tests["p_value"]) if reference not in (None, view.reference) else tests["p_adjusted"]
+    # A reference's family is all of the study's comparisons with it, whichever this table lists.
+    adjusted = tests["p_against_b"] if reference else tests["p_adjusted"]
     return set(tests["model_a"][adjusted < view.alpha])
 
 
@@ -71,7 +70,11 @@ def tested(
     rows, mark = grid(view, pd.DataFrame({"model": present}), found, absent=absent), words.BEHIND_BEST
     whom, family = "is significantly worse than the best", "all pairs of the study’s models"
     if reference:
-        mark, whom, family = words.DIFFERS, f"differs significantly from {reference}", "the comparisons with it"
+        mark = words.DIFFERS
+        whom = f"differs significantly from {reference}"
+        family = "the comparisons with it"
+        if len(present) < len(view.info.models):
+            family += ", including any of the study’s models that are not shown"
     elif view.reference:
         family = f"the comparisons with {view.reference}, and any others over all pairs"
     for i, (column, values) in enumerate(zip(columns, found, strict=True), 1):

@@ -4,6 +4,7 @@ Where the rows hold several levels, metrics or tie rules, the headline one is dr
 something that the plot cannot show, such as data sets, it asks for a selection.
 """
 
+import warnings
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
@@ -11,6 +12,7 @@ from matplotlib.axes import Axes
 
 from tastebook.core.columns import MODEL_COLUMNS, SROCC
 from tastebook.core.errors import InputError, quoted, suggest
+from tastebook.engine.declare import HEADLINE_COLUMNS
 from tastebook.render import canvas, words
 from tastebook.render.presets import Colours, palette
 from tastebook.render.rows import records
@@ -20,10 +22,44 @@ Models = Sequence[str] | Mapping[str, str] | None
 _HEADLINES = {"level": ("pair", "user", "population"), "metric": (SROCC,), "ties": ("decisive",)}
 
 
+def _value_to_draw(table: pd.DataFrame, column: str) -> str:
+    """Return which of a column's several values to draw: the data set's headline, or the default."""
+    present = list(table[column].dropna().unique())
+    candidates = list(_HEADLINES.get(column, ()))
+    stated = None
+    if column in HEADLINE_COLUMNS:
+        # Merging two result tables leaves the column twice, as in headline_ties_x and headline_ties_y.
+        stated = table.filter(regex=f"^{HEADLINE_COLUMNS[column]}")
+        headlines = stated.stack().dropna().unique()
+        if len(headlines) == 1:
+            candidates.insert(0, headlines[0])
+    candidates = [value for value in candidates if value in present]
+    if not candidates:
+        raise InputError(f'The table has several values of "{column}": {quoted(present)}. Select the rows of one.')
+    if stated is not None and stated.columns.empty:
+        warnings.warn(
+            f'The table has several values of "{column}", and no column "{HEADLINE_COLUMNS[column]}" '
+            f'to choose by, so "{candidates[0]}" is drawn. Select the rows of the one you want.',
+            stacklevel=4,  # the caller of the plot function
+        )
+    return candidates[0]
+
+
 def prepare(
-    table: pd.DataFrame, name: str, needs: str, single: str, models: Models, colours: Colours, ax: Axes | None
+    table: pd.DataFrame,
+    name: str,
+    needs: str,
+    single: str,
+    models: Models,
+    colours: Colours,
+    ax: Axes | None,
+    *,
+    keep: Sequence[str] = (),
 ) -> tuple[pd.DataFrame, Colours, Axes]:
-    """Narrow a table to what one plot can show, and settle its colours and axes."""
+    """Narrow a table to what one plot can show, and settle its colours and axes.
+
+    `keep` names the columns of a measure in which this plot can show several values.
+    """
     if absent := [column for column in needs.split() if column not in table]:
         raise InputError(f'This plot takes the "{name}" table, but the one given lacks {quoted(absent)}.')
     keys = table.columns.intersection(MODEL_COLUMNS)
@@ -41,15 +77,8 @@ def prepare(
         table = table.sort_values(keys[0], key=lambda names: names.map(list(labels).index), kind="stable")
         table = table.assign(**{key: table[key].map(labels) for key in keys})
     for column in table.columns.intersection([*single.split(), *_HEADLINES]):
-        if len(found := table[column].dropna().unique()) > 1:
-            declared = {table.attrs.get(column, {}).get(name) for name in table.get("dataset", ())}
-            usual = [*(declared if len(declared) == 1 else ()), *_HEADLINES.get(column, ())]
-            headline = next((value for value in usual if value in found), None)
-            if headline is None:
-                raise InputError(
-                    f'The table has several values of "{column}": {quoted(found)}. Select the rows of one.'
-                )
-            table = table[table[column] == headline]
+        if column not in keep and table[column].nunique() > 1:
+            table = table[table[column] == _value_to_draw(table, column)]
     if table.empty:
         raise InputError(f'There is nothing to plot: the rows given of "{name}" are none.')
     ax = canvas.new_axes() if ax is None else ax
@@ -63,6 +92,8 @@ def metric_of(table: pd.DataFrame) -> tuple[str, bool]:
     if known := BUILT_IN.get(name):
         return known.label, known.lower_is_better
     label, lower = table.attrs.get("metrics", {}).get(name, (name, False))
+    if "lower_is_better" in table:
+        lower = bool(table["lower_is_better"].iloc[0])
     return label, lower
 
 

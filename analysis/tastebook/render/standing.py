@@ -24,6 +24,8 @@ def versus(comparisons: pd.DataFrame, model: str) -> pd.DataFrame:
         ci_low=-first["ci_high"],
         ci_high=-first["ci_low"],
     )
+    if "p_against_a" in comparisons:
+        turned = turned.assign(p_against_a=first["p_against_b"], p_against_b=first["p_against_a"])
     both = pd.concat([turned, comparisons[comparisons["model_b"] == model]])
     return both.sort_values("difference", ascending=False, kind="stable")
 

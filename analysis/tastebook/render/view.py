@@ -182,7 +182,15 @@ class View(Scope):
         allowed, parts = self.source.choices(name), []
         if not {"dataset", "split"} <= set(allowed):
             return self.rows(name, **choices)
-        for view in self.datasets(validation=validation):
+        # Each data set has its own headline, so each is asked for apart, and only for itself.
+        scope = self
+        if choices.get("dataset") is not None:
+            names = known_names("dataset", choices["dataset"], dataset_names(self.info.datasets))
+            if not names:
+                return self.rows(name, **choices)
+            scope = self._but(infos=[info for info in self.info.datasets if any(map(info.goes_by, names))])
+            del choices["dataset"]
+        for view in scope.datasets(validation=validation):
             headline = view.dataset.headline
             metrics = [self.source.metric(one or headline.metric).name for one in as_list(metric) if one != "all"]
             metrics = metrics if view.dataset.kind == "ratings" else []
@@ -193,7 +201,10 @@ class View(Scope):
                 if given is None and column in rows and (rows[column] == usual).any():
                     rows = where(rows, **{column: usual})
             parts.append(view.ordered(rows, next(iter(metrics), None)) if "model" in rows else rows)
-        return pd.concat(parts, ignore_index=True)
+        table = pd.concat(parts, ignore_index=True)
+        # concat drops attrs that differ, as they do where ratings took a metric and pairs none.
+        table.attrs = max((part.attrs for part in parts), key=lambda attrs: len(attrs["choices"]))
+        return table
 
     def first(
         self, table: pd.DataFrame, *, models: int | None = None, groups: int | None = None, named: str = ""

@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 from tastebook import topics
-from tastebook.core.columns import Measure
 from tastebook.core.errors import InputError, as_list, known_names, suggest
 from tastebook.core.metric import Metric
 from tastebook.core.study import Kind, ModelInfo
+from tastebook.core.text import TEXT
 from tastebook.engine.choices import request
-from tastebook.engine.declare import Declared
+from tastebook.engine.declare import HEADLINE_COLUMNS, Declared
 from tastebook.engine.units import Engine
 from tastebook.render import html, words
 from tastebook.render.blocks import Block, Heading, Notices, Text
@@ -94,14 +94,14 @@ class Results:
         key = declared.name if declared.built_in else declared, repr(asked.computing), *(() if usual else metrics)
         if key not in self._tables:
             wanted = self._usual(declared) if usual else asked.metrics
-            self._tables[key] = self.engine.table(declared, wanted, asked.computing)
+            computed = self.engine.table(declared, wanted, asked.computing)
+            self._tables[key] = self._with_headlines(computed) if declared.built_in else computed
         table = asked.select(self._tables[key])
         table.attrs = {
             "simulated": self.info.simulated,
             "models": [model.name for model in models],
             "colours": {model.name: model.colour for model in models if model.colour},
             "metrics": {name: [metric.label, metric.lower_is_better] for name, metric in self._metrics.items()},
-            **{key: {one.name: getattr(one.headline, key) for one in self.info.datasets} for key in Measure._fields},
             "labels": {
                 name: self.info.label(name)
                 for name in (*(one.name for one in self.info.datasets), *(name for _, name in self.info.labels))
@@ -110,6 +110,14 @@ class Results:
             "table": declared.name,
             "choices": asked.computing if declared.built_in else {},
         }
+        return table
+
+    def _with_headlines(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return a table with the columns that name each data set's headline measure filled in."""
+        for field, column in HEADLINE_COLUMNS.items():
+            if column in table:
+                headlines = {info.name: getattr(info.headline, field) for info in self.info.datasets}
+                table = table.assign(**{column: table["dataset"].map(headlines).astype(TEXT)})
         return table
 
     def _usual(self, declared: Declared) -> tuple[Metric, ...]:

@@ -25,9 +25,14 @@ def plot_generalisation(table: pd.DataFrame, *, models: Models = None, ax: Axes 
         >>> tastebook.plot_generalisation(tastebook.load().table("generalisation", level="pair"))
         <Axes: ...>
     """
-    table, _, ax = prepare(table, "generalisation", "dataset split model native", "", models, None, ax)
+    # Each data set has one tie rule, its own. To choose among the rules would drop data sets.
+    needs = "dataset split model native"
+    table, _, ax = prepare(table, "generalisation", needs, "", models, None, ax, keep=["ties"])
     label, scale = value_axis(table)
     place = table["dataset"] + (", " + table["split"]).where(table["split"] != "all", "")
+    if "ties" in table and table["ties"].nunique() > 1:
+        label = "Accuracy under each data set’s tie rule, %"
+        place = place + " (" + table["ties"] + ")"
     mark = table["native"].map({True: words.TRAINED, False: ""})
     text = table["value"].map(lambda value: words.number(value, scale > 1))
     lower = metric_of(table)[1]

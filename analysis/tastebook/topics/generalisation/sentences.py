@@ -12,13 +12,24 @@ from tastebook.render.rows import records, where
 from tastebook.render.tabular import best, crosstab, lower_note
 from tastebook.render.verbs import captions, describes, tabulates
 from tastebook.render.view import View
-from tastebook.stats.holm import holm
+
+
+def _has_several_rules(table: pd.DataFrame) -> bool:
+    """Return whether these are data sets of pairs that differ in their tie rule."""
+    return bool((table["level"] == "pair").all()) and table["ties"].nunique() > 1
+
+
+def _measured(view: View, table: pd.DataFrame) -> str:
+    """Name the measure of some rows of the generalisation table."""
+    if _has_several_rules(table):
+        return "accuracy (under each data set’s own tie rule)"
+    return view.measured(table)
 
 
 def _opening(view: View, table: pd.DataFrame) -> str:
-    unit = ", in percent," if view.measure(table).level == "pair" else ""
+    unit = ", in percent," if (table["level"] == "pair").all() else ""
     return (
-        f"{words.capital(view.measured(table))}{unit} of each model on each data set.{lower_note(view, table)} "
+        f"{words.capital(_measured(view, table))}{unit} of each model on each data set.{lower_note(view, table)} "
         f"{words.TRAINED} marks a data set that the model was trained on."
     )
 
@@ -32,7 +43,7 @@ def _best_where(view: View, table: pd.DataFrame) -> Iterator[str]:
         )
     if places:
         each = "; ".join(f"{model} on {words.listed(names)}" for model, names in places.items())
-        yield f"The best {view.measured(table)} as observed, with no test, is that of {each}."
+        yield f"The best {_measured(view, table)} as observed, with no test, is that of {each}."
 
 
 @captions("generalisation", per="study")
@@ -44,6 +55,8 @@ def _caption(view: View, table: pd.DataFrame) -> Iterator[str]:
 @tabulates("generalisation", per="study")
 def _matrix(view: View, table: pd.DataFrame) -> Blocks:
     places = list(map(view.where, table["dataset"], table["split"]))
+    if _has_several_rules(table):
+        places = [f"{place} ({rule} rule)" for place, rule in zip(places, table["ties"], strict=True)]
     marked = table.assign(place=places, mark=table["native"].map({True: words.TRAINED, False: ""}))
     caption = f"{_opening(view, table)} Brackets hold {view.confidence} intervals."
     yield crosstab(marked, {"model": "Model"}, "place", "value", caption)
@@ -59,7 +72,8 @@ def _from_tests(drops: pd.DataFrame) -> pd.DataFrame:
 def _largest_drop(view: View, table: pd.DataFrame) -> Iterator[str]:
     if not (rows := records(_from_tests(table).dropna(subset="drop"))):
         return
-    top, p = max(zip(rows, holm([row.p_value for row in rows]), strict=True), key=lambda found: found[0].drop)
+    top = max(rows, key=lambda row: row.drop)
+    p = top.p_adjusted
     test = (
         f"{'significant' if p < view.alpha else 'not significant'} ({words.adjusted(p)})"
         if words.given(p)
@@ -79,7 +93,7 @@ def _drops(view: View, table: pd.DataFrame) -> Blocks:
         [
             row.model,
             view.where(row.home_dataset, row.home_split),
-            view.where(row.dataset, row.split),
+            view.where(row.dataset, row.split) + (f" ({row.ties})" if words.in_percent(row) else ""),
             *(words.number(lead, words.in_percent(row), signed=True) for lead in (row.home_lead, row.away_lead)),
             words.cell(row, "drop"),
         ]
@@ -88,7 +102,7 @@ def _drops(view: View, table: pd.DataFrame) -> Blocks:
     caption = (
         "A lead is how far the model is ahead of the mean of the other models that were run on both data sets. The "
         f"drop is the lead at home minus the lead away, with an uncorrected {view.confidence} interval. Pairs are in "
-        "points."
+        "points, with both leads under the tie rule in parentheses."
     )
     if rows:
         yield Grid(caption, ["Model", "Home", "Away", "Lead at home", "Lead away", "Drop"], rows, text_columns=3)

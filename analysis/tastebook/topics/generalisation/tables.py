@@ -5,21 +5,23 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from tastebook.core.arrays import Bools
 from tastebook.core.columns import ACCURACY, SROCC, Measure, Value, on_ratings
-from tastebook.core.study import ModelInfo
+from tastebook.core.study import ModelInfo, StudyInfo, is_validation
 from tastebook.engine.declare import table
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.scoring import Scorer
 from tastebook.stats.estimate import average, satterthwaite, variance
+from tastebook.stats.holm import holm
 from tastebook.stats.inference import Contrast, t_test
 
 
-def _common(scorer: Scorer, metric: str) -> Measure:
-    """Data sets of pairs may differ in their headline rule, but a comparison between them needs one."""
+def _measure(scorer: Scorer, metric: str) -> Measure:
+    """Return what a data set is scored by here. Pairs keep the tie rule of their leaderboard."""
     if isinstance(scorer, PairScorer):
-        return Measure("pair", ACCURACY, "decisive")
+        return Measure("pair", ACCURACY, scorer.info.headline.ties)
     return on_ratings(scorer.headline.level, metric)
 
 
@@ -37,18 +39,25 @@ class Standing(NamedTuple):
     measure: Measure
     value: Value
     native: bool
+    lower_is_better: bool
 
 
 @table("generalisation", rows=Standing, sees="study", publish="whole", further=True)
 def generalisation(
     scorers: Sequence[Scorer], models: Sequence[ModelInfo], *, metric: str = SROCC
 ) -> Iterator[Standing]:
-    """Models against data sets. `native` marks one that the model was trained on."""
+    """Models against data sets. `native` marks one that the model was trained on.
+
+    Each data set of pairs is scored under its own tie rule.
+    """
     for scorer, model in product(scorers, models):
         if model.name in scorer.panel.predictions:
-            key, name = _common(scorer, metric), scorer.info.name
+            key = _measure(scorer, metric)
+            name = scorer.info.name
             value = scorer.value(scorer.scores(model.name).estimates[key])
-            yield Standing(name, scorer.panel.split, model.name, key, value, name in model.trained_on)
+            native = name in model.trained_on
+            lower_is_better = scorer.sign(key.metric) < 0
+            yield Standing(name, scorer.panel.split, model.name, key, value, native, lower_is_better)
 
 
 class Drop(NamedTuple):
@@ -65,17 +74,47 @@ class Drop(NamedTuple):
     home_lead: float
     away_lead: float
     peers: int
+    p_adjusted: float = np.nan
 
 
-@table("drops", rows=Drop, sees="study", publish="whole", further=True)
+def _correct_drops(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
+    """Return the table with Holm's correction over the study's drops.
+
+    The drops between test splits, which a book reports, are a family of their own. A drop from or
+    to a validation split is corrected over all drops.
+    """
+    reported = set()
+    for dataset in info.datasets:
+        test_splits = [split for split in dataset.scored if not is_validation(split)]
+        reported |= {(dataset.name, split) for split in test_splits or dataset.scored}
+    homes = zip(table["home_dataset"], table["home_split"], strict=True)
+    aways = zip(table["dataset"], table["split"], strict=True)
+    between_tests = np.array(
+        [home in reported and away in reported for home, away in zip(homes, aways, strict=True)],
+        dtype=bool,
+    )
+    p_values = table["p_value"].to_numpy()
+    adjusted = holm(p_values)
+    adjusted[between_tests] = holm(p_values[between_tests])
+    return table.assign(p_adjusted=adjusted)
+
+
+@table("drops", rows=Drop, sees="study", publish="whole", finish=_correct_drops, further=True)
 def drops(scorers: Sequence[Scorer], models: Sequence[ModelInfo], *, metric: str = SROCC) -> Iterator[Drop]:
     """Each model's lead over its peers on its training data, minus that lead elsewhere.
 
-    Data sets differ in difficulty, and the peers cancel that.
+    Data sets differ in difficulty, and the peers cancel that. For pairs, both leads are under the
+    tie rule of the data set away from home, or under `decisive` if that is `exact` or `hpd`.
+    `p_adjusted` is corrected over the study's drops.
     """
     for model, home, away in product(models, scorers, scorers):
-        sides, key = {home.info.name, away.info.name}, _common(home, metric)
-        if home.info.name not in model.trained_on or away.info.name in model.trained_on or key != _common(away, metric):
+        sides = {home.info.name, away.info.name}
+        if home.info.name not in model.trained_on or away.info.name in model.trained_on:
+            continue
+        key = _measure(away, metric)
+        if key.ties in ("exact", "hpd"):  # these need verdicts or rankings, which home may lack
+            key = key._replace(ties="decisive")
+        if _measure(home, metric).level != key.level:
             continue
         both = [
             other for other in models if other.name in home.panel.predictions and other.name in away.panel.predictions

@@ -10,13 +10,11 @@ from tastebook.render.blocks import Blocks, Grid
 from tastebook.render.rows import records
 from tastebook.render.verbs import captions, describes, tabulates
 from tastebook.render.view import View
-from tastebook.stats.holm import holm
 
 
 @describes("personalisation")
 def _gains_found(place: View, table: pd.DataFrame) -> Iterator[str]:
-    tested = table[(table["gain"] != 0) & table["p_value"].notna()]
-    tested = tested.assign(p_adjusted=holm(tested["p_value"]))
+    tested = table.dropna(subset="p_adjusted")
     clear = tested[tested["p_adjusted"] < place.alpha]
     said = [
         f"Knowing the user {'adds to' if row.gain > 0 else 'lowers'} the {place.measured(table)} of {row.model}: "

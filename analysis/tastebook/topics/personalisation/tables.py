@@ -4,10 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from tastebook.core.study import StudyInfo
 from tastebook.engine.declare import table
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
+from tastebook.stats.holm import holm
 from tastebook.stats.shared_taste import LEAST_SHARED, overlap, shared_part, shared_share
 from tastebook.stats.users import UserScores, average_users
 
@@ -51,13 +54,31 @@ class Gain(NamedTuple):
     value: float
     shared_value: float
     n: int
+    p_adjusted: float = np.nan
 
 
-@table("personalisation", rows=Gain, sees="model", publish="whole", kind="ratings")
+def _correct_over_models(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
+    """Return the table with Holm's correction over the models of each split and metric."""
+    # An unpersonalised model gains exactly 0 by construction. That is no test, so it must not
+    # make the correction harsher for the others.
+    tested = table[table["gain"] != 0]
+    families = tested.groupby(["dataset", "split", "metric"])["p_value"]
+    return table.assign(p_adjusted=families.transform(holm))
+
+
+@table(
+    "personalisation",
+    rows=Gain,
+    sees="model",
+    publish="whole",
+    kind="ratings",
+    finish=_correct_over_models,
+)
 def personalisation(scorer: RatingScorer, model: str) -> Iterator[Gain]:
     """How much of a user-level score comes from knowing the user.
 
-    The shared part has a scale of its own, so further metrics do not apply.
+    The shared part has a scale of its own, so further metrics do not apply. `p_adjusted` is
+    corrected over the study's models whose gain is not exactly 0, and is null for the others.
     """
     own = scorer.scores(model).users
     personalised = scorer.panel.predictions[model].personalised

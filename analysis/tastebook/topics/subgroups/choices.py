@@ -17,7 +17,9 @@ def _ask(source: Source, name: str, select: Selection, **choices: Any) -> pd.Dat
         if len(places := source.places()) > 1 and not {"dataset", "split"} & set(select):
             return pd.concat([_ask(place, name, select, **choices) for place in places], ignore_index=True)
         grouping = {key: value for key, value in choices.items() if key != "baseline"}
-        if source.rows("subgroup_tests", **{"unit": "user"} | grouping)["uneven_counts"].any():
+        here = {"dataset": select.get("dataset"), "split": select.get("split")}
+        tests = source.rows("subgroup_tests", **{"unit": "user"} | here | grouping)
+        if tests["uneven_counts"].any():
             select = {**select, "metric": ACCURACY}
     return source.table(name, **select, **choices)
 

@@ -14,7 +14,6 @@ from tastebook.render.rows import records, where
 from tastebook.render.tabular import crosstab, lower_note
 from tastebook.render.verbs import captions, describes, tabulates
 from tastebook.render.view import View
-from tastebook.stats.holm import holm
 
 
 def _unit(place: View, table: pd.DataFrame) -> str:
@@ -165,7 +164,8 @@ def _who_gains(place: View, table: pd.DataFrame) -> Iterator[str]:
     if (tested := table.dropna(subset="p_value")).empty:
         return
     own = place.subject(tested)
-    merit, row = place.merit(own, "difference")[holm(own["p_value"]) < place.alpha], records(own)[0]
+    merit = place.merit(own, "difference")[own["p_adjusted"] < place.alpha]
+    row = records(own)[0]
     low, high = (words.span(value, math.nan, math.nan, row) for value in own["difference"].agg(["min", "max"]))
     yield (
         f"{row.model} is significantly ahead of {row.baseline} in {(merit > 0).sum()} of "
@@ -188,7 +188,7 @@ def _gains(place: View, table: pd.DataFrame) -> Blocks:
 def _adjusted(place: View, table: pd.DataFrame) -> Iterator[str]:
     if (terms := table.dropna(subset=["group", "p_value"])).empty:
         return
-    clear = terms[holm(terms["p_value"]) < place.alpha]
+    clear = terms[terms["p_over_models"] < place.alpha]
     said = [
         f"{row.model} differs by {words.stated(row, 'coefficient')} in {place.measured(table)} where {row.attribute} "
         f"is “{row.group}”, against “{row.reference_group}”, and the plain gap is "

@@ -146,7 +146,14 @@ class Gain(NamedTuple):
     size: int
 
 
-@table("subgroup_gains", rows=Gain, sees="baseline", publish=merge_small_groups, further=True)
+@table(
+    "subgroup_gains",
+    rows=Gain,
+    sees="baseline",
+    publish=merge_small_groups,
+    holm=["dataset", "split", "model", *Measure._fields],
+    further=True,
+)
 def subgroup_gains(
     scorer: Scorer,
     model: str,
@@ -157,7 +164,10 @@ def subgroup_gains(
     min_group_size: int | None = None,
     for_site: bool = False,
 ) -> Iterator[Gain]:
-    """Each group's paired difference: the model minus a baseline model."""
+    """Each group's paired difference: the model minus a baseline model.
+
+    `p_adjusted` is corrected over a model's groups, of all the attributes in `by`.
+    """
     grouping = Grouping(scorer, by, bands, min_group_size, for_site)
     for attribute in grouping.attributes:
         for ours, theirs in zip(groups(grouping, model, attribute), groups(grouping, baseline, attribute), strict=True):
@@ -177,6 +187,14 @@ class Coefficient(NamedTuple):
     unadjusted: float | None
     n: int
     plain_gap: float | None
+    p_over_models: float = np.nan
+
+
+def _correct_groups_over_models(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
+    """Return the table with Holm's correction over all models' coefficients for groups."""
+    group_terms = table.dropna(subset="group")
+    families = group_terms.groupby(["dataset", "split", "metric"])["p_value"]
+    return table.assign(p_over_models=families.transform(holm))
 
 
 @table(
@@ -186,6 +204,7 @@ class Coefficient(NamedTuple):
     publish="whole",
     holm=["dataset", "split", "model", "metric"],
     kind="ratings",
+    finish=_correct_groups_over_models,
     further=True,
 )
 def regression(
@@ -199,7 +218,8 @@ def regression(
 ) -> Iterator[Coefficient]:
     """Per-user performance against all attributes at once, with and without adjusting for typicality.
 
-    `plain_gap` is the difference between the two groups' means.
+    `plain_gap` is the difference between the two groups' means. `p_adjusted` is corrected over
+    a model's terms, and `p_over_models` over all models' terms that compare two groups.
     """
     scores, settings, grouping = (
         scorer.scores(model).users,
