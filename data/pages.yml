@@ -1,7 +1,8 @@
 # Builds this study's book and publishes it with GitHub Pages. Once, in the repository's settings:
 #   Pages: set the source to "GitHub Actions".
 #   Variables for Actions: set TASTEBOOK_URL to the git URL that you installed tastebook from, with @TAG to pin it.
-# The data files must be in the repository, or fetched by a step that you add. Only the html folder is published.
+# The data files must be in the repository, or fetched by a step that you add.
+# Only the html folder is published. Do not upload the rest: estimates.npz holds every judgement.
 name: Publish the book
 
 on:

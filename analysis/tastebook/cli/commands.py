@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +22,10 @@ app = Typer(
 StudyFile = Annotated[Path, Argument(metavar="STUDY.yml", help="A study file.")]
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
 Reuse = Annotated[bool, Option("--reuse-predictions", help="Take predictors' output from the last run here.")]
+Strict = Annotated[
+    bool,
+    Option("--strict", help="With --fail-on-drop, also exit with 1 if a model is untested."),
+]
 _CHANGES_ROWS = ("missing_predictions", "query_rows", "baseline_not_run")
 
 
@@ -44,22 +49,40 @@ def build(
     print(*moved, f"The book is at {output / 'html' / 'index.html'}", sep="\n")
 
 
+def _check_strict(*, fail: bool, strict: bool) -> None:
+    if strict and not fail:
+        raise InputError("--strict makes --fail-on-drop stricter. Give both.")
+
+
+def _end_gate(*, dropped: bool, warning: str | None, strict: bool, as_json: bool) -> None:
+    """End with the line on what was not tested, and exit with 1 if the gate fails."""
+    if warning:
+        print(warning, file=sys.stderr if as_json else sys.stdout)
+    if dropped or (strict and warning):
+        raise Exit(1)
+
+
 @app.command()
 def diff(
     old: Annotated[Path, Argument(metavar="OLD", help="A folder that build or figures wrote.")],
     new: Annotated[Path, Argument(metavar="NEW", help="A later one.")],
     as_json: Annotated[bool, Option("--json", help="Print the tables as JSON, and nothing else.")] = False,
     fail: Annotated[bool, Option("--fail-on-drop", help="Exit with 1 if a model got significantly worse.")] = False,
+    strict: Strict = False,
 ) -> None:
     """Say what changed between two books, and test each model's new predictions against its old ones."""
     from tastebook.render.text import to_records
     from tastebook.report.history import diff_folders
 
-    found = diff_folders(old, new)
-    tables = {name: to_records(table) for name, table in found._asdict().items()}
-    print(json.dumps(tables, allow_nan=False) if as_json else "\n".join(found.lines))
-    if fail and found.changes["dropped"].any():
-        raise Exit(1)
+    _check_strict(fail=fail, strict=strict)
+    difference = diff_folders(old, new)
+    if as_json:
+        tables = {name: to_records(table) for name, table in difference._asdict().items()}
+        print(json.dumps(tables, allow_nan=False))
+    else:
+        print(*difference.lines, sep="\n")
+    dropped = fail and difference.changes["dropped"].any()
+    _end_gate(dropped=bool(dropped), warning=difference.warning, strict=strict, as_json=as_json)
 
 
 @app.command()
@@ -94,22 +117,40 @@ def evaluate(
     inputs: Inputs,
     table: Annotated[Many, Option(metavar="NAME", help="A further result table, such as subgroups or kshot.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print the tables as JSON, and nothing else.")] = False,
+    fail: Annotated[
+        bool,
+        Option("--fail-on-drop", help="Exit with 1 on a significant drop from --reference."),
+    ] = False,
+    strict: Strict = False,
 ) -> None:
     """Print the numbers, without running notebooks."""
     from tastebook.cli import terminal
     from tastebook.render.text import to_records
+    from tastebook.report.history import against_reference
     from tastebook.results.evaluation import run_study
 
+    _check_strict(fail=fail, strict=strict)
     with terminal.stdout_kept_clear():
-        results = run_study(inputs.spec(), track=terminal.track)
+        spec = inputs.spec()
+        if fail and not spec.reference:
+            raise InputError("--fail-on-drop needs a model to test against. Add --reference NAME.")
+        results = run_study(spec, track=terminal.track)
         further = {name: results.table(name) for name in table or ()}
         tables = {name: results.table(name) for name in ("metrics", "comparisons", "findings")} | further
+        gate = against_reference(results) if fail else None
     if as_json:
+        if gate:
+            tables |= {"reference_tests": gate.tests, "untested": gate.untested}
         print(json.dumps({name: to_records(rows) for name, rows in tables.items()}, allow_nan=False))
-        return
-    terminal.print_results(results.view())
-    for name, rows in further.items():
-        terminal.print_table(name, rows)
+    else:
+        terminal.print_results(results.view())
+        for name, rows in further.items():
+            terminal.print_table(name, rows)
+        if gate:
+            print("", *gate.lines, sep="\n")
+    if gate:
+        dropped = bool(gate.tests["dropped"].any())
+        _end_gate(dropped=dropped, warning=gate.warning, strict=strict, as_json=as_json)
 
 
 @app.command()
@@ -257,6 +298,10 @@ def predict(
     clip: Annotated[str | None, Option(metavar="CHECKPOINT", help="A CLIP-style checkpoint or folder.")] = None,
     embed: Annotated[bool, Option("--embed", help="Write image embeddings in place of scores.")] = False,
     resume: Annotated[bool, Option("--resume", help="Continue an interrupted run of the same model.")] = False,
+    no_recheck: Annotated[
+        bool,
+        Option("--no-recheck", help="Resume without scoring inputs again, if a model samples."),
+    ] = False,
     batch_size: Annotated[int, Option(min=1, metavar="N", help="Images in a batch.")] = 32,
     shard: Annotated[str, Option(metavar="I/N", help="Do one of N parts of the work.", show_default=False)] = "1/1",
 ) -> None:
@@ -267,7 +312,15 @@ def predict(
     spec, dataset = open_dataset(inputs, embeddings=not (embed or clip))
     chosen = run.choose_model(spec, model, clip, inputs.baseline or [])
     run.predict(
-        spec, dataset, chosen, output, embed=embed, resume=resume, batch_size=batch_size, shard=run.choose_shard(shard)
+        spec,
+        dataset,
+        chosen,
+        output,
+        embed=embed,
+        resume=resume,
+        batch_size=batch_size,
+        shard=run.choose_shard(shard),
+        recheck=not no_recheck,
     )
 
 

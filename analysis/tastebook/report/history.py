@@ -1,31 +1,112 @@
-"""Compare output folders."""
+"""Find drops: between two output folders, or against a study's reference model."""
 
 from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
+from tastebook.core.columns import Measure
 from tastebook.engine.declare import flatten
-from tastebook.topics.changes import tables
-from tastebook.topics.changes.sentences import lines
+from tastebook.render import words
+from tastebook.render.rows import records
+from tastebook.results.tables import Results
+from tastebook.stats.inference import Contrast
+from tastebook.topics.changes import sentences, tables
 from tastebook.topics.changes.stored import Stored, read
+from tastebook.topics.changes.tables import Untested
 
 
 class Difference(NamedTuple):
     changes: pd.DataFrame
     events: pd.DataFrame
+    untested: pd.DataFrame
 
     @property
     def lines(self) -> list[str]:
-        return list(lines(self.changes, self.events))
+        return list(sentences.lines(self.changes, self.events))
+
+    @property
+    def warning(self) -> str | None:
+        """Return the line on what was not tested, if anything was not."""
+        return sentences.untested_line(self.untested, tests=int(self.changes["p_value"].count()))
 
 
 def difference(old: Stored, new: Stored) -> Difference:
-    found = tables.compare(old, new)
+    changes, events = tables.compare(old, new)
     return Difference(
-        tables.changes.frame(list(map(flatten, found.changes))), tables.events.frame(list(map(flatten, found.events)))
+        changes=tables.changes.frame([flatten(change) for change in changes]),
+        events=tables.events.frame([flatten(event) for event in events]),
+        untested=pd.DataFrame(tables.untested(old, new, changes), columns=Untested._fields),
     )
 
 
 def diff_folders(old: Path, new: Path) -> Difference:
     return difference(read(old), read(new))
+
+
+class ReferenceTests(NamedTuple):
+    """In `tests`, a `difference` is the model's headline minus the reference's."""
+
+    tests: pd.DataFrame
+    untested: pd.DataFrame
+
+    @property
+    def lines(self) -> list[str]:
+        return list(sentences.reference_lines(self.tests))
+
+    @property
+    def warning(self) -> str | None:
+        """Return the line on what was not tested, if anything was not."""
+        return sentences.untested_line(self.untested, tests=len(self.tests))
+
+
+def _headline_comparisons(results: Results, reference: str) -> pd.DataFrame:
+    """Return the headline rows of the comparisons table, each as a model minus the reference."""
+    table = results.table("comparisons", family="reference")
+    headlines = {dataset.name: dataset.headline for dataset in results.info.datasets}
+    is_headline = [words.measure_of(row) == headlines[row.dataset] for row in records(table)]
+    table = table.loc[is_headline]
+    turned = table["model_a"] == reference
+    return table.assign(
+        model=table["model_a"].mask(turned, table["model_b"]),
+        reference=reference,
+        difference=table["difference"].mask(turned, -table["difference"]),
+        ci_low=table["ci_low"].mask(turned, -table["ci_high"]),
+        ci_high=table["ci_high"].mask(turned, -table["ci_low"]),
+    )
+
+
+def against_reference(results: Results) -> ReferenceTests:
+    """Return each model's test against the study's reference model, in every scored split."""
+    reference = results.info.settings.reference or ""
+    alpha = 1 - results.info.settings.confidence_level
+    comparisons = records(_headline_comparisons(results, reference))
+    by_key = {(row.dataset, row.split, row.model): row for row in comparisons}
+    models = [model.name for model in results.info.models if model.name != reference]
+
+    tests = []
+    untested = []
+    for panel in results.engine.panels:
+        rows = len(panel.rows) if panel.queries is None else int(panel.queries.any(axis=0).sum())
+        for model in models:
+            key = (panel.dataset.name, panel.split, model)
+            if model not in panel.predictions:
+                if reference in panel.predictions:
+                    untested.append(Untested(*key, "it has no predictions there"))
+            elif reference not in panel.predictions:
+                untested.append(Untested(*key, "the reference has no predictions there"))
+            elif key not in by_key or pd.isna(by_key[key].difference):
+                untested.append(Untested(*key, tables.NO_VALUE))
+            elif pd.isna(by_key[key].p_adjusted):
+                untested.append(Untested(*key, tables.NO_INTERVAL))
+            else:
+                row = by_key[key]
+                worse = results.metric(row.metric).sign * row.difference < 0
+                dropped = bool(worse and row.p_adjusted < alpha)
+                tests.append(row._asdict() | {"rows_shared": rows, "dropped": dropped})
+
+    columns = ["dataset", "split", "model", "reference", *Measure._fields, *Contrast._fields]
+    return ReferenceTests(
+        tests=pd.DataFrame(tests, columns=[*columns, "p_adjusted", "rows_shared", "dropped"]),
+        untested=pd.DataFrame(untested, columns=Untested._fields),
+    )

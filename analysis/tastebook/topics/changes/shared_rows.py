@@ -1,0 +1,203 @@
+"""Score two builds' predictions again, on the rows that both of them scored.
+
+Two estimates can be paired only if they rest on the same rows. One missing row must not switch
+the test off, so each output folder keeps its scored rows and predictions. They are private: the
+published site never holds them.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from tastebook.core.arrays import Bools, Ints, count_distinct
+from tastebook.core.data import Dataset, Panel, Prediction, Rows
+from tastebook.core.hashing import Hashes
+from tastebook.core.study import MIN_UNITS, DatasetInfo, Settings
+from tastebook.engine.pair_scorer import PairScorer
+from tastebook.engine.rating_scorer import RatingScorer
+from tastebook.engine.scoring import Scorer
+from tastebook.stats.disclosure import FEWEST
+from tastebook.stats.estimate import Estimate
+from tastebook.stats.metrics import BUILT_IN, COMPILED
+
+
+class StoredModel(NamedTuple):
+    """What scoring a model needs. `curve` has a few-shot model's predictions at its least k."""
+
+    prediction: Prediction
+    curve: dict[int, Prediction]
+    tie_thresholds: list[float]
+
+
+@dataclass(frozen=True, eq=False)
+class StoredSplit:
+    """One scored split. The codes in `rows` index the hashes, which stand in for the IDs.
+
+    `scored` (draws × rows) marks the rows of each draw. `counted` has a row for each set of users
+    that a published mean may be over.
+    """
+
+    rows: Rows
+    user_hashes: Hashes
+    item_hashes: Hashes
+    pair_hashes: Hashes
+    scored: Bools
+    counted: Bools
+    clusters: int
+    k: int | None
+    own_splits: tuple[str, ...]
+    models: dict[str, StoredModel]
+
+    @property
+    def size(self) -> int:
+        """Count the rows that any draw scores."""
+        return int(self.scored.any(axis=0).sum())
+
+    def raters(self) -> Hashes:
+        """Return the hashes of the users who have a scored row."""
+        return self.user_hashes[np.unique(self.rows["user"][self.scored.any(axis=0)])]
+
+    def identities(self) -> pd.DataFrame:
+        """Return who judged what, and how, for each row. A changed judgement is another row."""
+        table = pd.DataFrame({"user": self.user_hashes[self.rows["user"]]})
+        table["item"] = self.item_hashes[self.rows["item"]]
+        if "rating" in self.rows.columns:
+            table["rating"] = self.rows["rating"]
+        else:
+            table["item_b"] = self.item_hashes[self.rows["item_b"]]
+            table["pair"] = self.pair_hashes[self.rows["pair"]]
+            table["label"] = self.rows["label"]
+        # Equal votes are numbered, so that three of them before and two now make two shared rows.
+        table["repeat"] = table.groupby(list(table.columns), sort=False).cumcount()
+        return table
+
+
+class _StoredPairScorer(PairScorer):
+    """Uses the tie thresholds that a build tuned, since the pairs for tuning are not stored."""
+
+    tie_thresholds: list[float]
+
+    def thresholds(self, model: str) -> list[float]:
+        return self.tie_thresholds
+
+
+@dataclass(frozen=True, eq=False)
+class SharedRows:
+    """The positions of the shared rows in each build, and the draws in which both score them."""
+
+    old: StoredSplit
+    new: StoredSplit
+    in_old: Ints
+    in_new: Ints
+    scored: Bools
+
+    @property
+    def size(self) -> int:
+        return len(self.in_new)
+
+    @property
+    def fills_every_draw(self) -> bool:
+        return bool(self.scored.any(axis=1).all())
+
+    def isolates_raters(self) -> bool:
+        """Say whether the values before, after and on the shared rows isolate one or two raters."""
+        for split, positions in ((self.old, self.in_old), (self.new, self.in_new)):
+            shared = np.zeros((len(self.scored), len(split.rows)), dtype=bool)
+            shared[:, positions] = self.scored
+            with_shared_rows = _users_with(split, shared)
+            with_other_rows = _users_with(split, split.scored & ~shared)
+            in_one_build_only = with_other_rows & ~with_shared_rows
+            if _is_small_group(split, with_other_rows) or _is_small_group(split, in_one_build_only):
+                return True
+        return False
+
+    def has_too_few_raters(self) -> bool:
+        """Say whether the shared rows are one or two raters', out of more."""
+        raters = np.zeros(len(self.new.user_hashes), dtype=bool)
+        raters[self.new.rows["user"][self.in_new]] = True
+        return _is_small_group(self.new, raters) and raters.sum() < len(self.new.raters())
+
+    def estimates(self, model: str, info: DatasetInfo, settings: Settings) -> list[Estimate]:
+        """Return a model's old and new headline on the shared rows.
+
+        Both are scored in the new build's users and clusters, so their jackknife terms line up.
+        """
+        rows = self.new.rows.take(self.in_new)
+        if info.has_users and count_distinct(rows["user"]) < MIN_UNITS:
+            info = replace(info, few_raters=info.scored)
+        (split_name,) = info.scored
+        dataset = Dataset(
+            info,
+            {split_name: rows},
+            users=pd.DataFrame(index=self.new.user_hashes),
+            items=pd.DataFrame(index=self.new.item_hashes),
+            clusters=self.new.clusters,
+            pair_ids=pd.Index(self.new.pair_hashes),
+        )
+        estimates = []
+        for split, positions in ((self.old, self.in_old), (self.new, self.in_new)):
+            stored = split.models[model]
+            curve = {k: _at(prediction, positions) for k, prediction in stored.curve.items()}
+            panel = Panel(
+                dataset,
+                split_name,
+                rows,
+                predictions={model: _at(stored.prediction, positions)},
+                queries=self.scored,
+                curves={model: curve} if curve else {},
+                k=split.k,
+                own_splits=self.new.own_splits or self.old.own_splits,
+            )
+            scorer = _scorer(panel, settings, stored.tie_thresholds)
+            estimates.append(scorer.scores(model).estimates[info.headline])
+        return estimates
+
+
+def _at(prediction: Prediction, positions: Ints) -> Prediction:
+    orders = None if prediction.orders is None else prediction.orders[:, :, :, positions]
+    return replace(prediction, values=prediction.values[:, :, positions], orders=orders)
+
+
+def _scorer(panel: Panel, settings: Settings, tie_thresholds: list[float]) -> Scorer:
+    if panel.dataset.info.kind == "pairs":
+        scorer = _StoredPairScorer(panel, settings)
+        scorer.tie_thresholds = tie_thresholds
+        return scorer
+    metric = BUILT_IN[panel.dataset.info.headline.metric]
+    return RatingScorer(panel, settings, COMPILED if metric in COMPILED else (metric,))
+
+
+def _users_with(split: StoredSplit, marked: Bools) -> Bools:
+    """Mark the users who have any of the marked draws × rows."""
+    users = np.zeros(len(split.user_hashes), dtype=bool)
+    users[split.rows["user"][marked.any(axis=0)]] = True
+    return users
+
+
+def _is_small_group(split: StoredSplit, users: Bools) -> bool:
+    """Say whether these are one or two users, or one or two of those who count in some mean."""
+    sizes = [users.sum(), *(split.counted & users).sum(axis=1)]
+    return any(0 < size < FEWEST for size in sizes)
+
+
+def shared_rows(old: StoredSplit, new: StoredSplit) -> SharedRows | None:
+    """Match two builds' rows. Return None if their kinds, or their draws, do not correspond."""
+    both_have_draws = len(old.scored) > 1 and len(new.scored) > 1
+    same_draws = len(old.scored) == len(new.scored) and old.own_splits == new.own_splits
+    if both_have_draws and not same_draws:
+        return None
+    before = old.identities()
+    after = new.identities()
+    columns = list(after.columns)
+    if list(before.columns) != columns:
+        return None
+    before = before.reset_index(names="in_old")
+    matched = after.reset_index(names="in_new").merge(before, on=columns)
+    matched = matched.sort_values("in_new")  # Scorers need the rows sorted by user and cluster.
+    in_old = matched["in_old"].to_numpy()
+    in_new = matched["in_new"].to_numpy()
+    scored = old.scored[:, in_old] & new.scored[:, in_new]
+    in_any_draw = scored.any(axis=0)
+    return SharedRows(old, new, in_old[in_any_draw], in_new[in_any_draw], scored[:, in_any_draw])
