@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tastebook.core.arrays import Bools, Floats, Ints
+from tastebook.core.arrays import Bools, Floats, Ints, working_unit
 from tastebook.core.columns import TIE_CALIBRATED, on_ratings
 from tastebook.core.data import Rows
 from tastebook.core.study import MIN_RATINGS, Over
@@ -100,7 +100,9 @@ class RatingScorer(Scorer):
         shared = ~np.isnan(others)
         rows = rows if shared.all() else rows.take(shared)
         # Rounded, so that equal means which were summed in different orders still tie.
-        return self._ratings_of(rows, layout_of(self.panel.dataset, rows), over).by_user(others[shared].round(10))
+        unit = working_unit(rows["rating"])
+        crowd_means = (others[shared] / unit).round(10) * unit  # so that equal means tie
+        return self._ratings_of(rows, layout_of(self.panel.dataset, rows), over).by_user(crowd_means)
 
     @cached_property
     def typicality(self) -> UserScores:

@@ -28,9 +28,8 @@ class Agreement(NamedTuple):
 
 
 def _from_repeats(rows: Rows) -> Found:
-    stable, noise, shared = stats.stable_parts(
-        *(rows[name] for name in ("rating", "repeats", "spread", "user", "item"))
-    )
+    rating = rows["rating"] / rows.columns.get("spread_unit", 1)
+    stable, noise, shared = stats.stable_parts(rating, rows["repeats"], rows["spread"], rows["user"], rows["item"])
     stable, n = max(stable, 0.0), int((rows["repeats"] > 1).sum())
 
     def ceiling(left: float) -> tuple[float, int]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tastebook.core.arrays import Floats
+from tastebook.core.arrays import Floats, standard_deviation
 from tastebook.core.columns import TIE_CALIBRATED, Measure, Value
 from tastebook.core.study import StudyInfo
 from tastebook.engine.declare import table
@@ -70,7 +70,7 @@ def metrics(scorer: Scorer, model: str) -> Iterator[Score]:
             key,
             scorer.value(estimate),
             n_runs=len(runs),
-            sd_runs=float(np.std(runs, ddof=1)) if len(runs) > 1 else None,
+            sd_runs=standard_deviation(runs, ddof=1) if len(runs) > 1 else None,
             interval=scorer.method(key.level) if estimate.terms else None,
             tie_threshold=_threshold(scorer, model, key),
             k=panel.k if model in panel.curves else None,
@@ -120,7 +120,7 @@ def spread(scorer: Scorer, model: str) -> Iterator[Spread]:
     """Percentiles of the per-user values. `noise_sd` is how far one user's would move with other images."""
     users = scorer.scores(model).users
     for metric, ids, values in _by_user(scorer, model):
-        noise = np.sqrt(users.noise(metric)) if users else np.nan
+        noise = users.noise_sd(metric) if users else np.nan
         yield Spread._make([metric, *np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95]).tolist(), len(ids), noise])
 
 

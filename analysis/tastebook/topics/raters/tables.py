@@ -34,7 +34,9 @@ def _figures(dataset: Dataset) -> pd.DataFrame:
     )
     crowd, shared = carelessness.with_crowd(answer, user, rows["item"], users) if rated else nothing
     retest, repeats = (
-        carelessness.with_self(answer, rows["repeats"], rows["spread"], user, users)
+        carelessness.with_self(
+            answer / rows.columns.get("spread_unit", 1), rows["repeats"], rows["spread"], user, users
+        )
         if "repeats" in rows.columns
         else nothing
     )
