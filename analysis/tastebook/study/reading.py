@@ -109,7 +109,7 @@ def _with_splits(tables: list[Table], parts: list[_Part], *, released: bool = Fa
     splits = dict(zip(bare, found, strict=True))
     if lacking := [tables[i].name for i, split in splits.items() if not split]:
         raise InputError(f"{lacking[0]}: its name gives no split, but the other files have one. Declare its `split`.")
-    warn_of_two_splittings(paths, found, parts[0].log)
+    warn_of_two_splittings(paths, list(found), parts[0].log)
     parts[0].log.add("note", "splits_by_file", f"The files' names give the splits {quoted(dict.fromkeys(found))}.")
     return [one.having(one.frame.assign(split=splits[i])) if i in splits else one for i, one in enumerate(tables)]
 
