@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from tastebook.core.arrays import Ints, equal_on_paper, run_starts
+from tastebook.core.arrays import Ints, equal_on_paper, run_starts, working_unit
 from tastebook.core.columns import A, B
 from tastebook.core.data import NOT_ATTRIBUTES, TRAIN, Rows
 from tastebook.core.errors import InputError, count, quoted
@@ -126,9 +126,12 @@ def code_ratings(judgements: Judgements, log: Log) -> Gold:
         each, rating = rating, _average_repeats(rating, keys, starts, "user_id" in table, log)
         sizes = np.diff(starts, append=len(keys))
         deviations = each[np.lexsort((each, keys))] - np.repeat(rating, sizes)
-        spread = np.add.reduceat(deviations**2, starts) / np.maximum(sizes - 1, 1)
+        unit = working_unit(each)
+        spread = np.add.reduceat((deviations / unit) ** 2, starts) / np.maximum(sizes - 1, 1)
         if "user_id" in table and spread.any():  # rows that were only copied are no second look
             repeats = {"repeats": sizes, "spread": spread}
+            if unit != 1:  # the variance of ratings near 1e300 is not a float, so it is kept in units
+                repeats["spread_unit"] = np.full(len(sizes), unit)
         others = {name: _agreed(column, source, starts) for name, column in others.items()}
         keys, source = keys[starts], source[starts]
     owner, item_codes = np.divmod(keys, len(items))
