@@ -16,6 +16,7 @@ from tastebook.core.study import Acknowledged, ModelInfo, StudyInfo
 from tastebook.study import keys, limits, values
 from tastebook.study.datasets import load_datasets
 from tastebook.study.dimensions import rows_for
+from tastebook.study.diverged import has_diverged
 from tastebook.study.options import name_of
 from tastebook.study.panels import make_panels
 from tastebook.study.paper import is_unknown, labels, named_tables, published_values
@@ -87,7 +88,8 @@ class Study:
                     own = replace(log, findings=[])
                     found = Checkpoint(align(part, dataset, own, self.model(name)), own.findings)
                     self.steps.setdefault(name, {}).setdefault(dataset.name, {})[step] = found
-                    aligned[name] = found.aligned  # the last, until one is chosen
+                    if name not in aligned or not has_diverged(found.aligned):
+                        aligned[name] = found.aligned  # the last with scores, until one is chosen
                 if name not in aligned:
                     aligned[name] = align(rows, dataset, log, self.model(name))
                 matched = True
