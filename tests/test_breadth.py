@@ -159,3 +159,27 @@ def test_comparing_picks_scores_each_model_once(monkeypatch):
     table = tastebook.evaluate(ratings, models).table("selection_comparisons")
     assert len(table) == 10 * 2
     assert len(calls) == 5 * 2
+
+
+def test_each_two_models_are_compared_on_their_own_losses():
+    rng = np.random.default_rng(5)
+    pair = np.arange(40)
+    won = rng.random(40) < 0.5
+    votes = pd.DataFrame({"pair_id": pair, "item_a": 2 * pair, "item_b": 2 * pair + 1})
+    votes["label"] = np.where(won, "a", "b")
+    chances = dict(zip("abc", rng.uniform(0.1, 0.9, (3, 40)), strict=True))
+    models = {}
+    for name, p in chances.items():
+        models[name] = pd.DataFrame({"pair_id": pair, "score_a": p, "score_b": 1 - p})
+    losses = {
+        "brier": lambda p: (p - won) ** 2,
+        "log_loss": lambda p: -np.log(np.where(won, p, 1 - p)),
+    }
+
+    table = tastebook.evaluate(votes, models).table("calibration_comparisons")
+
+    assert len(table) == 3 * 2
+    for row in table.itertuples():
+        loss = losses[row.statistic]
+        expected = stats.ttest_rel(loss(chances[row.model_a]), loss(chances[row.model_b]))
+        assert row.p_value == pytest.approx(expected.pvalue)

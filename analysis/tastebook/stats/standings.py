@@ -57,7 +57,7 @@ class Standings:
         if not parts or np.isnan(parts).any():
             return np.full(len(first), np.nan)
         one_way = parts[:2]
-        two_way = sum(one_way) - sum(parts[2:])
+        two_way = np.sum(one_way, axis=0) - np.sum(parts[2:], axis=0)
         variance = np.maximum(np.max([*one_way, two_way], axis=0), 0)
         variances = all_pairs.Variances(variance, np.full(len(first), float(self.df)))
         if len(self.runs):
