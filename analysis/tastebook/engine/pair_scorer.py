@@ -75,11 +75,6 @@ class PairScorer(Scorer):
         within = rows["user"] if level == "user" else rows["ranking"] if rule == "hpd" else None
         weights = pairs.weights(rows["label"], rule, within)
         estimate = means.mean(credit, weights, self.layouts[draw], self.over, "proportion")
-        if "ballot" in rows.columns and estimate.terms is not None:
-            # The jackknife leaves a user's repeated votes out together, so they do not shrink the
-            # variance. They must not raise the cap on the effective sample size either.
-            ballots = count_distinct(rows["ballot"][weights > 0])
-            estimate = replace(estimate, terms=replace(estimate.terms, rows=ballots))
         if level == "user":
             return replace(estimate, n=count_distinct(rows["user"][weights > 0]))
         return estimate

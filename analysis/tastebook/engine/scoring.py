@@ -28,7 +28,8 @@ _Arguments = TypeVarTuple("_Arguments")
 
 
 def layout_of(dataset: Dataset, rows: Rows) -> Layout:
-    return Layout(rows["user"], rows["cluster"], len(dataset.users), dataset.clusters)
+    ballot = rows.columns.get("ballot")
+    return Layout(rows["user"], rows["cluster"], len(dataset.users), dataset.clusters, ballot)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,8 @@ class Layout:
     cluster: Ints
     users: int
     clusters: int
+    ballot: Ints | None = None
+    """Where people voted on pairs again, the code that one user's votes on a pair share."""
 
     @cached_property
     def user_sizes(self) -> Ints:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tastebook.core.arrays import Floats
+from tastebook.core.arrays import Floats, count_distinct
 from tastebook.core.study import MIN_UNITS, Over
 from tastebook.stats.estimate import Estimate, Scale, Terms
 from tastebook.stats.layout import Layout
@@ -55,4 +55,7 @@ def mean(values: Floats, weights: Floats, layout: Layout, over: Over | None, sca
         return Estimate(np.nan, 0, scale)
     value = float((values * weights).sum() / weights.sum())
     terms = row_terms((values - value) * weights, layout, over, weights) if over else None
-    return Estimate(value, n, scale, terms and replace(terms, rows=n))
+    # The jackknife leaves a user's repeated votes out together, so they do not shrink the
+    # variance. They must not raise the cap on the effective sample size either.
+    distinct = n if layout.ballot is None else count_distinct(layout.ballot[weights != 0])
+    return Estimate(value, n, scale, terms and replace(terms, rows=distinct))

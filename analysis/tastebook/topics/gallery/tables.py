@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from tastebook.core.arrays import working_unit
 from tastebook.core.columns import TIE
 from tastebook.engine.declare import table
 from tastebook.engine.scoring import Scorer
@@ -19,10 +20,14 @@ _MOST = 12
 def _images(scorer: Scorer) -> pd.DataFrame:
     """By item code: the mean rating, the raters' standard deviation, and their number."""
     rows = scorer.panel.rows
-    return pd.Series(rows["rating"]).groupby(rows["item"]).agg(rating="mean", spread="std", n="size")
+    unit = working_unit(rows["rating"])
+    by_image = pd.Series(rows["rating"] / unit).groupby(rows["item"])
+    images = by_image.agg(rating="mean", spread="std", n="size")
+    return images.assign(rating=images["rating"] * unit, spread=images["spread"] * unit)
 
 
 def _percentile(values: pd.Series) -> pd.Series:
+    values = values / working_unit(values.to_numpy())
     return (values.round(10).rank() - 0.5) / values.count()
 
 
