@@ -3,11 +3,12 @@
 import numpy as np
 import pandas as pd
 
-from tastebook.core.data import Dataset
+from tastebook.core.arrays import Floats, working_unit
+from tastebook.core.data import Dataset, Rows
 from tastebook.core.errors import count
 from tastebook.core.findings import Finding
 from tastebook.core.study import Settings
-from tastebook.predictors.personal import personal_work, tasks, training_rows
+from tastebook.predictors.personal import Task, personal_work, tasks, training_rows
 from tastebook.predictors.work import WHOLE, Shard, Work
 
 
@@ -54,6 +55,14 @@ def baseline_work(name: str, dataset: Dataset, splits: list[str], settings: Sett
             return pd.concat([means.assign(split=split) for split in splits], ignore_index=True), []
 
         return Work(1, lambda _: group_means(train["rating"], train["item"], len(dataset.items)), finish)
-    model = fit_gaussian(dataset, train) if name == "gaussian" else fit_ridge(dataset, train)
+
+    # The fits square the ratings, which may be on any scale.
+    unit = working_unit(train["rating"])
+    train = Rows({**train.columns, "rating": train["rating"] / unit})
+    fitted = fit_gaussian(dataset, train) if name == "gaussian" else fit_ridge(dataset, train)
+
+    def model(task: Task) -> Floats:
+        return fitted(task._replace(context_ratings=task.context_ratings / unit)) * unit
+
     asked = [task for split in splits for task in tasks(dataset, split, settings)]
     return personal_work(model, dataset, asked[shard.of(len(asked))], name)
