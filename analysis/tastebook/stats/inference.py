@@ -10,6 +10,7 @@ from scipy.special import stdtr, stdtrit
 
 from tastebook.stats import all_pairs
 from tastebook.stats.estimate import NO_VARIANCE, ROUNDING, Estimate, variance
+from tastebook.stats.rescaling import common_unit, divided
 
 _POWER = 0.8
 
@@ -19,6 +20,10 @@ class Contrast(NamedTuple):
     ci_low: float = math.nan
     ci_high: float = math.nan
     p_value: float = math.nan
+
+    def times(self, unit: float) -> "Contrast":
+        """Return a test that was made in `unit`s on the original scale."""
+        return Contrast(self.difference * unit, self.ci_low * unit, self.ci_high * unit, self.p_value)
 
 
 class GapTest(NamedTuple):
@@ -39,6 +44,10 @@ def t_quantile(df: float, confidence_level: float) -> float:
 
 def interval(estimate: Estimate, confidence_level: float) -> tuple[float, float]:
     """Return a confidence interval that respects the estimate's range, or NaNs if it has no terms."""
+    unit = common_unit([estimate])
+    if unit != 1:
+        low, high = interval(divided(estimate, unit), confidence_level)
+        return low * unit, high * unit
     value = estimate.value
     if estimate.terms is None or math.isnan(value) or (spread := variance(estimate)) is None:
         return math.nan, math.nan
@@ -88,6 +97,9 @@ def t_test(difference: float, v: float, df: float, confidence_level: float) -> C
 
 def compare(a: Estimate, b: Estimate, confidence_level: float) -> Contrast:
     """Test a − b, allowing for whatever users and images the two share."""
+    unit = common_unit([a, b])
+    if unit != 1:
+        return compare(divided(a, unit), divided(b, unit), confidence_level).times(unit)
     difference = a.value - b.value
     if math.isnan(difference) or (spread := variance(a, b)) is None:
         return Contrast(0.0 if abs(difference) < ROUNDING else difference)
@@ -105,6 +117,15 @@ def test_gaps(groups: Sequence[Estimate], confidence_level: float) -> GapTest:
     That pair's interval allows for its having been picked. `detectable_gap` is for the two groups that are compared
     most precisely.
     """
+    unit = common_unit(groups)
+    if unit != 1:
+        test = test_gaps([divided(group, unit) for group in groups], confidence_level)
+        return test._replace(
+            gap=test.gap * unit,
+            detectable_gap=test.detectable_gap * unit,
+            contrast=test.contrast.times(unit),
+            error=test.error * unit,
+        )
     values = np.array([group.value for group in groups])
     gap = float(values.max() - values.min())
     testable = [int(i) for i in np.argsort(values, kind="stable") if groups[i].terms is not None]

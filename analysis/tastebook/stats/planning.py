@@ -11,6 +11,7 @@ from scipy.special import stdtr
 from tastebook.core.arrays import run_starts
 from tastebook.stats.estimate import Estimate, factors, from_runs, satterthwaite, sum_by_key
 from tastebook.stats.inference import t_quantile
+from tastebook.stats.rescaling import common_unit, divided
 
 
 class Size(NamedTuple):
@@ -28,6 +29,10 @@ class Pilot:
     size: Size
     a: Estimate
     b: Estimate | None = None
+
+    @cached_property
+    def _unit(self) -> float:
+        return common_unit([self.a, self.b] if self.b else [self.a])
 
     @cached_property
     def _factors(self) -> list[float]:
@@ -70,6 +75,10 @@ class Pilot:
 
     def error(self, size: Size) -> tuple[float, float]:
         """The standard error at another size, and its degrees of freedom. More data does not steady training runs."""
+        if self._unit != 1:
+            b = divided(self.b, self._unit) if self.b else None
+            error, df = Pilot(self.size, divided(self.a, self._unit), b).error(size)
+            return error * self._unit, df
         parts = [self._from_data(size), *self._from_runs]
         return math.sqrt(sum(part for part, _ in parts)), satterthwaite(*parts)
 

@@ -1,12 +1,15 @@
 """Regress per-user values on attributes, with errors that allow for shared images."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
+from tastebook.core.arrays import Bools, Floats, Ints, count_distinct, working_unit
 from tastebook.stats.estimate import between_runs, satterthwaite, sum_by_key
+from tastebook.stats.inference import Contrast, t_test
+from tastebook.stats.rescaling import SMALLEST_ESTIMATE
 from tastebook.stats.users import UserScores
 
 _blas = cache(ThreadpoolController)
@@ -42,3 +45,33 @@ def regress(
         parts = [(error**2, user_df), (images, c - 1), *(between_runs(values @ row) for values in runs)]
         found.append((float(coefficient), sum(part for part, _ in parts), satterthwaite(*parts)))
     return found
+
+
+def _in_working_units(scores: UserScores, metric: str) -> tuple[UserScores, float]:
+    """Return scores whose `metric` is safe to square, and the unit that they were divided by."""
+    unit = working_unit(scores.of(metric)[0], SMALLEST_ESTIMATE)
+    if unit == 1:
+        return scores, unit
+    runs = {key: values / unit for key, values in scores.runs.items()}
+    return replace(scores, values=scores.values / unit, changes=scores.changes / unit, runs=runs), unit
+
+
+def coefficient_tests(
+    design: Floats,
+    users: Bools,
+    outcome: UserScores,
+    covariate: UserScores | None,
+    metric: str,
+    confidence_level: float,
+) -> list[Contrast]:
+    """Return a t-test of each coefficient of `regress`, on any scale of ratings or scores."""
+    outcome, unit = _in_working_units(outcome, metric)
+    units = [unit] * design.shape[1]
+    if covariate is not None:
+        covariate, covariate_unit = _in_working_units(covariate, metric)
+        units.append(unit / covariate_unit)
+    coefficients = regress(design, users, outcome, covariate, metric)
+    return [
+        t_test(*coefficient, confidence_level).times(coefficient_unit)
+        for coefficient, coefficient_unit in zip(coefficients, units, strict=True)
+    ]

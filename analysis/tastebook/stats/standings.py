@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
-from tastebook.core.arrays import Floats, Ints
+from tastebook.core.arrays import Floats, Ints, working_unit
 from tastebook.core.study import MIN_UNITS, Over
 from tastebook.stats import all_pairs
 from tastebook.stats.estimate import between_runs, satterthwaite
@@ -33,14 +33,17 @@ class Standings:
     df: float = np.inf
     bounded: bool = True
     runs: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    unit: float = 1.0
+    """`covariances` are for the values divided by this, so that extreme scales do not overflow."""
 
     def contrast(self, weights: Floats, confidence_level: float) -> Contrast:
         value, parts = float(weights @ self.values), [float(weights @ one @ weights) for one in self.covariances]
         if not parts or np.isnan(parts).any():
             return Contrast(value)
         data = max(0, *parts[:2], sum(parts[:2]) - sum(parts[2:])), self.df
-        runs = between_runs(self.runs @ weights if len(self.runs) else np.empty(0))
-        return t_test(value, data[0] + runs[0], satterthwaite(data, runs) if runs[0] else self.df, confidence_level)
+        runs = between_runs(self.runs @ weights / self.unit if len(self.runs) else np.empty(0))
+        df = satterthwaite(data, runs) if runs[0] else self.df
+        return t_test(value / self.unit, data[0] + runs[0], df, confidence_level).times(self.unit)
 
     @cached_property
     def p_values(self) -> Floats:
@@ -61,10 +64,11 @@ class Standings:
         variance = np.maximum(np.max([*one_way, two_way], axis=0), 0)
         variances = all_pairs.Variances(variance, np.full(len(first), float(self.df)))
         if len(self.runs):
-            by_generator = self.runs.T
+            by_generator = self.runs.T / self.unit
             runs = all_pairs.due_to_runs(by_generator[first] - by_generator[second])
             variances = all_pairs.with_runs(variances, [runs])
-        return all_pairs.p_values(self.values[first] - self.values[second], variances)
+        differences = (self.values[first] - self.values[second]) / self.unit
+        return all_pairs.p_values(differences, variances)
 
     def beats(self, alpha: float) -> np.ndarray:
         """Whether the row's generator is significantly ahead of the column's."""
@@ -82,10 +86,12 @@ def mean_standings(values: Floats, generator: Ints, cluster: Ints, size: int, in
         for cells in (values - means[generator], np.ones(len(values)))
     )
     spread = np.count_nonzero(counts, axis=0)
+    unit = working_unit(values)
     if not intervals or spread.min() < MIN_UNITS:
-        return Standings(means, n)
-    terms = sums / (n - counts) * np.sqrt((spread - 1) / spread)
-    return Standings(means, n, [np.einsum("ci,cj->ij", terms, terms)], min(map(effective_df, counts.T)))
+        return Standings(means, n, unit=unit)
+    terms = sums / unit / (n - counts) * np.sqrt((spread - 1) / spread)
+    covariance = np.einsum("ci,cj->ij", terms, terms)
+    return Standings(means, n, [covariance], min(map(effective_df, counts.T)), unit=unit)
 
 
 def _fit(wins: Floats) -> tuple[Floats, Floats]:

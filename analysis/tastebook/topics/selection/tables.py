@@ -139,5 +139,7 @@ def generator_agreement(scorer: Scorer, model: str) -> Iterator[Concord]:
     field = Field(scorer)
     if (people := field.people()) and (own := field.by_model(model)):
         found = [f"{field.names[i]} above {field.names[j]}" for i, j in field.inversions(people, own)]
-        tau = correlations(own.values.round(10), people.values.round(10))["krcc"]
+        by_model = (own.values / own.unit).round(10)
+        by_people = (people.values / people.unit).round(10)
+        tau = correlations(by_model, by_people)["krcc"]
         yield Concord(tau, len(found) if people.covariances and own.covariances else None, "; ".join(found))

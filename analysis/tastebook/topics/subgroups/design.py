@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastebook.core.arrays import Bools, Floats
+from tastebook.core.arrays import Bools, Floats, in_working_units
 from tastebook.core.study import MIN_UNITS
 from tastebook.engine.grouping import Grouping
 from tastebook.engine.rating_scorer import RatingScorer
-from tastebook.stats.inference import Contrast, t_test
-from tastebook.stats.regression import regress
+from tastebook.stats.inference import Contrast
+from tastebook.stats.regression import coefficient_tests
 from tastebook.stats.span import Span
 from tastebook.stats.users import UserScores
 
@@ -42,10 +42,11 @@ def adjusted_gap(scorer: RatingScorer, scores: UserScores, metric: str, low: Boo
     """How far one group of users is behind another at equal typicality."""
     users = (low | high) & scores.scored & scorer.typicality.scored
     design = np.column_stack([np.ones(len(users)), high if scorer.sign(metric) > 0 else low])[users]
-    full = np.column_stack([design, scorer.typicality.of(metric)[0][users]])
+    full = np.column_stack([design, in_working_units(scorer.typicality.of(metric)[0][users])])
     if min((low & users).sum(), (high & users).sum()) < MIN_UNITS or np.linalg.matrix_rank(full) < 3:
         return Contrast(np.nan)
-    return t_test(*regress(design, users, scores, scorer.typicality, metric)[1], scorer.settings.confidence_level)
+    level = scorer.settings.confidence_level
+    return coefficient_tests(design, users, scores, scorer.typicality, metric, level)[1]
 
 
 def plan(scorer: RatingScorer, grouping: Grouping, scored: Bools) -> Plan | None:
