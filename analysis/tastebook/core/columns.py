@@ -24,6 +24,10 @@ class Measure(NamedTuple):
     ties: str | None = None
 
 
+HEADLINE_COLUMNS = {field: f"headline_{field}" for field in Measure._fields}
+"""For `level`, `metric` and `ties`, the column that holds the data set's headline value of it."""
+
+
 def on_ratings(level: str, metric: str) -> Measure:
     return Measure(level, metric, "half" if metric == ACCURACY else None)
 

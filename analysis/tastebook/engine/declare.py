@@ -9,7 +9,7 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import pandas as pd
 
-from tastebook.core.columns import MODEL_COLUMNS, Measure
+from tastebook.core.columns import HEADLINE_COLUMNS, MODEL_COLUMNS, Measure
 from tastebook.core.errors import InputError, quoted
 from tastebook.core.findings import Finding
 from tastebook.core.study import Kind
@@ -32,8 +32,6 @@ PLACE_COLUMNS: dict[Sees, tuple[str, ...]] = {
     "study": (),
     "engine": (),
 }
-HEADLINE_COLUMNS = {field: f"headline_{field}" for field in Measure._fields}
-"""For `level`, `metric` and `ties`, the column that holds the data set's headline value of it."""
 _DTYPES = {str: TEXT, int: "int64", bool: "boolean", float: "float64"}
 
 

@@ -10,9 +10,8 @@ from collections.abc import Mapping, Sequence
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tastebook.core.columns import MODEL_COLUMNS, SROCC
+from tastebook.core.columns import HEADLINE_COLUMNS, MODEL_COLUMNS, SROCC
 from tastebook.core.errors import InputError, quoted, suggest
-from tastebook.engine.declare import HEADLINE_COLUMNS
 from tastebook.render import canvas, words
 from tastebook.render.presets import Colours, palette
 from tastebook.render.rows import records

@@ -6,12 +6,13 @@ from typing import Any
 import pandas as pd
 
 from tastebook import topics
+from tastebook.core.columns import HEADLINE_COLUMNS
 from tastebook.core.errors import InputError, as_list, known_names, suggest
 from tastebook.core.metric import Metric
 from tastebook.core.study import Kind, ModelInfo
 from tastebook.core.text import TEXT
 from tastebook.engine.choices import request
-from tastebook.engine.declare import HEADLINE_COLUMNS, Declared
+from tastebook.engine.declare import Declared
 from tastebook.engine.units import Engine
 from tastebook.render import html, words
 from tastebook.render.blocks import Block, Heading, Notices, Text
