@@ -9,10 +9,9 @@ import pandas as pd
 
 from tastebook.core.errors import InputError, quoted
 from tastebook.study import limits
-from tastebook.study.raw.encoding import LOADERS_PAGE
 from tastebook.study.raw.grid import recognised, unnamed
 from tastebook.study.schema import File
-from tastebook.study.table import Table
+from tastebook.study.table import LOADERS_PAGE, Table
 
 KEY, VALUE = "id", "value"
 """The columns of a table that was a JSON object of ID to value."""

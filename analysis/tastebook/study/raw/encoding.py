@@ -11,9 +11,7 @@ import chardet
 
 from tastebook.core.errors import InputError, suggest
 from tastebook.study import limits
-
-LOADERS_PAGE = "The manual's page docs/loaders.md has loaders to copy."
-"""Ends each refusal whose remedy is a `loader`."""
+from tastebook.study.table import LOADERS_PAGE
 
 _UNICODE = (
     *("ascii", "utf-8", "utf-8-sig"),

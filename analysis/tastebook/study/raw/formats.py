@@ -15,14 +15,14 @@ from tastebook.core.outside import import_object, outside_code
 from tastebook.core.study import InputFile
 from tastebook.study.raw.delimited import read_delimited
 from tastebook.study.raw.documents import read_json
-from tastebook.study.raw.encoding import LOADERS_PAGE, decode, is_unicode, unreadable
+from tastebook.study.raw.encoding import decode, is_unicode, unreadable
 from tastebook.study.raw.grid import check_header, note_skipped, unnamed
 from tastebook.study.raw.parquet import read_parquet
 from tastebook.study.raw.paths import Fields, paths
 from tastebook.study.raw.sources import PARQUET, Source, sources
 from tastebook.study.raw.workbook import read_workbook
 from tastebook.study.schema import File
-from tastebook.study.table import Log, Table, refuse_repeated
+from tastebook.study.table import LOADERS_PAGE, Log, Table, refuse_repeated
 
 _FOREIGN = {
     rb"\x80[\x02-\x05]|(\([dl]|c[\w.]+\n\w+\n)p\d\n|([}\]]|c[\w.]+\n\w+\n)q[\x00\x01]": "a pickle, which can run code",

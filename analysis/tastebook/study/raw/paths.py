@@ -5,8 +5,7 @@ import re
 from pathlib import Path, PurePosixPath
 
 from tastebook.core.errors import InputError, count
-from tastebook.study.raw.encoding import LOADERS_PAGE
-from tastebook.study.table import Log
+from tastebook.study.table import LOADERS_PAGE, Log
 
 _DATA_FILE = re.compile(r"\.(csv|tsv|json|jsonl|ndjson|parquet|pq|xlsx)(\.gz)?$", re.IGNORECASE)
 _PAMELA_FILE = re.compile(r"pamela_(train|(val|test)_(un)?seen)\.json$")

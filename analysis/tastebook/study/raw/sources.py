@@ -12,9 +12,9 @@ from tastebook.core.errors import InputError
 from tastebook.core.files import sha256
 from tastebook.core.study import InputFile
 from tastebook.study import limits
-from tastebook.study.raw.encoding import LOADERS_PAGE, check_unpacked, gunzip, read_bytes, unreadable
+from tastebook.study.raw.encoding import check_unpacked, gunzip, read_bytes, unreadable
 from tastebook.study.raw.paths import data_files
-from tastebook.study.table import Log
+from tastebook.study.table import LOADERS_PAGE, Log
 
 _HASHED_WHOLE = 1 << 30
 PARQUET = b"PAR1"
