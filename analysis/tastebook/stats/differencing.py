@@ -69,18 +69,18 @@ def _isolating_direction(sums: sparse.csr_array, raters: Ints, whiten: Floats) -
     leverage = np.zeros(len(raters))
     for direction in whiten.T:
         leverage += (sums @ direction) ** 2
-    share = np.bincount(raters[order], leverage)
-    for rater in np.flatnonzero(share > _NEARLY_ALL / 2):
+    share = np.bincount(raters[order], leverage).astype(float)
+    for rater in np.flatnonzero(share > _NEARLY_ALL / 2).tolist():
         share[rater] = np.linalg.eigvalsh(gram_of(rater))[-1]
 
     # Of two raters who hold all of the weight, one holds at least half.
-    for rater in np.flatnonzero(share > _NEARLY_ALL / 2):
+    for rater in np.flatnonzero(share > _NEARLY_ALL / 2).tolist():
         gram = gram_of(rater)
         if share[rater] < _NEARLY_ALL:
             partners = np.flatnonzero(share + share[rater] > _NEARLY_ALL)
         else:
             partners = np.array([rater])
-        for partner in partners:
+        for partner in partners.tolist():
             together = gram if partner == rater else gram + gram_of(partner)
             eigenvalues, directions = np.linalg.eigh(together)
             if eigenvalues[-1] > _NEARLY_ALL:
