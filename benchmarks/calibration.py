@@ -11,6 +11,10 @@ import sys
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
+import calibration_choosing
+import calibration_fits
+import calibration_kshot
+import calibration_power
 from calibration_designs import DESIGNS
 from calibration_gains import GAINS
 from calibration_groups import AGREEMENT, GROUPS, agreement_case, group_case
@@ -23,6 +27,8 @@ from truths import coverage_case
 STORE, PAGE = Path(__file__).with_suffix(".json"), Path(__file__).parents[1] / "book" / "calibration.md"
 _METRICS = dict(zip(METRICS, ["SROCC", "PLCC", "tau-b", "Accuracy"], strict=True))
 _AGREEMENT = {"icc_2_1": "ICC(2,1)", "krippendorff_alpha": "Alpha", "crowd_srocc": "Crowd SROCC"}
+HARD = calibration_kshot.CASES | calibration_choosing.CASES | calibration_fits.CASES | calibration_power.CASES
+"""Designs that were built to break an interval or a test. They are held to tighter bounds."""
 FAMILIES = [
     (RATINGS, rating_case, _METRICS, "Ratings, as **coverage / false positives / power** in percent."),
     (PAIRS, pair_case, {rule: f"`{rule}`" for rule in RULES}, "Pairs, in the same way."),
@@ -40,6 +46,13 @@ FAMILIES = [
         _METRICS | {"value": "Other"},
         "Everything else, as **coverage** of the true value, unless a row says what it counts. A test rejects a true "
         "null when its interval misses. The report labels the rows that are marked rough or cautious.",
+    ),
+    (
+        HARD,
+        coverage_case,
+        _METRICS | {"value": "Other"},
+        "Hard designs, which were built to break an interval, a test or a flag. They are read as above. Coverage "
+        "must be at least 93%, and a row that begins with “false” at most 6.5%.",
     ),
     (
         PLANS,
@@ -71,6 +84,10 @@ def page(results):
 
 
 def within_bounds(name, row, rates):
+    if name in HARD:
+        if row.startswith("false"):
+            return rates[0] <= 6.5
+        return row.startswith("share") or rates[0] >= 93
     if name in PLANS:
         return 85 <= rates[0] <= 115
     if name in GROUPS or row.startswith("false"):

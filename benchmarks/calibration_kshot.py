@@ -1,0 +1,3 @@
+"""Hard designs for k-shot values and gains."""
+
+CASES = {}

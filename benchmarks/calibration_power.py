@@ -1,0 +1,3 @@
+"""Hard designs for the planned power of a corrected test."""
+
+CASES = {}
