@@ -72,3 +72,16 @@ def test_a_checkpoint_with_some_scores_missing_is_named():
         tastebook.evaluate(GOLD, {"m": table})
     results = tastebook.evaluate(GOLD, {"m": table}, missing="intersect")
     assert "at step 100," in one(results.findings, code="steps_on_different_rows").message
+
+
+def test_the_only_checkpoint_left_is_not_called_flattered():
+    table = pd.concat([STEPS[200].assign(step=1), STEPS[200].assign(step=2, score=np.nan)])
+    results = tastebook.evaluate(GOLD, {"m": table}, splits=["test"])
+    assert "step_chosen_on_test" not in codes(results)
+    assert "Step 1 is the only checkpoint" in one(results.findings, code="step_chosen").message
+
+
+def test_a_model_with_no_scores_is_not_told_to_score_the_shared_rows():
+    with pytest.raises(tastebook.InputError, match="no prediction") as refusal:
+        tastebook.evaluate(GOLD, {"m": STEPS[200].assign(score=np.nan)})
+    assert "--missing intersect" not in str(refusal.value)

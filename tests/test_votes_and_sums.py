@@ -201,3 +201,11 @@ def test_a_refusal_says_which_column_it_took_for_what():
         evaluate(gold)
     with pytest.raises(InputError, match=r'"img" as item_id.*"liking".*item_a, item_b and label'):
         evaluate(gold.drop(columns="score"))
+
+
+def test_the_word_none_may_be_a_point_of_the_scale(tmp_path):
+    path = tmp_path / "gold.csv"
+    IMAGES.assign(rating=["None", "Mild", "Severe"] * 4).to_csv(path, index=False)
+    gold = {"path": path, "labels": {"Mild": 1, "Severe": 2}}
+    with pytest.raises(InputError, match='If "None" is a point of the scale'):
+        evaluate(gold, {"m": IMAGES.assign(score=TRUTH)})

@@ -137,7 +137,11 @@ def _choose(study: Study, model: str) -> list[Step]:
     for name, steps in by_dataset.items():
         study.aligned[name][model] = steps[best].aligned
         log.findings += steps[best].findings
-    if len(validation):
+    if len(means) == 1:
+        # With nothing to choose from, no value is flattered.
+        message = f"{label} is the only checkpoint that can be chosen, and stands for the model."
+        log.add("note", "step_chosen", message)
+    elif len(validation):
         splits = " and ".join(f"“{split}”" for split in dict.fromkeys(split for _, split in validation.index))
         message = f"{label} is the best of {len(means)} checkpoints on split {splits}, and stands for the model."
         log.add("note", "step_chosen", f"{message} The choice flatters its values there, and not those on test.")

@@ -100,10 +100,15 @@ def code_ratings(judgements: Judgements, log: Log) -> Gold:
     user, item = together(lambda: _user_ids(table), lambda: values.ids(table, "item_id"), rows=len(table))
     rating, split = values.numbers(table, "rating"), _split_names(table)
     if len(bad := np.flatnonzero(~np.isfinite(rating))):
-        raise InputError(
+        message = (
             f"{table.where(bad[0])}: the rating is empty or not finite ({count(len(bad), 'row')}). "
             'If the image was not rated, list the cell under `missing_values`, as "" for a blank one.'
         )
+        # "None" can mean no answer, but it also begins scales such as None, Mild, Severe.
+        cell = table.frame["rating"].iloc[bad[0]]
+        if isinstance(cell, str) and values.fold(cell) == "none":
+            message += ' If "None" is a point of the scale, give it a number with `labels:`.'
+        raise InputError(message)
     notices.off_scale(rating, log)
     notices.alike_ids(item.values, "item_id", log)
     if judgements.lower_is_better:

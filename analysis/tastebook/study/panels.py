@@ -35,9 +35,11 @@ def _shared_rows(
         what += "" if k == ORDINARY else f" at k = {k} in draw {int(gap.any(axis=1).argmax())}"
         if settings.missing == "error":
             cause = models[name].explain(panel.rows, headline if k == ORDINARY else panel.curves[name][k], lacking)
-            problems.add(
-                f"{models[name].label(name)}: {what}, {cause}, or pass --missing intersect to score the shared rows."
-            )
+            message = f"{models[name].label(name)}: {what}, {cause}"
+            # A model that predicts no row leaves no shared rows to score.
+            if (needed & ~gap).any():
+                message += ", or pass --missing intersect to score the shared rows"
+            problems.add(f"{message}.")
         else:
             message = f"{what} from this model. They are left out for every model, which changes every model's values."
             log.about(panel.dataset.name, name).add("warning", "missing_predictions", message)
