@@ -12,7 +12,8 @@ from tastebook.stats import all_pairs
 from tastebook.stats.estimate import NO_VARIANCE, ROUNDING, Estimate, variance
 from tastebook.stats.rescaling import common_unit, divided
 
-_POWER = 0.8
+POWER = 0.8
+"""How often a test must find a difference for it to count as detectable."""
 
 
 class Contrast(NamedTuple):
@@ -108,7 +109,7 @@ def compare(a: Estimate, b: Estimate, confidence_level: float) -> Contrast:
 
 def detectable(error: float, df: float, confidence_level: float, tests: float = 1) -> float:
     """The true difference that one of so many corrected tests would find four times in five."""
-    return (t_quantile(df, 1 - (1 - confidence_level) / tests) + float(stdtrit(df, _POWER))) * error
+    return (t_quantile(df, 1 - (1 - confidence_level) / tests) + float(stdtrit(df, POWER))) * error
 
 
 def test_gaps(groups: Sequence[Estimate], confidence_level: float) -> GapTest:

@@ -6,11 +6,18 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import stdtrit
 
-from tastebook.core.arrays import run_starts
-from tastebook.stats.estimate import Estimate, factors, from_runs, satterthwaite, sum_by_key
-from tastebook.stats.inference import t_quantile
+from tastebook.core.arrays import Floats, run_starts
+from tastebook.stats.estimate import (
+    NO_VARIANCE,
+    Estimate,
+    factors,
+    from_runs,
+    satterthwaite,
+    sum_by_key,
+)
+from tastebook.stats.inference import POWER
 from tastebook.stats.rescaling import common_unit, divided
 
 
@@ -80,9 +87,53 @@ class Pilot:
             error, df = Pilot(self.size, divided(self.a, self._unit), b).error(size)
             return error * self._unit, df
         parts = [self._from_data(size), *self._from_runs]
-        return math.sqrt(sum(part for part, _ in parts)), satterthwaite(*parts)
+        variance = sum(part for part, _ in parts)
+        error = math.sqrt(variance) if variance > NO_VARIANCE else 0.0
+        return error, satterthwaite(*parts)
 
 
-def power(difference: float, error: float, df: float, confidence_level: float) -> float:
-    t, shift = t_quantile(df, confidence_level), abs(difference) / error if error else math.inf
-    return float(stdtr(df, shift - t) + stdtr(df, -shift - t))
+def holm_divisors(p_values: Floats, alpha: float) -> list[int]:
+    """Return, for each test of a family, the n for which Holm's correction asks it for p < α/n.
+
+    Holm's method starts at α over the size of the family, and eases by one for each test that
+    passes. So what one test has to reach depends only on how many of the others pass without it.
+    """
+    family_size = len(p_values)
+    order = np.argsort(p_values)
+    ascending = p_values[order]
+    thresholds = alpha / np.arange(family_size, 1, -1)
+    divisors = [0] * family_size
+    for rank, position in enumerate(order):
+        others = np.delete(ascending, rank)
+        passed = np.logical_and.accumulate(others < thresholds)
+        divisors[position] = family_size - int(passed.sum())
+    return divisors
+
+
+def _upper_tail(shift: Floats, df: Floats, alpha: Floats) -> Floats:
+    """Return how often a two-sided t test rejects upwards, for a truth of `shift` errors."""
+    from statsmodels.stats.power import ttest_power
+
+    chance = ttest_power(shift, nobs=1, alpha=alpha / 2, df=df, alternative="larger")
+    # SciPy's noncentral t gives NaN far out in its tails, where the chance is 0 or 1. That is also
+    # why each tail is asked for apart: in a two-sided call, one tail's NaN would spoil the sum.
+    far_above = shift > stdtrit(df, 1 - alpha / 2)
+    return np.where(np.isnan(chance), far_above, chance)
+
+
+def power(shift: Floats, df: Floats, alpha: Floats) -> Floats:
+    """Return the power of two-sided t tests, for true differences of `shift` standard errors."""
+    # The noncentral t is slow or undefined for a huge shift. No test is strict enough to miss this.
+    shift = np.minimum(np.abs(shift), 10 * (stdtrit(df, 1 - alpha / 2) + 1))
+    return np.clip(_upper_tail(shift, df, alpha) + _upper_tail(-shift, df, alpha), 0, 1)
+
+
+def detectable_shift(df: Floats, alpha: Floats) -> Floats:
+    """Return the differences, in standard errors, that t tests find four times in five."""
+    from scipy.optimize import newton
+
+    # statsmodels' solve_power takes one test at a time, and 60 models make 12,000 rows. The secant
+    # method solves them all at once, from the answer that a shifted central t would give.
+    start = stdtrit(df, 1 - alpha / 2) + stdtrit(df, POWER)
+    factor = newton(lambda factor: _upper_tail(factor * start, df, alpha) - POWER, np.ones(len(df)), tol=1e-5)
+    return np.asarray(factor * start)

@@ -32,10 +32,14 @@ def plot_plan(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     table, _, ax = prepare(tests, "plan", "change times detectable", "dataset split model_a model_b", None, None, ax)
     if (now := where(table, change=NOW)).empty:
         raise InputError("This plot takes the plan at its usual sizes. Leave out users, clusters and per_user.")
-    lines = [
-        pd.concat([now, rows]).assign(more=_MORE[change])
-        for change, rows in table[table["change"] != NOW].groupby("change", sort=False)
-    ]
+    lines = []
+    for change, rows in table[table["change"] != NOW].groupby("change", sort=False):
+        line = pd.concat([now, rows])
+        label = _MORE[change]
+        # A rater cannot judge more images than there are, so this line may add images too.
+        if change == "per_user" and "clusters" in line and line["clusters"].nunique() > 1:
+            label += ", with new prompts or images"
+        lines.append(line.assign(more=label))
     percent = words.in_percent(records(table)[0])
     marks.curves(
         ax, pd.concat(lines), x="times", value="detectable", series="more", colours=None, scale=100 if percent else 1

@@ -7,17 +7,22 @@ from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
-from tastebook.core.arrays import count_distinct
+from tastebook.core.arrays import Floats, count_distinct
 from tastebook.core.columns import Measure
 from tastebook.core.errors import InputError, as_list
 from tastebook.engine.declare import table
 from tastebook.engine.scoring import Scorer
-from tastebook.stats.inference import detectable, t_quantile
-from tastebook.stats.planning import Pilot, Size, power
+from tastebook.stats.estimate import Estimate
+from tastebook.stats.planning import Pilot, Size, detectable_shift, holm_divisors, power
 
 Counts = int | Sequence[int] | None
-NOW, _DIFFERENCE = "as it is", 0.02
+Pair = tuple[str, str | None]
+NOW = "as it is"
+_DIFFERENCE = 0.02
+LARGER_ERROR = 1.4
+SMALLER_ERROR = 0.7
 
 
 class Planned(NamedTuple):
@@ -35,6 +40,25 @@ class Planned(NamedTuple):
     change: str
     times: float
     measure: Measure
+    tests: int | None
+
+
+class _Design(NamedTuple):
+    """One model, or two, in a study of one size."""
+
+    pair: Pair
+    change: str
+    times: float
+    size: Size
+    error: float
+    df: float
+
+
+class _Sensitivity(NamedTuple):
+    power: float
+    power_low: float
+    power_high: float
+    detectable: float
 
 
 def _size(scorer: Scorer) -> Size:
@@ -72,6 +96,44 @@ def _chosen(now: Size, sampled: list[bool], asked: Sequence[Counts]) -> Iterator
         yield "chosen", math.nan, size._replace(per_user=min(size.per_user, size.clusters)) if sampled[2] else size
 
 
+def _corrections(scorer: Scorer, estimates: dict[str, Estimate]) -> dict[Pair, int]:
+    """Return the number of tests that each pair is corrected for, in the families of `comparisons`.
+
+    A larger study may settle more of the other comparisons, so there this errs on the safe side.
+    """
+    p_values: dict[Pair, float] = {}
+    for a, b in combinations(estimates, 2):
+        p_values[a, b] = scorer.compare(estimates[a], estimates[b]).p_value
+    all_pairs = [pair for pair, p_value in p_values.items() if not math.isnan(p_value)]
+    with_reference = [pair for pair in all_pairs if scorer.settings.reference in pair]
+
+    alpha = 1 - scorer.settings.confidence_level
+    tests: dict[Pair, int] = {}
+    for family in (all_pairs, with_reference):
+        divisors = holm_divisors(np.array([p_values[pair] for pair in family]), alpha)
+        tests.update(zip(family, divisors, strict=True))
+    return tests
+
+
+def _sensitivities(difference: float, errors: Floats, dfs: Floats, alphas: Floats) -> list[_Sensitivity]:
+    """Return what each test would find, or NaNs where there is no test or no error to scale up."""
+    columns = np.full((len(errors), len(_Sensitivity._fields)), np.nan)
+    testable = (errors > 0) & np.isfinite(alphas)
+    if testable.any():
+        error = errors[testable]
+        df = dfs[testable]
+        alpha = alphas[testable]
+        columns[testable] = np.column_stack(
+            [
+                power(difference / error, df, alpha),
+                power(difference / (error * LARGER_ERROR), df, alpha),
+                power(difference / (error * SMALLER_ERROR), df, alpha),
+                detectable_shift(df, alpha) * error,
+            ]
+        )
+    return [_Sensitivity(*row) for row in columns.tolist()]
+
+
 @table("plan", rows=Planned, sees="panel", publish="whole")
 def plan(
     scorer: Scorer,
@@ -83,38 +145,65 @@ def plan(
 ) -> Iterator[Planned]:
     """The interval, and a paired test's power, with more raters, more clusters, or more clusters a rater.
 
-    `model_b` is null for one model's interval, and a size is null where the intervals hold that factor fixed. `power`
-    is for a true `difference`, by default the study's `margin` or 0.02, and its range for an error 1.4 or 0.7 times
-    the planned one. `detectable` is the difference that one uncorrected test finds four times in five.
+    `model_b` is null for one model's interval, and a size is null where the intervals hold that
+    factor fixed. The test is the one behind `p_adjusted` in `comparisons`: Holm's correction
+    divides its level by `tests`, which counts this comparison and the others that are not settled.
+    `detectable` is the difference that it finds four times in five, and `power` is for a true
+    `difference`, by default the study's `margin` or 0.02. `power_low` and `power_high` are for an
+    error 1.4 or 0.7 times the planned one, and are no confidence interval. All four are null where
+    the difference between two models does not vary, as for identical models.
     """
-    estimates = {model: scorer.scores(model).estimates[scorer.headline] for model in scorer.panel.predictions}
-    if not (estimates := {model: estimate for model, estimate in estimates.items() if estimate.terms}):
+    estimates = {}
+    for model in scorer.panel.predictions:
+        estimate = scorer.scores(model).estimates[scorer.headline]
+        if estimate.terms:
+            estimates[model] = estimate
+    if not estimates:
         return
-    now, level, asked = _size(scorer), scorer.settings.confidence_level, (users, clusters, per_user)
+    if difference is None:
+        difference = scorer.settings.margin or _DIFFERENCE
+
+    now = _size(scorer)
     over = scorer.over if scorer.info.has_users else "clusters"
     sampled = [over != "clusters", over != "users", over == "two-way"]
-    sizes = list(_chosen(now, sampled, asked) if any(one is not None for one in asked) else _larger(now, sampled))
-    true = difference if difference is not None else scorer.settings.margin or _DIFFERENCE
-    for a, b in [*((model, None) for model in estimates), *combinations(estimates, 2)]:
+    counts = (users, clusters, per_user)
+    if any(count is not None for count in counts):
+        sizes = list(_chosen(now, sampled, counts))
+    else:
+        sizes = list(_larger(now, sampled))
+
+    pairs: list[Pair] = [(model, None) for model in estimates]
+    pairs.extend(combinations(estimates, 2))
+    designs = []
+    for a, b in pairs:
         pilot = Pilot(now, estimates[a], estimates[b] if b else None)
         for change, times, size in sizes:
-            error, df = pilot.error(size)
-            u, c, m = (round(one) if counts else None for one, counts in zip(size, sampled, strict=True))
-            usual, low, high = (power(true, error * factor, df, level) if b else math.nan for factor in (1, 1.4, 0.7))
-            least = detectable(error, df, level) if b else math.nan
-            yield Planned(
-                a,
-                b,
-                u,
-                c,
-                m,
-                t_quantile(df, level) * error,
-                usual,
-                low,
-                high,
-                true,
-                least,
-                change,
-                times,
-                scorer.headline,
-            )
+            designs.append(_Design((a, b), change, times, size, *pilot.error(size)))
+
+    # Every pair of models has a row for each size, so the distributions take all rows at once.
+    alpha = 1 - scorer.settings.confidence_level
+    tests = _corrections(scorer, estimates)
+    errors = np.array([design.error for design in designs])
+    dfs = np.array([design.df for design in designs])
+    alphas = np.array([alpha / tests.get(design.pair, math.nan) for design in designs])
+    half_widths = (stdtrit(dfs, 1 - alpha / 2) * errors).tolist()
+    sensitivities = _sensitivities(difference, errors, dfs, alphas)
+
+    for design, half_width, sensitivity in zip(designs, half_widths, sensitivities, strict=True):
+        yield Planned(
+            model_a=design.pair[0],
+            model_b=design.pair[1],
+            users=round(design.size.users) if sampled[0] else None,
+            clusters=round(design.size.clusters) if sampled[1] else None,
+            per_user=round(design.size.per_user) if sampled[2] else None,
+            half_width=half_width,
+            power=sensitivity.power,
+            power_low=sensitivity.power_low,
+            power_high=sensitivity.power_high,
+            difference=difference,
+            detectable=sensitivity.detectable,
+            change=design.change,
+            times=design.times,
+            measure=scorer.headline,
+            tests=tests.get(design.pair),
+        )
