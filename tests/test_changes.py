@@ -282,3 +282,14 @@ def test_a_rebuild_says_what_moved_and_since_puts_it_in_the_book(tmp_path):
     )
     assert not list((old / "html").rglob("*.npz"))
     assert not list((old / "html").rglob("changes.csv"))
+
+
+@pytest.mark.parametrize("setting", ["sampled", "fixed"])
+def test_a_change_is_about_checkpoints_unless_both_builds_sample_runs(cli, tmp_path, setting):
+    before = {"once": GOOD, "mixed": GOOD, "thrice": runs(0.3, 0), "same": GOOD}
+    after = {"once": POOR, "mixed": runs(2, 10), "thrice": runs(2, 10), "same": GOOD}
+    old = stored_in(tmp_path / "old", GOLD, before, runs=setting)
+    new = stored_in(tmp_path / "new", GOLD, after, runs=setting)
+    _, out, _ = cli("diff", old, new)
+    named = "once and mixed" if setting == "sampled" else "once, mixed and thrice"
+    assert f"For {named}, the test is about these checkpoints" in out

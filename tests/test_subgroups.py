@@ -183,8 +183,8 @@ def test_a_gap_names_the_pair_that_its_test_rests_on():
     values = srocc(results.subgroups).set_index("group")["value"]
     assert (gap.worst_group, gap.low_group, gap.high_group) == ("c", "b", "a")
     assert 0 < gap.pair_low < gap.pair_gap == pytest.approx(values["a"] - values["b"])
-    assert "is “b” than “a”" in (said := results.view().describe(results.view().table("subgroups")))
-    assert "which survives" in said
+    assert "is “b” than where it is “a”" in (said := results.view().describe(results.view().table("subgroups")))
+    assert "surviv" not in said
 
 
 def test_a_sample_of_the_calibration_study():

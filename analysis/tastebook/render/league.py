@@ -12,7 +12,7 @@ from tastebook.core.study import NamedTable
 from tastebook.render import words
 from tastebook.render.blocks import Cell, Grid
 from tastebook.render.rows import by, records
-from tastebook.render.standing import rough_note, versus
+from tastebook.render.standing import holm_family, rough_note, versus
 from tastebook.render.tabular import Column, grid, lower_note, protocol_notes, reported, reported_note
 from tastebook.render.view import View
 
@@ -76,7 +76,7 @@ def tested(
         if len(present) < len(view.info.models):
             family += ", including any of the study’s models that are not shown"
     elif view.reference:
-        family = f"the comparisons with {view.reference}, and any others over all pairs"
+        family = holm_family(view)
     for i, (column, values) in enumerate(zip(columns, found, strict=True), 1):
         marked, after = _marked(column, values, reference), _after(listing, values)
         for model, row in zip(present, rows, strict=True):

@@ -8,6 +8,7 @@ from tastebook.core.errors import count
 from tastebook.core.study import MIN_RATINGS
 from tastebook.render import words
 from tastebook.render.rows import records
+from tastebook.render.standing import holm_family
 from tastebook.render.view import View
 
 _RULES = {
@@ -93,13 +94,12 @@ def methods(view: View) -> str:
             f"over {what} for {words.listed(names)}" if len(sampled) > 1 else f"over {what}"
             for what, names in sampled.items()
         )
-        family = f"the comparisons with {view.reference}" if view.reference else "all pairs of models"
         said.append(f"{view.confidence} intervals come from a jackknife {over}.")
         if any(dataset.personal for dataset in view.infos):
             said.append("Population-level intervals hold the raters fixed.")
         if len(view.info.models) > 1:
             said.append(
-                f"Models are compared by paired jackknife t tests, Holm-corrected over {family} within each split and "
-                "metric."
+                "Models are compared by paired jackknife t tests. Within each split and metric, "
+                f"p-values are Holm-corrected over {holm_family(view)}."
             )
     return " ".join(dict.fromkeys(said))

@@ -11,7 +11,18 @@ from tastebook.render import words
 from tastebook.render.rows import by, records, where
 from tastebook.render.view import View
 
-CHECKPOINTS = "That is about these checkpoints, and not about training again."
+TRAINED_ONCE = "Each model has one training run here, so another run could change this order."
+RUNS_FIXED = "The tests hold the training runs fixed, so another run could change this order."
+
+
+def holm_family(view: View) -> str:
+    """Name the tests that a comparison's `p_adjusted` is corrected over, to follow "over"."""
+    if not view.reference:
+        return "all pairs of models"
+    return (
+        f"the comparisons with {view.reference} where that is one of the two models, "
+        "and otherwise over all pairs of models"
+    )
 
 
 def versus(comparisons: pd.DataFrame, model: str) -> pd.DataFrame:
@@ -93,6 +104,24 @@ def _significance(place: View, others: pd.DataFrame, rivals: int) -> str:
     return f"The lead is significant over {beaten}, but not over {alike}."
 
 
+def _training_caveat(place: View, ranking: list[Any], beaten: set[str]) -> Iterator[str]:
+    """Say for which models a significant lead leaves out the variation between training runs."""
+    if not beaten:
+        return
+    if all(row.n_runs == 1 for row in ranking):
+        yield TRAINED_ONCE
+        return
+    if place.settings.runs == "fixed":
+        yield RUNS_FIXED
+        return
+    compared = {ranking[0].model, *beaten}
+    single = [row.model for row in ranking if row.model in compared and row.n_runs == 1]
+    if len(single) == 1:
+        yield f"{single[0]} has one training run here, so another run could change its place."
+    elif single:
+        yield (f"{words.listed(single)} have one training run each here, so other runs could change their places.")
+
+
 def _tests(place: View, ranking: list[Any], others: pd.DataFrame) -> Iterator[str]:
     if others.empty:
         yield "The lead is untested."
@@ -102,11 +131,35 @@ def _tests(place: View, ranking: list[Any], others: pd.DataFrame) -> Iterator[st
         yield (
             f"It is equivalent to {words.listed(alike)}, within ±{words.size(place.settings.margin or 0, ranking[0])}."
         )
-    beaten = {ranking[0].model, *others["model_a"][others["p_adjusted"] < place.alpha]}
-    if len(beaten) > 1 and (
-        place.settings.runs == "fixed" or any(row.n_runs == 1 for row in ranking if row.model in beaten)
-    ):
-        yield CHECKPOINTS
+    beaten = set(others["model_a"][others["p_adjusted"] < place.alpha])
+    yield from _training_caveat(place, ranking, beaten)
+
+
+def _without_examples(place: View, ranking: list[Any]) -> str:
+    """Say how the leader stands at k = 0, against whichever other model is best at that k."""
+    leader = ranking[0]
+    curves = by(where(place.rows("kshot", metric=leader.metric), k=0), "model")
+    values = {}
+    for row in ranking:
+        if not words.given(row.k):  # It takes no examples, so its value is the same at every k.
+            values[row.model] = row.value
+        elif row.model in curves and words.given(curves[row.model].value):
+            values[row.model] = curves[row.model].value
+    if leader.model not in values:
+        return f"{leader.model} has no result at k = 0."
+
+    opening = f"With no ratings (k = 0), {leader.model}"
+    value = values.pop(leader.model)
+    if not values:
+        return f"{opening} scores {words.number(value)}."
+    sign = place.source.metric(leader.metric).sign
+    rival = max(values, key=lambda model: sign * values[model])
+    ahead = sign * (value - values[rival])
+    standing = "level with"
+    if ahead:
+        standing = f"{words.size(ahead, leader)} {'behind' if ahead < 0 else 'ahead of'}"
+    which = ", the best other model at that k" if len(ranking) > 2 else ""
+    return f"{opening} is {standing} {rival}{which}."
 
 
 def _examples(place: View, table: pd.DataFrame, ranking: list[Any]) -> tuple[str, str]:
@@ -120,20 +173,10 @@ def _examples(place: View, table: pd.DataFrame, ranking: list[Any]) -> tuple[str
         return "With no ratings from a new user (k = 0), ", ""
     if not (k := int(ks.max())):
         return "With no ratings from a new user (k = 0), ", ""
-    opening, top = f"With {count(k, 'rating')} from each new user (k = {k}), ", ranking[:2]
+    opening = f"With {count(k, 'rating')} from each new user (k = {k}), "
     if leader.level != "user":
         return opening, ""
-    start = by(where(place.rows("kshot", metric=leader.metric), k=0), "model")
-    if not all(row.model in start for row in top if words.given(row.k)):
-        return opening, "There is no result at k = 0."
-    first, *second = (start[row.model].value if words.given(row.k) else row.value for row in top)
-    if not second or not any(words.given(row.k) for row in top):
-        return opening, f"With none (k = 0), it has {words.number(first)}."
-    ahead = place.source.metric(leader.metric).sign * (first - second[0])
-    return (
-        opening,
-        f"With none (k = 0), it is {words.size(ahead, leader)} {'behind' if ahead < 0 else 'ahead of'} {top[1].model}.",
-    )
+    return opening, _without_examples(place, ranking)
 
 
 def verdict(place: View, table: pd.DataFrame, *, short: bool = False) -> str:

@@ -83,6 +83,7 @@ def against_reference(results: Results) -> ReferenceTests:
     comparisons = records(_headline_comparisons(results, reference))
     by_key = {(row.dataset, row.split, row.model): row for row in comparisons}
     models = [model.name for model in results.info.models if model.name != reference]
+    runs_are_sampled = results.info.settings.runs != "fixed"
 
     tests = []
     untested = []
@@ -103,10 +104,14 @@ def against_reference(results: Results) -> ReferenceTests:
                 row = by_key[key]
                 worse = results.metric(row.metric).sign * row.difference < 0
                 dropped = bool(worse and row.p_adjusted < alpha)
-                tests.append(row._asdict() | {"rows_shared": rows, "dropped": dropped})
+                runs = min(panel.predictions[name].runs for name in (model, reference))
+                several_runs = runs > 1 or bool(panel.own_splits)
+                test = row._asdict() | {"rows_shared": rows, "dropped": dropped}
+                tests.append(test | {"runs_counted": runs_are_sampled and several_runs})
 
     columns = ["dataset", "split", "model", "reference", *Measure._fields, *Contrast._fields]
+    columns += ["p_adjusted", "rows_shared", "dropped", "runs_counted"]
     return ReferenceTests(
-        tests=pd.DataFrame(tests, columns=[*columns, "p_adjusted", "rows_shared", "dropped"]),
+        tests=pd.DataFrame(tests, columns=columns),
         untested=pd.DataFrame(untested, columns=Untested._fields),
     )

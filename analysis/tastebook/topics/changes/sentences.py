@@ -47,11 +47,23 @@ def _change_line(row: Any) -> str:
     return f"{line}. On the {shared}, of {sizes}, the change is {change}."
 
 
+def _training_caveat(rows: list[Any]) -> Iterator[str]:
+    """Name the models whose tested difference could be the luck of a training run."""
+    tested = [row for row in rows if words.given(row.p_adjusted)]
+    models = dict.fromkeys(row.model for row in tested if not row.runs_counted)
+    if models:
+        yield (
+            f"For {words.listed(models)}, the test is about these checkpoints: "
+            "another training run could give a different result."
+        )
+
+
 def lines(changes: pd.DataFrame, events: pd.DataFrame) -> Iterator[str]:
     """Yield what changed, for the terminal. No value is withheld there."""
     yield from (f"{row.about}. {row.message}" for row in records(events))
     headlines = records(changes[changes["headline"]])
     yield from (_change_line(row) for row in headlines if row.moved or _rows_differ(row))
+    yield from _training_caveat(_moved(changes))
     if headlines and not any(row.moved for row in headlines):
         yield "No headline value of a model that was there before has moved."
 
@@ -68,6 +80,7 @@ def reference_lines(tests: pd.DataFrame) -> Iterator[str]:
             f"{words.stated(row, 'difference')} in {measure} ({test}), "
             f"on {count(int(row.rows_shared), 'shared row')}."
         )
+    yield from _training_caveat(records(tests))
 
 
 def untested_line(untested: pd.DataFrame, tests: int) -> str | None:
@@ -97,6 +110,7 @@ def _tally(view: View, table: pd.DataFrame) -> Iterator[str]:
         yield f"{said}." + (
             f" Of these, {len(moved) - len(tested)} could not be tested." if len(tested) < len(moved) else ""
         )
+    yield from _training_caveat(tested)
     withheld = int((table["headline"] & table["withheld"]).sum())
     if withheld:
         yield (

@@ -52,6 +52,8 @@ class Change(NamedTuple):
     """Whether the site leaves out the earlier value, which could give a rater away."""
     test_withheld: bool = False
     """Whether it also leaves out the difference."""
+    runs_counted: bool = False
+    """Whether the test allows for the variation between training runs, in both builds."""
 
 
 class Untested(NamedTuple):
@@ -109,6 +111,7 @@ def _tested(change: Change, before: Estimate, after: Estimate, level: float) -> 
         before_shared=before.value,
         after_shared=after.value,
         untested=untested,
+        runs_counted=bool(before.runs and after.runs),
     )
 
 

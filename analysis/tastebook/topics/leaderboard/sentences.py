@@ -11,7 +11,7 @@ from tastebook.render import words
 from tastebook.render.blocks import Blocks, Cell, Grid, Heading
 from tastebook.render.league import Listing, tested
 from tastebook.render.rows import records, where
-from tastebook.render.standing import CHECKPOINTS, Lead, at_home, lead, verdict
+from tastebook.render.standing import RUNS_FIXED, TRAINED_ONCE, Lead, at_home, holm_family, lead, verdict
 from tastebook.render.tabular import (
     Column,
     dimension_columns,
@@ -34,10 +34,15 @@ _UNITS = {"user": "user", "population": "image", "pooled": "rating", "prompt": "
 
 @describes("metrics", per="dataset")
 def _verdicts(view: View, table: pd.DataFrame) -> Iterator[str]:
-    once = False
+    caveats_made = set()
     for place in (places := view.places()):
         said = verdict(place, where(table, split=place.split))
-        said, once = said.replace(f" {CHECKPOINTS}", "") if once else said, once or CHECKPOINTS in said
+        # A caveat that names no model is the same for every split, so it is made once.
+        for caveat in (TRAINED_ONCE, RUNS_FIXED):
+            if caveat in caveats_made:
+                said = said.replace(f" {caveat}", "")
+            elif caveat in said:
+                caveats_made.add(caveat)
         yield f"For {view.info.label(str(place.split))}: {said}" if len(places) > 1 else said
 
 
@@ -86,7 +91,8 @@ def _leaders(view: View, table: pd.DataFrame) -> Blocks:
             rows[-1] += [words.NO_VALUE] * 2
     if rows:
         home = any(isinstance(row[1], Cell) and row[1].mark for row in rows)
-        caption = "Each lead is tested on the same rows, and p is Holm-corrected."
+        caption = "Each lead is tested on the same rows, "
+        caption += f"and p is Holm-corrected over {holm_family(view)}."
         caption += f" {words.TRAINED} marks a model that was trained on the data set." if home else ""
         yield Grid(caption, ["Data set", "Leader", "Lead", "Significant"], rows, text_columns=4)
 

@@ -9,7 +9,7 @@ from tastebook.core.errors import count
 from tastebook.render import words
 from tastebook.render.blocks import Blocks, Grid
 from tastebook.render.rows import records
-from tastebook.render.standing import rough_note
+from tastebook.render.standing import holm_family, rough_note
 from tastebook.render.tabular import lower_note
 from tastebook.render.verbs import captions, describes, tabulates
 from tastebook.render.view import View
@@ -90,7 +90,7 @@ def _groups(place: View, table: pd.DataFrame) -> Blocks:
 def _tests(place: View, table: pd.DataFrame) -> Blocks:
     family = "all pairs of models"
     if (table["family"] == "reference").any():
-        family = f"the comparisons with {place.reference}, and any others over all pairs"
+        family = holm_family(place)
     unit = ", in points" if place.measure(table).level == "pair" else ""
     yield Grid(
         f"Differences in {place.measured(table)}{unit}.{lower_note(place, table)} Test: "

@@ -8,9 +8,10 @@ from tastebook.render import words
 from tastebook.render.blocks import Grid
 from tastebook.render.league import Listing, Named, each_listing
 from tastebook.render.rows import by, records
-from tastebook.render.tabular import best, crosstab
+from tastebook.render.tabular import best
 from tastebook.render.view import View
 from tastebook.topics.subgroups.choices import subgroups
+from tastebook.topics.subgroups.sentences import group_grid
 
 
 def _by_group(place: View, table: pd.DataFrame) -> Grid:
@@ -20,13 +21,12 @@ def _by_group(place: View, table: pd.DataFrame) -> Grid:
     people = set(table["unit"]) == {"user"}
     caption = (
         f"{words.capital(place.measured(table))} by group{' of users' if people else ''} on {place.title}. The best "
-        f"model for each group is bold. {words.SERVED_WORSE} marks a group that a model serves significantly worse "
-        f"than another ({100 * place.alpha:g}% level, Holm-corrected over attributes and models). Groups of fewer "
+        f"model for each group is bold. {words.SERVED_WORSE} marks a group where a model scores significantly worse "
+        f"than in another ({100 * place.alpha:g}% level, Holm-corrected over attributes and models). Groups of fewer "
         f"than {place.settings.min_group_size} are not shown."
     )
     table = table.assign(bold=best(place, table, "attribute", "group"), mark=marks)
-    labels = {"attribute": "Attribute", "group": "Group", "size": "Users" if people else "Size"}
-    return crosstab(table, labels, "model", "value", caption)
+    return group_grid(table, "value", caption, size="Users" if people else "Size")
 
 
 def _subgroups(listing: Listing) -> Named:

@@ -26,17 +26,38 @@ def _pair(row: Any) -> str:
     return words.span(row.pair_gap, row.pair_low, row.pair_high, row)
 
 
-def _real_gap(row: Any) -> str:
-    said = (
-        f"{row.model} does worse where {row.attribute} is “{row.low_group}” than “{row.high_group}”, by {_pair(row)} "
-        f"({words.adjusted(row.p_over_models)})"
-    )
-    if not words.given(row.adjusted_gap):
-        return said
-    left = words.span(row.adjusted_gap, row.adjusted_low, row.adjusted_high, row)
+def _crowd_sentence(row: Any) -> str:
+    """Say how well the crowd predicts a gap's two groups, or nothing if that is not known."""
+    if not (words.given(row.low_crowd) and words.given(row.high_crowd)):
+        return ""
     return (
-        f"{said}, which {'survives' if row.adjusted_low > 0 else 'does not survive'} the adjustment for typicality: "
-        f"{left}"
+        f" For comparison, the crowd (the other raters’ mean) scores {words.number(row.low_crowd)} "
+        f"for “{row.low_group}” and {words.number(row.high_crowd)} for “{row.high_group}”."
+    )
+
+
+def _spread_sentence(row: Any) -> str:
+    """Give the spread of ratings in a gap's two groups, or nothing if that is not known."""
+    if not (words.given(row.low_rating_sd) and words.given(row.high_rating_sd)):
+        return ""
+    what = "A user’s ratings" if row.level == "user" else "The images’ mean ratings"
+    return (
+        f" {what} have a standard deviation of {words.number(row.low_rating_sd)} in "
+        f"“{row.low_group}” and {words.number(row.high_rating_sd)} in “{row.high_group}”. "
+        "A difference in spread can cause a gap even if the model’s errors are equal."
+    )
+
+
+def _real_gap(place: View, row: Any, on_split: str = "") -> str:
+    """State a significant gap, and what the ratings themselves say about its two groups."""
+    # Between groups of images, the test shows only that the score differs, and not the errors.
+    verb = "does" if row.unit == "user" else "scores"
+    direction = "higher" if place.source.metric(row.metric).lower_is_better else "lower"
+    return (
+        f"{row.model} {verb} worse where {row.attribute} is “{row.low_group}” than where it is "
+        f"“{row.high_group}”{on_split}. Its {place.called(words.measure_of(row))} is {direction} "
+        f"by {_pair(row)} ({words.adjusted(row.p_over_models)})."
+        f"{_crowd_sentence(row)}{_spread_sentence(row)}"
     )
 
 
@@ -55,8 +76,10 @@ def _clearest(view: View, table: pd.DataFrame) -> Iterator[str]:
     fair = [(place, row) for place, row in every if row.metric == ACCURACY or not row.uneven_counts]
     if clear := [(place, row) for place, row in fair if row.p_over_models < view.alpha]:
         place, row = min(clear, key=lambda one: (one[1].model != view.focus, one[1].unit != "user", one[1].p_value))
-        which = "The only significant gap" if len(clear) == 1 else f"One of {len(clear)} significant gaps"
-        yield f"{which} is on {place.title}, in {place.called(words.measure_of(row))}: {_real_gap(row)}."
+        tally = "This is the only significant gap."
+        if len(clear) > 1:
+            tally = f"This is one of {len(clear)} significant gaps."
+        yield f"{_real_gap(place, row, f', on {place.title}')} {tally}"
     elif len(fair) == len(every):
         yield "No gap between groups is significant, which does not mean “fair”."
 
@@ -76,8 +99,11 @@ def _gaps(place: View, table: pd.DataFrame) -> Iterator[str]:
     measure, tests = place.measured(tests), tests.sort_values("p_value", kind="stable")
     clear, first = records(tests[tests["p_over_models"] < place.alpha]), records(tests)[0]
     if clear:
-        more = f" The table has {len(clear) - 3} more." if len(clear) > 3 else ""
-        said = f"Significant gaps in {measure}: {'. '.join(map(_real_gap, clear[:3]))}.{more}"
+        said = _real_gap(place, clear[0])
+        if len(clear) == 2:
+            said += f"\n\n{_real_gap(place, clear[1])}"
+        elif len(clear) > 2:
+            said += f" This is the clearest of {len(clear)} significant gaps, which are in the table."
     else:
         said = (
             f"No gap in {measure} is significant. The nearest is {_pair(first)}, for "
@@ -98,15 +124,36 @@ def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
     )
 
 
-def _by_group(table: pd.DataFrame, column: str, caption: str) -> Grid:
-    return crosstab(table, {"attribute": "Attribute", "group": "Group", "size": "Size"}, "model", column, caption)
+_CONTEXT_HEADERS = {"crowd": "Crowd", "rating_sd": "SD of ratings"}
+_CONTEXT_NOTES = {
+    "crowd": " “Crowd” is the score of the other raters’ mean, on the whole split.",
+    "rating_sd": " “SD of ratings” is their spread: a narrow one makes images harder to rank.",
+}
+
+
+def group_grid(table: pd.DataFrame, column: str, caption: str, size: str = "Size") -> Grid:
+    """Return a row for each group and a column for each model, after any crowd score or spread."""
+    labels = {"attribute": "Attribute", "group": "Group", "size": size}
+    for name, header in _CONTEXT_HEADERS.items():
+        if name in table and table[name].notna().any():
+            # It is the same for every model, but missing for one that has no value in the group.
+            shared = table.groupby(["attribute", "group"])[name].transform("first")
+            table = table.assign(**{name: shared.map(words.number)})
+            labels[name] = header
+            caption += _CONTEXT_NOTES[name]
+    return crosstab(table, labels, "model", column, caption)
 
 
 @tabulates("subgroups")
 def _values(place: View, table: pd.DataFrame) -> Blocks:
     small = f"Groups of fewer than {place.min_size(table)} {_unit(place, table)} get no value, and share a row."
     name = words.capital(place.measured(table))
-    yield _by_group(table, "value", f"{name}, with {place.intervals()}.{lower_note(place, table)} {small}")
+    yield group_grid(table, "value", f"{name}, with {place.intervals()}.{lower_note(place, table)} {small}")
+
+
+def _both_groups(row: Any, name: str) -> str:
+    """Format a context column for the group that is behind, and then for the one that is ahead."""
+    return ", ".join(words.number(getattr(row, f"{side}_{name}")) for side in ("low", "high"))
 
 
 def _gap_grid(place: View, tests: pd.DataFrame, opening: str) -> Grid:
@@ -120,10 +167,12 @@ def _gap_grid(place: View, tests: pd.DataFrame, opening: str) -> Grid:
     )
     left = tests.assign(value=tests["adjusted_gap"], ci_low=tests["adjusted_low"], ci_high=tests["adjusted_high"])
     adjusted = [[words.cell(row)] if left["value"].notna().any() else [] for row in records(left)]
+    contexts = [name for name in _CONTEXT_HEADERS if tests[f"low_{name}"].notna().any()]
     return Grid(
         f"{opening} in {place.measured(tests)}{', in points' if percent else ''}, between the two groups that the test "
         "rests on. The interval allows for that choice. A gap is bold if significant after Holm’s correction over "
-        "attributes and models. “Detectable” is the true gap between those two that would be found four times in five.",
+        "attributes and models. “Detectable” is the true gap between those two that would be found four times in five."
+        + "".join(_CONTEXT_NOTES[name] for name in contexts),
         [
             "Model",
             "Attribute",
@@ -132,6 +181,7 @@ def _gap_grid(place: View, tests: pd.DataFrame, opening: str) -> Grid:
             "Gap",
             "Adjusted p",
             "Detectable",
+            *(f"{_CONTEXT_HEADERS[name]}: behind, ahead" for name in contexts),
             *(["At equal typicality"] if any(adjusted) else []),
         ],
         [
@@ -140,6 +190,7 @@ def _gap_grid(place: View, tests: pd.DataFrame, opening: str) -> Grid:
                 words.cell(row, bold=row.p_over_models < place.alpha),
                 words.p_value(row.p_over_models),
                 words.number(row.pair_detectable, percent),
+                *(_both_groups(row, name) for name in contexts),
                 *last,
             ]
             for row, last in zip(records(pairs), adjusted, strict=True)
@@ -181,7 +232,7 @@ def _gains(place: View, table: pd.DataFrame) -> Blocks:
             f"Each model’s {place.measured(table)} minus that of {table['baseline'].iloc[0]}, with paired, "
             f"uncorrected {place.intervals()}.{lower_note(place, table)}"
         )
-        yield _by_group(table, "difference", caption)
+        yield group_grid(table, "difference", caption)
 
 
 @describes("regression")

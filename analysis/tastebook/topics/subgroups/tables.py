@@ -17,6 +17,7 @@ from tastebook.stats import inference
 from tastebook.stats.holm import holm
 from tastebook.stats.inference import Contrast, t_test
 from tastebook.stats.regression import regress
+from tastebook.topics.subgroups.context import Context, Contexts
 from tastebook.topics.subgroups.design import Term, adjusted_gap, plan
 from tastebook.topics.subgroups.groups import Group, groups, merge_small_groups
 
@@ -28,6 +29,7 @@ class Subgroup(NamedTuple):
     value: Value
     unit: str
     size: int
+    context: Context
 
 
 @table("subgroups", rows=Subgroup, sees="model", publish=merge_small_groups, further=True)
@@ -40,12 +42,26 @@ def subgroups(
     min_group_size: int | None = None,
     for_site: bool = False,
 ) -> Iterator[Subgroup]:
-    """Values for each group of users, images or judgements. `size` counts the group in its `unit`."""
+    """Values for each group of users, images or judgements. `size` counts the group in its `unit`.
+
+    For a group of users, `crowd` is the value that the other raters' mean rating gets there. For a
+    group of rated images or judgements, `rating_sd` is the standard deviation of its ratings:
+    within users at the user level, and else between the images' means.
+    """
     grouping = Grouping(scorer, by, bands, min_group_size, for_site)
+    contexts = Contexts(grouping, for_site)
     for attribute in grouping.attributes:
         for group in groups(grouping, model, attribute):
             for key, estimate in group.estimates.items():
-                yield Subgroup(attribute.name, group.name, key, scorer.value(estimate), attribute.unit, group.size)
+                yield Subgroup(
+                    attribute=attribute.name,
+                    group=group.name,
+                    measure=key,
+                    value=scorer.value(estimate),
+                    unit=attribute.unit,
+                    size=group.size,
+                    context=contexts.of(attribute, group, key),
+                )
 
 
 class Gap(NamedTuple):
@@ -72,6 +88,10 @@ class Gap(NamedTuple):
     adjusted_gap: float = np.nan
     adjusted_low: float = np.nan
     adjusted_high: float = np.nan
+    low_crowd: float = np.nan
+    high_crowd: float = np.nan
+    low_rating_sd: float = np.nan
+    high_rating_sd: float = np.nan
 
 
 def _over_models(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
@@ -84,8 +104,9 @@ def _over_models(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     return table.assign(p_over_models=family.transform(holm), pair_detectable=np.array(least, dtype=float))
 
 
-def _gap(grouping: Grouping, model: str, attribute: Attribute, key: Measure, found: list[Group]) -> Gap:
-    scorer, sign = grouping.scorer, grouping.scorer.sign(key.metric)
+def _gap(contexts: Contexts, model: str, attribute: Attribute, key: Measure, found: list[Group]) -> Gap:
+    scorer = contexts.grouping.scorer
+    sign = scorer.sign(key.metric)
     test = inference.test_gaps([group.estimates[key] for group in found], scorer.settings.confidence_level)
     ranked = sorted(found, key=lambda group: sign * group.estimates[key].value)
     method = None if np.isnan(test.p_value) else f"smallest pairwise p × pairs, {scorer.method(key.level)}"
@@ -94,7 +115,21 @@ def _gap(grouping: Grouping, model: str, attribute: Attribute, key: Measure, fou
     if test.pair is None:
         return row
     low, high = (found[i] for i in test.pair[::sign])
-    row = Gap(*row[:11], low.name, high.name, *test.contrast[:3], test.error, test.df)
+    low_context = contexts.of(attribute, low, key)
+    high_context = contexts.of(attribute, high, key)
+    row = row._replace(
+        low_group=low.name,
+        high_group=high.name,
+        pair_gap=test.contrast.difference,
+        pair_low=test.contrast.ci_low,
+        pair_high=test.contrast.ci_high,
+        pair_error=test.error,
+        pair_df=test.df,
+        low_crowd=low_context.crowd,
+        high_crowd=high_context.crowd,
+        low_rating_sd=low_context.rating_sd,
+        high_rating_sd=high_context.rating_sd,
+    )
     users, real = scorer.scores(model).users, test.p_value < 1 - scorer.settings.confidence_level
     if not (real and users and attribute.unit == "user" and isinstance(scorer, RatingScorer)):
         return row
@@ -125,15 +160,18 @@ def subgroup_tests(
     The test rests on `low_group` and `high_group`. Their gap has an interval that allows for that choice, and where it
     is significant, a value that is adjusted for typicality. `p_over_models` is corrected over attributes and models,
     and `pair_detectable` is the gap between the two that would then be found four times in five.
+    `low_crowd`, `high_crowd`, `low_rating_sd` and `high_rating_sd` are those two groups' `crowd`
+    and `rating_sd`. They and `adjusted_gap` describe a gap, and do not show its cause.
     """
     grouping = Grouping(scorer, by, bands, min_group_size, for_site)
+    contexts = Contexts(grouping, for_site)
     for attribute in grouping.attributes:
         found, uneven = list(groups(grouping, model, attribute)), grouping.uneven_counts(attribute)
         for key in found[0].estimates:
             valued = [group for group in found if not np.isnan(group.estimates[key].value)]
             tested = [group for group in valued if group.estimates[key].terms]
             if len(valued := tested if len(tested) > 1 else valued) > 1:
-                yield _gap(grouping, model, attribute, key, valued)._replace(uneven_counts=uneven)
+                yield _gap(contexts, model, attribute, key, valued)._replace(uneven_counts=uneven)
 
 
 class Gain(NamedTuple):
