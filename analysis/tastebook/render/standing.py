@@ -119,7 +119,8 @@ def _training_caveat(place: View, ranking: list[Any], beaten: set[str]) -> Itera
     if len(single) == 1:
         yield f"{single[0]} has one training run here, so another run could change its place."
     elif single:
-        yield (f"{words.listed(single)} have one training run each here, so other runs could change their places.")
+        names = words.listed(single)
+        yield f"{names} have one training run each here, so other runs could change their places."
 
 
 def _tests(place: View, ranking: list[Any], others: pd.DataFrame) -> Iterator[str]:

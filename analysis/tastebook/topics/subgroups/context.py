@@ -47,7 +47,7 @@ def _groups_that_isolate_raters(grouping: Grouping, has_crowd: Bools) -> set[tup
     if np.array_equal(has_crowd, scorer.counted[0]):
         return set()
     ledger = Ledger(has_crowd)
-    withheld = set()
+    withheld: set[tuple[str, int]] = set()
     # The site's downloads have the study's own groups, whichever groups a page chooses.
     for source in (Grouping(scorer, for_site=True), grouping):
         withheld.clear()

@@ -103,7 +103,7 @@ def _gaps(place: View, table: pd.DataFrame) -> Iterator[str]:
         if len(clear) == 2:
             said += f"\n\n{_real_gap(place, clear[1])}"
         elif len(clear) > 2:
-            said += f" This is the clearest of {len(clear)} significant gaps, which are in the table."
+            said += f" This is the clearest of the {len(clear)} significant gaps in the table."
     else:
         said = (
             f"No gap in {measure} is significant. The nearest is {_pair(first)}, for "
