@@ -111,11 +111,7 @@ def on_votes(rng, *size):
         results = evaluate(gold, models, models={name: {"logits": True} for name in models})
         found = covered("a strength", results.generators[:1], strength)
         for name, truth in losses.items():
-            found |= covered(
-                f"{name} (rough)" if name == "ece" else name,
-                results.table("calibration", model="a", statistic=name),
-                truth,
-            )
+            found |= covered(name, results.table("calibration", model="a", statistic=name), truth)
         found |= covered("difference in brier", results.table("calibration_comparisons", statistic="brier"), 0)
         yield found | covered("accuracy where surest", results.table("reliability", model="a")[-1:], surest)
 

@@ -10,8 +10,10 @@ import pytest
 from PIL import Image
 from scipy.special import expit
 
+import calibration_choosing
 from helpers import codes, global_model, gold_of, one, pairs, ratings, run_chapters, select
 from tastebook import evaluate
+from truths import coverage_case
 
 GOLD, SCORES = pairs(200)
 VERDICTS = SCORES[["pair_id"]].assign(label=np.where(SCORES["score_a"] > SCORES["score_b"], "a", "b"))
@@ -114,6 +116,18 @@ def test_probabilities_are_scored_by_their_definitions():
     assert results.calibration["value"].tolist() == pytest.approx(wanted * 3)
     assert one(results.findings, code="not_logits").model == "plain"
     assert "reliability-data-all" in run_chapters(results, "pairwise").figures
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("pairs", "votes_per_pair"), [(500, 1), (100, 10)])
+def test_a_calibrated_model_is_not_said_to_have_a_calibration_error(pairs, votes_per_pair):
+    case = (calibration_choosing.calibration_error, pairs, votes_per_pair, 0)
+    assert coverage_case(case, studies=40)["calibration error", "value"][0] >= 0.93
+
+
+def test_a_true_calibration_error_is_still_found():
+    case = (calibration_choosing.calibration_error, 2000, 1, 0.1)
+    assert coverage_case(case, studies=3)["share that find the error", "value"] == [1]
 
 
 def test_cosines_at_the_pickapic_threshold_are_warned_of():

@@ -38,8 +38,7 @@ def _habits(place: View, table: pd.DataFrame) -> Blocks:
 def _losses(place: View, table: pd.DataFrame) -> Blocks:
     caption = (
         f"On the {table['n'].max():,} decisive pairs of {place.title}, with {place.intervals()}. Lower is better. "
-        f"Noise "
-        "alone adds to the calibration error, so its interval is rough."
+        "Noise alone adds to the calibration error, so its interval reaches further down than up."
     )
     yield crosstab(
         table.assign(statistic=table["statistic"].map(_NAMES)), {"model": "Model"}, "statistic", "value", caption

@@ -13,7 +13,7 @@ from tastebook.engine.declare import table
 from tastebook.engine.item_means import withheld_bins
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.stats import means
-from tastebook.stats.estimate import Estimate, Scale
+from tastebook.stats.estimate import Estimate, Scale, variance
 from tastebook.stats.inference import Contrast
 
 _BINS, _SUREST = 10, 1 - 1e-15
@@ -83,6 +83,34 @@ def _mean(scorer: PairScorer, model: str, function: Callable[[Floats, Floats], F
     return scorer.across(model, estimate)
 
 
+def _calibration_error_from_noise(scorer: PairScorer, model: str) -> float:
+    """Return the calibration error that noise alone would give a perfectly calibrated model.
+
+    The error adds up the absolute value of each bin's total miss. For such a model that total is
+    about normal around 0, so its absolute value averages √(2/π) standard errors. These allow for
+    shared users and images, since many votes on one pair tend to miss together.
+    """
+    summed_errors = []
+    for run, draw in chain(*scorer.passes(model)):
+        p = scorer.probabilities(model, run, draw)
+        assert p is not None
+        label = scorer.draws[draw][1]["label"]
+        decisive = (label < TIE) * 1.0
+        if not decisive.any():
+            continue
+        confidence, correct, bin_of_pair = _confidence(p, (label == A) * 1.0)
+        summed_error = 0.0
+        for bin_index in np.unique(bin_of_pair):
+            misses = np.where(bin_of_pair == bin_index, confidence - correct, 0.0)
+            mean_miss = means.mean(misses, decisive, scorer.layouts[draw], scorer.over, "plain")
+            spread = variance(mean_miss)
+            if spread is None:
+                return np.nan
+            summed_error += np.sqrt(spread[0])
+        summed_errors.append(summed_error)
+    return float(np.sqrt(2 / np.pi) * np.mean(summed_errors))
+
+
 def _has_probabilities(scorer: PairScorer, model: str) -> bool:
     return all(scorer.probabilities(model, *one) is not None for one in chain(*scorer.passes(model)))
 
@@ -94,10 +122,18 @@ class Calibration(NamedTuple):
 
 @table("calibration", rows=Calibration, sees="model", publish="whole", kind="pairs")
 def calibration(scorer: PairScorer, model: str) -> Iterator[Calibration]:
-    """Brier score, log loss and calibration error on decisive pairs. The last is biased up, and its interval rough."""
-    for name, loss in _LOSSES.items() if _has_probabilities(scorer, model) else ():
-        found = scorer.value(_mean(scorer, model, loss, "plain" if name == "ece" else "positive"))
-        yield Calibration(name, found._replace(ci_low=float(np.maximum(found.ci_low, 0))))
+    """Brier score, log loss and calibration error on decisive pairs.
+
+    Noise alone adds to the calibration error, so its interval reaches further down than up.
+    """
+    if not _has_probabilities(scorer, model):
+        return
+    for name, loss in _LOSSES.items():
+        value = scorer.value(_mean(scorer, model, loss, "plain" if name == "ece" else "positive"))
+        low = value.ci_low
+        if name == "ece" and low > 0:
+            low -= _calibration_error_from_noise(scorer, model)
+        yield Calibration(name, value._replace(ci_low=float(np.maximum(low, 0))))
 
 
 def _mean_loss(scorer: PairScorer, model: str, name: str) -> Estimate:
