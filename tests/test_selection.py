@@ -10,10 +10,13 @@ import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from statsmodels.stats.proportion import proportion_confint
 
+import calibration_choosing
 from helpers import codes, one, run_chapters, select
 from tastebook import InputError, evaluate
 from tastebook.stats.tie_calibration import calibrate, deletions
+from truths import coverage_case
 
 RNG = np.random.default_rng(0)
 GOLD = pd.DataFrame({"item_id": range(160), "prompt_id": np.arange(160) // 4, "generator": list("wxyz") * 40})
@@ -106,6 +109,7 @@ def test_strengths_match_evalica_and_their_errors_a_robust_logistic_fit():
     fit = sm.GLM(gold["label"].map({"a": 1, "b": 0, "tie": 0.5}), coding[a] - coding[b], sm.families.Binomial()).fit(
         cov_type="HC0"
     )
+    assert found["value"].tolist() == pytest.approx(coding @ fit.params.to_numpy(), abs=1e-8)
     assert ((found["ci_high"] - found["value"])[:3] / 1.96).tolist() == pytest.approx(fit.bse.tolist(), rel=0.01)
     assert found[["rank_low", "rank_high"]].to_numpy().tolist()[::3] == [[4, 4], [1, 1]]
 
@@ -117,6 +121,77 @@ def test_strengths_that_do_not_exist_are_named():
     assert "generator_never_loses" in codes(unbeaten)
     assert unbeaten.generators["value"].isna().all()
     assert "People" in run_chapters(unbeaten, "selection").html
+
+
+@pytest.mark.parametrize("failures", [0, 2])
+def test_best_of_n_has_wilsons_interval_on_the_rating_scale(failures):
+    ratings = np.tile([5, 1], (20, 1))
+    ratings[:failures] = [1, 5]
+    gold = pd.DataFrame({"item_id": range(40), "prompt_id": np.arange(40) // 2})
+    scores = gold[["item_id"]].assign(score=np.tile([1, 0], 20))
+    results = evaluate(gold.assign(rating=ratings.ravel()), {"model": scores})
+    row = one(results.selection, candidates=2)
+
+    # statsmodels takes a normal quantile, so ask for the level at which that equals t's.
+    alpha = 2 * stats.norm.sf(stats.t.ppf(0.975, 19))
+    n = 19 if failures else 20  # a sample's variance divides by n - 1
+    shares = proportion_confint((1 - failures / 20) * n, n, alpha, method="wilson")
+    assert [row.ci_low, row.ci_high] == pytest.approx(1 + 4 * np.array(shares))
+
+
+def rated_by(raters):
+    """Return ratings of every image by raters who differ much in their taste for generators."""
+    rng = np.random.default_rng(0)
+    rows = GOLD.drop(columns="rating").merge(pd.DataFrame({"user_id": range(raters)}), how="cross")
+    taste = rng.normal(size=(raters, 4))[rows["user_id"], rows["item_id"] % 4]
+    return rows.assign(rating=taste + rng.normal(size=160)[rows["item_id"]] + rng.normal(size=len(rows)))
+
+
+def variance_of_mean(rows, by):
+    return stats.sem(rows.groupby(by)["rating"].mean()) ** 2
+
+
+@pytest.mark.parametrize(
+    ("raters", "uncertainty", "sampled"),
+    [(4, "two-way", "these raters, new images"), (5, "two-way", "two-way"), (5, "users", "users only")],
+)
+def test_generators_means_sample_what_their_caption_says(raters, uncertainty, sampled):
+    gold = rated_by(raters)
+    results = evaluate(gold, uncertainty=uncertainty)
+    rows = gold[gold["generator"] == "w"]
+    by_user = variance_of_mean(rows, "user_id")
+    by_prompt = variance_of_mean(rows, "prompt_id")
+    by_cell = variance_of_mean(rows, ["user_id", "prompt_id"])
+    variance, df = {
+        "these raters, new images": (by_prompt, 39),
+        "two-way": (by_user + by_prompt - by_cell, 4),
+        "users only": (by_user, 4),
+    }[sampled]
+    row = one(results.generators, generator="w")
+    assert row.value == pytest.approx(rows["rating"].mean())
+    assert row.ci_high - row.value == pytest.approx(stats.t.ppf(0.975, df) * np.sqrt(variance))
+    assert f"95% intervals ({sampled}" in run_chapters(results, "selection").html
+
+
+def test_raters_add_no_uncertainty_to_a_model_that_ignores_them():
+    results = evaluate(rated_by(5), {"model": MODELS["within"]})
+    scores = MODELS["within"]["score"][GOLD["generator"] == "w"]
+    row = one(results.generators, model="model", generator="w")
+    wanted = stats.t.interval(0.95, 39, scores.mean(), stats.sem(scores))
+    assert [row.ci_low, row.ci_high] == pytest.approx(wanted)
+
+
+@pytest.mark.slow
+def test_best_of_n_is_covered_near_the_top_of_the_scale():
+    rates = coverage_case((calibration_choosing.best_of_n_near_the_top, 20), studies=60)
+    assert rates["best of 4", "value"][0] >= 0.9
+
+
+@pytest.mark.slow
+def test_raters_tastes_do_not_split_equal_generators():
+    rates = coverage_case((calibration_choosing.equal_generators, 10, 40, 10), studies=60)
+    assert rates["a generator's mean", "value"][0] >= 0.88
+    assert rates["false split of the ranks", "value"][0] <= 0.1
 
 
 def test_the_demo_plants_an_inversion(demo):

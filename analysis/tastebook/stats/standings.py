@@ -75,27 +75,78 @@ class Standings:
         return (self.p_values < alpha) & (self.values[:, None] > self.values)
 
 
-def mean_standings(values: Floats, generator: Ints, cluster: Ints, size: int, intervals: bool) -> Standings:
-    """From one value an image, with a jackknife over clusters."""
-    n = np.bincount(generator, minlength=size)
-    means = np.bincount(generator, values, size) / n
-    cluster = np.unique(cluster, return_inverse=True)[1]
-    shape = cluster.max() + 1, size
-    sums, counts = (
-        sparse.coo_array((cells, (cluster, generator)), shape).toarray()
-        for cells in (values - means[generator], np.ones(len(values)))
-    )
-    spread = np.count_nonzero(counts, axis=0)
-    unit = working_unit(values)
-    if not intervals or spread.min() < MIN_UNITS:
-        return Standings(means, n, unit=unit)
-    terms = sums / unit / (n - counts) * np.sqrt((spread - 1) / spread)
-    covariance = np.einsum("ci,cj->ij", terms, terms)
-    return Standings(means, n, [covariance], min(map(effective_df, counts.T)), unit=unit)
+def _covariance_of_means(
+    residuals: Floats, weights: Floats, generator: Ints, group: Ints, size: int
+) -> tuple[Floats, float] | None:
+    """Return the covariance of the generators' means, and its degrees of freedom.
+
+    It comes from a jackknife that deletes one group of rows at a time: a user, a cluster or a cell.
+    None where some generator has too few groups.
+    """
+    # Sparse, since a study can have a million cells, each with only a few of the generators.
+    pair_keys, pair_of_row = np.unique(group * size + generator, return_inverse=True)
+    pair_group, pair_generator = np.divmod(pair_keys, size)
+    n_groups = np.bincount(pair_generator, minlength=size)
+    if n_groups.min() < MIN_UNITS:
+        return None
+
+    pair_weight = np.bincount(pair_of_row, weights)
+    total_weight = np.bincount(generator, weights, size)
+    weight_left = total_weight[pair_generator] - pair_weight
+    changes = np.bincount(pair_of_row, weights * residuals) / weight_left
+    jackknife_factor = np.sqrt((n_groups - 1) / n_groups)[pair_generator]
+    terms = sparse.csr_array((changes * jackknife_factor, (pair_group, pair_generator)))
+
+    # Kish's effective number of groups, as in `effective_df`, for all generators at once.
+    effective_groups = total_weight**2 / np.bincount(pair_generator, pair_weight**2)
+    return (terms.T @ terms).toarray(), max(1.0, float(effective_groups.min()) - 1)
+
+
+def mean_standings(
+    values: Floats, generator: Ints, item: Ints, layout: Layout, size: int, over: Over | None
+) -> Standings:
+    """Return each generator's mean over its images' means, from one value for each row of `layout`.
+
+    Raters can have a taste for a generator, which more prompts do not average away. So the errors
+    allow for whatever `over` treats as sampled, as those of any other mean do.
+    """
+    _, first_row, image = np.unique(item, return_index=True, return_inverse=True)
+    rows_per_image = np.bincount(image)
+    image_means = np.bincount(image, values) / rows_per_image
+    n = np.bincount(generator[first_row], minlength=size)
+    means = np.bincount(generator[first_row], image_means, size) / n
+    unit = working_unit(image_means)
+    standings = Standings(means, n, unit=unit)
+    if not over:
+        return standings
+
+    if over == "clusters" or layout.users == 1:
+        groupings = [layout.cluster]
+    elif over == "users":
+        groupings = [layout.user]
+    else:
+        cell = np.repeat(np.arange(len(layout.cell_starts) - 1), np.diff(layout.cell_starts))
+        groupings = [layout.user, layout.cluster, cell]
+
+    residuals = (values - means[generator]) / unit
+    weights = 1 / rows_per_image[image]
+    covariances = []
+    dfs = []
+    for group in groupings:
+        jackknife = _covariance_of_means(residuals, weights, generator, group, size)
+        if jackknife is None:
+            return standings
+        covariance, df = jackknife
+        covariances.append(covariance)
+        dfs.append(df)
+    # The cells only correct for counting twice, and are not a sample of their own.
+    return replace(standings, covariances=covariances, df=min(dfs[:2]))
 
 
 def _fit(wins: Floats) -> tuple[Floats, Floats]:
     """Newton's method. Return log-strengths that sum to 0, and the inverse of their information."""
+    # Not statsmodels' binomial GLM, which agrees to 1e-11. Its dense design has a row for each two
+    # generators, so with 200 of them a fit takes 50 times as long, and every model needs several.
     games, strength = wins + wins.T, np.zeros(len(wins))
     for _ in range(200):
         p = expit(strength[:, None] - strength)

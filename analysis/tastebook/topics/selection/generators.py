@@ -6,7 +6,7 @@ from itertools import chain
 
 import numpy as np
 
-from tastebook.core.arrays import Floats, Ints
+from tastebook.core.arrays import Floats, Ints, count_distinct
 from tastebook.core.columns import TIE, UNREADABLE, A
 from tastebook.core.data import NOT_GIVEN, Rows
 from tastebook.engine.pair_scorer import PairScorer
@@ -22,6 +22,14 @@ def _won(choices: Ints) -> Floats:
 def _mean_of_given(values: Floats) -> Floats:
     counts = np.isfinite(values).sum(axis=0)
     return np.nansum(values, axis=0) / np.where(counts, counts, np.nan)
+
+
+def _same_for_all_raters(scores: Floats, rows: Rows) -> bool:
+    """Say whether raters share images, and each image has one score whoever rates it."""
+    _, first_row, image = np.unique(rows["item"], return_index=True, return_inverse=True)
+    n_images = len(first_row)
+    raters_share_images = count_distinct(rows["user"] * n_images + image) > n_images
+    return raters_share_images and np.array_equal(scores, scores[first_row][image])
 
 
 class Field:
@@ -42,21 +50,19 @@ class Field:
                 self.names, self._scored = [attribute.groups[code] for code in used], scored
                 self._sides = list(np.searchsorted(used, sides))
 
-    def _fit(self, values: Floats, intervals: bool) -> Standings | None:
+    def _fit(self, values: Floats, intervals: bool, *, of_model: bool = False) -> Standings | None:
         scorer, keep = self.scorer, self._scored & np.isfinite(values)
         rows, sides, size = scorer.panel.rows.take(keep), [side[keep] for side in self._sides], len(self.names)
+        layout = layout_of(scorer.panel.dataset, rows)
+        over = scorer.over if intervals else None
         if len(sides) == 2:
-            layout = layout_of(scorer.panel.dataset, rows)
-            return strength_standings(
-                sides[0], sides[1], values[keep], layout, size, scorer.over if intervals else None
-            )
-        _, first, item = np.unique(rows["item"], return_index=True, return_inverse=True)
+            return strength_standings(sides[0], sides[1], values[keep], layout, size, over)
         if len(np.unique(sides[0])) < size:
             return None
-        means = np.bincount(item, values[keep]) / np.bincount(item)
-        return mean_standings(
-            means, sides[0][first], rows["cluster"][first], size, intervals and scorer.settings.intervals
-        )
+        if over and of_model and _same_for_all_raters(values[keep], rows):
+            # Other raters would not change such a model's means, so they add no uncertainty.
+            over = "clusters"
+        return mean_standings(values[keep], sides[0], rows["item"], layout, size, over)
 
     def people(self, *, intervals: bool = True) -> Standings | None:
         rows: Rows = self.scorer.panel.rows
@@ -77,12 +83,15 @@ class Field:
         return _mean_of_given(found)
 
     def by_model(self, model: str, *, intervals: bool = True) -> Standings | None:
+        if not self.names:
+            return None
         runs = self.scorer.passes(model)
-        found = self._fit(self._outputs(model, list(chain(*runs))), intervals) if self.names else None
-        if found is None or not intervals or len(runs) == 1 or self.scorer.source(model) is None:
-            return found
+        standings = self._fit(self._outputs(model, list(chain(*runs))), intervals, of_model=True)
+        runs_are_sampled = len(runs) > 1 and self.scorer.source(model) is not None
+        if standings is None or not intervals or not runs_are_sampled:
+            return standings
         each = (self._fit(self._outputs(model, passes), False) for passes in runs)
-        return replace(found, runs=np.array([one.values for one in each if one]))
+        return replace(standings, runs=np.array([one.values for one in each if one]))
 
     def inversions(self, people: Standings, model: Standings) -> Iterator[tuple[int, int]]:
         """Each generator that the model puts significantly ahead of one that people put significantly ahead of it."""

@@ -96,7 +96,7 @@ def _agreement(place: View, table: pd.DataFrame) -> Iterator[str]:
 @captions("generators")
 def _people_caption(place: View, table: pd.DataFrame) -> Iterator[str]:
     unit = "images" if place.dataset.kind == "ratings" else "votes"
-    intervals = f"{place.confidence} intervals (these raters, new prompts)" if unit == "images" else place.intervals()
+    intervals = place.intervals()
     yield (
         f"People’s {_statistic(table)} of each generator on {place.title}, with "
         f"{intervals if table['ci_low'].notna().any() else 'no intervals'}. The number of {unit} follows each name."

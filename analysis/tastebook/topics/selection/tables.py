@@ -15,7 +15,7 @@ from tastebook.stats.estimate import Estimate
 from tastebook.stats.inference import Contrast
 from tastebook.stats.layout import Layout
 from tastebook.stats.metrics import correlations
-from tastebook.stats.selection import picked
+from tastebook.stats.selection import bounded_interval, picked
 from tastebook.topics.selection.generators import Field
 from tastebook.topics.selection.published import picks_expose_raters, publishable_generators
 
@@ -72,9 +72,16 @@ def selection(scorer: RatingScorer, model: str, *, for_site: bool = False) -> It
             return
         best_of = partial(_best_of, scorer, model, most=candidates[-1])
         random = best_of(1)
+        # No scale is declared, so its ends are the lowest and highest ratings in the split.
+        ratings = scorer.panel.rows["rating"]
+        lowest = float(ratings.min())
+        highest = float(ratings.max())
         for n in candidates:
-            found, best = best_of(n), best_of(n, by_ratings=True)
-            yield Pick(n, scorer.value(found), random.value, best.value, *scorer.compare(found, random)[:3])
+            pick = best_of(n)
+            best = best_of(n, by_ratings=True)
+            low, high = bounded_interval(pick, lowest, highest, scorer.settings.confidence_level)
+            value = Value(pick.value, low, high, pick.n)
+            yield Pick(n, value, random.value, best.value, *scorer.compare(pick, random)[:3])
 
 
 class PickDifference(NamedTuple):
