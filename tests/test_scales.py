@@ -67,6 +67,20 @@ def test_a_copy_of_the_answers_is_still_caught(unit):
 
 
 @pytest.mark.parametrize("unit", EXTREMES)
+def test_the_regression_of_errors_on_groups(unit):
+    world = ratings(users=40, items=8)
+    gold = gold_of(world).assign(team=np.where(world["user_id"] < "u020", "x", "y"))
+    model = global_model(world)
+
+    def coefficients(unit):
+        scores = {"m": model.assign(score=model["score"] * unit)}
+        results = evaluate(gold.assign(rating=gold["rating"] * unit), scores)
+        return results.table("regression", metric="rmse")
+
+    assert_same(coefficients(unit), coefficients(1), ["p_value"])
+
+
+@pytest.mark.parametrize("unit", EXTREMES)
 def test_a_baseline_learns_on_any_scale(unit):
     gold = gold_of(WORLD).assign(split=np.where((WORLD.index + WORLD.index // 18) % 3, "train", "test"))
 

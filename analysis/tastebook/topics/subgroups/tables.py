@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from tastebook.core.arrays import in_working_units
 from tastebook.core.columns import Measure, Value, on_ratings
 from tastebook.core.data import Attribute
 from tastebook.core.study import StudyInfo
@@ -15,8 +16,8 @@ from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
 from tastebook.stats import inference
 from tastebook.stats.holm import holm
-from tastebook.stats.inference import Contrast, t_test
-from tastebook.stats.regression import regress
+from tastebook.stats.inference import Contrast
+from tastebook.stats.regression import coefficient_tests
 from tastebook.topics.subgroups.context import Context, Contexts
 from tastebook.topics.subgroups.design import Term, adjusted_gap, plan
 from tastebook.topics.subgroups.groups import Group, groups, merge_small_groups
@@ -268,13 +269,16 @@ def regression(
         return
     users, design, terms, typicality, sides, _ = planned
     for metric in (metric.name for metric in scorer.metrics):
-        if np.linalg.matrix_rank(np.column_stack([design, typicality.of(metric)[0][users]])) == design.shape[1]:
+        covariate = in_working_units(typicality.of(metric)[0][users])
+        if np.linalg.matrix_rank(np.column_stack([design, covariate])) == design.shape[1]:
             continue
-        adjusted, plain = (regress(design, users, scores, covariate, metric)[1:] for covariate in (typicality, None))
+        level = settings.confidence_level
+        adjusted = coefficient_tests(design, users, scores, typicality, metric, level)[1:]
+        plain = coefficient_tests(design, users, scores, None, metric, level)[1:]
         # Beside the groups' means, the plain fit would give away any user whom it leaves out.
-        before = [*(None if for_site else coefficient for coefficient, _, _ in plain), None]
+        before = [*(None if for_site else test.difference for test in plain), None]
         y = scores.of(metric)[0]
         gaps = [*(float(np.nanmean(y[group]) - np.nanmean(y[reference])) for group, reference in sides), None]
         for term, found, unadjusted, gap in zip([*terms, Term("typicality")], adjusted, before, gaps, strict=True):
-            test = t_test(*found, settings.confidence_level) if settings.intervals else Contrast(found[0])
+            test = found if settings.intervals else Contrast(found.difference)
             yield Coefficient(term, on_ratings("user", metric), *test, unadjusted, len(design), gap)
