@@ -27,7 +27,7 @@ def _test(row: Any) -> str:
     """Name the test that a row plans for. A stored plan with no `tests` had no correction."""
     tests = getattr(row, "tests", None)
     if words.given(tests) and tests > 1:
-        return f"a test that is corrected for {words.whole(tests)} comparisons"
+        return f"a test corrected for {words.whole(tests)} comparisons"
     return "a paired test"
 
 
