@@ -5,14 +5,23 @@ import pandas as pd
 import pytest
 
 import tastebook
+from calibration_fits import suite
 from helpers import global_model, gold_of, one, pairs, ratings, run_chapters, select
+from truths import coverage_case
 
 WORLD = ratings(users=40, items=60)
 GOLD, MODELS = gold_of(WORLD), {"a": global_model(WORLD, 0.3), "b": global_model(WORLD, 1, seed=3)}
 
 
+def renamed(table, *columns):
+    """Return the table with other IDs in these columns."""
+    return table.assign(**{name: "new " + table[name] for name in columns})
+
+
 def study(suites, **datasets):
-    models = {name: {"predictions": dict.fromkeys(set(datasets) - {"votes"}, table)} for name, table in MODELS.items()}
+    tables = {name: pd.concat([table, renamed(table, "item_id")]) for name, table in MODELS.items()}
+    rated = set(datasets) - {"votes"}
+    models = {name: {"predictions": dict.fromkeys(rated, table)} for name, table in tables.items()}
     if "votes" in datasets:
         models["a"]["predictions"]["votes"] = pairs()[1]
     return tastebook.load(
@@ -24,7 +33,8 @@ def test_dimensions_share_their_errors_and_separate_data_sets_do_not():
     alone = one(tastebook.evaluate(GOLD, MODELS).comparisons, level="user", metric="srocc")
     twice = study({}, d=pd.concat([GOLD.assign(dimension="x"), GOLD.assign(dimension="y")]))
     assert one(twice.suite_comparisons, suite="d").ci_high == pytest.approx(alone.ci_high)
-    apart = study({"both": ["x", "y"]}, x=GOLD, y=GOLD, votes=pairs()[0])
+    other = renamed(GOLD, "user_id", "item_id")
+    apart = study({"both": ["x", "y"]}, x=GOLD, y=other, votes=pairs()[0])
     test = one(apart.suite_comparisons)
     assert test.ci_high - test.difference == pytest.approx((alone.ci_high - alone.difference) / np.sqrt(2), rel=0.02)
     assert apart.suites["mean_rank"].tolist() == [1, 2]
@@ -33,6 +43,23 @@ def test_dimensions_share_their_errors_and_separate_data_sets_do_not():
     )
     assert "votes" in apart.to_markdown("benchmarks")
     assert "Over the 2 data sets of both, a has the best mean" in run_chapters(apart, "leaderboard").html
+
+
+@pytest.mark.parametrize("shared", ["item_id", "user_id", "prompt_id", "prompt"])
+def test_a_copy_that_shares_any_id_is_no_new_evidence(shared):
+    gold = GOLD.assign(**{shared: GOLD.get(shared, GOLD["item_id"])})
+    copy = renamed(gold, *({"user_id", "item_id"} - {shared}))
+    alone = one(tastebook.evaluate(gold, MODELS).comparisons, level="user", metric="srocc")
+    both = one(study({"both": ["x", "y"]}, x=gold, y=copy).suite_comparisons)
+    assert both.ci_high == pytest.approx(alone.ci_high)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("shared", [40, 20])
+def test_suites_on_shared_images_hold_their_level(shared):
+    rates = coverage_case((suite, shared), 40)
+    assert rates["a suite's mean", "srocc"][0] >= 0.87
+    assert rates["false differences", "value"][0] <= 0.13
 
 
 def test_ratings_and_pairs_are_not_averaged():

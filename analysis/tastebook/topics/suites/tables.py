@@ -16,6 +16,7 @@ from tastebook.engine.declare import table
 from tastebook.engine.scoring import Scorer
 from tastebook.stats.estimate import Estimate, average, between_runs, satterthwaite, variance
 from tastebook.stats.inference import Contrast, t_test
+from tastebook.topics.suites.overlap import Linked, linked_groups
 
 
 def _suites(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[tuple[str, list[Scorer], list[str]]]:
@@ -41,16 +42,21 @@ def _same_units(one: Dataset, other: Dataset) -> bool:
     )
 
 
-def _from_data(family: list[Scorer], models: Sequence[str]) -> tuple[float, float] | None:
-    """The variance of a sum over dimensions. Where their raters or images differ, take them to move as one."""
-    sides = [[replace(_estimate(scorer, model), runs={}) for scorer in family] for model in models]
+def _from_data(linked: Linked, models: Sequence[str]) -> tuple[float, float] | None:
+    """Return the variance of a sum over linked data sets, and its degrees of freedom."""
+    scorers = linked.scorers
+    sides = [[replace(_estimate(scorer, model), runs={}) for scorer in scorers] for model in models]
     spreads = [spread for estimates in zip(*sides, strict=True) if (spread := variance(*estimates))]
-    if len(spreads) < len(family):
+    if len(spreads) < len(scorers):
         return None
-    if all(_same_units(family[0].panel.dataset, one.panel.dataset) and one.over == family[0].over for one in family):
+    first = scorers[0]
+    if all(_same_units(first.panel.dataset, scorer.panel.dataset) and scorer.over == first.over for scorer in scorers):
+        # The jackknife terms line up, so adding them measures the covariance.
         v, df = variance(*map(average, sides)) or (np.nan, np.nan)
-        return v * len(family) ** 2, df
-    return sum(np.sqrt(v) for v, _ in spreads) ** 2, min(df for _, df in spreads)
+        return v * len(scorers) ** 2, df
+    # Otherwise take the errors to move as one, as far as the data sets overlap.
+    errors = np.sqrt([v for v, _ in spreads])
+    return float((np.outer(errors, errors) * linked.overlap).sum()), min(df for _, df in spreads)
 
 
 def _from_runs(members: list[Scorer], model: str) -> Iterator[tuple[float, float]]:
@@ -61,14 +67,14 @@ def _from_runs(members: list[Scorer], model: str) -> Iterator[tuple[float, float
     return (between_runs(np.sum(values, axis=0)) for values in alike.values())
 
 
-def _contrast(members: list[Scorer], *models: str) -> Contrast:
-    """The mean of one model's values, or of its differences from a second. Separate data sets are independent."""
+def _contrast(members: list[Scorer], groups: list[Linked], *models: str) -> Contrast:
+    """Test the mean of one model's values, or of its differences from a second.
+
+    `groups` divides the members into sets that share nothing, and so are independent.
+    """
     first, *second = (float(np.mean([_estimate(scorer, model).value for scorer in members])) for model in models)
-    families = defaultdict(list)
-    for scorer in members:
-        families[scorer.info.family or scorer.info.name].append(scorer)
-    parts = [part for family in families.values() if (part := _from_data(family, models))]
-    if len(parts) < len(families) or np.isnan(first - sum(second)):
+    parts = [part for linked in groups if (part := _from_data(linked, models))]
+    if len(parts) < len(groups) or np.isnan(first - sum(second)):
         return Contrast(first - sum(second))
     parts += [part for model in models for part in _from_runs(members, model)]
     v = sum(part for part, _ in parts) / len(members) ** 2
@@ -88,9 +94,10 @@ def suites(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[A
     """The plain mean of a suite's headline values, and the mean rank. `n` counts its data sets."""
     for suite, members, ran in _suites(scorers, models):
         measure = members[0].info.headline
+        groups = linked_groups(members)
         values = pd.DataFrame([[_estimate(scorer, model).value for scorer in members] for model in ran], index=ran)
         for model, rank in (-members[0].sign(measure.metric) * values).rank().mean(axis=1).items():
-            yield Average(suite, model, Value(*_contrast(members, model)[:3], len(members)), rank, measure)
+            yield Average(suite, model, Value(*_contrast(members, groups, model)[:3], len(members)), rank, measure)
 
 
 class Difference(NamedTuple):
@@ -104,4 +111,6 @@ class Difference(NamedTuple):
 def suite_comparisons(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[Difference]:
     """Paired tests of the suites' means. `difference` is a − b."""
     for suite, members, ran in _suites(scorers, models):
-        yield from (Difference(suite, a, b, _contrast(members, a, b)) for a, b in combinations(ran, 2))
+        groups = linked_groups(members)
+        for a, b in combinations(ran, 2):
+            yield Difference(suite, a, b, _contrast(members, groups, a, b))
