@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from calibration_fits import inconsistent_raters
 from helpers import codes, global_model, gold_of, one, ratings, run_chapters, select
 from tastebook import InputError, evaluate
-from truths import long
+from truths import coverage_case, long
 
 
 def twice(users=60, images=60):
@@ -36,6 +37,24 @@ def test_careless_raters_are_flagged_and_unusual_ones_are_not():
     assert one(results.metrics, level="user", metric="srocc").n == 60
     assert "1 gave one answer" in run_chapters(results, "agreement").html
     assert "raters" not in [table.name for table in results.engine.downloads()]
+
+
+def test_honest_raters_on_a_hard_task_are_seldom_flagged():
+    rates = coverage_case((inconsistent_raters, 0.3), 30)
+    assert rates["false flags", "value"][0] <= 0.065
+
+
+def test_guessers_are_flagged_among_reliable_raters():
+    rates = coverage_case((inconsistent_raters, 0.6, 3), 20)
+    assert rates["share of guessers flagged", "value"][0] >= 0.75
+
+
+def test_the_report_says_when_consistency_could_not_be_checked():
+    results = evaluate(gold_of(ratings()))
+    assert one(results.rater_flags, flag="inconsistent").checked == 0
+    assert "inconsistent raters could not run" in run_chapters(results, "agreement").html
+    view = evaluate(twice()[0]).view()
+    assert "Only 59 raters could be checked" in view.describe(view.table("rater_flags"))
 
 
 def test_the_ceiling_and_the_individual_share_hold_their_planted_values():

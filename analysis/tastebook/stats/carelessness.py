@@ -3,9 +3,12 @@
 import numpy as np
 
 from tastebook.core.arrays import Bools, Floats, Ints, in_working_units
+from tastebook.core.study import MIN_UNITS
 from tastebook.stats.agreement import mean_of_others
 
-_ENOUGH_REPEATS = 20
+ENOUGH_REPEATS = 20
+_ONE_SIDED = 1.645  # the normal quantiles of a test at 5%
+_TWO_SIDED = 1.96
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> Floats:
@@ -47,7 +50,31 @@ def with_self(rating: Floats, repeats: Ints, spread: Floats, user: Ints, users: 
     return _ratio(stable, stable + noise), n
 
 
+def checked_for_consistency(retest: Floats, repeats: Ints) -> Bools:
+    """Mark the raters with enough repeats to judge. Mark none if too few do to make a panel."""
+    enough = (repeats >= ENOUGH_REPEATS) & ~np.isnan(retest)
+    return enough & (enough.sum() >= MIN_UNITS)
+
+
+def _below_panel(retest: Floats, repeats: Ints) -> Bools:
+    """Mark those whose retest correlation is significantly below the median rater's."""
+    checked = checked_for_consistency(retest, repeats)
+    below = np.zeros(len(retest), dtype=bool)
+    if checked.any():
+        # Fisher's z of an intraclass correlation between two ratings has variance 1 / (n − 3/2).
+        z = np.arctanh(np.clip(retest[checked], -0.999, 0.999))
+        variance = 1 / (repeats[checked] - 1.5)
+        variance_of_median = np.pi / 2 * variance.mean() / len(z)
+        below[checked] = np.median(z) - z > _ONE_SIDED * np.sqrt(variance + variance_of_median)
+    return below
+
+
 def inconsistent(retest: Floats, repeats: Ints, crowd: Floats, ratings: Ints) -> Bools:
-    """Mark those who agree neither with themselves nor, either way, with the crowd."""
-    follows_crowd = np.abs(crowd) * np.sqrt(np.maximum(ratings - 1, 0)) >= 1.96
-    return (repeats >= _ENOUGH_REPEATS) & (retest * np.sqrt(np.maximum(repeats - 1, 0)) < 1.645) & ~follows_crowd
+    """Mark those who agree neither with themselves nor, either way, with the crowd.
+
+    Failing to show agreement is not enough: on a hard task, many honest raters fail to. So a rater
+    must also be significantly less consistent than the panel.
+    """
+    follows_crowd = np.abs(crowd) * np.sqrt(np.maximum(ratings - 1, 0)) >= _TWO_SIDED
+    follows_self = retest * np.sqrt(np.maximum(repeats - 1, 0)) >= _ONE_SIDED
+    return _below_panel(retest, repeats) & ~follows_self & ~follows_crowd

@@ -5,20 +5,42 @@ from collections.abc import Iterator
 import pandas as pd
 
 from tastebook.core.errors import count
+from tastebook.core.study import MIN_UNITS
 from tastebook.render import words
 from tastebook.render.blocks import Blocks, Cell, Grid
-from tastebook.render.rows import records
+from tastebook.render.rows import records, where
 from tastebook.render.verbs import describes, tabulates
 from tastebook.render.view import View
+from tastebook.stats.carelessness import ENOUGH_REPEATS
 from tastebook.stats.disclosure import FEWEST
 from tastebook.topics.raters.tables import FLAGS
+
+
+def _unchecked(table: pd.DataFrame) -> str:
+    """Return a sentence on the raters whose consistency could not be checked, if there are any."""
+    rows = records(where(table, flag="inconsistent"))
+    if not rows or "checked" not in table:  # older stored results lack the column
+        return ""
+    row = rows[0]
+    if row.checked == 0:
+        return (
+            f" The check for inconsistent raters could not run: it needs {MIN_UNITS} raters who "
+            f"each gave varied ratings to {ENOUGH_REPEATS} images twice."
+        )
+    if row.checked < row.users:
+        return (
+            f" Only {count(row.checked, 'rater')} could be checked for inconsistency, which needs "
+            f"varied ratings of {ENOUGH_REPEATS} images that were each rated twice."
+        )
+    return ""
 
 
 @describes("rater_flags", per="dataset")
 def _counts(view: View, table: pd.DataFrame) -> Iterator[str]:
     flagged = [f"{row.n:,} {FLAGS[row.flag]}" for row in records(table) if row.n]
     users = count(table["users"].max(), "rater")
-    yield f"Of the {users} in {view.title}, {words.listed(flagged) if flagged else 'none is flagged'}."
+    outcome = words.listed(flagged) if flagged else "none is flagged"
+    yield f"Of the {users} in {view.title}, {outcome}.{_unchecked(table)}"
 
 
 @tabulates("flagged")

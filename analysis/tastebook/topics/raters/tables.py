@@ -86,13 +86,20 @@ class Flagged(NamedTuple):
     flag: str
     n: int
     users: int
+    checked: int
 
 
 @table("rater_flags", rows=Flagged, sees="dataset", publish="whole")
 def rater_flags(dataset: Dataset) -> Iterator[Flagged]:
-    """How many raters have each flag."""
-    for name in FLAGS if dataset.info.has_users else ():
-        yield Flagged(name, int((figures(dataset)["flag"] == name).sum()), len(dataset.users))
+    """How many raters have each flag, and how many could be checked for it."""
+    if not dataset.info.has_users:
+        return
+    by_rater = figures(dataset)
+    users = len(dataset.users)
+    with_repeats = carelessness.checked_for_consistency(by_rater["retest_r"].to_numpy(), by_rater["repeats"].to_numpy())
+    for name in FLAGS:
+        checked = int(with_repeats.sum()) if name == "inconsistent" else users
+        yield Flagged(name, int((by_rater["flag"] == name).sum()), users, checked)
 
 
 class Without(NamedTuple):
