@@ -3,11 +3,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import tastebook
+from calibration_fits import logistic, weak_logistic
 from helpers import codes, gold_of, one, pairs, personal_model, ratings, run_chapters, select
 from tastebook import InputError, Metric, evaluate
+from tastebook.stats.curves import logistic_plcc
+from truths import coverage_case, long
 
 WORLD = ratings(users=24, items=40, keep=0.8)
 GOLD = gold_of(WORLD).assign(team=np.where(WORLD["user_id"] < "u012", "x", "y"))
@@ -121,10 +124,50 @@ def test_a_kshot_gain_in_error_is_its_fall():
 def test_findings_on_the_scale_and_on_users_without_a_value():
     assert "off_scale" not in codes(evaluate(GOLD, {"m": MODELS["good"]}, metrics=["rmse"]))
     assert "off_scale" in codes(evaluate(GOLD, {"m": personal_model(WORLD)}, metrics=["rmse"]))
-    few = (GOLD["user_id"] > "u001") | (GOLD["item_id"] < "i007")
-    results = evaluate(GOLD[few], {"m": MODELS["good"][few]}, metrics=["plcc_logistic"])
-    assert "no value for 2 users" in one(results.findings, code="metric_undefined").message
-    assert list(select(results.metrics, level="user")["n"]) == [24] * 4 + [22]
+    item = np.tile(np.arange(100), (7, 1))
+    score, noise = np.random.default_rng(0).normal(size=(2, *item.shape))
+    few = [0, 100]  # two users lose one rating, and fall below the minimum
+    gold = long(item, rating=score + noise).drop(few)
+    results = evaluate(gold, {"m": long(item, score=score).drop(few)}, metrics=["plcc_logistic"])
+    message = one(results.findings, code="metric_undefined").message
+    assert "no value for 2 users" in message
+    assert "A user needs 100 ratings" in message
+    assert list(select(results.metrics, level="user")["n"]) == [7] * 4 + [5]
+
+
+def test_small_users_and_prompts_get_no_logistic_fit_and_the_report_says_why():
+    gold = GOLD.assign(prompt_id=GOLD["item_id"].str[:3])
+    results = evaluate(gold, MODELS, metrics=["plcc_logistic"])
+    values = select(results.metrics, model="good", metric="plcc_logistic").set_index("level")["value"]
+    assert set(values.dropna().index) == {"population", "pooled"}
+    messages = " ".join(select(results.findings, code="metric_undefined")["message"])
+    assert "no value for any of the 24 users" in messages
+    assert "leaves out 4 of 4 prompts" in messages
+    chapters = ("summary", "leaderboard", "significance", "subgroups")
+    assert run_chapters(results, *chapters, metric="plcc_logistic").html
+    assert results.to_markdown()
+
+
+@pytest.mark.parametrize("slope", [-1, -0.1, 0.1, 0.4])
+@pytest.mark.parametrize("seed", range(3))
+def test_the_logistic_fit_is_as_good_as_any_rising_curve_on_a_grid(slope, seed):
+    x, noise = np.random.default_rng(seed).normal(size=(2, 150))
+    x = stats.zscore(x)
+    y = slope * x + noise
+    centres = np.linspace(x.min() - 0.2, x.max() + 0.2, 120)[:, None]
+    rising = np.concatenate([special.expit((x - centres) / w) for w in np.geomspace(0.02, 20, 15)])
+    best = stats.pearsonr(rising, y[None], axis=1).statistic.max()
+    assert logistic_plcc(x, y) == pytest.approx(best, abs=0.01)
+
+
+@pytest.mark.slow
+def test_the_logistic_plcc_of_users_covers_the_truth():
+    rates = coverage_case((logistic, 6), 30)
+    assert rates["user PLCC after the fit", "value"][0] >= 0.85
+
+
+def test_a_logistic_fit_that_flatters_a_weak_model_gets_a_warning():
+    assert coverage_case((weak_logistic,), 3)["share with a warning", "value"] == [1]
 
 
 def test_a_metric_that_cannot_be_used_is_refused():

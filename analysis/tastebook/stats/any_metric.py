@@ -11,6 +11,7 @@ from tastebook.core.study import MIN_RATINGS, MIN_UNITS, Over
 from tastebook.stats.estimate import Estimate, Terms
 from tastebook.stats.layout import Layout
 from tastebook.stats.means import effective_df
+from tastebook.stats.metrics import too_few_to_average
 from tastebook.stats.ratings import Levels, Ratings
 from tastebook.stats.users import UserScores, user_scores
 
@@ -41,6 +42,10 @@ class AnyMetric(Ratings):
             value = float(self._metric.function(x.copy(), y.copy()))
         return value if np.isfinite(value) else np.nan
 
+    def _group_value(self, x: Floats, y: Floats) -> float:
+        """Return the value of one user or prompt, or NaN if it is left out of their mean."""
+        return np.nan if too_few_to_average(self._metric, len(y)) else self._value(x, y)
+
     def _changes(self, x: Floats, y: Floats, value: float, unit: Ints) -> tuple[Ints, Floats]:
         """The units that these rows fall into, and how the value changes without each."""
         units, index, sizes = np.unique(unit, return_inverse=True, return_counts=True)
@@ -60,7 +65,7 @@ class AnyMetric(Ratings):
         for user, (start, end) in enumerate(pairwise(layout.user_starts)):
             x, y = predictions[start:end], self._y[start:end]
             if len(y) >= MIN_RATINGS and y.min() < y.max():
-                values[user] = self._value(x, y)
+                values[user] = self._group_value(x, y)
             if self._over in ("two-way", "clusters") and not np.isnan(values[user]):
                 units, moved = self._changes(x, y, values[user], self._cluster_unit[layout.cluster[start:end]])
                 keys.append(user * layout.clusters + units)
@@ -103,7 +108,7 @@ class AnyMetric(Ratings):
 
     def _within_prompts(self, x: Floats, y: Floats, cluster: Ints, starts: Ints) -> dict[Metric, Floats]:
         parts = ((x[start:end], y[start:end]) for start, end in pairwise(starts))
-        return {self._metric: np.array([self._value(*part) if np.ptp(part[1]) else np.nan for part in parts])}
+        return {self._metric: np.array([self._group_value(*part) if np.ptp(part[1]) else np.nan for part in parts])}
 
     def population(self, predictions: Floats) -> dict[str, Estimate]:
         x, y, cluster = self.item_means(predictions)

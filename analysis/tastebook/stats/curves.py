@@ -1,6 +1,9 @@
 """A rating scale's points, accuracy by rating margin, and PLCC after a logistic fit."""
 
+from functools import lru_cache
+
 import numpy as np
+from scipy.special import log_expit
 
 from tastebook.core.arrays import Floats, Ints, standard_deviation
 from tastebook.core.sorting import argsort
@@ -8,6 +11,19 @@ from tastebook.stats.layout import Layout
 
 _MOST_POINTS = 12
 _FEWEST_TO_FIT = 8
+
+FEWEST_TO_AVERAGE = 100
+"""The fewest rows of a user or a prompt whose logistic PLCC counts towards a mean.
+
+A curve flatters the rows that it is fitted to, and a mean over users shrinks the interval but not
+this bias. With a true PLCC of 0.6, it is about 0.13 with 12 rows and 0.01 with 100.
+"""
+
+# A curve's shape is its centre and the logarithm of its width, on standardised predictions.
+_SHAPE_BOUNDS = ((-10.0, 10.0), (-4.0, 5.0))
+_START_LOG_WIDTHS = (-3.5, -2.0, -0.5, 2.0)
+_START_QUANTILES = np.linspace(0, 1, 41)
+_MOST_START_POINTS = 2000
 
 
 def scale_points(ratings: Floats) -> Floats | None:
@@ -38,27 +54,87 @@ def _standard(values: Floats) -> Floats:
     return (values - values.mean()) / standard_deviation(values)
 
 
+def _rising_curves(x: Floats, centres: Floats, log_width: float) -> Floats:
+    """Return a row of standardised values of the logistic curve for each centre."""
+    # Far into a tail, the curve rounds to all 0 or all 1. So we work in logarithms, from the
+    # asymptote that most of the points are near. Standardising undoes the shift and the scale.
+    side = np.where(centres >= 0, 1.0, -1.0)[:, None]
+    logs = log_expit(side * (x - centres[:, None]) / np.exp(log_width))
+    values = side * np.exp(logs - logs.max(axis=1, keepdims=True))
+    values -= values.mean(axis=1, keepdims=True)
+    return values / np.sqrt((values**2).mean(axis=1, keepdims=True))
+
+
+def _starts(x: Floats, y: Floats) -> list[tuple[float, float]]:
+    """Return the best shape on a grid of centres, for each of several widths."""
+    if len(x) > _MOST_START_POINTS:  # the means of equal bins are enough to choose a start
+        order = np.argsort(x, kind="stable")
+        bins = np.arange(len(x)) * _MOST_START_POINTS // len(x)
+        sizes = np.bincount(bins)
+        x = np.bincount(bins, x[order]) / sizes
+        y = np.bincount(bins, y[order]) / sizes
+    centres = np.clip(np.quantile(x, _START_QUANTILES), *_SHAPE_BOUNDS[0])
+    starts = []
+    for log_width in _START_LOG_WIDTHS:
+        agreement = (_rising_curves(x, centres, log_width) * y).mean(axis=1)
+        starts.append((float(centres[agreement.argmax()]), log_width))
+    return starts
+
+
+def _negative_plcc(shape: Floats, x: Floats, y: Floats) -> tuple[float, Floats]:
+    """Return minus the correlation of a curve with the ratings, and its gradient in the shape."""
+    centre, log_width = shape
+    width = np.exp(log_width)
+    side = 1.0 if centre >= 0 else -1.0  # as in `_rising_curves`
+    z = (x - centre) / width
+    logs = log_expit(side * z)
+    height = np.exp(logs - logs.max())
+    curve = side * (height - height.sum() / len(x))
+    length = np.sqrt((curve**2).sum() * len(x))
+    plcc = (curve * y).sum() / length
+
+    slope = -height * np.expm1(logs)  # of the curve, in z
+    change_by_z = slope * (y - plcc * curve * len(x) / length) / length
+    return -plcc, np.array([change_by_z.sum() / width, (change_by_z * z).sum()])
+
+
+@lru_cache(maxsize=1)  # a value and its deletions ask for the same fit in turn
+def _best_shape(x_bytes: bytes, y_bytes: bytes) -> Floats:
+    """Return the shape of the rising curve that correlates best with the ratings."""
+    from scipy.optimize import minimize
+
+    data = (np.frombuffer(x_bytes), np.frombuffer(y_bytes))
+    fits = [
+        minimize(_negative_plcc, start, data, method="L-BFGS-B", jac=True, bounds=_SHAPE_BOUNDS)
+        for start in _starts(*data)
+    ]
+    return min(fits, key=lambda fit: fit.fun).x
+
+
 def _logistic(x: Floats, y: Floats) -> Floats:
-    """Fit the four-parameter logistic to standard scores, and return its own. It must rise, so the sign survives."""
-    from scipy.optimize import least_squares
-    from scipy.special import expit
+    """Fit the best rising four-parameter logistic to standard scores, and return its own.
 
-    def curve(shape: Floats) -> Floats:
-        rising = expit((x - shape[0]) / np.exp(shape[1]))
-        return (rising - rising.mean()) / max(float(rising.std()), 1e-12)
-
-    def residuals(shape: Floats) -> Floats:  # the two linear parameters have a closed form
-        fitted = curve(shape)
-        return y - np.mean(fitted * y) * fitted
-
-    fits = [least_squares(residuals, [0.0, width], bounds=([-10, -4], [10, 5]), ftol=1e-7) for width in (-1.0, 2.0)]
-    return curve(min(fits, key=lambda fit: fit.cost).x)
+    The two asymptotes do not change a correlation, so only the centre and the width are searched.
+    Least squares would also accept a falling curve, and so maximise the correlation's size.
+    """
+    shape = _best_shape(x.astype(float).tobytes(), y.astype(float).tobytes())
+    return _rising_curves(x, shape[:1], shape[1])[0]
 
 
 def logistic_plcc(x: Floats, y: Floats) -> float:
     if len(x) < _FEWEST_TO_FIT or y.min() == y.max():
         return np.nan
     return 0.0 if x.min() == x.max() else float(np.mean(_logistic(_standard(x), _standard(y)) * _standard(y)))
+
+
+def logistic_bias(plcc: Floats, rows: Ints) -> Floats:
+    """Return about how much of each fitted PLCC is due to fitting the curve on the scored rows.
+
+    This is the shrinkage of an adjusted R². In simulations, the search for a centre and a width
+    costs about three degrees of freedom.
+    """
+    shrunk = np.sqrt(np.maximum(plcc**2 - 3 * (1 - plcc**2) / rows, 0))
+    return np.abs(plcc) - shrunk
 
 
 def logistic_deletions(x: Floats, y: Floats) -> Floats:

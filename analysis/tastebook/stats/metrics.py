@@ -67,7 +67,7 @@ ERRORS: Metrics = (
 )
 """These presume predictions on the rating scale."""
 
-_LOGISTIC = Metric(
+LOGISTIC = Metric(
     "plcc_logistic",
     curves.logistic_plcc,
     label="PLCC after logistic fit",
@@ -81,7 +81,12 @@ _TIE_CALIBRATED = Metric(
     scale="accuracy",
     deletions=tie_calibration.deletions,
 )
-BUILT_IN = {metric.name: metric for metric in (*COMPILED, *ERRORS, _LOGISTIC, _TIE_CALIBRATED)}
+BUILT_IN = {metric.name: metric for metric in (*COMPILED, *ERRORS, LOGISTIC, _TIE_CALIBRATED)}
+
+
+def too_few_to_average(metric: Metric, rows: int) -> bool:
+    """Say whether a user or a prompt has so few rows that its value would bias their mean."""
+    return metric == LOGISTIC and rows < curves.FEWEST_TO_AVERAGE
 
 
 def resolve(asked: Iterable[object], own: Iterable[Metric] = ()) -> Metrics:

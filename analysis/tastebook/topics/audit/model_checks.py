@@ -15,9 +15,9 @@ from tastebook.engine.declare import check
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
-from tastebook.stats import means
+from tastebook.stats import curves, means
 from tastebook.stats.estimate import Estimate
-from tastebook.stats.metrics import COMPILED, ERRORS
+from tastebook.stats.metrics import COMPILED, ERRORS, LOGISTIC
 
 _HEAVY_TIES = 0.1
 _EVIDENT = 1.96
@@ -156,7 +156,52 @@ def metric_applies(scorer: RatingScorer, model: str) -> Iterator[Finding]:
             f"In split “{scorer.panel.split}”, {metric.label} has no value for {count(lost, 'user')}, so its user "
             f"level is over the other {int(users.scored.sum()):,}. Compare models on it only where they have one n."
         )
+        if not users.scored.any():
+            message = (
+                f"In split “{scorer.panel.split}”, {metric.label} has no value for any of the "
+                f"{count(lost, 'user')}, so it has no user level."
+            )
+        if metric == LOGISTIC:
+            message += (
+                f" A user needs {curves.FEWEST_TO_AVERAGE} ratings, because a curve that is fitted "
+                "to fewer flatters the model. Plain PLCC has no such bias."
+            )
         yield finding("warning", "metric_undefined", message, model)
+    if metric == LOGISTIC and scorer.panel.split in scorer.info.by_prompt:
+        prompt_of_image = scorer.item_means(model, 0, 0)[2]
+        images = np.unique(prompt_of_image, return_counts=True)[1]
+        small_prompts = int((images < curves.FEWEST_TO_AVERAGE).sum())
+        if small_prompts:
+            message = (
+                f"In split “{scorer.panel.split}”, the prompt level of {metric.label} leaves out "
+                f"{small_prompts:,} of {count(len(images), 'prompt')}. A prompt needs "
+                f"{curves.FEWEST_TO_AVERAGE} images, because a curve that is fitted to fewer "
+                "flatters the model."
+            )
+            yield finding("note", "metric_undefined", message, model)
+
+
+@check("model", "ratings", further=True)
+def logistic_fit_flatters(scorer: RatingScorer, model: str) -> Iterator[Finding]:
+    """Warn where the bias of each user's fit is large beside the interval of their mean."""
+    if scorer.metrics != (LOGISTIC,):
+        return
+    scores = scorer.scores(model)
+    if scores.users is None or not scores.users.scored.any():
+        return
+    scored = scores.users.scored
+    ratings = np.max([layout.user_sizes for layout in scorer.layouts], axis=0)
+    values = scores.users.of(LOGISTIC.name)[0]
+    bias = curves.logistic_bias(values[scored], ratings[scored]).mean()
+    mean = scorer.value(scores.estimates[on_ratings("user", LOGISTIC.name)])
+    # A bias of a fifth of the margin of error takes a 95% interval's coverage to 93%.
+    if bias > (mean.ci_high - mean.ci_low) / 2 / 5:
+        message = (
+            f"In split “{scorer.panel.split}”, fitting a curve to each user's own ratings adds "
+            f"about {bias:.3f} to the user level of {LOGISTIC.label}. Its interval does not allow "
+            "for that, and may lie too high. Plain PLCC has no such bias."
+        )
+        yield finding("warning", "logistic_fit_flatters", message, model)
 
 
 def _flip(scorer: Scorer, one: str, other: str) -> tuple[str, str, str, str] | None:
