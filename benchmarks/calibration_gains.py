@@ -5,9 +5,7 @@ import pandas as pd
 
 from tastebook import evaluate, load
 from truths import TASTE, TasteWorld, covered, liking, long, per_user
-from worlds import TASTES, PairWorld, pair_table
-
-_DRAWS = 5
+from worlds import PairWorld, pair_table
 
 
 def _mean(world, draw):
@@ -29,26 +27,6 @@ def personalisation(rng, world, weight=0.5):
         gains = evaluate(long(item, rating=rating), {"m": long(item, score=score)}).personalisation
         given = covered("gain", gains, own - without) if weight < 1 else {}
         yield given | {("share withheld", "value"): gains.empty}
-
-
-def _episode(rng, k, item, rating, shared, traits, _):
-    """One draw's query items and their ratings, and their scores with no examples and after learning from k."""
-    users, order = np.arange(len(item))[:, None], rng.random(item.shape).argsort(axis=1)
-    context, queries = (users, order[:, :k]), (users, order[:, k:])
-    seen, left = traits[context], rating[context] - 3 - shared[context]
-    taste = np.linalg.solve(seen.mT @ seen + 6 * np.eye(TASTES), seen.mT @ left[:, :, None])[:, :, 0]
-    return item[queries], rating[queries], shared[queries], shared[queries] + liking(traits[queries], taste)
-
-
-def kshot(rng, world, k):
-    start, end = _mean(world, lambda: _episode(rng, k, *world.draw(rng, shared_images=False))[1:])
-    while True:
-        drawn, tables = world.draw(rng), []
-        for draw in range(_DRAWS):
-            item, _, before, after = _episode(rng, k, *drawn)
-            tables += [long(item, score=score).assign(k=at, draw=draw) for at, score in ((0, before), (k, after))]
-        last = evaluate(long(drawn[0], rating=drawn[1]), {"m": pd.concat(tables)}).table("kshot", k=k)
-        yield covered("value (rough)", last, end) | covered("gain", last, end - start, ("gain_low", "gain_high"))
 
 
 def groups(rng, world):
@@ -142,10 +120,6 @@ GAINS = {
     "Personalisation: 70 users, 200 images, 14 raters an image": (personalisation, TasteWorld(70, 200, 40)),
     "Personalisation: 40 users, 400 images, 4 raters an image": (personalisation, TasteWorld(40, 400, 40)),
     "Personalisation with a weak shared part: 14 raters an image": (personalisation, TasteWorld(70, 200, 40, 0.2), 1.5),
-    "k-shot at k = 10: 40 users, 60 images": (kshot, _DENSE, 10),
-    "k-shot at k = 1: 40 users, 60 images": (kshot, _DENSE, 1),
-    "k-shot at k = 10: 150 users, 60 images": (kshot, TasteWorld(150, 60, 40), 10),
-    "k-shot at k = 15: 60 users, 400 images": (kshot, TasteWorld(60, 400, 40), 15),
     "Two groups of 30 users share 100 images": (groups, TasteWorld(60, 100, 40)),
     "Drop: two sets of 1,000 pairs, each on 100 prompts from 40 users": (drop, _PAIRS),
     "Other values on ratings: 40 users, 60 images": (on_ratings, _DENSE),

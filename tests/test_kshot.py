@@ -7,11 +7,13 @@ import pandas as pd
 import pytest
 from scipy import stats
 
+import calibration_kshot
 import tastebook
 from helpers import codes, global_model, gold_of, one, personal_model, ratings, select, write_study
 from tastebook import InputError, evaluate
 from tastebook.render.prose import methods
 from tastebook.stats.metrics import COMPILED
+from truths import coverage_case
 
 WORLD = ratings(users=30, items=40)
 NEW, LATE = WORLD["user_id"] >= "u020", WORLD.index % 3 == 0
@@ -308,3 +310,59 @@ def test_a_large_k_is_warned_of_and_draws_have_a_spread():
         for frame in frames
     ]
     assert one(results.kshot, k=10, metric="srocc").sd_draws == pytest.approx(np.std(draws, ddof=1))
+
+
+def spearman_by_draw(rows):
+    return np.array([stats.spearmanr(part["score"], part["rating"])[0] for _, part in rows.groupby("draw")])
+
+
+def test_deletions_follow_the_formula_of_the_methods(answers, tmp_path, cli):
+    tasks = [task for task in read_tasks(cli, study(tmp_path)) if task["user_id"] == "u020" and task["k"] == 2]
+    examples = [{row["item_id"] for row in task["context"]} for task in tasks]
+    rated = select(answers, user_id="u020").merge(GOLD)
+    before = select(rated, k=0)
+    after = select(rated, k=2)
+    gains = spearman_by_draw(after) - spearman_by_draw(before)
+
+    def deletion(rows, item):
+        return np.mean(spearman_by_draw(rows[rows["item_id"] != item]) - spearman_by_draw(rows))
+
+    engine = from_file(tmp_path, answers).engine
+    panel = next(panel for panel in engine.panels if panel.curves)
+    scores = engine.scorer(panel, COMPILED).curve("m")[2]
+    user = panel.dataset.users.index.get_loc("u020")
+    changes = np.bincount(scores.cell_cluster, scores.of("srocc")[1] * (scores.cell_user == user))
+    cluster_of = dict(zip(panel.dataset.items.index[panel.rows["item"]], panel.rows["cluster"], strict=True))
+    for item in set.union(*examples, {"i000", "i001"}):
+        covariance = np.cov(gains, [item in shown for shown in examples])[0, 1]
+        start = deletion(before, item)
+        expected = start + (deletion(after, item) - start - covariance) / (1 - 2 / 40)
+        assert changes[cluster_of[item]] == pytest.approx(expected)
+
+
+def test_unknown_examples_make_values_rough_and_change_no_point_value(answers, tmp_path):
+    episodes = from_file(tmp_path, answers).kshot
+    results = from_file(tmp_path, answers, {"protocol": "own"})
+    assert not episodes["rough"].any()
+    assert set(select(results.kshot, rough=True)["k"]) == {2, 10}
+    assert set(select(results.kshot, rough=True)["model"]) == {"m"}
+    pd.testing.assert_frame_equal(results.kshot[["value", "gain"]], episodes[["value", "gain"]])
+
+
+def test_with_one_draw_a_value_has_the_interval_of_an_ordinary_model(answers, tmp_path):
+    first = select(answers, draw=0)
+    curve = from_file(tmp_path, first, kshot={"k": [0, 2, 10], "draws": 1}).kshot
+    point = one(curve, model="m", metric="srocc", k=10)
+    scores = select(first, k=10)[["user_id", "item_id", "score"]]
+    gold = GOLD.merge(scores[["user_id", "item_id"]])
+    ordinary = one(evaluate(gold, {"m": scores}).metrics, level="user", metric="srocc")
+    assert point.rough
+    assert (point.ci_low, point.ci_high) == pytest.approx((ordinary.ci_low, ordinary.ci_high))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [name for name in calibration_kshot.CASES if "at k = 1" not in name])
+def test_values_and_gains_cover_the_truth(name):
+    """At a true rate of 94%, fewer than 16 of 20 studies cover about once in 200 seeds."""
+    rates = coverage_case(calibration_kshot.CASES[name], 20)
+    assert min(rate for (rate,) in rates.values()) >= 0.8

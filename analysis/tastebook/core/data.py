@@ -173,6 +173,18 @@ class Prediction:
 
 
 @dataclass(frozen=True, eq=False)
+class Examples:
+    """The ratings from which a few-shot model's examples were drawn.
+
+    `place` (draws × rows) is a row's position in its user's shuffle. A row is an example at k if
+    its place is below k.
+    """
+
+    rows: Rows
+    place: Ints
+
+
+@dataclass(frozen=True, eq=False)
 class Panel:
     """One split, and the models that are scored on the same rows of it.
 
@@ -181,6 +193,7 @@ class Panel:
     `tuning` holds the pairs on which the tie threshold is tuned; none of them is in `rows`.
     Where each training run has its own test rows, `own_splits` names the runs, and each is a draw.
     `accounts` has, for each model, how many rows were read for this data set and how many are used in any split.
+    `examples` has the few-shot models that answer the episodes. Other models' examples are unknown.
     """
 
     dataset: Dataset
@@ -193,6 +206,7 @@ class Panel:
     tuning: "Panel | None" = None
     own_splits: tuple[str, ...] = ()
     accounts: dict[str, tuple[int, int]] = field(default_factory=dict)
+    examples: dict[str, Examples] = field(default_factory=dict)
 
     @property
     def ks(self) -> list[int]:

@@ -14,10 +14,11 @@ from tastebook.engine.scoring import Estimates, Scorer, Scores, layout_of
 from tastebook.stats.agreement import mean_of_others
 from tastebook.stats.any_metric import AnyMetric
 from tastebook.stats.estimate import Estimate, average
+from tastebook.stats.examples import Shots, with_examples, with_gain_factor
 from tastebook.stats.layout import Layout
 from tastebook.stats.metrics import COMPILED
 from tastebook.stats.ratings import Ratings
-from tastebook.stats.users import UserScores, average_users, with_examples
+from tastebook.stats.users import UserScores, average_users
 
 
 def keyed(level: str, *draws: dict[str, Estimate]) -> Estimates:
@@ -39,25 +40,65 @@ class RatingScorer(Scorer):
     def user_scores(self, draw: int, x: Floats) -> UserScores:
         return self._ratings[draw].by_user(x)
 
-    def _plain(self, model: str, k: int | None = None) -> UserScores:
-        runs, means = [], []
+    def _plain(self, model: str, k: int | None = None) -> Shots:
+        """Score a model at one k, with clusters deleted from the queries alone."""
+        runs = []
+        means = []
+        values = []
         for passes in self.passes(model):
             draws = [self.user_scores(draw, self.outputs(model, run, draw, k)) for run, draw in passes]
             runs.append(average_users(draws))
             means.append([[found.value for found in draw.mean(terms=False).values()] for draw in draws])
-        return replace(average_users(runs, self.source(model)), draws=np.mean(means, axis=0))
+            values.append([draw.values for draw in draws])
+        scores = replace(average_users(runs, self.source(model)), draws=np.mean(means, axis=0))
+        return Shots(scores, np.mean(values, axis=0))
 
-    def _after_examples(self, model: str, scores: UserScores) -> UserScores:
-        least = min(self.panel.curves.get(model, ()), default=self.panel.k)
-        return scores if least == self.panel.k or not self.over else with_examples(scores, self._plain(model, least))
+    def _draws_show_examples(self, model: str) -> bool:
+        """Say whether the draws can show what each image does as an example.
+
+        That estimate is noisy for one user. The noise cancels only in the two-way variance, which
+        multiplies different users' terms.
+        """
+        examples = self.panel.examples.get(model)
+        return examples is not None and len(examples.place) > 1 and self.over == "two-way"
+
+    def is_rough(self, model: str, k: int) -> bool:
+        """Say whether the interval of a value at k leaves out what images do as examples."""
+        if model not in self.panel.curves or k == 0 or self.over not in ("two-way", "clusters"):
+            return False
+        return not self._draws_show_examples(model) or min(self.panel.curves[model]) > 0
+
+    def _after_examples(self, model: str, k: int, shots: Shots, start: Shots) -> UserScores:
+        """Return the scores at k, allowing for images being examples. `start` is at the least k."""
+        if self.over not in ("two-way", "clusters"):
+            return shots.scores
+        if not self._draws_show_examples(model):
+            return with_gain_factor(shots.scores, start.scores)
+        examples = self.panel.examples[model]
+        cluster = examples.rows["cluster"]
+        ratings = self._ratings[0]
+        if isinstance(ratings, AnyMetric):  # which may delete whole folds of clusters
+            cluster = ratings.deleted_with(cluster)
+        return with_examples(shots, start, examples.rows["user"], cluster, examples.place < k)
+
+    def _least_k(self, model: str) -> int | None:
+        return min(self.panel.curves.get(model, ()), default=self.panel.k)
 
     def by_user(self, model: str) -> UserScores:
-        return self._after_examples(model, self._plain(model))
+        shots = self._plain(model)
+        least_k = self._least_k(model)
+        if self.panel.k is None or least_k == self.panel.k or not self.over:
+            return shots.scores
+        return self._after_examples(model, self.panel.k, shots, self._plain(model, least_k))
 
     def curve(self, model: str) -> dict[int, UserScores]:
         """A few-shot model's per-user scores at each k."""
-        (least, start), *rest = ((k, self._plain(model, k)) for k in self.panel.curves[model])
-        return {least: start} | {k: with_examples(scores, start) for k, scores in rest}
+        least_k, *larger_ks = self.panel.curves[model]
+        start = self._plain(model, least_k)
+        curve = {least_k: start.scores}
+        for k in larger_ks:
+            curve[k] = self._after_examples(model, k, self._plain(model, k), start)
+        return curve
 
     def headline_level(self, model: str) -> Estimates:
         if self.headline.level == "user" and not self.panel.own_splits:  # which needs no other level scored
@@ -90,7 +131,10 @@ class RatingScorer(Scorer):
             )
         if not self.info.has_users:
             return Scores.over(runs, self.source(model))
-        everyone = self._after_examples(model, average_users(users, self.source(model)))
+        if self.over and self._least_k(model) != self.panel.k:
+            everyone = self.by_user(model)
+        else:
+            everyone = average_users(users, self.source(model))
         scores = Scores.over(runs, self.source(model), everyone)
         return scores if apart else replace(scores, estimates=scores.estimates | keyed("user", everyone.mean()))
 

@@ -162,7 +162,8 @@ class Engine:
             for model in unit.models:
                 tuned = panel.tuning and panel.tuning.predictions.get(model)
                 own = panel.predictions[model], panel.curves.get(model), panel.accounts.get(model), tuned
-                content.append(self._digest((panel, model), model, *own))
+                place = panel.examples[model].place if model in panel.examples else None
+                content.append(self._digest((panel, model), model, *own, place))
         return content
 
     def scorer(self, panel: Panel, metrics: Metrics) -> Scorer:

@@ -35,6 +35,10 @@ class AnyMetric(Ratings):
         else:
             self._user_unit, self._cluster_unit = _deal(whole.user_sizes), _deal(whole.cluster_sizes)
 
+    def deleted_with(self, cluster: Ints) -> Ints:
+        """Return the unit under which each cluster is deleted: its fold, or else itself."""
+        return self._cluster_unit[cluster]
+
     def _value(self, x: Floats, y: Floats) -> float:
         if len(x) < 2:
             return np.nan

@@ -35,6 +35,10 @@ class Terms:
     cell_keys: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     members: Bools | None = None
     rows: int = 0
+    alone: "Terms | None" = None
+    """The terms for the estimate's own interval, where the others suit only its differences."""
+    as_queries: "Terms | None" = None
+    """Where the terms allow for images being k-shot examples, the terms before that."""
 
     @cached_property
     def own(self) -> Floats:
@@ -107,7 +111,8 @@ def variance(a: Estimate, minus: Estimate | None = None) -> tuple[float, float] 
     """Return the variance of an estimate, or of the difference between two, and its degrees of freedom."""
     if a.terms is None or (minus is not None and minus.terms is None):
         return None
-    data, runs = _from_data(a.terms, minus.terms if minus else None), from_runs(a, minus)
+    data = _from_data(a.terms, minus.terms) if minus else _from_data(a.terms.alone or a.terms, None)
+    runs = from_runs(a, minus)
     added = sum(part for part, _ in runs)
     if added > NO_RUN_VARIANCE:
         return data[0] + added, satterthwaite(data, *runs)
@@ -132,6 +137,20 @@ def sum_by_key(keys: Sequence[Ints], values: Sequence[Floats]) -> tuple[Ints, Fl
     return union, total
 
 
+def _average_terms(terms: Sequence[Terms]) -> Terms:
+    keys, by_cell = sum_by_key([t.cell_keys for t in terms], [t.by_cell for t in terms])
+    return replace(
+        terms[0],
+        user_df=min(t.user_df for t in terms),
+        cluster_df=min(t.cluster_df for t in terms),
+        by_user=np.mean([t.by_user for t in terms], axis=0),
+        by_cluster=np.mean([t.by_cluster for t in terms], axis=0),
+        by_cell=by_cell / len(terms),
+        cell_keys=keys,
+        as_queries=None,
+    )
+
+
 def average(estimates: Sequence[Estimate]) -> Estimate:
     """Average estimates of one kind from one table, such as a model's draws. They are not independent samples."""
     first, k = estimates[0], len(estimates)
@@ -142,16 +161,9 @@ def average(estimates: Sequence[Estimate]) -> Estimate:
     terms = [estimate.terms for estimate in estimates if estimate.terms is not None]
     if len(terms) < k:
         return Estimate(value, n, first.scale)
-    keys, by_cell = sum_by_key([t.cell_keys for t in terms], [t.by_cell for t in terms])
-    mean = replace(
-        terms[0],
-        user_df=min(t.user_df for t in terms),
-        cluster_df=min(t.cluster_df for t in terms),
-        by_user=np.mean([t.by_user for t in terms], axis=0),
-        by_cluster=np.mean([t.by_cluster for t in terms], axis=0),
-        by_cell=by_cell / k,
-        cell_keys=keys,
-    )
+    mean = _average_terms(terms)
+    if any(t.alone for t in terms):
+        mean = replace(mean, alone=_average_terms([t.alone or t for t in terms]))
     sources = dict.fromkeys(key for estimate in estimates for key in estimate.runs)
     runs = {key: np.sum([one.runs[key] for one in estimates if key in one.runs], axis=0) / k for key in sources}
     return Estimate(value, n, first.scale, mean, runs)

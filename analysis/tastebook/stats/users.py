@@ -11,9 +11,6 @@ from tastebook.core.study import MIN_UNITS, Over
 from tastebook.stats.estimate import Estimate, Terms, sum_by_key
 from tastebook.stats.metrics import Metrics
 
-AS_EXAMPLES = 0.3
-"""How much an image does for a k-shot gain as an example, against what it does as a query. It is set by simulation."""
-
 
 def _mean_of_given(values: Floats) -> Floats:
     counts = np.isfinite(values).sum(axis=-1)
@@ -38,6 +35,10 @@ class UserScores:
     runs: Mapping[str, Floats] = field(default_factory=dict)
     draws: Floats | None = None
     """Draws × metrics: each draw's mean over users."""
+    as_queries: "UserScores | None" = None
+    """Where `changes` allow for images being k-shot examples, the same scores before that."""
+    for_differences: bool = False
+    """Whether that allowance suits only differences, so that a value rests on `as_queries`."""
 
     def sd_draws(self, metric: str) -> float:
         if self.draws is None or len(self.draws) < 2:
@@ -68,14 +69,26 @@ class UserScores:
         means = self.values[:, members].mean(axis=1) if n else np.full(len(self.metrics), np.nan)
         enough = n >= (1 if self.over == "clusters" else MIN_UNITS)
         found = self._terms(members, means) if terms and self.over and enough else [None] * len(self.metrics)
+        if self.as_queries and any(found):
+            plain = self.as_queries._terms(members, means)
+            found = [self._beside(*both) for both in zip(found, plain, strict=True)]
         runs = {key: _mean_of_given(values[..., members]) for key, values in self.runs.items()}
         return {
             metric.name: Estimate(float(means[i]), n, metric.scale, found[i], {key: runs[key][:, i] for key in runs})
             for i, metric in enumerate(self.metrics)
         }
 
+    def _beside(self, terms: Terms | None, plain: Terms | None) -> Terms | None:
+        """Return the terms of a k-shot mean, with those from the plain deletions attached."""
+        if terms is None:
+            return None
+        return replace(terms, as_queries=plain, alone=plain if self.for_differences else None)
+
     def noise(self, metric: str, unit: float = 1.0) -> float:
         """The mean variance of a user's value over samples of their images, from each user's own jackknife."""
+        if self.as_queries:
+            # An image's effect as an example is too noisy to be squared within one user.
+            return self.as_queries.noise(metric, unit)
         changes, user = self.of(metric)[1] / unit, self.cell_user
         if not len(user) or not self.scored.any():
             return np.nan
@@ -97,7 +110,9 @@ class UserScores:
         keys, cluster, changes = self.cell_keys, self.cell_cluster, self.changes
         if not (keep := members[self.cell_user]).all():
             keys, cluster, changes = keys[keep], cluster[keep], changes[:, keep]
-        c = count_distinct(cluster)
+        # A cluster that was only ever an example adds no degree of freedom.
+        queried = self.as_queries
+        c = count_distinct(queried.cell_cluster[members[queried.cell_user]] if queried else cluster)
         if c < MIN_UNITS:
             return [None] * len(self.metrics)
         if self.over == "clusters":
@@ -138,10 +153,3 @@ def average_users(passes: Sequence[UserScores], key: str | None = None) -> UserS
     return UserScores(
         first.metrics, values, changes, keys, first.clusters, first.over, {} if key is None else {key: each}
     )
-
-
-def with_examples(scores: UserScores, without: UserScores) -> UserScores:
-    """Allow for images being examples too. Deleting one from the queries alone would understate its part in a gain."""
-    parts = (1 + AS_EXAMPLES) * scores.changes, -AS_EXAMPLES * without.changes
-    keys, changes = sum_by_key([scores.cell_keys, without.cell_keys], parts)
-    return replace(scores, changes=changes, cell_keys=keys)

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from tastebook.core.arrays import Bools, count_distinct
-from tastebook.core.data import Dataset, Prediction, Rows
+from tastebook.core.data import Dataset, Examples, Prediction, Rows
 from tastebook.core.episodes import Episodes, draw_episodes, shortfall
 from tastebook.core.errors import InputError, count
 from tastebook.core.study import Settings
@@ -23,6 +23,7 @@ class FewShot:
     k: int
     draws: dict[str, list[int]]
     """Where each of a model's own draws lies among those of `queries`."""
+    examples: dict[str, Examples]
 
 
 def _on_episode_draws(curve: dict[int, Prediction], labels: list[str], draws: int) -> dict[int, Prediction] | None:
@@ -94,6 +95,7 @@ def few_shot(
     drawn = draw_episodes(dataset, split, settings)
     episodes = drawn if split in dataset.info.unseen and drawn.eligible.any() else None
     curves, masks, draws = {}, [], {}
+    examples = {}
     for name, aligned in few.items():
         curves[name], own = _read_curve(
             aligned, split, dataset.splits[split], episodes, protocols.get(name), log.about(dataset.name, name)
@@ -101,6 +103,7 @@ def few_shot(
         draws[name] = list(map(int, aligned.draws) if own is None else range(len(aligned.draws)))
         masks.append(drawn.queries if own is None else own)
         if own is None:
+            examples[name] = Examples(dataset.splits[split], drawn.place)
             log.findings += [found._replace(dataset=dataset.name) for found in shortfall(drawn, split, settings)]
     sources = " and ".join(aligned.source for aligned in few.values())
     if len({len(mask) for mask in masks} - {1}) > 1:
@@ -121,4 +124,4 @@ def few_shot(
         f"averaged over {count(len(queries), 'draw')}. Values differ from those on the whole split."
     )
     log.add("note", "query_rows", message)
-    return FewShot(queries, curves, k, draws)
+    return FewShot(queries, curves, k, draws, examples)

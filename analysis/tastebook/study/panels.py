@@ -115,6 +115,7 @@ def _panel(
     panel = Panel(dataset, split, dataset.splits[split], predictions)
     if shots:
         panel = replace(panel, queries=shots.queries, curves=shots.curves, k=shots.k)
+        panel = replace(panel, examples=shots.examples)
     else:
         panel = _with_own_splits(panel, models, log)
     problems = Problems()

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Bools, Ints, count_distinct
-from tastebook.core.data import Dataset, Panel, Prediction, Rows
+from tastebook.core.data import Dataset, Examples, Panel, Prediction, Rows
 from tastebook.core.hashing import Hashes
 from tastebook.core.study import MIN_UNITS, DatasetInfo, Settings
 from tastebook.engine.pair_scorer import PairScorer
@@ -24,11 +24,15 @@ from tastebook.stats.metrics import BUILT_IN, COMPILED
 
 
 class StoredModel(NamedTuple):
-    """What scoring a model needs. `curve` has a few-shot model's predictions at its least k."""
+    """What scoring a model needs. `curve` has a few-shot model's predictions at its least k.
+
+    `place` is as in `Examples`, or None where the examples are unknown or were not stored.
+    """
 
     prediction: Prediction
     curve: dict[int, Prediction]
     tie_thresholds: list[float]
+    place: Ints | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,13 +89,18 @@ class _StoredPairScorer(PairScorer):
 
 @dataclass(frozen=True, eq=False)
 class SharedRows:
-    """The positions of the shared rows in each build, and the draws in which both score them."""
+    """The positions of the shared rows in each build, and the draws in which both score them.
+
+    `matched_old` and `matched_new` also have the rows that no draw scores, which may be examples.
+    """
 
     old: StoredSplit
     new: StoredSplit
     in_old: Ints
     in_new: Ints
     scored: Bools
+    matched_old: Ints
+    matched_new: Ints
 
     @property
     def size(self) -> int:
@@ -137,8 +146,15 @@ class SharedRows:
             pair_ids=pd.Index(self.new.pair_hashes),
         )
         estimates = []
-        for split, positions in ((self.old, self.in_old), (self.new, self.in_new)):
+        matched_rows = self.new.rows.take(self.matched_new)
+        for split, positions, matched in (
+            (self.old, self.in_old, self.matched_old),
+            (self.new, self.in_new, self.matched_new),
+        ):
             stored = split.models[model]
+            examples = {}
+            if stored.place is not None:
+                examples[model] = Examples(matched_rows, stored.place[:, matched])
             curve = {k: _at(prediction, positions) for k, prediction in stored.curve.items()}
             panel = Panel(
                 dataset,
@@ -149,6 +165,7 @@ class SharedRows:
                 curves={model: curve} if curve else {},
                 k=split.k,
                 own_splits=self.new.own_splits or self.old.own_splits,
+                examples=examples,
             )
             scorer = _scorer(panel, settings, stored.tie_thresholds)
             estimates.append(scorer.scores(model).estimates[info.headline])
@@ -200,4 +217,12 @@ def shared_rows(old: StoredSplit, new: StoredSplit) -> SharedRows | None:
     in_new = matched["in_new"].to_numpy()
     scored = old.scored[:, in_old] & new.scored[:, in_new]
     in_any_draw = scored.any(axis=0)
-    return SharedRows(old, new, in_old[in_any_draw], in_new[in_any_draw], scored[:, in_any_draw])
+    return SharedRows(
+        old,
+        new,
+        in_old=in_old[in_any_draw],
+        in_new=in_new[in_any_draw],
+        scored=scored[:, in_any_draw],
+        matched_old=in_old,
+        matched_new=in_new,
+    )

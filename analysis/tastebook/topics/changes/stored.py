@@ -102,6 +102,8 @@ def _pack_split(
         least_k = min(panel.curves.get(model, ()), default=None)
         if least_k is not None:
             _pack_prediction(panel.curves[model][least_k], f"{prefix}.model{i}.least", arrays)
+        if model in panel.examples:
+            arrays[f"{prefix}.model{i}.place"] = panel.examples[model].place.astype(np.int32)
         thresholds = scorer.thresholds(model) if isinstance(scorer, PairScorer) else []
         models.append({"name": model, "least_k": least_k, "tie_thresholds": thresholds})
     return {
@@ -122,7 +124,8 @@ def _read_split(entry: dict[str, Any], prefix: str, arrays: Mapping[str, Any]) -
         if model["least_k"] is not None:
             curve[model["least_k"]] = _read_prediction(f"{prefix}.model{i}.least", arrays)
         prediction = _read_prediction(f"{prefix}.model{i}", arrays)
-        models[model["name"]] = StoredModel(prediction, curve, model["tie_thresholds"])
+        place = arrays.get(f"{prefix}.model{i}.place")
+        models[model["name"]] = StoredModel(prediction, curve, model["tie_thresholds"], place)
     return StoredSplit(
         rows=Rows({name: arrays[f"{prefix}.rows.{name}"] for name in entry["columns"]}),
         user_hashes=arrays[f"{prefix}.users"],
@@ -143,6 +146,8 @@ def _packed(engine: Engine) -> bytes:
     for i, (key, (measure, rows, found)) in enumerate(_headlines(engine)):
         entries.append([key, measure, rows, found.value, found.n, found.scale, bool(found.terms), list(found.runs)])
         terms = {field.name: getattr(found.terms, field.name) for field in fields(Terms)} if found.terms else {}
+        for name in ("alone", "as_queries"):  # A comparison needs neither.
+            terms.pop(name, None)
         runs = {f"run{j}": values for j, values in enumerate(found.runs.values())}
         arrays |= {f"{i}.{name}": cells for name, cells in (terms | runs).items() if cells is not None}
     lower = [metric.name for metric in engine.info.metrics if metric.lower_is_better]

@@ -76,9 +76,14 @@ def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
     yield (
         f"{words.capital(place.measured(table))} against the number of ratings known of a new user on {place.title}"
         f"{place.which(table)}, with {place.intervals()}; n = {count(int(table['n'].max()), 'user')}, on the "
-        "same query rows at every k. Past k = 0 they are rough. Dashed models take no examples, and are drawn "
-        "without intervals."
+        "same query rows at every k. Dashed models take no examples, and are drawn without intervals."
     )
+    rough_models = list(table.loc[table["rough"], "model"].unique())
+    if rough_models:
+        yield (
+            f"Past k = 0 the intervals of {words.listed(rough_models)} are rough, as they leave out "
+            "which images served as examples."
+        )
 
 
 @captions("kshot", "gains")

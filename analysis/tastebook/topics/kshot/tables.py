@@ -48,6 +48,7 @@ class Point(NamedTuple):
     p_value: float = math.nan
     worse_share: float = math.nan
     sd_draws: float = math.nan
+    rough: bool = False
 
 
 @table(
@@ -63,22 +64,22 @@ def kshot(scorer: RatingScorer, model: str) -> Iterator[Point]:
     """User-level values against the number of examples, with the paired gain over the smallest.
 
     A gain is an improvement, so for a metric whose lower values are better it is the fall.
+    `rough` marks a value whose interval leaves out what images do as examples.
     """
     if not (curve := _curve(scorer, model)):
         return
     start, few_shot = curve[min(curve)], model in scorer.panel.curves
     before = start.mean()
     for k, scores in curve.items():
+        rough = scorer.is_rough(model, k)
         for metric, estimate in scores.mean().items():
+            point = Point(k, metric, scorer.value(estimate), few_shot)
             if few_shot and k > min(curve) and estimate.n:
                 sign, both = scorer.sign(metric), (estimate, before[metric])
                 gain = scorer.compare(*both[::sign])
                 worse = (sign * scores.of(metric)[0] < sign * start.of(metric)[0] - 1e-12)[scores.scored]
-                yield Point(
-                    k, metric, scorer.value(estimate), few_shot, *gain, float(worse.mean()), scores.sd_draws(metric)
-                )
-            else:
-                yield Point(k, metric, scorer.value(estimate), few_shot, sd_draws=scores.sd_draws(metric))
+                point = Point(k, metric, point.value, few_shot, *gain, float(worse.mean()))
+            yield point._replace(sd_draws=scores.sd_draws(metric), rough=rough)
 
 
 class Lead(NamedTuple):
