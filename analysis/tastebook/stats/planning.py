@@ -54,7 +54,8 @@ class Pilot:
     @cached_property
     def _within_users(self) -> float:
         """The mean variance of one user's value over samples of their clusters."""
-        terms = [one.terms for one in (self.a, self.b) if one and one.terms]
+        # An image's effect as a k-shot example is too noisy to be squared within one user.
+        terms = [one.terms.as_queries or one.terms for one in (self.a, self.b) if one and one.terms]
         keys, changes = sum_by_key(
             [one.cell_keys for one in terms], [sign * one.by_cell for sign, one in zip((1, -1), terms, strict=False)]
         )
