@@ -56,7 +56,9 @@ def logistic(rng, users, images=FEWEST_TO_AVERAGE):
         gold = long(item, rating=quality[item] + rng.normal(0, _NOISE, item.shape))
         model = pd.DataFrame({"item_id": item[0], "score": quality + error})
         table = evaluate(gold, {"m": model}).table("metrics", metric="plcc_logistic", level="user")
-        yield covered("user PLCC after the fit", table, truth)
+        shown = table.dropna(subset="ci_low")
+        withheld = {("share withheld", "value"): shown.empty}
+        yield covered("user PLCC after the fit", shown, truth) | withheld
 
 
 def weak_logistic(rng, users=6, images=FEWEST_TO_AVERAGE, truth=0.2):
@@ -67,9 +69,9 @@ def weak_logistic(rng, users=6, images=FEWEST_TO_AVERAGE, truth=0.2):
         gold = long(item, rating=truth * score + np.sqrt(1 - truth**2) * noise)
         results = evaluate(gold, {"m": long(item, score=score)}, metrics="plcc_logistic")
         row = results.table("metrics", metric="plcc_logistic", level="user").iloc[0]
-        holds = row["ci_low"] <= truth <= row["ci_high"]
+        misses = truth < row["ci_low"] or truth > row["ci_high"]  # a withheld interval cannot miss
         warned = "logistic_fit_flatters" in set(results.findings["code"])
-        yield {("share covered", "value"): holds, ("share with a warning", "value"): warned}
+        yield {("false intervals", "value"): misses, ("share withheld", "value"): warned}
 
 
 def inconsistent_raters(rng, reliability, guessers=0, users=30, images=20):

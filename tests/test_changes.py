@@ -293,3 +293,19 @@ def test_a_change_is_about_checkpoints_unless_both_builds_sample_runs(cli, tmp_p
     _, out, _ = cli("diff", old, new)
     named = "once and mixed" if setting == "sampled" else "once, mixed and thrice"
     assert f"For {named}, the test is about these checkpoints" in out
+
+
+def test_a_diverged_checkpoint_counts_as_not_tested(cli, tmp_path):
+    steps = pd.concat([GOOD.assign(step=1), GOOD.assign(step=2, score=float("nan"))])
+    old = stored_in(tmp_path / "old", GOLD, {"m": GOOD})
+    new = stored_in(tmp_path / "new", GOLD, {"m": steps})
+    status, out, _ = cli("diff", old, new, "--fail-on-drop", "--strict")
+    assert status == 1
+    assert "one of its checkpoints has no scores" in out.splitlines()[-1]
+
+    for name, table in {"gold": GOLD, "old": GOOD, "new": steps}.items():
+        table.to_csv(f"{name}.csv", index=False)
+    files = ["--gold", "gold.csv", "--pred", "old.csv", "--pred", "new.csv"]
+    status, out, _ = cli("eval", *files, "--reference", "old", "--fail-on-drop", "--strict")
+    assert status == 1
+    assert "one of its checkpoints has no scores" in out.splitlines()[-1]

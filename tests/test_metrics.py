@@ -166,8 +166,9 @@ def test_the_logistic_plcc_of_users_covers_the_truth():
     assert rates["user PLCC after the fit", "value"][0] >= 0.85
 
 
-def test_a_logistic_fit_that_flatters_a_weak_model_gets_a_warning():
-    assert coverage_case((weak_logistic,), 3)["share with a warning", "value"] == [1]
+def test_a_logistic_fit_that_flatters_a_weak_model_gets_a_warning_and_no_interval():
+    rates = coverage_case((weak_logistic,), 3)
+    assert rates == {("false intervals", "value"): [0], ("share withheld", "value"): [1]}
 
 
 def test_a_metric_that_cannot_be_used_is_refused():

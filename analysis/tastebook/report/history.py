@@ -6,6 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from tastebook.core.columns import Measure
+from tastebook.core.findings import Finding
 from tastebook.engine.declare import flatten
 from tastebook.render import words
 from tastebook.render.rows import records
@@ -85,6 +86,8 @@ def against_reference(results: Results) -> ReferenceTests:
     models = [model.name for model in results.info.models if model.name != reference]
     runs_are_sampled = results.info.settings.runs != "fixed"
 
+    diverged = tables.diverged_models(pd.DataFrame(results.engine.findings, columns=Finding._fields))
+
     tests = []
     untested = []
     for panel in results.engine.panels:
@@ -108,6 +111,8 @@ def against_reference(results: Results) -> ReferenceTests:
                 several_runs = runs > 1 or bool(panel.own_splits)
                 test = row._asdict() | {"rows_shared": rows, "dropped": dropped}
                 tests.append(test | {"runs_counted": runs_are_sampled and several_runs})
+                if model in diverged:
+                    untested.append(Untested(*key, tables.DIVERGED))
 
     columns = ["dataset", "split", "model", "reference", *Measure._fields, *Contrast._fields]
     columns += ["p_adjusted", "rows_shared", "dropped", "runs_counted"]

@@ -1,5 +1,6 @@
 """Score any `Metric` at every level, with jackknife terms from its own deletions or from deleting folds."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -8,10 +9,12 @@ from tastebook.core.arrays import Floats, Ints
 from tastebook.core.metric import Metric
 from tastebook.core.outside import outside_code
 from tastebook.core.study import MIN_RATINGS, MIN_UNITS, Over
+from tastebook.stats.curves import logistic_bias
 from tastebook.stats.estimate import Estimate, Terms
+from tastebook.stats.inference import interval
 from tastebook.stats.layout import Layout
 from tastebook.stats.means import effective_df
-from tastebook.stats.metrics import too_few_to_average
+from tastebook.stats.metrics import LOGISTIC, too_few_to_average
 from tastebook.stats.ratings import Levels, Ratings
 from tastebook.stats.users import UserScores, user_scores
 
@@ -20,6 +23,17 @@ _FOLDS = 31  # a prime, so that a regular design does not line up with the folds
 
 def _deal(sizes: Ints) -> Ints:
     return (np.cumsum(sizes > 0) - 1) % _FOLDS
+
+
+def _fit_flatters(scores: UserScores, layout: Layout) -> bool:
+    """Say whether fitting a curve to each user biases their mean by more than its interval bears."""
+    low, high = interval(scores.mean()[LOGISTIC.name], 0.95)
+    if np.isnan(low):
+        return False
+    values = scores.values[0, scores.scored]
+    bias = logistic_bias(values, layout.user_sizes[scores.scored]).mean()
+    # A bias of a fifth of the margin of error takes a 95% interval's coverage to 93%.
+    return bool(bias > (high - low) / 2 / 5)
 
 
 class AnyMetric(Ratings):
@@ -75,7 +89,10 @@ class AnyMetric(Ratings):
                 keys.append(user * layout.clusters + units)
                 changes.append(moved)
         cells = np.concatenate(changes)[None], np.concatenate(keys)
-        return user_scores((self._metric,), values[None], *cells, layout.clusters, self._over)
+        scores = user_scores((self._metric,), values[None], *cells, layout.clusters, self._over)
+        if self._metric == LOGISTIC and _fit_flatters(scores, layout):
+            return replace(scores, over=None)  # which withholds every interval and test
+        return scores
 
     def _jackknife(self, x: Floats, y: Floats, value: float, unit: Ints) -> tuple[Ints, Floats]:
         units, changes = self._changes(x, y, value, unit)

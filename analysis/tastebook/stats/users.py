@@ -150,6 +150,5 @@ def average_users(passes: Sequence[UserScores], key: str | None = None) -> UserS
     keys, changes = sum_by_key([scores.cell_keys for scores in passes], [scores.changes for scores in passes])
     changes /= np.maximum(times, 1)[keys // first.clusters]
     values = np.nansum(each, axis=0) / np.where(times, times, np.nan)
-    return UserScores(
-        first.metrics, values, changes, keys, first.clusters, first.over, {} if key is None else {key: each}
-    )
+    over = first.over if all(scores.over for scores in passes) else None  # one may withhold intervals
+    return UserScores(first.metrics, values, changes, keys, first.clusters, over, {} if key is None else {key: each})

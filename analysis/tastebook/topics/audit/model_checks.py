@@ -183,7 +183,7 @@ def metric_applies(scorer: RatingScorer, model: str) -> Iterator[Finding]:
 
 @check("model", "ratings", further=True)
 def logistic_fit_flatters(scorer: RatingScorer, model: str) -> Iterator[Finding]:
-    """Warn where the bias of each user's fit is large beside the interval of their mean."""
+    """Say why the user level has no interval, where the bias of each user's fit is too large."""
     if scorer.metrics != (LOGISTIC,):
         return
     scores = scorer.scores(model)
@@ -193,13 +193,11 @@ def logistic_fit_flatters(scorer: RatingScorer, model: str) -> Iterator[Finding]
     ratings = np.max([layout.user_sizes for layout in scorer.layouts], axis=0)
     values = scores.users.of(LOGISTIC.name)[0]
     bias = curves.logistic_bias(values[scored], ratings[scored]).mean()
-    mean = scorer.value(scores.estimates[on_ratings("user", LOGISTIC.name)])
-    # A bias of a fifth of the margin of error takes a 95% interval's coverage to 93%.
-    if bias > (mean.ci_high - mean.ci_low) / 2 / 5:
+    if scorer.over and scores.users.over is None:
         message = (
             f"In split “{scorer.panel.split}”, fitting a curve to each user's own ratings adds "
-            f"about {bias:.3f} to the user level of {LOGISTIC.label}. Its interval does not allow "
-            "for that, and may lie too high. Plain PLCC has no such bias."
+            f"about {bias:.3f} to the user level of {LOGISTIC.label}. An interval would lie "
+            "too high, so that level has no intervals or tests. Plain PLCC has no such bias."
         )
         yield finding("warning", "logistic_fit_flatters", message, model)
 

@@ -23,6 +23,7 @@ from tastebook.topics.changes.stored import Key, SplitKey, Stored
 
 _KEY = ["dataset", "split", "model", *Measure._fields]
 _SAME = 1e-9
+DIVERGED = "one of its checkpoints has no scores, and only its best was tested"
 NO_VALUE = "it has no value to compare"
 NO_INTERVAL = "intervals are off, or there are too few users or images for one"
 
@@ -235,7 +236,14 @@ def untested(old: Stored, new: Stored, changes: Sequence[Change]) -> list[Untest
             reason = headlines[key].untested
         if reason:
             rows.append(Untested(dataset, split, model, reason))
+        elif model in diverged_models(new.tables["findings"]):
+            rows.append(Untested(dataset, split, model, DIVERGED))
     return rows
+
+
+def diverged_models(findings: pd.DataFrame) -> set[str]:
+    """Return the models with a checkpoint that has no scores. A good step hides it from a test."""
+    return set(findings["model"][findings["code"] == "step_without_scores"])
 
 
 def place_name(dataset: str, split: str) -> str:

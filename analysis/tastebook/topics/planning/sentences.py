@@ -109,7 +109,7 @@ def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
     yield (
         f"The difference in {place.measured(table)} between {first.model_a} and {first.model_b} "
         f"that {_test(first)} would find four times in five, if {place.title} grew. It is an "
-        f"estimate from this study, and may be off by a third."
+        f"estimate from this study, and may be 30% smaller or 40% larger."
     )
 
 

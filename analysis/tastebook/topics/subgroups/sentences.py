@@ -246,7 +246,7 @@ def _adjusted(place: View, table: pd.DataFrame) -> Iterator[str]:
         f"{words.number(row.plain_gap, signed=True)}"
         for row in records(clear.loc[clear["coefficient"].abs().nlargest(3).index])
     ]
-    yield f"Among otherwise like users, {'; '.join(said) or 'no group differs significantly'}."
+    yield f"In this regression, after Holm’s correction over all models, {'; '.join(said) or 'no group differs significantly'}."
 
 
 @tabulates("regression")
