@@ -6,7 +6,9 @@ PIP := $(BIN)/python -m pip install --quiet
 install = $(PIP) --only-binary :all: -c constraints.txt -e "$(1)" \
 	|| { echo "A pinned version has no wheel here, so others are used."; $(PIP) --prefer-binary -e "$(1)"; }
 
-CORE := agreement cache cli evaluate judges kernels keys known_inputs kshot metrics selection split subgroups tables
+CORE := analyses/test_agreement analyses/test_kshot analyses/test_pairwise analyses/test_selection \
+	analyses/test_subgroups cli/test_cli engine/test_cache io/test_keys io/test_known_inputs io/test_tables \
+	stats/test_kernels stats/test_metrics study/test_evaluate study/test_split
 
 .PHONY: book test test-lowest install lint reference bench calibration
 
@@ -19,7 +21,7 @@ test: install
 test-lowest:
 	$(PYTHON) -m venv _build/lowest
 	_build/lowest/bin/python -m pip install --quiet -c constraints-lowest.txt -e . evalica hypothesis krippendorff pytest pytest-xdist
-	_build/lowest/bin/python -m pytest -n 2 --dist loadgroup $(CORE:%=tests/test_%.py)
+	_build/lowest/bin/python -m pytest -n 2 --dist loadgroup $(CORE:%=tests/%.py)
 
 install: .venv/.installed
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 import tastebook
-from tastebook import topics
+from tastebook.analyses import catalogue
 
 
 def arena(generators, pairs=100_000):
@@ -71,7 +71,7 @@ def every_table(study):
     start = time.process_time()
     results = tastebook.load(study)
     seconds = {"load": time.process_time() - start}
-    for name in topics.tables():
+    for name in catalogue.TABLES:
         start = time.process_time()
         results.table(name)
         seconds[name] = time.process_time() - start

@@ -21,7 +21,7 @@ from calibration_groups import AGREEMENT, GROUPS, agreement_case, group_case
 from calibration_metrics import METRICS, PAIRS, RATINGS, RULES, pair_case, rating_case
 from calibration_plans import PLANS, REPEATS, plan_case
 from calibration_rewards import REWARDS
-from tastebook.core.threads import cores
+from tastebook.core.running import cores
 from truths import coverage_case
 
 STORE, PAGE = Path(__file__).with_suffix(".json"), Path(__file__).parents[1] / "book" / "calibration.md"

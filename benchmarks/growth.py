@@ -13,7 +13,7 @@ import pandas as pd
 
 import peers
 import tastebook
-from tastebook import topics
+from tastebook.analyses import catalogue
 
 DEMO = {"ratings": 20_000, "pairs": 5_500, "attributes": 4, "images": 1_500}
 """What the demo scores."""
@@ -41,7 +41,7 @@ def every_table(keys):
     start = time.perf_counter()
     results = tastebook.load(keys)
     seconds = {"load": time.perf_counter() - start}
-    for name in topics.tables():
+    for name in catalogue.TABLES:
         start = time.perf_counter()
         results.table(name)
         seconds[name] = time.perf_counter() - start

@@ -1,52 +1,68 @@
 """Evaluate models that predict which generated images people prefer.
 
-The names here are the public interface. They load on first use, so that the command line starts quickly.
+The names here are the public interface. Each is imported on first use, so that the command line
+starts quickly. Editors and type checkers read the same names from `__init__.pyi`.
 """
 
-import importlib.util
-from collections.abc import Iterator
+import importlib
 from typing import Any
 
-_HOMES = {
+_MODULE_OF = {
     "evaluate": "results.evaluation",
     "load": "results.evaluation",
     "build": "report.build",
     "split": "results.splits",
     "score": "results.scores",
     "score_pairs": "results.scores",
-    "Results": "results.tables",
+    "Results": "results.results",
     "InputError": "core.errors",
     "open_chapter": "report.notebook",
-    "View": "render.view",
+    "View": "results.view",
     "Metric": "core.metric",
-    "table": "engine.declare",
+    "table": "engine.table_spec",
     "Scorer": "engine.scoring",
     "Value": "core.columns",
     "Predictor": "predictors.protocol",
     "ClipScorer": "predictors.clip",
+    "gallery": "chapters.gallery",
+    "kshot_subgroups": "chapters.kshot",
+    "metrics": "chapters.leaderboard",
+    "plan": "chapters.significance",
+    "preferences": "chapters.preferences",
+    "comparisons": "chapters.significance",
+    "regression": "chapters.subgroups",
+    "subgroup_gains": "chapters.subgroups",
+    "subgroup_tests": "chapters.subgroups",
+    "subgroups": "chapters.subgroups",
+    "plot_checkpoints": "chapters.leaderboard",
+    "plot_judgements": "chapters.data",
+    "plot_diagnostics": "chapters.diagnostics",
+    "plot_generalisation": "chapters.generalisation",
+    "plot_reliability": "chapters.pairwise",
+    "plot_kshot": "chapters.kshot",
+    "plot_metrics": "chapters.leaderboard",
+    "plot_spread": "chapters.leaderboard",
+    "plot_personalisation": "chapters.personalisation",
+    "plot_plan": "chapters.significance",
+    "plot_preferences": "chapters.preferences",
+    "plot_generators": "chapters.selection",
+    "plot_selection": "chapters.selection",
+    "plot_comparisons": "chapters.significance",
+    "plot_subgroups": "chapters.subgroups",
 }
 
-
-def _of_topics() -> Iterator[tuple[str, Any]]:
-    """Plots come last, so that nothing else waits for matplotlib."""
-    topics = importlib.import_module(f"{__name__}.topics")
-    for part in ("choices", "plots"):
-        yield from ((name, getattr(module, name)) for module in topics.modules(part) for name in module.__all__)
+__all__ = list(_MODULE_OF)
 
 
 def __getattr__(name: str) -> Any:
+    """Import a public name when it is first asked for."""
     if name == "__version__":
         return importlib.import_module("importlib.metadata").version(__name__)
-    if name == "__all__":
-        return [*_HOMES, *dict(_of_topics())]
-    if name in _HOMES:
-        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if not (name.startswith("_") or importlib.util.find_spec(f"{__name__}.{name}")):  # an import asks for subpackages
-        for public, value in _of_topics():
-            if public == name:
-                return value
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(f"{__name__}.{_MODULE_OF[name]}")
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:
-    return list(__getattr__("__all__"))
+    return list(__all__)

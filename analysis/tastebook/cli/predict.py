@@ -13,16 +13,14 @@ from filelock import FileLock, Timeout
 from threadpoolctl import threadpool_limits
 
 from tastebook.cli.terminal import say, stdout_kept_clear, track
+from tastebook.core.cache import digest
 from tastebook.core.data import Dataset, Rows
 from tastebook.core.errors import InputError, count, quoted, suggest
 from tastebook.core.files import slug
-from tastebook.engine.cache import digest
-from tastebook.engine.journal import run_steps
-from tastebook.engine.predicting import seeded_work, work_of
 from tastebook.predictors import baselines
-from tastebook.predictors.protocol import load_predictor
+from tastebook.predictors.protocol import Shard, Work, load_predictor
 from tastebook.predictors.rewards import embedding_work
-from tastebook.predictors.work import Shard, Work
+from tastebook.predictors.running import run_steps, seeded_work, work_of
 from tastebook.render.text import to_csv
 from tastebook.report.output import WORKSPACE, open_output
 from tastebook.study.schema import StudySpec

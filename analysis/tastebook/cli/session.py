@@ -8,18 +8,18 @@ from pathlib import Path
 
 from tastebook.cli.flags import Inputs
 from tastebook.cli.terminal import say, track
+from tastebook.core.cache import Cache
 from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.core.study import ModelInfo
-from tastebook.engine.cache import Cache
+from tastebook.io.table import Log
 from tastebook.report.output import WORKSPACE, Output, open_output
 from tastebook.report.pages import check_pages
 from tastebook.results.evaluation import find_metrics, results_of
-from tastebook.results.tables import Results
+from tastebook.results.results import Results
 from tastebook.study.datasets import load_datasets
 from tastebook.study.loading import load_study
 from tastebook.study.schema import StudySpec
-from tastebook.study.table import Log
 
 
 @contextmanager

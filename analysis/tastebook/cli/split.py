@@ -7,20 +7,20 @@ import pandas as pd
 import yaml
 
 from tastebook.cli.terminal import print_findings, print_table, say
+from tastebook.core.columns import TEXT
 from tastebook.core.data import TRAIN, UNUSED
 from tastebook.core.errors import InputError
 from tastebook.core.files import write_new
 from tastebook.core.findings import Finding
 from tastebook.core.study import Settings
-from tastebook.core.text import TEXT
+from tastebook.io import values
+from tastebook.io.table import Judgements, Log
 from tastebook.render.text import to_csv_and_parquet
-from tastebook.study import values
 from tastebook.study.datasets import load_datasets
 from tastebook.study.entities import describe_units
 from tastebook.study.reading import read_judgements
 from tastebook.study.schema import StudySpec
 from tastebook.study.splitting import Design, assign
-from tastebook.study.table import Judgements, Log
 
 
 def _in_layout(read: Judgements) -> pd.DataFrame:

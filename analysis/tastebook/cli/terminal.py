@@ -11,12 +11,12 @@ import pandas as pd
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
+from tastebook.chapters.common.model_tables import lower_note, protocol_notes
+from tastebook.chapters.common.verdict import verdict
 from tastebook.core.columns import ACCURACY, TIE_RULES
 from tastebook.render import words
 from tastebook.render.rows import by, records
-from tastebook.render.standing import verdict
-from tastebook.render.tabular import lower_note, protocol_notes
-from tastebook.render.view import View
+from tastebook.results.view import View
 
 T = TypeVar("T")
 _LOG_EVERY = 2.0

@@ -1,7 +1,9 @@
-"""Names that are part of the contract, and the groups of columns that result tables share."""
+"""The names, types and groups of columns that result tables share."""
 
 import math
 from typing import Literal, NamedTuple, get_args
+
+import pandas as pd
 
 SROCC, ACCURACY, TIE_CALIBRATED = "srocc", "pairwise_accuracy", "tie_calibrated_accuracy"
 MODEL_COLUMNS = ("model", "model_a", "model_b")
@@ -53,3 +55,15 @@ class Value(NamedTuple):
     ci_low: float = math.nan
     ci_high: float = math.nan
     n: int = 0
+
+
+TEXT = (
+    pd.api.types.pandas_dtype("string[pyarrow_numpy]")
+    if pd.__version__.startswith("2.2.")
+    else pd.StringDtype("pyarrow", na_value=float("nan"))
+)
+"""What pandas 3 calls "str". Before that, the name means objects, and turns a missing cell into "nan"."""
+
+
+def is_ascii(text: pd.Index) -> bool:
+    return not text.str.contains(r"[^\x00-\x7f]", na=False).any()

@@ -1,9 +1,11 @@
-"""Hash files, write them whole or not at all, and make names that are safe in a path."""
+"""Hash and write files, and find the package's own files and versions."""
 
 import hashlib
 import os
+import platform
 import re
 import secrets
+from importlib.metadata import version
 from pathlib import Path
 
 from tastebook.core.errors import InputError
@@ -48,3 +50,10 @@ def template_folder() -> Path:
     """The folder with the notebooks, the prose and the study files: inside the wheel, or else the checkout."""
     package = Path(__file__).parents[1]
     return package / "_template" if (package / "_template").is_dir() else package.parents[1]
+
+
+_PACKAGES = "tastebook numpy pandas scipy numba statsmodels pyarrow matplotlib seaborn papermill jupyter-book"
+
+
+def versions() -> dict[str, str]:
+    return {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES.split()}}

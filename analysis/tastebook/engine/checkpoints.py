@@ -13,11 +13,11 @@ from tastebook.core.errors import InputError
 from tastebook.core.study import is_validation
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.rating_scorer import RatingScorer
+from tastebook.io.table import Log
 from tastebook.stats.metrics import COMPILED, resolve
-from tastebook.study.diverged import has_diverged
+from tastebook.study.aligned_splits import make_panels
+from tastebook.study.checkpoints import has_diverged
 from tastebook.study.loading import Study
-from tastebook.study.panels import make_panels
-from tastebook.study.table import Log
 
 _NO_VALUE = Value(math.nan, math.nan, math.nan, 0)
 

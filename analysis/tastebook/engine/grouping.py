@@ -13,8 +13,8 @@ from tastebook.core.data import Attribute, Rows
 from tastebook.core.errors import count
 from tastebook.core.study import MIN_RATINGS
 from tastebook.engine.scoring import Scorer
+from tastebook.io import limits
 from tastebook.stats.disclosure import FEWEST, Ledger
-from tastebook.study import limits
 from tastebook.study.attributes import intersect, rebanded
 
 By = str | Sequence[str | Sequence[str]] | None

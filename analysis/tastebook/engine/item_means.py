@@ -14,8 +14,7 @@ from scipy import sparse
 from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
 from tastebook.core.data import Attribute, Rows
 from tastebook.engine.scoring import Scorer
-from tastebook.stats.differencing import PublishedSums, raters_by_group, safe_parts
-from tastebook.stats.disclosure import FEWEST
+from tastebook.stats.disclosure import FEWEST, PublishedSums, raters_by_group, safe_parts
 
 
 def raters_of(rows: Rows, has_users: bool) -> Ints:

@@ -9,9 +9,10 @@ from tastebook.core.arrays import Floats
 from tastebook.core.episodes import draw_episodes
 from tastebook.core.study import Settings
 from tastebook.examples.pictures import recipes
+from tastebook.io.file_spec import File
+from tastebook.io.table import Log
 from tastebook.study.datasets import load_datasets
-from tastebook.study.schema import DatasetSpec, File
-from tastebook.study.table import Log
+from tastebook.study.schema import DatasetSpec
 
 _GENERATORS = ("quick_sketcher", "careful_painter", "bold_colourist")
 _TASTES, _NOISE = 6, 0.48

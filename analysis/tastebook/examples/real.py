@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tastebook.core.errors import InputError, suggest
 from tastebook.core.files import sha256, template_folder, write_new
-from tastebook.core.progress import Track
+from tastebook.core.running import Track
 from tastebook.examples.converters import CONVERTERS
 
 UPSTREAM = "https://raw.githubusercontent.com"

@@ -14,8 +14,7 @@ from tastebook.core.errors import InputError
 from tastebook.core.findings import Finding
 from tastebook.core.outside import outside_code
 from tastebook.core.study import Settings
-from tastebook.predictors.protocol import Predictor, as_scores
-from tastebook.predictors.work import Work
+from tastebook.predictors.protocol import Predictor, Work, as_scores
 
 
 class Task(NamedTuple):

@@ -1,19 +1,49 @@
-"""What a model must offer to be run by tastebook, and how one is imported."""
+"""What a model must offer to be run by tastebook, and its work as a list of steps."""
 
 import functools
 import inspect
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from tastebook.core.arrays import Floats
+from tastebook.core.columns import TEXT
 from tastebook.core.errors import InputError, count
+from tastebook.core.findings import Finding
 from tastebook.core.outside import import_object, outside_code
-from tastebook.core.text import TEXT
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """`finish` turns every step's output into a table in the layout of a prediction file."""
+
+    steps: int
+    step: Callable[[int], Floats]
+    finish: Callable[[list[Floats]], tuple[pd.DataFrame, list[Finding]]]
+    keeps: object = None
+    """Something that must live as long as the work does."""
+    rechecks: int = 8
+    """How many finished steps a resumed run does again, to see that the model is still the same."""
+
+
+class Shard(NamedTuple):
+    """One of `parts` parts of a model's work. `part` counts from 0."""
+
+    part: int = 0
+    parts: int = 1
+
+    def of(self, size: int) -> slice:
+        if size < self.parts:
+            raise InputError(f"--shard: there are only {size:,} things to predict. Use fewer shards.")
+        return slice(size * self.part // self.parts, size * (self.part + 1) // self.parts)
+
+
+WHOLE = Shard()
 
 
 @runtime_checkable

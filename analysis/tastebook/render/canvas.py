@@ -11,8 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from tastebook.render.fonts import families
-from tastebook.render.presets import TALLEST, Preset
+from tastebook.render.presets import TALLEST, Preset, families
 
 DRAWN: WeakKeyDictionary[Axes, pd.DataFrame] = WeakKeyDictionary()
 """The rows that a plot function drew, which become the figure's CSV file."""

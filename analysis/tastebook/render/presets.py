@@ -1,6 +1,6 @@
-"""Figure sizes and colours. A figure placed at its natural size has the preset's font size."""
+"""Figure sizes, colours and fonts. matplotlib is imported only to look up fonts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 from typing import NamedTuple
 
@@ -40,3 +40,24 @@ def palette(names: Sequence[str], colours: Colours) -> dict[str, str]:
 def marker_of(colour: str) -> str:
     """A model keeps its colour everywhere, so this gives it one marker too."""
     return MARKERS[PALETTE.index(colour) if colour in PALETTE else sum(str(colour).encode()) % len(MARKERS)]
+
+
+_FALLBACKS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Arial Unicode MS", "Microsoft YaHei", "Droid Sans Fallback")
+_ALWAYS_THERE = "\u024f"
+
+
+def families() -> list[str]:
+    from matplotlib import font_manager
+
+    installed = set(font_manager.get_font_names())
+    return ["DejaVu Sans", *(font for font in _FALLBACKS if font in installed)]
+
+
+def lacking(texts: Iterable[str]) -> list[str]:
+    """The characters that no font has."""
+    if not (rare := sorted(one for one in set("".join(texts)) if one > _ALWAYS_THERE and one.isprintable())):
+        return []
+    from matplotlib import font_manager
+
+    fonts = [font_manager.get_font(font_manager.findfont(family)) for family in families()]
+    return [one for one in rare if not any(font.get_char_index(ord(one)) for font in fonts)]

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from tastebook.core.columns import TEXT
 from tastebook.core.errors import quoted
-from tastebook.core.text import TEXT
 from tastebook.render.blocks import Grid
 
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-[\d.]+$)")

@@ -7,13 +7,15 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from tastebook.analyses.changes import stored
+from tastebook.analyses.changes.stored import Stored
+from tastebook.analyses.changes.tables import compare
+from tastebook.chapters.paper.files import results_section
+from tastebook.core.cache import Cache, code_digest, digest
 from tastebook.core.errors import InputError, Problems
-from tastebook.core.files import template_folder, write_whole
-from tastebook.core.progress import Track, quietly
-from tastebook.core.versions import versions
-from tastebook.engine.cache import Cache, code_digest, digest
+from tastebook.core.files import template_folder, versions, write_whole
+from tastebook.core.running import Track, quietly
 from tastebook.render.presets import PRESETS, Preset
-from tastebook.render.results_section import results_section
 from tastebook.render.text import to_csv, to_records
 from tastebook.report.export import write_files, write_results
 from tastebook.report.handover import hand_over
@@ -21,12 +23,9 @@ from tastebook.report.history import difference
 from tastebook.report.output import Output, open_output
 from tastebook.report.pages import check_pages, pages
 from tastebook.results.evaluation import Keys, PathLike, load
-from tastebook.results.tables import Results
+from tastebook.results.results import Results
 from tastebook.stats.metrics import BUILT_IN
 from tastebook.study.studyfile import dump_study
-from tastebook.topics.changes import stored
-from tastebook.topics.changes.stored import Stored
-from tastebook.topics.changes.tables import compare
 
 
 def _manifest(results: Results) -> dict[str, Any]:

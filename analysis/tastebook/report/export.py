@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tastebook.render.text import to_csv
-from tastebook.results.tables import Results
+from tastebook.results.results import Results
 
 
 def write_files(folder: Path, files: Mapping[str, bytes | str]) -> None:

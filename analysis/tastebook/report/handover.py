@@ -12,7 +12,7 @@ import cloudpickle
 
 from tastebook.render.presets import Preset
 from tastebook.report.output import Output
-from tastebook.results.tables import Results
+from tastebook.results.results import Results
 
 _NAME = "handover.pickle"
 

@@ -5,16 +5,17 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from tastebook.analyses.changes import tables
+from tastebook.analyses.changes.stored import Stored, read
+from tastebook.analyses.changes.tables import Untested
+from tastebook.chapters import changes
 from tastebook.core.columns import Measure
 from tastebook.core.findings import Finding
-from tastebook.engine.declare import flatten
+from tastebook.engine.table_spec import flatten
 from tastebook.render import words
 from tastebook.render.rows import records
-from tastebook.results.tables import Results
+from tastebook.results.results import Results
 from tastebook.stats.inference import Contrast
-from tastebook.topics.changes import sentences, tables
-from tastebook.topics.changes.stored import Stored, read
-from tastebook.topics.changes.tables import Untested
 
 
 class Difference(NamedTuple):
@@ -24,12 +25,12 @@ class Difference(NamedTuple):
 
     @property
     def lines(self) -> list[str]:
-        return list(sentences.lines(self.changes, self.events))
+        return list(changes.lines(self.changes, self.events))
 
     @property
     def warning(self) -> str | None:
         """Return the line on what was not tested, if anything was not."""
-        return sentences.untested_line(self.untested, tests=int(self.changes["p_value"].count()))
+        return changes.untested_line(self.untested, tests=int(self.changes["p_value"].count()))
 
 
 def difference(old: Stored, new: Stored) -> Difference:
@@ -53,12 +54,12 @@ class ReferenceTests(NamedTuple):
 
     @property
     def lines(self) -> list[str]:
-        return list(sentences.reference_lines(self.tests))
+        return list(changes.reference_lines(self.tests))
 
     @property
     def warning(self) -> str | None:
         """Return the line on what was not tested, if anything was not."""
-        return sentences.untested_line(self.untested, tests=len(self.tests))
+        return changes.untested_line(self.untested, tests=len(self.tests))
 
 
 def _headline_comparisons(results: Results, reference: str) -> pd.DataFrame:

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from tastebook.engine.cache import Cache
+from tastebook.core.cache import Cache
 from tastebook.render import canvas
 from tastebook.render.presets import PRESETS
 from tastebook.report.handover import take_over
 from tastebook.report.show import Show
 from tastebook.results.evaluation import load, run_study
-from tastebook.results.tables import Results
+from tastebook.results.results import Results
 from tastebook.study.studyfile import read_study
 
 

@@ -1,12 +1,12 @@
 """Stage executed notebooks and prose, and render them with jupyter-book."""
 
 import copy
-import html
 import json
 import re
 import shutil
 import subprocess
 import sys
+from html import escape
 from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
@@ -14,17 +14,47 @@ from typing import Any
 import nbformat
 import yaml
 
+from tastebook.chapters.paper.macros import headline_numbers
+from tastebook.chapters.paper.methods import methods
 from tastebook.core.errors import BuildError
 from tastebook.core.files import template_folder
-from tastebook.render import markdown
-from tastebook.render.macros import headline_numbers
-from tastebook.render.prose import methods
-from tastebook.render.view import View
-from tastebook.report.contents import with_contents
+from tastebook.render import html, markdown
 from tastebook.report.export import write_files
 from tastebook.report.pages import Page, in_book
 from tastebook.report.pages import pages as all_pages
+from tastebook.results.view import View
 from tastebook.study.schema import StudySpec
+
+
+def _title(page: Page, notebook: Any) -> str:
+    headings = (cell.source for cell in notebook.cells if cell.cell_type == "markdown" and cell.source.startswith("# "))
+    return next(headings, f"# {page.name}").splitlines()[0].removeprefix("# ")
+
+
+def _news(notebook: Any) -> str:
+    outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
+    found = (output.get("metadata", {}).get("tastebook", {}).get("news") for output in outputs)
+    return next(filter(None, found), notebook.metadata.get("tastebook", {}).get("about", ""))
+
+
+def with_contents(summary: Any, shown: list[Page], silent: list[Page], notebooks: dict[str, Any]) -> None:
+    """Fill the summary's cell that is tagged `contents`."""
+    found = "".join(
+        f'<dt><a href="{page.name}.html">{escape(_title(page, notebooks[page.name]))}</a></dt>\n'
+        f"<dd>{escape(_news(notebooks[page.name]))}</dd>\n"
+        for page in shown
+    )
+    wanting = "".join(
+        f"<dt>{escape(_title(page, notebooks[page.name]))}</dt>\n<dd>Needs {escape(needs)}.</dd>\n"
+        for page in silent
+        if (needs := notebooks[page.name].metadata.get("tastebook", {}).get("needs"))
+    )
+    left_out = html.fold("Chapters that this study cannot fill", wanting and f'<dl class="tb-contents">{wanting}</dl>')
+    markup = f'<div class="tb"><dl class="tb-contents">{found}</dl>{left_out}</div>'
+    for cell in (cell for cell in summary.cells if "contents" in cell.metadata.get("tags", ())):
+        cell.metadata["tags"] = ["remove-input"]
+        cell["outputs"] = [nbformat.v4.new_output("display_data", {"text/html": markup})]
+
 
 _JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
 _PICTURE = re.compile(r"!\[[^\]]*\]\(([^)\s]+)|\{(?:image|figure)\} +([^\s\\]+)")
@@ -78,7 +108,7 @@ def _stage(source: Path, view: View, pages: list[Page], notebooks: dict[str, Any
     config = yaml.safe_load((template / "_config.yml").read_text("utf-8"))
     config["title"] = view.info.title
     theme = config["sphinx"]["config"]["html_theme_options"]
-    theme["logo"] = {"text": html.escape(view.info.title)}  # which the theme does not escape
+    theme["logo"] = {"text": escape(view.info.title)}  # which the theme does not escape
     values = {"title": view.info.title, "methods": methods(view), **headline_numbers(view)}
     config["parse"]["myst_substitutions"] = {name: markdown.escape(text) for name, text in values.items()}
     config["execute"] = {"execute_notebooks": "off"}

@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from html import escape
 from itertools import count
@@ -17,17 +18,53 @@ from IPython.display import display
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
+from tastebook.core.cache import code_digest, digest
 from tastebook.core.errors import InputError
 from tastebook.core.files import slug
-from tastebook.engine.cache import code_digest, digest
 from tastebook.render import canvas, contact_sheet, html, latex
 from tastebook.render.blocks import Block, Grid, Heading, Sheet, Text
 from tastebook.render.presets import Preset
-from tastebook.render.terms import Said
 from tastebook.render.text import to_csv
-from tastebook.render.view import View, plain_grid
 from tastebook.report.export import write_files
-from tastebook.results.tables import Results
+from tastebook.results.results import Results
+from tastebook.results.view import View, plain_grid
+
+_TERMS = {
+    r"\bSROCC\b": "SROCC: rank correlation with the ratings, 0 by chance and 1 at best.",
+    r"\bPLCC\b": "PLCC: linear correlation with the ratings.",
+    r"\d \[|% \[|points \[": "Brackets: confidence intervals.",
+    r"adjusted p\b": "Adjusted p: corrected for the number of tests.",
+    r"decisive rule": "Decisive rule: pairs that people called a tie are dropped.",
+    r"typicality": "Typicality: how well the other raters predict a user.",
+    r"\bICC\b": "ICC: intraclass correlation.",
+    r"Kendall’s tau": "Kendall’s tau: 1 for the same order, −1 for the reverse.",
+}
+_SENTENCES = re.compile(r"(?<=\.) (?=[A-Z†‡§↑↓])")
+
+
+@dataclass
+class Said:
+    """What a reader has met so far."""
+
+    sentences: set[str] = field(default_factory=set)
+
+    def copy(self) -> "Said":
+        return Said(set(self.sentences))
+
+    def _new(self, sentences: list[str]) -> list[str]:
+        new = [one for one in sentences if one not in self.sentences]
+        self.sentences.update(new)
+        return new
+
+    def meanings(self, text: str) -> str:
+        return " ".join(self._new([meaning for term, meaning in _TERMS.items() if re.search(term, text)]))
+
+    def shortened(self, caption: str) -> str:
+        """A caption without the long remarks that an earlier one made. Its opening and its marks always stay."""
+        first, *rest = _SENTENCES.split(caption)
+        new = self._new(rest)
+        return " ".join([first, *(one for one in rest if one in new or len(one) < 50 or not one[0].isalpha())])
+
 
 _SIMULATED = "Simulated data. "
 

@@ -8,21 +8,22 @@ from typing import Any, Literal, TypeAlias
 
 import pandas as pd
 
-from tastebook import topics
+from tastebook.analyses import catalogue
+from tastebook.core.cache import Cache
 from tastebook.core.columns import TieRule
 from tastebook.core.errors import InputError, as_list, known_names
 from tastebook.core.metric import Metric
 from tastebook.core.outside import import_object
-from tastebook.core.progress import Track, quietly
+from tastebook.core.running import Track, quietly
 from tastebook.core.study import Uncertainty
-from tastebook.engine.cache import Cache
 from tastebook.engine.checkpoints import choose_steps
-from tastebook.engine.units import Engine
-from tastebook.results.tables import Results
+from tastebook.engine.tasks import Engine
+from tastebook.io.file_spec import File, is_predictor
+from tastebook.results.results import Results
 from tastebook.stats.metrics import BUILT_IN, COMPILED, resolve
 from tastebook.study.loading import Study, load_study
 from tastebook.study.options import dataset_name, from_python, title_for
-from tastebook.study.schema import DatasetSpec, File, StudySpec, is_predictor
+from tastebook.study.schema import DatasetSpec, StudySpec
 from tastebook.study.studyfile import read_study
 
 PathLike = str | os.PathLike[str]
@@ -54,7 +55,7 @@ def results_of(study: Study, cache: Cache | None = None, track: Track = quietly,
     """`reuse` takes an outside predictor's output from the cache, if it is there."""
     find_metrics(study, imports=True)
     if study.spec.baselines or any(model.predictor is not None for model in study.spec.models.values()):
-        from tastebook.engine.predicting import run_predictors
+        from tastebook.predictors.running import run_predictors
 
         study.problems.raise_any()
         run_predictors(study, cache, track, reuse=reuse)
@@ -63,7 +64,9 @@ def results_of(study: Study, cache: Cache | None = None, track: Track = quietly,
     steps = choose_steps(study)
     info, panels = study.finish()
     inputs = list(dict.fromkeys(study.log.inputs))
-    engine = Engine(info, panels, study.log.findings, inputs, topics.declared, cache, track, {"checkpoints": steps})
+    engine = Engine(
+        info, panels, study.log.findings, inputs, catalogue.every_spec, cache, track, {"checkpoints": steps}
+    )
     return Results(engine, study.spec)
 
 

@@ -9,10 +9,10 @@ from numpy.typing import ArrayLike
 from tastebook.core.arrays import Floats
 from tastebook.core.columns import ACCURACY, TieRule
 from tastebook.core.errors import InputError, quoted
+from tastebook.io.labels import resolve
+from tastebook.io.table import Log, Table
 from tastebook.stats import pairs
 from tastebook.stats.metrics import correlations
-from tastebook.study.labels import resolve
-from tastebook.study.table import Log, Table
 
 RatingTies = Literal["half", "decisive", "row_order"]
 _PAIR_RULES = ("decisive", "half", "strict", "pickapic")

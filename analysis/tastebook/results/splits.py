@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import pandas as pd
 
 from tastebook.core.errors import as_list
+from tastebook.io.table import Log
 from tastebook.results.evaluation import Input, as_table
 from tastebook.study.options import from_python
 from tastebook.study.reading import read_judgements
 from tastebook.study.splitting import Design, assign
-from tastebook.study.table import Log
 
 
 def split(

@@ -5,8 +5,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import log_expit
 
-from tastebook.core.arrays import Floats, Ints, standard_deviation
-from tastebook.core.sorting import argsort
+from tastebook.core.arrays import Floats, Ints, argsort, standard_deviation
 from tastebook.stats.layout import Layout
 
 _MOST_POINTS = 12

@@ -1,9 +1,29 @@
-"""Choose means over groups of people so that no adding and subtracting of them leaves one or two people's."""
+"""Detect differencing attacks: published means that, subtracted, isolate one or two raters."""
+
+from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
-from tastebook.core.arrays import Bools, Floats
-from tastebook.stats.span import Span
+from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
+
+
+class Span(NamedTuple):
+    """The rows of `basis` are orthonormal, with an entry for each person."""
+
+    basis: Floats
+
+    @classmethod
+    def of_everyone(cls, people: int) -> "Span":
+        return cls(np.full((1, people), max(people, 1) ** -0.5))
+
+    def widened(self, group: Bools) -> "Span":
+        """Return this very span if it holds the group already."""
+        rest = group * 1.0
+        for _ in range(2):  # twice, against rounding
+            rest -= np.einsum("i,ij->j", np.einsum("ij,j->i", self.basis, rest), self.basis)
+        return Span(np.vstack([self.basis, rest / norm])) if (norm := np.sqrt((rest**2).sum())) > 1e-6 else self
+
 
 FEWEST = 3
 """No published value may be about fewer people than this."""
@@ -34,3 +54,134 @@ class Ledger:
             return False
         self._spans = wider
         return True
+
+
+_ZERO_DIFFERENCING = 1e-10
+_NEARLY_ALL = 1 - 1e-7
+
+
+def raters_by_group(groups: Ints, raters: Ints, size: int) -> Ints:
+    """Count the distinct raters in each of `size` groups, given each row's group and rater."""
+    shape = (size, int(raters.max(initial=0)) + 1)
+    rated = sparse.coo_array((np.ones(len(groups)), (groups, raters)), shape).tocsr()
+    return np.diff(rated.indptr).astype(np.int64)
+
+
+def safe_parts(groups: Ints, raters: Ints, size: int) -> Bools:
+    """Return which groups' means may be published beside the mean of all rows.
+
+    A group of one or two raters is withheld. If all that is withheld is also theirs, so is the
+    smallest other group (complementary suppression).
+    """
+    sizes = raters_by_group(groups, raters, size)
+    shown = sizes >= FEWEST
+    if shown.any() and 0 < count_distinct(raters[~shown[groups]]) < FEWEST:
+        candidates = np.flatnonzero(shown)
+        shown[candidates[sizes[candidates].argmin()]] = False
+    return shown
+
+
+def _gram(sums: sparse.csr_array) -> Floats:
+    return np.asarray((sums.T @ sums).toarray())
+
+
+def _teams_have_rank(sums: sparse.csr_array, raters: Ints, rank: int) -> bool:
+    """Check quickly that each of three teams of raters has rows in every combination of the sums.
+
+    Any two raters leave one team whole, so no combination is then theirs alone.
+    """
+    for team in range(FEWEST):
+        eigenvalues = np.linalg.eigvalsh(_gram(sums[raters % FEWEST == team]))
+        if np.count_nonzero(eigenvalues > _ZERO_DIFFERENCING) < rank:
+            return False
+    return True
+
+
+def _isolating_direction(sums: sparse.csr_array, raters: Ints, whiten: Floats) -> Floats | None:
+    """Return a combination of the orthonormal columns of `sums @ whiten` that is two raters' alone.
+
+    The largest eigenvalue of some raters' Gram matrix is the greatest share of any combination's
+    squared weight that lies on their rows. They are isolated if it is 1.
+    """
+    order = np.argsort(raters, kind="stable")
+    sums = sums[order]
+    starts = np.append(0, np.cumsum(np.bincount(raters)))
+
+    def gram_of(rater: int) -> Floats:
+        return whiten.T @ _gram(sums[starts[rater] : starts[rater + 1]]) @ whiten
+
+    # A rater's total leverage bounds their share, which spares us nearly all of the eigenvalues.
+    leverage = np.zeros(len(raters))
+    for direction in whiten.T:
+        leverage += (sums @ direction) ** 2
+    share = np.bincount(raters[order], leverage).astype(float)
+    for rater in np.flatnonzero(share > _NEARLY_ALL / 2).tolist():
+        share[rater] = np.linalg.eigvalsh(gram_of(rater))[-1]
+
+    # Of two raters who hold all of the weight, one holds at least half.
+    for rater in np.flatnonzero(share > _NEARLY_ALL / 2).tolist():
+        gram = gram_of(rater)
+        if share[rater] < _NEARLY_ALL:
+            partners = np.flatnonzero(share + share[rater] > _NEARLY_ALL)
+        else:
+            partners = np.array([rater])
+        for partner in partners.tolist():
+            together = gram if partner == rater else gram + gram_of(partner)
+            eigenvalues, directions = np.linalg.eigh(together)
+            if eigenvalues[-1] > _NEARLY_ALL:
+                return np.asarray(directions[:, -1])
+    return None
+
+
+def _sums_to_blame(sums: sparse.csr_array, raters: Ints) -> Ints:
+    """Rate each column's part in isolating one or two raters.
+
+    Return 2 for a column that the attack cannot do without, 1 for one that it uses but could
+    replace by others, and 0 for the rest. All are 0 if there is no attack.
+    """
+    lengths = np.sqrt((sums**2).sum(axis=0))
+    sums = sparse.csr_array(sums.multiply(1 / lengths))
+    eigenvalues, vectors = np.linalg.eigh(_gram(sums))
+    independent = eigenvalues > _ZERO_DIFFERENCING
+    harmless = np.zeros(sums.shape[1], dtype=np.int64)
+    if _teams_have_rank(sums, raters, int(independent.sum())):
+        return harmless
+
+    whiten = vectors[:, independent] / np.sqrt(eigenvalues[independent])
+    direction = _isolating_direction(sums, raters, whiten)
+    if direction is None:
+        return harmless
+    coefficients = np.abs(whiten @ direction)
+    used = coefficients > 1e-6 * coefficients.max()
+    irreplaceable = (vectors[:, independent] ** 2).sum(axis=1) > _NEARLY_ALL
+    return np.where(irreplaceable, 2, 1) * used
+
+
+class PublishedSums:
+    """The weighted sums of some judgements that a reader has seen, starting with their total.
+
+    `raters` has each judgement's rater.
+    """
+
+    def __init__(self, raters: Ints) -> None:
+        self._raters = np.unique(raters, return_inverse=True)[1]
+        self._published = sparse.csr_array(np.ones((len(raters), 1)))
+
+    def admit(self, sums: sparse.csr_array, wanted: Bools) -> Bools:
+        """Publish the `wanted` columns of `sums` that give nobody away, and return which they are.
+
+        Where any of several could be withheld, it is the one with the fewest judgements.
+        """
+        sizes = (sums != 0).sum(axis=0)
+        shown = wanted & (sizes > 0) & (count_distinct(self._raters) >= FEWEST)
+        while shown.any():
+            columns = np.flatnonzero(shown)
+            together = sparse.csr_array(sparse.hstack([self._published, sums[:, columns]]))
+            blame = _sums_to_blame(together, self._raters)
+            if not blame.any():
+                self._published = together
+                break
+            blame = blame[-len(columns) :]
+            culprits = columns[blame == blame.max()]
+            shown[culprits[sizes[culprits].argmin()]] = False
+        return np.asarray(shown)

@@ -1,16 +1,61 @@
-"""Intervals and tests for estimates."""
+"""Intervals, tests, and Holm's correction."""
 
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import stdtr, stdtrit
 
+from tastebook.core.arrays import Floats, working_unit
 from tastebook.stats import all_pairs
-from tastebook.stats.estimate import NO_VARIANCE, ROUNDING, Estimate, variance
-from tastebook.stats.rescaling import common_unit, divided
+from tastebook.stats.estimate import NO_VARIANCE, ROUNDING, Estimate, Terms, variance
+
+
+def holm(p_values: ArrayLike) -> Floats:
+    """Adjust one family of p-values. A NaN is no test: it stays NaN and does not count."""
+    p = np.asarray(p_values, dtype=float)
+    tests = int(np.isfinite(p).sum())
+    order = np.argsort(p, kind="stable")[:tests]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(tests, 0, -1)))
+    return adjusted
+
+
+SMALLEST_ESTIMATE = 1e-30
+"""A larger estimate, such as 1e-17, may be a rounded 0, which must not be magnified."""
+
+
+def common_unit(estimates: Iterable[Estimate]) -> float:
+    """Return 1, unless the estimates are in the units of extreme ratings or scores."""
+    values = [estimate.value for estimate in estimates if estimate.scale in ("plain", "positive")]
+    return working_unit(values, SMALLEST_ESTIMATE) if values else 1.0
+
+
+def _divided_terms(terms: Terms | None, unit: float) -> Terms | None:
+    if terms is None:
+        return None
+    return replace(
+        terms,
+        by_user=terms.by_user / unit,
+        by_cluster=terms.by_cluster / unit,
+        by_cell=terms.by_cell / unit,
+        alone=_divided_terms(terms.alone, unit),
+        as_queries=_divided_terms(terms.as_queries, unit),
+    )
+
+
+def divided(estimate: Estimate, unit: float) -> Estimate:
+    """Return the estimate that the same data would give in this unit."""
+    if unit == 1:
+        return estimate
+    terms = _divided_terms(estimate.terms, unit)
+    runs = {key: values / unit for key, values in estimate.runs.items()}
+    return replace(estimate, value=estimate.value / unit, terms=terms, runs=runs)
+
 
 POWER = 0.8
 """How often a test must find a difference for it to count as detectable."""

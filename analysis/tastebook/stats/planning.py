@@ -17,8 +17,7 @@ from tastebook.stats.estimate import (
     satterthwaite,
     sum_by_key,
 )
-from tastebook.stats.inference import POWER
-from tastebook.stats.rescaling import common_unit, divided
+from tastebook.stats.inference import POWER, common_unit, divided
 
 
 class Size(NamedTuple):

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tastebook.core.arrays import Floats, Ints, equal_on_paper, run_starts
+from tastebook.core.arrays import Floats, Ints, argsort, equal_on_paper, run_starts
 from tastebook.core.metric import Metric
-from tastebook.core.sorting import argsort
+from tastebook.core.running import together
 from tastebook.core.study import MIN_RATINGS, MIN_UNITS, Over
-from tastebook.core.threads import together
 from tastebook.stats.estimate import Estimate, Terms
 from tastebook.stats.layout import Layout
 from tastebook.stats.means import mean, row_terms

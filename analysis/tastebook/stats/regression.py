@@ -8,8 +8,7 @@ from threadpoolctl import ThreadpoolController
 
 from tastebook.core.arrays import Bools, Floats, Ints, count_distinct, working_unit
 from tastebook.stats.estimate import between_runs, satterthwaite, sum_by_key
-from tastebook.stats.inference import Contrast, t_test
-from tastebook.stats.rescaling import SMALLEST_ESTIMATE
+from tastebook.stats.inference import SMALLEST_ESTIMATE, Contrast, t_test
 from tastebook.stats.users import UserScores
 
 _blas = cache(ThreadpoolController)

@@ -9,8 +9,7 @@ from scipy.special import comb
 
 from tastebook.core.arrays import Floats, Ints
 from tastebook.stats.estimate import Estimate
-from tastebook.stats.inference import interval
-from tastebook.stats.rescaling import divided
+from tastebook.stats.inference import divided, interval
 
 
 def picked(score: Floats, prompt: Ints, candidates: int) -> Floats:

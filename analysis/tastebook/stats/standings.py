@@ -13,8 +13,7 @@ from tastebook.core.arrays import Floats, Ints, working_unit
 from tastebook.core.study import MIN_UNITS, Over
 from tastebook.stats import all_pairs
 from tastebook.stats.estimate import between_runs, satterthwaite
-from tastebook.stats.holm import holm
-from tastebook.stats.inference import Contrast, t_test
+from tastebook.stats.inference import Contrast, holm, t_test
 from tastebook.stats.layout import Layout
 from tastebook.stats.means import effective_df
 

@@ -13,12 +13,12 @@ from tastebook.core.arrays import Floats, Ints
 from tastebook.core.columns import CROSS
 from tastebook.core.data import NOT_ATTRIBUTES, NOT_GIVEN, Attribute, Rows
 from tastebook.core.errors import InputError, Problems, quoted, suggest
-from tastebook.study import limits, values
+from tastebook.io import limits, values
+from tastebook.io.names import REMARKS, is_personal, means, plain
+from tastebook.io.table import Log
+from tastebook.io.values import Coded, fold
 from tastebook.study.gold import Gold
-from tastebook.study.names import REMARKS, is_personal, means, plain
 from tastebook.study.schema import AttributeSpec, DatasetSpec
-from tastebook.study.table import Log
-from tastebook.study.values import Coded, fold
 
 _PLACEHOLDERS = ("consent_revoked", "consent revoked", "data_expired", "data expired", "#n/a", "#null!")
 """What survey platforms and spreadsheets write where there is no answer."""

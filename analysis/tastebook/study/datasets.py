@@ -1,26 +1,131 @@
 """Load one data set of a study, or one for each of its dimensions."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
-from tastebook.core.arrays import count_distinct
+from tastebook.core.arrays import Floats, count_distinct
 from tastebook.core.columns import TIE_CALIBRATED, on_ratings
 from tastebook.core.data import TRAIN, UNUSED, Dataset, Images, Rows
-from tastebook.core.errors import InputError, Problems, known_names, suggest
+from tastebook.core.errors import InputError, Problems, count, known_names, quoted, suggest
 from tastebook.core.study import MIN_UNITS, DatasetInfo, Settings, is_validation
+from tastebook.io import limits, values
+from tastebook.io.file_spec import File
+from tastebook.io.sources import root
+from tastebook.io.table import Judgements, Log, Origin, Table
+from tastebook.io.values import fold
 from tastebook.study.attributes import make_attributes
-from tastebook.study.dimensions import by_dimension
-from tastebook.study.embeddings import align_embeddings
-from tastebook.study.exclusions import without_excluded
 from tastebook.study.gold import Gold, code_pairs, code_ratings
-from tastebook.study.raw.paths import root
 from tastebook.study.reading import read_embeddings, read_judgements
-from tastebook.study.schema import DatasetSpec, File
-from tastebook.study.table import Judgements, Log, Origin
-from tastebook.study.values import fold
+from tastebook.study.schema import DatasetSpec
+
+
+def _describes_items(table: Table) -> bool:
+    """Whether each image, or each pair, has one value in `dimension`. Numbers may also count one rater's trials."""
+    units = ["item_a", "item_b"] if "item_b" in table else ["item_id"]
+    if "user_id" in table and values.code(table.frame["dimension"], table.name).values.str.isdigit().all():
+        units.append("user_id")
+    rows = table.frame[[]].assign(
+        **{name: values.code(table.frame[name], table.name).codes for name in (*units, "dimension")}
+    )
+    return not rows.drop_duplicates().duplicated(units).any()
+
+
+def by_dimension(judgements: Judgements, spec: DatasetSpec, log: Log) -> dict[str | None, Judgements]:
+    table, header = judgements.table, judgements.presumed
+    if "dimension" not in table:
+        return {None: judgements}
+    codes, found = values.categories(values.as_typed(table.frame["dimension"], table.name))
+    named = {*spec.attributes, *(name for names in spec.intersections for name in names)}
+    if header is not None and (
+        header.strip() in named or not len(found) or (len(found) > 1 and _describes_items(table))
+    ):
+        if header.strip() not in named and len(found):
+            message = (
+                f'"{header}" tells no repeated judgements apart, so it is an attribute, and all are scored together. '
+                f"If they are "
+                f"different questions, declare `columns: {{dimension: {header}}}`."
+            )
+            log.add("warning", "dimensions_pooled", message)
+        return {
+            None: replace(judgements, table=table.having(table.frame.rename(columns={"dimension": header.strip()})))
+        }
+    values.filled(table, "dimension")
+    limits.check(table.name, len(found), limits.DIMENSIONS, "dimensions", "Choose some with `where`.")
+    if len(found) > 1:
+        log.add("note", "dimensions", f"The {count(len(found), 'dimension')} are scored apart: {quoted(found)}.")
+    rest = table.frame.drop(columns="dimension")
+    return {name: replace(judgements, table=table.having(rest[codes == code])) for code, name in enumerate(found)}
+
+
+def _key(name: str) -> str:
+    return values.fold(name.replace("_", " ")).removesuffix(".0")
+
+
+def rows_for(table: Table, dimension: str | None, others: list[str]) -> Table:
+    """The predictions that are not for one of the `others`. Their `dimension` becomes whether they are for this one."""
+    if "dimension" not in table:
+        return table
+    codes, found = values.as_typed(table.frame["dimension"], table.name)
+    cells = np.array([*map(_key, found), ""])[codes]
+    own = np.isin(cells, [_key(dimension), ""]) if dimension else np.ones(len(table), dtype=bool)
+    return table.having(table.frame.assign(dimension=own)[own | ~np.isin(cells, list(map(_key, others)))])
+
+
+def align_embeddings(table: Table, items: pd.Index) -> Floats:
+    """An item that the table lacks gets a row of NaN."""
+    listed = values.ids(table, "item_id")
+    try:
+        cells = [json.loads(cell) if isinstance(cell, str) else cell for cell in table.frame["embedding"]]
+        vectors = np.array(cells, dtype=float)
+    except (TypeError, ValueError, RecursionError):
+        vectors = np.empty(0)
+    if vectors.ndim != 2 or not vectors.size:
+        raise InputError(
+            f"{table.name}: each embedding must be a list of numbers, all of one length. Use predict --embed."
+        )
+    if len(bad := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
+        raise InputError(f"{table.where(bad[0])}: the embedding holds NaN or infinity. Embed the image again.")
+    by_id = np.full((len(listed.values) + 1, vectors.shape[1]), np.nan)
+    by_id[listed.codes] = vectors
+    if len(bad := np.flatnonzero((by_id[listed.codes] != vectors).any(axis=1))):
+        raise InputError(f"{table.where(bad[0])}: this item_id is listed again with another embedding. Keep one.")
+    if ((position := listed.values.get_indexer(items)) < 0).all():
+        raise InputError(
+            f"{table.name}: has none of the data set's items, such as {quoted(items[:2])}. Use the same IDs."
+        )
+    return by_id[position]
+
+
+def without_excluded(judgements: Judgements, spec: DatasetSpec, log: Log) -> Judgements:
+    """`min_ratings` counts a user's different images or pairs, over all splits."""
+    table = judgements.table
+    if not (spec.min_ratings or spec.exclude_users):
+        return judgements
+    if "user_id" not in table:
+        log.add("warning", "users_excluded", "There is no user_id, so `min_ratings` and `exclude_users` do nothing.")
+        return judgements
+    user = values.ids(table, "user_id")
+    units = {name: values.ids(table, name).codes for name in ("item_id", "item_a", "item_b") if name in table}
+    counts = np.bincount(table.frame[[]].assign(user=user.codes, **units).drop_duplicates()["user"])
+    named = user.values.isin(spec.exclude_users)
+    log.excluded.update(user.values[named])
+    rules = {
+        "are in `exclude_users`": named,
+        f"have fewer than {spec.min_ratings} judgements": ~named & (counts < (spec.min_ratings or 0)),
+    }
+    for why, users in ((why, users) for why, users in rules.items() if users.any()):
+        message = (
+            f"As asked, every split leaves out {int(users.sum()):,} of {count(len(users), 'user')}: those who {why}."
+        )
+        log.add("note", "users_excluded", f"{message} That is {count(int(users[user.codes].sum()), 'row')}.")
+    if (dropped := np.logical_or(*rules.values())).all():
+        raise InputError(f"{table.name}: `min_ratings` and `exclude_users` leave no user. Loosen them.")
+    return replace(judgements, table=table.having(table.frame[~dropped[user.codes]]))
 
 
 def _find_splits(asked: list[str], key: str, gold: Gold, place: str, problems: Problems) -> list[str]:

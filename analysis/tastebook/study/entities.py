@@ -5,9 +5,9 @@ import pandas as pd
 
 from tastebook.core.arrays import Ints
 from tastebook.core.errors import InputError, count, quoted
-from tastebook.study import values
-from tastebook.study.table import Log, Table
-from tastebook.study.values import Coded
+from tastebook.io import values
+from tastebook.io.table import Log, Table
+from tastebook.io.values import Coded
 
 
 def per_unit(column: Coded, unit: Ints, size: int) -> tuple[Coded, Ints]:

@@ -10,8 +10,8 @@ from tastebook.core.data import Dataset, Examples, Prediction, Rows
 from tastebook.core.episodes import Episodes, draw_episodes, shortfall
 from tastebook.core.errors import InputError, count
 from tastebook.core.study import Settings
+from tastebook.io.table import Log
 from tastebook.study.predictions import ORDINARY, Aligned
-from tastebook.study.table import Log
 
 Protocol = Literal["episodes", "own"] | None
 

@@ -1,23 +1,64 @@
 """Turn a table of human judgements into coded rows in their canonical order."""
 
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 import pandas as pd
 
-from tastebook.core.arrays import Ints, equal_on_paper, run_starts, working_unit
-from tastebook.core.columns import A, B
+from tastebook.core.arrays import Floats, Ints, equal_on_paper, run_starts, sort_keys, working_unit
+from tastebook.core.columns import TEXT, A, B, is_ascii
 from tastebook.core.data import NOT_ATTRIBUTES, TRAIN, Rows
 from tastebook.core.errors import InputError, count, quoted
-from tastebook.core.sorting import sort_keys
-from tastebook.core.text import TEXT
-from tastebook.core.threads import together
-from tastebook.study import labels, notices, values
+from tastebook.core.findings import UNPUBLISHED
+from tastebook.core.running import together
+from tastebook.io import labels, values
+from tastebook.io.names import GENERATOR_COLUMNS
+from tastebook.io.table import Judgements, Log, Table
+from tastebook.io.values import Coded
 from tastebook.study.entities import describe_units, linked_items, per_unit, prompt_clusters
-from tastebook.study.names import GENERATOR_COLUMNS
 from tastebook.study.repeats import refuse_unlike
-from tastebook.study.table import Judgements, Log, Table
-from tastebook.study.values import Coded
+
+_FEWEST_RATINGS = 10
+
+
+def _scale(points: Floats, rating: Floats) -> Floats:
+    """The points that remain when up to three at each end, which lie far from the rest, are taken off."""
+    for low, high in product(range(3, -1, -1), repeat=2):
+        if len(scale := points[low : len(points) - high]) > 1 and low + high:
+            gaps = [scale[0] - points[low - 1]] * bool(low) + [points[-high] - scale[-1]] * bool(high)
+            far = min(gaps) >= 0.9 * np.ptp(scale) and min(gaps) >= 3 * np.diff(scale).max()
+            if far and np.mean((rating >= scale[0]) & (rating <= scale[-1])) > 0.5:
+                return scale
+    return points
+
+
+def off_scale(rating: Floats, log: Log) -> None:
+    points = np.sort(pd.unique(rating))
+    if len(rating) >= _FEWEST_RATINGS and len(scale := _scale(points, rating)) < len(points):
+        strays = np.setdiff1d(points, scale)
+        codes = ", ".join(f"{code:g}" for code in strays)
+        log.add(
+            "warning",
+            "rating_off_scale",
+            f"The ratings lie between {scale[0]:g} and {scale[-1]:g}, but for {int(np.isin(rating, strays).sum()):,} "
+            f"at {codes}, scored as given. If that stands for no answer, give `missing_values: [{codes}]`.",
+        )
+
+
+def alike_ids(ids: pd.Index, key: str, log: Log) -> None:
+    plain = ids.str.lower()
+    if not is_ascii(plain):
+        plain = plain.str.replace("[\u00a0\u202f\u2007]", " ", regex=True).str.replace("[\u200b\ufeff]", "", regex=True)
+    if not plain.equals(ids) and plain.has_duplicates:
+        alike = pd.Series(ids, index=plain)[plain.duplicated(keep=False)].sort_index(kind="stable")
+        log.add(
+            "warning",
+            "ids_alike",
+            f"Only case or a no-break space tells {count(len(alike), key)} from another, and each counts as "
+            f"different. If they are the same, spell them alike.{UNPUBLISHED}{quoted(alike, 8)}.",
+        )
+
 
 _RATING_COLUMNS = {"user_id", "item_id", "rating", "split"}
 _PAIR_COLUMNS = {"user_id", "item_a", "item_b", "label", "pair_id", "ranking_id", "prompt_id", "prompt", "split"}
@@ -58,7 +99,7 @@ def _split_names(table: Table) -> Coded:
 def _describe_users(user: Coded, judgements: Judgements, log: Log) -> pd.DataFrame:
     if judgements.users and "user_id" not in judgements.table:
         raise InputError(f"{judgements.table.name}: has no user_id, so a users table cannot apply. Add the column.")
-    notices.alike_ids(user.values, "user_id", log)
+    alike_ids(user.values, "user_id", log)
     return describe_units(user.values, "user_id", judgements.users, log)
 
 
@@ -109,8 +150,8 @@ def code_ratings(judgements: Judgements, log: Log) -> Gold:
         if isinstance(cell, str) and values.fold(cell) == "none":
             message += ' If "None" is a point of the scale, give it a number with `labels:`.'
         raise InputError(message)
-    notices.off_scale(rating, log)
-    notices.alike_ids(item.values, "item_id", log)
+    off_scale(rating, log)
+    alike_ids(item.values, "item_id", log)
     if judgements.lower_is_better:
         log.add("note", "ratings_negated", "Lower ratings are better, so they are scored and shown with a minus sign.")
         rating = 0.0 - rating
@@ -246,7 +287,7 @@ def code_pairs(judgements: Judgements, log: Log) -> Gold:
     sides = values.ids(table, "item_a"), values.ids(table, "item_b")
     item_ids = sides[0].values.union(sides[1].values, sort=True)
     a, b = (item_ids.get_indexer(side.values)[side.codes] for side in sides)
-    notices.alike_ids(item_ids, "item_id", log)
+    alike_ids(item_ids, "item_id", log)
     pair = _pair_ids(table, a, b, item_ids)
     users, items = _describe_users(user, judgements, log), describe_units(item_ids, "item_id", judgements.items, log)
     label = labels.resolve(table, _side_names(table, items, a, b), log, verdicts=False)

@@ -7,25 +7,23 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tastebook.core.copies import copies
-from tastebook.core.data import Dataset, Panel
+from tastebook.core.data import Dataset, Panel, copies
 from tastebook.core.errors import InputError, Problems, count, quoted, suggest
 from tastebook.core.findings import Finding
 from tastebook.core.metric import Metric
 from tastebook.core.study import Acknowledged, ModelInfo, StudyInfo
-from tastebook.study import keys, limits, values
-from tastebook.study.datasets import load_datasets
-from tastebook.study.dimensions import rows_for
-from tastebook.study.diverged import has_diverged
+from tastebook.io import keys, limits, values
+from tastebook.io.file_spec import File
+from tastebook.io.formats import LoaderNotRunError
+from tastebook.io.table import Log, Origin, Table
+from tastebook.study.aligned_splits import make_panels
+from tastebook.study.checkpoints import by_step, has_diverged
+from tastebook.study.datasets import load_datasets, rows_for
 from tastebook.study.options import name_of
-from tastebook.study.panels import make_panels
 from tastebook.study.paper import is_unknown, labels, named_tables, published_values
 from tastebook.study.predictions import Aligned, NoMatchError, align
-from tastebook.study.raw.formats import LoaderNotRunError
 from tastebook.study.reading import read_predictions
-from tastebook.study.schema import File, ModelSpec, StudySpec
-from tastebook.study.steps import by_step
-from tastebook.study.table import Log, Origin, Table
+from tastebook.study.schema import ModelSpec, StudySpec
 
 _BASELINES = {
     "consensus": "A baseline: each image’s mean training rating.",

@@ -12,9 +12,9 @@ from tastebook.core.arrays import Bools, Ints
 from tastebook.core.columns import B
 from tastebook.core.data import Dataset, Rows
 from tastebook.core.errors import InputError, count, quoted
-from tastebook.core.threads import together
-from tastebook.study import values
-from tastebook.study.table import Table
+from tastebook.core.running import together
+from tastebook.io import values
+from tastebook.io.table import Table
 
 _NEAR_MISSES = (
     (r"(?<!\d)0+(?=\d)", "were leading zeros lost?"),

@@ -10,7 +10,8 @@ import pandas as pd
 from pydantic import ValidationError
 
 from tastebook.core.errors import InputError, quoted, suggest
-from tastebook.study.schema import File, StudySpec
+from tastebook.io.file_spec import File
+from tastebook.study.schema import StudySpec
 from tastebook.study.studyfile import describe
 
 _UNNAMED = "data"

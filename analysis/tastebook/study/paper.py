@@ -9,8 +9,8 @@ from tastebook.core.data import Dataset
 from tastebook.core.errors import Problems, known_names, quoted, suggest
 from tastebook.core.findings import UNPUBLISHED
 from tastebook.core.study import NamedTable, Published
+from tastebook.io.table import Log
 from tastebook.study.schema import StudySpec
-from tastebook.study.table import Log
 
 _BOUNDED = ("srocc", "plcc", "krcc", ACCURACY)
 

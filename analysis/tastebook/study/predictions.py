@@ -6,18 +6,101 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from tastebook.core.arrays import Bools, Floats, Ints
+from tastebook.core.arrays import Bools, Floats, Ints, sort_keys
+from tastebook.core.columns import TEXT, TIE, A, B
 from tastebook.core.data import TRAIN, Dataset, Prediction, Rows
-from tastebook.core.errors import InputError, quoted
-from tastebook.core.sorting import sort_keys
-from tastebook.core.text import TEXT
-from tastebook.study import accounts, limits, values
-from tastebook.study.matching import Matcher, look_up, match
-from tastebook.study.outputs import gaps_as_ties, read_outputs, with_swapped
+from tastebook.core.errors import InputError, count, quoted
+from tastebook.io import labels, limits, values
+from tastebook.io.table import Log, Table
+from tastebook.io.values import Coded
+from tastebook.study.matching import Matcher, images_shown, look_up, match
 from tastebook.study.schema import ModelSpec
-from tastebook.study.table import Log, Table
-from tastebook.study.values import Coded
+
+
+def read_outputs(table: Table, dataset: Dataset, lower_is_better: bool, log: Log) -> Floats:
+    if "score" in table or "score_a" in table:
+        sides = [values.numbers(table, name) for name in (["score"] if "score" in table else ["score_a", "score_b"])]
+        scores = sides[0] if len(sides) == 1 else np.stack(sides, axis=-1)
+        if not (finite := np.logical_and.reduce([np.isfinite(side) for side in sides])).all():
+            scores = scores.copy()
+            scores[~finite] = np.nan
+        return -scores if lower_is_better else scores
+    if lower_is_better:
+        raise InputError(f"{table.name}: holds verdicts, which have no direction. Remove lower_is_better.")
+    names = labels.side_names(dataset.items, *images_shown(table, dataset))
+    return labels.resolve(table, names, log, verdicts=True).astype(float)
+
+
+def with_swapped(prediction: Prediction, swapped: Floats) -> Prediction:
+    """Add the outputs for pairs that were shown the other way round."""
+    if prediction.verdicts:
+        swapped = np.select([swapped == A, swapped == B], [B, A], swapped)
+    orders = np.stack([prediction.values, swapped if prediction.verdicts else swapped[..., ::-1]])
+    return replace(prediction, values=np.where(np.isnan(orders[0]), orders[1], orders[0]), orders=orders)
+
+
+def gaps_as_ties(prediction: Prediction) -> Prediction:
+    """A pair with no prediction is a tie. A rating with none gets its run's median score, and ties with the others."""
+    filled, given = np.asarray(~prediction.present.all(axis=0)), prediction.values
+    if not filled.any() or not np.isfinite(given).any():
+        return prediction
+    if prediction.verdicts or given.ndim == 4:
+        absent = np.isnan(given) if prediction.verdicts else np.isnan(given).any(axis=-1, keepdims=True)
+        given = np.where(absent, TIE if prediction.verdicts else np.log(0.5), given)
+        orders = None if prediction.orders is None else np.where(absent, given, prediction.orders)
+        return replace(prediction, values=given, orders=orders, filled=filled)
+    middle = pd.DataFrame(given[:, 0]).median(axis=1).to_numpy()[:, None, None]
+    return replace(prediction, values=np.where(np.isnan(given), middle, given), filled=filled)
+
+
+UNSCORED, UNKNOWN, OTHER_DIMENSION, REPEATED, BLANK, LEFT_OUT = range(6)
+_REASONS = (
+    "for no judgement in a scored split",
+    "with an ID that the judgements lack",
+    "for a dimension that the judgements lack",
+    "the same as another row",
+    "with no score",
+    "for judgements that are left out for every model",
+)
+
+
+@dataclass(eq=False)
+class Account:
+    """`reasons` has, for each table row, why it is unused if it is."""
+
+    file: str
+    reasons: NDArray[np.int8]
+    matched: dict[str, list[tuple[int, int, Ints]]] = field(default_factory=dict)
+    """By split: a k, a draw, and for each judgement the table row (or rows) that answers it, or -1."""
+    used: dict[str, list[Ints]] = field(default_factory=dict)
+    """By the split that is scored: the table rows that it takes."""
+
+    def taken(self, split: str, kept: Bools, draws: list[int] | None) -> list[Ints]:
+        """`kept` is draws × judgements. `draws` places a few-shot model's own draws among them."""
+        anywhere = kept.any(axis=0)
+        return [
+            rows[anywhere if draws is None or draw < 0 or len(kept) == 1 else kept[draws[draw]]]
+            for k, draw, rows in self.matched.get(split, ())
+            if (k < 0) == (draws is None)
+        ]
+
+    def settle(self, log: Log) -> tuple[int, int]:
+        """Say why rows are unused, and return how many were read and used."""
+        used = np.zeros(len(self.reasons) + 1, dtype=bool)
+        for rows in (rows for taken in self.used.values() for rows in taken):
+            used[rows] = True
+        if len(unused := np.flatnonzero(~used[:-1] | (self.reasons == BLANK))):
+            for _, _, rows in (entry for matched in self.matched.values() for entry in matched):
+                used[rows] = True
+            reasons = self.reasons[unused]
+            tally = np.bincount(np.where(used[unused] & (reasons != BLANK), LEFT_OUT, reasons))
+            why = "; ".join(f"{n:,} {reason}" for reason, n in zip(_REASONS, tally, strict=False) if n)
+            message = f"{self.file}: {len(unused):,} of {count(len(self.reasons), 'prediction')} not used: {why}."
+            log.add("note", "unused_predictions", message)
+        return len(self.reasons), len(self.reasons) - len(unused)
+
 
 ORDINARY = -1
 """The k of a prediction that is not few-shot."""
@@ -38,7 +121,7 @@ class Aligned:
     source: str
     matcher: Matcher
     shared: bool
-    account: accounts.Account
+    account: Account
     splits: dict[str, dict[int, Prediction]] = field(default_factory=dict)
     draws: list[str] = field(default_factory=list)
     blanks: dict[int, str] = field(default_factory=dict)
@@ -120,7 +203,7 @@ def _distinct(table: Table, aligned: Aligned, keys: Ints, rows: Ints | None, out
             "dimension, "
             "or k and draw: as a column, or as a placeholder in the path."
         )
-    aligned.account.reasons[rows[again]] = accounts.REPEATED
+    aligned.account.reasons[rows[again]] = REPEATED
     return np.delete(keys, again), np.delete(rows, again)
 
 
@@ -134,13 +217,13 @@ def _opened(table: Table, dataset: Dataset, lower_is_better: bool, log: Log) -> 
     """Return an empty alignment, and for each table row its key, whether it can be used, and its output."""
     matcher, keys, known = match(table, dataset)
     outputs = read_outputs(table, dataset, lower_is_better, log)
-    reasons = np.full(len(table), accounts.UNSCORED, np.int8)
-    aligned = Aligned(table.name, matcher, "model" in table, accounts.Account(log.file or table.public_name, reasons))
-    reasons[~known] = accounts.UNKNOWN
+    reasons = np.full(len(table), UNSCORED, np.int8)
+    aligned = Aligned(table.name, matcher, "model" in table, Account(log.file or table.public_name, reasons))
+    reasons[~known] = UNKNOWN
     if "dimension" in table:
-        reasons[~table.frame["dimension"].to_numpy()] = accounts.OTHER_DIMENSION
-        known &= reasons != accounts.OTHER_DIMENSION
-    reasons[blank := np.flatnonzero(known & np.isnan(outputs.reshape(len(table), -1)[:, 0]))] = accounts.BLANK
+        reasons[~table.frame["dimension"].to_numpy()] = OTHER_DIMENSION
+        known &= reasons != OTHER_DIMENSION
+    reasons[blank := np.flatnonzero(known & np.isnan(outputs.reshape(len(table), -1)[:, 0]))] = BLANK
     aligned.blanks = {int(keys[row]) % matcher.size: table.where(row) for row in blank[:10_000]}
     return aligned, keys, known, outputs
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.errors import InputError, count, quoted
-from tastebook.study import limits, names, values
-from tastebook.study.table import HIDDEN, SOURCE, Log, Table
+from tastebook.io import limits, names, values
+from tastebook.io.table import HIDDEN, SOURCE, Log, Table
 
 _REPEAT = re.compile(
     r"\b(session|sess|block|trial|wave|round|repeat|repetition|rep|retest|replicate|attempt|pass|run|presentation|visit"

@@ -13,11 +13,11 @@ from tastebook.core.data import TRAIN, UNUSED
 from tastebook.core.errors import InputError, count, known_names
 from tastebook.core.hashing import Hashes, hashes, mix
 from tastebook.core.study import MIN_RATINGS, Settings
-from tastebook.study import values
+from tastebook.io import values
+from tastebook.io.table import Judgements, Log, Table
 from tastebook.study.datasets import load_datasets
 from tastebook.study.entities import describe_units, linked_items
 from tastebook.study.schema import DatasetSpec
-from tastebook.study.table import Judgements, Log, Table
 
 _TRAIN, _VAL, _TEST = range(3)
 _NAMES = np.array([[TRAIN, "val_seen", "test_seen"], [UNUSED, "val_unseen", UNUSED], [UNUSED, UNUSED, "test_unseen"]])

@@ -9,8 +9,8 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from tastebook.core.errors import InputError, Problems, suggest
-from tastebook.study import limits
-from tastebook.study.raw.encoding import decode, read_bytes
+from tastebook.io import limits
+from tastebook.io.sources import decode, read_bytes
 from tastebook.study.schema import StudySpec
 
 

@@ -1,0 +1,1 @@
+"""Every number: each analysis declares its tables and checks. `catalogue` lists them all."""

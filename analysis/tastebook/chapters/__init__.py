@@ -1,0 +1,1 @@
+"""Each analysis in words, figures and formatted tables: one module for each chapter."""

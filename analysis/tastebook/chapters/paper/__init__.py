@@ -1,0 +1,1 @@
+"""The macros, methods paragraph and results section of a paper."""

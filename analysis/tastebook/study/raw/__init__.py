@@ -1,1 +1,0 @@
-"""From a path to a table of cells as the file has them. `formats` is the way in."""

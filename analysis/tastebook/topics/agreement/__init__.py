@@ -1,1 +1,0 @@
-"""How far do people agree with each other?"""

@@ -1,1 +1,0 @@
-"""How a model does as its training goes on."""

@@ -1,1 +1,0 @@
-"""Where is each model right, and where wrong?"""

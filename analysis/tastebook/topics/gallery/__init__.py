@@ -1,1 +1,0 @@
-"""The images behind the numbers."""

@@ -1,1 +1,0 @@
-"""How does each judge behave, and can a model's probabilities be believed?"""

@@ -1,1 +1,0 @@
-"""How many ratings does a model need from a new user?"""

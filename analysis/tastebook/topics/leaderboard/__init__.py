@@ -1,1 +1,0 @@
-"""How well does each model do, and how does that vary between users?"""

@@ -1,1 +1,0 @@
-"""How much of a model's score comes from knowing the user?"""

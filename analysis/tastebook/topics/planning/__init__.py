@@ -1,1 +1,0 @@
-"""Is the study large enough, and what would help most?"""

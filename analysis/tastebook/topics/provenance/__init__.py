@@ -1,1 +1,0 @@
-"""What were the numbers made from, and with?"""

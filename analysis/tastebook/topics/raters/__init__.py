@@ -1,1 +1,0 @@
-"""Are some raters noise?"""

@@ -1,1 +1,0 @@
-"""How well does a model pick among one prompt's images, and rank the generators?"""

@@ -1,1 +1,0 @@
-"""How does each model do over many benchmarks?"""
