@@ -24,13 +24,26 @@ from calibration_rewards import REWARDS
 from tastebook.core.running import cores
 from truths import coverage_case
 
-STORE, PAGE = Path(__file__).with_suffix(".json"), Path(__file__).parents[1] / "book" / "calibration.md"
+STORE, PAGE = (
+    Path(__file__).with_suffix(".json"),
+    Path(__file__).parents[1] / "book" / "calibration.md",
+)
 _METRICS = dict(zip(METRICS, ["SROCC", "PLCC", "tau-b", "Accuracy"], strict=True))
 _AGREEMENT = {"icc_2_1": "ICC(2,1)", "krippendorff_alpha": "Alpha", "crowd_srocc": "Crowd SROCC"}
-HARD = calibration_kshot.CASES | calibration_choosing.CASES | calibration_fits.CASES | calibration_power.CASES
+HARD = (
+    calibration_kshot.CASES
+    | calibration_choosing.CASES
+    | calibration_fits.CASES
+    | calibration_power.CASES
+)
 """Designs that were built to break an interval or a test. They are held to tighter bounds."""
 FAMILIES = [
-    (RATINGS, rating_case, _METRICS, "Ratings, as **coverage / false positives / power** in percent."),
+    (
+        RATINGS,
+        rating_case,
+        _METRICS,
+        "Ratings, as **coverage / false positives / power** in percent.",
+    ),
     (PAIRS, pair_case, {rule: f"`{rule}`" for rule in RULES}, "Pairs, in the same way."),
     (
         GROUPS,
@@ -94,7 +107,9 @@ def within_bounds(name, row, rates):
         return rates[0] <= 7.5
     if "rough" in row or row.startswith("share"):
         return True
-    lowest, highest = (90, 100) if name.startswith("Accuracy near 1") else (92, 100 if "cautious" in row else 98)
+    lowest, highest = (
+        (90, 100) if name.startswith("Accuracy near 1") else (92, 100 if "cautious" in row else 98)
+    )
     return lowest <= rates[0] <= highest and (*rates, 0)[1] <= 7.5
 
 
@@ -104,7 +119,9 @@ def out_of_bounds(results):
             yield f"{name}: not run"
         for row, cells in results.get(name, {"rates": {}})["rates"].items():
             yield from (
-                f"{name}, {row}, {key}: {rates}" for key, rates in cells.items() if not within_bounds(name, row, rates)
+                f"{name}, {row}, {key}: {rates}"
+                for key, rates in cells.items()
+                if not within_bounds(name, row, rates)
             )
 
 
@@ -119,7 +136,11 @@ def main():
         for done in as_completed(pool.submit(run, name, options.studies) for name in names):
             print(*done.result(), flush=True)
             results = json.loads(STORE.read_text("utf-8")) | dict([done.result()])
-            lines = (f"{json.dumps(name)}: {json.dumps(results[name])}" for name in known if name in results)
+            lines = (
+                f"{json.dumps(name)}: {json.dumps(results[name])}"
+                for name in known
+                if name in results
+            )
             STORE.write_text("{\n" + ",\n".join(lines) + "\n}\n", "utf-8")
     PAGE.write_text("\n".join(page(results)), "utf-8")
     failures = list(out_of_bounds(results))

@@ -85,10 +85,20 @@ def equal_generators(rng, raters, prompts, raters_per_image):
 
 CASES = {
     "Calibration error: a calibrated model, 500 pairs": (calibration_error, 500, 1, 0),
-    "Calibration error: a calibrated model, 100 pairs with 10 votes each": (calibration_error, 100, 10, 0),
+    "Calibration error: a calibrated model, 100 pairs with 10 votes each": (
+        calibration_error,
+        100,
+        10,
+        0,
+    ),
     "Calibration error: a true error of 0.10, 500 pairs": (calibration_error, 500, 1, 0.1),
     "Best of N: ratings of 1 or 5 with rare failures, 20 prompts": (best_of_n_near_the_top, 20),
-    "Equal generators: 10 raters with tastes rate all of 40 prompts": (equal_generators, 10, 40, 10),
+    "Equal generators: 10 raters with tastes rate all of 40 prompts": (
+        equal_generators,
+        10,
+        40,
+        10,
+    ),
     "Equal generators: 5 raters with tastes rate all of 40 prompts": (equal_generators, 5, 40, 5),
     "Equal generators: 3 of 20 raters with tastes rate each image": (equal_generators, 20, 60, 3),
 }

@@ -15,19 +15,36 @@ GROUPS = {
         0.7,
         "user",
     ),
-    "Groups of 100 and 12 users differ in taste; 15 prompts": (RatingWorld(112, 15, 5, 40, 60), (100, 12), 0.7, "user"),
+    "Groups of 100 and 12 users differ in taste; 15 prompts": (
+        RatingWorld(112, 15, 5, 40, 60),
+        (100, 12),
+        0.7,
+        "user",
+    ),
     "3 groups of 60 users with 5 to 10 ratings differ in taste": (
         RatingWorld(180, 150, 1, 5, 10),
         (1, 1, 1),
         0.7,
         "user",
     ),
-    "3 generators on the same 30 prompts, 30 users": (RatingWorld(30, 30, 3, 70, 90), (1, 1, 1), 0.0, "item"),
-    "Pairs: 3 groups of 20 users share 100 prompts": (PairWorld(2000, 100, 60), (1, 1, 1), 0.0, "user"),
+    "3 generators on the same 30 prompts, 30 users": (
+        RatingWorld(30, 30, 3, 70, 90),
+        (1, 1, 1),
+        0.0,
+        "item",
+    ),
+    "Pairs: 3 groups of 20 users share 100 prompts": (
+        PairWorld(2000, 100, 60),
+        (1, 1, 1),
+        0.0,
+        "user",
+    ),
 }
 AGREEMENT = {
     "Dense: 40 users, 60 images": RatingWorld(40, 60, 1, 45, 55, continuous=True),
-    "Sparse: 100 users, 300 images, about 10 raters each": RatingWorld(100, 100, 3, 20, 40, continuous=True),
+    "Sparse: 100 users, 300 images, about 10 raters each": RatingWorld(
+        100, 100, 3, 20, 40, continuous=True
+    ),
 }
 
 
@@ -47,11 +64,16 @@ def _grouped_study(case, rng):
     if isinstance(world, PairWorld):
         layout, label, (scores, *_) = world.draw(rng)
         gold = pair_table(layout, label)
-        fair, noisy = gold[["pair_id"]].assign(score_a=scores[:, 0], score_b=scores[:, 1]), "score_a"
+        fair, noisy = (
+            gold[["pair_id"]].assign(score_a=scores[:, 0], score_b=scores[:, 1]),
+            "score_a",
+        )
     else:
         (gold, fair), noisy = _rated(world, rng, group, leaning), "score"
     gold["group"] = group[gold["user_id"]] if unit == "user" else gold["item_id"] % len(shares)
-    error = (gold["group"] == len(shares) - 1) * rng.normal(0, 1.0 if noisy == "score" else 2.0, len(gold))
+    error = (gold["group"] == len(shares) - 1) * rng.normal(
+        0, 1.0 if noisy == "score" else 2.0, len(gold)
+    )
     return evaluate(gold, {"fair": fair, "unfair": fair.assign(**{noisy: fair[noisy] + error})})
 
 
@@ -64,8 +86,16 @@ def group_case(case, studies, seed=0):
     rng, gaps, terms = np.random.default_rng(seed), [], []
     for _ in range(studies):
         results = _grouped_study(case, rng)
-        gaps.append(results.subgroup_tests.query("attribute == 'group'").drop_duplicates(["model", "metric"]))
-        terms.append(results.regression.query("attribute == 'group'").drop_duplicates(["model", "metric"], keep="last"))
+        gaps.append(
+            results.subgroup_tests.query("attribute == 'group'").drop_duplicates(
+                ["model", "metric"]
+            )
+        )
+        terms.append(
+            results.regression.query("attribute == 'group'").drop_duplicates(
+                ["model", "metric"], keep="last"
+            )
+        )
     found = {}
     for test, tables in (("gap", gaps), ("regression", terms)):
         for metric, rows in pd.concat(tables).groupby("metric", sort=False):
@@ -73,7 +103,9 @@ def group_case(case, studies, seed=0):
             if test == "gap":
                 wrong = fair["p_value"] < 0.05
             else:
-                wrong = (fair["ci_low"] > (truth := fair["coefficient"].mean())) | (fair["ci_high"] < truth)
+                wrong = (fair["ci_low"] > (truth := fair["coefficient"].mean())) | (
+                    fair["ci_high"] < truth
+                )
             found[test, metric] = wrong.mean(), (unfair["p_value"] < 0.05).mean()
     return found
 
@@ -87,10 +119,16 @@ def agreement_case(world, studies, seed=0):
         found.append(evaluate(_rated(world, rng)[0]).agreement.set_index("statistic"))
         other = _rated(world, rng)[0]
         ratings = other.groupby("item_id")["rating"]
-        other["crowd"] = (ratings.transform("sum") - other["rating"]) / (ratings.transform("size") - 1)
-        crowd.append(other.groupby("user_id")[["rating", "crowd"]].corr("spearman").iloc[::2, 1].mean())
+        other["crowd"] = (ratings.transform("sum") - other["rating"]) / (
+            ratings.transform("size") - 1
+        )
+        crowd.append(
+            other.groupby("user_id")[["rating", "crowd"]].corr("spearman").iloc[::2, 1].mean()
+        )
     truths = {"icc_2_1": icc, "krippendorff_alpha": icc, "crowd_srocc": np.mean(crowd)}
     return {
-        ("interval", name): [np.mean([table["ci_low"][name] <= truth <= table["ci_high"][name] for table in found])]
+        ("interval", name): [
+            np.mean([table["ci_low"][name] <= truth <= table["ci_high"][name] for table in found])
+        ]
         for name, truth in truths.items()
     }

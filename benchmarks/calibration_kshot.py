@@ -60,16 +60,23 @@ def _episodes(design, item, rating):
     gold = design.gold(item, rating)
     model = gold[["user_id", "item_id"]].assign(score=gold["rating"])
     engine = evaluate(gold, {"m": model}, kshot=design.settings).engine
-    dataset = engine.panels[0].dataset
+    dataset = engine.aligned_splits[0].dataset
     episodes = draw_episodes(dataset, "test_unseen", engine.info.settings)
     # tastebook sorts its rows. `source` has each one's position in the table that it was given.
     as_given = np.argsort(dataset.splits["test_unseen"]["source"])
     users = np.arange(design.users)[:, None]
     draws = []
-    for place, is_query in zip(episodes.place[:, as_given], episodes.queries[:, as_given], strict=True):
+    for place, is_query in zip(
+        episodes.place[:, as_given], episodes.queries[:, as_given], strict=True
+    ):
         examples = np.nonzero(place.reshape(item.shape) < design.k)[1]
         queries = np.nonzero(is_query.reshape(item.shape))[1]
-        draws.append(((users, examples.reshape(design.users, -1)), (users, queries.reshape(design.users, -1))))
+        draws.append(
+            (
+                (users, examples.reshape(design.users, -1)),
+                (users, queries.reshape(design.users, -1)),
+            )
+        )
     return draws
 
 
@@ -89,7 +96,9 @@ def _truth(rng, design, episodes):
         examples, queries = episodes[study % len(episodes)]
         rating, shared, traits = design.draw(rng, item)
         learned = _learn(rating, shared, traits, examples)
-        values.append([per_user(x[queries], rating[queries]).mean(axis=1) for x in (shared, learned)])
+        values.append(
+            [per_user(x[queries], rating[queries]).mean(axis=1) for x in (shared, learned)]
+        )
     return np.mean(values, axis=0)
 
 
@@ -120,7 +129,9 @@ _DESIGNS = {
     "k-shot at k = 15: 60 users, 400 images": Design(60, 400, 40, k=15),
     "k-shot at k = 3: 150 users with strong tastes": Design(150, 60, 30, k=3, taste=0.8),
     "k-shot on 40 prompts of 3 images": Design(60, 120, 45, k=6, per_prompt=3),
-    "k-shot on 40 separate prompts of 3 images": Design(60, 120, 45, k=6, per_prompt=3, separate_prompts=True),
+    "k-shot on 40 separate prompts of 3 images": Design(
+        60, 120, 45, k=6, per_prompt=3, separate_prompts=True
+    ),
     "k-shot with one draw: 40 users, 60 images": Design(40, 60, 50, k=10, draws=1),
     "k-shot with unknown examples: 40 users, 60 images": Design(40, 60, 50, k=10, protocol="own"),
 }

@@ -13,11 +13,17 @@ _PILOTS = 100
 
 def _london(rng, users, images, each):
     ratings, scores = london_ratings()
-    which, item = rng.integers(ratings.shape[1], size=images), rng.random((users, images)).argsort(axis=1)[:, :each]
+    which, item = (
+        rng.integers(ratings.shape[1], size=images),
+        rng.random((users, images)).argsort(axis=1)[:, :each],
+    )
     models = {
-        name: pd.DataFrame({"item_id": range(images), "score": x[which]}) for name, x in zip("ab", scores, strict=True)
+        name: pd.DataFrame({"item_id": range(images), "score": x[which]})
+        for name, x in zip("ab", scores, strict=True)
     }
-    return evaluate(long(item, rating=ratings[rng.integers(len(ratings), size=(users, 1)), which[item]]), models)
+    return evaluate(
+        long(item, rating=ratings[rng.integers(len(ratings), size=(users, 1)), which[item]]), models
+    )
 
 
 def _pairs(rng, users, prompts, each):
@@ -47,7 +53,9 @@ def plan_case(case, studies, seed=0):
     pilots = [study(rng, *pilot) for _ in range(min(studies, _PILOTS))]
     for size in targets:
         choices = dict(zip(("users", "clusters", "per_user"), size, strict=True))
-        planned = np.median([one.table("plan", model_a="a", **choices)["half_width"] for one in pilots], axis=0)
+        planned = np.median(
+            [one.table("plan", model_a="a", **choices)["half_width"] for one in pilots], axis=0
+        )
         real = np.median([_widths(study(rng, *size)) for _ in pilots], axis=0)
         for column, ratio in zip(("one model", "difference"), planned / real, strict=True):
             found["{} raters, {} clusters, {} each".format(*size), column] = [ratio]
@@ -58,9 +66,17 @@ def ceiling(rng, users, images):
     """Half of the stable variance is individual, and the noise is half as large as all of it."""
     item = np.tile(range(images), (users, 2))
     while True:
-        stable = rng.normal(size=images) + rng.normal(size=(users, images)) + rng.normal(size=(users, 1))
-        found = evaluate(long(item, rating=np.tile(stable, 2) + rng.normal(size=item.shape))).agreement
-        truths = {"ceiling_plcc": (2 / 3) ** 0.5, "ceiling_plcc_as_scored": 0.8**0.5, "individual_share": 0.5}
+        stable = (
+            rng.normal(size=images) + rng.normal(size=(users, images)) + rng.normal(size=(users, 1))
+        )
+        found = evaluate(
+            long(item, rating=np.tile(stable, 2) + rng.normal(size=item.shape))
+        ).agreement
+        truths = {
+            "ceiling_plcc": (2 / 3) ** 0.5,
+            "ceiling_plcc_as_scored": 0.8**0.5,
+            "individual_share": 0.5,
+        }
         yield {
             key: held
             for name, truth in truths.items()

@@ -20,15 +20,25 @@ def _prompts(rng, prompts):
 
 
 def _table(**columns):
-    return pd.DataFrame({name: np.ravel(cells) for name, cells in columns.items()}).rename_axis("item_id").reset_index()
+    return (
+        pd.DataFrame({name: np.ravel(cells) for name, cells in columns.items()})
+        .rename_axis("item_id")
+        .reset_index()
+    )
 
 
 def within_prompts(rng, prompts):
     y, _, x, _ = _prompts(rng, 200_000)
     varied = np.ptp(y, axis=1) > 0
-    within, best = per_user(x[varied], y[varied]).mean(axis=1), y[range(len(y)), x.argmax(axis=1)].mean()
+    within, best = (
+        per_user(x[varied], y[varied]).mean(axis=1),
+        y[range(len(y)), x.argmax(axis=1)].mean(),
+    )
     gaps, signs = np.diff(rng.permutation(np.stack([x, y], axis=-1).reshape(-1, 2)), axis=0).T
-    tied = max(np.mean(np.sign(gaps) * (np.abs(gaps) > epsilon) == np.sign(signs)) for epsilon in np.linspace(0, 1, 21))
+    tied = max(
+        np.mean(np.sign(gaps) * (np.abs(gaps) > epsilon) == np.sign(signs))
+        for epsilon in np.linspace(0, 1, 21)
+    )
     mean, prompt = y.mean(axis=0), np.arange(prompts).repeat(len(_MEANS))
     while True:
         y, _, a, b = _prompts(rng, prompts)
@@ -36,15 +46,24 @@ def within_prompts(rng, prompts):
             _table(rating=y, prompt_id=prompt, generator=np.tile(list("vwxyz"), prompts)),
             {"a": _table(score=a), "b": _table(score=b)},
         )
-        top, people = results.table("selection", model="a", candidates=5), results.generators[: len(_MEANS)]
+        top, people = (
+            results.table("selection", model="a", candidates=5),
+            results.generators[: len(_MEANS)],
+        )
         yield (
             covered("prompt level", results.table("metrics", model="a", level="prompt"), within)
             | covered("its difference", results.table("comparisons", level="prompt"), 0)
             | covered("best of 5", top, best)
             | covered("its gain", top, best - mean.mean(), ("gain_low", "gain_high"))
-            | covered("its difference between models", results.table("selection_comparisons", candidates=5), 0)
             | covered(
-                "tie-calibrated accuracy", results.table("metrics", model="a", metric="tie_calibrated_accuracy"), tied
+                "its difference between models",
+                results.table("selection_comparisons", candidates=5),
+                0,
+            )
+            | covered(
+                "tie-calibrated accuracy",
+                results.table("metrics", model="a", metric="tie_calibrated_accuracy"),
+                tied,
             )
             | covered("a generator's mean", people[:1], mean[0])
             | {("false inversion", "value"): results.generator_agreement["inversions"][0] > 0}
@@ -58,9 +77,13 @@ def suite(rng, prompts):
     while True:
         (first, second, *one), (third, _, *other) = _prompts(rng, prompts), _prompts(rng, prompts)
         both = pd.concat(
-            _table(rating=y, prompt_id=prompt).assign(dimension=name) for name, y in (("p", first), ("q", second))
+            _table(rating=y, prompt_id=prompt).assign(dimension=name)
+            for name, y in (("p", first), ("q", second))
         )
-        datasets = {"one": {"ratings": both}, "other": {"ratings": _table(rating=third, prompt_id=prompt)}}
+        datasets = {
+            "one": {"ratings": both},
+            "other": {"ratings": _table(rating=third, prompt_id=prompt)},
+        }
         models = {
             name: {"predictions": {"one": _table(score=a), "other": _table(score=b)}}
             for name, a, b in zip("ab", one, other, strict=True)
@@ -79,7 +102,9 @@ def _votes(rng, pairs, users, prompts):
         _MEANS + 0.7 * rng.normal(size=(prompts, len(_MEANS))),
         0.3 * rng.normal(size=(users, len(_MEANS))),
     )
-    won = rng.random(pairs) < expit(quality[prompt, a] - quality[prompt, b] + liking[user, a] - liking[user, b])
+    won = rng.random(pairs) < expit(
+        quality[prompt, a] - quality[prompt, b] + liking[user, a] - liking[user, b]
+    )
     scores = 1.5 * (quality + 0.5 * rng.normal(size=(2, *quality.shape)))
     return user, prompt, a, b, won, scores[:, prompt, a] - scores[:, prompt, b]
 
@@ -107,17 +132,27 @@ def on_votes(rng, *size):
             }
         )
         gold = gold.assign(pair_id=gold.index, generator_a=a, generator_b=b)
-        models = {name: gold[["pair_id"]].assign(score_a=x, score_b=0) for name, x in zip("ab", logits, strict=True)}
+        models = {
+            name: gold[["pair_id"]].assign(score_a=x, score_b=0)
+            for name, x in zip("ab", logits, strict=True)
+        }
         results = evaluate(gold, models, models={name: {"logits": True} for name in models})
         found = covered("a strength", results.generators[:1], strength)
         for name, truth in losses.items():
             found |= covered(name, results.table("calibration", model="a", statistic=name), truth)
-        found |= covered("difference in brier", results.table("calibration_comparisons", statistic="brier"), 0)
-        yield found | covered("accuracy where surest", results.table("reliability", model="a")[-1:], surest)
+        found |= covered(
+            "difference in brier", results.table("calibration_comparisons", statistic="brier"), 0
+        )
+        yield found | covered(
+            "accuracy where surest", results.table("reliability", model="a")[-1:], surest
+        )
 
 
 REWARDS = {
     "Reward models: 60 prompts of 5 images": (within_prompts, 60),
     "Reward models: 1,500 votes from 40 users on 150 prompts": (on_votes, 1500, 40, 150),
-    "Reward models: a suite of two dimensions and one more data set, of 40 prompts each": (suite, 40),
+    "Reward models: a suite of two dimensions and one more data set, of 40 prompts each": (
+        suite,
+        40,
+    ),
 }

@@ -24,15 +24,25 @@ def study(ratings, pairs, attributes, images):
     gold, models = peers.ratings(users, 100, images, models=5)
     number = np.arange(images)
     items = pd.DataFrame(
-        {"item_id": [f"image_{i:06}" for i in number], "prompt_id": number // 3, "generator": number % 3}
+        {
+            "item_id": [f"image_{i:06}" for i in number],
+            "prompt_id": number // 3,
+            "generator": number % 3,
+        }
     )
     people = pd.DataFrame({f"q{i}": rng.choice(list("abc"), users) for i in range(attributes)})
     people["user_id"] = gold["user_id"].unique()
     votes, scored = peers.pairs(pairs)
     votes["user_id"] = rng.integers(80, size=pairs)
-    noisy = {name: scored["m"].assign(score_a=scored["m"]["score_a"] + rng.normal(size=pairs)) for name in models}
+    noisy = {
+        name: scored["m"].assign(score_a=scored["m"]["score_a"] + rng.normal(size=pairs))
+        for name in models
+    }
     return {
-        "datasets": {"r": {"ratings": gold, "users": people, "items": items}, "p": {"pairs": votes}},
+        "datasets": {
+            "r": {"ratings": gold, "users": people, "items": items},
+            "p": {"pairs": votes},
+        },
         "models": {name: {"predictions": {"r": models[name], "p": noisy[name]}} for name in models},
     }
 
@@ -50,6 +60,12 @@ def every_table(keys):
 
 if __name__ == "__main__":
     every_table(study(10_000, 500, 1, 150))  # imports and compiles
-    seconds = every_table(study(**{name: size * (10 if name in sys.argv else 1) for name, size in DEMO.items()}))
+    seconds = every_table(
+        study(**{name: size * (10 if name in sys.argv else 1) for name, size in DEMO.items()})
+    )
     status = Path("/proc/self/status").read_text()  # getrusage would count the parent's peak too
-    print(json.dumps({"seconds": seconds, "peak": int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9}))
+    print(
+        json.dumps(
+            {"seconds": seconds, "peak": int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e9}
+        )
+    )

@@ -39,7 +39,9 @@ def timed(call, repeats=5):
 
 
 def report(work, ours, theirs, *, faster=None, at_most=None):
-    ratio, target = (theirs / ours, f"{faster}× faster") if faster else (ours / theirs, f"at most {at_most}×")
+    ratio, target = (
+        (theirs / ours, f"{faster}× faster") if faster else (ours / theirs, f"at most {at_most}×")
+    )
     met = ratio >= faster if faster else ratio <= at_most
     MISSED.extend([work] * (not met))
     print(
@@ -67,11 +69,15 @@ def evaluate(gold, models, **options):
 
 
 def agree(ours, theirs):
-    np.testing.assert_allclose([ours["value"][key] for key in theirs], list(theirs.values()), atol=1e-9)
+    np.testing.assert_allclose(
+        [ours["value"][key] for key in theirs], list(theirs.values()), atol=1e-9
+    )
 
 
 def run(*command, cwd=None, env=None):
-    return subprocess.run(list(map(str, command)), cwd=cwd, env=env, check=True, capture_output=True, text=True).stdout
+    return subprocess.run(
+        list(map(str, command)), cwd=cwd, env=env, check=True, capture_output=True, text=True
+    ).stdout
 
 
 def first_call(folder):
@@ -79,7 +85,12 @@ def first_call(folder):
     for work in ("First call in a new install, which compiles", "First call in a later process"):
         limit(
             work,
-            timed(lambda: run(sys.executable, "-c", script, env=os.environ | {"NUMBA_CACHE_DIR": str(folder)}), 1)[0],
+            timed(
+                lambda: run(
+                    sys.executable, "-c", script, env=os.environ | {"NUMBA_CACHE_DIR": str(folder)}
+                ),
+                1,
+            )[0],
             "s",
         )
 
@@ -89,12 +100,19 @@ def million(folder):
     ours, found = timed(lambda: evaluate(gold, models, intervals=False), 8)
     theirs, wanted = timed(lambda: peers.with_pandas(gold, models["m0"]), 1)
     agree(found, wanted)
-    report("`evaluate`, 10,000 users × 100 ratings, against pandas and SciPy", ours, theirs, faster=25)
+    report(
+        "`evaluate`, 10,000 users × 100 ratings, against pandas and SciPy", ours, theirs, faster=25
+    )
     frames = pl.from_pandas(gold), pl.from_pandas(models["m0"])
     theirs, wanted = timed(lambda: peers.with_polars(*frames), 8)
     agree(found, wanted)
     report("The same, against Polars with SROCC and PLCC only", ours, theirs, faster=1.25)
-    report("The same with intervals, against none", timed(lambda: evaluate(gold, models))[0], ours, at_most=5)
+    report(
+        "The same with intervals, against none",
+        timed(lambda: evaluate(gold, models))[0],
+        ours,
+        at_most=5,
+    )
 
 
 def score(folder):
@@ -110,12 +128,18 @@ def score(folder):
 def intervals(folder):
     gold, models = peers.ratings(200, 350, 350)
     ours, found = timed(lambda: evaluate(gold, models), 10)
-    x, y = (table.pivot(index="user_id", columns="item_id").to_numpy() for table in (models["m0"], gold))
+    x, y = (
+        table.pivot(index="user_id", columns="item_id").to_numpy() for table in (models["m0"], gold)
+    )
     rng = np.random.default_rng(0)
     theirs, values = timed(lambda: [peers.resample(x, y, rng) for _ in range(30)], 1)
     # Only the centres can agree: resampling both ways counts each rating's own noise three times, so it is wider.
     agree(found, peers.with_pandas(gold, models["m0"]))
-    assert found["ci_low"]["user", "srocc"] < np.mean(values, axis=0)[0] < found["ci_high"]["user", "srocc"]
+    assert (
+        found["ci_low"]["user", "srocc"]
+        < np.mean(values, axis=0)[0]
+        < found["ci_high"]["user", "srocc"]
+    )
     report(
         "Intervals on 200 users × 350 images, against 1,000 two-way resamples (30 timed)",
         ours,
@@ -129,7 +153,9 @@ def strengths(folder):
     a = rng.integers(20, size=n)
     b = (a + rng.integers(1, 20, n)) % 20
     won = (a - b) / 10 + rng.logistic(size=n) > 0
-    gold = pd.DataFrame({"user_id": rng.integers(5_000, size=n), "prompt_id": rng.integers(50_000, size=n)})
+    gold = pd.DataFrame(
+        {"user_id": rng.integers(5_000, size=n), "prompt_id": rng.integers(50_000, size=n)}
+    )
     gold = gold.assign(
         item_a=20 * gold["prompt_id"] + a,
         item_b=20 * gold["prompt_id"] + b,
@@ -138,14 +164,26 @@ def strengths(folder):
     )
     items = pd.DataFrame({"item_id": range(n), "generator": np.tile(names, 50_000)})
     ours, found = min(
-        (timed(partial(tastebook.evaluate(gold, items=items).table, "generators"), 1) for _ in range(2)),
+        (
+            timed(partial(tastebook.evaluate(gold, items=items).table, "generators"), 1)
+            for _ in range(2)
+        ),
         key=lambda run: run[0],
     )
-    votes = names[a].tolist(), names[b].tolist(), [evalica.Winner.X if one else evalica.Winner.Y for one in won]
+    votes = (
+        names[a].tolist(),
+        names[b].tolist(),
+        [evalica.Winner.X if one else evalica.Winner.Y for one in won],
+    )
     theirs, fit = timed(lambda: evalica.bradley_terry(*votes), 3)
     logs = np.log(fit.scores.sort_index())
     np.testing.assert_allclose(found["value"], logs - logs.mean(), atol=1e-3)
-    report("Strengths with intervals from a million votes, against one fit by evalica", ours, theirs, at_most=5)
+    report(
+        "Strengths with intervals from a million votes, against one fit by evalica",
+        ours,
+        theirs,
+        at_most=5,
+    )
 
 
 def tie_calibration(folder):
@@ -153,7 +191,8 @@ def tie_calibration(folder):
     y = rng.integers(3, 16, 9_600) / 3
     x = y + rng.normal(size=len(y))
     gold, model = (
-        pd.DataFrame({"item_id": range(len(y)), name: cells}) for name, cells in (("rating", y), ("score", x))
+        pd.DataFrame({"item_id": range(len(y)), name: cells})
+        for name, cells in (("rating", y), ("score", x))
     )
 
     def ours():
@@ -163,7 +202,12 @@ def tie_calibration(folder):
 
     (took, found), (theirs, wanted) = timed(ours, 3), timed(lambda: peers.all_pairs_sorted(x, y), 1)
     assert abs(found["value"].item() - wanted) < 1e-12
-    report("Tie calibration on 9,600 images, against sorting all pairs in NumPy", took, theirs, faster=10)
+    report(
+        "Tie calibration on 9,600 images, against sorting all pairs in NumPy",
+        took,
+        theirs,
+        faster=10,
+    )
     tracemalloc.start()
     ours()
     limit("What it allocates at its peak", tracemalloc.get_traced_memory()[1] / 1e9, "GB", 1)
@@ -185,7 +229,9 @@ def ten_million(folder):
         gold.to_parquet(size / "g.parquet")
         models["m0"].to_parquet(size / "m.parquet")
     # The sizes take turns, so that a slow minute on the machine falls on both.
-    printed = [[run(sys.executable, "-c", script, cwd=size).split() for size in sizes] for _ in range(5)]
+    printed = [
+        [run(sys.executable, "-c", script, cwd=size).split() for size in sizes] for _ in range(5)
+    ]
     rounds = np.array(printed, dtype=float)
     small, large = np.median(rounds[:, :, 0], axis=0)
     report("10 million ratings from Parquet, against 1 million", large, small, at_most=25)
@@ -207,16 +253,22 @@ def scaling(folder):
     gold, models = peers.pairs(1_000_000)
     limit("Intervals on a million pairs", timed(lambda: evaluate(gold, models), 1)[0], "s", 15)
     small, large = (
-        timed(lambda size=size: evaluate(*peers.ratings(10, size, size)), 2)[0] for size in (10_000, 100_000)
+        timed(lambda size=size: evaluate(*peers.ratings(10, size, size)), 2)[0]
+        for size in (10_000, 100_000)
     )
     report("Intervals with 100,000 ratings a user, against 10,000", large, small, at_most=20)
 
 
 def survey(folder):
     (gold, models), rng = peers.ratings(2_000, 50, 500), np.random.default_rng(0)
-    answers = pd.DataFrame({f"q{i}": rng.integers(1, 6, 2_000) for i in range(200)}, index=gold["user_id"].unique())
+    answers = pd.DataFrame(
+        {f"q{i}": rng.integers(1, 6, 2_000) for i in range(200)}, index=gold["user_id"].unique()
+    )
     wide, narrow = (
-        timed(partial(evaluate, gold, models, users=answers.iloc[:, :n].reset_index(names="user_id")), 3)[0]
+        timed(
+            partial(evaluate, gold, models, users=answers.iloc[:, :n].reset_index(names="user_id")),
+            3,
+        )[0]
         for n in (200, 20)
     )
     report("What `eval` computes with 200 survey columns, against 20", wide, narrow, at_most=12)
@@ -228,17 +280,28 @@ def agreement(folder):
         min(timed(partial(tastebook.evaluate(gold, models).table, name), 1)[0] for _ in range(2))
         for name in ("agreement", "metrics")
     )
-    report("Agreement on 500,000 pairs with users, against their metrics with intervals", ours, theirs, at_most=2)
+    report(
+        "Agreement on 500,000 pairs with users, against their metrics with intervals",
+        ours,
+        theirs,
+        at_most=2,
+    )
 
 
 def growth(folder):
     factors = ("ratings", "pairs", "attributes", "images")
     demo, *grown = (
-        json.loads(run(sys.executable, Path(__file__).with_name("growth.py"), one)) for one in ("", *factors)
+        json.loads(run(sys.executable, Path(__file__).with_name("growth.py"), one))
+        for one in ("", *factors)
     )
     for factor, found in zip(factors, grown, strict=True):
         ours, theirs = (sum(one["seconds"].values()) for one in (found, demo))
-        report(f"Every table at ten times the demo's {factor}, against its size", ours, theirs, at_most=15)
+        report(
+            f"Every table at ten times the demo's {factor}, against its size",
+            ours,
+            theirs,
+            at_most=15,
+        )
     limit("Their peak memory", max(found["peak"] for found in grown), "GB", 4)
 
 
@@ -272,7 +335,17 @@ def kshot(folder):
         print("| The k-shot curve is skipped: set TASTEBOOK_DATA | | | | |")
         return
     seconds, _ = timed(
-        lambda: run(BIN / "tastebook", "eval", "--gold", ratings, "--baseline", "gaussian", "--table", "kshot"), 1
+        lambda: run(
+            BIN / "tastebook",
+            "eval",
+            "--gold",
+            ratings,
+            "--baseline",
+            "gaussian",
+            "--table",
+            "kshot",
+        ),
+        1,
     )
     limit("The `gaussian` k-shot curve on London, with intervals", seconds, "s", 60)
 
@@ -282,10 +355,17 @@ def _empty_book(parent, notebooks):
     empty = nbformat.v4.new_notebook(
         cells=[nbformat.v4.new_markdown_cell("# Empty"), nbformat.v4.new_code_cell("pass")]
     )
-    empty.metadata["kernelspec"] = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    empty.metadata["kernelspec"] = {
+        "name": "python3",
+        "display_name": "Python 3",
+        "language": "python",
+    }
     for i in range(notebooks):
         papermill.execute_notebook(
-            empty, folder / f"n{i}.ipynb", progress_bar=False, extra_arguments=["--log-level=CRITICAL"]
+            empty,
+            folder / f"n{i}.ipynb",
+            progress_bar=False,
+            extra_arguments=["--log-level=CRITICAL"],
         )
     chapters = "".join(f"- file: n{i}\n" for i in range(1, notebooks))
     (folder / "_toc.yml").write_text(f"format: jb-book\nroot: n0\nchapters:\n{chapters}")
@@ -300,7 +380,9 @@ def book(folder):
 
     clean, notebooks = timed(clean_build, 2)[0], len(list((folder / "demo/notebooks").iterdir()))
     empty = timed(lambda: _empty_book(folder, notebooks), 2)[0]
-    report(f"A clean build of the demo, against {notebooks} empty notebooks", clean, empty, at_most=2.5)
+    report(
+        f"A clean build of the demo, against {notebooks} empty notebooks", clean, empty, at_most=2.5
+    )
     report(
         "An unchanged rebuild, against a clean build",
         timed(lambda: run(BIN / "tastebook", "build", "-o", folder / "demo"), 2)[0],
@@ -315,7 +397,15 @@ def rebuild(folder):
         print("| The rebuild is skipped: set TASTEBOOK_DATA | | | | |")
         return
     run(BIN / "tastebook", "example", "london", folder, "--from", source)
-    build = BIN / "tastebook", "build", folder / "study.yml", "-o", folder / "book", "--dataset", "london"
+    build = (
+        BIN / "tastebook",
+        "build",
+        folder / "study.yml",
+        "-o",
+        folder / "book",
+        "--dataset",
+        "london",
+    )
     run(*build)
     means, times = pd.read_csv(folder / "predictions/consensus.csv"), []
     for seed in range(2):
@@ -325,13 +415,17 @@ def rebuild(folder):
     notebooks = len(list((folder / "book/notebooks").iterdir()))
     empty = timed(lambda: _empty_book(folder, notebooks), 2)[0]
     report(
-        f"A rebuild of London with one more model, against {notebooks} empty notebooks", min(times), empty, at_most=1.25
+        f"A rebuild of London with one more model, against {notebooks} empty notebooks",
+        min(times),
+        empty,
+        at_most=1.25,
     )
 
 
 def start_up(folder):
     ours, theirs = (
-        timed(lambda c=c: run(*c))[0] for c in ((BIN / "tastebook", "--help"), (sys.executable, "-c", "import pandas"))
+        timed(lambda c=c: run(*c))[0]
+        for c in ((BIN / "tastebook", "--help"), (sys.executable, "-c", "import pandas"))
     )
     report("`tastebook --help`, against importing pandas", ours, theirs, faster=1)
 

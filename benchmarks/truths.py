@@ -29,8 +29,16 @@ class TasteWorld:
         quality, error, *traits = rng.normal(size=(2 + TASTES, item.max() + 1))[:, item]
         traits = np.stack(traits, axis=-1)
         taste = rng.normal(0, TASTE, (self.users, TASTES)) if taste is None else taste
-        rating = 3 + self.shared * quality + liking(traits, taste) + rng.normal(0, _NOISE, item.shape)
-        return item, rating + rng.normal(0, 0.4, (self.users, 1)), self.shared * quality + 0.6 * error, traits, taste
+        rating = (
+            3 + self.shared * quality + liking(traits, taste) + rng.normal(0, _NOISE, item.shape)
+        )
+        return (
+            item,
+            rating + rng.normal(0, 0.4, (self.users, 1)),
+            self.shared * quality + 0.6 * error,
+            traits,
+            taste,
+        )
 
 
 def liking(traits, taste):
@@ -45,9 +53,16 @@ def long(item, **columns):
 def per_user(x, y):
     """The four metrics for each row of two matrices."""
     dx, dy = (np.sign(v[:, :, None] - v[:, None]) for v in (x, y))
-    balance, untied_x, untied_y = ((a * b).sum(axis=(1, 2)) for a, b in ((dx, dy), (dx, dx), (dy, dy)))
-    srocc, plcc = (stats.pearsonr(a, b, axis=1).statistic for a, b in ((dx.sum(axis=2), dy.sum(axis=2)), (x, y)))
-    return np.array([srocc, plcc, balance / np.sqrt(untied_x * untied_y), 0.5 + 0.5 * balance / untied_y])
+    balance, untied_x, untied_y = (
+        (a * b).sum(axis=(1, 2)) for a, b in ((dx, dy), (dx, dx), (dy, dy))
+    )
+    srocc, plcc = (
+        stats.pearsonr(a, b, axis=1).statistic
+        for a, b in ((dx.sum(axis=2), dy.sum(axis=2)), (x, y))
+    )
+    return np.array(
+        [srocc, plcc, balance / np.sqrt(untied_x * untied_y), 0.5 + 0.5 * balance / untied_y]
+    )
 
 
 def expected(world, draw, users=30_000):
@@ -57,16 +72,23 @@ def expected(world, draw, users=30_000):
 
 def covered(what, table, truth, ends=("ci_low", "ci_high")):
     """Whether each row's interval holds its metric's true value. A table with no metric has one value."""
-    truths = dict(zip(METRICS, truth, strict=True)) if np.ndim(truth) else defaultdict(lambda: truth)
+    truths = (
+        dict(zip(METRICS, truth, strict=True)) if np.ndim(truth) else defaultdict(lambda: truth)
+    )
     metrics = table["metric"] if "metric" in table else ["value"] * len(table)
     rows = zip(metrics, *(table[end] for end in ends), strict=True)
-    return {(what, name if name in METRICS else "value"): low <= truths[name] <= high for name, low, high in rows}
+    return {
+        (what, name if name in METRICS else "value"): low <= truths[name] <= high
+        for name, low, high in rows
+    }
 
 
 def coverage_case(case, studies, seed=0):
     """`case` is a function that yields each study's outcomes, and its arguments."""
     (outcomes, *arguments), seen = case, defaultdict(list)
-    for _, study in zip(range(studies), outcomes(np.random.default_rng(seed), *arguments), strict=False):
+    for _, study in zip(
+        range(studies), outcomes(np.random.default_rng(seed), *arguments), strict=False
+    ):
         for key, outcome in study.items():
             seen[key].append(outcome)
     return {key: [np.mean(found)] for key, found in seen.items()}

@@ -13,7 +13,11 @@ ROOT = Path(__file__).parents[1]
 def methods(value):
     """A class's public methods are those whose docstring says what they return."""
     members = vars(value).items() if inspect.isclass(value) else ()
-    return {name: one for name, one in members if inspect.isfunction(one) and "Returns:" in (one.__doc__ or "")}
+    return {
+        name: one
+        for name, one in members
+        if inspect.isfunction(one) and "Returns:" in (one.__doc__ or "")
+    }
 
 
 def parameters(value):
@@ -28,11 +32,23 @@ def parameters(value):
 
 def _entry(heading, name, value):
     text, _, example = inspect.getdoc(value).partition("\n\nExample:\n")
-    text = re.sub(r"\n {8}", " ", text).replace("Returns:\n    ", "Returns: ").replace("Parameters:\n", "")
-    text = re.sub(r"^ {4}(\w+(?:, \w+)*): ", lambda found: f"- `{found[1]}`: ", text, flags=re.MULTILINE)
+    text = (
+        re.sub(r"\n {8}", " ", text)
+        .replace("Returns:\n    ", "Returns: ")
+        .replace("Parameters:\n", "")
+    )
+    text = re.sub(
+        r"^ {4}(\w+(?:, \w+)*): ", lambda found: f"- `{found[1]}`: ", text, flags=re.MULTILINE
+    )
     code = f"\n\n```pycon\n{inspect.cleandoc(chr(10) + example)}\n```" if example else ""
-    call = "" if value is tastebook.Predictor else f"`{name}{inspect.Signature(parameters(value))}`\n\n"
-    return f"{heading} {name}\n\n{call}{text.replace(chr(10) + '    ', ' ')}{code}\n".replace("=Ellipsis", "=...")
+    call = (
+        ""
+        if value is tastebook.Predictor
+        else f"`{name}{inspect.Signature(parameters(value))}`\n\n"
+    )
+    return f"{heading} {name}\n\n{call}{text.replace(chr(10) + '    ', ' ')}{code}\n".replace(
+        "=Ellipsis", "=..."
+    )
 
 
 def reference():
@@ -41,8 +57,12 @@ def reference():
         "and pandas as `pd`.\n\n## Tables\n\n| Table | Holds | Columns | Choices that compute |\n|---|---|---|---|"
     ]
     for name, table in sorted(topics.tables().items()):
-        columns, choices = (f"`{', '.join(names)}`" if names else "" for names in (table.schema, table.computing))
-        parts.append(f"| `{name}` | {' '.join(inspect.getdoc(table.function).split())} | {columns} | {choices} |")
+        columns, choices = (
+            f"`{', '.join(names)}`" if names else "" for names in (table.schema, table.computing)
+        )
+        parts.append(
+            f"| `{name}` | {' '.join(inspect.getdoc(table.function).split())} | {columns} | {choices} |"
+        )
     parts.append("")
     for name in tastebook.__all__:
         parts.append(_entry("##", name, value := getattr(tastebook, name)))

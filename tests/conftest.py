@@ -9,7 +9,9 @@ from hypothesis import settings
 from helpers import build, need, notebook, odd_study
 from tastebook.cli import main
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=100
+)
 settings.load_profile("seeded")
 
 
@@ -26,7 +28,10 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def data():
     folder = os.environ.get("TASTEBOOK_DATA", "")
-    need(folder and Path(folder, "expected.json").exists(), "set TASTEBOOK_DATA to the folder of real data sets")
+    need(
+        folder and Path(folder, "expected.json").exists(),
+        "set TASTEBOOK_DATA to the folder of real data sets",
+    )
     return Path(folder).resolve()
 
 
@@ -55,7 +60,9 @@ def demo_book(tmp_path_factory):
 def odd_book(tmp_path_factory):
     """A book whose every name is awkward, with a chapter and a page of its own."""
     folder = tmp_path_factory.mktemp("odd")
-    (folder / "mine.ipynb").write_text(notebook("show(results.metrics.head(3))", "show(open('beside.txt').read())"))
+    (folder / "mine.ipynb").write_text(
+        notebook("show(results.metrics.head(3))", "show(open('beside.txt').read())")
+    )
     (folder / "beside.txt").write_text("<i>from the study's folder</i>")
     (folder / "reading.md").write_text(
         "(how-to-read)=\n# Our guide\n\n{{ title }} has the leader {{ tbDAllLeader }}.\n"

@@ -31,7 +31,9 @@ def ratings(users=12, items=30, seed=0, keep=1.0):
     rng = np.random.default_rng(seed)
     user, item = np.nonzero(rng.random((users, items)) < keep)
     quality = rng.normal(size=items)[item]
-    liking = quality + 0.5 * (rng.normal(size=(users, 2))[user] * rng.normal(size=(items, 2))[item]).sum(axis=1)
+    liking = quality + 0.5 * (
+        rng.normal(size=(users, 2))[user] * rng.normal(size=(items, 2))[item]
+    ).sum(axis=1)
     rating = (3 + liking + 0.6 * rng.normal(size=len(user))).round().clip(1, 5)
     ids = {"user_id": [f"u{u:03}" for u in user], "item_id": [f"i{i:03}" for i in item]}
     return pd.DataFrame({**ids, "rating": rating, "quality": quality, "liking": liking})
@@ -91,7 +93,9 @@ def write_study(folder, tables, /, **study):
     """Save tables under their names, and a study file beside them."""
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in tables.items():
-        table.to_parquet(folder / name) if name.endswith(".parquet") else table.to_csv(folder / name, index=False)
+        table.to_parquet(folder / name) if name.endswith(".parquet") else table.to_csv(
+            folder / name, index=False
+        )
     (folder / "study.yml").write_text(yaml.safe_dump({"version": 1, **study}, sort_keys=False))
     return folder / "study.yml"
 
@@ -104,7 +108,13 @@ def run_study(folder, gold, models, dataset=None, model=None, tables=None, **stu
         listed.setdefault(name, {}).update(keys)
     datasets = {"d": {"gold": "gold.csv", **(dataset or {})}}
     return tastebook.load(
-        write_study(folder, {"gold.csv": gold, **files, **(tables or {})}, datasets=datasets, models=listed, **study)
+        write_study(
+            folder,
+            {"gold.csv": gold, **files, **(tables or {})},
+            datasets=datasets,
+            models=listed,
+            **study,
+        )
     )
 
 
@@ -114,7 +124,10 @@ ODD_TITLE = "R&D <i>$t$</i> {{ x }}"
 def odd_study(folder, names=ODD_NAMES, **keys):
     world = ratings(users=25)
     users = pd.DataFrame(
-        {"user_id": world["user_id"].unique(), "team": ["<u>x</u>"] * 12 + ["$y$"] * 12 + ["one_of_a_kind"]}
+        {
+            "user_id": world["user_id"].unique(),
+            "team": ["<u>x</u>"] * 12 + ["$y$"] * 12 + ["one_of_a_kind"],
+        }
     )
     tables = {f"m{i}.csv": personal_model(world, 0.3 + i, seed=i) for i in range(len(names))}
     models = {name: {"predictions": {"d": file}} for name, file in zip(names, tables, strict=True)}
@@ -165,7 +178,9 @@ class Shown(Show):
 def run_chapters(results, *names, preset="book", inspect=None, **parameters):
     """Run built-in notebooks, or all of them, in this process."""
     show = Shown(results, preset, inspect)
-    for path in [ROOT / f"notebooks/{name}.ipynb" for name in names] or sorted(ROOT.glob("notebooks/*.ipynb")):
+    for path in [ROOT / f"notebooks/{name}.ipynb" for name in names] or sorted(
+        ROOT.glob("notebooks/*.ipynb")
+    ):
         scope = {}
         with matplotlib.rc_context(), pytest.MonkeyPatch.context() as patch:
             patch.setattr(tastebook, "open_chapter", lambda *_: (results, show), raising=False)
@@ -178,18 +193,32 @@ def run_chapters(results, *names, preset="book", inspect=None, **parameters):
 
 def tiny_clip(folder):
     """Save a CLIP model with random weights."""
-    need(importlib.util.find_spec("transformers"), 'install the extra "models" to test the CLIP scorer')
+    need(
+        importlib.util.find_spec("transformers"),
+        'install the extra "models" to test the CLIP scorer',
+    )
     import torch
     import transformers as hf
 
     letters = [*"act", *(f"{letter}</w>" for letter in "act"), "<|startoftext|>", "<|endoftext|>"]
     tokenizer = hf.CLIPTokenizer(vocab={token: i for i, token in enumerate(letters)}, merges=[])
-    processor = hf.CLIPProcessor(hf.CLIPImageProcessor(size={"shortest_edge": 16}, crop_size=16), tokenizer)
-    small = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
+    processor = hf.CLIPProcessor(
+        hf.CLIPImageProcessor(size={"shortest_edge": 16}, crop_size=16), tokenizer
+    )
+    small = {
+        "hidden_size": 16,
+        "intermediate_size": 16,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+    }
     text = small | {"vocab_size": 8, "bos_token_id": 6, "eos_token_id": 7, "pad_token_id": 7}
     torch.manual_seed(0)
     model = hf.CLIPModel(
-        hf.CLIPConfig(text_config=text, vision_config=small | {"image_size": 16, "patch_size": 8}, projection_dim=8)
+        hf.CLIPConfig(
+            text_config=text,
+            vision_config=small | {"image_size": 16, "patch_size": 8},
+            projection_dim=8,
+        )
     ).eval()
     for part in (model, processor):
         part.save_pretrained(folder)
@@ -201,7 +230,9 @@ def build_command(*arguments):
 
 
 def build(folder, *arguments):
-    done = subprocess.run(build_command(*arguments), cwd=folder, capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        build_command(*arguments), cwd=folder, capture_output=True, text=True, check=False
+    )
     assert done.returncode == 0, done.stderr
     assert "WARNING" not in done.stderr.upper()
     assert "ERROR" not in done.stderr
@@ -210,5 +241,7 @@ def build(folder, *arguments):
 
 def snapshot(folder):
     """Every file outside the workspace, with its content."""
-    files = (path for path in folder.rglob("*") if path.is_file() and ".tastebook" not in path.parts)
+    files = (
+        path for path in folder.rglob("*") if path.is_file() and ".tastebook" not in path.parts
+    )
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}

@@ -20,7 +20,9 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, *languages):
-    found = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    found = re.findall(
+        r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / page).read_text("utf-8"), re.MULTILINE | re.DOTALL
+    )
     return [(language, text) for language, text in found if language in languages]
 
 
@@ -32,7 +34,9 @@ def run_commands(cli, text):
 
 def test_the_tutorial_and_the_pages_that_build_on_it(cli, tmp_path):
     scope = {}
-    for language, text in blocks("tutorial.md", "python", "sh", "yaml") + blocks("python.md", "python"):
+    for language, text in blocks("tutorial.md", "python", "sh", "yaml") + blocks(
+        "python.md", "python"
+    ):
         if language == "yaml":  # with the further tables, and with fewer chapters to save time
             (tmp_path / "study.yml").write_text(
                 text + blocks("publishing.md", "yaml")[0][1] + "chapters: [leaderboard]\n"
@@ -42,7 +46,9 @@ def test_the_tutorial_and_the_pages_that_build_on_it(cli, tmp_path):
     plt.close("all")
     run_commands(cli, blocks("publishing.md", "sh")[0][1])
     exec(blocks("publishing.md", "python")[0][1], {"study": "study.yml", "workspace": None})
-    assert "reported by Their paper" in (tmp_path / "report/html/leaderboard.html").read_text("utf-8")
+    assert "reported by Their paper" in (tmp_path / "report/html/leaderboard.html").read_text(
+        "utf-8"
+    )
     assert "\\tbPilotAllPersonalSrocc" in (tmp_path / "paper/tables/macros.tex").read_text("utf-8")
     for name in (
         "report/html/index.html",
@@ -56,12 +62,21 @@ def test_the_tutorial_and_the_pages_that_build_on_it(cli, tmp_path):
 def test_the_models_page(cli, tmp_path):
     gold = gold_of(ratings(items=40))
     gold["split"] = np.where(gold["user_id"] < "u006", "train", "test_unseen")
-    items = gold[["item_id"]].drop_duplicates().assign(prompt=lambda table: ["x" * n for n in range(1, len(table) + 1)])
+    items = (
+        gold[["item_id"]]
+        .drop_duplicates()
+        .assign(prompt=lambda table: ["x" * n for n in range(1, len(table) + 1)])
+    )
     models = {"reward": {"predictor": "my_model:reward_model"}}
     write_study(
-        tmp_path, {"g.csv": gold, "i.csv": items}, datasets={"d": {"ratings": "g.csv", "items": "i.csv"}}, models=models
+        tmp_path,
+        {"g.csv": gold, "i.csv": items},
+        datasets={"d": {"ratings": "g.csv", "items": "i.csv"}},
+        models=models,
     )
-    (tmp_path / "my_model.py").write_text("\n".join(text for _, text in blocks("models.md", "python")))
+    (tmp_path / "my_model.py").write_text(
+        "\n".join(text for _, text in blocks("models.md", "python"))
+    )
     for _, text in blocks("models.md", "sh")[:2]:
         run_commands(cli, text)
     assert "reward" in cli("eval", "study.yml", "--pred", "item_means.csv", "--table", "kshot")[1]
@@ -69,22 +84,56 @@ def test_the_models_page(cli, tmp_path):
 
 def test_the_shapes_on_the_inputs_page(tmp_path):
     survey, matrix, wide, both, scores = (tmp_path / str(i) for i in range(5))
-    for path, (_, text) in zip((survey, matrix, wide, both, scores), blocks("inputs.md", "csv", "json"), strict=True):
+    for path, (_, text) in zip(
+        (survey, matrix, wide, both, scores), blocks("inputs.md", "csv", "json"), strict=True
+    ):
         path.write_text(text)
-    results = [tastebook.evaluate(survey, {"clip": wide, "json": scores}), tastebook.evaluate(both, {"m": both})]
+    results = [
+        tastebook.evaluate(survey, {"clip": wide, "json": scores}),
+        tastebook.evaluate(both, {"m": both}),
+    ]
     assert (
-        list(pd.concat(found.metrics for found in results).query("level == 'user' and metric == 'srocc'")["value"])
+        list(
+            pd.concat(found.metrics for found in results).query(
+                "level == 'user' and metric == 'srocc'"
+            )["value"]
+        )
         == [1] * 3
     )
-    assert tastebook.evaluate({"path": matrix, "attributes": ["age"]}).table("splits")["rows"].item() == 5
+    assert (
+        tastebook.evaluate({"path": matrix, "attributes": ["age"]}).table("splits")["rows"].item()
+        == 5
+    )
 
 
 @pytest.mark.parametrize(
     ("position", "column", "expected"),
     [
-        (0, "rating", {("ana", "cat.png"): 4, ("ana", "dog.png"): 2, ("ben", "cat.png"): 5, ("ben", "dog.png"): 1}),
-        (1, "rating", {("ana", "cat.png"): 4, ("ben", "cat.png"): 5, ("ana", "dog.png"): 2, ("cy", "dog.png"): 1}),
-        (2, "label", {("ana", "cat", "dog"): "a", ("ana", "cat", "owl"): "b", ("ben", "cat", "dog"): "tie"}),
+        (
+            0,
+            "rating",
+            {
+                ("ana", "cat.png"): 4,
+                ("ana", "dog.png"): 2,
+                ("ben", "cat.png"): 5,
+                ("ben", "dog.png"): 1,
+            },
+        ),
+        (
+            1,
+            "rating",
+            {
+                ("ana", "cat.png"): 4,
+                ("ben", "cat.png"): 5,
+                ("ana", "dog.png"): 2,
+                ("cy", "dog.png"): 1,
+            },
+        ),
+        (
+            2,
+            "label",
+            {("ana", "cat", "dog"): "a", ("ana", "cat", "owl"): "b", ("ben", "cat", "dog"): "tie"},
+        ),
     ],
 )
 def test_the_loaders_page(tmp_path, position, column, expected):
@@ -119,7 +168,10 @@ def test_every_key_command_and_flag_is_in_the_manual_as_code(cli):
     keys = [key for section in schema.Section.__subclasses__() for key in section.model_fields]
     commands = re.findall(r"^  ([a-z]+)  ", cli("--help")[1], re.MULTILINE)
     helps = "".join(cli(command, "--help")[1] for command in commands)
-    flags = set(re.findall(r"^  (?:-o, )?(--[a-z-]+)", helps, re.MULTILINE)) - {"--help", "--output"}
+    flags = set(re.findall(r"^  (?:-o, )?(--[a-z-]+)", helps, re.MULTILINE)) - {
+        "--help",
+        "--output",
+    }
     assert "chapter" in commands
     assert {*keys, *commands, *flags} - code == set()
 

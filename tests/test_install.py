@@ -32,13 +32,24 @@ def test_the_wheel_carries_the_whole_template(tmp_path):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
         names = set(archive.namelist())
-    wanted = ["_config.yml", "_toc.yml", "notebooks/*.ipynb", "book/*.md", "book/_static/*", "data/*"]
+    wanted = [
+        "_config.yml",
+        "_toc.yml",
+        "notebooks/*.ipynb",
+        "book/*.md",
+        "book/_static/*",
+        "data/*",
+    ]
     assert {name for name in names if "_template" in name} == {
-        f"tastebook/_template/{path.relative_to(ROOT).as_posix()}" for pattern in wanted for path in ROOT.glob(pattern)
+        f"tastebook/_template/{path.relative_to(ROOT).as_posix()}"
+        for pattern in wanted
+        for path in ROOT.glob(pattern)
     }
     assert all(name.startswith("tastebook") for name in names)
     site = {"cwd": tmp_path, "PYTHONPATH": str(tmp_path / "site")}
-    assert python("-c", "import tastebook; print(tastebook.__file__)", **site).startswith(str(tmp_path))
+    assert python("-c", "import tastebook; print(tastebook.__file__)", **site).startswith(
+        str(tmp_path)
+    )
     assert "is valid" in python("-m", "tastebook", "check", odd_study(tmp_path), **site)
 
 
@@ -70,4 +81,9 @@ first = value(0)
 with multiprocessing.get_context("fork").Pool(2) as pool:
     print(pool.map(value, range(2)) == [first, first])
 """
-    assert python("-c", script, tmp_path / "m.parquet", cwd=ROOT / "tests", TASTEBOOK_THREADS="2").strip() == "True"
+    assert (
+        python(
+            "-c", script, tmp_path / "m.parquet", cwd=ROOT / "tests", TASTEBOOK_THREADS="2"
+        ).strip()
+        == "True"
+    )

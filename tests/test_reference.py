@@ -17,7 +17,11 @@ from tastebook.report import notebook
 from tastebook.study import schema
 
 PUBLIC = {name: getattr(tastebook, name) for name in tastebook.__all__}
-METHODS = {f"{name}.{key}": one for name, value in PUBLIC.items() for key, one in reference.methods(value).items()}
+METHODS = {
+    f"{name}.{key}": one
+    for name, value in PUBLIC.items()
+    for key, one in reference.methods(value).items()
+}
 
 
 @pytest.mark.parametrize("path", reference.FILES, ids=lambda path: path.name)
@@ -38,14 +42,20 @@ def test_a_docstring_names_exactly_the_parameters(name):
 def test_the_example_runs(name, demo, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     for module in (tastebook, notebook):  # the demo is computed once
-        monkeypatch.setattr(module, "load", lambda *study: PUBLIC["load"](*study) if study else demo, raising=False)
+        monkeypatch.setattr(
+            module, "load", lambda *study: PUBLIC["load"](*study) if study else demo, raising=False
+        )
     if name == "ClipScorer":
         tiny_clip(tmp_path / "checkpoint")
         files = [f"{colour}.png" for colour in ("red", "green", "blue")]
         for file in files:
             Image.new("RGB", (16, 16), file[:-4]).save(file)
-        pd.DataFrame({"item_id": files, "prompt": "a cat", "rating": [1, 2, 3]}).to_csv("rated_images.csv", index=False)
-    example = doctest.DocTestParser().get_doctest(PUBLIC[name].__doc__, {"tastebook": tastebook, "pd": pd}, name, "", 0)
+        pd.DataFrame({"item_id": files, "prompt": "a cat", "rating": [1, 2, 3]}).to_csv(
+            "rated_images.csv", index=False
+        )
+    example = doctest.DocTestParser().get_doctest(
+        PUBLIC[name].__doc__, {"tastebook": tastebook, "pd": pd}, name, "", 0
+    )
     with matplotlib.rc_context():
         failed, tried = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(example)
     plt.close("all")

@@ -21,17 +21,25 @@ def statistic(gold, name):
 def test_icc_equals_the_anova_in_a_complete_design():
     gold = gold_of(ratings(users=8, items=20))
     items, users, error = anova_lm(ols("rating ~ item_id + user_id", gold).fit())["mean_sq"]
-    assert statistic(gold, "icc_2_1") == pytest.approx((items - error) / (items + 7 * error + 8 * (users - error) / 20))
-    assert statistic(gold, "icc_2_k") == pytest.approx((items - error) / (items + (users - error) / 20))
+    assert statistic(gold, "icc_2_1") == pytest.approx(
+        (items - error) / (items + 7 * error + 8 * (users - error) / 20)
+    )
+    assert statistic(gold, "icc_2_k") == pytest.approx(
+        (items - error) / (items + (users - error) / 20)
+    )
 
 
 def test_icc_recovers_the_truth_in_a_sparse_design():
     rng = np.random.default_rng(0)
     user, item = np.nonzero(rng.random((1500, 3000)) < 0.004)
-    rating = rng.normal(0, 1, 1500)[user] + rng.normal(0, 1, 3000)[item] + rng.normal(0, 2**0.5, len(user))
-    assert statistic(pd.DataFrame({"user_id": user, "item_id": item, "rating": rating}), "icc_2_1") == pytest.approx(
-        0.25, abs=0.02
+    rating = (
+        rng.normal(0, 1, 1500)[user]
+        + rng.normal(0, 1, 3000)[item]
+        + rng.normal(0, 2**0.5, len(user))
     )
+    assert statistic(
+        pd.DataFrame({"user_id": user, "item_id": item, "rating": rating}), "icc_2_1"
+    ) == pytest.approx(0.25, abs=0.02)
 
 
 def test_alpha_and_crowd_in_an_incomplete_design():
@@ -65,10 +73,15 @@ def test_alpha_on_pairs_ignores_which_side_an_image_was_on():
 def test_an_offset_and_a_scale_for_each_user_gain_nothing(digits, saved):
     world, rng = ratings(users=40, items=80, keep=0.2), np.random.default_rng(0)
     user = world["user_id"].factorize()[0]
-    score = rng.normal(0, 5, 40)[user] + rng.uniform(0.1, 5, 40)[user] * world["quality"].round(digits)
+    score = rng.normal(0, 5, 40)[user] + rng.uniform(0.1, 5, 40)[user] * world["quality"].round(
+        digits
+    )
     results = evaluate(
         gold_of(world),
-        {"affine": personal_model(world).assign(score=score.round(saved)), "real": personal_model(world, 0.1)},
+        {
+            "affine": personal_model(world).assign(score=score.round(saved)),
+            "real": personal_model(world, 0.1),
+        },
     )
     assert (select(results.personalisation, model="affine")["gain"] == 0).all()
     assert one(results.personalisation, model="real", metric="srocc").ci_low > 0
@@ -85,14 +98,26 @@ def test_accuracy_by_margin_matches_a_loop():
     world = ratings()
     model = global_model(world).round(1)
     found = [
-        (user, abs(a.rating - b.rating), 0.5 + 0.5 * np.sign((a.score - b.score) * (a.rating - b.rating)))
+        (
+            user,
+            abs(a.rating - b.rating),
+            0.5 + 0.5 * np.sign((a.score - b.score) * (a.rating - b.rating)),
+        )
         for user, part in world.merge(model).groupby("user_id")
         for a, b in combinations(part.itertuples(), 2)
         if a.rating != b.rating
     ]
-    wanted = pd.DataFrame(found, columns=["user", "margin", "credit"]).pivot_table("credit", "user", "margin").mean()
-    table = select(evaluate(gold_of(world), {"m": model}).diagnostics, diagnostic="accuracy_by_margin")
-    assert dict(zip(table["position"], table["value"], strict=True)) == pytest.approx(wanted.to_dict())
+    wanted = (
+        pd.DataFrame(found, columns=["user", "margin", "credit"])
+        .pivot_table("credit", "user", "margin")
+        .mean()
+    )
+    table = select(
+        evaluate(gold_of(world), {"m": model}).diagnostics, diagnostic="accuracy_by_margin"
+    )
+    assert dict(zip(table["position"], table["value"], strict=True)) == pytest.approx(
+        wanted.to_dict()
+    )
 
 
 def test_plcc_after_the_logistic_fit_matches_curve_fit():
@@ -103,7 +128,9 @@ def test_plcc_after_the_logistic_fit_matches_curve_fit():
     def logistic(x, low, high, middle, width):
         return low + (high - low) * special.expit((x - middle) / width)
 
-    wanted = stats.pearsonr(logistic(x, *optimize.curve_fit(logistic, x, y, [1, 5, 0, 1])[0]), y).statistic
+    wanted = stats.pearsonr(
+        logistic(x, *optimize.curve_fit(logistic, x, y, [1, 5, 0, 1])[0]), y
+    ).statistic
     gold = pd.DataFrame({"item_id": range(200), "rating": y})
     table = evaluate(gold, {"m": gold[["item_id"]].assign(score=x)}).diagnostics
     assert one(table, diagnostic="plcc_after_logistic_fit").value == pytest.approx(wanted, abs=1e-6)
@@ -119,16 +146,25 @@ def test_accuracy_rises_with_the_score_gap():
 def test_a_study_with_no_models_has_preferences_and_agreement():
     world = ratings(users=30)
     gold = gold_of(world).assign(
-        generator=np.where(world["item_id"] < "i015", "x", "y"), side=np.where(world["user_id"] < "u015", "l", "r")
+        generator=np.where(world["item_id"] < "i015", "x", "y"),
+        side=np.where(world["user_id"] < "u015", "l", "r"),
     )
     results = evaluate(gold)
     row = one(results.preferences, group="x", by_group="r")
-    assert row.ci_low < row.value == pytest.approx(select(gold, generator="x", side="r")["rating"].mean())
+    assert (
+        row.ci_low
+        < row.value
+        == pytest.approx(select(gold, generator="x", side="r")["rating"].mean())
+    )
     assert results.metrics.empty
     assert results.agreement["ci_low"].notna().all()
 
 
 def test_agreeing_with_oneself_is_no_agreement():
     gold, _ = pairs()
-    mirrored = gold.assign(pair_id=gold["pair_id"] + "r", item_a=gold["item_b"], item_b=gold["item_a"])
-    assert evaluate(pd.concat([gold, mirrored.replace({"label": {"a": "b", "b": "a"}})])).agreement.empty
+    mirrored = gold.assign(
+        pair_id=gold["pair_id"] + "r", item_a=gold["item_b"], item_b=gold["item_a"]
+    )
+    assert evaluate(
+        pd.concat([gold, mirrored.replace({"label": {"a": "b", "b": "a"}})])
+    ).agreement.empty

@@ -8,7 +8,17 @@ import pandas as pd
 import pytest
 
 import tastebook
-from helpers import ROOT, build, gold_of, one, pairs, personal_model, ratings, run_chapters, write_study
+from helpers import (
+    ROOT,
+    build,
+    gold_of,
+    one,
+    pairs,
+    personal_model,
+    ratings,
+    run_chapters,
+    write_study,
+)
 from tastebook.analyses.changes import stored
 from tastebook.analyses.changes.tables import compare
 from tastebook.core.files import sha256
@@ -28,7 +38,11 @@ def stored_in(folder, gold, models, **keys):
     results = tastebook.evaluate(gold, models, **keys)
     write_results(results, folder / "results", published=False)
     write_files(
-        folder, {"manifest.json": json.dumps(_manifest(results)), stored.ESTIMATES: stored.estimates(results.engine)}
+        folder,
+        {
+            "manifest.json": json.dumps(_manifest(results)),
+            stored.ESTIMATES: stored.estimates(results.engine),
+        },
     )
     return folder
 
@@ -36,12 +50,20 @@ def stored_in(folder, gold, models, **keys):
 def test_the_test_is_that_of_the_two_as_models_of_one_study(cli, tmp_path):
     good, poor, rival = runs(0.3, 0), runs(2, 10), personal_model(WORLD, 1)
     old = stored_in(tmp_path / "old", GOLD, {"=m": good, "rival": rival})
-    new = stored_in(tmp_path / "new", GOLD.sample(frac=1, random_state=0), {"=m": poor, "rival": rival})
+    new = stored_in(
+        tmp_path / "new", GOLD.sample(frac=1, random_state=0), {"=m": poor, "rival": rival}
+    )
     status, out, _ = cli("diff", old, new, "--json", "--fail-on-drop")
     changes = pd.DataFrame(json.loads(out)["changes"])
-    wanted = one(tastebook.evaluate(GOLD, {"new": poor, "old": good}).comparisons, level="user", metric="srocc")
+    wanted = one(
+        tastebook.evaluate(GOLD, {"new": poor, "old": good}).comparisons,
+        level="user",
+        metric="srocc",
+    )
     columns = ["difference", "ci_low", "ci_high", "p_value"]
-    assert list(one(changes, model="=m", headline=True)[columns]) == pytest.approx(list(wanted[columns]))
+    assert list(one(changes, model="=m", headline=True)[columns]) == pytest.approx(
+        list(wanted[columns])
+    )
     assert list(one(changes, model="rival", headline=True)[["difference", "p_value"]]) == [0, 1]
     assert status == 1
     status, out, _ = cli("diff", new, old, "--fail-on-drop")
@@ -114,7 +136,9 @@ def test_each_folder_keeps_the_tie_threshold_that_it_tuned(cli, tmp_path):
 def test_few_shot_models_are_tested_on_the_shared_query_rows(cli, tmp_path):
     def few_shot(noise):
         draws = [(k, draw) for k in (0, 2) for draw in range(2)]
-        return pd.concat(personal_model(WORLD, noise, seed=k + draw).assign(k=k, draw=draw) for k, draw in draws)
+        return pd.concat(
+            personal_model(WORLD, noise, seed=k + draw).assign(k=k, draw=draw) for k, draw in draws
+        )
 
     gold = GOLD.assign(split="test_unseen")
     fewer = gold[gold["user_id"] != "u003"]
@@ -137,7 +161,9 @@ def test_few_shot_models_are_tested_on_the_shared_query_rows(cli, tmp_path):
         (GOLD.assign(split="test"), {"m": POOR}, {}, "Nothing was compared"),
     ],
 )
-def test_what_is_not_tested_is_said_last_and_fails_when_strict(cli, tmp_path, gold, models, keys, reason):
+def test_what_is_not_tested_is_said_last_and_fails_when_strict(
+    cli, tmp_path, gold, models, keys, reason
+):
     old = stored_in(tmp_path / "old", GOLD, {"m": GOOD})
     new = stored_in(tmp_path / "new", gold, models, **keys)
     status, out, _ = cli("diff", old, new, "--fail-on-drop")
@@ -191,7 +217,9 @@ def test_the_latest_checkpoint_can_be_gated_in_place_of_the_best(cli, tmp_path):
     latest = {"path": "steps.csv", "where": {"step": 4000}}
     for file, wanted in [("steps.csv", 0), (latest, 1)]:
         models = {"old": {"predictions": {"d": "old.csv"}}, "new": {"predictions": {"d": file}}}
-        study = write_study(tmp_path, tables, datasets={"d": {"ratings": "gold.csv"}}, models=models)
+        study = write_study(
+            tmp_path, tables, datasets={"d": {"ratings": "gold.csv"}}, models=models
+        )
         assert cli("eval", study, "--reference", "old", "--fail-on-drop", "--strict")[0] == wanted
 
 
@@ -207,7 +235,9 @@ def published_changes(tmp_path, old, gold, model, **keys):
 @pytest.mark.parametrize("withdrawn", [1, 2, 3])
 def test_the_site_does_not_give_away_one_or_two_withdrawn_raters(tmp_path, withdrawn, model):
     old = stored_in(tmp_path / "old", GOLD, {"m": GOOD})
-    before = one(tastebook.evaluate(GOLD, {"m": GOOD}).metrics, level="user", metric="srocc")["value"]
+    before = one(tastebook.evaluate(GOLD, {"m": GOOD}).metrics, level="user", metric="srocc")[
+        "value"
+    ]
     excluded = ["u001", "u002", "u003"][:withdrawn]
     table, page = published_changes(tmp_path, old, GOLD, model, exclude_users=excluded)
     assert f"leaves out {withdrawn} of 25 users" in page
@@ -258,22 +288,40 @@ def test_estimates_of_version_1_still_open(cli, tmp_path):
 
 def test_a_folder_of_the_first_release_compares_without_tests(cli, tmp_path):
     shutil.unpack_archive(ROOT / "tests/release-1.zip", tmp_path)
-    metrics = pd.read_csv(shutil.copytree(tmp_path / "out", tmp_path / "new") / "results/metrics.csv")
-    metrics.assign(value=metrics["value"] - 0.1).to_csv(tmp_path / "new/results/metrics.csv", index=False)
+    metrics = pd.read_csv(
+        shutil.copytree(tmp_path / "out", tmp_path / "new") / "results/metrics.csv"
+    )
+    metrics.assign(value=metrics["value"] - 0.1).to_csv(
+        tmp_path / "new/results/metrics.csv", index=False
+    )
     changes = pd.DataFrame(json.loads(cli("diff", "out", "new", "--json")[1])["changes"])
     assert changes["difference"].tolist() == pytest.approx([-0.1] * len(metrics))
     assert changes["p_value"].isna().all()
 
 
 def test_a_rebuild_says_what_moved_and_since_puts_it_in_the_book(tmp_path):
-    old = stored_in(tmp_path / "old", GOLD, {"m": personal_model(WORLD, 2), "rival": personal_model(WORLD, 1)})
+    old = stored_in(
+        tmp_path / "old", GOLD, {"m": personal_model(WORLD, 2), "rival": personal_model(WORLD, 1)}
+    )
     files = {path.relative_to(old).as_posix(): sha256(path) for path in old.rglob("*.[cn]*")}
-    manifest = json.loads((old / "manifest.json").read_text()) | {"format_version": 1, "files": files}
+    manifest = json.loads((old / "manifest.json").read_text()) | {
+        "format_version": 1,
+        "files": files,
+    }
     (old / "manifest.json").write_text(json.dumps(manifest))
-    tables = {"g.csv": GOLD, "m.csv": personal_model(WORLD, 0.1), "rival.csv": personal_model(WORLD, 1)}
+    tables = {
+        "g.csv": GOLD,
+        "m.csv": personal_model(WORLD, 0.1),
+        "rival.csv": personal_model(WORLD, 1),
+    }
     datasets = {"data": {"ratings": "g.csv", "predictions": ["m.csv", "rival.csv"]}}
     printed = build(
-        tmp_path, write_study(tmp_path, tables, datasets=datasets, chapters="changes"), "-o", old, "--since", old
+        tmp_path,
+        write_study(tmp_path, tables, datasets=datasets, chapters="changes"),
+        "-o",
+        old,
+        "--since",
+        old,
     )
     assert "m leads, where rival did" in printed.stdout
     assert (

@@ -19,7 +19,9 @@ TABLE = pd.concat(table.assign(step=step) for step, table in STEPS.items())
 
 def test_the_step_is_chosen_on_validation_and_reported_on_test():
     results = tastebook.evaluate(GOLD, {"m": TABLE})
-    pd.testing.assert_frame_equal(results.metrics, tastebook.evaluate(GOLD, {"m": STEPS[200]}).metrics)
+    pd.testing.assert_frame_equal(
+        results.metrics, tastebook.evaluate(GOLD, {"m": STEPS[200]}).metrics
+    )
     last = WORLD[~VALIDATION].merge(STEPS[1000]).groupby("user_id")[["score", "rating"]]
     wanted = last.apply(lambda own: own["score"].corr(own["rating"], method="spearman")).mean()
     assert one(results.checkpoints, split="test", step=1000).value == pytest.approx(wanted)
@@ -32,7 +34,10 @@ def test_without_validation_the_best_is_said_to_be_flattered(tmp_path):
     for step, table in STEPS.items():
         table.to_csv(tmp_path / f"ckpt{step}.csv", index=False)
     results = tastebook.evaluate(GOLD, {"m": str(tmp_path / "ckpt{step}.csv")}, splits=["test"])
-    assert "Step 1000 is the best of 3" in one(results.findings, code="step_chosen_on_test", severity="warning").message
+    assert (
+        "Step 1000 is the best of 3"
+        in one(results.findings, code="step_chosen_on_test", severity="warning").message
+    )
 
 
 def test_a_step_that_only_counts_batches_is_no_checkpoint():
@@ -46,7 +51,9 @@ def test_a_step_that_only_counts_batches_is_no_checkpoint():
 def test_a_diverged_checkpoint_is_named_and_never_chosen(step, score, missing):
     table = pd.concat([TABLE, STEPS[200].assign(step=step, score=score)])
     results = tastebook.evaluate(GOLD, {"m": table}, missing=missing)
-    pd.testing.assert_frame_equal(results.metrics, tastebook.evaluate(GOLD, {"m": STEPS[200]}).metrics)
+    pd.testing.assert_frame_equal(
+        results.metrics, tastebook.evaluate(GOLD, {"m": STEPS[200]}).metrics
+    )
     assert f"At step {step}," in one(results.findings, code="step_without_scores").message
     assert "best of 3" in one(results.findings, code="step_chosen").message
     assert np.isnan(one(results.checkpoints, split="test", step=step, chosen=False).value)

@@ -21,7 +21,9 @@ def images(tmp_path_factory):
     folder, exif = tmp_path_factory.mktemp("images"), Image.Exif()
     exif[315] = "the photographer"
     for name in [*MODEL["item_id"], *(f"{side}{i}" for side in "ab" for i in range(200))]:
-        Image.new("RGB", (400, 300), "red").save(folder / f"{name}.jpg", exif=exif, comment="a secret")
+        Image.new("RGB", (400, 300), "red").save(
+            folder / f"{name}.jpg", exif=exif, comment="a secret"
+        )
     return folder
 
 
@@ -30,10 +32,16 @@ def test_the_picks_are_the_extremes(images):
     each, place = GOLD.groupby("item_id")["rating"].agg(["mean", "std"]), results.places()[0]
     error = (MODEL.set_index("item_id")["score"].rank() - each["mean"].rank()) / len(each)
     values = results.item_values.set_index("item_id").loc[each.index]
-    np.testing.assert_allclose(values[["rating", "spread", "rank_error"]], each.assign(error=error), atol=1e-12)
+    np.testing.assert_allclose(
+        values[["rating", "spread", "rank_error"]], each.assign(error=error), atol=1e-12
+    )
     picks = tastebook.gallery(place, size=3).groupby("selection")
-    assert picks.get_group("liked least")["rating"].tolist() == pytest.approx(each["mean"].nsmallest(3).tolist())
-    assert picks.get_group("most disputed")["value"].tolist() == pytest.approx(each["std"].nlargest(3).tolist())
+    assert picks.get_group("liked least")["rating"].tolist() == pytest.approx(
+        each["mean"].nsmallest(3).tolist()
+    )
+    assert picks.get_group("most disputed")["value"].tolist() == pytest.approx(
+        each["std"].nlargest(3).tolist()
+    )
     assert tastebook.gallery(place, models=["m"])["value"].abs().tolist() == pytest.approx(
         error.abs().nlargest(6).tolist()
     )
@@ -49,7 +57,9 @@ def test_the_confident_mistakes_on_pairs(images):
 
 
 def test_thumbnails_are_small_and_bare_and_their_sheet_fits(images):
-    sheets = run_chapters(tastebook.evaluate(GOLD, {"m": MODEL}, images=images, gallery=True), "gallery").sheets
+    sheets = run_chapters(
+        tastebook.evaluate(GOLD, {"m": MODEL}, images=images, gallery=True), "gallery"
+    ).sheets
     assert list(sheets) == ["gallery-data-all", "gallery-mistakes-data-all"]
     (content,) = sheets["gallery-data-all"].strips["Liked most"][0].images
     assert Image.open(io.BytesIO(content)).size == (224, 168)
@@ -62,7 +72,9 @@ def test_thumbnails_are_small_and_bare_and_their_sheet_fits(images):
 def test_nothing_is_shown_unasked_and_no_raters_own_ratings(images):
     assert not run_chapters(tastebook.evaluate(GOLD, {"m": MODEL}, images=images), "gallery").html
     two = GOLD[GOLD["user_id"] < "u002"]
-    assert not run_chapters(tastebook.evaluate(two, {"m": MODEL}, images=images, gallery=True), "gallery").html
+    assert not run_chapters(
+        tastebook.evaluate(two, {"m": MODEL}, images=images, gallery=True), "gallery"
+    ).html
     detailed = tastebook.evaluate(GOLD, images=images, gallery=True, per_user_detail=True)
     theirs = run_chapters(detailed, "gallery", rater="u003").sheets["gallery-rater-data-all"].table
     own = GOLD[GOLD["user_id"] == "u003"]["rating"].nlargest(6)
@@ -71,7 +83,9 @@ def test_nothing_is_shown_unasked_and_no_raters_own_ratings(images):
 
 def test_the_avt_example_with_its_images(cli, data, tmp_path):
     assert cli("example", "avt", "avt", "--from", data / "avt", "--images")[0] == 0
-    sheet = run_chapters(tastebook.load(tmp_path / "avt/study.yml"), "gallery", most=0).sheets["gallery-avt-all"]
+    sheet = run_chapters(tastebook.load(tmp_path / "avt/study.yml"), "gallery", most=0).sheets[
+        "gallery-avt-all"
+    ]
     means = pd.read_csv(data / "avt/ratings.csv").groupby("item_id")["rating"].mean()
     assert sheet.table["item_id"].iloc[0] == means.idxmax()
     assert sheet.strips["Liked most"][0].images[0]

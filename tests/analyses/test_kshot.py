@@ -12,7 +12,7 @@ import tastebook
 from helpers import codes, global_model, gold_of, one, personal_model, ratings, select, write_study
 from tastebook import InputError, evaluate
 from tastebook.chapters.paper.methods import methods
-from tastebook.stats.metrics import COMPILED
+from tastebook.stats.metrics import CORE_METRICS
 from truths import coverage_case
 
 WORLD = ratings(users=30, items=40)
@@ -70,7 +70,9 @@ def study(folder, gold=GOLD, tables=None, dataset=None, **keys):
 
 def read_tasks(cli, path, *flags):
     assert cli("episodes", path, "-o", path.parent / "tasks", *flags)[0] == 0
-    return [json.loads(line) for line in (path.parent / "tasks/tasks.jsonl").read_text().splitlines()]
+    return [
+        json.loads(line) for line in (path.parent / "tasks/tasks.jsonl").read_text().splitlines()
+    ]
 
 
 def test_episodes_are_nested_and_keep_queries_apart(cli, tmp_path):
@@ -78,9 +80,15 @@ def test_episodes_are_nested_and_keep_queries_apart(cli, tmp_path):
     tasks = read_tasks(cli, study(tmp_path, short))
     assert len(tasks) == 9 * 3 * 3
     for zero, two, ten in zip(tasks[::3], tasks[1::3], tasks[2::3], strict=True):
-        assert (zero["context"], two["context"], len(ten["context"])) == ([], ten["context"][:2], 10)
+        assert (zero["context"], two["context"], len(ten["context"])) == (
+            [],
+            ten["context"][:2],
+            10,
+        )
         assert zero["queries"] == two["queries"] == ten["queries"]
-        assert sorted([*ten["queries"], *(row["item_id"] for row in ten["context"])]) == sorted(set(GOLD["item_id"]))
+        assert sorted([*ten["queries"], *(row["item_id"] for row in ten["context"])]) == sorted(
+            set(GOLD["item_id"])
+        )
     assert len({tuple(task["queries"]) for task in tasks}) == 9 * 3
     assert "rating" not in pd.read_csv(tmp_path / "tasks/queries.csv")
     results = tastebook.load(study(tmp_path, short, baselines=["gaussian"]))
@@ -97,14 +105,20 @@ def test_episodes_depend_only_on_the_seed_and_the_ids(cli, tmp_path):
 
     first = queries(GOLD)
     changed = GOLD[GOLD["user_id"] > "u020"].sample(frac=1, random_state=0)
-    assert queries(changed.assign(rating=1, prompt_id=changed["item_id"].str[-1])).items() <= first.items()
+    assert (
+        queries(changed.assign(rating=1, prompt_id=changed["item_id"].str[-1])).items()
+        <= first.items()
+    )
     assert queries(GOLD, "--seed", 1) != first
 
 
 def test_the_episodes_of_a_release_stay_the_same(cli, tmp_path):
     """Stored k-shot predictions answer these exact tasks."""
     task = read_tasks(cli, study(tmp_path))[1]
-    assert (task["user_id"], [row["item_id"] for row in task["context"]]) == ("u020", ["i026", "i023"])
+    assert (task["user_id"], [row["item_id"] for row in task["context"]]) == (
+        "u020",
+        ["i026", "i023"],
+    )
 
 
 @pytest.fixture
@@ -114,26 +128,36 @@ def answers(cli, tmp_path):
     exec(MODULE, scope)
     parts = []
     for task in read_tasks(cli, study(tmp_path)):
-        scores = scope["guess"](means, [tuple(row.values()) for row in task["context"]], task["queries"])
+        scores = scope["guess"](
+            means, [tuple(row.values()) for row in task["context"]], task["queries"]
+        )
         parts.append(
             pd.DataFrame(
-                {key: task[key] for key in ("user_id", "k", "draw")} | {"item_id": task["queries"], "score": scores}
+                {key: task[key] for key in ("user_id", "k", "draw")}
+                | {"item_id": task["queries"], "score": scores}
             )
         )
     return pd.concat(parts, ignore_index=True)
 
 
 def from_file(folder, table, model=None, **keys):
-    models = {"m": {"predictions": {"d": "m.csv"}, **(model or {})}, "plain": {"predictions": {"d": "plain.csv"}}}
+    models = {
+        "m": {"predictions": {"d": "m.csv"}, **(model or {})},
+        "plain": {"predictions": {"d": "plain.csv"}},
+    }
     return tastebook.load(
-        study(folder, tables={"m.csv": table, "plain.csv": global_model(WORLD)}, models=models, **keys)
+        study(
+            folder, tables={"m.csv": table, "plain.csv": global_model(WORLD)}, models=models, **keys
+        )
     )
 
 
 def test_a_round_trip_gives_the_curve_of_the_same_predictor_in_python(answers, tmp_path, cli):
     outside = from_file(tmp_path, answers)
     path = study(tmp_path, models={"m": {"predictor": "mine:Honest"}})
-    pd.testing.assert_frame_equal(select(outside.kshot, model="m"), tastebook.load(path).kshot, atol=1e-12)
+    pd.testing.assert_frame_equal(
+        select(outside.kshot, model="m"), tastebook.load(path).kshot, atol=1e-12
+    )
     assert "own_protocol" not in codes(outside)
     assert cli("predict", path, "-o", "out.csv")[0] == 0
     pd.testing.assert_frame_equal(
@@ -152,13 +176,20 @@ def test_the_curve_and_the_leaderboard_match_scipy_on_the_query_rows(answers, tm
 
     results = from_file(tmp_path, answers, headline_k=2)
     for k, rows in answers.groupby("k"):
-        assert one(results.kshot, model="m", metric="srocc", k=k).value == pytest.approx(srocc(rows))
-    board, rows = select(results.metrics, split="test_unseen", level="user", metric="srocc"), select(answers, k=2)
+        assert one(results.kshot, model="m", metric="srocc", k=k).value == pytest.approx(
+            srocc(rows)
+        )
+    board, rows = (
+        select(results.metrics, split="test_unseen", level="user", metric="srocc"),
+        select(answers, k=2),
+    )
     assert list(board["value"]) == pytest.approx(
         [srocc(rows), srocc(rows.drop(columns="score").merge(global_model(WORLD)))]
     )
     assert set(board["scored_on"]) == {"query rows"}
-    assert one(from_file(tmp_path, answers).metrics, model="m", level="user", metric="srocc").k == 10
+    assert (
+        one(from_file(tmp_path, answers).metrics, model="m", level="user", metric="srocc").k == 10
+    )
 
 
 def test_answers_are_checked_against_the_episodes(answers, tmp_path):
@@ -173,15 +204,20 @@ def test_answers_are_checked_against_the_episodes(answers, tmp_path):
 
 def test_an_own_protocol_is_scored_on_the_rows_common_to_all_k(tmp_path):
     model = personal_model(WORLD)[NEW]
-    results = from_file(tmp_path, pd.concat([model[model["item_id"] >= f"i{k:03}"].assign(k=k) for k in (0, 3, 7)]))
+    results = from_file(
+        tmp_path, pd.concat([model[model["item_id"] >= f"i{k:03}"].assign(k=k) for k in (0, 3, 7)])
+    )
     wanted = evaluate(GOLD[NEW & (GOLD["item_id"] >= "i007")], {"m": model}).metrics["value"][0]
-    assert list(select(results.kshot, model="m", metric="srocc")["value"]) == pytest.approx([wanted] * 3)
+    assert list(select(results.kshot, model="m", metric="srocc")["value"]) == pytest.approx(
+        [wanted] * 3
+    )
     assert "own_protocol" in codes(results)
 
 
 def test_a_predictor_cannot_carry_ratings_between_tasks(tmp_path):
     honest, hoarder = (
-        tastebook.load(study(tmp_path, models={"m": {"predictor": f"mine:{name}"}})) for name in ("Honest", "Hoarder")
+        tastebook.load(study(tmp_path, models={"m": {"predictor": f"mine:{name}"}}))
+        for name in ("Honest", "Hoarder")
     )
     pd.testing.assert_frame_equal(honest.kshot, hoarder.kshot)
     with pytest.raises(InputError, match="same task in two ways"):
@@ -189,7 +225,8 @@ def test_a_predictor_cannot_carry_ratings_between_tasks(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("predictor", "message"), [("mine:Short", "returned 1 score "), ("mine:Honnest", "Honest"), ("gone:X", "no module")]
+    ("predictor", "message"),
+    [("mine:Short", "returned 1 score "), ("mine:Honnest", "Honest"), ("gone:X", "no module")],
 )
 def test_a_bad_predictor(cli, tmp_path, predictor, message):
     status, _, err = cli("eval", study(tmp_path, models={"m": {"predictor": predictor}}))
@@ -224,7 +261,12 @@ def test_query_ratings_change_no_prediction_of_a_baseline(cli, tmp_path, baselin
     changed, outputs = GOLD.assign(rating=GOLD["rating"].mask(query, 6 - GOLD["rating"])), []
     for gold in (GOLD, changed):
         leaky = pd.concat([gold, select(gold, split="test_seen").head(5).assign(split="train")])
-        assert cli("predict", study(tmp_path, leaky, **keys), "--baseline", baseline, "-o", "out.csv")[0] == 0
+        assert (
+            cli("predict", study(tmp_path, leaky, **keys), "--baseline", baseline, "-o", "out.csv")[
+                0
+            ]
+            == 0
+        )
         outputs.append(pd.read_csv(tmp_path / "out.csv"))
     pd.testing.assert_frame_equal(*outputs, check_exact=True)
     assert outputs[0]["score"].nunique() > 10
@@ -234,7 +276,11 @@ def test_baselines_say_when_they_cannot_run():
     gold = GOLD.assign(split=np.where(GOLD["item_id"] < "i020", "train", "test"))
     results = evaluate(gold, baselines=["consensus", "gaussian", "ridge"])
     assert results.metrics.empty
-    assert list(select(results.findings, code="baseline_not_run")["model"]) == ["consensus", "gaussian", "ridge"]
+    assert list(select(results.findings, code="baseline_not_run")["model"]) == [
+        "consensus",
+        "gaussian",
+        "ridge",
+    ]
 
 
 def test_ridge_learns_the_demo_users(demo):
@@ -244,7 +290,9 @@ def test_ridge_learns_the_demo_users(demo):
 
 
 def test_london(data):
-    results = evaluate(data / "london/ratings.csv", baselines=["gaussian", "consensus"], splits=["test_unseen"])
+    results = evaluate(
+        data / "london/ratings.csv", baselines=["gaussian", "consensus"], splits=["test_unseen"]
+    )
     curves = select(results.kshot, metric="srocc")
     assert one(curves, model="gaussian", k=0).value == pytest.approx(0.573, abs=0.005)
     assert one(curves, model="gaussian", k=20).gain >= 0.03
@@ -253,7 +301,12 @@ def test_london(data):
 
 def test_an_own_protocol_cannot_shed_rows_with_nan(tmp_path):
     model = personal_model(WORLD)[NEW]
-    table = pd.concat([model.assign(k=0), model.assign(k=7, score=model["score"].mask(model["user_id"] == "u020"))])
+    table = pd.concat(
+        [
+            model.assign(k=0),
+            model.assign(k=7, score=model["score"].mask(model["user_id"] == "u020")),
+        ]
+    )
     with pytest.raises(InputError, match=r"40 of 400 .* NaN or infinite"):
         from_file(tmp_path, table)
     results = from_file(tmp_path, table, missing="intersect")
@@ -268,9 +321,15 @@ def test_a_missing_draw_is_refused_even_on_shared_rows(answers, tmp_path):
 
 def test_a_users_mean_rating_is_withheld_from_models(cli, tmp_path):
     gold = GOLD.assign(
-        user_mean=GOLD.groupby("user_id")["rating"].transform("mean"), age=GOLD["user_id"].str[1:], side="l"
+        user_mean=GOLD.groupby("user_id")["rating"].transform("mean"),
+        age=GOLD["user_id"].str[1:],
+        side="l",
     )
-    assert read_tasks(cli, study(tmp_path, gold))[0]["user"] == {"user_id": "u020", "age": 20, "side": "l"}
+    assert read_tasks(cli, study(tmp_path, gold))[0]["user"] == {
+        "user_id": "u020",
+        "age": 20,
+        "side": "l",
+    }
 
 
 def test_the_protocols_of_papers(cli, tmp_path):
@@ -281,11 +340,16 @@ def test_the_protocols_of_papers(cli, tmp_path):
     )
     kshot = {"k": [0, 6], "queries": 10, "min_queries": 10, "separate_prompts": True}
     study = write_study(
-        tmp_path, {"g.csv": gold.drop(range(15, 60))}, datasets={"d": {"ratings": "g.csv"}}, kshot=kshot
+        tmp_path,
+        {"g.csv": gold.drop(range(15, 60))},
+        datasets={"d": {"ratings": "g.csv"}},
+        kshot=kshot,
     )
     status, _, err = cli("episodes", study, "--seen")
     assert (status, "1 user had fewer than 16" in err) == (0, True)
-    tasks = [json.loads(line) for line in (tmp_path / "episodes/tasks.jsonl").read_text().splitlines()]
+    tasks = [
+        json.loads(line) for line in (tmp_path / "episodes/tasks.jsonl").read_text().splitlines()
+    ]
     assert sum(task["k"] is None for task in tasks) == 4
     for task in (task for task in tasks if task["k"]):
         shown, asked = (
@@ -304,20 +368,31 @@ def test_a_large_k_is_warned_of_and_draws_have_a_spread():
     assert "k_too_large" in codes(evaluate(gold, {"m": ByName()}, kshot={"k": [0, 24]}))
     results = evaluate(gold, {"m": ByName()}, kshot={"k": [0, 10]})
     assert "k_too_large" not in codes(results)
-    frames = results.engine.scorer(results.engine.panels[0], COMPILED).frames("m")
+    frames = results.engine.scorer(results.engine.aligned_splits[0], CORE_METRICS).frames("m")
     draws = [
-        np.mean([stats.spearmanr(rows["score"], rows["rating"])[0] for _, rows in frame.groupby("user_id")])
+        np.mean(
+            [
+                stats.spearmanr(rows["score"], rows["rating"])[0]
+                for _, rows in frame.groupby("user_id")
+            ]
+        )
         for frame in frames
     ]
     assert one(results.kshot, k=10, metric="srocc").sd_draws == pytest.approx(np.std(draws, ddof=1))
 
 
 def spearman_by_draw(rows):
-    return np.array([stats.spearmanr(part["score"], part["rating"])[0] for _, part in rows.groupby("draw")])
+    return np.array(
+        [stats.spearmanr(part["score"], part["rating"])[0] for _, part in rows.groupby("draw")]
+    )
 
 
 def test_deletions_follow_the_formula_of_the_methods(answers, tmp_path, cli):
-    tasks = [task for task in read_tasks(cli, study(tmp_path)) if task["user_id"] == "u020" and task["k"] == 2]
+    tasks = [
+        task
+        for task in read_tasks(cli, study(tmp_path))
+        if task["user_id"] == "u020" and task["k"] == 2
+    ]
     examples = [{row["item_id"] for row in task["context"]} for task in tasks]
     rated = select(answers, user_id="u020").merge(GOLD)
     before = select(rated, k=0)
@@ -328,11 +403,19 @@ def test_deletions_follow_the_formula_of_the_methods(answers, tmp_path, cli):
         return np.mean(spearman_by_draw(rows[rows["item_id"] != item]) - spearman_by_draw(rows))
 
     engine = from_file(tmp_path, answers).engine
-    panel = next(panel for panel in engine.panels if panel.curves)
-    scores = engine.scorer(panel, COMPILED).curve("m")[2]
-    user = panel.dataset.users.index.get_loc("u020")
+    aligned_split = next(
+        aligned_split for aligned_split in engine.aligned_splits if aligned_split.curves
+    )
+    scores = engine.scorer(aligned_split, CORE_METRICS).curve("m")[2]
+    user = aligned_split.dataset.users.index.get_loc("u020")
     changes = np.bincount(scores.cell_cluster, scores.of("srocc")[1] * (scores.cell_user == user))
-    cluster_of = dict(zip(panel.dataset.items.index[panel.rows["item"]], panel.rows["cluster"], strict=True))
+    cluster_of = dict(
+        zip(
+            aligned_split.dataset.items.index[aligned_split.rows["item"]],
+            aligned_split.rows["cluster"],
+            strict=True,
+        )
+    )
     for item in set.union(*examples, {"i000", "i001"}):
         covariance = np.cov(gains, [item in shown for shown in examples])[0, 1]
         start = deletion(before, item)
@@ -361,7 +444,9 @@ def test_with_one_draw_a_value_has_the_interval_of_an_ordinary_model(answers, tm
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [name for name in calibration_kshot.CASES if "at k = 1" not in name])
+@pytest.mark.parametrize(
+    "name", [name for name in calibration_kshot.CASES if "at k = 1" not in name]
+)
 def test_values_and_gains_cover_the_truth(name):
     """At a true rate of 94%, fewer than 16 of 20 studies cover about once in 200 seeds."""
     rates = coverage_case(calibration_kshot.CASES[name], 20)

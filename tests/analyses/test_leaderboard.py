@@ -25,7 +25,11 @@ def study(suites, **datasets):
     if "votes" in datasets:
         models["a"]["predictions"]["votes"] = pairs()[1]
     return tastebook.load(
-        {"datasets": {name: {"gold": gold} for name, gold in datasets.items()}, "models": models, "suites": suites}
+        {
+            "datasets": {name: {"gold": gold} for name, gold in datasets.items()},
+            "models": models,
+            "suites": suites,
+        }
     )
 
 
@@ -36,13 +40,18 @@ def test_dimensions_share_their_errors_and_separate_data_sets_do_not():
     other = renamed(GOLD, "user_id", "item_id")
     apart = study({"both": ["x", "y"]}, x=GOLD, y=other, votes=pairs()[0])
     test = one(apart.suite_comparisons)
-    assert test.ci_high - test.difference == pytest.approx((alone.ci_high - alone.difference) / np.sqrt(2), rel=0.02)
+    assert test.ci_high - test.difference == pytest.approx(
+        (alone.ci_high - alone.difference) / np.sqrt(2), rel=0.02
+    )
     assert apart.suites["mean_rank"].tolist() == [1, 2]
     assert one(apart.suites, model="a").value == pytest.approx(
         select(apart.metrics, model="a", level="user", metric="srocc")["value"].mean()
     )
     assert "votes" in apart.to_markdown("benchmarks")
-    assert "Over the 2 data sets of both, a has the best mean" in run_chapters(apart, "leaderboard").html
+    assert (
+        "Over the 2 data sets of both, a has the best mean"
+        in run_chapters(apart, "leaderboard").html
+    )
 
 
 @pytest.mark.parametrize("shared", ["item_id", "user_id", "prompt_id", "prompt"])
@@ -75,6 +84,8 @@ def test_the_best_model_of_each_data_set_is_named(metric):
         "a": {"predictions": {"x": exact, "y": noisy}, "trained_on": "x"},
         "b": {"predictions": {"x": noisy, "y": exact}},
     }
-    view = tastebook.load({"datasets": {"x": {"gold": GOLD}, "y": {"gold": GOLD}}, "models": models}).view()
+    view = tastebook.load(
+        {"datasets": {"x": {"gold": GOLD}, "y": {"gold": GOLD}}, "models": models}
+    ).view()
     said = view.describe(view.table("generalisation", metric=metric))
     assert said.endswith("with no test, is that of a on x (its training data); b on y.")

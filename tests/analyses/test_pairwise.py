@@ -16,7 +16,9 @@ from tastebook import evaluate
 from truths import coverage_case
 
 GOLD, SCORES = pairs(200)
-VERDICTS = SCORES[["pair_id"]].assign(label=np.where(SCORES["score_a"] > SCORES["score_b"], "a", "b"))
+VERDICTS = SCORES[["pair_id"]].assign(
+    label=np.where(SCORES["score_a"] > SCORES["score_b"], "a", "b")
+)
 
 
 def decisive(results, **where):
@@ -25,7 +27,8 @@ def decisive(results, **where):
 
 def test_many_judges_get_one_table_and_one_warning():
     models = {
-        f"j{n}": VERDICTS.assign(label=VERDICTS["label"].mask(VERDICTS.index < n, "?")) for n in (10, 20, 50, 200)
+        f"j{n}": VERDICTS.assign(label=VERDICTS["label"].mask(VERDICTS.index < n, "?"))
+        for n in (10, 20, 50, 200)
     }
     results = evaluate(GOLD, models)
     assert results.judges["unreadable_share"].tolist() == [0.05, 0.1, 0.25, 1]
@@ -45,24 +48,40 @@ def test_a_judge_in_python_is_asked_in_both_orders():
 
 
 def test_missing_scores_can_count_as_ties():
-    results = evaluate(GOLD, {"gaps": SCORES[50:], "whole": SCORES}, models={"gaps": {"missing": "tie"}})
+    results = evaluate(
+        GOLD, {"gaps": SCORES[50:], "whole": SCORES}, models={"gaps": {"missing": "tie"}}
+    )
     tied = SCORES.assign(score_a=SCORES["score_a"].where(SCORES.index >= 50, SCORES["score_b"]))
     assert (
-        select(results.metrics, model="gaps")["value"].tolist() == evaluate(GOLD, {"m": tied}).metrics["value"].tolist()
+        select(results.metrics, model="gaps")["value"].tolist()
+        == evaluate(GOLD, {"m": tied}).metrics["value"].tolist()
     )
     assert results.coverage["filled_share"].tolist() == [0.25, 0]
     model = global_model(world := ratings())
     rated = evaluate(gold_of(world), {"m": model[6:]}, models={"m": {"missing": "tie"}})
     filled = model.assign(score=model["score"].where(model.index >= 6, model["score"][6:].median()))
-    assert rated.metrics["value"].tolist() == evaluate(gold_of(world), {"m": filled}).metrics["value"].tolist()
+    assert (
+        rated.metrics["value"].tolist()
+        == evaluate(gold_of(world), {"m": filled}).metrics["value"].tolist()
+    )
 
 
 def test_a_files_own_correct_column_is_explained(tmp_path):
-    votes = [("A>B", "[[A>B]]", True), ("B>A", "[[A>B]]", False), ("A=B", "[[Tie]]", False), ("B>A", "[[B>A]]", True)]
+    votes = [
+        ("A>B", "[[A>B]]", True),
+        ("B>A", "[[A>B]]", False),
+        ("A=B", "[[Tie]]", False),
+        ("B>A", "[[B>A]]", True),
+    ]
     votes += [("A=B", "[[A=B]]", True)] * 4
-    records = [{"idx": i, "human_vote": h, "model_vote": m, "correct": c} for i, (h, m, c) in enumerate(votes)]
+    records = [
+        {"idx": i, "human_vote": h, "model_vote": m, "correct": c}
+        for i, (h, m, c) in enumerate(votes)
+    ]
     (path := tmp_path / "r.json").write_text(json.dumps(records))
-    message = one(evaluate(path, {"m": path}, ties="exact").findings, code="correct_column_differs").message
+    message = one(
+        evaluate(path, {"m": path}, ties="exact").findings, code="correct_column_differs"
+    ).message
     assert all(part in message for part in ("75.00%", "87.50%", "literal strings"))
 
 
@@ -71,8 +90,18 @@ def test_a_files_own_correct_column_is_explained(tmp_path):
     ("verdicts", "correct", "published", "here"),
     [
         (["[[Tie]]"] * 4, [False] * 4, "0.00%", "50.00%"),
-        (["[[Tie]]", "[[B>A]]", "[[Tie]]", "[[Tie]]"], [False, True, False, False], "25.00%", "75.00%"),
-        (["[[A > B]]", "[[B>A]]", "[[A>B]]", None], [False, True, False, False], "25.00%", "50.00%"),
+        (
+            ["[[Tie]]", "[[B>A]]", "[[Tie]]", "[[Tie]]"],
+            [False, True, False, False],
+            "25.00%",
+            "75.00%",
+        ),
+        (
+            ["[[A > B]]", "[[B>A]]", "[[A>B]]", None],
+            [False, True, False, False],
+            "25.00%",
+            "50.00%",
+        ),
     ],
 )
 def test_a_genai_bench_judge_gets_its_published_figure(verdicts, correct, published, here, ties):
@@ -111,7 +140,9 @@ def test_probabilities_are_scored_by_their_definitions():
     results = evaluate(GOLD, models, models={"logits": {"logits": True}}, tie_threshold=0.1)
     p, won = p[GOLD["label"] != "tie"], (GOLD["label"] == "a")[GOLD["label"] != "tie"]
     bins = pd.DataFrame({"sure": np.maximum(p, 1 - p), "right": (p > 0.5) == won})
-    ece = (bins["sure"] - bins["right"]).groupby((10 * bins["sure"]).astype(int)).sum().abs().sum() / len(p)
+    ece = (bins["sure"] - bins["right"]).groupby(
+        (10 * bins["sure"]).astype(int)
+    ).sum().abs().sum() / len(p)
     wanted = [((p - won) ** 2).mean(), -np.log(np.where(won, p, 1 - p)).mean(), ece]
     assert results.calibration["value"].tolist() == pytest.approx(wanted * 3)
     assert one(results.findings, code="not_logits").model == "plain"
@@ -152,7 +183,10 @@ def test_images_are_read_as_they_come_and_shards_join(cli, tmp_path, kind):
             | {
                 key: value
                 for side in (0, 1)
-                for key, value in {f"image_{side}_uid": f"u{i + side}", f"jpg_{side}": picture(i + side)}.items()
+                for key, value in {
+                    f"image_{side}_uid": f"u{i + side}",
+                    f"jpg_{side}": picture(i + side),
+                }.items()
             }
             for i in range(7)
         ]
@@ -180,8 +214,13 @@ def test_images_are_read_as_they_come_and_shards_join(cli, tmp_path, kind):
             (tmp_path / f"pictures/{i}.jpg").write_bytes(picture(i))
         pd.DataFrame({"item_id": range(7), "rating": range(7)}).to_csv(tmp_path / "g.csv")
         inputs, column = ["--gold", "g.csv", "--images", "pictures"], "score"
-    for name, shard in {"whole.csv": "1/1", **{f"parts/{i}.csv": f"{i}/3" for i in (1, 2, 3)}}.items():
-        status, _, err = cli("predict", *inputs, "--model", "shade:of", "--shard", shard, "-o", name)
+    for name, shard in {
+        "whole.csv": "1/1",
+        **{f"parts/{i}.csv": f"{i}/3" for i in (1, 2, 3)},
+    }.items():
+        status, _, err = cli(
+            "predict", *inputs, "--model", "shade:of", "--shard", shard, "-o", name
+        )
         assert status == 0, err
     assert pd.read_csv(tmp_path / "whole.csv")[column].tolist() == list(range(7))
     whole, joined = (

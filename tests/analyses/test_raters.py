@@ -33,7 +33,9 @@ def test_careless_raters_are_flagged_and_unusual_ones_are_not():
     assert flag.drop([*range(10), 20, 21]).isna().all()
     flagged = flag.dropna().index.astype(str).tolist()
     without = evaluate(gold, {"m": model}, exclude_users=flagged)
-    assert one(results.flagged).value == pytest.approx(one(without.metrics, level="user", metric="srocc").value)
+    assert one(results.flagged).value == pytest.approx(
+        one(without.metrics, level="user", metric="srocc").value
+    )
     assert one(results.metrics, level="user", metric="srocc").n == 60
     assert "1 gave one answer" in run_chapters(results, "agreement").html
     assert "raters" not in [table.name for table in results.engine.downloads()]
@@ -77,7 +79,10 @@ def test_copied_rows_give_no_ceiling():
 
 def test_agreement_over_all_splits_together():
     gold = gold_of(ratings())
-    apart, whole = evaluate(gold.assign(split=np.where(gold.index % 3, "train", "test"))), evaluate(gold)
+    apart, whole = (
+        evaluate(gold.assign(split=np.where(gold.index % 3, "train", "test"))),
+        evaluate(gold),
+    )
     assert one(apart.table("agreement", split="all"), statistic="icc_2_1").value == pytest.approx(
         one(whole.agreement, statistic="icc_2_1").value
     )
@@ -87,8 +92,12 @@ def test_rules_leave_raters_out_and_say_so():
     world = ratings()
     gold, models = gold_of(world).drop(range(5, 30)), {"m": global_model(world)}
     results = evaluate(gold, models, min_ratings=6, exclude_users=["u001"])
-    pd.testing.assert_frame_equal(results.metrics, evaluate(gold[gold["user_id"] > "u001"], models).metrics)
+    pd.testing.assert_frame_equal(
+        results.metrics, evaluate(gold[gold["user_id"] > "u001"], models).metrics
+    )
     assert "users_excluded" in codes(results)
-    assert "u001" not in "".join(results.published(name).to_csv() for name in ("findings", "settings"))
+    assert "u001" not in "".join(
+        results.published(name).to_csv() for name in ("findings", "settings")
+    )
     with pytest.raises(InputError, match='"u999", whom no data set has'):
         evaluate(gold, exclude_users=["u999"])

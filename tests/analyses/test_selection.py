@@ -19,7 +19,9 @@ from tastebook.stats.tie_calibration import calibrate, deletions
 from truths import coverage_case
 
 RNG = np.random.default_rng(0)
-GOLD = pd.DataFrame({"item_id": range(160), "prompt_id": np.arange(160) // 4, "generator": list("wxyz") * 40})
+GOLD = pd.DataFrame(
+    {"item_id": range(160), "prompt_id": np.arange(160) // 4, "generator": list("wxyz") * 40}
+)
 EASE, OWN = RNG.normal(size=40).repeat(4), RNG.normal(size=160) + np.tile([0, 0.2, 0.4, 1.5], 40)
 GOLD["rating"] = (2 * EASE + OWN).round()
 MODELS = {
@@ -29,15 +31,23 @@ MODELS = {
 
 
 def test_the_prompt_level_and_best_of_n_follow_their_definitions():
-    results, prompts = evaluate(GOLD, MODELS), [rows for _, rows in GOLD.merge(MODELS["within"]).groupby("prompt_id")]
+    results, prompts = (
+        evaluate(GOLD, MODELS),
+        [rows for _, rows in GOLD.merge(MODELS["within"]).groupby("prompt_id")],
+    )
     varied = [rows for rows in prompts if rows["rating"].nunique() > 1]
     wanted = [
-        stats.spearmanr(rows["score"], rows["rating"])[0] if rows["score"].nunique() > 1 else 0 for rows in varied
+        stats.spearmanr(rows["score"], rows["rating"])[0] if rows["score"].nunique() > 1 else 0
+        for rows in varied
     ]
-    assert one(results.metrics, model="within", level="prompt", metric="srocc").value == pytest.approx(np.mean(wanted))
+    assert one(
+        results.metrics, model="within", level="prompt", metric="srocc"
+    ).value == pytest.approx(np.mean(wanted))
     subsets = (rows.iloc[list(chosen)] for rows in prompts for chosen in combinations(range(4), 3))
     picks = [rows["rating"][rows["score"] == rows["score"].max()].mean() for rows in subsets]
-    assert one(results.selection, model="within", candidates=3).value == pytest.approx(np.mean(picks))
+    assert one(results.selection, model="within", candidates=3).value == pytest.approx(
+        np.mean(picks)
+    )
     assert "prompt_ranking_differs" in codes(results)
     assert "within picks one" in run_chapters(results, "selection").html
 
@@ -67,7 +77,9 @@ def test_a_headline_that_does_not_exist_is_refused():
 
 @given(
     st.lists(
-        st.tuples(st.integers(0, 12) | st.floats(0, 12) | st.just(1e5), st.integers(0, 2)), min_size=3, max_size=14
+        st.tuples(st.integers(0, 12) | st.floats(0, 12) | st.just(1e5), st.integers(0, 2)),
+        min_size=3,
+        max_size=14,
     )
 )
 def test_tie_calibration_is_exact(rows):
@@ -75,10 +87,14 @@ def test_tie_calibration_is_exact(rows):
 
     def accuracy(x, y, epsilon):
         i, j = np.triu_indices(len(x), 1)
-        return np.mean(np.sign(x[i] - x[j]) * (np.abs(x[i] - x[j]) > epsilon) == np.sign(y[i] - y[j]))
+        return np.mean(
+            np.sign(x[i] - x[j]) * (np.abs(x[i] - x[j]) > epsilon) == np.sign(y[i] - y[j])
+        )
 
     value, epsilon = calibrate(x, y)
-    assert value == pytest.approx(max(accuracy(x, y, gap) for gap in np.abs(x[:, None] - x).ravel()))
+    assert value == pytest.approx(
+        max(accuracy(x, y, gap) for gap in np.abs(x[:, None] - x).ravel())
+    )
     assert value == pytest.approx(accuracy(x, y, epsilon))
     assert value + deletions(x, y)[0] == pytest.approx(accuracy(x[1:], y[1:], epsilon))
 
@@ -89,7 +105,12 @@ def votes(n=600):
     b = (a + rng.integers(1, 4, n)) % 4
     felt, names = 0.5 * (a - b) + rng.logistic(size=n), np.array(list("wxyz"))
     table = pd.DataFrame(
-        {"item_a": 2 * np.arange(n), "item_b": 2 * np.arange(n) + 1, "model_a": names[a], "model_b": names[b]}
+        {
+            "item_a": 2 * np.arange(n),
+            "item_b": 2 * np.arange(n) + 1,
+            "model_a": names[a],
+            "model_b": names[b],
+        }
     )
     return table.assign(label=np.select([abs(felt) < 0.3, felt > 0], ["tie", "a"], "b")), a, b
 
@@ -98,7 +119,9 @@ def votes(n=600):
 def test_strengths_match_evalica_and_their_errors_a_robust_logistic_fit():
     gold, a, b = votes()
     found = evaluate(gold).generators
-    winners = gold["label"].map({"a": evalica.Winner.X, "b": evalica.Winner.Y, "tie": evalica.Winner.Draw})
+    winners = gold["label"].map(
+        {"a": evalica.Winner.X, "b": evalica.Winner.Y, "tie": evalica.Winner.Draw}
+    )
     theirs = np.log(
         evalica.bradley_terry(
             gold["model_a"], gold["model_b"], list(winners), tolerance=1e-12, limit=5000
@@ -106,11 +129,15 @@ def test_strengths_match_evalica_and_their_errors_a_robust_logistic_fit():
     )
     assert found["value"].tolist() == pytest.approx((theirs - theirs.mean()).tolist(), abs=1e-7)
     coding = np.vstack([np.eye(3), -np.ones(3)])
-    fit = sm.GLM(gold["label"].map({"a": 1, "b": 0, "tie": 0.5}), coding[a] - coding[b], sm.families.Binomial()).fit(
-        cov_type="HC0"
-    )
+    fit = sm.GLM(
+        gold["label"].map({"a": 1, "b": 0, "tie": 0.5}),
+        coding[a] - coding[b],
+        sm.families.Binomial(),
+    ).fit(cov_type="HC0")
     assert found["value"].tolist() == pytest.approx(coding @ fit.params.to_numpy(), abs=1e-8)
-    assert ((found["ci_high"] - found["value"])[:3] / 1.96).tolist() == pytest.approx(fit.bse.tolist(), rel=0.01)
+    assert ((found["ci_high"] - found["value"])[:3] / 1.96).tolist() == pytest.approx(
+        fit.bse.tolist(), rel=0.01
+    )
     assert found[["rank_low", "rank_high"]].to_numpy().tolist()[::3] == [[4, 4], [1, 1]]
 
 
@@ -144,7 +171,9 @@ def rated_by(raters):
     rng = np.random.default_rng(0)
     rows = GOLD.drop(columns="rating").merge(pd.DataFrame({"user_id": range(raters)}), how="cross")
     taste = rng.normal(size=(raters, 4))[rows["user_id"], rows["item_id"] % 4]
-    return rows.assign(rating=taste + rng.normal(size=160)[rows["item_id"]] + rng.normal(size=len(rows)))
+    return rows.assign(
+        rating=taste + rng.normal(size=160)[rows["item_id"]] + rng.normal(size=len(rows))
+    )
 
 
 def variance_of_mean(rows, by):
@@ -153,7 +182,11 @@ def variance_of_mean(rows, by):
 
 @pytest.mark.parametrize(
     ("raters", "uncertainty", "sampled"),
-    [(4, "two-way", "these raters, new images"), (5, "two-way", "two-way"), (5, "users", "users only")],
+    [
+        (4, "two-way", "these raters, new images"),
+        (5, "two-way", "two-way"),
+        (5, "users", "users only"),
+    ],
 )
 def test_generators_means_sample_what_their_caption_says(raters, uncertainty, sampled):
     gold = rated_by(raters)
@@ -195,7 +228,11 @@ def test_raters_tastes_do_not_split_equal_generators():
 
 
 def test_the_demo_plants_an_inversion(demo):
-    found = select(demo.generator_agreement, dataset="simulated_pairs", split="test").set_index("model")
+    found = select(demo.generator_agreement, dataset="simulated_pairs", split="test").set_index(
+        "model"
+    )
     assert found["inverted"]["likes_vivid"] == "tuned_for_vivid above careful_painter"
     assert found["inversions"].sum() == 1
-    assert set(select(demo.findings, code="optimised_inversion", severity="serious")["model"]) == {"likes_vivid"}
+    assert set(select(demo.findings, code="optimised_inversion", severity="serious")["model"]) == {
+        "likes_vivid"
+    }

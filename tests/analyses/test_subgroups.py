@@ -9,7 +9,17 @@ from scipy import stats
 import calibration_gains
 import calibration_groups
 import truths
-from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, run_study, select
+from helpers import (
+    codes,
+    global_model,
+    gold_of,
+    one,
+    pairs,
+    personal_model,
+    ratings,
+    run_study,
+    select,
+)
 from tastebook import InputError, evaluate
 
 WORLD = ratings(users=60, items=40)
@@ -17,7 +27,11 @@ IDS = WORLD["user_id"].unique()
 
 
 def by_users(**attributes):
-    return evaluate(gold_of(WORLD), {"m": global_model(WORLD)}, users=pd.DataFrame({"user_id": IDS, **attributes}))
+    return evaluate(
+        gold_of(WORLD),
+        {"m": global_model(WORLD)},
+        users=pd.DataFrame({"user_id": IDS, **attributes}),
+    )
 
 
 def srocc(table, **values):
@@ -34,7 +48,13 @@ def per_user(rows):
 
 
 def test_spellings_merge_blanks_stay_and_small_groups_get_no_value():
-    results = by_users(gender=["Female"] * 12 + ["female ", "FEMALE"] * 4 + ["male"] * 27 + [None, ""] * 6 + ["other"])
+    results = by_users(
+        gender=["Female"] * 12
+        + ["female ", "FEMALE"] * 4
+        + ["male"] * 27
+        + [None, ""] * 6
+        + ["other"]
+    )
     table = srocc(results.subgroups)
     assert dict(zip(table["group"], table["n"], strict=True)) == {
         "Female": 20,
@@ -51,7 +71,11 @@ def test_spellings_merge_blanks_stay_and_small_groups_get_no_value():
 
 def test_none_and_na_are_categories(tmp_path):
     pd.DataFrame(
-        {"user_id": IDS, "art_experience": ["None", "Expert", "Hobby"] * 20, "nationality": ["NA", "ZA"] * 30}
+        {
+            "user_id": IDS,
+            "art_experience": ["None", "Expert", "Hobby"] * 20,
+            "nationality": ["NA", "ZA"] * 30,
+        }
     ).to_csv(tmp_path / "u.csv", index=False)
     table = evaluate(gold_of(WORLD), {"m": global_model(WORLD)}, users=tmp_path / "u.csv").subgroups
     assert list(srocc(table)["group"]) == ["None", "Hobby", "Expert", "NA", "ZA"]
@@ -62,7 +86,10 @@ def test_none_and_na_are_categories(tmp_path):
     [
         (np.arange(20, 80), ["under 40", "40 to under 60", "60 and over"]),
         (["65+", "<18", "18-24", "100 or more"] * 15, ["<18", "18-24", "65+", "100 or more"]),
-        ([f"{n:,}" for n in range(500, 6500, 100)], ["under 2500", "2500 to under 4500", "4500 and over"]),
+        (
+            [f"{n:,}" for n in range(500, 6500, 100)],
+            ["under 2500", "2500 to under 4500", "4500 and over"],
+        ),
         ([10, 2, 1] * 20, ["1", "2", "10"]),
         (pd.Categorical(["b", "c", "a"] * 20, ["c", "a", "b"], ordered=True), ["c", "a", "b"]),
     ],
@@ -79,7 +106,9 @@ def test_declared_bands_order_and_intersections(tmp_path):
         "intersections": [["side", "age"]],
     }
     table = srocc(
-        run_study(tmp_path, gold_of(WORLD), {"m": global_model(WORLD)}, dataset, tables={"u.csv": users}).subgroups
+        run_study(
+            tmp_path, gold_of(WORLD), {"m": global_model(WORLD)}, dataset, tables={"u.csv": users}
+        ).subgroups
     )
     assert list(table["group"]) == [
         "under 50",
@@ -98,19 +127,26 @@ def test_declared_bands_order_and_intersections(tmp_path):
 
 def test_image_groups_rescore_each_user_on_those_images(tmp_path):
     gold = gold_of(WORLD).assign(
-        style=np.where(WORLD["item_id"] < "i020", "x", "y"), side=np.where(WORLD["user_id"] < "u030", "l", "r")
+        style=np.where(WORLD["item_id"] < "i020", "x", "y"),
+        side=np.where(WORLD["user_id"] < "u030", "l", "r"),
     )
     table = srocc(
-        run_study(tmp_path, gold, {"m": global_model(WORLD)}, {"intersections": [["side", "style"]]}).subgroups
+        run_study(
+            tmp_path, gold, {"m": global_model(WORLD)}, {"intersections": [["side", "style"]]}
+        ).subgroups
     )
     rows = gold.merge(global_model(WORLD))
     assert one(table, group="x").value == pytest.approx(per_user(select(rows, style="x")).mean())
-    assert one(table, group="r × y").value == pytest.approx(per_user(select(rows, side="r", style="y")).mean())
+    assert one(table, group="r × y").value == pytest.approx(
+        per_user(select(rows, side="r", style="y")).mean()
+    )
 
 
 def test_groups_of_pairs():
     gold, model = pairs(400, users=40)
-    items = pd.DataFrame({"item_id": [*gold["item_a"], *gold["item_b"]], "generator": ["x"] * 600 + ["y"] * 200})
+    items = pd.DataFrame(
+        {"item_id": [*gold["item_a"], *gold["item_b"]], "generator": ["x"] * 600 + ["y"] * 200}
+    )
     results = evaluate(gold.assign(team=gold["user_id"] % 2), {"m": model}, items=items)
     rows = gold.merge(model).query("label != 'tie'")
     right = (rows["score_a"] > rows["score_b"]) == (rows["label"] == "a")
@@ -118,15 +154,28 @@ def test_groups_of_pairs():
     assert one(table, group="1").value == pytest.approx(right[rows["user_id"] % 2 == 1].mean())
     assert one(table, group="x vs y").value == pytest.approx(right[rows.index >= 200].mean())
     wins = gold["label"][200:].map({"a": 0, "tie": 0.5, "b": 1})
-    assert one(results.preferences[results.preferences["by"].isna()], group="y").value == pytest.approx(wins.mean())
+    assert one(
+        results.preferences[results.preferences["by"].isna()], group="y"
+    ).value == pytest.approx(wins.mean())
 
 
 def test_gains_are_paired_differences_from_the_best_unpersonalised_model():
-    models = {"weak": global_model(WORLD, 3), "strong": global_model(WORLD, 0.1), "personal": personal_model(WORLD)}
-    results = evaluate(gold_of(WORLD), models, users=pd.DataFrame({"user_id": IDS, "side": ["l", "r"] * 30}))
-    gain, values = one(srocc(results.subgroup_gains, model="personal", group="l")), srocc(results.subgroups, group="l")
+    models = {
+        "weak": global_model(WORLD, 3),
+        "strong": global_model(WORLD, 0.1),
+        "personal": personal_model(WORLD),
+    }
+    results = evaluate(
+        gold_of(WORLD), models, users=pd.DataFrame({"user_id": IDS, "side": ["l", "r"] * 30})
+    )
+    gain, values = (
+        one(srocc(results.subgroup_gains, model="personal", group="l")),
+        srocc(results.subgroups, group="l"),
+    )
     assert gain.baseline == "strong"
-    assert gain.difference == pytest.approx(one(values, model="personal").value - one(values, model="strong").value)
+    assert gain.difference == pytest.approx(
+        one(values, model="personal").value - one(values, model="strong").value
+    )
 
 
 def test_uneven_counts_are_flagged():
@@ -139,7 +188,9 @@ def test_uneven_counts_are_flagged():
 def test_regression_matches_statsmodels_and_is_skipped_with_few_users():
     rows, side = WORLD.merge(global_model(WORLD)), np.arange(60) >= 35
     total = rows.groupby("item_id")["rating"].transform("sum")
-    design = sm.add_constant(np.column_stack([side, per_user(rows.assign(score=total - rows["rating"]))]))
+    design = sm.add_constant(
+        np.column_stack([side, per_user(rows.assign(score=total - rows["rating"]))])
+    )
     fit = sm.OLS(per_user(rows).to_numpy(), design).fit(cov_type="HC3")
     table = srocc(by_users(side=side).regression)
     assert list(table["coefficient"]) == pytest.approx(fit.params[1:])
@@ -153,7 +204,9 @@ def test_regression_matches_statsmodels_and_is_skipped_with_few_users():
 def test_adjustment_tells_an_atypical_group_from_a_failed_one():
     world, rng = ratings(users=120, items=60), np.random.default_rng(0)
     odd = (world["user_id"] >= "u060").to_numpy()
-    noisy = gold_of(world).assign(rating=world["rating"] + odd * rng.normal(0, 1.2, len(world)), group=odd)
+    noisy = gold_of(world).assign(
+        rating=world["rating"] + odd * rng.normal(0, 1.2, len(world)), group=odd
+    )
     row = one(srocc(evaluate(noisy, {"m": global_model(world, 0.2)}).regression, attribute="group"))
     assert row.unadjusted < -0.1
     assert abs(row.coefficient) < 0.02
@@ -166,7 +219,9 @@ def test_the_personalisation_gain_covers_a_known_one_with_few_raters():
 
 def test_a_gain_is_withheld_where_little_is_shared():
     rng = np.random.default_rng(0)
-    results = evaluate(gold_of(WORLD), {"m": personal_model(WORLD).assign(score=rng.normal(size=len(WORLD)))})
+    results = evaluate(
+        gold_of(WORLD), {"m": personal_model(WORLD).assign(score=rng.normal(size=len(WORLD)))}
+    )
     assert results.personalisation.empty
     assert one(results.findings, code="no_personalisation_gain").model == "m"
 
@@ -176,14 +231,20 @@ def test_a_gap_names_the_pair_that_its_test_rests_on():
     team = np.repeat(["a", "b", "c"], [50, 50, 12])[world["user_id"].str[1:].astype(int)]
     erratic = (team == "c") & world["user_id"].isin(["u100", "u101", "u102"])
     score = np.where(
-        erratic, -world["liking"], world["liking"] + (team == "b") * np.random.default_rng(0).normal(size=len(world))
+        erratic,
+        -world["liking"],
+        world["liking"] + (team == "b") * np.random.default_rng(0).normal(size=len(world)),
     )
-    results = evaluate(gold_of(world).assign(team=team), {"m": personal_model(world).assign(score=score)})
+    results = evaluate(
+        gold_of(world).assign(team=team), {"m": personal_model(world).assign(score=score)}
+    )
     gap = one(results.subgroup_tests, metric="srocc")
     values = srocc(results.subgroups).set_index("group")["value"]
     assert (gap.worst_group, gap.low_group, gap.high_group) == ("c", "b", "a")
     assert 0 < gap.pair_low < gap.pair_gap == pytest.approx(values["a"] - values["b"])
-    assert "is “b” than where it is “a”" in (said := results.view().describe(results.view().table("subgroups")))
+    assert "is “b” than where it is “a”" in (
+        said := results.view().describe(results.view().table("subgroups"))
+    )
     assert "surviv" not in said
 
 
@@ -197,15 +258,23 @@ def test_a_sample_of_the_calibration_study():
 def test_london(data):
     folder = data / "london"
     models = {name: folder / f"predictions/{name}.csv" for name in ("consensus", "low_rank")}
-    results = evaluate(folder / "ratings.csv", models, users=folder / "users.csv", splits=["test_seen"])
+    results = evaluate(
+        folder / "ratings.csv", models, users=folder / "users.csv", splits=["test_seen"]
+    )
     values = per_user(
-        select(pd.read_csv(folder / "ratings.csv"), split="test_seen").merge(pd.read_csv(models["low_rank"]))
+        select(pd.read_csv(folder / "ratings.csv"), split="test_seen").merge(
+            pd.read_csv(models["low_rank"])
+        )
     )
     gender = pd.read_csv(folder / "users.csv", index_col="user_id")["gender"]
     for group in ("female", "male"):
         wanted = values[gender[values.index] == group].mean()
-        assert one(srocc(results.subgroups, model="low_rank", group=group)).value == pytest.approx(wanted, abs=1e-9)
-    assert one(srocc(results.personalisation, model="low_rank")).gain == pytest.approx(0.05, abs=0.005)
+        assert one(srocc(results.subgroups, model="low_rank", group=group)).value == pytest.approx(
+            wanted, abs=1e-9
+        )
+    assert one(srocc(results.personalisation, model="low_rank")).gain == pytest.approx(
+        0.05, abs=0.005
+    )
     assert one(srocc(results.personalisation, model="consensus")).gain == 0
 
 
@@ -213,6 +282,8 @@ def test_images_that_one_user_rated_get_no_value():
     gold = gold_of(WORLD).assign(
         style=np.select([WORLD["item_id"] < "i010", WORLD["item_id"] < "i025"], ["rare", "x"], "y")
     )
-    results = evaluate(gold[(gold["style"] != "rare") | (gold["user_id"] == "u000")], {"m": global_model(WORLD)})
+    results = evaluate(
+        gold[(gold["style"] != "rare") | (gold["user_id"] == "u000")], {"m": global_model(WORLD)}
+    )
     assert np.isnan(one(srocc(results.subgroups), group="rare").value)
     assert one(srocc(results.subgroup_tests)).groups == 2

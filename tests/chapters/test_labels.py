@@ -12,7 +12,11 @@ MODELS = {f"m{i}": personal_model(WORLD, 0.2 + 0.4 * i, seed=i) for i in range(1
 
 
 def test_labels_show_in_the_book_and_change_no_key_or_file_name():
-    labels = {"data": "Pilot", "test_unseen": "new people", "sex": {"sex": "Gender", 1: "women", 2: "men"}}
+    labels = {
+        "data": "Pilot",
+        "test_unseen": "new people",
+        "sex": {"sex": "Gender", 1: "women", 2: "men"},
+    }
     results = tastebook.evaluate(GOLD, {"m": MODELS["m0"]}, labels=labels)
     shown = run_chapters(results, "summary", "subgroups", "leaderboard", "data")
     assert "Pilot, new people" in shown.html
@@ -30,7 +34,9 @@ def test_labels_that_collide_or_name_nothing():
 
 
 def test_the_focus_is_drawn_and_spoken_of_however_it_ranks():
-    shown = run_chapters(tastebook.evaluate(GOLD, MODELS, focus="m9"), "summary", "subgroups", "diagnostics")
+    shown = run_chapters(
+        tastebook.evaluate(GOLD, MODELS, focus="m9"), "summary", "subgroups", "diagnostics"
+    )
     assert all("m9" in set(rows["model"]) for rows in shown.figures.values())
     assert "m9 ranks 10 of 10" in shown.html
     assert "m9 orders" in shown.html
@@ -38,7 +44,9 @@ def test_the_focus_is_drawn_and_spoken_of_however_it_ranks():
 
 def test_a_model_that_the_text_names_is_drawn():
     place = tastebook.evaluate(GOLD, MODELS).places()[0]
-    assert list(place.first(place.table("metrics"), models=2, named="m7 does worse, and m77.")["model"]) == ["m0", "m7"]
+    assert list(
+        place.first(place.table("metrics"), models=2, named="m7 does worse, and m77.")["model"]
+    ) == ["m0", "m7"]
 
 
 def test_a_missing_font_is_one_finding_and_no_warning(monkeypatch):

@@ -35,7 +35,9 @@ AWKWARD = [*ODD_NAMES, '[x] ~^\\#"--|', "Müller α ∃ 模型", "a b", "A-b"]
 
 def run(*command, cwd=None):
     need(shutil.which(command[0]), f"install {command[0]} to check the files for papers")
-    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, errors="replace", check=False)
+    done = subprocess.run(
+        command, cwd=cwd, capture_output=True, text=True, errors="replace", check=False
+    )
     assert done.returncode == 0, done.stdout[-2000:]
     return done.stdout
 
@@ -44,7 +46,9 @@ def compile_all(folder):
     names = [path.name for path in sorted(folder.glob("*.tex")) if path.stem != "macros"]
     macros = re.findall(r"\\newcommand\{(\\\w+)\}", (folder / "macros.tex").read_text("utf-8"))
     body = "\\par ".join(macros) + "".join(f"\\input{{{name}}}\\clearpage" for name in names)
-    preamble = r"\documentclass[landscape]{article}\pdfpagewidth=20in\usepackage{booktabs}\input{macros}"
+    preamble = (
+        r"\documentclass[landscape]{article}\pdfpagewidth=20in\usepackage{booktabs}\input{macros}"
+    )
     (folder / "paper.tex").write_text(rf"{preamble}\begin{{document}}{body}\end{{document}}")
     run("pdflatex", "-interaction=nonstopmode", "-halt-on-error", "paper.tex", cwd=folder)
     assert "Type 3" not in run("pdffonts", folder / "paper.pdf")
@@ -53,7 +57,11 @@ def compile_all(folder):
 
 def test_tables_and_macros_compile_with_awkward_names(tmp_path):
     results = tastebook.load(
-        odd_study(tmp_path, AWKWARD, tables={"../my table": {"models": AWKWARD[:2], "reference": AWKWARD[2]}})
+        odd_study(
+            tmp_path,
+            AWKWARD,
+            tables={"../my table": {"models": AWKWARD[:2], "reference": AWKWARD[2]}},
+        )
     )
     for name, content in results.paper_files().items():
         assert re.fullmatch(r"[a-z0-9_][\w.-]*", name)
@@ -64,7 +72,9 @@ def test_tables_and_macros_compile_with_awkward_names(tmp_path):
 
 
 def test_the_demos_tables_compile_and_its_figures_have_no_type_3_font(demo_book, tmp_path):
-    assert "Simulated data" in compile_all(shutil.copytree(demo_book / "tables", tmp_path / "tables"))
+    assert "Simulated data" in compile_all(
+        shutil.copytree(demo_book / "tables", tmp_path / "tables")
+    )
     for path in (demo_book / "figures").glob("*.pdf"):
         assert "Type 3" not in run("pdffonts", path)
 
@@ -107,19 +117,25 @@ def test_figures_takes_models_names_and_colours(cli, tmp_path):
     main = (tmp_path / "p/main.tex").read_text("utf-8")
     for columns in ("onecolumn", "twocolumn"):
         (tmp_path / "p/main.tex").write_text(main.replace("[twocolumn]", f"[{columns}]"))
-        log = run("pdflatex", "-interaction=nonstopmode", "-halt-on-error", "main.tex", cwd=tmp_path / "p")
+        log = run(
+            "pdflatex", "-interaction=nonstopmode", "-halt-on-error", "main.tex", cwd=tmp_path / "p"
+        )
         assert not re.search("Overfull|too large", log)
     text = " ".join(run("pdftotext", tmp_path / "p/main.pdf", "-").split())
-    best = select(pd.read_csv(tmp_path / "p/results/metrics.csv"), level="user", metric="srocc").set_index("model")[
-        "value"
-    ]["'=1+1"]
+    best = select(
+        pd.read_csv(tmp_path / "p/results/metrics.csv"), level="user", metric="srocc"
+    ).set_index("model")["value"]["'=1+1"]
     assert f"=1+1 has the best user SROCC, {best:.3f} [" in text
 
 
 def test_bold_and_daggers_follow_the_results(tmp_path):
-    results = tastebook.load(odd_study(tmp_path, "ab", tables={"t": {"models": ["a"], "reference": "b"}}))
+    results = tastebook.load(
+        odd_study(tmp_path, "ab", tables={"t": {"models": ["a"], "reference": "b"}})
+    )
     assert select(results.comparisons, level="user", metric="srocc")["p_adjusted"].item() < 0.05
-    a, b = (f"{value:.3f}" for value in select(results.metrics, level="user", metric="srocc")["value"])
+    a, b = (
+        f"{value:.3f}" for value in select(results.metrics, level="user", metric="srocc")["value"]
+    )
     files = results.paper_files()
     assert f"| a | **{a}** " in files["ratings-d.md"]
     assert f"| b | {b}† " in files["ratings-d.md"]
@@ -139,7 +155,11 @@ def test_published_values_stand_only_beside_the_same_split_and_rule(tmp_path):
         "citation": "A paper",
     }
     results = run_study(
-        tmp_path, gold, {"m": model}, published=[entry, entry | {"split": "test", "value": 0.123}], confidence_level=0.9
+        tmp_path,
+        gold,
+        {"m": model},
+        published=[entry, entry | {"split": "test", "value": 0.123}],
+        confidence_level=0.9,
     )
     files = results.paper_files()
     assert "| Theirs (reported by A paper) |  |  |  | 70.5 |" in files["rules-d-all.md"]
@@ -153,7 +173,12 @@ def test_published_values_stand_only_beside_the_same_split_and_rule(tmp_path):
 
 def test_a_plot_draws_the_tables_values_on_the_axes_given(tmp_path):
     results, ax = tastebook.load(odd_study(tmp_path)), Figure().add_subplot()
-    assert tastebook.plot_metrics(results.metrics, models={"=1+1": "Ours", ODD_NAMES[0]: ODD_NAMES[0]}, ax=ax) is ax
+    assert (
+        tastebook.plot_metrics(
+            results.metrics, models={"=1+1": "Ours", ODD_NAMES[0]: ODD_NAMES[0]}, ax=ax
+        )
+        is ax
+    )
     rows = select(results.metrics, level="user", metric="srocc").iloc[[1, 0]]
     intervals, dots = ax.collections
     assert dots.get_offsets().tolist() == [[value, y] for y, value in enumerate(rows["value"])]
@@ -200,7 +225,9 @@ def assert_legible(figure, name):
 @pytest.mark.parametrize("models", [2, 20])
 def test_nothing_overlaps_or_is_cut_off_at_column_width(tmp_path, models):
     names = [f"my-org/Preference_Model_with_a_long_name (ViT-H, seed {i})" for i in range(models)]
-    assert run_chapters(tastebook.load(odd_study(tmp_path, names)), preset="cvpr-1col", inspect=assert_legible).figures
+    assert run_chapters(
+        tastebook.load(odd_study(tmp_path, names)), preset="cvpr-1col", inspect=assert_legible
+    ).figures
 
 
 def test_the_demos_figures_fit_the_narrowest_preset(demo):
@@ -228,22 +255,41 @@ def test_values_that_print_alike_are_all_bold():
     close = {name: personal_model(world) for name in "abc"}
     for i, model in enumerate(close.values()):
         model.loc[0, "score"] += 1e-4 * i
-    rows = [line for line in tastebook.evaluate(gold_of(world), close).to_markdown().splitlines() if "**" in line]
+    rows = [
+        line
+        for line in tastebook.evaluate(gold_of(world), close).to_markdown().splitlines()
+        if "**" in line
+    ]
     assert [line.count("**") for line in rows] == [10] * 3
 
 
 def test_a_named_table_chooses_its_columns_and_shows_spread_and_difference():
     world = ratings(users=24)
-    gold = gold_of(world).assign(team=world["user_id"] < "u012", split=np.where(world["item_id"] < "i015", "x", "y"))
+    gold = gold_of(world).assign(
+        team=world["user_id"] < "u012", split=np.where(world["item_id"] < "i015", "x", "y")
+    )
     runs = pd.concat(personal_model(world, seed=run).assign(run=run) for run in range(3))
-    asked = {"reference": "base", "splits": "y", "levels": "user", "metrics": "plcc", "attributes": "team"}
+    asked = {
+        "reference": "base",
+        "splits": "y",
+        "levels": "user",
+        "metrics": "plcc",
+        "attributes": "team",
+    }
     results = tastebook.evaluate(
-        gold, {"ours": runs, "base": global_model(world)}, tables={"t": asked | {"sd": True, "difference": True}}
+        gold,
+        {"ours": runs, "base": global_model(world)},
+        tables={"t": asked | {"sd": True, "difference": True}},
     )
     scored = world[gold["split"] == "y"].drop(columns="quality")
 
     def plcc(model):
-        return scored.merge(model).groupby("user_id")[["score", "rating"]].corr()["score"][:, "rating"].mean()
+        return (
+            scored.merge(model)
+            .groupby("user_id")[["score", "rating"]]
+            .corr()["score"][:, "rating"]
+            .mean()
+        )
 
     each, base = [plcc(run) for _, run in runs.groupby("run")], plcc(global_model(world))
     header, _, ours, *_ = results.to_markdown("t-ratings-data").splitlines()
@@ -256,9 +302,15 @@ def test_a_named_table_chooses_its_columns_and_shows_spread_and_difference():
 
 
 def test_macros_cover_differences_and_k_shot_gains(demo):
-    macros = dict(re.findall(r"\\tbSimulatedRatingsTestUnseen(\w+)\}\{(.*)\}", demo.paper_files()["macros.tex"]))
+    macros = dict(
+        re.findall(
+            r"\\tbSimulatedRatingsTestUnseen(\w+)\}\{(.*)\}", demo.paper_files()["macros.tex"]
+        )
+    )
     here = {"split": "test_unseen", "metric": "srocc"}
-    test = one(demo.comparisons, level="user", model_a="personal_taste", model_b="crowd_taste", **here)
+    test = one(
+        demo.comparisons, level="user", model_a="personal_taste", model_b="crowd_taste", **here
+    )
     assert macros["PersonalTasteMinusCrowdTasteLow"] == f"{test.ci_low:.3f}"
     assert macros["CrowdTasteMinusPersonalTasteHigh"] == f"$-${test.ci_low:.3f}"
     assert macros["RidgeKTwoZeroGain"] == f"{one(demo.kshot, model='ridge', k=20, **here).gain:.3f}"
@@ -281,16 +333,27 @@ def test_the_methods_count_the_pairs_that_were_scored_and_state_a_rule_once():
 def test_twenty_data_sets_fit_a_heat_map():
     gold, model = pairs(60)
     names = [f"benchmark number {i}" for i in range(20)]
-    models = {f"model {i}": {"predictions": dict.fromkeys(names, model), "trained_on": names[i]} for i in range(6)}
+    models = {
+        f"model {i}": {"predictions": dict.fromkeys(names, model), "trained_on": names[i]}
+        for i in range(6)
+    }
     results = tastebook.load(
-        {"datasets": {name: {"pairs": gold} for name in names}, "models": models, "intervals": False}
+        {
+            "datasets": {name: {"pairs": gold} for name in names},
+            "models": models,
+            "intervals": False,
+        }
     )
     for preset in ("book", "neurips-half"):
-        assert run_chapters(results, "generalisation", preset=preset, inspect=assert_legible).figures
+        assert run_chapters(
+            results, "generalisation", preset=preset, inspect=assert_legible
+        ).figures
 
 
 def test_a_model_keeps_its_marker_and_the_k_shot_figure_can_show_gains(demo):
-    rows = demo.table("kshot", split="test_unseen", metric="srocc", models=["ridge", "personal_taste"])
+    rows = demo.table(
+        "kshot", split="test_unseen", metric="srocc", models=["ridge", "personal_taste"]
+    )
     lines = [
         tastebook.plot_kshot(some, gains=True, ax=Figure().add_subplot()).lines[-1]
         for some in (rows, select(rows, model="ridge"))

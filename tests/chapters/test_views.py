@@ -30,7 +30,9 @@ def rated():
         gold = gold_of(world).assign(team=np.where(world["user_id"] < "u020", "x", "y"))
         datasets[dataset] = {"ratings": gold}
         for i, name in enumerate(PERSONAL):
-            models[name]["predictions"][dataset] = personal_model(world, noise=0.6 + 0.1 * i, seed=10 + i)
+            models[name]["predictions"][dataset] = personal_model(
+                world, noise=0.6 + 0.1 * i, seed=10 + i
+            )
             models[name]["trained_on"] = "a"
         for i, name in enumerate(["g0", "g1"]):
             models[name]["predictions"][dataset] = global_model(world, noise=0.4, seed=20 + i)
@@ -40,12 +42,12 @@ def rated():
 def test_only_the_code_for_tables_imports_the_correction():
     package = Path(tastebook.__file__).parent
     wording = [*package.glob("render/*.py"), *package.glob("report/*.py")]
-    for name in ("sentences", "plots", "paper", "choices"):
-        wording += package.glob(f"topics/*/{name}.py")
+    wording += package.glob("chapters/**/*.py")
     for path in wording:
         nodes = ast.walk(ast.parse(path.read_text("utf-8")))
-        modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
-        assert not modules & {"tastebook.stats.inference", "tastebook.stats.inference"}, path
+        imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
+        names = {alias.name for node in imports for alias in node.names}
+        assert not names & {"holm", "inference", "t_test", "compare_estimates"}, path
 
 
 def test_each_corrected_column_matches_statsmodels(rated):
@@ -59,7 +61,9 @@ def test_each_corrected_column_matches_statsmodels(rated):
         (rated.drops, "p_adjusted", 3),
     ]
     for model in ("m0", "m2", "g1"):  # first, in the middle and last, so on either side of a pair
-        families.append((tastebook.comparisons(rated, against=model, level="user", **here), "p_against_b", 4))
+        families.append(
+            (tastebook.comparisons(rated, against=model, level="user", **here), "p_against_b", 4)
+        )
     for rows, column, size in families:
         assert len(rows) == size
         np.testing.assert_allclose(rows[column], reference_holm(rows["p_value"]))
@@ -87,7 +91,10 @@ def test_a_sentence_reads_the_whole_studys_correction(rated, name, column, claim
 def test_a_named_table_that_lists_fewer_models_marks_no_more():
     world = ratings(users=20, items=30)
     models = {f"m{i}": personal_model(world, noise=0.5 + 0.025 * i, seed=10 + i) for i in range(10)}
-    tables = {name: {"models": [name], "reference": "m0", "levels": "user", "metrics": "srocc"} for name in models}
+    tables = {
+        name: {"models": [name], "reference": "m0", "levels": "user", "metrics": "srocc"}
+        for name in models
+    }
     del tables["m0"]
     results = tastebook.evaluate(gold_of(world), models, dataset="d", tables=tables)
     tests = results.table("comparisons", model_a="m0", level="user", metric="srocc")
@@ -99,7 +106,9 @@ def test_a_named_table_that_lists_fewer_models_marks_no_more():
         assert any("‡" in line for line in lines if line.startswith("|")) == expected
 
 
-@pytest.mark.parametrize("name", ["metrics", "comparisons", "subgroups", "agreement", "generalisation"])
+@pytest.mark.parametrize(
+    "name", ["metrics", "comparisons", "subgroups", "agreement", "generalisation"]
+)
 def test_choosing_a_data_set_gives_each_of_its_rows_once(rated, name):
     for dataset in ("a", "b", ["a", "b"]):
         expected = rated.view(dataset=dataset).table(name)
@@ -141,7 +150,10 @@ def test_a_plot_keeps_the_headline_metric_without_attrs(name):
     models = {"m": personal_model(world), "g": global_model(world)}
     results = tastebook.evaluate(gold_of(world), models, dataset="d", headline={"metric": "plcc"})
     for table in reworked(results.table(name)):
-        assert "user PLCC".casefold() in axis_label(getattr(tastebook, f"plot_{name}"), table).casefold()
+        assert (
+            "user PLCC".casefold()
+            in axis_label(getattr(tastebook, f"plot_{name}"), table).casefold()
+        )
 
 
 def test_a_plot_says_what_it_draws_when_the_table_does_not(rated):
@@ -163,7 +175,9 @@ def two_rules():
     models = {}
     for name, margin in margins.items():
         scores = gold[["pair_id"]].assign(score_a=margin, score_b=0)
-        models[name] = {"predictions": {"home": scores, "away": scores, "rated": global_model(world)}}
+        models[name] = {
+            "predictions": {"home": scores, "away": scores, "rated": global_model(world)}
+        }
     models["bold"]["trained_on"] = "home"
     datasets = {
         "home": {"pairs": gold},
@@ -177,13 +191,21 @@ def test_generalisation_scores_each_data_set_under_its_own_tie_rule(two_rules):
     view = two_rules.view()
     rows = select(view.table("generalisation", metric="plcc"), level="pair")
     assert rows.set_index(["dataset", "model"])["value"].to_dict() == pytest.approx(
-        {("home", "bold"): 0.9, ("home", "careful"): 0.75, ("away", "bold"): 0.74, ("away", "careful"): 0.85}
+        {
+            ("home", "bold"): 0.9,
+            ("home", "careful"): 0.75,
+            ("away", "bold"): 0.74,
+            ("away", "careful"): 0.85,
+        }
     )
     assert "bold on home (its training data); careful on away" in view.describe(rows)
     assert "own tie rule" in view.caption(rows)
     assert "away (pickapic rule)" in view.tabulate(rows)[0].header
     ax = tastebook.plot_generalisation(two_rules.generalisation, ax=Figure().add_subplot())
-    assert [label.get_text() for label in ax.get_xticklabels()] == ["home (decisive)", "away (pickapic)"]
+    assert [label.get_text() for label in ax.get_xticklabels()] == [
+        "home (decisive)",
+        "away (pickapic)",
+    ]
     assert {text.get_text() for text in ax.texts} == {"90.0§", "75.0", "74.0", "85.0"}
 
 

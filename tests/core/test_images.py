@@ -70,7 +70,7 @@ def test_a_photograph_is_turned_upright(tmp_path):
 
 
 def thumbnails_from(folder, archives=()):
-    dataset = tastebook.evaluate(GOLD, images=folder).engine.panels[0].dataset
+    dataset = tastebook.evaluate(GOLD, images=folder).engine.aligned_splits[0].dataset
     dataset = replace(dataset, images=dataset.images._replace(archives=archives))
     return thumbnails(dataset, list(GOLD["item_id"]))
 

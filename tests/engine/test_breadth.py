@@ -15,7 +15,7 @@ from tastebook.io import limits
 from tastebook.stats import all_pairs, inference, means
 from tastebook.stats.estimate import variance
 from tastebook.stats.layout import Layout
-from tastebook.stats.metrics import COMPILED
+from tastebook.stats.metrics import CORE_METRICS
 from tastebook.stats.standings import Standings
 from tastebook.stats.users import user_scores
 
@@ -38,10 +38,10 @@ def groups_of_rows(rng, over):
 
 def groups_of_users(rng, over):
     """Return four means over users. The last shares users with the others."""
-    values = rng.normal(size=(len(COMPILED), USERS))
-    cluster_effects = rng.normal(0, 0.1, size=(len(COMPILED), CLUSTERS))[:, LAYOUT.cluster]
+    values = rng.normal(size=(len(CORE_METRICS), USERS))
+    cluster_effects = rng.normal(0, 0.1, size=(len(CORE_METRICS), CLUSTERS))[:, LAYOUT.cluster]
     changes = cluster_effects * (LAYOUT.user % 3) + rng.normal(0, 0.05, cluster_effects.shape)
-    scores = user_scores(COMPILED, values, changes, LAYOUT.cell_keys, CLUSTERS, over)
+    scores = user_scores(CORE_METRICS, values, changes, LAYOUT.cell_keys, CLUSTERS, over)
     user = np.arange(USERS)
     members = [user % 3 == 0, user % 3 == 1, user % 3 == 2, user < 12]
     return [scores.mean(group)["srocc"] for group in members]
@@ -73,9 +73,11 @@ def test_all_pairs_at_once_equal_each_pair_alone(make_groups, over, with_runs):
 def test_gaps_between_groups_of_users_are_welch_tests_with_bonferroni():
     rng = np.random.default_rng(1)
     group = rng.integers(12, size=300)
-    values = np.tile(rng.normal(size=300) + 1.5 * (group == 4), (len(COMPILED), 1))
+    values = np.tile(rng.normal(size=300) + 1.5 * (group == 4), (len(CORE_METRICS), 1))
     no_cells = np.empty(0, np.int64)
-    scores = user_scores(COMPILED, values, np.empty((len(COMPILED), 0)), no_cells, 1, "users")
+    scores = user_scores(
+        CORE_METRICS, values, np.empty((len(CORE_METRICS), 0)), no_cells, 1, "users"
+    )
     estimates = [scores.mean(group == code)["srocc"] for code in range(12)]
     welch = {}
     for i, j in combinations(range(12), 2):

@@ -27,17 +27,19 @@ def test_a_cached_run_equals_a_clean_one_even_if_the_cache_is_damaged(tmp_path):
     for tables in (*runs, all_tables(study, cache)):
         for name, table in tables.items():
             pd.testing.assert_frame_equal(table, clean[name], check_exact=True)
-    script = (
-        f"import sys, tastebook; tastebook.load({str(study)!r}, cache={str(cache)!r}).findings; print(*sys.modules)"
-    )
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    script = f"import sys, tastebook; tastebook.load({str(study)!r}, cache={str(cache)!r}).findings; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout.split()
     assert not {"numba", "statsmodels", "scipy.stats"} & set(loaded)
 
 
 def test_only_a_new_or_changed_model_is_computed(tmp_path, monkeypatch):
     before, computed = all_tables(odd_study(tmp_path, "ab"), tmp_path / "cache")["spread"], []
     score = RatingScorer._score
-    monkeypatch.setattr(RatingScorer, "_score", lambda scorer, model: computed.append(model) or score(scorer, model))
+    monkeypatch.setattr(
+        RatingScorer, "_score", lambda scorer, model: computed.append(model) or score(scorer, model)
+    )
     study = odd_study(tmp_path, "abc")
     after = tastebook.load(study, cache=tmp_path / "cache").spread
     pd.testing.assert_frame_equal(after[: len(before)], before, check_exact=True)
@@ -51,11 +53,15 @@ def test_only_a_new_or_changed_model_is_computed(tmp_path, monkeypatch):
 def test_the_cache_tells_choices_apart_and_never_holds_a_users_metric(tmp_path):
     study, cache = odd_study(tmp_path, "a"), tmp_path / "cache"
     for size, valued in ((10, 2), (13, 0), (10, 2)):
-        groups = tastebook.load(study, cache=cache).table("subgroups", min_group_size=size, metric="srocc")
+        groups = tastebook.load(study, cache=cache).table(
+            "subgroups", min_group_size=size, metric="srocc"
+        )
         assert groups["value"].count() == valued
     for constant in (1.0, 2.0):
         metric = tastebook.Metric("mine", lambda x, y, constant=constant: constant)
-        assert set(tastebook.load(study, cache=cache).table("metrics", metric=metric)["value"]) == {constant}
+        assert set(tastebook.load(study, cache=cache).table("metrics", metric=metric)["value"]) == {
+            constant
+        }
 
 
 def test_the_entries_used_longest_ago_go_first(tmp_path, monkeypatch):
@@ -74,7 +80,11 @@ def test_figures_after_build_computes_no_table(cli, tmp_path):
     """Whatever is computed is stored, also by a kernel, and a table is stored as a JSON list."""
 
     def tables(folder):
-        return [path for path in tmp_path.glob(f"{folder}/.tastebook/cache/*") if path.read_bytes()[64:65] == b"["]
+        return [
+            path
+            for path in tmp_path.glob(f"{folder}/.tastebook/cache/*")
+            if path.read_bytes()[64:65] == b"["
+        ]
 
     study = odd_study(tmp_path, "ab")
     assert cli("build", study, "-o", "report")[0] == cli("figures", study, "-o", "paper")[0] == 0

@@ -10,8 +10,13 @@ from tastebook import InputError, evaluate
 from tastebook.analyses import catalogue
 
 WORLD = ratings(users=60, items=30)
-USERS = pd.DataFrame({"user_id": WORLD["user_id"].unique(), "age": np.arange(60) + 18, "team": ["x", "y"] * 30})
-GOLD, MODELS = gold_of(WORLD), {"a": personal_model(WORLD), "b": global_model(WORLD), "c": global_model(WORLD, 2, 5)}
+USERS = pd.DataFrame(
+    {"user_id": WORLD["user_id"].unique(), "age": np.arange(60) + 18, "team": ["x", "y"] * 30}
+)
+GOLD, MODELS = (
+    gold_of(WORLD),
+    {"a": personal_model(WORLD), "b": global_model(WORLD), "c": global_model(WORLD, 2, 5)},
+)
 
 
 @pytest.fixture(scope="module")
@@ -21,23 +26,39 @@ def results():
 
 @pytest.mark.parametrize("name", ["subgroups", "subgroup_tests", "subgroup_gains", "regression"])
 def test_a_choice_gives_what_the_study_file_would(results, tmp_path, name):
-    dataset = {"users": "u.csv", "attributes": {"age": {"bands": [25, 50]}}, "intersections": [["team", "age"]]}
-    wanted = run_study(tmp_path, GOLD, MODELS, dataset, tables={"u.csv": USERS}, min_group_size=5).table(name)
-    choices = {"by": ["age", "team", ["team", "age"]], "bands": {"age": [50, 25]}, "min_group_size": 5}
+    dataset = {
+        "users": "u.csv",
+        "attributes": {"age": {"bands": [25, 50]}},
+        "intersections": [["team", "age"]],
+    }
+    wanted = run_study(
+        tmp_path, GOLD, MODELS, dataset, tables={"u.csv": USERS}, min_group_size=5
+    ).table(name)
+    choices = {
+        "by": ["age", "team", ["team", "age"]],
+        "bands": {"age": [50, 25]},
+        "min_group_size": 5,
+    }
     assert len(wanted)
     pd.testing.assert_frame_equal(getattr(tastebook, name)(results, **choices), wanted)
     assert not results.table(name).equals(wanted)
 
 
 def test_selecting_changes_no_number(results):
-    found = results.table("comparisons", models=["a", "c"], level="user", metric="plcc", dataset="d", split="all")
+    found = results.table(
+        "comparisons", models=["a", "c"], level="user", metric="plcc", dataset="d", split="all"
+    )
     wanted = select(results.comparisons, model_a="a", model_b="c", level="user", metric="plcc")
     pd.testing.assert_frame_equal(found, wanted.reset_index(drop=True))
 
 
 def test_the_baseline_can_be_chosen(results):
     assert set(results.subgroup_gains["baseline"]) == {"b"}
-    gain = one(tastebook.subgroup_gains(results, by="team", baseline="c", metric="srocc"), model="a", group="x")
+    gain = one(
+        tastebook.subgroup_gains(results, by="team", baseline="c", metric="srocc"),
+        model="a",
+        group="x",
+    )
     values = select(results.subgroups, group="x", metric="srocc").set_index("model")["value"]
     assert gain.difference == pytest.approx(values["a"] - values["c"])
 
@@ -67,7 +88,9 @@ def test_every_table_is_an_attribute_with_its_declared_columns(demo):
 
 def test_a_view_has_nothing_that_may_not_be_published(results):
     assert tastebook.subgroups(results, by="age", bands=[19])["group"].nunique() == 2
-    assert tastebook.subgroups(results.view(), by="age", bands=[19]).empty  # all but a rater or two are in one group
+    assert tastebook.subgroups(
+        results.view(), by="age", bands=[19]
+    ).empty  # all but a rater or two are in one group
     with pytest.raises(InputError, match="never published"):
         results.view().table("user_values")
 
@@ -102,5 +125,7 @@ def test_settings_and_predictors_from_python(tmp_path):
         "path": GOLD.rename(columns={"rating": "x"}).assign(prompt="p" + GOLD["item_id"]),
         "columns": {"rating": "x"},
     }
-    found = evaluate(renamed, {"f": lambda prompt, image: scores[prompt[1:]], "b": MODELS["b"]}).metrics
+    found = evaluate(
+        renamed, {"f": lambda prompt, image: scores[prompt[1:]], "b": MODELS["b"]}
+    ).metrics
     assert list(select(found, model="f")["value"]) == list(select(found, model="b")["value"])

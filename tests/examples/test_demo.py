@@ -21,11 +21,19 @@ def effects(results):
 
 def test_shape(demo):
     splits = select(demo.table("splits"), dataset="simulated_ratings").set_index("split")
-    sizes = {"train": 50_222, "val_seen": 6_551, "test_seen": 9_735, "val_unseen": 926, "test_unseen": 2_470}
+    sizes = {
+        "train": 50_222,
+        "val_seen": 6_551,
+        "test_seen": 9_735,
+        "val_unseen": 926,
+        "test_unseen": 2_470,
+    }
     assert splits["rows"].to_dict() == sizes
     assert splits["users"][["train", "val_unseen", "test_unseen"]].sum() == 199
     assert splits["items"][["train", "val_seen", "test_seen"]].sum() == 5_077
-    assert one(demo.agreement, split="test_seen", statistic="icc_2_1").value == pytest.approx(0.25, abs=0.05)
+    assert one(demo.agreement, split="test_seen", statistic="icc_2_1").value == pytest.approx(
+        0.25, abs=0.05
+    )
     assert "simulated" in codes(demo)
 
 

@@ -45,16 +45,21 @@ def test_the_values_of_reward_models(cli, data, tmp_path, name):
     )
     found = {}
     for row in results.metrics.itertuples():
-        found[row.dataset, row.model, *([row.metric] if row.metric.startswith("tie") else [row.level, row.metric])] = (
-            row.value
-        )
+        found[
+            row.dataset,
+            row.model,
+            *([row.metric] if row.metric.startswith("tie") else [row.level, row.metric]),
+        ] = row.value
         found[row.dataset, row.model, row.level, "n"] = row.n
     for row in results.selection.itertuples():
         found[row.dataset, row.model, "best_of", str(row.candidates)] = row.value
         found[row.dataset, "(people)", "best_of", str(row.candidates)] = row.best
     for row in results.generators.fillna({"model": "(people)"}).itertuples():
         found[row.dataset, row.model, "generator_means", row.generator] = row.value
-    found |= {(row.dataset, row.model, "generator_krcc"): row.krcc for row in results.generator_agreement.itertuples()}
+    found |= {
+        (row.dataset, row.model, "generator_krcc"): row.krcc
+        for row in results.generator_agreement.itertuples()
+    }
     wanted = {key: value for key, value in flatten(expected) if key[0].startswith(name)}
     assert {key: found[key] for key in wanted} == pytest.approx(wanted, abs=1e-6)
 
@@ -63,7 +68,8 @@ def test_imagenhubs_other_judges_are_converted(cli, data, tmp_path):
     assert cli("example", "imagenhub", "study", "--from", data / "imagenhub/upstream")[0] == 0
     for judge in ("gemini", "gpt4v"):
         ours, theirs = (
-            pd.read_csv(folder / f"predictions/{judge}.csv") for folder in (tmp_path / "study", data / "imagenhub")
+            pd.read_csv(folder / f"predictions/{judge}.csv")
+            for folder in (tmp_path / "study", data / "imagenhub")
         )
         assert sorted(ours.itertuples(index=False)) == sorted(theirs.itertuples(index=False))
 
@@ -73,13 +79,21 @@ def upstream(tmp_path, monkeypatch):
     """Serve a made-up file in the layout of TIFA's, under a pin with its hash."""
     (pin,) = real.pins("tifa")
     records = {
-        f"p{i}_g": {"text_id": f"p{i}", "text": "t", "human_avg": i, **dict.fromkeys(TIFA_METRICS, i)} for i in range(6)
+        f"p{i}_g": {
+            "text_id": f"p{i}",
+            "text": "t",
+            "human_avg": i,
+            **dict.fromkeys(TIFA_METRICS, i),
+        }
+        for i in range(6)
     }
     path = tmp_path / "served" / pin["repository"] / pin["commit"] / pin["path"]
     path.parent.mkdir(parents=True)
     path.write_text(json.dumps(records))
     monkeypatch.setattr(
-        real, "pins", lambda name: [pin | {"sha256": hashlib.sha256(json.dumps(records).encode()).hexdigest()}]
+        real,
+        "pins",
+        lambda name: [pin | {"sha256": hashlib.sha256(json.dumps(records).encode()).hexdigest()}],
     )
     with ThreadingHTTPServer(
         ("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path / "served")
@@ -145,7 +159,9 @@ def test_commands_on_london_need_no_dataset_and_its_copy_is_named(cli, data, tmp
     for name, flags in {"london": [], "london_kshot": ["--dataset", "london_kshot"]}.items():
         assert cli("episodes", "london/study.yml", "-o", f"tasks_{name}", *flags)[0] == 0
         assert json.loads((tmp_path / f"tasks_{name}/episodes.json").read_text())["dataset"] == name
-    status, out, _ = cli("eval", "london/study.yml", "--pred", "mine=london/predictions/consensus.csv", "--json")
+    status, out, _ = cli(
+        "eval", "london/study.yml", "--pred", "mine=london/predictions/consensus.csv", "--json"
+    )
     assert status == 0
     tables = json.loads(out)
     scored = {(row["dataset"], row["model"]) for row in tables["metrics"]}

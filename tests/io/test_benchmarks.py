@@ -20,16 +20,22 @@ def dump(path, records):
 
 
 def assert_same(a, b, table="metrics"):
-    pd.testing.assert_frame_equal(a.table(table).drop(columns="dataset"), b.table(table).drop(columns="dataset"))
+    pd.testing.assert_frame_equal(
+        a.table(table).drop(columns="dataset"), b.table(table).drop(columns="dataset")
+    )
 
 
 def test_pamela_as_a_folder_a_zip_and_one_file(tmp_path):
     world = ratings(users=40, items=30)
     user, item = (world[key].str[1:].astype(int) for key in ("user_id", "item_id"))
     world["item_id"] = item
-    gold = gold_of(world).assign(split=np.select([user >= 30, item >= 15], ["test_unseen", "test_seen"], "train"))
+    gold = gold_of(world).assign(
+        split=np.select([user >= 30, item >= 15], ["test_unseen", "test_seen"], "train")
+    )
     gold = gold.assign(
-        gender=np.where(user % 2, "female", "male"), prompt_id=item // 2, style=np.where(item % 2, "Baroque", "")
+        gender=np.where(user % 2, "female", "male"),
+        prompt_id=item // 2,
+        style=np.where(item % 2, "Baroque", ""),
     ).assign(generator=np.where(item % 3, "Flux 2", "NanoBananaPro"))
     for split, rows in gold.groupby("split"):
         records = [
@@ -48,7 +54,10 @@ def test_pamela_as_a_folder_a_zip_and_one_file(tmp_path):
         dump(tmp_path / f"PAMELA/images/{item}_{generator.replace('Flux 2', 'x')}.png", 0)
     exists = {"m": lambda prompt, image: Path(image).stat().st_size}
     assert len(evaluate(tmp_path / "PAMELA/annotations/pamela_test_seen.json", exists).metrics)
-    for path in (tmp_path / "PAMELA", shutil.make_archive(tmp_path / "release", "zip", tmp_path, "PAMELA")):
+    for path in (
+        tmp_path / "PAMELA",
+        shutil.make_archive(tmp_path / "release", "zip", tmp_path, "PAMELA"),
+    ):
         for table in ("metrics", "subgroups"):
             assert_same(evaluate(path, models), evaluate(gold, models), table)
     assert_same(
@@ -60,14 +69,21 @@ def test_pamela_as_a_folder_a_zip_and_one_file(tmp_path):
 def test_pickapic_shards_without_their_images(tmp_path, monkeypatch):
     gold, model = pairs()
     first = gold["label"].map({"a": 1, "b": 0, "tie": 0.5})
-    raw = gold.rename(columns={"pair_id": "ranking_id", "item_a": "image_0_uid", "item_b": "image_1_uid"}).drop(
-        columns=["label", "prompt_id"]
+    raw = gold.rename(
+        columns={"pair_id": "ranking_id", "item_a": "image_0_uid", "item_b": "image_1_uid"}
+    ).drop(columns=["label", "prompt_id"])
+    raw = raw.assign(
+        caption="c" + gold["prompt_id"].astype(str),
+        label_0=first,
+        label_1=1 - first,
+        has_label=first != 0.5,
     )
     raw = raw.assign(
-        caption="c" + gold["prompt_id"].astype(str), label_0=first, label_1=1 - first, has_label=first != 0.5
-    )
-    raw = raw.assign(
-        model_0="sd", model_1="xl", jpg_0=b"\xff\xd8", jpg_1=b"\xff\xd8", created_at=pd.Timestamp(2023, 1, 1)
+        model_0="sd",
+        model_1="xl",
+        jpg_0=b"\xff\xd8",
+        jpg_1=b"\xff\xd8",
+        created_at=pd.Timestamp(2023, 1, 1),
     )
     (tmp_path / "data").mkdir()
     dump(tmp_path / "dataset_infos.json", {})
@@ -86,7 +102,11 @@ def test_pickapic_shards_without_their_images(tmp_path, monkeypatch):
     monkeypatch.setattr(pyarrow.parquet.ParquetFile, "read", spy)
     results = evaluate(tmp_path, {"m": model})
     assert_same(
-        results, evaluate(pd.concat([gold.assign(split="test"), gold[:50].assign(split="test_unique")]), {"m": model})
+        results,
+        evaluate(
+            pd.concat([gold.assign(split="test"), gold[:50].assign(split="test_unique")]),
+            {"m": model},
+        ),
     )
     assert "caption" in asked
     assert not asked & {"jpg_0", "jpg_1"}
@@ -120,23 +140,48 @@ def test_hpd_v2(tmp_path):
     raters = [{"rank": [0, 1, 2], "user_hash": "u"}, {"rank": [2, 1, 0], "user_hash": "v"}]
     path = dump(
         tmp_path / "test.json",
-        [{"prompt": "p", "image_path": ["a.jpg", "b.jpg", "c.jpg"], "rank": [0, 2, 1], "raw_annotations": raters}],
+        [
+            {
+                "prompt": "p",
+                "image_path": ["a.jpg", "b.jpg", "c.jpg"],
+                "rank": [0, 2, 1],
+                "raw_annotations": raters,
+            }
+        ],
     )
     models = {"m": pd.DataFrame({"item_id": ["a.jpg", "b.jpg", "c.jpg"], "score": [3, 2, 1]})}
     assert one(evaluate(path, models).metrics, ties="hpd").value == pytest.approx(2 / 3)
     assert tuple(
-        one(evaluate({"path": path, "layout": "raw_annotations"}, models).metrics, ties="hpd")[["value", "n"]]
+        one(evaluate({"path": path, "layout": "raw_annotations"}, models).metrics, ties="hpd")[
+            ["value", "n"]
+        ]
     ) == pytest.approx((0.5, 6))
     with pytest.raises(InputError, match="more than 200 items in one ranking"):
-        evaluate(dump(path, [{"prompt": "p", "image_path": list(map(str, range(9999))), "rank": list(range(9999))}]))
-    with pytest.raises(InputError, match=r'record 1: "rank" must be a list with one entry for each image'):
+        evaluate(
+            dump(
+                path,
+                [
+                    {
+                        "prompt": "p",
+                        "image_path": list(map(str, range(9999))),
+                        "rank": list(range(9999)),
+                    }
+                ],
+            )
+        )
+    with pytest.raises(
+        InputError, match=r'record 1: "rank" must be a list with one entry for each image'
+    ):
         evaluate(dump(path, [{"prompt": "p", "image_path": ["a", "b"], "rank": [1]}]))
 
 
 def test_hpd_v3(tmp_path):
     path = dump(
         tmp_path / "test.json",
-        [{"prompt": "p", "path1": a, "path2": b, "model1": a, "model2": b} for a, b in ("xy", "xz", "zy")],
+        [
+            {"prompt": "p", "path1": a, "path2": b, "model1": a, "model2": b}
+            for a, b in ("xy", "xz", "zy")
+        ],
     )
     results = evaluate(path, {"m": pd.DataFrame({"item_id": list("xyz"), "score": [3, 2, 1]})})
     assert one(results.metrics, ties="decisive").value == pytest.approx(2 / 3)
@@ -159,14 +204,26 @@ def test_genai_arena_votes_and_judge_results(tmp_path):
         ],
     )
     records = [
-        {"idx": i, "prompt": f"p{i}", "response": "…", "model_vote": said, "human_vote": vote, "correct": right}
+        {
+            "idx": i,
+            "prompt": f"p{i}",
+            "response": "…",
+            "model_vote": said,
+            "human_vote": vote,
+            "correct": right,
+        }
         for i, (vote, said, right) in enumerate(cases)
     ]
     judged = dump(tmp_path / "judge.json", records[::-1])
     for gold in (votes, judged):
-        assert list(select(evaluate(gold, {"judge": judged}).metrics, ties="exact")["value"]) == [3 / 5]
+        assert list(select(evaluate(gold, {"judge": judged}).metrics, ties="exact")["value"]) == [
+            3 / 5
+        ]
     with pytest.raises(InputError, match="another order"):
-        evaluate(votes, {"judge": dump(judged, [record | {"idx": 4 - record["idx"]} for record in records])})
+        evaluate(
+            votes,
+            {"judge": dump(judged, [record | {"idx": 4 - record["idx"]} for record in records])},
+        )
 
 
 RANKS = [[0, 1, 2], [2, 0, 1], [1, 1, 0], [0, 2, 1]]
@@ -180,10 +237,16 @@ def decisive(results):
 
 def test_hpd_v2_annotations_and_training_file(tmp_path):
     test = [
-        {"prompt": f"p{i}", "image_path": images, "raw_annotations": [{"annotation": ranks, "user_hash": -(2**62) - 1}]}
+        {
+            "prompt": f"p{i}",
+            "image_path": images,
+            "raw_annotations": [{"annotation": ranks, "user_hash": -(2**62) - 1}],
+        }
         for i, (images, ranks) in enumerate(zip(IMAGES, RANKS, strict=True))
     ]
-    assert decisive(evaluate(dump(tmp_path / "test.json", test), BY_PLACE)).value == pytest.approx(6 / 11)
+    assert decisive(evaluate(dump(tmp_path / "test.json", test), BY_PLACE)).value == pytest.approx(
+        6 / 11
+    )
     train = [
         {"prompt": f"p{i}", "file_path": images[:2], "human_preference": [1, 0] if i else [0, 1]}
         for i, images in enumerate(IMAGES)
@@ -194,24 +257,42 @@ def test_hpd_v2_annotations_and_training_file(tmp_path):
 
 
 def test_imagerewarddb_with_an_image_a_row(tmp_path):
-    rows = {"prompt_id": np.repeat(list("abcd"), 3), "image_path": np.ravel(IMAGES), "rank": np.ravel(RANKS) + 1}
-    pd.DataFrame(rows).assign(overall_rating=4).sample(frac=1, random_state=0).to_parquet(tmp_path / "m.parquet")
+    rows = {
+        "prompt_id": np.repeat(list("abcd"), 3),
+        "image_path": np.ravel(IMAGES),
+        "rank": np.ravel(RANKS) + 1,
+    }
+    pd.DataFrame(rows).assign(overall_rating=4).sample(frac=1, random_state=0).to_parquet(
+        tmp_path / "m.parquet"
+    )
     assert decisive(evaluate(tmp_path / "m.parquet", BY_PLACE)).value == pytest.approx(6 / 11)
 
 
 def test_genai_bench_editing_keeps_its_two_test_sets_apart(tmp_path):
     votes = pd.DataFrame({"instruct_prompt": list("abcd"), "left_model": "x", "right_model": "y"})
     votes.assign(vote_type="leftvote").to_parquet(tmp_path / "test-00000-of-00001.parquet")
-    votes.assign(vote_type=["rightvote"] * 3 + ["leftvote"]).to_parquet(tmp_path / "test_v1-00000-of-00001.parquet")
+    votes.assign(vote_type=["rightvote"] * 3 + ["leftvote"]).to_parquet(
+        tmp_path / "test_v1-00000-of-00001.parquet"
+    )
     judge = pd.DataFrame({"idx": range(4), "model_vote": "[[B>A]]", "human_vote": "B>A"})
     found = decisive(evaluate(tmp_path, {"m": judge}))
     assert (found.split, found.value) == ("test_v1", 0.75)
 
 
 def test_the_hpdv3_scorer(tmp_path):
-    gold = [{"prompt": f"p{i}", "path1": f"a{i}", "path2": f"b{i}", "model1": "x", "model2": "y"} for i in range(4)]
-    scored = [{"reward_1": i, "reward_2": 0.5, "info": record} for i, record in enumerate(gold)][::-1]
-    assert decisive(evaluate(dump(tmp_path / "g.json", gold), {"m": dump(tmp_path / "m.json", scored)})).value == 0.75
+    gold = [
+        {"prompt": f"p{i}", "path1": f"a{i}", "path2": f"b{i}", "model1": "x", "model2": "y"}
+        for i in range(4)
+    ]
+    scored = [{"reward_1": i, "reward_2": 0.5, "info": record} for i, record in enumerate(gold)][
+        ::-1
+    ]
+    assert (
+        decisive(
+            evaluate(dump(tmp_path / "g.json", gold), {"m": dump(tmp_path / "m.json", scored)})
+        ).value
+        == 0.75
+    )
 
 
 def test_rankings_are_counted_before_they_are_expanded(tmp_path):

@@ -56,7 +56,9 @@ def save(
     rename=None,
 ):
     if rename is not None:
-        table = table.rename(columns={name: options[rename % len(options)] for name, options in NAMES.items()})
+        table = table.rename(
+            columns={name: options[rename % len(options)] for name, options in NAMES.items()}
+        )
     quoting = csv.QUOTE_ALL if quote else csv.QUOTE_MINIMAL
     lines = table.to_csv(
         sep=sep, decimal="," if comma else ".", index=index, quoting=quoting, lineterminator="\n"
@@ -79,7 +81,9 @@ FORMS = {
 forms = st.fixed_dictionaries({key: st.sampled_from(values) for key, values in FORMS.items()})
 
 
-@pytest.mark.parametrize("form", [{key: value} for key, values in FORMS.items() for value in values[1:]], ids=str)
+@pytest.mark.parametrize(
+    "form", [{key: value} for key, values in FORMS.items() for value in values[1:]], ids=str
+)
 def test_each_form(tmp_path, form):
     assert_clean(save(GOLD, tmp_path / "g.csv", **form), save(MODEL, tmp_path / "m.csv", **form))
 
@@ -88,7 +92,9 @@ def test_each_form(tmp_path, form):
 @given(forms, forms)
 def test_any_mix_of_forms(tmp_path_factory, gold_form, model_form):
     folder = tmp_path_factory.mktemp("mix")
-    assert_clean(save(GOLD, folder / "g.csv", **gold_form), save(MODEL, folder / "m.csv", **model_form))
+    assert_clean(
+        save(GOLD, folder / "g.csv", **gold_form), save(MODEL, folder / "m.csv", **model_form)
+    )
 
 
 WRITERS = {
@@ -101,8 +107,12 @@ WRITERS = {
     "a.json.gz": lambda table, path: table.to_json(path, orient="records"),
     "a.csv.zip": lambda table, path: table.to_csv(path, index=False),
     "spaces.txt": lambda table, path: table.to_csv(path, index=False, sep=" "),
-    "hinted.csv": lambda table, path: path.write_text("sep=;\n" + table.to_csv(index=False, sep=";")),
-    "joined.csv": lambda table, path: path.write_text(table[:9].to_csv(index=False) + table[9:].to_csv(index=False)),
+    "hinted.csv": lambda table, path: path.write_text(
+        "sep=;\n" + table.to_csv(index=False, sep=";")
+    ),
+    "joined.csv": lambda table, path: path.write_text(
+        table[:9].to_csv(index=False) + table[9:].to_csv(index=False)
+    ),
     "columns_of_lists.json": lambda table, path: path.write_text(json.dumps(table.to_dict("list"))),
     **{
         f"{orient}.json": lambda table, path, orient=orient: table.to_json(path, orient=orient)
@@ -119,16 +129,23 @@ def test_each_format(tmp_path, name):
 
 
 def test_integer_ids_match_however_they_are_stored(tmp_path):
-    gold, model = (table.assign(item_id=table["item_id"].str[1:].astype(int) + 1) for table in (GOLD, PLAIN))
+    gold, model = (
+        table.assign(item_id=table["item_id"].str[1:].astype(int) + 1) for table in (GOLD, PLAIN)
+    )
     gold.to_json(tmp_path / "g.json", orient="records")
     gold.to_parquet(tmp_path / "g.parquet")
     for name, kind in (("g.json", int), ("g.parquet", float)):
-        assert_clean(tmp_path / name, save(model.astype({"item_id": kind}), tmp_path / "m.csv"), PLAIN)
+        assert_clean(
+            tmp_path / name, save(model.astype({"item_id": kind}), tmp_path / "m.csv"), PLAIN
+        )
 
 
 def test_the_mapping_is_reported(tmp_path):
     results = evaluate(save(GOLD, tmp_path / "g.csv", rename=0))
-    assert '"participant_id" as user_id, "image_id" as item_id' in one(results.findings, code="columns").message
+    assert (
+        '"participant_id" as user_id, "image_id" as item_id'
+        in one(results.findings, code="columns").message
+    )
 
 
 def test_two_candidates_are_asked_about_and_can_be_named(cli, tmp_path):
@@ -143,9 +160,9 @@ def test_two_candidates_are_asked_about_and_can_be_named(cli, tmp_path):
     status, _, err = cli(*flags)
     assert status == 2
     assert '"score", "prediction"' in err
-    assert json.loads(cli(*flags, "--column", "score=Prediction")[1])["metrics"][0]["value"] == pytest.approx(
-        -numbers(GOLD, {"m": MODEL})["value"][0]
-    )
+    assert json.loads(cli(*flags, "--column", "score=Prediction")[1])["metrics"][0][
+        "value"
+    ] == pytest.approx(-numbers(GOLD, {"m": MODEL})["value"][0])
 
 
 def test_a_split_under_another_name_is_not_scored_as_one():
@@ -159,14 +176,18 @@ def test_a_comma_that_could_be_either_is_refused(tmp_path):
     gold = pd.DataFrame({"item_id": list("abc"), "rating": [1, 3, 2]})
     with pytest.raises(InputError, match=r'row 2: the comma in score "1,234"'):
         evaluate(gold, {"m": path})
-    assert [numbers(gold, {"m": {"path": path, "decimal": mark}})["value"][0] for mark in ",."] == [1, -0.5]
+    assert [numbers(gold, {"m": {"path": path, "decimal": mark}})["value"][0] for mark in ",."] == [
+        1,
+        -0.5,
+    ]
 
 
 @pytest.mark.parametrize("words", [("A", "B", "Tie"), ("left", "right", "tie"), ("0", "1", "0.5")])
 def test_labels(cli, tmp_path, words):
     gold, model = pairs(30)
     path = save(
-        gold.assign(label=gold["label"].map(dict(zip(["a", "b", "tie"], words, strict=True)))), tmp_path / "g.csv"
+        gold.assign(label=gold["label"].map(dict(zip(["a", "b", "tie"], words, strict=True)))),
+        tmp_path / "g.csv",
     )
     flags = ["eval", "--gold", path, "--pred", save(model, tmp_path / "m.csv"), "--json"]
     if words[0] == "0":
@@ -204,9 +225,20 @@ def test_a_matrix_with_no_corner_needs_its_orientation(tmp_path, layout):
 
 
 def test_one_column_for_each_model(cli, tmp_path):
-    wide = save(PLAIN.rename(columns={"score": "m"}).assign(n=-PLAIN["score"]), tmp_path / "wide.csv")
+    wide = save(
+        PLAIN.rename(columns={"score": "m"}).assign(n=-PLAIN["score"]), tmp_path / "wide.csv"
+    )
     found = json.loads(
-        cli("eval", "--gold", save(GOLD, tmp_path / "g.csv"), "--pred", wide, "--lower-is-better", "n", "--json")[1]
+        cli(
+            "eval",
+            "--gold",
+            save(GOLD, tmp_path / "g.csv"),
+            "--pred",
+            wide,
+            "--lower-is-better",
+            "n",
+            "--json",
+        )[1]
     )
     assert {row["difference"] for row in found["comparisons"]} == {0}
     assert_clean(model=wide, like=PLAIN)
@@ -317,7 +349,11 @@ BAD_FILES = {
 @pytest.mark.parametrize("name", BAD_FILES)
 def test_a_bad_file_is_named(cli, tmp_path, name, role):
     (tmp_path / "bad.dat").write_bytes(BAD_FILES[name])
-    files = {"--gold": save(GOLD, tmp_path / "g.csv"), "--pred": save(MODEL, tmp_path / "m.csv"), role: "bad.dat"}
+    files = {
+        "--gold": save(GOLD, tmp_path / "g.csv"),
+        "--pred": save(MODEL, tmp_path / "m.csv"),
+        role: "bad.dat",
+    }
     status, out, err = cli("eval", *(part for flag in files.items() for part in flag))
     assert (status, out) == (2, "")
     assert "bad.dat" in err
@@ -325,7 +361,9 @@ def test_a_bad_file_is_named(cli, tmp_path, name, role):
 
 
 @pytest.mark.parametrize("rows", [3, 3000])
-@pytest.mark.parametrize(("word", "encoding"), [("España", "utf-8"), ("中国", "gbk"), ("Россия", "cp1251")])
+@pytest.mark.parametrize(
+    ("word", "encoding"), [("España", "utf-8"), ("中国", "gbk"), ("Россия", "cp1251")]
+)
 def test_a_mixed_or_foreign_encoding_is_never_read_silently(tmp_path, word, encoding, rows):
     path, plain = tmp_path / "g.csv", "".join(f"i{i},3,France\n" for i in range(rows))
     content = f"item_id,rating,country\n{plain}a,1,{word}\n".encode(encoding)
@@ -359,14 +397,20 @@ def test_lines_of_a_name_and_a_number_need_no_header(tmp_path, line):
 def test_a_space_in_a_name_is_no_separator(tmp_path):
     (tmp_path / "g.csv").write_text("photo 1,3.5\nphoto 2,1.5\nphoto 3,2.5\n")
     model = pd.DataFrame({"item_id": ["photo 1", "photo 2", "photo 3"], "score": [3, 1, 2]})
-    assert one(numbers(tmp_path / "g.csv", {"m": model}), level="population", metric="srocc").value == 1
+    assert (
+        one(numbers(tmp_path / "g.csv", {"m": model}), level="population", metric="srocc").value
+        == 1
+    )
 
 
 def test_gold_is_not_taken_for_predictions(tmp_path):
     path = save(GOLD, tmp_path / "g.csv")
     with pytest.raises(InputError, match="no column for score"):
         evaluate(path, {"m": path})
-    assert one(evaluate(path, {"m": GOLD}).findings, code="predictions_equal_gold").severity == "serious"
+    assert (
+        one(evaluate(path, {"m": GOLD}).findings, code="predictions_equal_gold").severity
+        == "serious"
+    )
 
 
 def test_limits(tmp_path, monkeypatch, cli):
@@ -385,8 +429,12 @@ def test_limits(tmp_path, monkeypatch, cli):
     with pytest.raises(InputError, match="more than 200 models"):
         evaluate(GOLD, {"m": pd.concat([PLAIN.assign(model=i) for i in range(201)])})
     many = gold_of(ratings())
-    assert "attribute_skipped" in codes(evaluate(many.assign(comment=[f"c{i}" for i in many.index])))
-    laughs = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(12))
+    assert "attribute_skipped" in codes(
+        evaluate(many.assign(comment=[f"c{i}" for i in many.index]))
+    )
+    laughs = "a0: &a0 [x]\n" + "".join(
+        f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(12)
+    )
     for text in (laughs, "a: " + "[" * 5000, "a: &a [*a]"):
         (tmp_path / "s.yml").write_text(text)
         assert "which is the limit" in cli("check", "s.yml")[2]
@@ -403,7 +451,10 @@ def test_names_in_a_zip_are_never_paths(tmp_path):
 
 def test_each_file_has_its_own_label_codes(tmp_path):
     gold, model = pairs(40)
-    waves = [(gold[:20], {"a": "0", "b": "1", "tie": "2"}), (gold[20:], {"a": "1", "b": "0", "tie": "2"})]
+    waves = [
+        (gold[:20], {"a": "0", "b": "1", "tie": "2"}),
+        (gold[20:], {"a": "1", "b": "0", "tie": "2"}),
+    ]
     files = [
         {
             "path": save(rows.replace({"label": code}), tmp_path / f"wave{i}.csv"),
@@ -424,7 +475,10 @@ def test_each_file_has_its_own_label_codes(tmp_path):
         (["test-seen.csv", "test-unseen.csv"], ["test_seen", "test_unseen"]),
         (["test.csv", "test_unseen.csv"], ["test", "test_unseen"]),
         (["dev_study_train.csv", "dev_study_test.csv"], ["train", "test"]),
-        (["train-00000-of-00001-0a1b2c3d4e.parquet", "test-00000-of-00001-ffeeddccbb.parquet"], ["train", "test"]),
+        (
+            ["train-00000-of-00001-0a1b2c3d4e.parquet", "test-00000-of-00001-ffeeddccbb.parquet"],
+            ["train", "test"],
+        ),
         (["test-0.csv", "test-1.csv"], [None, None]),
         (["ada.csv", "bo.csv"], [None, None]),
     ],
@@ -468,7 +522,9 @@ def test_a_copy_of_the_human_label_is_not_taken_for_the_prediction():
         == (gold["label"] == "a").mean()
     )
     assert (
-        one(numbers(gold, {"gpt": gold.assign(gpt="a", other="b")}), level="pair", ties="exact").value
+        one(
+            numbers(gold, {"gpt": gold.assign(gpt="a", other="b")}), level="pair", ties="exact"
+        ).value
         == (gold["label"] == "a").mean()
     )
     scored = gold.assign(pick_a=model["score_a"], pick_b=model["score_b"])
@@ -481,7 +537,10 @@ def test_summaries_and_raters_in_a_matrix_are_not_misread(cli, tmp_path):
     with pytest.raises(InputError, match='"MOS" would be read as a user'):
         evaluate({"path": tmp_path / "wide.csv", "layout": "items_by_users"})
     matrix(MODEL, "score").T.to_csv(tmp_path / "m.csv")
-    assert "named after users" in cli("eval", "--gold", save(GOLD, tmp_path / "g.csv"), "--pred", "m.csv")[2]
+    assert (
+        "named after users"
+        in cli("eval", "--gold", save(GOLD, tmp_path / "g.csv"), "--pred", "m.csv")[2]
+    )
 
 
 def test_a_declared_decimal_comma_makes_dots_group_thousands(tmp_path):
@@ -494,7 +553,8 @@ def test_a_declared_decimal_comma_makes_dots_group_thousands(tmp_path):
 def test_pandas_output_with_ids_in_the_index(tmp_path, form):
     table = PLAIN.set_index("item_id").rename_axis(None)
     (tmp_path / "m").write_text(
-        table["score"].rename(None).to_csv() if form == "series" else table.to_json(orient=form), "utf-8"
+        table["score"].rename(None).to_csv() if form == "series" else table.to_json(orient=form),
+        "utf-8",
     )
     assert_clean(model=tmp_path / "m", like=PLAIN)
 
@@ -503,8 +563,13 @@ def test_nothing_that_names_raters_becomes_publishable(tmp_path):
     for user, rows in GOLD.groupby("user_id"):
         save(rows, tmp_path / f"{user}.csv", title=True)
     view = evaluate(tmp_path).view()
-    assert "u001" not in view.source.published("inputs").to_csv() + view.source.published("findings").to_csv()
+    assert (
+        "u001"
+        not in view.source.published("inputs").to_csv() + view.source.published("findings").to_csv()
+    )
     gold, model = pairs(users=0)
-    results = evaluate(gold.assign(contact=["a@b.org", "c@d.org"] * 100, turk_id=["x", "y"] * 100), {"m": model})
+    results = evaluate(
+        gold.assign(contact=["a@b.org", "c@d.org"] * 100, turk_id=["x", "y"] * 100), {"m": model}
+    )
     assert results.subgroups.empty
     assert len(select(results.findings, code="attribute_skipped")) == 2

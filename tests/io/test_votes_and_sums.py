@@ -147,7 +147,9 @@ def test_a_label_may_name_the_winning_generator():
     gold = PAIRS.assign(label=winners(first, second))
     assert accuracy(gold.assign(model_a=first, model_b=second)).value == pytest.approx(ACCURACY)
 
-    items = pd.DataFrame({"item_id": [*PAIRS["item_a"], *PAIRS["item_b"]], "generator": [*first, *second]})
+    items = pd.DataFrame(
+        {"item_id": [*PAIRS["item_a"], *PAIRS["item_b"]], "generator": [*first, *second]}
+    )
     assert accuracy(gold, items=items).value == pytest.approx(ACCURACY)
     with pytest.raises(InputError, match="just one of"):
         evaluate(gold.assign(model_a="flux", model_b="flux", label="flux"))

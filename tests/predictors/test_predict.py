@@ -39,19 +39,29 @@ def reward_model(prompt, image, bonus=0):
 def study(tmp_path):
     folder = tmp_path / "study"
     items = pd.DataFrame(
-        {"item_id": list("abcdef"), "image": [f"{i}.png" for i in (0, 1, 2, 3, 4, 4)], "prompt": "a cat"}
+        {
+            "item_id": list("abcdef"),
+            "image": [f"{i}.png" for i in (0, 1, 2, 3, 4, 4)],
+            "prompt": "a cat",
+        }
     )
     gold = pd.DataFrame(
-        [(user, item, i) for user in "uv" for i, item in enumerate("abcdef")], columns=["user_id", "item_id", "rating"]
+        [(user, item, i) for user in "uv" for i, item in enumerate("abcdef")],
+        columns=["user_id", "item_id", "rating"],
     )
-    pairs = pd.DataFrame({"item_a": list("aab"), "item_b": list("bcc"), "label": "b", "prompt": ["x", "x", "yy"]})
+    pairs = pd.DataFrame(
+        {"item_a": list("aab"), "item_b": list("bcc"), "label": "b", "prompt": ["x", "x", "yy"]}
+    )
     datasets = {
         "rated": {"ratings": "gold.csv", "items": "items.csv"},
         "paired": {"pairs": "pairs.csv", "items": "items.csv"},
     }
     models = {"m": {"predictor": "reward:reward_model", "options": {"bonus": 100}}}
     path = write_study(
-        folder, {"gold.csv": gold, "items.csv": items, "pairs.csv": pairs}, datasets=datasets, models=models
+        folder,
+        {"gold.csv": gold, "items.csv": items, "pairs.csv": pairs},
+        datasets=datasets,
+        models=models,
     )
     for i in range(5):
         Image.new("RGB", (16, 16), (10 * i, 200 - 40 * i, 0)).save(folder / f"{i}.png")
@@ -73,11 +83,17 @@ def test_a_reward_function_is_called_once_for_each_distinct_input(cli, study):
     assert list(pd.read_csv("out.csv")["score"]) == [105, 115, 125, 135, 145, 145]
     assert len(calls(study)) == 5
     assert predict(cli, study, dataset="paired")[0] == 0
-    assert pd.read_csv("out.csv")[["score_a", "score_b"]].to_numpy().tolist() == [[101, 111], [101, 121], [112, 122]]
+    assert pd.read_csv("out.csv")[["score_a", "score_b"]].to_numpy().tolist() == [
+        [101, 111],
+        [101, 121],
+        [112, 122],
+    ]
     assert sorted(calls(study)[5:]) == ["x 0.png", "x 1.png", "x 2.png", "yy 1.png", "yy 2.png"]
 
 
-@pytest.mark.parametrize(("flags", "total"), [(["--resume"], 9), (["--resume", "--no-recheck"], 6), ([], 9)])
+@pytest.mark.parametrize(
+    ("flags", "total"), [(["--resume"], 9), (["--resume", "--no-recheck"], 6), ([], 9)]
+)
 def test_only_resume_continues_an_interrupted_run(cli, study, tmp_path, flags, total):
     (study.parent / "interrupt").touch()
     assert predict(cli, study)[0] != 0
@@ -213,7 +229,9 @@ def test_a_retrained_checkpoint_gets_new_numbers(cli, study):
     for weight in ("1", "-1"):
         (study.parent / "checkpoint").write_text(weight)
         values.append(tastebook.load(study, cache="cache").metrics["value"][0])
-        assert json.loads(cli("eval", study, "--json")[1])["metrics"][0]["value"] == pytest.approx(values[-1])
+        assert json.loads(cli("eval", study, "--json")[1])["metrics"][0]["value"] == pytest.approx(
+            values[-1]
+        )
     assert values[0] == -values[1] > 0.9
 
 
@@ -226,7 +244,9 @@ def test_an_unreadable_image_is_named_and_not_scored(cli, study):
 
 
 def test_a_failure_in_the_model_shows_its_own_traceback(cli, study):
-    (study.parent / "reward.py").write_text("def reward_model(prompt, image, bonus):\n    return 1 / 0\n")
+    (study.parent / "reward.py").write_text(
+        "def reward_model(prompt, image, bonus):\n    return 1 / 0\n"
+    )
     status, _, err = predict(cli, study)
     assert status == 1
     assert 'reward.py", line 2' in err
@@ -262,14 +282,21 @@ def test_a_series_is_matched_by_its_index(index):
     class Shuffling:
         def predict(self, user, context, items):
             scores = items.assign(score=[1, 2, 3], other=list("xyz"))
-            return (scores if index == "position" else scores.set_index(index))["score"].iloc[[2, 0, 1]]
+            return (scores if index == "position" else scores.set_index(index))["score"].iloc[
+                [2, 0, 1]
+            ]
 
     gold = pd.DataFrame({"user_id": "u", "item_id": list("abc"), "rating": [1, 2, 5]})
     if index == "other":
         with pytest.raises(tastebook.InputError, match="index"):
             tastebook.evaluate(gold, {"m": Shuffling()})
     else:
-        assert one(tastebook.evaluate(gold, {"m": Shuffling()}).metrics, level="user", metric="srocc").value == 1
+        assert (
+            one(
+                tastebook.evaluate(gold, {"m": Shuffling()}).metrics, level="user", metric="srocc"
+            ).value
+            == 1
+        )
 
 
 def test_a_predictor_cannot_end_move_or_garble_a_command(tmp_path):
@@ -281,7 +308,10 @@ def test_a_predictor_cannot_end_move_or_garble_a_command(tmp_path):
     )
     gold = pd.DataFrame({"item_id": ["a", "bb", "ccc"], "rating": [1, 2, 5]})
     write_study(
-        tmp_path, {"g.csv": gold}, datasets={"d": {"ratings": "g.csv"}}, models={"m": {"predictor": "rude:wanders"}}
+        tmp_path,
+        {"g.csv": gold},
+        datasets={"d": {"ratings": "g.csv"}},
+        models={"m": {"predictor": "rude:wanders"}},
     )
 
     def run(*arguments):

@@ -38,7 +38,9 @@ def browser(base, **options):
         page = playwright.chromium.launch(executable_path=chromium).new_page(**options)
         page.route(re.compile("^http"), guard)
         page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda said: said.type in ("error", "warning") and faults.append(said.text))
+        page.on(
+            "console", lambda said: said.type in ("error", "warning") and faults.append(said.text)
+        )
         yield page
     assert not faults
 
@@ -48,7 +50,9 @@ def site(book):
 
 
 def test_every_page_of_the_demo_on_a_dark_phone(demo_book):
-    assert {path.stem for path in site(demo_book)} >= {path.stem for path in (ROOT / "notebooks").glob("*.ipynb")} - {
+    assert {path.stem for path in site(demo_book)} >= {
+        path.stem for path in (ROOT / "notebooks").glob("*.ipynb")
+    } - {
         "summary",
         "changes",
     }
@@ -67,12 +71,17 @@ def test_every_page_of_the_demo_on_a_dark_phone(demo_book):
             assert page.evaluate(f"[...document.querySelectorAll('.tb')].every({plain})"), path.name
             assert page.locator(".stderr, .traceback, .problematic").count() == 0
             assert not re.search(
-                r"\b(nan|NaN|None|Traceback)\b|<NA>", "".join(page.locator(".tb").all_text_contents())
+                r"\b(nan|NaN|None|Traceback)\b|<NA>",
+                "".join(page.locator(".tb").all_text_contents()),
             ), path.name
-            assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
+            assert page.evaluate(
+                "[...document.images].every(image => image.naturalWidth && image.alt)"
+            )
             assert page.locator("figure").count() == page.locator("figure a[href$='.pdf']").count()
             for link in page.evaluate("[...document.querySelectorAll('a[href]')].map(a => a.href)"):
-                assert not link.startswith("file:") or Path(unquote(urlsplit(link).path)).exists(), link
+                assert (
+                    not link.startswith("file:") or Path(unquote(urlsplit(link).path)).exists()
+                ), link
 
 
 def test_search_from_disk_and_under_a_sub_path(demo_book):
@@ -116,7 +125,9 @@ def test_a_tab_opens_and_its_table_downloads(demo_book):
                 page.locator(f"a[download$='.{kind}']:visible").first.click()
             files[kind] = Path(download.value.path())
         row = one(pd.read_csv(files["csv"]), Model="Average")
-        assert [row["decisive"], row["decisive, low"]] == [round(100 * x, 1) for x in (wanted.value, wanted.ci_low)]
+        assert [row["decisive"], row["decisive, low"]] == [
+            round(100 * x, 1) for x in (wanted.value, wanted.ci_low)
+        ]
         assert "Simulated data" in files["tex"].read_text("utf-8")
         scroller = page.locator(".tb-scroll:visible").first
         first = scroller.locator("td").first.bounding_box()["x"]
@@ -128,11 +139,16 @@ def test_search_finds_every_model(demo_book):
     with browser("file:") as page:
         for model in json.loads((demo_book / "manifest.json").read_text("utf-8"))["models"]:
             page.goto(f"{(demo_book / 'html/search.html').as_uri()}?q={model['label']}")
-            page.wait_for_selector("#search-results a[href*='provenance']")  # where it stands in tables alone
+            page.wait_for_selector(
+                "#search-results a[href*='provenance']"
+            )  # where it stands in tables alone
 
 
 def test_the_output_folder(demo_book):
-    manifest, files = json.loads((demo_book / "manifest.json").read_text("utf-8")), snapshot(demo_book)
+    manifest, files = (
+        json.loads((demo_book / "manifest.json").read_text("utf-8")),
+        snapshot(demo_book),
+    )
     assert set(files) == {*manifest["files"], "manifest.json"}
     assert {"format_version", "inputs", "settings", "seed", "versions"} <= set(manifest)
     assert {name.split("/")[0] for name in files} == {
@@ -174,7 +190,17 @@ def test_odd_names_show_as_typed(odd_book):
 
 
 def test_only_chosen_chapters_are_built(odd_book):
-    wanted = {"index", "leaderboard", "subgroups", "provenance", "mine", "reading", "methods", "references", "search"}
+    wanted = {
+        "index",
+        "leaderboard",
+        "subgroups",
+        "provenance",
+        "mine",
+        "reading",
+        "methods",
+        "references",
+        "search",
+    }
     assert {path.stem for path in site(odd_book)} == wanted
 
 
@@ -193,7 +219,9 @@ def test_the_workflows(cli, tmp_path):
     assert subprocess.run(["actionlint", *workflows], check=False).returncode == 0
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "notebooks").glob("*.ipynb")), ids=lambda path: path.stem
+)
 def test_notebooks_are_stored_without_outputs(path):
     cells = json.loads(path.read_text("utf-8"))["cells"]
     assert not any(cell.get("outputs") for cell in cells)

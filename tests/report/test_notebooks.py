@@ -10,7 +10,17 @@ import pandas as pd
 import pytest
 
 import tastebook
-from helpers import ROOT, build, gold_of, notebook, odd_study, personal_model, ratings, run_chapters, snapshot
+from helpers import (
+    ROOT,
+    build,
+    gold_of,
+    notebook,
+    odd_study,
+    personal_model,
+    ratings,
+    run_chapters,
+    snapshot,
+)
 
 OUTSIDE = """
 from typing import NamedTuple
@@ -58,9 +68,14 @@ def extended(tmp_path_factory):
         "ab",
         metrics=["outside:median_miss"],
         own_chapters={"bias": "bias.ipynb", "leaderboard": "leaderboard.ipynb"},
-        parameters={"subgroups": {"metric": "plcc", "min_group_size": 5}, "leaderboard": {"metric": "median_miss"}},
+        parameters={
+            "subgroups": {"metric": "plcc", "min_group_size": 5},
+            "leaderboard": {"metric": "median_miss"},
+        },
     )
-    subprocess.run([sys.executable, "-m", "tastebook", "chapter", "leaderboard", folder], check=True)
+    subprocess.run(
+        [sys.executable, "-m", "tastebook", "chapter", "leaderboard", folder], check=True
+    )
     copied = nbformat.read(folder / "leaderboard.ipynb", 4)
     copied.cells = [cell for cell in copied.cells if cell.id != "spread"]
     nbformat.write(copied, folder / "leaderboard.ipynb")
@@ -76,9 +91,14 @@ def test_a_metric_a_table_a_plot_and_a_chapter_from_outside(extended):
     page = (extended / "out/html/bias.html").read_text("utf-8")
     assert "Mean &lt;error&gt;." in page
     assert 'href="figures/bias-d-all.pdf"' in page
-    assert "leads, with user &lt;miss&gt;" in (extended / "out/html/leaderboard.html").read_text("utf-8")
+    assert "leads, with user &lt;miss&gt;" in (extended / "out/html/leaderboard.html").read_text(
+        "utf-8"
+    )
     assert (
-        pd.read_csv(extended / "out/results/comparisons.csv").query("metric == 'median_miss'")["p_value"].count() == 3
+        pd.read_csv(extended / "out/results/comparisons.csv")
+        .query("metric == 'median_miss'")["p_value"]
+        .count()
+        == 3
     )
 
 
@@ -101,7 +121,11 @@ def test_figures_gives_the_books_figures_at_the_presets_width(extended, cli, tmp
 @pytest.mark.parametrize(
     ("path", "flags", "said"),
     [
-        (ROOT / "notebooks/subgroups.ipynb", ["-p", "study", "study.yml", "-p", "metric", "plcc"], "in user PLCC"),
+        (
+            ROOT / "notebooks/subgroups.ipynb",
+            ["-p", "study", "study.yml", "-p", "metric", "plcc"],
+            "in user PLCC",
+        ),
         ("leaderboard.ipynb", [], "a leads, with user SROCC"),
     ],
     ids=["built-in", "copied"],
@@ -109,7 +133,11 @@ def test_figures_gives_the_books_figures_at_the_presets_width(extended, cli, tmp
 def test_papermill_by_hand(extended, tmp_path, path, flags, said):
     command = [sys.executable, "-m", "papermill", path, tmp_path / "out.ipynb", *flags]
     subprocess.run(command, cwd=extended, check=True, capture_output=True)
-    outputs = [output for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells for output in cell.get("outputs", ())]
+    outputs = [
+        output
+        for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells
+        for output in cell.get("outputs", ())
+    ]
     assert {output.output_type for output in outputs} == {"display_data"}
     assert said in json.dumps(outputs)
 
@@ -127,7 +155,9 @@ def test_parameters_are_checked(cli, tmp_path):
     assert status == 2
     assert 'parameters.subgroups: there is no "metrc". Did you mean "metric"?' in err
     assert 'there is no chapter "subgroop"' in err
-    status, _, err = cli("figures", odd_study(tmp_path, "a", parameters={"summary": {"models": ["nobody"]}}))
+    status, _, err = cli(
+        "figures", odd_study(tmp_path, "a", parameters={"summary": {"models": ["nobody"]}})
+    )
     assert status == 2
     assert 'parameters.summary: models: there is no "nobody"' in err
 
@@ -138,24 +168,35 @@ def test_a_book_from_values_in_memory(tmp_path):
     results = tastebook.evaluate(
         gold_of(world), {"m": personal_model(world)}, metrics=[metric], chapters=["leaderboard"]
     )
-    assert "User gap" in tastebook.build(results, tmp_path).with_name("leaderboard.html").read_text("utf-8")
+    assert "User gap" in tastebook.build(results, tmp_path).with_name("leaderboard.html").read_text(
+        "utf-8"
+    )
 
 
 def test_parameters_narrow_every_chapter(demo):
     models = ["personal_taste", "ridge"]
     shown = run_chapters(
-        demo, dataset="simulated_ratings", split="test_unseen", models=models, metric="plcc", by="gender"
+        demo,
+        dataset="simulated_ratings",
+        split="test_unseen",
+        models=models,
+        metric="plcc",
+        by="gender",
     )
     for name, rows in shown.figures.items():
         assert set(rows["split"]) == {"test_unseen"}, name
         assert set(rows.get("metric", ())) <= {"plcc"}, name
         assert len(set(rows.get("model", ()))) <= 2, name
-    assert set(shown.figures["subgroups-users-simulated_ratings-test_unseen"]["attribute"]) == {"gender"}
+    assert set(shown.figures["subgroups-users-simulated_ratings-test_unseen"]["attribute"]) == {
+        "gender"
+    }
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.stem)
 def test_a_notebook_uses_public_names_only(path):
-    code = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code")
+    code = "\n".join(
+        cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"
+    )
     page = (ROOT / "docs/reference.md").read_text("utf-8")
     assert [line for line in code.splitlines() if "import " in line] == ["import tastebook"]
     for node in ast.walk(ast.parse(code)):

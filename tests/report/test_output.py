@@ -86,7 +86,9 @@ def test_a_damaged_journal_is_named(tmp_path, content):
 
 def test_a_workspace_on_another_drive_is_named_in_full(monkeypatch):
     monkeypatch.setattr(os.path, "relpath", ntpath.relpath)
-    assert _seen_from(Path("C:/study"), Path("D:/report/.tastebook")) == Path("D:/report/.tastebook")
+    assert _seen_from(Path("C:/study"), Path("D:/report/.tastebook")) == Path(
+        "D:/report/.tastebook"
+    )
 
 
 def test_a_second_build_waits_for_the_first(tmp_path):
@@ -109,7 +111,9 @@ def rebuilt(odd_book, tmp_path):
     def study(*cells):
         (tmp_path / "mine.ipynb").write_text(notebook(*cells))
         return build_command(
-            odd_study(tmp_path, ["other"], own_chapters={"summary": "mine.ipynb"}, chapters=["summary"]),
+            odd_study(
+                tmp_path, ["other"], own_chapters={"summary": "mine.ipynb"}, chapters=["summary"]
+            ),
             "-o",
             tmp_path / "out",
         )
@@ -119,7 +123,9 @@ def rebuilt(odd_book, tmp_path):
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
 def test_a_stopped_build_leaves_the_previous_book_whole(rebuilt, odd_book, tmp_path, stop):
-    with subprocess.Popen(rebuilt("open('running', 'w').close()\nimport time\ntime.sleep(20)")) as process:
+    with subprocess.Popen(
+        rebuilt("open('running', 'w').close()\nimport time\ntime.sleep(20)")
+    ) as process:
         while not (tmp_path / "running").exists():
             assert process.poll() is None
             time.sleep(0.1)
@@ -142,7 +148,9 @@ def test_a_failing_notebook_stops_the_build_and_names_the_cell(rebuilt, odd_book
 
 def test_a_script_beside_the_study_is_not_taken_for_a_library(tmp_path):
     (tmp_path / "study").mkdir()
-    (tmp_path / "study/mine.py").write_text("def reward(prompt, image):\n    return int(image[-7:-4])\n")
+    (tmp_path / "study/mine.py").write_text(
+        "def reward(prompt, image):\n    return int(image[-7:-4])\n"
+    )
     (tmp_path / "study/code.py").write_text("raise SystemExit('imported')")
     world = ratings()
     study = write_study(

@@ -27,11 +27,16 @@ def remainders(total, groups, value, size):
 
 
 def test_a_lone_rater_cannot_be_subtracted_out():
-    gold = gold_of(WORLD).assign(team=np.select([USER < 24, USER < 44], ["a", "b"], "lone"), picture=WORLD["item_id"])
+    gold = gold_of(WORLD).assign(
+        team=np.select([USER < 24, USER < 44], ["a", "b"], "lone"), picture=WORLD["item_id"]
+    )
     results = tastebook.evaluate(gold, MODELS)
     secret, total = (
         one(table, model="m", metric="srocc")
-        for table in (select(results.user_values, user_id="u044"), select(results.metrics, level="user"))
+        for table in (
+            select(results.user_values, user_id="u044"),
+            select(results.metrics, level="user"),
+        )
     )
     exact, site = (
         select(table("subgroups"), model="m", metric="srocc", unit="user")
@@ -41,7 +46,12 @@ def test_a_lone_rater_cannot_be_subtracted_out():
     assert min(left for left, _ in remainders(total, site, "value", "n")) > 2
     for _, rows in results.published("preferences").groupby("group"):
         assert (
-            min(left for left, _ in remainders(rows[rows["by"].isna()].iloc[0], select(rows, by="team"), "value", "n"))
+            min(
+                left
+                for left, _ in remainders(
+                    rows[rows["by"].isna()].iloc[0], select(rows, by="team"), "value", "n"
+                )
+            )
             > 2
         )
     assert "a and 1 other" in run_chapters(results, "subgroups").html
@@ -50,7 +60,9 @@ def test_a_lone_rater_cannot_be_subtracted_out():
 
 def test_two_attributes_that_differ_by_one_rater_do_not_give_them_away():
     gold = gold_of(WORLD).assign(student=USER < 20, young=USER < 21)
-    site = select(tastebook.evaluate(gold, MODELS).published("subgroups"), model="m", metric="srocc")
+    site = select(
+        tastebook.evaluate(gold, MODELS).published("subgroups"), model="m", metric="srocc"
+    )
     assert set(site.dropna(subset="value")["attribute"]) == {"student"}
 
 
@@ -59,22 +71,30 @@ def test_one_voters_pairs_cannot_be_subtracted_out():
     gold["session"] = np.select([gold["user_id"] == 0, gold.index % 2 == 0], ["lone", "x"], "y")
     results = tastebook.evaluate(gold, {"m": model})
     total, site = (
-        select(table, level="pair", ties="strict") for table in (results.metrics, results.published("subgroups"))
+        select(table, level="pair", ties="strict")
+        for table in (results.metrics, results.published("subgroups"))
     )
-    assert min(left for left, _ in remainders(total.iloc[0], site, "value", "n")) > (gold["user_id"] == 0).sum()
+    assert (
+        min(left for left, _ in remainders(total.iloc[0], site, "value", "n"))
+        > (gold["user_id"] == 0).sum()
+    )
 
 
 @given(st.lists(st.lists(st.booleans(), min_size=7, max_size=7), max_size=6))
 def test_no_sum_of_admitted_groups_is_one_or_two_people(groups):
     ledger = Ledger(np.ones(7, dtype=bool))
-    known = np.array([[True] * 7, *(group for group in groups if ledger.admit(np.array(group)))], dtype=float)
+    known = np.array(
+        [[True] * 7, *(group for group in groups if ledger.admit(np.array(group)))], dtype=float
+    )
     for two in combinations(range(7), 2):
         assert np.linalg.matrix_rank(np.delete(known, two, axis=1)) == np.linalg.matrix_rank(known)
 
 
 @pytest.mark.parametrize("with_users", [True, False])
 def test_addresses_and_free_text_stay_off_the_site(with_users):
-    gold = pd.DataFrame({"item_id": range(20), "rating": np.arange(20) % 5, "user_id": np.arange(20) % 4})
+    gold = pd.DataFrame(
+        {"item_id": range(20), "rating": np.arange(20) % 5, "user_id": np.arange(20) % 4}
+    )
     gold = gold.assign(
         annotator_email=[f"zebra{i % 2}@example.org" for i in range(20)],
         contact=[f"zebra{i % 2}@example.org" for i in range(20)],
@@ -82,7 +102,8 @@ def test_addresses_and_free_text_stay_off_the_site(with_users):
         other=[f"zebra {i}" for i in range(20)],
     )
     results = tastebook.evaluate(
-        gold if with_users else gold.drop(columns="user_id"), {"m": gold[["item_id"]].assign(score=range(20))}
+        gold if with_users else gold.drop(columns="user_id"),
+        {"m": gold[["item_id"]].assign(score=range(20))},
     )
     tables = "".join(results.published(table).to_csv() for table in results.engine.downloads())
     assert "zebra" not in tables + run_chapters(results).html

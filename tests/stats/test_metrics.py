@@ -22,15 +22,24 @@ def on_scale(noise, seed):
 
 
 MODELS = {"poor": on_scale(1.0, 1), "good": on_scale(0.2, 2)}
-FORMULAS = {"rmse": lambda x, y: np.sqrt(np.mean((x - y) ** 2)), "mae": lambda x, y: np.mean(np.abs(x - y))}
+FORMULAS = {
+    "rmse": lambda x, y: np.sqrt(np.mean((x - y) ** 2)),
+    "mae": lambda x, y: np.mean(np.abs(x - y)),
+}
 
 
 @pytest.mark.parametrize("name", FORMULAS)
 def test_errors_at_every_level_equal_pandas(name):
-    found, rows, formula = evaluate(GOLD, MODELS, metrics=[name]).metrics, GOLD.merge(MODELS["good"]), FORMULAS[name]
+    found, rows, formula = (
+        evaluate(GOLD, MODELS, metrics=[name]).metrics,
+        GOLD.merge(MODELS["good"]),
+        FORMULAS[name],
+    )
     items = rows.groupby("item_id")[["score", "rating"]].mean()
     wanted = {
-        "user": np.mean([formula(user["score"], user["rating"]) for _, user in rows.groupby("user_id")]),
+        "user": np.mean(
+            [formula(user["score"], user["rating"]) for _, user in rows.groupby("user_id")]
+        ),
         "population": formula(items["score"], items["rating"]),
         "pooled": formula(rows["score"], rows["rating"]),
     }
@@ -48,7 +57,9 @@ def test_the_logistic_fit_equals_scipys():
     def curve(x, low, high, middle, width):
         return low + (high - low) / (1 + np.exp((middle - x) / width))
 
-    wanted = stats.pearsonr(curve(x, *optimize.curve_fit(curve, x, y, [1, 5, 0, 1])[0]), y).statistic
+    wanted = stats.pearsonr(
+        curve(x, *optimize.curve_fit(curve, x, y, [1, 5, 0, 1])[0]), y
+    ).statistic
     ids = pd.DataFrame({"item_id": range(200)})
     results = evaluate(ids.assign(rating=y), {"m": ids.assign(score=x)}, metrics="plcc_logistic")
     row = one(results.metrics, level="population", metric="plcc_logistic")
@@ -58,31 +69,58 @@ def test_the_logistic_fit_equals_scipys():
 
 def test_a_further_metric_appears_only_when_asked_for_and_changes_no_other_row():
     plain, more = evaluate(GOLD, MODELS), evaluate(GOLD, MODELS, metrics=["rmse", "srocc"])
-    for name in ("metrics", "comparisons", "subgroups", "subgroup_tests", "subgroup_gains", "spread"):
+    for name in (
+        "metrics",
+        "comparisons",
+        "subgroups",
+        "subgroup_tests",
+        "subgroup_gains",
+        "spread",
+    ):
         rows = more.table(name)
-        pd.testing.assert_frame_equal(rows[rows["metric"] != "rmse"].reset_index(drop=True), plain.table(name))
-        pd.testing.assert_frame_equal(more.table(name, metric="rmse"), plain.table(name, metric="rmse"))
+        pd.testing.assert_frame_equal(
+            rows[rows["metric"] != "rmse"].reset_index(drop=True), plain.table(name)
+        )
+        pd.testing.assert_frame_equal(
+            more.table(name, metric="rmse"), plain.table(name, metric="rmse")
+        )
     assert "rmse" not in set(plain.metrics["metric"])
 
 
 def test_a_users_own_pearson_gets_the_intervals_and_tests_of_the_compiled_one():
-    results = evaluate(GOLD, MODELS, metrics=[Metric("r", lambda x, y: np.corrcoef(x, y)[0, 1], scale="correlation")])
-    for name, value in (("metrics", "value"), ("comparisons", "difference"), ("subgroups", "value")):
+    results = evaluate(
+        GOLD,
+        MODELS,
+        metrics=[Metric("r", lambda x, y: np.corrcoef(x, y)[0, 1], scale="correlation")],
+    )
+    for name, value in (
+        ("metrics", "value"),
+        ("comparisons", "difference"),
+        ("subgroups", "value"),
+    ):
         own, compiled = (results.table(name, metric=metric) for metric in ("r", "plcc"))
         np.testing.assert_allclose(own[value], compiled[value], atol=1e-12)
-        np.testing.assert_allclose(own["ci_high"] - own["ci_low"], compiled["ci_high"] - compiled["ci_low"], rtol=0.3)
+        np.testing.assert_allclose(
+            own["ci_high"] - own["ci_low"], compiled["ci_high"] - compiled["ci_low"], rtol=0.3
+        )
 
 
 @pytest.mark.parametrize(
-    "metric", ["mae", Metric("folded", FORMULAS["mae"], scale="positive")], ids=["deletions", "folds"]
+    "metric",
+    ["mae", Metric("folded", FORMULAS["mae"], scale="positive")],
+    ids=["deletions", "folds"],
 )
 def test_intervals_cover_a_known_error(metric):
     """A user's bias, an image's and noise are normal, so the true MAE is a half-normal's mean."""
     rng, covered = np.random.default_rng(0), []
-    ids = pd.MultiIndex.from_product([range(20), range(40)], names=["user_id", "item_id"]).to_frame(index=False)
+    ids = pd.MultiIndex.from_product([range(20), range(40)], names=["user_id", "item_id"]).to_frame(
+        index=False
+    )
     for _ in range(400):
         rating = rng.normal(size=800)
-        error = 0.5 * rng.normal(size=20)[ids["user_id"]] + 0.7 * rng.normal(size=40)[ids["item_id"]]
+        error = (
+            0.5 * rng.normal(size=20)[ids["user_id"]] + 0.7 * rng.normal(size=40)[ids["item_id"]]
+        )
         model = ids.assign(score=rating + error + 0.5 * rng.normal(size=800))
         found = evaluate(ids.assign(rating=rating), {"m": model}).table(
             "metrics", metric=metric, level=["user", "pooled"]
@@ -98,13 +136,17 @@ def test_lower_is_better_ranks_bolds_and_reads_correctly():
     (place,) = results.places()
     values = place.table("metrics", metric="rmse")
     assert list(values["model"]) == ["good", "poor"]
-    assert place.describe(values).startswith(f"good leads, with user RMSE {values['value'].min():.3f}")
+    assert place.describe(values).startswith(
+        f"good leads, with user RMSE {values['value'].min():.3f}"
+    )
     assert [row[1].bold for row in place.tabulate(values)[0].cells] == [True, False]
     assert place.anchor("rmse") == "good"
     assert f"**{values['value'].min():.3f}**" in results.to_markdown()
     assert f"| {values['value'].max():.3f}†" in results.to_markdown()
     assert one(results.subgroup_tests, model="good", metric="rmse").worst_group == "y"
-    shown = run_chapters(results, "summary", "leaderboard", "significance", "subgroups", metric="rmse")
+    shown = run_chapters(
+        results, "summary", "leaderboard", "significance", "subgroups", metric="rmse"
+    )
     assert "good does worse where team is “y”" in shown.html
     assert "poor leads" not in shown.html
     assert {rows["metric"].iloc[0] for rows in shown.figures.values()} == {"rmse"}
@@ -113,7 +155,9 @@ def test_lower_is_better_ranks_bolds_and_reads_correctly():
 def test_a_kshot_gain_in_error_is_its_fall():
     world = ratings(users=60, items=40)
     gold = gold_of(world).assign(split=np.where(world["user_id"] < "u040", "train", "test_unseen"))
-    gold["rating"] += 2 * (gold["user_id"].str[1:].astype(int) % 2)  # examples tell a generous user from the others
+    gold["rating"] += 2 * (
+        gold["user_id"].str[1:].astype(int) % 2
+    )  # examples tell a generous user from the others
     results = evaluate(gold, baselines=["gaussian"], kshot={"k": [0, 10], "draws": 1})
     start, end = results.table("kshot", metric="rmse").itertuples()
     assert end.gain == pytest.approx(start.value - end.value)
@@ -138,7 +182,9 @@ def test_findings_on_the_scale_and_on_users_without_a_value():
 def test_small_users_and_prompts_get_no_logistic_fit_and_the_report_says_why():
     gold = GOLD.assign(prompt_id=GOLD["item_id"].str[:3])
     results = evaluate(gold, MODELS, metrics=["plcc_logistic"])
-    values = select(results.metrics, model="good", metric="plcc_logistic").set_index("level")["value"]
+    values = select(results.metrics, model="good", metric="plcc_logistic").set_index("level")[
+        "value"
+    ]
     assert set(values.dropna().index) == {"population", "pooled"}
     messages = " ".join(select(results.findings, code="metric_undefined")["message"])
     assert "no value for any of the 24 users" in messages

@@ -21,14 +21,18 @@ EXTREMES = [1e-300, 1e300]
 def scaled(rating_unit, score_unit):
     gold = pd.concat([GOLD, GOLD.assign(rating=GOLD["rating"] + NUMBER % 2)])  # each is rated twice
     gold["rating"] *= rating_unit
-    models = {name: table.assign(score=table["score"] * score_unit) for name, table in MODELS.items()}
+    models = {
+        name: table.assign(score=table["score"] * score_unit) for name, table in MODELS.items()
+    }
     return evaluate(gold, models, metrics=["srocc", "plcc", "rmse"])
 
 
 def assert_same(table, ordinary, columns, unit=1):
     assert len(ordinary)
     actual = table[columns].to_numpy(float) / unit
-    assert actual == pytest.approx(ordinary[columns].to_numpy(float), rel=1e-6, abs=1e-9, nan_ok=True)
+    assert actual == pytest.approx(
+        ordinary[columns].to_numpy(float), rel=1e-6, abs=1e-9, nan_ok=True
+    )
 
 
 @pytest.mark.parametrize("unit", [*EXTREMES, 1e-12])
@@ -53,7 +57,12 @@ def test_errors_and_means_keep_the_unit_of_the_ratings(unit):
     ordinary = scaled(1, 1)
     assert codes(results) == codes(ordinary)
     interval = ["value", "ci_low", "ci_high"]
-    assert_same(select(results.metrics, metric="rmse"), select(ordinary.metrics, metric="rmse"), interval, unit)
+    assert_same(
+        select(results.metrics, metric="rmse"),
+        select(ordinary.metrics, metric="rmse"),
+        interval,
+        unit,
+    )
     assert_same(results.comparisons, ordinary.comparisons, ["p_value"])
     assert_same(results.table("agreement"), ordinary.table("agreement"), interval)
     for name in ("generators", "selection"):
@@ -82,7 +91,9 @@ def test_the_regression_of_errors_on_groups(unit):
 
 @pytest.mark.parametrize("unit", EXTREMES)
 def test_a_baseline_learns_on_any_scale(unit):
-    gold = gold_of(WORLD).assign(split=np.where((WORLD.index + WORLD.index // 18) % 3, "train", "test"))
+    gold = gold_of(WORLD).assign(
+        split=np.where((WORLD.index + WORLD.index // 18) % 3, "train", "test")
+    )
 
     def metrics(unit):
         study = {"baselines": ["gaussian"], "intervals": False}

@@ -10,7 +10,17 @@ from statsmodels.stats.multitest import multipletests
 
 import calibration
 import calibration_metrics
-from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, run_chapters, select
+from helpers import (
+    codes,
+    global_model,
+    gold_of,
+    one,
+    pairs,
+    personal_model,
+    ratings,
+    run_chapters,
+    select,
+)
 from tastebook import InputError, evaluate
 from worlds import PairWorld, RatingWorld
 
@@ -23,12 +33,17 @@ def jackknife(rows):
 
     users, prompts = [part for _, part in rows.groupby("user_id")], rows["prompt_id"].unique()
     r = np.array([srocc(part) for part in users])
-    return r, np.array([[srocc(part[part["prompt_id"] != c]) for c in prompts] for part in users]) - r[:, None]
+    return r, np.array(
+        [[srocc(part[part["prompt_id"] != c]) for c in prompts] for part in users]
+    ) - r[:, None]
 
 
 def two_way(r, d):
     u, c = d.shape
-    a, k = r.var(ddof=1) / u, max(0, (c - 1) / c * ((d.sum(axis=0) ** 2).sum() - (d**2).sum()) / (u * (u - 1)))
+    a, k = (
+        r.var(ddof=1) / u,
+        max(0, (c - 1) / c * ((d.sum(axis=0) ** 2).sum() - (d**2).sum()) / (u * (u - 1))),
+    )
     return a + k, (a + k) ** 2 / (a**2 / (u - 1) + k**2 / (c - 1))
 
 
@@ -42,14 +57,18 @@ def test_user_level_follows_the_recipe():
     v, df = two_way(r, d)
     half = stats.t.ppf(0.975, df) * np.sqrt(v) / (1 - r.mean() ** 2)
     row = one(results.metrics, model="a", level="user", metric="srocc")
-    assert [row.ci_low, row.ci_high] == pytest.approx(np.tanh(np.arctanh(r.mean()) + np.array([-half, half])))
+    assert [row.ci_low, row.ci_high] == pytest.approx(
+        np.tanh(np.arctanh(r.mean()) + np.array([-half, half]))
+    )
 
     v, df = two_way(r - r_b, d - d_b)
     test = one(results.comparisons, level="user", metric="srocc")
     assert test.difference == pytest.approx((r - r_b).mean())
     assert test.p_value == pytest.approx(2 * stats.t.sf(abs(test.difference) / np.sqrt(v), df))
 
-    users_only = one(evaluate(gold, models, uncertainty="users").comparisons, level="user", metric="srocc")
+    users_only = one(
+        evaluate(gold, models, uncertainty="users").comparisons, level="user", metric="srocc"
+    )
     assert users_only.p_value == pytest.approx(stats.ttest_rel(r, r_b).pvalue)
     assert "users only" in users_only.test
 
@@ -94,11 +113,15 @@ def test_holm_within_each_family_and_with_a_reference():
         for seed, (name, noise) in enumerate(zip("abcd", (0.2, 0.6, 1, 2), strict=True))
     }
     for _, family in evaluate(gold_of(world), models).comparisons.groupby(["level", "metric"]):
-        assert list(family["p_adjusted"]) == pytest.approx(multipletests(family["p_value"], method="holm")[1])
+        assert list(family["p_adjusted"]) == pytest.approx(
+            multipletests(family["p_value"], method="holm")[1]
+        )
     table = evaluate(gold_of(world), models, reference="b").comparisons
     family = select(table, level="user", metric="srocc", family="reference")
     assert len(family) == 3
-    assert list(family["p_adjusted"]) == pytest.approx(multipletests(family["p_value"], method="holm")[1])
+    assert list(family["p_adjusted"]) == pytest.approx(
+        multipletests(family["p_value"], method="holm")[1]
+    )
 
 
 def test_a_model_and_its_copy():
@@ -119,7 +142,9 @@ def test_no_p_value_is_zero():
 
 def test_repeated_rows_do_not_shrink_intervals():
     world = ratings()
-    once, tenfold = (evaluate(pd.concat([gold_of(world)] * n), {"m": global_model(world)}) for n in (1, 10))
+    once, tenfold = (
+        evaluate(pd.concat([gold_of(world)] * n), {"m": global_model(world)}) for n in (1, 10)
+    )
     pd.testing.assert_frame_equal(once.metrics, tenfold.metrics, check_exact=True)
     assert "repeated_ratings" in codes(tenfold) - codes(once)
 
@@ -127,8 +152,14 @@ def test_repeated_rows_do_not_shrink_intervals():
 def test_three_raters_are_held_fixed():
     world = ratings(users=3)
     results = evaluate(gold_of(world), {"m": (model := global_model(world))})
-    y, x = world.pivot(index="user_id", columns="item_id", values="rating").to_numpy(), model["score"].to_numpy()
-    without = [np.mean([stats.spearmanr(np.delete(x, i), np.delete(row, i))[0] for row in y]) for i in range(30)]
+    y, x = (
+        world.pivot(index="user_id", columns="item_id", values="rating").to_numpy(),
+        model["score"].to_numpy(),
+    )
+    without = [
+        np.mean([stats.spearmanr(np.delete(x, i), np.delete(row, i))[0] for row in y])
+        for i in range(30)
+    ]
     found = one(results.metrics, level="user", metric="srocc")
     half = stats.t.ppf(0.975, 29) * np.sqrt(29 * np.var(without)) / (1 - found.value**2)
     assert found.ci_high == pytest.approx(np.tanh(np.arctanh(found.value) + half))
@@ -143,16 +174,28 @@ def in_runs(tables):
 def test_runs_add_their_variance_unless_they_are_fixed():
     world = ratings()
     models = {
-        name: in_runs(personal_model(world, noise, seed) for noise in (0.2, 0.9, 1.5)) for seed, name in enumerate("ab")
+        name: in_runs(personal_model(world, noise, seed) for noise in (0.2, 0.9, 1.5))
+        for seed, name in enumerate("ab")
     }
-    sampled, fixed = (evaluate(gold_of(world), models, runs=how, uncertainty="users") for how in ("sampled", "fixed"))
-    each = select(sampled.runs, level="user", metric="srocc").pivot(index="run", columns="model", values="value")
+    sampled, fixed = (
+        evaluate(gold_of(world), models, runs=how, uncertainty="users")
+        for how in ("sampled", "fixed")
+    )
+    each = select(sampled.runs, level="user", metric="srocc").pivot(
+        index="run", columns="model", values="value"
+    )
     alone = evaluate(gold_of(world), {"m": select(models["a"], run="seed1")})
     assert each["a"]["seed1"] == one(alone.metrics, level="user", metric="srocc").value
-    ours, plain = (one(results.comparisons, level="user", metric="srocc") for results in (sampled, fixed))
-    parts = np.array([((plain.ci_high - plain.difference) / stats.t.ppf(0.975, 11)) ** 2, *each.var() / 3])
+    ours, plain = (
+        one(results.comparisons, level="user", metric="srocc") for results in (sampled, fixed)
+    )
+    parts = np.array(
+        [((plain.ci_high - plain.difference) / stats.t.ppf(0.975, 11)) ** 2, *each.var() / 3]
+    )
     df = parts.sum() ** 2 / (parts**2 / [11, 2, 2]).sum()
-    assert ours.ci_high - ours.difference == pytest.approx(stats.t.ppf(0.975, df) * np.sqrt(parts.sum()))
+    assert ours.ci_high - ours.difference == pytest.approx(
+        stats.t.ppf(0.975, df) * np.sqrt(parts.sum())
+    )
 
 
 @pytest.mark.parametrize("kind", ["ratings", "pairs"])
@@ -162,9 +205,16 @@ def test_each_run_may_have_its_own_test_rows(kind):
     results = evaluate(gold, {"own": in_runs(parts), "whole": model})
     alone = [evaluate(gold, {"m": part}, missing="intersect").metrics["value"] for part in parts]
     for name in ("own", "whole"):
-        assert select(results.metrics, model=name)["value"].tolist() == pytest.approx(np.mean(alone, axis=0))
+        assert select(results.metrics, model=name)["value"].tolist() == pytest.approx(
+            np.mean(alone, axis=0)
+        )
     assert "own_splits" in codes(results)
-    assert "3 runs" in run_chapters(results, "summary", "leaderboard", "pairwise", "diagnostics", "provenance").html
+    assert (
+        "3 runs"
+        in run_chapters(
+            results, "summary", "leaderboard", "pairwise", "diagnostics", "provenance"
+        ).html
+    )
     with pytest.raises(InputError, match="have no prediction"):
         evaluate(gold, {"crashed": in_runs([model, parts[0]])})
 
@@ -185,18 +235,35 @@ def test_a_predictor_is_run_with_each_seed():
 def test_ranks_equivalence_and_the_size_of_a_lead():
     world = ratings(users=30, items=60)
     best = personal_model(world, 0.2)
-    models = {"best": best, "twin": best.assign(score=best["score"].round(1)), "poor": personal_model(world, 3)}
-    results = evaluate(gold_of(world), models, margin=0.02, metrics=["mae"], models={"best": {"trained_on": "data"}})
+    models = {
+        "best": best,
+        "twin": best.assign(score=best["score"].round(1)),
+        "poor": personal_model(world, 3),
+    }
+    results = evaluate(
+        gold_of(world),
+        models,
+        margin=0.02,
+        metrics=["mae"],
+        models={"best": {"trained_on": "data"}},
+    )
     ranks = select(results.metrics, level="user", metric="plcc")[["rank_low", "rank_high"]]
     assert ranks.to_numpy().tolist() == [[1, 2], [1, 2], [3, 3]]
     assert one(results.metrics, level="user", metric="mae", model="poor").rank_low == 3
-    assert select(results.comparisons, level="user", metric="plcc")["equivalent"].tolist() == [True, False, False]
+    assert select(results.comparisons, level="user", metric="plcc")["equivalent"].tolist() == [
+        True,
+        False,
+        False,
+    ]
     test, view = (
         one(results.comparisons, level="user", metric="srocc", model_a="best", model_b="poor"),
         results.view(models=["best", "poor"]),
     )
     said = view.describe(view.table("metrics"))
-    assert f"{test.difference:.3f} [{test.ci_low:.3f}, {test.ci_high:.3f}] ahead of poor (adjusted p < 0.001)" in said
+    assert (
+        f"{test.difference:.3f} [{test.ci_low:.3f}, {test.ci_high:.3f}] ahead of poor (adjusted p < 0.001)"
+        in said
+    )
     assert said.endswith("best was trained on this data set.")
 
 

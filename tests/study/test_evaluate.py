@@ -5,7 +5,17 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, run_study, select
+from helpers import (
+    codes,
+    global_model,
+    gold_of,
+    one,
+    pairs,
+    personal_model,
+    ratings,
+    run_study,
+    select,
+)
 from tastebook import InputError, evaluate
 
 
@@ -20,7 +30,10 @@ def test_row_order_and_threads_leave_no_trace(kind, monkeypatch):
     tables = []
     for seed in (1, 2):
         monkeypatch.setenv("TASTEBOOK_THREADS", str(seed))
-        shuffled = gold.sample(frac=1, random_state=seed), {"m": model.sample(frac=1, random_state=seed + 5)}
+        shuffled = (
+            gold.sample(frac=1, random_state=seed),
+            {"m": model.sample(frac=1, random_state=seed + 5)},
+        )
         tables.append(evaluate(*shuffled).metrics)
     pd.testing.assert_frame_equal(*tables, check_exact=True)
 
@@ -29,10 +42,13 @@ def test_users_who_cannot_be_ranked_are_left_out_and_constant_predictions_are_no
     rows = [("ok", "abc", [1, 2, 3], [1, 2, 3]), ("hard", "abc", [1, 2, 3], [5, 5, 5])]
     rows += [("flat", "abc", [2, 2, 2], [1, 2, 3]), ("short", "ab", [1, 2], [1, 2])]
     table = frame(
-        "user_id item_id rating score", *((u, *cells) for u, *columns in rows for cells in zip(*columns, strict=True))
+        "user_id item_id rating score",
+        *((u, *cells) for u, *columns in rows for cells in zip(*columns, strict=True)),
     )
     results = evaluate(table.drop(columns="score"), {"m": table.drop(columns="rating")})
-    assert list(select(results.metrics, level="user")["value"]) == pytest.approx([0.5, 0.5, 0.5, 0.75])
+    assert list(select(results.metrics, level="user")["value"]) == pytest.approx(
+        [0.5, 0.5, 0.5, 0.75]
+    )
     assert set(select(results.metrics, level="user")["n"]) == {2}
     assert (
         "1 user had fewer than 3 ratings and 1 user gave one rating"
@@ -41,18 +57,27 @@ def test_users_who_cannot_be_ranked_are_left_out_and_constant_predictions_are_no
 
 
 def test_equal_scores_stay_tied_at_the_population_level():
-    rows = [(f"u{u}", item, rating) for item, rating, n in (("a", 1, 3), ("b", 2, 7), ("c", 3, 5)) for u in range(n)]
+    rows = [
+        (f"u{u}", item, rating)
+        for item, rating, n in (("a", 1, 3), ("b", 2, 7), ("c", 3, 5))
+        for u in range(n)
+    ]
     results = evaluate(
-        frame("user_id item_id rating", *rows), {"m": frame("item_id score", ("a", 0.1), ("b", 0.1), ("c", 0.5))}
+        frame("user_id item_id rating", *rows),
+        {"m": frame("item_id score", ("a", 0.1), ("b", 0.1), ("c", 0.5))},
     )
-    assert one(results.metrics, level="population", metric="pairwise_accuracy").value == pytest.approx(2.5 / 3)
+    assert one(
+        results.metrics, level="population", metric="pairwise_accuracy"
+    ).value == pytest.approx(2.5 / 3)
 
 
 def test_runs_average_metrics_not_scores():
     world = ratings()
     runs = [global_model(world, seed=seed) for seed in range(3)]
     values = [evaluate(gold_of(world), {"m": run}).metrics["value"] for run in runs]
-    table = evaluate(gold_of(world), {"m": pd.concat([run.assign(run=i) for i, run in enumerate(runs)])}).metrics
+    table = evaluate(
+        gold_of(world), {"m": pd.concat([run.assign(run=i) for i, run in enumerate(runs)])}
+    ).metrics
     assert list(table["value"]) == pytest.approx(np.mean(values, axis=0))
     assert list(table["sd_runs"]) == pytest.approx(np.std(values, axis=0, ddof=1))
     assert set(table["n_runs"]) == {3}
@@ -62,15 +87,21 @@ def test_identical_runs_are_not_independent_samples():
     world = ratings()
     model = global_model(world)
     once, thrice = (
-        evaluate(gold_of(world), {"m": pd.concat([model.assign(run=i) for i in range(n)])}).metrics for n in (1, 3)
+        evaluate(gold_of(world), {"m": pd.concat([model.assign(run=i) for i in range(n)])}).metrics
+        for n in (1, 3)
     )
     assert list(thrice["ci_low"]) == pytest.approx(once["ci_low"])
 
 
 def test_splits_stay_apart_and_train_is_never_scored():
     world = ratings(users=21)
-    gold = gold_of(world).assign(split=np.repeat(["Train", "test_seen", "test_unseen"], len(world) // 3))
-    results = evaluate(gold, {"all": global_model(world), "seen": personal_model(world)[gold["split"] == "test_seen"]})
+    gold = gold_of(world).assign(
+        split=np.repeat(["Train", "test_seen", "test_unseen"], len(world) // 3)
+    )
+    results = evaluate(
+        gold,
+        {"all": global_model(world), "seen": personal_model(world)[gold["split"] == "test_seen"]},
+    )
     assert set(zip(results.metrics["split"], results.metrics["model"], strict=True)) == {
         ("test_seen", "all"),
         ("test_unseen", "all"),
@@ -87,7 +118,8 @@ def test_missing_and_unknown_keys_are_both_named():
         frame("item_id score", ("a", 1), ("b", 2), ("d", 3)),
     )
     with pytest.raises(
-        InputError, match=r'1 of 3 ratings has no prediction, e.g. item_id "c".*"d".*--missing intersect'
+        InputError,
+        match=r'1 of 3 ratings has no prediction, e.g. item_id "c".*"d".*--missing intersect',
     ):
         evaluate(gold, {"m": model})
 
@@ -95,7 +127,11 @@ def test_missing_and_unknown_keys_are_both_named():
 def test_leading_zeros_matter():
     gold = frame("item_id rating", ("007", 1), ("7", 2), ("8", 3))
     assert (
-        one(evaluate(gold, {"m": gold.rename(columns={"rating": "score"})}).metrics, level="pooled", metric="srocc").n
+        one(
+            evaluate(gold, {"m": gold.rename(columns={"rating": "score"})}).metrics,
+            level="pooled",
+            metric="srocc",
+        ).n
         == 3
     )
     with pytest.raises(InputError, match='The file has "7": were leading zeros lost'):
@@ -109,7 +145,9 @@ def test_a_score_that_is_no_number_is_missing(tmp_path, score):
     with pytest.raises(InputError, match=r'item_id "b".*p\.csv, row 3'):
         evaluate(gold, {"m": tmp_path / "p.csv"})
     results = evaluate(
-        gold, {"m": tmp_path / "p.csv", "whole": gold.rename(columns={"rating": "score"})}, missing="intersect"
+        gold,
+        {"m": tmp_path / "p.csv", "whole": gold.rename(columns={"rating": "score"})},
+        missing="intersect",
     )
     assert set(results.metrics["n"]) == {3}
     assert "missing_predictions" in codes(results)
@@ -131,7 +169,9 @@ def test_lower_is_better_is_declared_and_never_guessed():
     assert undeclared.metrics["value"][0] == pytest.approx(-plain.metrics["value"][0])
     assert "direction" in one(undeclared.findings, code="looks_reversed").message
     assert "looks_reversed" not in codes(plain)
-    pd.testing.assert_frame_equal(evaluate(gold_of(world), negated, lower_is_better=["m"]).metrics, plain.metrics)
+    pd.testing.assert_frame_equal(
+        evaluate(gold_of(world), negated, lower_is_better=["m"]).metrics, plain.metrics
+    )
     with pytest.raises(InputError, match=r'lower_is_better names "n"'):
         evaluate(gold_of(world), negated, lower_is_better=["n"])
 
@@ -151,8 +191,12 @@ def test_float16_ties_are_reported():
 def test_a_model_column_holds_several_models():
     world = ratings()
     a, b = global_model(world), global_model(world, seed=9)
-    together = evaluate(gold_of(world), {"file": pd.concat([a.assign(model="a"), b.assign(model="b")])})
-    pd.testing.assert_frame_equal(together.metrics, evaluate(gold_of(world), {"a": a, "b": b}).metrics)
+    together = evaluate(
+        gold_of(world), {"file": pd.concat([a.assign(model="a"), b.assign(model="b")])}
+    )
+    pd.testing.assert_frame_equal(
+        together.metrics, evaluate(gold_of(world), {"a": a, "b": b}).metrics
+    )
 
 
 def test_gold_without_users_has_no_user_level():
@@ -174,13 +218,29 @@ def test_pairs_pooled_and_as_a_mean_over_users():
 
 
 def test_verdicts():
-    cases = [("a", "[[A>>B]]", 1), ("b", "a", 0), ("tie", "tie", 1), ("both_bad", "A=B", 1), ("tie", "A=B=Bad", 0)]
-    cases += [("both_bad", "A=B=Good", 0), ("tie", "A=B=Good", 1), ("a", "", 0), ("tie", "I cannot say", 0)]
+    cases = [
+        ("a", "[[A>>B]]", 1),
+        ("b", "a", 0),
+        ("tie", "tie", 1),
+        ("both_bad", "A=B", 1),
+        ("tie", "A=B=Bad", 0),
+    ]
+    cases += [
+        ("both_bad", "A=B=Good", 0),
+        ("tie", "A=B=Good", 1),
+        ("a", "", 0),
+        ("tie", "I cannot say", 0),
+    ]
     table = frame(
-        "pair_id item_a item_b label verdict", *((i, f"x{i}", f"y{i}", *case[:2]) for i, case in enumerate(cases))
+        "pair_id item_a item_b label verdict",
+        *((i, f"x{i}", f"y{i}", *case[:2]) for i, case in enumerate(cases)),
     )
-    results = evaluate(table.drop(columns="verdict"), {"judge": table[["pair_id"]].assign(label=table["verdict"])})
-    assert one(results.metrics, ties="exact").value == pytest.approx(np.mean([case[2] for case in cases]))
+    results = evaluate(
+        table.drop(columns="verdict"), {"judge": table[["pair_id"]].assign(label=table["verdict"])}
+    )
+    assert one(results.metrics, ties="exact").value == pytest.approx(
+        np.mean([case[2] for case in cases])
+    )
     assert one(results.metrics, ties="half").value == pytest.approx(1 / 3)
     assert one(results.findings, code="unreadable_verdicts").message.startswith("2 of 9")
 
@@ -188,7 +248,9 @@ def test_verdicts():
 def test_a_pair_id_with_other_images_is_refused():
     gold, model = pairs()
     with pytest.raises(InputError, match="not the images"):
-        evaluate(gold, {"m": model.assign(item_a=gold["item_b"][::-1].array, item_b=gold["item_a"])})
+        evaluate(
+            gold, {"m": model.assign(item_a=gold["item_b"][::-1].array, item_b=gold["item_a"])}
+        )
 
 
 def test_the_threshold_is_tuned_only_on_other_pairs(tmp_path):
@@ -201,9 +263,14 @@ def test_the_threshold_is_tuned_only_on_other_pairs(tmp_path):
         ("test", "a", 3),
     ]
     table = frame(
-        "pair_id item_a item_b split label score_a", *((i, f"x{i}", f"y{i}", *row) for i, row in enumerate(rows))
+        "pair_id item_a item_b split label score_a",
+        *((i, f"x{i}", f"y{i}", *row) for i, row in enumerate(rows)),
     )
     model = table[["pair_id", "score_a"]].assign(score_b=0)
-    found = run_study(tmp_path, table.drop(columns="score_a"), {"m": model}, {"tie_threshold": "validation"}).metrics
-    assert tuple(one(found, split="test", ties="pickapic")[["tie_threshold", "value"]]) == pytest.approx((0.3, 2 / 3))
+    found = run_study(
+        tmp_path, table.drop(columns="score_a"), {"m": model}, {"tie_threshold": "validation"}
+    ).metrics
+    assert tuple(
+        one(found, split="test", ties="pickapic")[["tie_threshold", "value"]]
+    ) == pytest.approx((0.3, 2 / 3))
     assert one(found, split="validation", ties="pickapic").tie_threshold == 0

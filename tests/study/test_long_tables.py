@@ -21,7 +21,9 @@ from tastebook.stats.shared_taste import shared_share
 def world():
     """About 280,000 ratings, in no order, with scores that tie now and then."""
     world = ratings(users=400, items=1000, keep=0.7)
-    return world.assign(score=personal_model(world)["score"].round(3)).sample(frac=1, random_state=0)
+    return world.assign(score=personal_model(world)["score"].round(3)).sample(
+        frac=1, random_state=0
+    )
 
 
 def test_long_sorts_match_numpy():
@@ -44,11 +46,21 @@ def test_long_parquet_files_match_scipy(world, tmp_path, monkeypatch, threads, d
     world[["user_id", "item_id", "rating"]].to_parquet(gold, **options)
     world[["score", "item_id", "user_id"]].iloc[::-1].to_parquet(model, **options)
     results = evaluate(gold, {"m": model}, intervals=False)
-    by_user = [stats.spearmanr(rows["score"], rows["rating"]).statistic for _, rows in world.groupby("user_id")]
+    by_user = [
+        stats.spearmanr(rows["score"], rows["rating"]).statistic
+        for _, rows in world.groupby("user_id")
+    ]
     pooled = stats.kendalltau(world["score"], world["rating"]).statistic
-    assert one(results.metrics, level="user", metric="srocc").value == pytest.approx(np.mean(by_user), abs=1e-12)
-    assert one(results.metrics, level="pooled", metric="krcc").value == pytest.approx(pooled, abs=1e-12)
-    assert results.table("coverage")["tied_share"].item() == world.duplicated(["user_id", "score"], keep=False).mean()
+    assert one(results.metrics, level="user", metric="srocc").value == pytest.approx(
+        np.mean(by_user), abs=1e-12
+    )
+    assert one(results.metrics, level="pooled", metric="krcc").value == pytest.approx(
+        pooled, abs=1e-12
+    )
+    assert (
+        results.table("coverage")["tied_share"].item()
+        == world.duplicated(["user_id", "score"], keep=False).mean()
+    )
 
 
 @pytest.mark.parametrize("encoding", ["DELTA_LENGTH_BYTE_ARRAY", "DELTA_BYTE_ARRAY"])
@@ -56,8 +68,13 @@ def test_long_parquet_files_match_scipy(world, tmp_path, monkeypatch, threads, d
 def test_ids_that_parquet_stores_as_differences(world, tmp_path, encoding, rows):
     gold = world[["user_id", "item_id", "rating"]].sort_index()[:rows]
     encodings = dict.fromkeys(["user_id", "item_id"], encoding)
-    gold.to_parquet(tmp_path / "gold.parquet", index=False, use_dictionary=False, column_encoding=encodings)
-    assert read_parquet(tmp_path / "gold.parquet", "gold").frame.to_numpy().tolist() == gold.to_numpy().tolist()
+    gold.to_parquet(
+        tmp_path / "gold.parquet", index=False, use_dictionary=False, column_encoding=encodings
+    )
+    assert (
+        read_parquet(tmp_path / "gold.parquet", "gold").frame.to_numpy().tolist()
+        == gold.to_numpy().tolist()
+    )
 
 
 def test_a_parquet_column_that_occurs_twice_is_refused(tmp_path):
@@ -92,9 +109,9 @@ def test_dropped_results_free_their_data_without_the_collector():
     try:
         results = evaluate(gold_of(world), {"m": personal_model(world)})
         assert len(results.metrics) + len(results.subgroups) + len(results.findings)
-        panel = weakref.ref(results.engine.panels[0])
+        aligned_split = weakref.ref(results.engine.aligned_splits[0])
         del results
-        assert panel() is None
+        assert aligned_split() is None
     finally:
         gc.enable()
 
@@ -103,5 +120,7 @@ def test_dropped_results_free_their_data_without_the_collector():
 def test_a_large_study_finds_the_planted_shared_share_from_some_of_its_users(share):
     rng = np.random.default_rng(0)
     user, item = np.nonzero(rng.random((4000, 1000)) < 0.1)
-    predictions = share**0.5 * rng.normal(size=1000)[item] + (1 - share) ** 0.5 * rng.normal(size=len(user))
+    predictions = share**0.5 * rng.normal(size=1000)[item] + (1 - share) ** 0.5 * rng.normal(
+        size=len(user)
+    )
     assert shared_share(predictions, user, item) == pytest.approx(share, abs=0.03)

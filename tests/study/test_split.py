@@ -24,14 +24,23 @@ def test_nothing_is_on_both_sides_and_no_row_is_lost(seed, paired, shared, share
     gold = GOLD
     if paired:
         gold = pairs(600, seed, prompts=150)[0]
-        gold["item_b"] = "b" + (gold["prompt_id"] // 2).astype(str)  # an image that two prompts share
-    before, choices = gold.copy(), {"seed": seed, "shared_images": shared, "test_users": share, "test_items": share}
+        gold["item_b"] = "b" + (gold["prompt_id"] // 2).astype(
+            str
+        )  # an image that two prompts share
+    before, choices = (
+        gold.copy(),
+        {"seed": seed, "shared_images": shared, "test_users": share, "test_items": share},
+    )
     made = tastebook.split(gold, **choices)
     pd.testing.assert_frame_equal(made.drop(columns="split"), before)
     pd.testing.assert_frame_equal(gold, before)
     assert tastebook.split(gold[::-1], **choices)["split"][::-1].tolist() == made["split"].tolist()
-    train, val, test = (made[made["split"].str.startswith(stage)] for stage in ("train", "val", "test"))
-    unseen = [values(made[made["split"] == name], "user_id") for name in ("val_unseen", "test_unseen")]
+    train, val, test = (
+        made[made["split"].str.startswith(stage)] for stage in ("train", "val", "test")
+    )
+    unseen = [
+        values(made[made["split"] == name], "user_id") for name in ("val_unseen", "test_unseen")
+    ]
     assert len(unseen[1]) == round(share * gold["user_id"].nunique())
     assert sum(map(len, [*unseen, seen := values(train, "user_id")])) == len(seen.union(*unseen))
     for columns in (["item_id", "item_a", "item_b"], ["prompt_id"]):
@@ -40,14 +49,18 @@ def test_nothing_is_on_both_sides_and_no_row_is_lost(seed, paired, shared, share
             assert learnt & tuned == learnt & scored == tuned & scored == set()
         elif not paired:
             assert scored <= learnt
-    assert not {"test_rows_in_train", "unseen_users_in_train"} & codes(tastebook.evaluate(made, intervals=False))
+    assert not {"test_rows_in_train", "unseen_users_in_train"} & codes(
+        tastebook.evaluate(made, intervals=False)
+    )
 
 
 def test_each_group_is_divided_alike():
     users = pd.DataFrame({"user_id": GOLD["user_id"].unique(), "team": ["a"] * 10 + ["b"] * 20})
     for seed in range(4):
         made = tastebook.split(GOLD, users=users, stratify="team", seed=seed).merge(users)
-        assert made[made["split"] == "test_unseen"].groupby("team")["user_id"].nunique().tolist() == [2, 4]
+        assert made[made["split"] == "test_unseen"].groupby("team")[
+            "user_id"
+        ].nunique().tolist() == [2, 4]
 
 
 @pytest.mark.parametrize(
@@ -65,15 +78,23 @@ def test_what_cannot_be_split_is_refused(gold, choices, reason):
 
 
 def test_the_command_writes_a_study(cli, tmp_path):
-    GOLD.assign(rating=GOLD["rating"] + 0.5).to_csv(tmp_path / "g.csv", sep=";", decimal=",", index=False)
-    pd.DataFrame({"rater": GOLD["user_id"].unique(), "age": np.arange(30)}).to_csv(tmp_path / "u.csv", index=False)
-    status, out, _ = cli("split", "--gold", "g.csv", "--users", "u.csv", "--stratify", "age", "-o", "s")
+    GOLD.assign(rating=GOLD["rating"] + 0.5).to_csv(
+        tmp_path / "g.csv", sep=";", decimal=",", index=False
+    )
+    pd.DataFrame({"rater": GOLD["user_id"].unique(), "age": np.arange(30)}).to_csv(
+        tmp_path / "u.csv", index=False
+    )
+    status, out, _ = cli(
+        "split", "--gold", "g.csv", "--users", "u.csv", "--stratify", "age", "-o", "s"
+    )
     assert (status, "test_unseen" in out) == (0, True)
-    written = pd.concat(pd.read_csv(tmp_path / "s" / name) for name in ("ratings.csv", "unused.csv"))
+    written = pd.concat(
+        pd.read_csv(tmp_path / "s" / name) for name in ("ratings.csv", "unused.csv")
+    )
     assert sorted(written["rating"]) == sorted(GOLD["rating"] + 0.5)
     results = tastebook.load(tmp_path / "s/study.yml")
     assert len(results.splits) == 5
-    assert results.engine.panels[0].dataset.attributes[0].name == "age"
+    assert results.engine.aligned_splits[0].dataset.attributes[0].name == "age"
     assert cli("episodes", "s/study.yml")[0] == 0
     assert "not overwritten" in cli("split", "--gold", "g.csv", "--seed", "1", "-o", "s")[2]
 
@@ -82,7 +103,9 @@ def test_london_with_no_splits_gets_a_kshot_chapter(cli, data, tmp_path):
     table = pd.read_csv(data / "london/ratings.csv").drop(columns="split")
     table[table["user_id"] < "r1000"].to_csv(tmp_path / "g.csv", index=False)
     assert cli("split", "--gold", "g.csv", "--shared-images", "-o", "s")[0] == 0
-    results = tastebook.evaluate(tmp_path / "s/ratings.csv", baselines=["gaussian"], splits=["test_unseen"])
+    results = tastebook.evaluate(
+        tmp_path / "s/ratings.csv", baselines=["gaussian"], splits=["test_unseen"]
+    )
     assert one(results.kshot, k=20, metric="srocc").gain > 0
     assert "a gain of" in run_chapters(results, "kshot").html
 
@@ -117,7 +140,9 @@ def test_ordinary_ids_need_no_parquet(cli, tmp_path):
 @pytest.mark.parametrize("name", ["test_users", "val_users", "test_items", "val_items"])
 def test_a_share_must_be_a_finite_number(cli, tmp_path, name, share):
     GOLD.to_csv(tmp_path / "g.csv", index=False)
-    status, _, err = cli("split", "--gold", "g.csv", "-o", "s", f"--{name.replace('_', '-')}={share}")
+    status, _, err = cli(
+        "split", "--gold", "g.csv", "-o", "s", f"--{name.replace('_', '-')}={share}"
+    )
     assert status == 2
     assert f"{name}: {share} is not a share" in err
 

@@ -33,7 +33,9 @@ class Agreement(NamedTuple):
 
 def _from_repeats(rows: Rows) -> Found:
     rating = rows["rating"] / rows.columns.get("spread_unit", 1)
-    stable, noise, shared = stats.stable_parts(rating, rows["repeats"], rows["spread"], rows["user"], rows["item"])
+    stable, noise, shared = stats.stable_parts(
+        rating, rows["repeats"], rows["spread"], rows["user"], rows["item"]
+    )
     stable, n = max(stable, 0.0), int((rows["repeats"] > 1).sum())
 
     def ceiling(left: float) -> tuple[float, int]:
@@ -48,13 +50,20 @@ def _from_repeats(rows: Rows) -> Found:
 
 def _on_ratings(scorer: RatingScorer | None, rows: Rows) -> Found:
     """Without a scorer there is no crowd reference, which belongs to one split."""
-    rating, item, crowd = rows["rating"], rows["item"], scorer.crowd(rows, None).mean() if scorer else {}
+    rating, item, crowd = (
+        rows["rating"],
+        rows["item"],
+        scorer.crowd(rows, None).mean() if scorer else {},
+    )
     raters = np.bincount(item)
     shared = int((raters > 1).sum())
     single, k = stats.icc(rating, rows["user"], item), 1 / float(np.mean(1 / raters[raters > 0]))
     return {
         "icc_2_1": (single, shared),
-        "icc_2_k": (k * single / (1 + (k - 1) * single) if 1 + (k - 1) * single > 0 else np.nan, shared),
+        "icc_2_k": (
+            k * single / (1 + (k - 1) * single) if 1 + (k - 1) * single > 0 else np.nan,
+            shared,
+        ),
         "krippendorff_alpha": (stats.alpha(rating, item), shared),
         **{f"crowd_{metric}": (found.value, found.n) for metric, found in crowd.items()},
     }
@@ -62,11 +71,15 @@ def _on_ratings(scorer: RatingScorer | None, rows: Rows) -> Found:
 
 def _on_pairs(dataset: Dataset, rows: Rows) -> Statistics | None:
     a, b, label = rows["item"], rows["item_b"], np.minimum(rows["label"], TIE)
-    unit = np.unique(np.minimum(a, b) * len(dataset.items) + np.maximum(a, b), return_inverse=True)[1]
+    unit = np.unique(np.minimum(a, b) * len(dataset.items) + np.maximum(a, b), return_inverse=True)[
+        1
+    ]
     label, first = np.where((a > b) & (label < TIE), A + B - label, label), np.arange(len(rows))
     if dataset.info.has_users:
         # Agreeing with oneself is no agreement: a user has one vote on two images, which is a tie if theirs cancel.
-        _, first, ballot = np.unique(unit * len(dataset.users) + rows["user"], return_index=True, return_inverse=True)
+        _, first, ballot = np.unique(
+            unit * len(dataset.users) + rows["user"], return_index=True, return_inverse=True
+        )
         lean = np.bincount(ballot, np.select([label == A, label == B], [1.0, -1.0], 0.0))
         unit, label = unit[first], np.select([lean > 0, lean < 0], [A, B], TIE)
     if not (shared := np.bincount(unit)[unit] > 1).any():
@@ -75,7 +88,10 @@ def _on_pairs(dataset: Dataset, rows: Rows) -> Statistics | None:
 
     def found(keep: Bools) -> Found:
         alpha, accuracy, counted = votes.without(np.flatnonzero(~keep[first]))
-        return {"krippendorff_alpha": (alpha, votes.shared), "crowd_pairwise_accuracy": (accuracy, counted)}
+        return {
+            "krippendorff_alpha": (alpha, votes.shared),
+            "crowd_pairwise_accuracy": (accuracy, counted),
+        }
 
     return found
 
@@ -86,15 +102,19 @@ def _of_ratings(scorer: RatingScorer | None, rows: Rows) -> Statistics:
 
     def found(keep: Bools) -> Found:
         kept = rows.take(keep)
-        return (_on_ratings(scorer, kept) if shared else {}) | (_from_repeats(kept) if repeated else {})
+        return (_on_ratings(scorer, kept) if shared else {}) | (
+            _from_repeats(kept) if repeated else {}
+        )
 
     return found
 
 
 def _estimates(scorer: Scorer, split: str, rows: Rows, over: Over | None) -> Iterator[Agreement]:
-    dataset = scorer.panel.dataset
+    dataset = scorer.aligned_split.dataset
     if isinstance(scorer, RatingScorer):
-        statistics: Statistics | None = _of_ratings(scorer if split == scorer.panel.split else None, rows)
+        statistics: Statistics | None = _of_ratings(
+            scorer if split == scorer.aligned_split.split else None, rows
+        )
     else:
         statistics = _on_pairs(dataset, rows)
     if statistics is None or not (found := statistics(np.ones(len(rows), dtype=bool))):
@@ -107,8 +127,16 @@ def _estimates(scorer: Scorer, split: str, rows: Rows, over: Over | None) -> Ite
     if over and (spread := stats.fold_jackknife(again, layout_of(dataset, rows), over)):
         margins = t_quantile(spread[1], scorer.settings.confidence_level) * np.sqrt(spread[0])
     for (statistic, (value, n)), margin in zip(found.items(), margins, strict=True):
-        least = 0 if statistic.endswith(("accuracy", "share")) or statistic.startswith("ceiling") else min(-1, value)
-        yield Agreement(split, statistic, Value._make([*np.clip([value, value - margin, value + margin], least, 1), n]))
+        least = (
+            0
+            if statistic.endswith(("accuracy", "share")) or statistic.startswith("ceiling")
+            else min(-1, value)
+        )
+        yield Agreement(
+            split,
+            statistic,
+            Value._make([*np.clip([value, value - margin, value + margin], least, 1), n]),
+        )
 
 
 @table("agreement", rows=Agreement, sees="split", publish="whole")
@@ -117,7 +145,7 @@ def agreement(scorer: Scorer) -> Iterator[Agreement]:
 
     Where a data set has several splits, the split `all` is all of them together.
     """
-    dataset, split = scorer.panel.dataset, scorer.panel.split
+    dataset, split = scorer.aligned_split.dataset, scorer.aligned_split.split
     yield from _estimates(scorer, split, dataset.splits[split], scorer.over)
     if split == dataset.info.scored[-1] and len(dataset.splits) > 1 and ALL not in dataset.splits:
         rows = dataset.all_rows()
@@ -145,19 +173,32 @@ def _figures(dataset: Dataset) -> pd.DataFrame:
     crowd, shared = carelessness.with_crowd(answer, user, rows["item"], users) if rated else nothing
     retest, repeats = (
         carelessness.with_self(
-            answer / rows.columns.get("spread_unit", 1), rows["repeats"], rows["spread"], user, users
+            answer / rows.columns.get("spread_unit", 1),
+            rows["repeats"],
+            rows["spread"],
+            user,
+            users,
         )
         if "repeats" in rows.columns
         else nothing
     )
     signs = [
         n < max(MIN_RATINGS, min(_FEW, np.median(n) / 4)) if np.median(n) >= MIN_RATINGS else n < 0,
-        (n >= _FEW) & (same >= _NEARLY_ALL) & (np.median(same) < _NEARLY_ALL),  # unless most people do
+        (n >= _FEW)
+        & (same >= _NEARLY_ALL)
+        & (np.median(same) < _NEARLY_ALL),  # unless most people do
         carelessness.inconsistent(retest, repeats, crowd, shared),
     ]
     flag = np.select(signs, list(FLAGS), "")
     return pd.DataFrame(
-        {"flag": flag, "n_all": n, "same_share": same, "crowd_r": crowd, "repeats": repeats, "retest_r": retest}
+        {
+            "flag": flag,
+            "n_all": n,
+            "same_share": same,
+            "crowd_r": crowd,
+            "repeats": repeats,
+            "retest_r": retest,
+        }
     )
 
 
@@ -182,8 +223,10 @@ class Rater(NamedTuple):
 @table("raters", rows=Rater, sees="split", publish="never", download=False)
 def raters(scorer: Scorer) -> Iterator[Rater]:
     """Each rater's number of judgements, and any flag. The figures behind a flag are from all splits."""
-    dataset = scorer.panel.dataset
-    users, counts = np.unique(dataset.splits[scorer.panel.split]["user"], return_counts=True)
+    dataset = scorer.aligned_split.dataset
+    users, counts = np.unique(
+        dataset.splits[scorer.aligned_split.split]["user"], return_counts=True
+    )
     for user, n, (flag, *rest) in (
         zip(users, counts, figures(dataset).iloc[users].itertuples(index=False), strict=True)
         if dataset.info.has_users
@@ -206,7 +249,9 @@ def rater_flags(dataset: Dataset) -> Iterator[Flagged]:
         return
     by_rater = figures(dataset)
     users = len(dataset.users)
-    with_repeats = carelessness.checked_for_consistency(by_rater["retest_r"].to_numpy(), by_rater["repeats"].to_numpy())
+    with_repeats = carelessness.checked_for_consistency(
+        by_rater["retest_r"].to_numpy(), by_rater["repeats"].to_numpy()
+    )
     for name in FLAGS:
         checked = int(with_repeats.sum()) if name == "inconsistent" else users
         yield Flagged(name, int((by_rater["flag"] == name).sum()), users, checked)
@@ -224,7 +269,12 @@ def _blurred(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
     """Beside the headline, an exact value would give away the few who are left out."""
     few, shown = table["flagged"] < FEWEST, ["value", "ci_low", "ci_high"]
     hidden = (few & (table["users"] < 100)) | (table["users"] - table["flagged"] < FEWEST)
-    return table.assign(**{name: table[name].round(3).mask(few, table[name].round(2)).mask(hidden) for name in shown})
+    return table.assign(
+        **{
+            name: table[name].round(3).mask(few, table[name].round(2)).mask(hidden)
+            for name in shown
+        }
+    )
 
 
 @table("flagged", rows=Without, sees="model", publish=_blurred)
@@ -232,8 +282,13 @@ def flagged(scorer: Scorer, model: str) -> Iterator[Without]:
     """Each model's headline without the flagged raters."""
     if not scorer.info.has_users:
         return
-    flag, user = figures(scorer.panel.dataset)["flag"].to_numpy(), scorer.panel.rows["user"]
+    flag, user = (
+        figures(scorer.aligned_split.dataset)["flag"].to_numpy(),
+        scorer.aligned_split.rows["user"],
+    )
     if (here := flag[scorer.counted[0]]).any():
         estimate = scorer.within((flag == "")[user]).headline_level(model)[scorer.headline]
         with_them = scorer.scores(model).estimates[scorer.headline].value
-        yield Without(scorer.headline, scorer.value(estimate), with_them, len(here), int((here != "").sum()))
+        yield Without(
+            scorer.headline, scorer.value(estimate), with_them, len(here), int((here != "").sum())
+        )

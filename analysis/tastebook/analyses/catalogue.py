@@ -19,7 +19,7 @@ from tastebook.analyses import (
 from tastebook.analyses.audit import model_checks, split_checks
 from tastebook.analyses.audit import tables as audit
 from tastebook.analyses.changes import tables as changes
-from tastebook.engine.table_spec import Declared
+from tastebook.engine.table_spec import TableSpec
 
 _TABLES = (
     agreement.agreement,
@@ -107,6 +107,6 @@ TABLES = {spec.name: spec for spec in _TABLES}
 """The built-in tables by name, as `results.table` finds them."""
 
 
-def every_spec() -> tuple[Declared, ...]:
+def every_spec() -> tuple[TableSpec, ...]:
     """Return the specs of the built-in tables, and then those of the checks."""
     return (*_TABLES, *_CHECKS)

@@ -27,7 +27,9 @@ class Split(NamedTuple):
 def splits(dataset: Dataset) -> Iterator[Split]:
     """The size of each split."""
     info = dataset.info
-    for split in dict.fromkeys(name for name in (TRAIN, *info.scored, *dataset.splits) if name in dataset.splits):
+    for split in dict.fromkeys(
+        name for name in (TRAIN, *info.scored, *dataset.splits) if name in dataset.splits
+    ):
         rows, paired = dataset.splits[split], info.kind == "pairs"
         role = "unseen users" if split in info.unseen else "scored"
         yield Split(
@@ -36,7 +38,9 @@ def splits(dataset: Dataset) -> Iterator[Split]:
             role if split in info.scored else "not scored",
             len(rows),
             users=count_distinct(rows["user"]) if info.has_users else None,
-            items=count_distinct(np.append(rows["item"], rows["item_b"]) if paired else rows["item"]),
+            items=count_distinct(
+                np.append(rows["item"], rows["item_b"]) if paired else rows["item"]
+            ),
             clusters=count_distinct(rows["cluster"]),
             tie_share=float(np.mean(rows["label"] >= TIE)) if paired else None,
         )
@@ -58,7 +62,10 @@ def judgements(dataset: Dataset) -> Iterator[Judgement]:
     """
     if dataset.info.kind == "pairs":
         names = list(LABELS)
-        counts = {split: np.bincount(rows["label"], minlength=len(names)) for split, rows in dataset.splits.items()}
+        counts = {
+            split: np.bincount(rows["label"], minlength=len(names))
+            for split, rows in dataset.splits.items()
+        }
         centres = np.arange(len(names), dtype=float)
     else:
         ratings = np.concatenate([rows["rating"] for rows in dataset.splits.values()])

@@ -52,7 +52,10 @@ def _binned(
     for i in range(bins):
         if (found := scorer.across(model, partial(estimate, i))).n:
             yield Point(
-                name, f"{100 * i // bins}–{100 * (i + 1) // bins}%", 100 * (i + 0.5) / bins, scorer.value(found)
+                name,
+                f"{100 * i // bins}–{100 * (i + 1) // bins}%",
+                100 * (i + 0.5) / bins,
+                scorer.value(found),
             )
 
 
@@ -67,12 +70,18 @@ def _margins(rating: Floats) -> tuple[Floats, Floats]:
 
 
 def _on_ratings(scorer: RatingScorer, model: str, for_site: bool) -> Iterator[Point]:
-    (edges, margins), size = _margins(scorer.panel.rows["rating"]), len(scorer.panel.dataset.items)
+    (edges, margins), size = (
+        _margins(scorer.aligned_split.rows["rating"]),
+        len(scorer.aligned_split.dataset.items),
+    )
     by_margin, fitted = [], []
-    for run, draw in chain(*scorer.passes(model)):
+    for run, draw in chain(*scorer.run_draw_pairs(model)):
         x, rows = scorer.outputs(model, run, draw), scorer.draws[draw][1]
         by_margin.append(curves.accuracy_by_margin(x, rows["rating"], scorer.layouts[draw], edges))
-        mean_x, mean_y = (group_means(one, rows["item"], size)[np.unique(rows["item"])] for one in (x, rows["rating"]))
+        mean_x, mean_y = (
+            group_means(one, rows["item"], size)[np.unique(rows["item"])]
+            for one in (x, rows["rating"])
+        )
         fitted.append((curves.logistic_plcc(mean_x, mean_y), len(mean_x)))
 
     def deciles(run: int, draw: int) -> tuple[Floats, Ints]:
@@ -99,7 +108,9 @@ def first_position(scorer: PairScorer, model: str) -> Estimate:
         sides = np.bincount(won.ravel(), counted.ravel(), minlength=2)
         weights = counted / sides[won] if sides.all() else 0 * counted
         total = weights.sum(axis=0)
-        picked = np.divide((weights * (choices == first)).sum(axis=0), total, out=0 * total, where=total > 0)
+        picked = np.divide(
+            (weights * (choices == first)).sum(axis=0), total, out=0 * total, where=total > 0
+        )
         return means.mean(picked, total, scorer.layouts[draw], scorer.over, "plain")
 
     return scorer.across(model, estimate)
@@ -109,17 +120,21 @@ def _on_pairs(scorer: PairScorer, model: str, for_site: bool) -> Iterator[Point]
     def fifths(run: int, draw: int) -> tuple[Floats, Ints]:
         label = scorer.draws[draw][1]["label"]
         fifth = np.full(len(label), -1)
-        fifth[label < TIE] = _quantile_bins(np.abs(np.diff(scorer.outputs(model, run, draw))[label < TIE, 0]), 5)
+        fifth[label < TIE] = _quantile_bins(
+            np.abs(np.diff(scorer.outputs(model, run, draw))[label < TIE, 0]), 5
+        )
         return scorer.answers(model, run, draw).credit(label, "decisive"), fifth
 
     yield Point("first_position", None, None, scorer.value(first_position(scorer, model)))
-    if not scorer.panel.predictions[model].verdicts:
+    if not scorer.aligned_split.predictions[model].verdicts:
         name = "accuracy_by_score_gap"
         yield from _binned(scorer, model, name, 5, fifths, "proportion", for_site)
 
 
 @table("diagnostics", rows=Point, sees="model", publish="whole")
-def diagnostics(scorer: RatingScorer | PairScorer, model: str, *, for_site: bool = False) -> Iterator[Point]:
+def diagnostics(
+    scorer: RatingScorer | PairScorer, model: str, *, for_site: bool = False
+) -> Iterator[Point]:
     """Accuracy by margin and by score gap, ratings by prediction, and a judge's favourite position."""
     if isinstance(scorer, PairScorer):
         return _on_pairs(scorer, model, for_site)
@@ -131,14 +146,14 @@ _POSITION_BIAS = 0.05
 
 @check("model", "pairs")
 def position_bias(scorer: PairScorer, model: str) -> Iterator[Finding]:
-    if not scorer.panel.predictions[model].verdicts:
+    if not scorer.aligned_split.predictions[model].verdicts:
         return
     first = scorer.value(first_position(scorer, model))
     if abs(first.value - 0.5) > _POSITION_BIAS and (first.ci_low > 0.5 or first.ci_high < 0.5):
         message = (
-            f"In split “{scorer.panel.split}”, the judge picks the first image {first.value:.0%} of the time, "
+            f"In split “{scorer.aligned_split.split}”, the judge picks the first image {first.value:.0%} of the time, "
             "where one with no favourite position would pick it 50%."
         )
-        if scorer.panel.predictions[model].orders is None:
+        if scorer.aligned_split.predictions[model].orders is None:
             message += " Ask it in both orders, and give both answers: each then counts half."
         yield finding("warning", "position_bias", message, model)

@@ -18,7 +18,7 @@ _MOST = 12
 
 def _images(scorer: Scorer) -> pd.DataFrame:
     """By item code: the mean rating, the raters' standard deviation, and their number."""
-    rows = scorer.panel.rows
+    rows = scorer.aligned_split.rows
     unit = working_unit(rows["rating"])
     by_image = pd.Series(rows["rating"] / unit).groupby(rows["item"])
     images = by_image.agg(rating="mean", spread="std", n="size")
@@ -34,7 +34,7 @@ def _scores(scorer: Scorer, model: str) -> pd.Series:
     """Each image's mean score. A personalised model's is over the people who rated it."""
     each = (
         pd.Series(scorer.outputs(model, run, draw), scorer.draws[draw][1]["item"])
-        for passes in scorer.passes(model)
+        for passes in scorer.run_draw_pairs(model)
         for run, draw in passes
     )
     return pd.concat(each).groupby(level=0).mean()
@@ -57,12 +57,19 @@ def _with_enough_raters(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
     return table[table["n"] >= FEWEST]
 
 
-@table("item_values", rows=ItemValue, sees="model", publish=_with_enough_raters, kind="ratings", download=False)
+@table(
+    "item_values",
+    rows=ItemValue,
+    sees="model",
+    publish=_with_enough_raters,
+    kind="ratings",
+    download=False,
+)
 def item_values(scorer: Scorer, model: str) -> Iterator[ItemValue]:
     """Each image's mean rating, the raters' spread, and its percentile by the model less that by people."""
     images = _images(scorer)
     images = images.assign(error=_errors(scorer, model, images)).dropna(subset="error")
-    ids = scorer.panel.dataset.items.index[images.index]
+    ids = scorer.aligned_split.dataset.items.index[images.index]
     return map(ItemValue, ids, *(images[column].tolist() for column in images))
 
 
@@ -81,15 +88,28 @@ class Pick(NamedTuple):
     n: int
 
 
-def _picks(scorer: Scorer, selection: str, images: pd.DataFrame, by: pd.Series, *models: str) -> Iterator[Pick]:
+def _picks(
+    scorer: Scorer, selection: str, images: pd.DataFrame, by: pd.Series, *models: str
+) -> Iterator[Pick]:
     """The images with the highest values, or for models, those furthest from 0."""
-    items = scorer.panel.dataset.items
+    items = scorer.aligned_split.dataset.items
     model_a, model_b, *_ = *models, None, None
     order = (by[by != 0].abs() if models else by).dropna().nlargest(_MOST).index
     for position, (code, value) in enumerate(by[order].items(), 1):
         prompt = items["prompt"].iloc[code] if "prompt" in items else ""
         rating, n = images.loc[code, ["rating", "n"]]
-        yield Pick(selection, model_a, model_b, position, items.index[code], None, prompt, rating, value, int(n))
+        yield Pick(
+            selection,
+            model_a,
+            model_b,
+            position,
+            items.index[code],
+            None,
+            prompt,
+            rating,
+            value,
+            int(n),
+        )
 
 
 def _complementary_images(scorer: Scorer, images: pd.DataFrame) -> list[int]:
@@ -97,10 +117,12 @@ def _complementary_images(scorer: Scorer, images: pd.DataFrame) -> list[int]:
 
     `images` are those with enough raters. The means are the split's, and each group of images'.
     """
-    rows = scorer.panel.rows
+    rows = scorer.aligned_split.rows
     left_out = ~np.isin(rows["item"], images.index)
-    groupings = [each.codes for each in scorer.panel.dataset.attributes if each.unit == "item"]
-    groupings.append(np.zeros(len(scorer.panel.dataset.items), dtype=np.int64))
+    groupings = [
+        each.codes for each in scorer.aligned_split.dataset.attributes if each.unit == "item"
+    ]
+    groupings.append(np.zeros(len(scorer.aligned_split.dataset.items), dtype=np.int64))
     # The most middling image is the least likely to be missed among the extremes.
     extremity = (images["rating"] - images["rating"].median()).abs()
 
@@ -134,12 +156,19 @@ def _of_ratings(scorer: Scorer, models: list[str], for_site: bool) -> Iterator[P
 
 
 def _of_pairs(scorer: Scorer, models: list[str], for_site: bool) -> Iterator[Pick]:
-    dataset, rows = scorer.panel.dataset, scorer.draws[0][1]
+    dataset, rows = scorer.aligned_split.dataset, scorer.draws[0][1]
     decided, first = rows["label"] < TIE, rows["item"] < rows["item_b"]
     sides = np.sort([rows["item"], rows["item_b"]], axis=0)
-    for model in (model for model in models if not scorer.panel.predictions[model].verdicts):
+    for model in (
+        model for model in models if not scorer.aligned_split.predictions[model].verdicts
+    ):
         scores = np.mean(
-            [scorer.outputs(model, *passes[0]) for passes in scorer.passes(model) if not passes[0][1]], axis=0
+            [
+                scorer.outputs(model, *passes[0])
+                for passes in scorer.run_draw_pairs(model)
+                if not passes[0][1]
+            ],
+            axis=0,
         )
         votes = pd.DataFrame(
             {
@@ -161,19 +190,34 @@ def _of_pairs(scorer: Scorer, models: list[str], for_site: bool) -> Iterator[Pic
         if for_site and scorer.info.has_users:  # count people, since one may vote many times
             pairs = pairs[pairs["raters"] >= FEWEST].copy()
         pairs["against"] = -pairs["gap"] * np.sign(pairs["share"] - 0.5)
-        for position, row in enumerate(pairs[pairs["against"] > 0].nlargest(_MOST, "against").itertuples(), 1):
+        for position, row in enumerate(
+            pairs[pairs["against"] > 0].nlargest(_MOST, "against").itertuples(), 1
+        ):
             winner, loser = (row.low, row.high) if row.share > 0.5 else (row.high, row.low)
             prompt = dataset.items["prompt"].iloc[winner] if "prompt" in dataset.items else ""
             prompt = prompt if dataset.pair_prompts is None else dataset.pair_prompts[row.pair]
             share, ids = max(row.share, 1 - row.share), dataset.items.index[[winner, loser]]
-            yield Pick("confident mistakes", model, None, position, ids[0], ids[1], prompt, share, row.against, row.n)
+            yield Pick(
+                "confident mistakes",
+                model,
+                None,
+                position,
+                ids[0],
+                ids[1],
+                prompt,
+                share,
+                row.against,
+                row.n,
+            )
 
 
 @table("gallery", rows=Pick, sees="panel", publish="whole", download=False)
-def gallery(scorer: Scorer, *, of: list[str] | None = None, for_site: bool = False) -> Iterator[Pick]:
+def gallery(
+    scorer: Scorer, *, of: list[str] | None = None, for_site: bool = False
+) -> Iterator[Pick]:
     """The images that people liked most, least and most unevenly, and the worst mistakes of the models in `of`."""
-    models = [model for model in scorer.panel.predictions if of is None]
-    models += [model for model in of or () if model in scorer.panel.predictions]
+    models = [model for model in scorer.aligned_split.predictions if of is None]
+    models += [model for model in of or () if model in scorer.aligned_split.predictions]
     if scorer.info.kind == "ratings":
         return _of_ratings(scorer, models, for_site)
     return _of_pairs(scorer, models, for_site)
@@ -182,12 +226,16 @@ def gallery(scorer: Scorer, *, of: list[str] | None = None, for_site: bool = Fal
 @table("favourites", rows=Pick, sees="split", publish="never", kind="ratings", download=False)
 def favourites(scorer: Scorer, *, user: str | None = None) -> Iterator[Pick]:
     """One rater's favourite images, and the others' among the same. By default, the rater who rated most."""
-    rows, users = scorer.panel.rows, scorer.panel.dataset.users.index
+    rows, users = scorer.aligned_split.rows, scorer.aligned_split.dataset.users.index
     if not scorer.info.has_users or (user is not None and str(user) not in users):
         return
-    own = rows["user"] == (np.bincount(rows["user"]).argmax() if user is None else users.get_loc(str(user)))
+    own = rows["user"] == (
+        np.bincount(rows["user"]).argmax() if user is None else users.get_loc(str(user))
+    )
     theirs = pd.DataFrame({"rating": rows["rating"][own], "n": 1}, rows["item"][own])
-    others = pd.Series(rows["rating"][~own]).groupby(rows["item"][~own]).agg(rating="mean", n="size")
+    others = (
+        pd.Series(rows["rating"][~own]).groupby(rows["item"][~own]).agg(rating="mean", n="size")
+    )
     if len(others := others.reindex(theirs.index).dropna()):
         yield from _picks(scorer, "one rater", theirs, theirs["rating"])
         yield from _picks(scorer, "the others", others, others["rating"])

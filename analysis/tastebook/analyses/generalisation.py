@@ -26,7 +26,9 @@ def _measure(scorer: Scorer, metric: str) -> Measure:
     return on_ratings(scorer.headline.level, metric)
 
 
-def _lead(scorer: Scorer, key: Measure, model: str, peers: list[str]) -> tuple[float, tuple[float, float] | None]:
+def _lead(
+    scorer: Scorer, key: Measure, model: str, peers: list[str]
+) -> tuple[float, tuple[float, float] | None]:
     """How far a model is ahead of its peers' mean, with the variance and degrees of freedom of that."""
     own, *others = (scorer.scores(name).estimates[key] for name in (model, *peers))
     field = average(others)
@@ -52,13 +54,15 @@ def generalisation(
     Each data set of pairs is scored under its own tie rule.
     """
     for scorer, model in product(scorers, models):
-        if model.name in scorer.panel.predictions:
+        if model.name in scorer.aligned_split.predictions:
             key = _measure(scorer, metric)
             name = scorer.info.name
             value = scorer.value(scorer.scores(model.name).estimates[key])
             native = name in model.trained_on
             lower_is_better = scorer.sign(key.metric) < 0
-            yield Standing(name, scorer.panel.split, model.name, key, value, native, lower_is_better)
+            yield Standing(
+                name, scorer.aligned_split.split, model.name, key, value, native, lower_is_better
+            )
 
 
 class Drop(NamedTuple):
@@ -101,7 +105,9 @@ def _correct_drops(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
 
 
 @table("drops", rows=Drop, sees="study", publish="whole", finish=_correct_drops, further=True)
-def drops(scorers: Sequence[Scorer], models: Sequence[ModelInfo], *, metric: str = SROCC) -> Iterator[Drop]:
+def drops(
+    scorers: Sequence[Scorer], models: Sequence[ModelInfo], *, metric: str = SROCC
+) -> Iterator[Drop]:
     """Each model's lead over its peers on its training data, minus that lead elsewhere.
 
     Data sets differ in difficulty, and the peers cancel that. For pairs, both leads are under the
@@ -118,26 +124,40 @@ def drops(scorers: Sequence[Scorer], models: Sequence[ModelInfo], *, metric: str
         if _measure(home, metric).level != key.level:
             continue
         both = [
-            other for other in models if other.name in home.panel.predictions and other.name in away.panel.predictions
+            other
+            for other in models
+            if other.name in home.aligned_split.predictions
+            and other.name in away.aligned_split.predictions
         ]
         # A peer that is at home on just one of the two would bring its own drop into the comparison.
         peers = [other.name for other in both if len(sides & set(other.trained_on)) != 1]
         if model not in both or not peers:
             continue
-        (at_home, home_spread), (abroad, away_spread) = (_lead(side, key, model.name, peers) for side in (home, away))
+        (at_home, home_spread), (abroad, away_spread) = (
+            _lead(side, key, model.name, peers) for side in (home, away)
+        )
         test = Contrast(at_home - abroad)
         if home_spread and away_spread:
             v, df = home_spread[0] + away_spread[0], satterthwaite(home_spread, away_spread)
             test = t_test(test.difference, v, df, home.settings.confidence_level)
-        where = away.info.name, away.panel.split, model.name, home.info.name, home.panel.split
+        where = (
+            away.info.name,
+            away.aligned_split.split,
+            model.name,
+            home.info.name,
+            home.aligned_split.split,
+        )
         yield Drop(*where, key, *test, at_home, abroad, len(peers))
 
 
 def optimised_rows(scorer: Scorer, target: str) -> Bools:
     """Mark the rows with an image from a generator that was optimised for the model `target`."""
-    rows, tuned = scorer.panel.rows, {made.casefold() for made, model in scorer.info.optimised_for if model == target}
+    rows, tuned = (
+        scorer.aligned_split.rows,
+        {made.casefold() for made, model in scorer.info.optimised_for if model == target},
+    )
     marked = np.zeros(len(rows), dtype=bool)
-    for attribute in scorer.panel.dataset.attributes:
+    for attribute in scorer.aligned_split.dataset.attributes:
         if attribute.name == "generator" and tuned:
             codes = [code for code, name in enumerate(attribute.groups) if name.casefold() in tuned]
             for side in attribute.sides(rows):
@@ -169,15 +189,21 @@ def optimised(scorer: Scorer, model: str) -> Iterator[Without]:
 def optimised_images(scorer: Scorer, model: str) -> Iterator[Finding]:
     if (marked := optimised_rows(scorer, model)).any():
         values = scorer.scores(model).estimates, scorer.within(~marked).headline_level(model)
-        name, style = (f"{scorer.info.ties} accuracy", ".1%") if scorer.info.kind == "pairs" else ("SROCC", ".3f")
+        name, style = (
+            (f"{scorer.info.ties} accuracy", ".1%")
+            if scorer.info.kind == "pairs"
+            else ("SROCC", ".3f")
+        )
         with_them, without = (
-            "undefined" if np.isnan(found[scorer.headline].value) else format(found[scorer.headline].value, style)
+            "undefined"
+            if np.isnan(found[scorer.headline].value)
+            else format(found[scorer.headline].value, style)
             for found in values
         )
         yield finding(
             "serious",
             "optimised_images",
-            f"In split “{scorer.panel.split}”, {marked.mean():.0%} of the {scorer.info.kind} involve images from a "
+            f"In split “{scorer.aligned_split.split}”, {marked.mean():.0%} of the {scorer.info.kind} involve images from a "
             f"generator that was optimised for this model, so it is no neutral judge of them. Its {name} is "
             f"{with_them} with them and {without} without. Report both.",
             model,
@@ -189,10 +215,20 @@ def home_advantage(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> It
     names = dict.fromkeys(scorer.info.name for scorer in scorers)
     for model in models:
         for name in model.trained_on:
-            rivals = {other for scorer in scorers if scorer.info.name == name for other in scorer.panel.predictions}
+            rivals = {
+                other
+                for scorer in scorers
+                if scorer.info.name == name
+                for other in scorer.aligned_split.predictions
+            }
             if name not in names:
                 message = f'The model was trained on "{name}", which is not among the data sets here: {quoted(names)}.'
-                yield finding("note", "trained_elsewhere", f"{message} If it is one, match the name.", model.name)
+                yield finding(
+                    "note",
+                    "trained_elsewhere",
+                    f"{message} If it is one, match the name.",
+                    model.name,
+                )
             elif model.name in rivals and any(
                 other.name in rivals and name not in other.trained_on for other in models
             ):

@@ -19,22 +19,30 @@ from tastebook.stats.users import UserScores
 
 def _curve(scorer: RatingScorer, model: str) -> dict[int, UserScores]:
     """Per-user scores at each k. A model that takes no examples has the same ones throughout."""
-    panel, settings = scorer.panel, scorer.settings
-    if panel.own_splits or scorer.headline.level != "user":
+    aligned_split, settings = scorer.aligned_split, scorer.settings
+    if aligned_split.own_splits or scorer.headline.level != "user":
         return {}
-    if model in panel.curves:
+    if model in aligned_split.curves:
         return scorer.curve(model)
-    if panel.queries is None:
-        if panel.split not in scorer.info.unseen:
+    if aligned_split.queries is None:
+        if aligned_split.split not in scorer.info.unseen:
             return {}
-        kept = np.isin(panel.dataset.splits[panel.split]["source"], panel.rows["source"])
+        kept = np.isin(
+            aligned_split.dataset.splits[aligned_split.split]["source"],
+            aligned_split.rows["source"],
+        )
         scorer = RatingScorer(
-            replace(panel, queries=draw_episodes(panel.dataset, panel.split, settings).queries[:, kept]),
+            replace(
+                aligned_split,
+                queries=draw_episodes(aligned_split.dataset, aligned_split.split, settings).queries[
+                    :, kept
+                ],
+            ),
             settings,
             scorer.metrics,
         )
     flat = scorer.by_user(model)
-    return dict.fromkeys(panel.ks or settings.ks, flat) if flat.scored.any() else {}
+    return dict.fromkeys(aligned_split.ks or settings.ks, flat) if flat.scored.any() else {}
 
 
 class Point(NamedTuple):
@@ -68,7 +76,7 @@ def kshot(scorer: RatingScorer, model: str) -> Iterator[Point]:
     """
     if not (curve := _curve(scorer, model)):
         return
-    start, few_shot = curve[min(curve)], model in scorer.panel.curves
+    start, few_shot = curve[min(curve)], model in scorer.aligned_split.curves
     before = start.mean()
     for k, scores in curve.items():
         rough = scorer.is_rough(model, k)
@@ -77,7 +85,9 @@ def kshot(scorer: RatingScorer, model: str) -> Iterator[Point]:
             if few_shot and k > min(curve) and estimate.n:
                 sign, both = scorer.sign(metric), (estimate, before[metric])
                 gain = scorer.compare(*both[::sign])
-                worse = (sign * scores.of(metric)[0] < sign * start.of(metric)[0] - 1e-12)[scores.scored]
+                worse = (sign * scores.of(metric)[0] < sign * start.of(metric)[0] - 1e-12)[
+                    scores.scored
+                ]
                 point = Point(k, metric, point.value, few_shot, *gain, float(worse.mean()))
             yield point._replace(sd_draws=scores.sd_draws(metric), rough=rough)
 
@@ -101,15 +111,25 @@ class Lead(NamedTuple):
 )
 def kshot_leads(scorer: RatingScorer) -> Iterator[Lead]:
     """At each k, how far a few-shot model (a) is ahead of the best model that takes no examples (b)."""
-    if not (panel := scorer.panel).curves or scorer.headline.level != "user":
+    if not (aligned_split := scorer.aligned_split).curves or scorer.headline.level != "user":
         return
-    flat = {model: scorer.by_user(model).mean() for model in panel.predictions if model not in panel.curves}
-    for model in panel.curves if flat else ():
+    flat = {
+        model: scorer.by_user(model).mean()
+        for model in aligned_split.predictions
+        if model not in aligned_split.curves
+    }
+    for model in aligned_split.curves if flat else ():
         for k, scores in scorer.curve(model).items():
             for metric, estimate in scores.mean().items():
                 sign = scorer.sign(metric)
                 _, rival = max((sign * found[metric].value, name) for name, found in flat.items())
-                yield Lead(model, rival, k, metric, scorer.compare(*(estimate, flat[rival][metric])[::sign]))
+                yield Lead(
+                    model,
+                    rival,
+                    k,
+                    metric,
+                    scorer.compare(*(estimate, flat[rival][metric])[::sign]),
+                )
 
 
 class GroupPoint(NamedTuple):
@@ -120,7 +140,9 @@ class GroupPoint(NamedTuple):
     value: Value
 
 
-@table("kshot_subgroups", rows=GroupPoint, sees="model", publish="whole", kind="ratings", further=True)
+@table(
+    "kshot_subgroups", rows=GroupPoint, sees="model", publish="whole", kind="ratings", further=True
+)
 def kshot_subgroups(
     scorer: RatingScorer,
     model: str,
@@ -131,7 +153,7 @@ def kshot_subgroups(
     for_site: bool = False,
 ) -> Iterator[GroupPoint]:
     """The k-shot curves for each group of users that is large enough."""
-    if model not in scorer.panel.curves:
+    if model not in scorer.aligned_split.curves:
         return
     curve, grouping = _curve(scorer, model), Grouping(scorer, by, bands, min_group_size, for_site)
     for attribute in (attribute for attribute in grouping.attributes if attribute.unit == "user"):

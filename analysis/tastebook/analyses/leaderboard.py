@@ -38,38 +38,68 @@ class Score(NamedTuple):
 
 
 def _threshold(scorer: Scorer, model: str, key: Measure) -> float | None:
-    if isinstance(scorer, PairScorer) and key.ties == "pickapic" and not scorer.panel.predictions[model].verdicts:
+    if (
+        isinstance(scorer, PairScorer)
+        and key.ties == "pickapic"
+        and not scorer.aligned_split.predictions[model].verdicts
+    ):
         return float(np.mean(scorer.thresholds(model)))
     if isinstance(scorer, RatingScorer) and key.metric == TIE_CALIBRATED:
         return float(
-            np.mean([calibrate(*scorer.item_means(model, *one)[:2])[1] for run in scorer.passes(model) for one in run])
+            np.mean(
+                [
+                    calibrate(*scorer.item_means(model, *one)[:2])[1]
+                    for run in scorer.run_draw_pairs(model)
+                    for one in run
+                ]
+            )
         )
     return None
 
 
 def _with_ranks(table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFrame) -> pd.DataFrame:
     """The best rank is 1 + the models that are significantly better, and the worst follows from those worse."""
-    family, lower = ["dataset", "split", *Measure._fields], {one.name for one in info.metrics if one.lower_is_better}
+    family, lower = (
+        ["dataset", "split", *Measure._fields],
+        {one.name for one in info.metrics if one.lower_is_better},
+    )
     tests = comparisons[
-        comparisons.groupby(family, dropna=False)["p_value"].transform(holm) < 1 - info.settings.confidence_level
+        comparisons.groupby(family, dropna=False)["p_value"].transform(holm)
+        < 1 - info.settings.confidence_level
     ]
     beaten, beats = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
-    for *key, a, b, difference in tests[[*family, "model_a", "model_b", "difference"]].fillna({"ties": ""}).to_numpy():
+    for *key, a, b, difference in (
+        tests[[*family, "model_a", "model_b", "difference"]].fillna({"ties": ""}).to_numpy()
+    ):
         winner, loser = (a, b) if (difference > 0) != (key[3] in lower) else (b, a)
         beats[*key, winner] += 1
         beaten[*key, loser] += 1
     keys = list(map(tuple, table[[*family, "model"]].fillna({"ties": ""}).to_numpy()))
     models = table.groupby(family, dropna=False)["value"].transform("count")
-    ranks = {"rank_low": [1 + beaten[key] for key in keys], "rank_high": models - [beats[key] for key in keys]}
+    ranks = {
+        "rank_low": [1 + beaten[key] for key in keys],
+        "rank_high": models - [beats[key] for key in keys],
+    }
     return table.assign(
-        **{name: pd.Series(cells, dtype="Int64").where(table["ci_low"].notna()) for name, cells in ranks.items()}
+        **{
+            name: pd.Series(cells, dtype="Int64").where(table["ci_low"].notna())
+            for name, cells in ranks.items()
+        }
     )
 
 
-@table("metrics", rows=Score, sees="model", publish="whole", further=True, finish=_with_ranks, needs=["comparisons"])
+@table(
+    "metrics",
+    rows=Score,
+    sees="model",
+    publish="whole",
+    further=True,
+    finish=_with_ranks,
+    needs=["comparisons"],
+)
 def metrics(scorer: Scorer, model: str) -> Iterator[Score]:
     """Each model's value and interval, by split, level and metric, and the range of its rank."""
-    scores, panel = scorer.scores(model), scorer.panel
+    scores, aligned_split = scorer.scores(model), scorer.aligned_split
     for key, estimate in scores.estimates.items():
         runs = scores.runs[key]
         yield Score(
@@ -77,10 +107,14 @@ def metrics(scorer: Scorer, model: str) -> Iterator[Score]:
             scorer.value(estimate),
             n_runs=len(runs),
             sd_runs=standard_deviation(runs, ddof=1) if len(runs) > 1 else None,
-            interval=scorer.method(key.level) if estimate.terms else None,
+            interval=scorer.method(key.level) if estimate.replicates else None,
             tie_threshold=_threshold(scorer, model, key),
-            k=panel.k if model in panel.curves else None,
-            scored_on="all rows" if panel.queries is None else "each run's rows" if panel.own_splits else "query rows",
+            k=aligned_split.k if model in aligned_split.curves else None,
+            scored_on="all rows"
+            if aligned_split.queries is None
+            else "each run's rows"
+            if aligned_split.own_splits
+            else "query rows",
         )
 
 
@@ -93,7 +127,7 @@ class Run(NamedTuple):
 @table("runs", rows=Run, sees="model", publish="whole", further=True)
 def runs(scorer: Scorer, model: str) -> Iterator[Run]:
     """Each training run's values, for the models that have several."""
-    names = scorer.panel.own_splits or scorer.panel.predictions[model].run_names
+    names = scorer.aligned_split.own_splits or scorer.aligned_split.predictions[model].run_names
     for key, values in scorer.scores(model).runs.items() if len(names) > 1 else ():
         yield from (Run(name, key, value) for name, value in zip(names, values, strict=True))
 
@@ -101,8 +135,10 @@ def runs(scorer: Scorer, model: str) -> Iterator[Run]:
 def _by_user(scorer: Scorer, model: str) -> Iterator[tuple[str, pd.Index, Floats]]:
     """Each metric, with the scored users' IDs and values."""
     if (users := scorer.scores(model).users) and users.scored.any():
-        ids = scorer.panel.dataset.users.index[users.scored]
-        yield from ((metric.name, ids, users.of(metric.name)[0][users.scored]) for metric in users.metrics)
+        ids = scorer.aligned_split.dataset.users.index[users.scored]
+        yield from (
+            (metric.name, ids, users.of(metric.name)[0][users.scored]) for metric in users.metrics
+        )
 
 
 class Spread(NamedTuple):
@@ -127,7 +163,9 @@ def spread(scorer: Scorer, model: str) -> Iterator[Spread]:
     users = scorer.scores(model).users
     for metric, ids, values in _by_user(scorer, model):
         noise = users.noise_sd(metric) if users else np.nan
-        yield Spread._make([metric, *np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95]).tolist(), len(ids), noise])
+        yield Spread._make(
+            [metric, *np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95]).tolist(), len(ids), noise]
+        )
 
 
 class UserValue(NamedTuple):
@@ -140,7 +178,9 @@ class UserValue(NamedTuple):
 def user_values(scorer: Scorer, model: str) -> Iterator[UserValue]:
     """Each user's own values, by ID."""
     for metric, ids, values in _by_user(scorer, model):
-        yield from (UserValue(user, metric, value) for user, value in zip(ids, values.tolist(), strict=True))
+        yield from (
+            UserValue(user, metric, value) for user, value in zip(ids, values.tolist(), strict=True)
+        )
 
 
 @table("checkpoints", rows=Step, sees="engine", publish="whole")
@@ -165,8 +205,8 @@ def _shares(ids: pd.Index | pd.Series, codes: Ints) -> pd.Series:
 
 def _shares_by_unit(scorer: Scorer) -> dict[str, pd.Series]:
     """Return the shares of the scored rows by image, prompt and rater, where those are named."""
-    dataset = scorer.panel.dataset
-    rows = scorer.panel.rows
+    dataset = scorer.aligned_split.dataset
+    rows = scorer.aligned_split.rows
     if not len(rows):
         return {}
     images = np.concatenate([rows[side] for side in ("item", "item_b") if side in rows.columns])
@@ -219,15 +259,25 @@ def linked_groups(members: list[Scorer]) -> list[Linked]:
     return groups
 
 
-def _suites(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[tuple[str, list[Scorer], list[str]]]:
+def _suites(
+    scorers: Sequence[Scorer], models: Sequence[ModelInfo]
+) -> Iterator[tuple[str, list[Scorer], list[str]]]:
     """Each suite, the first scored split of each of its data sets, and the models that ran on all."""
     found = defaultdict(list)
-    for scorer in (one for one in scorers if one.panel.split == one.info.scored[0]):
+    for scorer in (one for one in scorers if one.aligned_split.split == one.info.scored[0]):
         for suite in scorer.info.suites:
             found[suite].append(scorer)
     for suite, members in found.items():
         if members[0].info.headline.metric in [metric.name for metric in members[0].metrics]:
-            yield suite, members, [one.name for one in models if all(one.name in m.panel.predictions for m in members)]
+            yield (
+                suite,
+                members,
+                [
+                    one.name
+                    for one in models
+                    if all(one.name in m.aligned_split.predictions for m in members)
+                ],
+            )
 
 
 def _estimate(scorer: Scorer, model: str) -> Estimate:
@@ -250,7 +300,11 @@ def _from_data(linked: Linked, models: Sequence[str]) -> tuple[float, float] | N
     if len(spreads) < len(scorers):
         return None
     first = scorers[0]
-    if all(_same_units(first.panel.dataset, scorer.panel.dataset) and scorer.over == first.over for scorer in scorers):
+    if all(
+        _same_units(first.aligned_split.dataset, scorer.aligned_split.dataset)
+        and scorer.over == first.over
+        for scorer in scorers
+    ):
         # The jackknife terms line up, so adding them measures the covariance.
         v, df = variance(*map(average, sides)) or (np.nan, np.nan)
         return v * len(scorers) ** 2, df
@@ -262,7 +316,9 @@ def _from_data(linked: Linked, models: Sequence[str]) -> tuple[float, float] | N
 def _from_runs(members: list[Scorer], model: str) -> Iterator[tuple[float, float]]:
     """Data sets on which a model has as many runs are taken to share them."""
     alike = defaultdict(list)
-    for values in (values for scorer in members for values in _estimate(scorer, model).runs.values()):
+    for values in (
+        values for scorer in members for values in _estimate(scorer, model).runs.values()
+    ):
         alike[len(values)].append(values)
     return (between_runs(np.sum(values, axis=0)) for values in alike.values())
 
@@ -272,13 +328,17 @@ def _contrast(members: list[Scorer], groups: list[Linked], *models: str) -> Cont
 
     `groups` divides the members into sets that share nothing, and so are independent.
     """
-    first, *second = (float(np.mean([_estimate(scorer, model).value for scorer in members])) for model in models)
+    first, *second = (
+        float(np.mean([_estimate(scorer, model).value for scorer in members])) for model in models
+    )
     parts = [part for linked in groups if (part := _from_data(linked, models))]
     if len(parts) < len(groups) or np.isnan(first - sum(second)):
         return Contrast(first - sum(second))
     parts += [part for model in models for part in _from_runs(members, model)]
     v = sum(part for part, _ in parts) / len(members) ** 2
-    return t_test(first - sum(second), v, satterthwaite(*parts), members[0].settings.confidence_level)
+    return t_test(
+        first - sum(second), v, satterthwaite(*parts), members[0].settings.confidence_level
+    )
 
 
 class Average(NamedTuple):
@@ -295,9 +355,17 @@ def suites(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[A
     for suite, members, ran in _suites(scorers, models):
         measure = members[0].info.headline
         groups = linked_groups(members)
-        values = pd.DataFrame([[_estimate(scorer, model).value for scorer in members] for model in ran], index=ran)
+        values = pd.DataFrame(
+            [[_estimate(scorer, model).value for scorer in members] for model in ran], index=ran
+        )
         for model, rank in (-members[0].sign(measure.metric) * values).rank().mean(axis=1).items():
-            yield Average(suite, model, Value(*_contrast(members, groups, model)[:3], len(members)), rank, measure)
+            yield Average(
+                suite,
+                model,
+                Value(*_contrast(members, groups, model)[:3], len(members)),
+                rank,
+                measure,
+            )
 
 
 class Difference(NamedTuple):
@@ -307,8 +375,17 @@ class Difference(NamedTuple):
     contrast: Contrast
 
 
-@table("suite_comparisons", rows=Difference, sees="study", publish="whole", holm=["suite"], further=True)
-def suite_comparisons(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[Difference]:
+@table(
+    "suite_comparisons",
+    rows=Difference,
+    sees="study",
+    publish="whole",
+    holm=["suite"],
+    further=True,
+)
+def suite_comparisons(
+    scorers: Sequence[Scorer], models: Sequence[ModelInfo]
+) -> Iterator[Difference]:
     """Paired tests of the suites' means. `difference` is a − b."""
     for suite, members, ran in _suites(scorers, models):
         groups = linked_groups(members)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tastebook.core.arrays import Floats, Ints
 from tastebook.core.columns import TIE, UNREADABLE, A, B, Value
-from tastebook.core.errors import count
+from tastebook.core.errors import pluralise
 from tastebook.core.findings import Finding, Severity, finding
 from tastebook.engine.item_means import withheld_bins
 from tastebook.engine.pair_scorer import PairScorer
@@ -30,8 +30,13 @@ class Chance(NamedTuple):
 def chance(scorer: PairScorer) -> Iterator[Chance]:
     """What a coin that picks a or b would earn under each tie rule."""
     for rule in scorer.rules(verdicts=True):
-        credits = (pairs.credit(np.array([[A], [B]]), rows["label"], rule).mean(axis=0) for _, rows in scorer.draws)
-        estimate = average([scorer.accuracy(credit, rule, draw=draw) for draw, credit in enumerate(credits)])
+        credits = (
+            pairs.credit(np.array([[A], [B]]), rows["label"], rule).mean(axis=0)
+            for _, rows in scorer.draws
+        )
+        estimate = average(
+            [scorer.accuracy(credit, rule, draw=draw) for draw, credit in enumerate(credits)]
+        )
         yield Chance(rule, estimate.value, estimate.n)
 
 
@@ -53,11 +58,14 @@ def judges(scorer: PairScorer, model: str) -> Iterator[Habits]:
 
     `first_share` is among those that take a side, and `consistency` among the pairs that were asked both ways.
     """
-    prediction = scorer.panel.predictions[model]
+    prediction = scorer.aligned_split.predictions[model]
     if not prediction.verdicts and prediction.orders is None:
         return
-    answers = [scorer.answers(model, *one) for one in chain(*scorer.passes(model))]
-    choices, asked = np.hstack([one.choices for one in answers]), np.hstack([one.shares for one in answers]) > 0
+    answers = [scorer.answers(model, *one) for one in chain(*scorer.run_draw_pairs(model))]
+    choices, asked = (
+        np.hstack([one.choices for one in answers]),
+        np.hstack([one.shares for one in answers]) > 0,
+    )
     first, both = choices == np.arange(len(choices))[:, None], asked.sum(axis=0) == 2
     alike = (choices[0] == choices[-1]) & (choices[0] != UNREADABLE)
     shares = (
@@ -67,13 +75,19 @@ def judges(scorer: PairScorer, model: str) -> Iterator[Habits]:
         alike[both],
     )
     filled = 0.0 if prediction.filled is None else float(prediction.filled.mean())
-    yield Habits._make([*(float(one.mean()) if len(one) else np.nan for one in shares), filled, int(asked.sum())])
+    yield Habits._make(
+        [*(float(one.mean()) if len(one) else np.nan for one in shares), filled, int(asked.sum())]
+    )
 
 
 def _confidence(p: Floats, won: Floats) -> tuple[Floats, Floats, Ints]:
     """How sure the model is of the side that it favours, whether that side won, and the bin of the first."""
     sure = np.maximum(p, 1 - p)
-    return sure, np.where(p == 0.5, 0.5, (p > 0.5) == won), np.minimum(sure * _BINS, _BINS - 1).astype(np.int64)
+    return (
+        sure,
+        np.where(p == 0.5, 0.5, (p > 0.5) == won),
+        np.minimum(sure * _BINS, _BINS - 1).astype(np.int64),
+    )
 
 
 def _calibration_errors(p: Floats, won: Floats) -> Floats:
@@ -89,7 +103,9 @@ _LOSSES: dict[str, Callable[[Floats, Floats], Floats]] = {
 }
 
 
-def _mean(scorer: PairScorer, model: str, function: Callable[[Floats, Floats], Floats], scale: Scale) -> Estimate:
+def _mean(
+    scorer: PairScorer, model: str, function: Callable[[Floats, Floats], Floats], scale: Scale
+) -> Estimate:
     """Average a function of side a's probability and of whether it won, over decisive pairs. NaN is not counted."""
 
     def estimate(run: int, draw: int) -> Estimate:
@@ -97,7 +113,13 @@ def _mean(scorer: PairScorer, model: str, function: Callable[[Floats, Floats], F
         assert p is not None
         values = np.full(len(label), np.nan)
         values[label < TIE] = function(p[label < TIE], (label[label < TIE] == A) * 1.0)
-        return means.mean(np.nan_to_num(values), np.isfinite(values) * 1.0, scorer.layouts[draw], scorer.over, scale)
+        return means.mean(
+            np.nan_to_num(values),
+            np.isfinite(values) * 1.0,
+            scorer.layouts[draw],
+            scorer.over,
+            scale,
+        )
 
     return scorer.across(model, estimate)
 
@@ -110,7 +132,7 @@ def _calibration_error_from_noise(scorer: PairScorer, model: str) -> float:
     shared users and images, since many votes on one pair tend to miss together.
     """
     summed_errors = []
-    for run, draw in chain(*scorer.passes(model)):
+    for run, draw in chain(*scorer.run_draw_pairs(model)):
         p = scorer.probabilities(model, run, draw)
         assert p is not None
         label = scorer.draws[draw][1]["label"]
@@ -131,7 +153,10 @@ def _calibration_error_from_noise(scorer: PairScorer, model: str) -> float:
 
 
 def _has_probabilities(scorer: PairScorer, model: str) -> bool:
-    return all(scorer.probabilities(model, *one) is not None for one in chain(*scorer.passes(model)))
+    return all(
+        scorer.probabilities(model, *one) is not None
+        for one in chain(*scorer.run_draw_pairs(model))
+    )
 
 
 class Calibration(NamedTuple):
@@ -207,7 +232,9 @@ def reliability(scorer: PairScorer, model: str, *, for_site: bool = False) -> It
     if for_site:
         withheld = withheld_bins(scorer, model, bins, _BINS)
     for place in range(_BINS // 2, _BINS):
-        sure, right = (_mean(scorer, model, partial(in_bin, which, place), "proportion") for which in (0, 1))
+        sure, right = (
+            _mean(scorer, model, partial(in_bin, which, place), "proportion") for which in (0, 1)
+        )
         if right.n and not withheld[place]:
             yield Reliability(sure.value, scorer.value(right))
 
@@ -218,7 +245,7 @@ _SAME_WHEN_PRINTED = 5e-5  # as a percentage with two decimals
 
 def _against_genai_bench(scorer: PairScorer, model: str, claimed: Floats) -> Iterator[Finding]:
     """Yield why a judge's value differs from GenAI-Bench's, which is the mean of `correct`."""
-    credit = scorer.answers(model).credit(scorer.panel.rows["label"], "exact")
+    credit = scorer.answers(model).credit(scorer.aligned_split.rows["label"], "exact")
     headline = scorer.scores(model).estimates[scorer.headline].value
     # Equal headlines are not enough: a judge that always says [[Tie]] has 0 for both, and
     # more under the exact rule.
@@ -227,7 +254,7 @@ def _against_genai_bench(scorer: PairScorer, model: str, claimed: Floats) -> Ite
         return
 
     sentences = [
-        f"In split “{scorer.panel.split}”, the file's own `correct` column gives "
+        f"In split “{scorer.aligned_split.split}”, the file's own `correct` column gives "
         f"{claimed.mean():.2%}, which is the figure that GenAI-Bench publishes.",
         f"It counts every pair, as the exact rule does, which gives {credit.mean():.2%} here.",
     ]
@@ -236,12 +263,12 @@ def _against_genai_bench(scorer: PairScorer, model: str, claimed: Floats) -> Ite
         sentences.append(
             "GenAI-Bench's code compares literal strings, so verdicts such as `[[Tie]]` and "
             "`[[A > B]]` are wrong there and read here. That is the difference on "
-            f"{count(right_only_here, 'pair')}."
+            f"{pluralise(right_only_here, 'pair')}."
         )
     right_only_there = int((credit < claimed).sum())
     if right_only_there:
         sentences.append(
-            f"The column credits {count(right_only_there, 'pair')} where the verdict does not match the human vote."
+            f"The column credits {pluralise(right_only_there, 'pair')} where the verdict does not match the human vote."
         )
     if scorer.info.ties != "exact":
         sentences.append(f"The {scorer.info.ties} rule gives {headline:.2%}.")
@@ -255,9 +282,9 @@ def _against_nearest_rule(scorer: PairScorer, model: str, claimed: Floats) -> It
     if abs(claimed.mean() - headline) < _SAME_WHEN_PRINTED:
         return
     answers = scorer.answers(model)
-    rules = scorer.rules(scorer.panel.predictions[model].verdicts)
+    rules = scorer.rules(scorer.aligned_split.predictions[model].verdicts)
     credits = {
-        rule: answers.credit(scorer.panel.rows["label"], rule)
+        rule: answers.credit(scorer.aligned_split.rows["label"], rule)
         for rule in reversed(rules)
         if rule in ("exact", "strict", "pickapic", "hpd")
     }
@@ -266,9 +293,9 @@ def _against_nearest_rule(scorer: PairScorer, model: str, claimed: Floats) -> It
     cause = f"It counts every pair, as the {nearest} rule does"
     if differing:
         cause += f", which gives {credits[nearest].mean():.2%} here"
-        cause += f", but marks {count(differing, 'pair')} otherwise"
+        cause += f", but marks {pluralise(differing, 'pair')} otherwise"
     message = (
-        f"In split “{scorer.panel.split}”, the file's own `correct` column gives "
+        f"In split “{scorer.aligned_split.split}”, the file's own `correct` column gives "
         f"{claimed.mean():.2%}, and the {scorer.info.ties} rule gives {headline:.2%}. {cause}."
     )
     yield finding("warning" if differing else "note", "correct_column_differs", message, model)
@@ -276,10 +303,10 @@ def _against_nearest_rule(scorer: PairScorer, model: str, claimed: Floats) -> It
 
 @check("model", "pairs")
 def own_correct_column(scorer: PairScorer, model: str) -> Iterator[Finding]:
-    prediction = scorer.panel.predictions[model]
+    prediction = scorer.aligned_split.predictions[model]
     if prediction.claimed is None or np.isnan(prediction.claimed).any():
         return
-    if prediction.verdicts and is_arena(scorer.panel.dataset.items.index):
+    if prediction.verdicts and is_arena(scorer.aligned_split.dataset.items.index):
         yield from _against_genai_bench(scorer, model, prediction.claimed)
     else:
         yield from _against_nearest_rule(scorer, model, prediction.claimed)
@@ -287,7 +314,7 @@ def own_correct_column(scorer: PairScorer, model: str) -> Iterator[Finding]:
 
 @check("model", "pairs")
 def threshold_needs_logits(scorer: PairScorer, model: str) -> Iterator[Finding]:
-    prediction, threshold = scorer.panel.predictions[model], scorer.thresholds(model)[0]
+    prediction, threshold = scorer.aligned_split.predictions[model], scorer.thresholds(model)[0]
     if prediction.verdicts or prediction.logits or not threshold:
         return
     scores, probabilities = scorer.outputs(model, 0, 0), scorer.probabilities(model)
@@ -296,7 +323,7 @@ def threshold_needs_logits(scorer: PairScorer, model: str) -> Iterator[Finding]:
     tied = float((scorer.answers(model, threshold=threshold).choices[0] == TIE).mean())
     if probabilities is not None or tied > _MOSTLY_TIED:
         message = (
-            f"In split “{scorer.panel.split}”, the pickapic rule's threshold of {threshold:g} presumes logits, which "
+            f"In split “{scorer.aligned_split.split}”, the pickapic rule's threshold of {threshold:g} presumes logits, which "
             f"these scores do not seem to be: it calls {tied:.0%} of the pairs a tie. Give logits, or declare "
             "`logits: true` if they are."
         )
@@ -307,11 +334,11 @@ def threshold_needs_logits(scorer: PairScorer, model: str) -> Iterator[Finding]:
 def hpd_breaks_ties(scorer: PairScorer, model: str) -> Iterator[Finding]:
     if (
         scorer.info.ranked
-        and not scorer.panel.predictions[model].verdicts
+        and not scorer.aligned_split.predictions[model].verdicts
         and (tied := scorer.tied_share(model)) > 0.005
     ):
         message = (
-            f"In split “{scorer.panel.split}”, the model ties on {tied:.1%} of the pairs, which the hpd rule counts "
+            f"In split “{scorer.aligned_split.split}”, the model ties on {tied:.1%} of the pairs, which the hpd rule counts "
             "as wrong. HPD v2's own code breaks a model's ties by position, and gives a higher figure."
         )
         yield finding("note", "hpd_ties", message, model)

@@ -28,7 +28,11 @@ def separable(scorer: Scorer) -> bool:
 
 def mostly_personal(scorer: RatingScorer, model: str) -> bool:
     """Whether too little of a model is shared for that part to be found."""
-    outputs = ((scorer.outputs(model, *one), scorer.draws[one[1]][1]) for run in scorer.passes(model) for one in run)
+    outputs = (
+        (scorer.outputs(model, *one), scorer.draws[one[1]][1])
+        for run in scorer.run_draw_pairs(model)
+        for one in run
+    )
     shares = [shared_share(x, rows["user"], rows["item"]) for x, rows in outputs]
     return min(shares) <= 0 or bool(np.mean(shares) < LEAST_SHARED)
 
@@ -42,7 +46,10 @@ def _shared(scorer: RatingScorer, model: str) -> UserScores:
         found = overlap(x, fitted, rows["user"], rows["item"])
         return found.corrected(scorer.user_scores(draw, fitted), scorer.user_scores(draw, x))
 
-    runs = [average_users([one(run, draw) for run, draw in passes]) for passes in scorer.passes(model)]
+    runs = [
+        average_users([one(run, draw) for run, draw in passes])
+        for passes in scorer.run_draw_pairs(model)
+    ]
     return average_users(runs, scorer.source(model))
 
 
@@ -82,7 +89,7 @@ def personalisation(scorer: RatingScorer, model: str) -> Iterator[Gain]:
     corrected over the study's models whose gain is not exactly 0, and is null for the others.
     """
     own = scorer.scores(model).users
-    personalised = scorer.panel.predictions[model].personalised
+    personalised = scorer.aligned_split.predictions[model].personalised
     if own is None or not separable(scorer) or (personalised and mostly_personal(scorer, model)):
         return
     without = (_shared(scorer, model) if personalised else own).mean()
@@ -96,17 +103,17 @@ _INSTEAD = "No personalisation gain is reported; compare with an unpersonalised 
 
 @check("model", "ratings")
 def no_personalisation_gain(scorer: RatingScorer, model: str) -> Iterator[Finding]:
-    if not scorer.panel.predictions[model].personalised:
+    if not scorer.aligned_split.predictions[model].personalised:
         return
     if not separable(scorer):
         message = (
-            f"In split “{scorer.panel.split}”, the median image has fewer than {MIN_RATERS} raters, too few to tell a "
+            f"In split “{scorer.aligned_split.split}”, the median image has fewer than {MIN_RATERS} raters, too few to tell a "
             f"model's personal part from its shared part. {_INSTEAD}"
         )
         yield finding("note", "no_personalisation_gain", message)
     elif mostly_personal(scorer, model):
         message = (
-            f"In split “{scorer.panel.split}”, users' predictions have under {LEAST_SHARED:.0%} of their variance in "
+            f"In split “{scorer.aligned_split.split}”, users' predictions have under {LEAST_SHARED:.0%} of their variance in "
             f"common, too little to find the model's shared part. {_INSTEAD}"
         )
         yield finding("note", "no_personalisation_gain", message, model)

@@ -17,7 +17,10 @@ from tastebook.stats import means
 from tastebook.stats.disclosure import FEWEST, Ledger
 from tastebook.stats.estimate import Scale
 
-_STATISTICS: dict[str, tuple[str, Scale]] = {"ratings": ("mean_rating", "plain"), "pairs": ("win_rate", "proportion")}
+_STATISTICS: dict[str, tuple[str, Scale]] = {
+    "ratings": ("mean_rating", "plain"),
+    "pairs": ("win_rate", "proportion"),
+}
 
 
 class Preference(NamedTuple):
@@ -51,7 +54,12 @@ class _Cell(NamedTuple):
 def _cells(grouping: Grouping, judged: list[Rows]) -> Iterator[_Cell]:
     for code, rows in enumerate(judged):
         if len(rows):
-            yield _Cell(code, None, None, np.ones(len(grouping.scorer.panel.dataset.users), dtype=bool))
+            yield _Cell(
+                code,
+                None,
+                None,
+                np.ones(len(grouping.scorer.aligned_split.dataset.users), dtype=bool),
+            )
         for other in (one for one in grouping.chosen if one.unit == "user"):
             sizes = np.bincount(other.codes[np.unique(rows["user"])])
             for member in np.flatnonzero(sizes >= grouping.min_size):
@@ -60,7 +68,7 @@ def _cells(grouping: Grouping, judged: list[Rows]) -> Iterator[_Cell]:
 
 def _guarded(grouping: Grouping, judged: list[Rows], cells: list[_Cell]) -> list[_Cell]:
     """Leave out any cell that is about one or two people, alone or once others are taken from their total."""
-    info, users = grouping.scorer.info, len(grouping.scorer.panel.dataset.users)
+    info, users = grouping.scorer.info, len(grouping.scorer.aligned_split.dataset.users)
     counts = np.array([np.bincount(rows["user"], minlength=users) for rows in judged])
 
     def people(codes: list[int], members: Bools) -> int:
@@ -74,12 +82,18 @@ def _guarded(grouping: Grouping, judged: list[Rows], cells: list[_Cell]) -> list
     )
     ledgers, kept = [Ledger(judges > 0) for judges in counts], defaultdict(list)
     for cell in sorted(cells, key=lambda cell: -people([cell.code], cell.members)):
-        if people([cell.code], cell.members) >= least and (cell.by is None or ledgers[cell.code].admit(cell.members)):
+        if people([cell.code], cell.members) >= least and (
+            cell.by is None or ledgers[cell.code].admit(cell.members)
+        ):
             kept[cell.by, cell.by_group].append(cell)
     for shown in kept.values():  # another attribute of the images may give these users' total
         while (
             shown
-            and 0 < people(sorted({*range(len(judged))} - {cell.code for cell in shown}), shown[0].members) < FEWEST
+            and 0
+            < people(
+                sorted({*range(len(judged))} - {cell.code for cell in shown}), shown[0].members
+            )
+            < FEWEST
         ):
             shown.pop()
     safe = {cell[:3] for shown in kept.values() for cell in shown}
@@ -88,18 +102,33 @@ def _guarded(grouping: Grouping, judged: list[Rows], cells: list[_Cell]) -> list
 
 @table("preferences", rows=Preference, sees="split", publish="whole")
 def preferences(
-    scorer: Scorer, *, by: Chosen = None, bands: Cuts = None, min_group_size: int | None = None, for_site: bool = False
+    scorer: Scorer,
+    *,
+    by: Chosen = None,
+    bands: Cuts = None,
+    min_group_size: int | None = None,
+    for_site: bool = False,
 ) -> Iterator[Preference]:
     """Mean rating or win rate by an attribute of the images. `by` and `by_group` are null for all users together."""
-    dataset, grouping = scorer.panel.dataset, Grouping(scorer, by, bands, min_group_size, for_site)
-    split, (statistic, scale) = dataset.splits[scorer.panel.split], _STATISTICS[scorer.info.kind]
+    dataset, grouping = (
+        scorer.aligned_split.dataset,
+        Grouping(scorer, by, bands, min_group_size, for_site),
+    )
+    split, (statistic, scale) = (
+        dataset.splits[scorer.aligned_split.split],
+        _STATISTICS[scorer.info.kind],
+    )
 
     def mean(rows: Rows, values: Floats) -> Value:
-        return scorer.value(means.mean(values, np.ones(len(rows)), layout_of(dataset, rows), scorer.over, scale))
+        return scorer.value(
+            means.mean(values, np.ones(len(rows)), layout_of(dataset, rows), scorer.over, scale)
+        )
 
     site = ItemMeans(scorer) if for_site else None
     of_items = [one for one in grouping.chosen if one.unit == "item"]
-    for attribute in of_items or [one for one in Grouping(scorer, None, bands).chosen if one.unit == "item"]:
+    for attribute in of_items or [
+        one for one in Grouping(scorer, None, bands).chosen if one.unit == "item"
+    ]:
         if count_distinct(np.concatenate(attribute.sides(split))) < 2:
             continue
         outcomes = [_outcomes(attribute, code, split) for code in range(len(attribute.groups))]
@@ -113,5 +142,10 @@ def preferences(
             rows, values = outcomes[code]
             keep = members[rows["user"]]
             yield Preference(
-                attribute.name, attribute.groups[code], other, name, statistic, mean(rows.take(keep), values[keep])
+                attribute.name,
+                attribute.groups[code],
+                other,
+                name,
+                statistic,
+                mean(rows.take(keep), values[keep]),
             )

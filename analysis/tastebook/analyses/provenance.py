@@ -10,7 +10,7 @@ import pandas as pd
 
 from tastebook.core.arrays import count_distinct
 from tastebook.core.columns import TEXT
-from tastebook.core.errors import as_list, count
+from tastebook.core.errors import as_list, pluralise
 from tastebook.core.files import versions
 from tastebook.core.study import InputFile, StudyInfo
 from tastebook.engine.scoring import Scorer
@@ -35,8 +35,17 @@ class Coverage(NamedTuple):
 
 def _with_not_run(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     run = set(zip(table["dataset"], table["split"], table["model"], strict=True))
-    every = [(one.name, split, model.name) for one in info.datasets for split in one.scored for model in info.models]
-    absent = pd.DataFrame([(*key, "not run") for key in every if key not in run], columns=table.columns[:4], dtype=TEXT)
+    every = [
+        (one.name, split, model.name)
+        for one in info.datasets
+        for split in one.scored
+        for model in info.models
+    ]
+    absent = pd.DataFrame(
+        [(*key, "not run") for key in every if key not in run],
+        columns=table.columns[:4],
+        dtype=TEXT,
+    )
     counts = dict.fromkeys(table.select_dtypes("int64"), "Int64")
     return pd.concat([table.astype(counts), absent], ignore_index=True) if len(absent) else table
 
@@ -48,27 +57,29 @@ def coverage(scorer: Scorer, model: str) -> Iterator[Coverage]:
     `rows_read`, `rows_used` and `rows_unused` count a model's predictions for the whole data set.
     `filled_share` is the share of the rows whose missing prediction counts as a tie.
     """
-    panel, digest = scorer.panel, hashlib.sha256()
-    read, used = panel.accounts[model]
+    aligned_split, digest = scorer.aligned_split, hashlib.sha256()
+    read, used = aligned_split.accounts[model]
     for _, rows in scorer.draws:
         digest.update(np.stack([rows["user"], rows.columns.get("pair", rows["item"])]).tobytes())
     yield Coverage(
         status="scored"
-        if panel.queries is None
+        if aligned_split.queries is None
         else "scored on each run's rows"
-        if panel.own_splits
+        if aligned_split.own_splits
         else "scored on query rows",
-        rows=len(panel.dataset.splits[panel.split]),
+        rows=len(aligned_split.dataset.splits[aligned_split.split]),
         rows_scored=round(float(np.mean([len(rows) for _, rows in scorer.draws]))),
-        n_runs=len(scorer.passes(model)),
-        personalised=panel.predictions[model].personalised,
+        n_runs=len(scorer.run_draw_pairs(model)),
+        personalised=aligned_split.predictions[model].personalised,
         tied_share=scorer.tied_share(model),
         rows_digest=digest.hexdigest()[:12],
         users=count_distinct(np.concatenate([rows["user"] for _, rows in scorer.draws])),
         rows_read=read,
         rows_used=used,
         rows_unused=read - used,
-        filled_share=0.0 if (filled := panel.predictions[model].filled) is None else float(filled.mean()),
+        filled_share=0.0
+        if (filled := aligned_split.predictions[model].filled) is None
+        else float(filled.mean()),
     )
 
 
@@ -78,8 +89,12 @@ def _merge_shards(inputs: pd.DataFrame, min_size: int) -> pd.DataFrame:
     for source, files in inputs[shards].groupby("source", sort=False):
         combined = hashlib.sha256("".join(files["sha256"]).encode()).hexdigest()
         sha256 = combined if len(files) > 1 else files["sha256"].iloc[0]
-        rows.append((f"{source} ({count(len(files), 'file')})", sha256, files["size"].sum(), source))
-    return pd.concat([inputs[~shards], pd.DataFrame(rows, columns=inputs.columns)]) if rows else inputs
+        rows.append(
+            (f"{source} ({pluralise(len(files), 'file')})", sha256, files["size"].sum(), source)
+        )
+    return (
+        pd.concat([inputs[~shards], pd.DataFrame(rows, columns=inputs.columns)]) if rows else inputs
+    )
 
 
 @table("inputs", rows=InputFile, sees="engine", publish=_merge_shards)
@@ -101,7 +116,10 @@ def settings(engine: Engine) -> Iterator[Entry]:
         "lower_is_better": [model.label for model in info.models if model.lower_is_better]
     }
     for dataset in (dataset for dataset in info.datasets if dataset.kind == "pairs"):
-        chosen |= {f"{dataset.name}: ties": dataset.ties, f"{dataset.name}: tie_threshold": dataset.tie_threshold}
+        chosen |= {
+            f"{dataset.name}: ties": dataset.ties,
+            f"{dataset.name}: tie_threshold": dataset.tie_threshold,
+        }
     for name, value in chosen.items():
         yield Entry(name, ", ".join(map(str, as_list(() if value is None else value))) or "not set")
 
@@ -115,4 +133,6 @@ def software(engine: Engine) -> Iterator[Entry]:
 @table("downloads", rows=Entry, sees="engine", publish="whole", download=False)
 def downloads(engine: Engine) -> Iterator[Entry]:
     """The tables that a build writes, and what each holds."""
-    return (Entry(declared.name, declared.about.replace("`", "")) for declared in engine.downloads())
+    return (
+        Entry(declared.name, declared.about.replace("`", "")) for declared in engine.downloads()
+    )

@@ -52,9 +52,14 @@ class Field:
     def __init__(self, scorer: Scorer) -> None:
         self.scorer, self.names, self._sides = scorer, list[str](), list[Ints]()
         for attribute in (
-            one for one in scorer.panel.dataset.attributes if (one.name, one.unit) == ("generator", "item")
+            one
+            for one in scorer.aligned_split.dataset.attributes
+            if (one.name, one.unit) == ("generator", "item")
         ):
-            sides, scored = np.array(attribute.sides(scorer.panel.rows)), np.zeros(len(scorer.panel.rows), dtype=bool)
+            sides, scored = (
+                np.array(attribute.sides(scorer.aligned_split.rows)),
+                np.zeros(len(scorer.aligned_split.rows), dtype=bool),
+            )
             for keep, _ in scorer.draws:
                 scored[keep] = True
             scored &= (np.array(attribute.groups) != NOT_GIVEN)[sides].all(axis=0) & (
@@ -66,8 +71,12 @@ class Field:
 
     def _fit(self, values: Floats, intervals: bool, *, of_model: bool = False) -> Standings | None:
         scorer, keep = self.scorer, self._scored & np.isfinite(values)
-        rows, sides, size = scorer.panel.rows.take(keep), [side[keep] for side in self._sides], len(self.names)
-        layout = layout_of(scorer.panel.dataset, rows)
+        rows, sides, size = (
+            scorer.aligned_split.rows.take(keep),
+            [side[keep] for side in self._sides],
+            len(self.names),
+        )
+        layout = layout_of(scorer.aligned_split.dataset, rows)
         over = scorer.over if intervals else None
         if len(sides) == 2:
             return strength_standings(sides[0], sides[1], values[keep], layout, size, over)
@@ -79,19 +88,26 @@ class Field:
         return mean_standings(values[keep], sides[0], rows["item"], layout, size, over)
 
     def people(self, *, intervals: bool = True) -> Standings | None:
-        rows: Rows = self.scorer.panel.rows
+        rows: Rows = self.scorer.aligned_split.rows
         return (
-            self._fit(rows["rating"] if "rating" in rows.columns else _won(rows["label"]), intervals)
+            self._fit(
+                rows["rating"] if "rating" in rows.columns else _won(rows["label"]), intervals
+            )
             if self.names
             else None
         )
 
     def _outputs(self, model: str, passes: list[tuple[int, int]]) -> Floats:
-        scorer, found = self.scorer, np.full((len(passes), len(self.scorer.panel.rows)), np.nan)
+        scorer, found = (
+            self.scorer,
+            np.full((len(passes), len(self.scorer.aligned_split.rows)), np.nan),
+        )
         for values, (run, draw) in zip(found, passes, strict=True):
             if isinstance(scorer, PairScorer):
                 choices, shares = scorer.answers(model, run, draw)
-                values[scorer.draws[draw][0]] = _mean_of_given(np.where(shares > 0, _won(choices), np.nan))
+                values[scorer.draws[draw][0]] = _mean_of_given(
+                    np.where(shares > 0, _won(choices), np.nan)
+                )
             else:
                 values[scorer.draws[draw][0]] = scorer.outputs(model, run, draw)
         return _mean_of_given(found)
@@ -99,7 +115,7 @@ class Field:
     def by_model(self, model: str, *, intervals: bool = True) -> Standings | None:
         if not self.names:
             return None
-        runs = self.scorer.passes(model)
+        runs = self.scorer.run_draw_pairs(model)
         standings = self._fit(self._outputs(model, list(chain(*runs))), intervals, of_model=True)
         runs_are_sampled = len(runs) > 1 and self.scorer.source(model) is not None
         if standings is None or not intervals or not runs_are_sampled:
@@ -110,15 +126,17 @@ class Field:
     def inversions(self, people: Standings, model: Standings) -> Iterator[tuple[int, int]]:
         """Each generator that the model puts significantly ahead of one that people put significantly ahead of it."""
         alpha = 1 - self.scorer.settings.confidence_level
-        return ((int(i), int(j)) for i, j in np.argwhere(model.beats(alpha) & people.beats(alpha).T))
+        return (
+            (int(i), int(j)) for i, j in np.argwhere(model.beats(alpha) & people.beats(alpha).T)
+        )
 
 
 def _scored_rows(scorer: Scorer) -> Rows:
     """Return the rows that any draw scores."""
-    scored = np.zeros(len(scorer.panel.rows), dtype=bool)
+    scored = np.zeros(len(scorer.aligned_split.rows), dtype=bool)
     for keep, _ in scorer.draws:
         scored[keep] = True
-    return scorer.panel.rows.take(scored)
+    return scorer.aligned_split.rows.take(scored)
 
 
 def _share_of_image(rows: Rows) -> Floats:
@@ -128,7 +146,7 @@ def _share_of_image(rows: Rows) -> Floats:
 
 def _admit_generators(scorer: Scorer, site: ItemMeans) -> set[str]:
     """Add the generators' means or strengths to what the site shows, and name those that fit."""
-    dataset = scorer.panel.dataset
+    dataset = scorer.aligned_split.dataset
     attributes = {each.name: each for each in dataset.attributes if each.unit == "item"}
     if "generator" not in attributes:
         return set()
@@ -162,7 +180,9 @@ def picks_expose_raters(scorer: Scorer, most_candidates: int) -> bool:
     That mean leaves out the prompts with too few images, so the total less it gives their ratings.
     """
     rows = _scored_rows(scorer)
-    raters_per_image = np.bincount(scorer.panel.dataset.splits[scorer.panel.split]["item"])
+    raters_per_image = np.bincount(
+        scorer.aligned_split.dataset.splits[scorer.aligned_split.split]["item"]
+    )
     all_scored = len(rows) == raters_per_image.sum()
     well_rated = raters_per_image[rows["item"]].min() >= FEWEST
     if not scorer.info.has_users or (all_scored and well_rated):
@@ -182,22 +202,27 @@ _MOST_CANDIDATES = 32
 
 def _candidates(scorer: RatingScorer, model: str) -> range:
     """Up to the median prompt's number of images."""
-    if scorer.panel.split not in scorer.info.by_prompt:
+    if scorer.aligned_split.split not in scorer.info.by_prompt:
         return range(0)
     sizes = (
-        np.unique(scorer.item_means(model, 0, draw)[2], return_counts=True)[1] for draw in range(len(scorer.draws))
+        np.unique(scorer.item_means(model, 0, draw)[2], return_counts=True)[1]
+        for draw in range(len(scorer.draws))
     )
     most = min(_MOST_CANDIDATES, *(int(np.median(each)) for each in sizes))
     return range(1, most + 1 if most > 1 else 0)
 
 
-def _best_of(scorer: RatingScorer, model: str, n: int, most: int, *, by_ratings: bool = False) -> Estimate:
+def _best_of(
+    scorer: RatingScorer, model: str, n: int, most: int, *, by_ratings: bool = False
+) -> Estimate:
     def estimate(run: int, draw: int) -> Estimate:
         x, y, prompt = scorer.item_means(model, run, draw)
-        size = scorer.panel.dataset.clusters
+        size = scorer.aligned_split.dataset.clusters
         large = np.bincount(prompt, minlength=size) >= most
         x, y, prompt = x[large[prompt]], y[large[prompt]], prompt[large[prompt]]
-        values = np.bincount(prompt, y * picked(y if by_ratings else x, prompt, n), size).astype(float)
+        values = np.bincount(prompt, y * picked(y if by_ratings else x, prompt, n), size).astype(
+            float
+        )
         return means.mean(
             values,
             large.astype(float),
@@ -231,7 +256,7 @@ def selection(scorer: RatingScorer, model: str, *, for_site: bool = False) -> It
         best_of = partial(_best_of, scorer, model, most=candidates[-1])
         random = best_of(1)
         # No scale is declared, so its ends are the lowest and highest ratings in the split.
-        ratings = scorer.panel.rows["rating"]
+        ratings = scorer.aligned_split.rows["rating"]
         lowest = float(ratings.min())
         highest = float(ratings.max())
         for n in candidates:
@@ -255,7 +280,9 @@ class PickDifference(NamedTuple):
     kind="ratings",
     holm=["dataset", "split", "candidates"],
 )
-def selection_comparisons(scorer: RatingScorer, model_a: str, model_b: str) -> Iterator[PickDifference]:
+def selection_comparisons(
+    scorer: RatingScorer, model_a: str, model_b: str
+) -> Iterator[PickDifference]:
     """Paired tests of best of N, at 2 and at the most candidates. `difference` is a − b."""
     candidates = scorer.remembered(_candidates, model_a)
     if not candidates:
@@ -276,19 +303,33 @@ class Standing(NamedTuple):
     rank_high: int | None
 
 
-@table("generators", rows=Standing, sees="panel", publish=lambda table, min_size: table[table["n"] >= min_size])
+@table(
+    "generators",
+    rows=Standing,
+    sees="panel",
+    publish=lambda table, min_size: table[table["n"] >= min_size],
+)
 def generators(scorer: Scorer, *, for_site: bool = False) -> Iterator[Standing]:
     """Each generator's mean over its images, or its Bradley–Terry log-strength. `model` is null for people."""
     field, level = Field(scorer), scorer.settings.confidence_level
     shown = publishable_generators(scorer) if for_site and field.names else set(field.names)
-    for model in (None, *scorer.panel.predictions):
+    for model in (None, *scorer.aligned_split.predictions):
         if found := field.people() if model is None else field.by_model(model):
-            beats, statistic = found.beats(1 - level), "mean" if scorer.info.kind == "ratings" else "strength"
+            beats, statistic = (
+                found.beats(1 - level),
+                "mean" if scorer.info.kind == "ratings" else "strength",
+            )
             for i, (name, weights) in enumerate(zip(field.names, np.eye(len(beats)), strict=True)):
                 if name not in shown:
                     continue
-                value, low, high, _ = found.contrast(weights, level) if found.bounded else Contrast(np.nan)
-                ranks = (1 + beats[:, i].sum(), len(beats) - beats[i].sum()) if found.covariances else (None, None)
+                value, low, high, _ = (
+                    found.contrast(weights, level) if found.bounded else Contrast(np.nan)
+                )
+                ranks = (
+                    (1 + beats[:, i].sum(), len(beats) - beats[i].sum())
+                    if found.covariances
+                    else (None, None)
+                )
                 yield Standing(model, name, statistic, Value(value, low, high, found.n[i]), *ranks)
 
 
@@ -303,27 +344,37 @@ def generator_agreement(scorer: Scorer, model: str) -> Iterator[Concord]:
     """Kendall's tau-b between people's ranking of the generators and a model's, and the significant inversions."""
     field = Field(scorer)
     if (people := field.people()) and (own := field.by_model(model)):
-        found = [f"{field.names[i]} above {field.names[j]}" for i, j in field.inversions(people, own)]
+        found = [
+            f"{field.names[i]} above {field.names[j]}" for i, j in field.inversions(people, own)
+        ]
         by_model = (own.values / own.unit).round(10)
         by_people = (people.values / people.unit).round(10)
         tau = correlations(by_model, by_people)["krcc"]
-        yield Concord(tau, len(found) if people.covariances and own.covariances else None, "; ".join(found))
+        yield Concord(
+            tau, len(found) if people.covariances and own.covariances else None, "; ".join(found)
+        )
 
 
 @check("model")
 def optimised_inversion(scorer: Scorer, model: str) -> Iterator[Finding]:
-    if not (tuned := {made.casefold() for made, target in scorer.info.optimised_for if target == model}):
+    if not (
+        tuned := {made.casefold() for made, target in scorer.info.optimised_for if target == model}
+    ):
         return
     field = Field(scorer)
     if (people := field.people()) and (own := field.by_model(model)):
-        for i, j in (pair for pair in field.inversions(people, own) if field.names[pair[0]].casefold() in tuned):
+        for i, j in (
+            pair
+            for pair in field.inversions(people, own)
+            if field.names[pair[0]].casefold() in tuned
+        ):
             unit = "mean rating" if scorer.info.kind == "ratings" else "log-strength"
             gap = f"by {people.values[j] - people.values[i]:.2f} in {unit}"
             # Beside the other generator's mean, the gap would give one that the site withholds.
             is_public = {field.names[i], field.names[j]} <= publishable_generators(scorer)
             public_gap = f", {gap}" if is_public else ""
             message = (
-                f'In split “{scorer.panel.split}”, the model ranks "{field.names[i]}", which was optimised for it, '
+                f'In split “{scorer.aligned_split.split}”, the model ranks "{field.names[i]}", which was optimised for it, '
                 f'above "{field.names[j]}", and people rank them the other way{public_gap}. '
                 "Both are significant. Do not judge that generator by this model."
             )
@@ -336,14 +387,14 @@ def optimised_inversion(scorer: Scorer, model: str) -> Iterator[Finding]:
 def no_strengths(scorer: Scorer) -> Iterator[Finding]:
     if not (field := Field(scorer)).names:
         return
-    opening = f"In split “{scorer.panel.split}”,"
+    opening = f"In split “{scorer.aligned_split.split}”,"
     if (people := field.people(intervals=False)) is None:
-        message = (
-            f"{opening} the pairs do not connect all generators, so they have no strengths. Add pairs between them."
-        )
+        message = f"{opening} the pairs do not connect all generators, so they have no strengths. Add pairs between them."
         yield finding("note", "generators_not_connected", message)
         return
-    fits = {"people": people} | {model: field.by_model(model, intervals=False) for model in scorer.panel.predictions}
+    fits = {"people": people} | {
+        model: field.by_model(model, intervals=False) for model in scorer.aligned_split.predictions
+    }
     if unbounded := [name for name, found in fits.items() if not (found and found.bounded)]:
         message = (
             f"{opening} a generator never loses, never wins or has no verdict by {quoted(unbounded)}, which leaves "

@@ -38,10 +38,14 @@ class Comparison(NamedTuple):
 
 def _against_reference(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     """Correct the comparisons with a reference model as a family of their own. The others keep that of all pairs."""
-    own = (table["model_a"] == info.settings.reference) | (table["model_b"] == info.settings.reference)
+    own = (table["model_a"] == info.settings.reference) | (
+        table["model_b"] == info.settings.reference
+    )
     if own.any():
         table.loc[own, "family"] = "reference"
-        table.loc[own, "p_adjusted"] = table[own].groupby(_FAMILY, dropna=False)["p_value"].transform(holm)
+        table.loc[own, "p_adjusted"] = (
+            table[own].groupby(_FAMILY, dropna=False)["p_value"].transform(holm)
+        )
     return table
 
 
@@ -67,7 +71,15 @@ def _finish(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     return _against_reference(_against_each_model(table), info)
 
 
-@table("comparisons", rows=Comparison, sees="pair", publish="whole", holm=_FAMILY, finish=_finish, further=True)
+@table(
+    "comparisons",
+    rows=Comparison,
+    sees="pair",
+    publish="whole",
+    holm=_FAMILY,
+    finish=_finish,
+    further=True,
+)
 def comparisons(scorer: Scorer, model_a: str, model_b: str) -> Iterator[Comparison]:
     """A paired test for every two models. `difference` is a − b.
 
@@ -77,8 +89,14 @@ def comparisons(scorer: Scorer, model_a: str, model_b: str) -> Iterator[Comparis
     """
     a, b = scorer.scores(model_a).estimates, scorer.scores(model_b).estimates
     for key in (key for key in a if key in b):
-        test = f"paired jackknife t test, {scorer.method(key.level)}" if a[key].terms and b[key].terms else None
-        yield Comparison(key, model_a, model_b, scorer.compare(a[key], b[key]), test, rough=test and scorer.rough)
+        test = (
+            f"paired jackknife t test, {scorer.method(key.level)}"
+            if a[key].replicates and b[key].replicates
+            else None
+        )
+        yield Comparison(
+            key, model_a, model_b, scorer.compare(a[key], b[key]), test, rough=test and scorer.rough
+        )
 
 
 Counts = int | Sequence[int] | None
@@ -129,9 +147,15 @@ def _size(scorer: Scorer) -> Size:
     """A user's value needs their own clusters, so there the mean is harmonic."""
     layouts, counted = scorer.layouts, scorer.counted[0]
     cells = np.unique(np.concatenate([layout.cell_keys for layout in layouts]))
-    each = np.bincount(cells // layouts[0].clusters, minlength=len(counted))[counted if counted.any() else ~counted]
+    each = np.bincount(cells // layouts[0].clusters, minlength=len(counted))[
+        counted if counted.any() else ~counted
+    ]
     per_user = 1 / np.mean(1 / each) if scorer.headline.level == "user" else each.mean()
-    return Size(len(each), count_distinct(np.concatenate([layout.cluster for layout in layouts])), float(per_user))
+    return Size(
+        len(each),
+        count_distinct(np.concatenate([layout.cluster for layout in layouts])),
+        float(per_user),
+    )
 
 
 def _larger(now: Size, sampled: list[bool]) -> Iterator[tuple[str, float, Size]]:
@@ -145,19 +169,30 @@ def _larger(now: Size, sampled: list[bool]) -> Iterator[tuple[str, float, Size]]
             Size(now.users, max(now.clusters, each), each),
         )
         yield from (
-            (name, times, size) for name, size, counts in zip(Size._fields, sizes, sampled, strict=True) if counts
+            (name, times, size)
+            for name, size, counts in zip(Size._fields, sizes, sampled, strict=True)
+            if counts
         )
 
 
-def _chosen(now: Size, sampled: list[bool], asked: Sequence[Counts]) -> Iterator[tuple[str, float, Size]]:
+def _chosen(
+    now: Size, sampled: list[bool], asked: Sequence[Counts]
+) -> Iterator[tuple[str, float, Size]]:
     for name, counts in zip(Size._fields, asked, strict=True):
-        if counts is not None and not all(isinstance(one, Real) and float(one) >= 2 for one in as_list(counts)):
+        if counts is not None and not all(
+            isinstance(one, Real) and float(one) >= 2 for one in as_list(counts)
+        ):
             raise InputError(f"{name}: {counts} is not a count of 2 or more. Give one, or a list.")
     options = (
-        as_list(counts) if counts and free else [own] for own, counts, free in zip(now, asked, sampled, strict=True)
+        as_list(counts) if counts and free else [own]
+        for own, counts, free in zip(now, asked, sampled, strict=True)
     )
     for size in map(Size._make, product(*options)):
-        yield "chosen", math.nan, size._replace(per_user=min(size.per_user, size.clusters)) if sampled[2] else size
+        yield (
+            "chosen",
+            math.nan,
+            size._replace(per_user=min(size.per_user, size.clusters)) if sampled[2] else size,
+        )
 
 
 def _corrections(scorer: Scorer, estimates: dict[str, Estimate]) -> dict[Pair, int]:
@@ -179,7 +214,9 @@ def _corrections(scorer: Scorer, estimates: dict[str, Estimate]) -> dict[Pair, i
     return tests
 
 
-def _sensitivities(difference: float, errors: Floats, dfs: Floats, alphas: Floats) -> list[_Sensitivity]:
+def _sensitivities(
+    difference: float, errors: Floats, dfs: Floats, alphas: Floats
+) -> list[_Sensitivity]:
     """Return what each test would find, or NaNs where there is no test or no error to scale up."""
     columns = np.full((len(errors), len(_Sensitivity._fields)), np.nan)
     testable = (errors > 0) & np.isfinite(alphas)
@@ -218,9 +255,9 @@ def plan(
     the difference between two models does not vary, as for identical models.
     """
     estimates = {}
-    for model in scorer.panel.predictions:
+    for model in scorer.aligned_split.predictions:
         estimate = scorer.scores(model).estimates[scorer.headline]
-        if estimate.terms:
+        if estimate.replicates:
             estimates[model] = estimate
     if not estimates:
         return

@@ -9,7 +9,7 @@ import pandas as pd
 from tastebook.core.arrays import Bools, Floats, in_working_units, working_unit
 from tastebook.core.columns import Measure, Value, on_ratings
 from tastebook.core.data import Attribute
-from tastebook.core.errors import count, quoted
+from tastebook.core.errors import pluralise, quoted
 from tastebook.core.findings import Finding, finding
 from tastebook.core.study import MIN_UNITS, StudyInfo
 from tastebook.engine.grouping import Chosen, Cuts, Grouping
@@ -34,7 +34,7 @@ class Context(NamedTuple):
 
 def _rating_sd(scorer: RatingScorer, keep: Bools, level: str) -> float:
     """Return the standard deviation of what a model has to rank in some rows, at this level."""
-    rows = scorer.panel.rows
+    rows = scorer.aligned_split.rows
     unit = working_unit(rows["rating"])
     ratings = pd.Series(rows["rating"][keep] / unit)
     if level == "user":
@@ -76,21 +76,21 @@ class Contexts:
         self.for_site = for_site
         self._withheld: set[tuple[str, int]] | None = None
 
-    def of(self, attribute: Attribute, group: Group, measure: Measure) -> Context:
+    def of(self, attribute: Attribute, group: "Group", measure: Measure) -> Context:
         """Return a group's context. It is empty for pairs, and wherever the group has no value."""
         scorer = self.grouping.scorer
         if not isinstance(scorer, RatingScorer) or np.isnan(group.estimates[measure].value):
             return Context()
         if attribute.unit != "user":
-            _, codes = attribute.of_rows(scorer.panel.rows)
+            _, codes = attribute.of_rows(scorer.aligned_split.rows)
             return Context(rating_sd=_rating_sd(scorer, codes == group.code, measure.level))
         if measure.level != "user" or self._is_withheld(scorer, attribute, group):
             return Context()
         members = attribute.codes == group.code
-        crowd = scorer.typicality.mean(members, terms=False)[measure.metric]
+        crowd = scorer.typicality.mean(members, replicates=False)[measure.metric]
         return Context(crowd=crowd.value) if crowd.n >= self.grouping.min_size else Context()
 
-    def _is_withheld(self, scorer: RatingScorer, attribute: Attribute, group: Group) -> bool:
+    def _is_withheld(self, scorer: RatingScorer, attribute: Attribute, group: "Group") -> bool:
         if not self.for_site:
             return False
         if self._withheld is None:
@@ -123,12 +123,17 @@ class Plan(NamedTuple):
         return bool(self.terms) and self.users.sum() >= self.needed
 
 
-def adjusted_gap(scorer: RatingScorer, scores: UserScores, metric: str, low: Bools, high: Bools) -> Contrast:
+def adjusted_gap(
+    scorer: RatingScorer, scores: UserScores, metric: str, low: Bools, high: Bools
+) -> Contrast:
     """How far one group of users is behind another at equal typicality."""
     users = (low | high) & scores.scored & scorer.typicality.scored
     design = np.column_stack([np.ones(len(users)), high if scorer.sign(metric) > 0 else low])[users]
     full = np.column_stack([design, in_working_units(scorer.typicality.of(metric)[0][users])])
-    if min((low & users).sum(), (high & users).sum()) < MIN_UNITS or np.linalg.matrix_rank(full) < 3:
+    if (
+        min((low & users).sum(), (high & users).sum()) < MIN_UNITS
+        or np.linalg.matrix_rank(full) < 3
+    ):
         return Contrast(np.nan)
     level = scorer.settings.confidence_level
     return coefficient_tests(design, users, scores, scorer.typicality, metric, level)[1]
@@ -140,7 +145,11 @@ def plan(scorer: RatingScorer, grouping: Grouping, scored: Bools) -> Plan | None
     Each attribute's largest group is its reference, which also takes in the groups that are too small for a term.
     A term that the earlier ones determine is left out.
     """
-    chosen = [attribute for attribute in grouping.attributes if attribute.unit == "user" and not attribute.parts]
+    chosen = [
+        attribute
+        for attribute in grouping.attributes
+        if attribute.unit == "user" and not attribute.parts
+    ]
     if not chosen:
         return None
     typicality = scorer.typicality
@@ -150,7 +159,9 @@ def plan(scorer: RatingScorer, grouping: Grouping, scored: Bools) -> Plan | None
         sizes = np.bincount(attribute.codes[users], minlength=len(attribute.groups))
         sizes[list(attribute.hidden)] = 0
         large = np.flatnonzero(sizes >= grouping.min_size)
-        candidates += [(attribute, code, sizes.argmax()) for code in large if code != sizes.argmax()]
+        candidates += [
+            (attribute, code, sizes.argmax()) for code in large if code != sizes.argmax()
+        ]
     columns, span = [np.ones(n)], Span.of_everyone(n)
     terms: list[Term] = []
     sides = []
@@ -160,8 +171,17 @@ def plan(scorer: RatingScorer, grouping: Grouping, scored: Bools) -> Plan | None
             terms.append(Term(attribute.name, attribute.groups[code], attribute.groups[reference]))
             sides.append((attribute.codes == code, attribute.codes == reference))
             if USERS_PER_TERM * (len(terms) + 2) > n:
-                return Plan(users, np.empty((n, 0)), terms, typicality, sides, USERS_PER_TERM * (len(candidates) + 2))
-    return Plan(users, np.column_stack(columns), terms, typicality, sides, USERS_PER_TERM * (len(terms) + 2))
+                return Plan(
+                    users,
+                    np.empty((n, 0)),
+                    terms,
+                    typicality,
+                    sides,
+                    USERS_PER_TERM * (len(candidates) + 2),
+                )
+    return Plan(
+        users, np.column_stack(columns), terms, typicality, sides, USERS_PER_TERM * (len(terms) + 2)
+    )
 
 
 _KEYS = ["dataset", "split", "model", "attribute", "level", "metric", "ties"]
@@ -186,11 +206,15 @@ def groups(grouping: Grouping, model: str, attribute: Attribute) -> Iterator[Gro
             estimates = keyed("user", users.mean(attribute.codes == code))
             large = (size := estimates[scorer.headline].n) >= least
         else:
-            estimates, size = scorer.within(keep).headline_level(model), grouping.size(attribute, keep)
+            estimates, size = (
+                scorer.within(keep).headline_level(model),
+                grouping.size(attribute, keep),
+            )
             large = (
                 grouping.is_large(attribute, keep)
                 if users is None
-                else size >= least and estimates[scorer.headline].n >= min(least, users.scored.sum())
+                else size >= least
+                and estimates[scorer.headline].n >= min(least, users.scored.sum())
             )
         if not large or code in attribute.hidden:
             estimates = _without_values(estimates)
@@ -199,7 +223,7 @@ def groups(grouping: Grouping, model: str, attribute: Attribute) -> Iterator[Gro
     if left_out is not None:
         # They share one row, so that the sizes still add up to the whole split.
         estimates = scorer.within(left_out.rows).headline_level(model)
-        name = f"({count(left_out.groups, 'other group')})"
+        name = f"({pluralise(left_out.groups, 'other group')})"
         size = grouping.size(attribute, left_out.rows)
         yield Group(_NO_CODE, name, size, _without_values(estimates))
 
@@ -300,17 +324,29 @@ def _over_models(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
         inference.detectable(error, df, info.settings.confidence_level, max(many, 1))
         for error, df, many in zip(table["pair_error"], table["pair_df"], tests, strict=True)
     ]
-    return table.assign(p_over_models=family.transform(holm), pair_detectable=np.array(least, dtype=float))
+    return table.assign(
+        p_over_models=family.transform(holm), pair_detectable=np.array(least, dtype=float)
+    )
 
 
-def _gap(contexts: Contexts, model: str, attribute: Attribute, key: Measure, found: list[Group]) -> Gap:
+def _gap(
+    contexts: Contexts, model: str, attribute: Attribute, key: Measure, found: list[Group]
+) -> Gap:
     scorer = contexts.grouping.scorer
     sign = scorer.sign(key.metric)
-    test = inference.test_gaps([group.estimates[key] for group in found], scorer.settings.confidence_level)
+    test = inference.test_gaps(
+        [group.estimates[key] for group in found], scorer.settings.confidence_level
+    )
     ranked = sorted(found, key=lambda group: sign * group.estimates[key].value)
-    method = None if np.isnan(test.p_value) else f"smallest pairwise p × pairs, {scorer.method(key.level)}"
+    method = (
+        None
+        if np.isnan(test.p_value)
+        else f"smallest pairwise p × pairs, {scorer.method(key.level)}"
+    )
     about = attribute.unit, len(found), ranked[0].name, ranked[-1].name
-    row = Gap(attribute.name, key, test.gap, test.p_value, method, *about, test.detectable_gap, False)
+    row = Gap(
+        attribute.name, key, test.gap, test.p_value, method, *about, test.detectable_gap, False
+    )
     if test.pair is None:
         return row
     low, high = (found[i] for i in test.pair[::sign])
@@ -332,8 +368,12 @@ def _gap(contexts: Contexts, model: str, attribute: Attribute, key: Measure, fou
     users, real = scorer.scores(model).users, test.p_value < 1 - scorer.settings.confidence_level
     if not (real and users and attribute.unit == "user" and isinstance(scorer, RatingScorer)):
         return row
-    left = adjusted_gap(scorer, users, key.metric, attribute.codes == low.code, attribute.codes == high.code)
-    return row._replace(adjusted_gap=left.difference, adjusted_low=left.ci_low, adjusted_high=left.ci_high)
+    left = adjusted_gap(
+        scorer, users, key.metric, attribute.codes == low.code, attribute.codes == high.code
+    )
+    return row._replace(
+        adjusted_gap=left.difference, adjusted_low=left.ci_low, adjusted_high=left.ci_high
+    )
 
 
 @table(
@@ -368,7 +408,7 @@ def subgroup_tests(
         found, uneven = list(groups(grouping, model, attribute)), grouping.uneven_counts(attribute)
         for key in found[0].estimates:
             valued = [group for group in found if not np.isnan(group.estimates[key].value)]
-            tested = [group for group in valued if group.estimates[key].terms]
+            tested = [group for group in valued if group.estimates[key].replicates]
             if len(valued := tested if len(tested) > 1 else valued) > 1:
                 yield _gap(contexts, model, attribute, key, valued)._replace(uneven_counts=uneven)
 
@@ -407,11 +447,21 @@ def subgroup_gains(
     """
     grouping = Grouping(scorer, by, bands, min_group_size, for_site)
     for attribute in grouping.attributes:
-        for ours, theirs in zip(groups(grouping, model, attribute), groups(grouping, baseline, attribute), strict=True):
+        for ours, theirs in zip(
+            groups(grouping, model, attribute), groups(grouping, baseline, attribute), strict=True
+        ):
             for key, estimate in ours.estimates.items():
                 if key in theirs.estimates:
                     contrast = scorer.compare(estimate, theirs.estimates[key])
-                    yield Gain(attribute.name, ours.name, key, contrast, estimate.n, attribute.unit, ours.size)
+                    yield Gain(
+                        attribute.name,
+                        ours.name,
+                        key,
+                        contrast,
+                        estimate.n,
+                        attribute.unit,
+                        ours.size,
+                    )
 
 
 class Coefficient(NamedTuple):
@@ -463,7 +513,11 @@ def regression(
         scorer.settings,
         Grouping(scorer, by, bands, min_group_size, for_site),
     )
-    if scores is None or (planned := plan(scorer, grouping, scores.scored)) is None or not planned.feasible:
+    if (
+        scores is None
+        or (planned := plan(scorer, grouping, scores.scored)) is None
+        or not planned.feasible
+    ):
         return
     users, design, terms, typicality, sides, _ = planned
     for metric in (metric.name for metric in scorer.metrics):
@@ -476,8 +530,13 @@ def regression(
         # Beside the groups' means, the plain fit would give away any user whom it leaves out.
         before = [*(None if for_site else test.difference for test in plain), None]
         y = scores.of(metric)[0]
-        gaps = [*(float(np.nanmean(y[group]) - np.nanmean(y[reference])) for group, reference in sides), None]
-        for term, found, unadjusted, gap in zip([*terms, Term("typicality")], adjusted, before, gaps, strict=True):
+        gaps = [
+            *(float(np.nanmean(y[group]) - np.nanmean(y[reference])) for group, reference in sides),
+            None,
+        ]
+        for term, found, unadjusted, gap in zip(
+            [*terms, Term("typicality")], adjusted, before, gaps, strict=True
+        ):
             test = found if settings.intervals else Contrast(found.difference)
             yield Coefficient(term, on_ratings("user", metric), *test, unadjusted, len(design), gap)
 
@@ -486,8 +545,10 @@ def regression(
 def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
     if not scorer.info.has_users:
         return
-    split, grouping = scorer.panel.split, Grouping(scorer)
-    if uneven := [attribute.name for attribute in grouping.attributes if grouping.uneven_counts(attribute)]:
+    split, grouping = scorer.aligned_split.split, Grouping(scorer)
+    if uneven := [
+        attribute.name for attribute in grouping.attributes if grouping.uneven_counts(attribute)
+    ]:
         yield finding(
             "note",
             "uneven_counts",
@@ -504,7 +565,7 @@ def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
             "note",
             "regression_skipped",
             f"In split “{split}”, the regression on user attributes is skipped. It needs {lack} who share images with "
-            f"others, and there are {count(int(planned.users.sum()), 'such user')}. Add raters, or ignore some "
+            f"others, and there are {pluralise(int(planned.users.sum()), 'such user')}. Add raters, or ignore some "
             "attributes.",
         )
 
@@ -521,10 +582,10 @@ def too_many_groups(scorer: Scorer) -> Iterator[Finding]:
         yield finding(
             "note",
             "too_many_groups",
-            f"In split “{scorer.panel.split}”, the pairs fall into "
+            f"In split “{scorer.aligned_split.split}”, the pairs fall into "
             f"{limits.GROUPS + left_out.groups:,} groups by the {quoted([attribute.name])} of "
             f"their two images. Only the {limits.GROUPS} largest are scored and tested for gaps, "
-            f"which leaves out {count(left_out.groups, 'group')} with {count(pairs, 'pair')}. "
+            f"which leaves out {pluralise(left_out.groups, 'group')} with {pluralise(pairs, 'pair')}. "
             "Overall results still use every pair. To compare all pairs by group, add an "
             "attribute with fewer values.",
         )

@@ -9,22 +9,22 @@ from tastebook.analyses.agreement import FLAGS
 from tastebook.chapters.common.model_tables import crosstab
 from tastebook.core.columns import ACCURACY
 from tastebook.core.data import ALL
-from tastebook.core.errors import count
+from tastebook.core.errors import pluralise
 from tastebook.core.study import MIN_UNITS
 from tastebook.render import words
-from tastebook.render.blocks import Blocks, Cell, Grid
+from tastebook.render.blocks import Blocks, Cell, FormattedTable
 from tastebook.render.rows import by, records, where
 from tastebook.render.verbs import describes, tabulates
-from tastebook.results.view import View
 from tastebook.stats.carelessness import ENOUGH_REPEATS
 from tastebook.stats.disclosure import FEWEST
-from tastebook.stats.metrics import COMPILED
+from tastebook.stats.metrics import CORE_METRICS
+from tastebook.subset import Subset
 
 _NAMES = {
     "icc_2_1": "ICC(2,1): one rater",
     "icc_2_k": "ICC(2,k): an image’s mean rating",
     "krippendorff_alpha": "Krippendorff’s alpha",
-    **{f"crowd_{metric.name}": f"Crowd {metric.label}" for metric in COMPILED},
+    **{f"crowd_{metric.name}": f"Crowd {metric.label}" for metric in CORE_METRICS},
     f"crowd_{ACCURACY}": "Crowd pairwise accuracy (half rule)",
     "ceiling_plcc": "Ceiling: PLCC with one rating",
     "ceiling_plcc_as_scored": "Ceiling: PLCC with the ratings as scored",
@@ -32,7 +32,7 @@ _NAMES = {
 }
 
 
-def _first_split(view: View, table: pd.DataFrame) -> tuple[str, dict[str, Any]]:
+def _first_split(view: Subset, table: pd.DataFrame) -> tuple[str, dict[str, Any]]:
     split = table["split"].iloc[0]
     return "" if split == ALL else f"for {view.info.label(split)}, ", by(
         where(table, split=split).dropna(subset="value"), "statistic"
@@ -40,25 +40,27 @@ def _first_split(view: View, table: pd.DataFrame) -> tuple[str, dict[str, Any]]:
 
 
 @describes("agreement", per="dataset", kind="ratings")
-def _on_ratings(view: View, table: pd.DataFrame) -> Iterator[str]:
+def _on_ratings(view: Subset, table: pd.DataFrame) -> Iterator[str]:
     (title, found), said = _first_split(view, table), []
     if icc := found.get("icc_2_1"):
         said.append(
             f"{max(icc.value, 0):.0%} of the variance in ratings is shared between people (ICC {words.stated(icc)})"
         )
     if crowd := found.get("crowd_srocc"):
-        said.append(f"the mean of the other raters predicts a user with SROCC {words.stated(crowd)}")
+        said.append(
+            f"the mean of the other raters predicts a user with SROCC {words.stated(crowd)}"
+        )
     if said:
         yield words.capital(f"{title}{', and '.join(said)}.")
 
 
 @describes("agreement", per="dataset", kind="ratings")
-def _ceiling(view: View, table: pd.DataFrame) -> Iterator[str]:
+def _ceiling(view: Subset, table: pd.DataFrame) -> Iterator[str]:
     if len(ceilings := where(table, statistic="ceiling_plcc").dropna(subset="value")):
         split = ceilings.loc[ceilings["n"].idxmax(), "split"]
         found = by(where(table, split=split).dropna(subset="value"), "statistic")
         said = (
-            f"From {found['ceiling_plcc'].n:,} repeated ratings in {view.at(view.dataset, split).title}, no model "
+            f"From {found['ceiling_plcc'].n:,} repeated ratings in {view.only_split(view.dataset, split).title}, no model "
             f"could predict a single rating with a PLCC above {words.stated(found['ceiling_plcc'])}."
         )
         if share := found.get("individual_share"):
@@ -67,7 +69,7 @@ def _ceiling(view: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @describes("agreement", per="dataset", kind="pairs")
-def _on_pairs(view: View, table: pd.DataFrame) -> Iterator[str]:
+def _on_pairs(view: Subset, table: pd.DataFrame) -> Iterator[str]:
     title, found = _first_split(view, table)
     if votes := found.get(f"crowd_{ACCURACY}"):
         yield (
@@ -78,11 +80,17 @@ def _on_pairs(view: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @tabulates("agreement", per="dataset")
-def _by_split(view: View, table: pd.DataFrame) -> Blocks:
+def _by_split(view: Subset, table: pd.DataFrame) -> Blocks:
     scale = {"pairs": "nominal", "ratings": "on the interval scale"}[view.dataset.kind]
-    caption = f"Agreement in each split, with {view.intervals()}. Alpha is {scale}."
-    caption += " “all” is every split together." if ALL in set(table["split"]) - set(view.dataset.scored) else ""
-    named = table.assign(statistic=table["statistic"].map(_NAMES), split=table["split"].map(view.info.label))
+    caption = f"Agreement in each split, with {view.interval_name()}. Alpha is {scale}."
+    caption += (
+        " “all” is every split together."
+        if ALL in set(table["split"]) - set(view.dataset.scored)
+        else ""
+    )
+    named = table.assign(
+        statistic=table["statistic"].map(_NAMES), split=table["split"].map(view.info.label)
+    )
     yield crosstab(named, {"statistic": "Statistic"}, "split", "value", caption)
 
 
@@ -99,35 +107,38 @@ def _unchecked(table: pd.DataFrame) -> str:
         )
     if row.checked < row.users:
         return (
-            f" Only {count(row.checked, 'rater')} could be checked for inconsistency, which needs "
+            f" Only {pluralise(row.checked, 'rater')} could be checked for inconsistency, which needs "
             f"varied ratings of {ENOUGH_REPEATS} images that were each rated twice."
         )
     return ""
 
 
 @describes("rater_flags", per="dataset")
-def _counts(view: View, table: pd.DataFrame) -> Iterator[str]:
+def _counts(view: Subset, table: pd.DataFrame) -> Iterator[str]:
     flagged = [f"{row.n:,} {FLAGS[row.flag]}" for row in records(table) if row.n]
-    users = count(table["users"].max(), "rater")
+    users = pluralise(table["users"].max(), "rater")
     outcome = words.listed(flagged) if flagged else "none is flagged"
     yield f"Of the {users} in {view.title}, {outcome}.{_unchecked(table)}"
 
 
 @tabulates("flagged")
-def _without(place: View, table: pd.DataFrame) -> Blocks:
+def _without(place: Subset, table: pd.DataFrame) -> Blocks:
     first = records(table)[0]
     opening = (
-        f"{words.capital(place.measured(table))} on {place.title}, with and without "
-        f"{count(first.flagged, 'flagged rater')}"
+        f"{words.capital(place.name_of_measure_in(table))} on {place.title}, with and without "
+        f"{pluralise(first.flagged, 'flagged rater')}"
     )
     if first.flagged >= FEWEST or place.info.per_user_detail:
-        caption, cells = f"{opening}; {place.intervals()}.", [words.cell(row) for row in records(table)]
+        caption, cells = (
+            f"{opening}; {place.interval_name()}.",
+            [words.cell(row) for row in records(table)],
+        )
     else:
         caption = f"{opening}. The second is rounded or withheld, since it would give them away."
         cells = [
             Cell(
                 format(row.value, ".0%" if words.in_percent(row) else ".2f")
-                if words.given(row.value)
+                if pd.notna(row.value)
                 else words.NO_VALUE
             )
             for row in records(table)
@@ -136,4 +147,4 @@ def _without(place: View, table: pd.DataFrame) -> Blocks:
         [row.model, words.number(row.value_with_them, words.in_percent(row)), cell]
         for row, cell in zip(records(table), cells, strict=True)
     ]
-    yield Grid(caption, ["Model", "All raters", "Without them"], rows)
+    yield FormattedTable(caption, ["Model", "All raters", "Without them"], rows)

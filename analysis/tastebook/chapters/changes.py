@@ -6,12 +6,12 @@ from typing import Any
 import pandas as pd
 
 from tastebook.analyses.changes.tables import place_name
-from tastebook.core.errors import count
+from tastebook.core.errors import pluralise
 from tastebook.render import words
-from tastebook.render.blocks import Blocks, Cell, Grid
+from tastebook.render.blocks import Blocks, Cell, FormattedTable
 from tastebook.render.rows import records
 from tastebook.render.verbs import describes, tabulates
-from tastebook.results.view import View
+from tastebook.subset import Subset
 
 _WITHHELD = "An earlier value is left out where it could reveal one or two raters’ results."
 
@@ -21,7 +21,7 @@ def _moved(table: pd.DataFrame) -> list[Any]:
 
 
 def _rows_differ(row: Any) -> bool:
-    return words.given(row.rows_shared) and row.rows_shared < max(row.rows_before, row.rows_after)
+    return pd.notna(row.rows_shared) and row.rows_shared < max(row.rows_before, row.rows_after)
 
 
 def _ends(row: Any) -> list[str]:
@@ -33,14 +33,14 @@ def _change_line(row: Any) -> str:
     measure = words.called(words.measure_of(row), row.metric)
     place = place_name(row.dataset, row.split)
     line = f"{place}: {row.model} went from {before} to {after} in {measure}"
-    if words.given(row.untested):
+    if pd.notna(row.untested):
         return f"{line} (untested): {row.untested}."
 
-    test = words.adjusted(row.p_adjusted) if words.given(row.p_adjusted) else "no change"
+    test = words.adjusted(row.p_adjusted) if pd.notna(row.p_adjusted) else "no change"
     if row.dropped:
         test += ", a significant drop"
     change = f"{words.stated(row, 'difference')} ({test})"
-    shared = count(int(row.rows_shared), "shared row")
+    shared = pluralise(int(row.rows_shared), "shared row")
     if not _rows_differ(row):
         return f"{line}, {change}, on all {shared}."
     sizes = f"{words.whole(row.rows_before)} before and {words.whole(row.rows_after)} now"
@@ -49,7 +49,7 @@ def _change_line(row: Any) -> str:
 
 def _training_caveat(rows: list[Any]) -> Iterator[str]:
     """Name the models whose tested difference could be the luck of a training run."""
-    tested = [row for row in rows if words.given(row.p_adjusted)]
+    tested = [row for row in rows if pd.notna(row.p_adjusted)]
     models = dict.fromkeys(row.model for row in tested if not row.runs_counted)
     if models:
         yield (
@@ -78,7 +78,7 @@ def reference_lines(tests: pd.DataFrame) -> Iterator[str]:
         yield (
             f"{place_name(row.dataset, row.split)}: {row.model} differs from {row.reference} by "
             f"{words.stated(row, 'difference')} in {measure} ({test}), "
-            f"on {count(int(row.rows_shared), 'shared row')}."
+            f"on {pluralise(int(row.rows_shared), 'shared row')}."
         )
     yield from _training_caveat(records(tests))
 
@@ -95,37 +95,41 @@ def untested_line(untested: pd.DataFrame, tests: int) -> str | None:
 
 
 @describes("changes", per="study")
-def _tally(view: View, table: pd.DataFrame) -> Iterator[str]:
+def _tally(view: Subset, table: pd.DataFrame) -> Iterator[str]:
     leaders, moved = view.rows("events", about="Leader"), _moved(table)
-    tested = [row for row in moved if not words.given(row.untested)]
+    tested = [row for row in moved if pd.isna(row.untested)]
     clear = [row for row in tested if row.p_adjusted < view.alpha]
     said = (
-        f"Since the earlier build, {count(len(leaders), 'leader')} changed and "
-        f"{count(len(moved), 'headline value')} moved"
+        f"Since the earlier build, {pluralise(len(leaders), 'leader')} changed and "
+        f"{pluralise(len(moved), 'headline value')} moved"
     )
     if tested:
         drops = sum(row.dropped for row in clear)
         said += f": {len(clear) - drops} significantly for the better, and {drops} for the worse"
     if len(table) or len(view.rows("events")):
         yield f"{said}." + (
-            f" Of these, {len(moved) - len(tested)} could not be tested." if len(tested) < len(moved) else ""
+            f" Of these, {len(moved) - len(tested)} could not be tested."
+            if len(tested) < len(moved)
+            else ""
         )
     yield from _training_caveat(tested)
     withheld = int((table["headline"] & table["withheld"]).sum())
     if withheld:
         yield (
-            f"For {count(withheld, 'headline value')}, only a change on shared rows is counted, "
+            f"For {pluralise(withheld, 'headline value')}, only a change on shared rows is counted, "
             "since the earlier value could reveal one or two raters’ results."
         )
 
 
 @tabulates("changes", per="study")
-def _before_and_after(view: View, table: pd.DataFrame) -> Blocks:
+def _before_and_after(view: Subset, table: pd.DataFrame) -> Blocks:
     shown = table[table["headline"] & (table["moved"] | table["withheld"])]
     rows: list[list[Cell | str]] = [
         [
             row.model,
-            Cell(view.where(row.dataset, row.split), view.called(words.measure_of(row))),
+            Cell(
+                view.split_label(row.dataset, row.split), view.measure_name(words.measure_of(row))
+            ),
             *_ends(row),
             words.whole(row.rows_shared),
             words.cell(row, "difference", bold=row.p_adjusted < view.alpha),
@@ -141,12 +145,15 @@ def _before_and_after(view: View, table: pd.DataFrame) -> Blocks:
         caption += f" {_WITHHELD}"
     header = ["Model", "Data set", "Before", "After", "Shared rows", "Change", "Adjusted p"]
     if rows:
-        yield Grid(caption, header, rows, text_columns=2)
+        yield FormattedTable(caption, header, rows, text_columns=2)
 
 
 @tabulates("events", per="study")
-def _what_else(view: View, table: pd.DataFrame) -> Blocks:
+def _what_else(view: Subset, table: pd.DataFrame) -> Blocks:
     if len(table):
-        yield Grid(
-            "What is different in the study, under its own names.", ["What", "Change"], records(table), text_columns=2
+        yield FormattedTable(
+            "What is different in the study, under its own names.",
+            ["What", "Change"],
+            records(table),
+            text_columns=2,
         )

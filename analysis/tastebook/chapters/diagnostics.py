@@ -7,12 +7,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, Grid
+from tastebook.render.blocks import Blocks, FormattedTable
 from tastebook.render.plotting import Models, prepare
 from tastebook.render.presets import Colours
 from tastebook.render.rows import by, records, where
 from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.results.view import View
+from tastebook.subset import Subset
 
 _DIAGNOSTIC_AXES = {
     "accuracy_by_margin": ("Difference between the two ratings", "Pairwise accuracy, %", 100),
@@ -36,16 +36,20 @@ def plot_diagnostics(
         The axes.
 
     Example:
-        >>> place = tastebook.load().places()[0]
+        >>> place = tastebook.load().view().scored_splits()[0]
         >>> tastebook.plot_diagnostics(place.table("diagnostics", diagnostic="accuracy_by_margin"))
         <Axes: ...>
     """
-    table = table[table["diagnostic"].isin(list(_DIAGNOSTIC_AXES))] if "diagnostic" in table else table
+    table = (
+        table[table["diagnostic"].isin(list(_DIAGNOSTIC_AXES))] if "diagnostic" in table else table
+    )
     table, colours, ax = prepare(
         table, "diagnostics", "model diagnostic", "dataset split diagnostic", models, colours, ax
     )
     xlabel, ylabel, scale = _DIAGNOSTIC_AXES[table["diagnostic"].iloc[0]]
-    marks.curves(ax, table, x="position", value="value", series="model", colours=colours, scale=scale)
+    marks.curves(
+        ax, table, x="position", value="value", series="model", colours=colours, scale=scale
+    )
     return marks.finish(ax, table, xlabel, ylabel)
 
 
@@ -74,14 +78,14 @@ _CURVES = {
 }
 
 
-def _first_model(place: View, table: pd.DataFrame) -> Iterator[tuple[_Curve, pd.DataFrame]]:
+def _first_model(place: Subset, table: pd.DataFrame) -> Iterator[tuple[_Curve, pd.DataFrame]]:
     for name, curve in _CURVES.items():
         if len(rows := where(table, diagnostic=name)):
-            yield curve, place.subject(rows)
+            yield curve, place.focus_rows(rows)
 
 
 @describes("diagnostics")
-def _ends(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _ends(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     for curve, rows in _first_model(place, table):
         first, last = records(rows.iloc[[0, -1]])
         show = words.number if curve.unit == "ratings" else words.share
@@ -89,30 +93,33 @@ def _ends(place: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @captions("diagnostics")
-def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
-    intervals = place.intervals() if table["ci_low"].notna().any() else "no intervals"
+def _caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
+    intervals = place.interval_name() if table["ci_low"].notna().any() else "no intervals"
     for curve, rows in _first_model(place, table):
         yield (
-            f"{curve.caption} on {place.title}{place.which(table)}, with {intervals}; n = {rows['n'].sum():,} "
+            f"{curve.caption} on {place.title}{place.models_note(table)}, with {intervals}; n = {rows['n'].sum():,} "
             f"{curve.unit}."
         )
 
 
 @tabulates("diagnostics")
-def _single_values(place: View, table: pd.DataFrame) -> Blocks:
+def _single_values(place: Subset, table: pd.DataFrame) -> Blocks:
     if fitted := records(where(table, diagnostic="plcc_after_logistic_fit")):
         plain = by(place.rows("metrics", level="population", metric="plcc"), "model")
-        yield Grid(
+        yield FormattedTable(
             "Population PLCC, plain and after the four-parameter logistic fit that is usual in image quality "
             "assessment. The curve is fitted on the rows that it is scored on, which flatters it. Any PLCC in this "
             "book is plain unless it says so.",
             ["Model", "PLCC", "PLCC after logistic fit"],
-            [[row.model, words.number(plain[row.model].value), words.number(row.value)] for row in fitted],
+            [
+                [row.model, words.number(plain[row.model].value), words.number(row.value)]
+                for row in fitted
+            ],
         )
     if first := records(where(table, diagnostic="first_position").dropna(subset="value")):
-        yield Grid(
+        yield FormattedTable(
             "How often each model picks the first image, in percent, with the pairs that people gave to each side "
-            f"weighted equally, and {place.intervals()}. A model with no favourite position is at 50.",
+            f"weighted equally, and {place.interval_name()}. A model with no favourite position is at 50.",
             ["Model", "Picks the first image"],
             [[row.model, words.cell(row, percent=True)] for row in first],
         )

@@ -19,10 +19,10 @@ from tastebook.chapters import (  # noqa: F401
     subgroups,
 )
 from tastebook.chapters.common.model_tables import Named
-from tastebook.results.view import View
+from tastebook.subset import Subset
 
 
-def paper_tables(view: View) -> Named:
+def paper_tables(view: Subset) -> Named:
     """Yield every table of a paper, under its file name."""
     yield from kshot.tables(view)
     yield from leaderboard.tables(view)

@@ -9,10 +9,12 @@ from tastebook.render import words
 from tastebook.render.blocks import Blocks, Picture, Sheet
 from tastebook.render.rows import records, where
 from tastebook.render.verbs import describes, tabulates
-from tastebook.results.view import View
+from tastebook.subset import Subset
 
 
-def gallery(place: View, *, models: Sequence[str] = (), one_rater: bool | str = False, size: int = 6) -> pd.DataFrame:
+def gallery(
+    place: Subset, *, models: Sequence[str] = (), one_rater: bool | str = False, size: int = 6
+) -> pd.DataFrame:
     """Pick the images of one split that are worth a look. `place.tabulate` lays them out, for `show`.
 
     Parameters:
@@ -26,7 +28,7 @@ def gallery(place: View, *, models: Sequence[str] = (), one_rater: bool | str = 
         Rows of the `gallery` table. There are none unless the study has `gallery: true`.
 
     Example:
-        >>> tastebook.gallery(tastebook.load().places()[0])["selection"].unique().tolist()
+        >>> tastebook.gallery(tastebook.load().view().scored_splits()[0])["selection"].unique().tolist()
         ['liked most', 'liked least', 'most disputed']
     """
     if not place.info.gallery:
@@ -38,7 +40,9 @@ def gallery(place: View, *, models: Sequence[str] = (), one_rater: bool | str = 
         return pd.DataFrame()
     else:
         user = None if one_rater is True else one_rater
-        table = place.source.table("favourites", dataset=place.dataset.name, split=place.split, user=user)
+        table = place.source.table(
+            "favourites", dataset=place.dataset.name, split=place.split, user=user
+        )
         table.attrs |= {"table": "gallery", "of_a_view": True}
     return table[table["position"] <= size]
 
@@ -69,17 +73,19 @@ def _note(row: Any) -> str:
     note = f"{row.rating:.2f}"
     if row.selection == "most disputed":
         note += f" ± {row.value:.2f}"
-    elif words.given(row.model_a):
+    elif pd.notna(row.model_a):
         note += f", {100 * row.value:+.0f}"
     return note.replace("-", "−")
 
 
-def _thumbnails(place: View, table: pd.DataFrame) -> dict[str, bytes]:
-    return place.source.thumbnails(place.dataset.name, [*table["item_id"], *table["item_b"].dropna()])
+def _thumbnails(place: Subset, table: pd.DataFrame) -> dict[str, bytes]:
+    return place.source.thumbnails(
+        place.dataset.name, [*table["item_id"], *table["item_b"].dropna()]
+    )
 
 
 @describes("gallery")
-def _range(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _range(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     most, least = (where(table, selection=name)["rating"] for name in ("liked most", "liked least"))
     if not _thumbnails(place, table):
         return
@@ -90,16 +96,24 @@ def _range(place: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @tabulates("gallery")
-def _sheet(place: View, table: pd.DataFrame) -> Blocks:
+def _sheet(place: Subset, table: pd.DataFrame) -> Blocks:
     if not (found := _thumbnails(place, table)):
         return
     strips: dict[str, list[Picture]] = {}
     for row in records(table):
-        images = [found.get(item) for item in (row.item_id, row.item_b) if words.given(item)]
+        images = [found.get(item) for item in (row.item_id, row.item_b) if pd.notna(item)]
         title = _TITLES[row.selection].format(a=row.model_a, b=row.model_b)
-        strips.setdefault(title, []).append(Picture(images, _note(row), row.prompt if words.given(row.prompt) else ""))
-    meanings = "; ".join(_MEANINGS[name] for name in table["selection"].unique() if name in _MEANINGS)
-    caption = f"Images of {place.title}. {words.capital(meanings)}. These are extremes, and partly noise."
+        strips.setdefault(title, []).append(
+            Picture(images, _note(row), row.prompt if pd.notna(row.prompt) else "")
+        )
+    meanings = "; ".join(
+        _MEANINGS[name] for name in table["selection"].unique() if name in _MEANINGS
+    )
+    caption = (
+        f"Images of {place.title}. {words.capital(meanings)}. These are extremes, and partly noise."
+    )
     local = r"^(?:[A-Za-z]:)?[/\\~].*[/\\]"  # an ID may be a path on the author's machine
-    ids = {column: table[column].str.replace(local, "", regex=True) for column in ("item_id", "item_b")}
+    ids = {
+        column: table[column].str.replace(local, "", regex=True) for column in ("item_id", "item_b")
+    }
     yield Sheet(strips, caption, table.assign(**ids))

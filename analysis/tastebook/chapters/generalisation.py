@@ -10,14 +10,16 @@ from tastebook.chapters.common.model_tables import best, crosstab, lower_note
 from tastebook.core.columns import ACCURACY
 from tastebook.core.study import is_validation
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, Cell, Grid
+from tastebook.render.blocks import Blocks, Cell, FormattedTable
 from tastebook.render.plotting import Models, metric_of, prepare, value_axis
 from tastebook.render.rows import records, where
 from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.results.view import View
+from tastebook.subset import Subset
 
 
-def plot_generalisation(table: pd.DataFrame, *, models: Models = None, ax: Axes | None = None) -> Axes:
+def plot_generalisation(
+    table: pd.DataFrame, *, models: Models = None, ax: Axes | None = None
+) -> Axes:
     """Plot models against data sets as a heat map. § marks a data set that the model was trained on.
 
     Parameters:
@@ -45,7 +47,12 @@ def plot_generalisation(table: pd.DataFrame, *, models: Models = None, ax: Axes 
     lower = metric_of(table)[1]
     chance = None if lower else 0.5 if table["metric"].iloc[0] == ACCURACY else 0
     marks.heat(
-        ax, table.assign(place=place, text=text, mark=mark), rows="model", columns="place", chance=chance, lower=lower
+        ax,
+        table.assign(place=place, text=text, mark=mark),
+        rows="model",
+        columns="place",
+        chance=chance,
+        lower=lower,
     )
     return marks.finish(ax, table, label)
 
@@ -55,14 +62,14 @@ def _has_several_rules(table: pd.DataFrame) -> bool:
     return bool((table["level"] == "pair").all()) and table["ties"].nunique() > 1
 
 
-def _measured(view: View, table: pd.DataFrame) -> str:
+def _measured(view: Subset, table: pd.DataFrame) -> str:
     """Name the measure of some rows of the generalisation table."""
     if _has_several_rules(table):
         return "accuracy (under each data set’s own tie rule)"
-    return view.measured(table)
+    return view.name_of_measure_in(table)
 
 
-def _opening(view: View, table: pd.DataFrame) -> str:
+def _opening(view: Subset, table: pd.DataFrame) -> str:
     unit = ", in percent," if (table["level"] == "pair").all() else ""
     return (
         f"{words.capital(_measured(view, table))}{unit} of each model on each data set.{lower_note(view, table)} "
@@ -71,11 +78,11 @@ def _opening(view: View, table: pd.DataFrame) -> str:
 
 
 @describes("generalisation", per="study")
-def _best_where(view: View, table: pd.DataFrame) -> Iterator[str]:
+def _best_where(view: Subset, table: pd.DataFrame) -> Iterator[str]:
     places: dict[str, list[str]] = {}
     for row in records(table[best(view, table, "dataset", "split")]):
         places.setdefault(row.model, []).append(
-            view.where(row.dataset, row.split) + " (its training data)" * row.native
+            view.split_label(row.dataset, row.split) + " (its training data)" * row.native
         )
     if places:
         each = "; ".join(f"{model} on {words.listed(names)}" for model, names in places.items())
@@ -83,16 +90,20 @@ def _best_where(view: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @captions("generalisation", per="study")
-def _caption(view: View, table: pd.DataFrame) -> Iterator[str]:
-    each = words.listed(f"{n:,}" for n in table.groupby(["dataset", "split"], sort=False)["n"].max())
+def _caption(view: Subset, table: pd.DataFrame) -> Iterator[str]:
+    each = words.listed(
+        f"{n:,}" for n in table.groupby(["dataset", "split"], sort=False)["n"].max()
+    )
     yield f"{_opening(view, table)} n = {each}; intervals are in the figure’s data."
 
 
 @tabulates("generalisation", per="study")
-def _matrix(view: View, table: pd.DataFrame) -> Blocks:
-    places = list(map(view.where, table["dataset"], table["split"]))
+def _matrix(view: Subset, table: pd.DataFrame) -> Blocks:
+    places = list(map(view.split_label, table["dataset"], table["split"]))
     if _has_several_rules(table):
-        places = [f"{place} ({rule} rule)" for place, rule in zip(places, table["ties"], strict=True)]
+        places = [
+            f"{place} ({rule} rule)" for place, rule in zip(places, table["ties"], strict=True)
+        ]
     marked = table.assign(place=places, mark=table["native"].map({True: words.TRAINED, False: ""}))
     caption = f"{_opening(view, table)} Brackets hold {view.confidence} intervals."
     yield crosstab(marked, {"model": "Model"}, "place", "value", caption)
@@ -105,32 +116,36 @@ def _from_tests(drops: pd.DataFrame) -> pd.DataFrame:
 
 
 @describes("drops", per="study")
-def _largest_drop(view: View, table: pd.DataFrame) -> Iterator[str]:
+def _largest_drop(view: Subset, table: pd.DataFrame) -> Iterator[str]:
     if not (rows := records(_from_tests(table).dropna(subset="drop"))):
         return
     top = max(rows, key=lambda row: row.drop)
     p = top.p_adjusted
     test = (
         f"{'significant' if p < view.alpha else 'not significant'} ({words.adjusted(p)})"
-        if words.given(p)
+        if pd.notna(p)
         else "untested"
     )
     yield (
         f"Relative to the other models, the largest drop is that of {top.model}: {words.stated(top, 'drop')} in "
-        f"{view.called(words.measure_of(top))} from {view.where(top.home_dataset, top.home_split)}, which it "
+        f"{view.measure_name(words.measure_of(top))} from {view.split_label(top.home_dataset, top.home_split)}, which it "
         "was trained "
-        f"on, to {view.where(top.dataset, top.split)}. It is {test}."
+        f"on, to {view.split_label(top.dataset, top.split)}. It is {test}."
     )
 
 
 @tabulates("drops", per="study")
-def _drops(view: View, table: pd.DataFrame) -> Blocks:
+def _drops(view: Subset, table: pd.DataFrame) -> Blocks:
     rows: list[list[Cell | str]] = [
         [
             row.model,
-            view.where(row.home_dataset, row.home_split),
-            view.where(row.dataset, row.split) + (f" ({row.ties})" if words.in_percent(row) else ""),
-            *(words.number(lead, words.in_percent(row), signed=True) for lead in (row.home_lead, row.away_lead)),
+            view.split_label(row.home_dataset, row.home_split),
+            view.split_label(row.dataset, row.split)
+            + (f" ({row.ties})" if words.in_percent(row) else ""),
+            *(
+                words.number(lead, words.in_percent(row), signed=True)
+                for lead in (row.home_lead, row.away_lead)
+            ),
             words.cell(row, "drop"),
         ]
         for row in records(_from_tests(table))
@@ -141,14 +156,21 @@ def _drops(view: View, table: pd.DataFrame) -> Blocks:
         "points, with both leads under the tie rule in parentheses."
     )
     if rows:
-        yield Grid(caption, ["Model", "Home", "Away", "Lead at home", "Lead away", "Drop"], rows, text_columns=3)
+        yield FormattedTable(
+            caption,
+            ["Model", "Home", "Away", "Lead at home", "Lead away", "Drop"],
+            rows,
+            text_columns=3,
+        )
 
 
-def _targets(place: View, table: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
+def _targets(place: Subset, table: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
     """Each model that images were optimised for, those images' generators, and the rows without them."""
     for target, rows in table.groupby("optimised_for", sort=False):
         generators = words.listed(
-            place.info.label(made, "generator") for made, model in place.dataset.optimised_for if model == target
+            place.info.label(made, "generator")
+            for made, model in place.dataset.optimised_for
+            if model == target
         )
         yield place.labels.get(target, target), generators, rows
 
@@ -158,21 +180,21 @@ def _with_them(row: Any) -> str:
 
 
 @describes("optimised")
-def _own_value(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _own_value(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     for label, generators, rows in _targets(place, table):
         for own in records(where(rows, model=label)):
             yield (
-                f"{label} has {place.measured(rows)} {_with_them(own)}{'%' if words.in_percent(own) else ''} on all "
+                f"{label} has {place.name_of_measure_in(rows)} {_with_them(own)}{'%' if words.in_percent(own) else ''} on all "
                 f"images, and {words.stated(own)} without those of {generators}."
             )
 
 
 @tabulates("optimised")
-def _with_and_without(place: View, table: pd.DataFrame) -> Blocks:
+def _with_and_without(place: Subset, table: pd.DataFrame) -> Blocks:
     for label, generators, rows in _targets(place, table):
-        yield Grid(
-            f"{words.capital(place.measured(rows))} with and without the images of {generators}, optimised for "
-            f"{label}; {place.intervals()}.",
+        yield FormattedTable(
+            f"{words.capital(place.name_of_measure_in(rows))} with and without the images of {generators}, optimised for "
+            f"{label}; {place.interval_name()}.",
             ["Model", "All images", "Without them"],
             [[row.model, _with_them(row), words.cell(row)] for row in records(rows)],
         )

@@ -31,22 +31,22 @@ from tastebook.chapters.common.verdict import (
     RUNS_FIXED,
     TRAINED_ONCE,
     Lead,
-    at_home,
     holm_family,
     lead,
     verdict,
     versus,
+    was_trained_here,
 )
 from tastebook.core.columns import ACCURACY, SROCC, TIE_CALIBRATED, Measure, on_ratings
-from tastebook.core.errors import count
+from tastebook.core.errors import pluralise
 from tastebook.core.files import slug
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, Cell, Grid, Heading
+from tastebook.render.blocks import Blocks, Cell, FormattedTable, Heading
 from tastebook.render.plotting import Models, prepare, value_axis
 from tastebook.render.presets import Colours
 from tastebook.render.rows import by, records, where
 from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.results.view import Selection, Source, View
+from tastebook.subset import Selection, Source, Subset
 
 _CROWD = 10
 """With fewer raters an image, the mean of the others is too noisy to stand for an unpersonalised model."""
@@ -58,12 +58,18 @@ def _guides(source: Source, rows: pd.DataFrame) -> dict[str, float]:
     if first.ties and first.level == "pair":
         return {"chance": source.table("chance", **here, ties=first.ties)["value"].max()}
     coverage = source.table("coverage", **here, status="scored")
-    thinned = (coverage["rows_scored"] < 0.9 * coverage["rows"]).any()  # the crowd would speak of other rows
+    thinned = (
+        coverage["rows_scored"] < 0.9 * coverage["rows"]
+    ).any()  # the crowd would speak of other rows
     split = records(source.table("splits", **here))[0]
     if thinned or first.level != "user":
         return {"crowd": np.nan}
     found = source.table("agreement", **here).set_index("statistic")["value"]
-    guides = {"crowd": found.get(f"crowd_{first.metric}", np.nan) if split.rows >= _CROWD * split.items else np.nan}
+    guides = {
+        "crowd": found.get(f"crowd_{first.metric}", np.nan)
+        if split.rows >= _CROWD * split.items
+        else np.nan
+    }
     if first.metric in ("plcc", "srocc") and "ceiling_plcc_as_scored" in found:
         guides["ceiling"] = found["ceiling_plcc_as_scored"]
     return guides
@@ -82,11 +88,13 @@ def metrics(source: Source, *, guides: bool = False, **select: Unpack[Selection]
         The `metrics` table.
 
     Example:
-        >>> tastebook.metrics(tastebook.load().places("pairs")[0], guides=True)["chance"].unique().tolist()
+        >>> tastebook.metrics(tastebook.load().view().scored_splits("pairs")[0], guides=True)["chance"].unique().tolist()
         [0.5]
     """
     table = source.table("metrics", **select)
-    for _, rows in table.groupby(["dataset", "split", *Measure._fields], dropna=False) if guides else ():
+    for _, rows in (
+        table.groupby(["dataset", "split", *Measure._fields], dropna=False) if guides else ()
+    ):
         for column, value in _guides(source, rows).items():
             table.loc[rows.index, column] = value
     return table
@@ -107,16 +115,22 @@ def plot_metrics(
         The axes.
 
     Example:
-        >>> tastebook.plot_metrics(tastebook.load().places()[0].table("metrics"))
+        >>> tastebook.plot_metrics(tastebook.load().view().scored_splits()[0].table("metrics"))
         <Axes: ...>
     """
-    table, colours, ax = prepare(table, "metrics", "split model value ci_low", "dataset", models, colours, ax)
+    table, colours, ax = prepare(
+        table, "metrics", "split model value ci_low", "dataset", models, colours, ax
+    )
     label, scale = value_axis(table)
     lines: dict[str, float] = {}
     for column in table.columns.intersection(["crowd", "ceiling", "chance"]):
         marked = table.dropna(subset=column).groupby("split", sort=False)[column].first()
         alone = marked.nunique() == 1 and len(marked) == table["split"].nunique()
-        lines |= {column: marked.iloc[0]} if alone else {f"{column}, {split}": x for split, x in marked.items()}
+        lines |= (
+            {column: marked.iloc[0]}
+            if alone
+            else {f"{column}, {split}": x for split, x in marked.items()}
+        )
     marks.dots(
         ax,
         table,
@@ -131,7 +145,9 @@ def plot_metrics(
     return marks.finish(ax, table, label)
 
 
-def plot_spread(table: pd.DataFrame, *, models: Models = None, colours: Colours = None, ax: Axes | None = None) -> Axes:
+def plot_spread(
+    table: pd.DataFrame, *, models: Models = None, colours: Colours = None, ax: Axes | None = None
+) -> Axes:
     """Plot the median user's value, on a line from the 5th to the 95th percentile of users.
 
     Parameters:
@@ -144,24 +160,34 @@ def plot_spread(table: pd.DataFrame, *, models: Models = None, colours: Colours 
         The axes.
 
     Example:
-        >>> tastebook.plot_spread(tastebook.load().places()[0].table("spread"))
+        >>> tastebook.plot_spread(tastebook.load().view().scored_splits()[0].table("spread"))
         <Axes: ...>
     """
-    table, colours, ax = prepare(table, "spread", "split model p05 p50 p95", "dataset", models, colours, ax)
+    table, colours, ax = prepare(
+        table, "spread", "split model p05 p50 p95", "dataset", models, colours, ax
+    )
     ranges = table.assign(ci_low=table["p05"], ci_high=table["p95"])
-    marks.dots(ax, ranges, rows="model", value="p50", series="split", coloured="model", colours=colours)
+    marks.dots(
+        ax, ranges, rows="model", value="p50", series="split", coloured="model", colours=colours
+    )
     return marks.finish(ax, table, f"{value_axis(table)[0]}: median, 5th to 95th percentile")
 
 
 _MIDDLE = 3.29
 """The width of the middle 90% of a normal distribution, in standard deviations."""
-_UNITS = {"user": "user", "population": "image", "pooled": "rating", "prompt": "prompt", "pair": "pair"}
+_UNITS = {
+    "user": "user",
+    "population": "image",
+    "pooled": "rating",
+    "prompt": "prompt",
+    "pair": "pair",
+}
 
 
 @describes("metrics", per="dataset")
-def _verdicts(view: View, table: pd.DataFrame) -> Iterator[str]:
+def _verdicts(view: Subset, table: pd.DataFrame) -> Iterator[str]:
     caveats_made = set()
-    for place in (places := view.places()):
+    for place in (places := view.scored_splits()):
         said = verdict(place, where(table, split=place.split))
         # A caveat that names no model is the same for every split, so it is made once.
         for caveat in (TRAINED_ONCE, RUNS_FIXED):
@@ -173,60 +199,85 @@ def _verdicts(view: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @describes("metrics", "short")
-def _short_verdict(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _short_verdict(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     yield verdict(place, table, short=True)
 
 
-def _leads(view: View, table: pd.DataFrame) -> Iterator[tuple[View, Any, Lead | None]]:
-    for place in view.places():
+def _leads(view: Subset, table: pd.DataFrame) -> Iterator[tuple[Subset, Any, Lead | None]]:
+    for place in view.scored_splits():
         rows = where(table, dataset=place.dataset.name, split=place.split)
         if ranking := records(place.best_first(rows)):
             yield place, ranking[0], lead(place, rows)
 
 
 @describes("metrics", "wins", per="study")
-def _wins(view: View, table: pd.DataFrame) -> Iterator[str]:
+def _wins(view: Subset, table: pd.DataFrame) -> Iterator[str]:
     won, said = defaultdict(list), []
     for place, top, ahead in _leads(view, table):
-        won[top.model].append((place.title, ahead.status(place) if ahead else "the only model", at_home(place, top)))
+        won[top.model].append(
+            (
+                place.title,
+                ahead.status(place) if ahead else "the only model",
+                was_trained_here(place, top),
+            )
+        )
     for model, places in won.items():
         listed = words.listed(f"{title} ({status})" for title, status, _ in places)
         if len(places) > 2:
             listed = f"{len(places)} test sets, significantly on {sum(one[1] == 'significant' for one in places)}"
         home = [title for title, _, trained in places if trained]
-        said.append(f"{model} leads on {listed}{f', and was trained for {words.listed(home)}' if home else ''}.")
+        said.append(
+            f"{model} leads on {listed}{f', and was trained for {words.listed(home)}' if home else ''}."
+        )
     if said:
         yield " ".join(said)
 
 
 @tabulates("metrics", "leaders", per="study")
-def _leaders(view: View, table: pd.DataFrame) -> Blocks:
+def _leaders(view: Subset, table: pd.DataFrame) -> Blocks:
     rows: list[list[Cell | str]] = []
     for place, top, ahead in _leads(view, table):
-        percent, shots = words.in_percent(top), where(table, dataset=top.dataset, split=top.split)["k"].max()
-        about = place.called(words.measure_of(top)) + (f", k = {int(shots)}" if words.given(shots) else "")
+        percent, shots = (
+            words.in_percent(top),
+            where(table, dataset=top.dataset, split=top.split)["k"].max(),
+        )
+        about = place.measure_name(words.measure_of(top)) + (
+            f", k = {int(shots)}" if pd.notna(shots) else ""
+        )
         value = f"{words.number(top.value, percent)}{'%' if percent else ''}"
         rows.append(
-            [Cell(place.title, about), Cell(top.model, value, mark=words.TRAINED if at_home(place, top) else "")]
+            [
+                Cell(place.title, about),
+                Cell(top.model, value, mark=words.TRAINED if was_trained_here(place, top) else ""),
+            ]
         )
         if ahead:
-            test = words.adjusted(ahead.p).removeprefix("adjusted ") if words.given(ahead.p) else ""
-            status = {"significant": "yes", "not significant": "no"}.get(ahead.status(place), "untested")
-            rows[-1] += [Cell(words.size(ahead.size, top), f"over {ahead.over}"), Cell(status, test, status == "yes")]
+            test = words.adjusted(ahead.p).removeprefix("adjusted ") if pd.notna(ahead.p) else ""
+            status = {"significant": "yes", "not significant": "no"}.get(
+                ahead.status(place), "untested"
+            )
+            rows[-1] += [
+                Cell(words.size(ahead.size, top), f"over {ahead.over}"),
+                Cell(status, test, status == "yes"),
+            ]
         else:
             rows[-1] += [words.NO_VALUE] * 2
     if rows:
         home = any(isinstance(row[1], Cell) and row[1].mark for row in rows)
         caption = "Each lead is tested on the same rows, "
         caption += f"and p is Holm-corrected over {holm_family(view)}."
-        caption += f" {words.TRAINED} marks a model that was trained on the data set." if home else ""
-        yield Grid(caption, ["Data set", "Leader", "Lead", "Significant"], rows, text_columns=4)
+        caption += (
+            f" {words.TRAINED} marks a model that was trained on the data set." if home else ""
+        )
+        yield FormattedTable(
+            caption, ["Data set", "Leader", "Lead", "Significant"], rows, text_columns=4
+        )
 
 
 @tabulates("coverage", "models", per="study")
-def _models(view: View, table: pd.DataFrame) -> Blocks:
+def _models(view: Subset, table: pd.DataFrame) -> Blocks:
     rows: list[list[Cell | str]] = []
-    for model in view.shown:
+    for model in view.shown_models:
         own = where(table, model=model.label).dropna(subset="rows")
         facts = {
             "personalised" if own["personalised"].any() else "the same for everyone": len(own),
@@ -235,17 +286,24 @@ def _models(view: View, table: pd.DataFrame) -> Blocks:
             "lower scores are better": model.lower_is_better,
         }
         known = ", ".join(fact for fact, holds in facts.items() if holds) or "not run"
-        rows.append([model.label, Cell(model.description, known) if model.description else words.capital(known)])
+        rows.append(
+            [
+                model.label,
+                Cell(model.description, known) if model.description else words.capital(known),
+            ]
+        )
     if rows:
-        yield Grid("The models of this study.", ["Model", "What it is"], rows, text_columns=2)
+        yield FormattedTable(
+            "The models of this study.", ["Model", "What it is"], rows, text_columns=2
+        )
 
 
 @describes("metrics", "levels", per="dataset", kind="ratings")
-def _why_levels_differ(view: View, table: pd.DataFrame) -> Iterator[str]:
+def _why_levels_differ(view: Subset, table: pd.DataFrame) -> Iterator[str]:
     if not view.dataset.has_users:
         yield f"{view.title} has one rating an item, so its population and pooled values are the same."
         return
-    for place in view.places():
+    for place in view.scored_splits():
         if len(users := view.best_first(where(table, split=place.split, level="user"))):
             user = records(users)[0]
             both = place.rows("metrics", level=["user", "population"], metric=user.metric)
@@ -253,11 +311,14 @@ def _why_levels_differ(view: View, table: pd.DataFrame) -> Iterator[str]:
             reason = (
                 "It is better because averaging over raters removes their noise and their differences in taste, "
                 "which leaves an easier target."
-                if view.merit(both).diff().iloc[1] > 0
+                if view.signed_values(both).diff().iloc[1] > 0
                 else "Averaging over raters usually improves it, as it removes their noise. It need not where "
                 "images have few raters, or where a model’s skill is personal."
             )
-            said = (f"{view.called(words.measure_of(row))} {words.number(row.value)}" for row in (user, mean))
+            said = (
+                f"{view.measure_name(words.measure_of(row))} {words.number(row.value)}"
+                for row in (user, mean)
+            )
             yield (
                 f"On {place.title}, {user.model} has {words.listed(said)}. {reason} The population level says little "
                 "about any one person."
@@ -266,9 +327,9 @@ def _why_levels_differ(view: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @captions("metrics", per="dataset")
-def _caption(view: View, table: pd.DataFrame) -> Iterator[str]:
+def _caption(view: Subset, table: pd.DataFrame) -> Iterator[str]:
     yield (
-        f"{words.capital(view.measured(table))} of each model on {view.title}, with {view.intervals(table)}; "
+        f"{words.capital(view.name_of_measure_in(table))} of each model on {view.title}, with {view.interval_name(table)}; "
         f"{sizes(table, _UNITS[view.measure(table).level] + 's')}.{protocol_notes(view, table)}"
     )
     if "chance" in table and table["chance"].nunique() == 1:
@@ -283,28 +344,49 @@ def _caption(view: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @captions("metrics", "short")
-def _short_caption(place: View, table: pd.DataFrame) -> Iterator[str]:
-    guides = {"crowd": "the mean of the other raters", "ceiling": "the PLCC that repeated ratings allow"}
-    lines = [f" The {name} is {what}." for name, what in guides.items() if name in table and table[name].notna().any()]
+def _short_caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
+    guides = {
+        "crowd": "the mean of the other raters",
+        "ceiling": "the PLCC that repeated ratings allow",
+    }
+    lines = [
+        f" The {name} is {what}."
+        for name, what in guides.items()
+        if name in table and table[name].notna().any()
+    ]
     yield (
-        f"{words.capital(place.measured(table))} on {place.title}{place.which(table)}, with {place.intervals(table)}; "
+        f"{words.capital(place.name_of_measure_in(table))} on {place.title}{place.models_note(table)}, with {place.interval_name(table)}; "
         f"{sizes(table, _UNITS[place.measure(table).level] + 's')}.{''.join(lines)}"
     )
 
 
 @tabulates("metrics", per="dataset", kind="ratings")
-def _side_by_side(view: View, table: pd.DataFrame) -> Blocks:
+def _side_by_side(view: Subset, table: pd.DataFrame) -> Blocks:
     """Set splits side by side, with validation splits in a table of their own."""
-    measures, tests = list(dict.fromkeys(map(words.measure_of, records(table)))), view.places(validation=False)
-    others = [place for place in view.places() if place.split not in [test.split for test in tests]]
+    measures, tests = list(dict.fromkeys(map(words.measure_of, records(table)))), view.test_splits()
+    others = [
+        place for place in view.scored_splits() if place.split not in [test.split for test in tests]
+    ]
     for places, fold in ((tests, ""), (others, "on validation splits")):
         if columns := [Column(place, measure) for place in places for measure in measures]:
-            found = [where(table, split=column.place.split, **column.measure._asdict()) for column in columns]
-            notes = lower_note(view, table) + protocol_notes(view, shown := pd.concat(found)) + reported_note(columns)
-            rows, marks = tested(Listing(view, list(table["model"].unique()), None), columns, found, "not run")
-            yield Grid(
-                f"Values with {view.intervals(shown)}; the best in each column is bold.{marks}{notes}",
-                ["Model", *(words.capital(view.called(column.measure)) for column in columns)],
+            found = [
+                where(table, split=column.place.split, **column.measure._asdict())
+                for column in columns
+            ]
+            notes = (
+                lower_note(view, table)
+                + protocol_notes(view, shown := pd.concat(found))
+                + reported_note(columns)
+            )
+            rows, marks = tested(
+                Listing(view, list(table["model"].unique()), None), columns, found, "not run"
+            )
+            yield FormattedTable(
+                f"Values with {view.interval_name(shown)}; the best in each column is bold.{marks}{notes}",
+                [
+                    "Model",
+                    *(words.capital(view.measure_name(column.measure)) for column in columns),
+                ],
                 rows + reported(columns),
                 split_spans(places, len(measures)),
                 folded=fold,
@@ -312,14 +394,16 @@ def _side_by_side(view: View, table: pd.DataFrame) -> Blocks:
 
 
 @tabulates("metrics", "dimensions", per="study")
-def _dimensions(view: View, table: pd.DataFrame) -> Blocks:
+def _dimensions(view: Subset, table: pd.DataFrame) -> Blocks:
     for family, columns in dimension_columns(view).items():
-        found = [where(table, dataset=one.place.dataset.name, split=one.place.split) for one in columns]
+        found = [
+            where(table, dataset=one.place.dataset.name, split=one.place.split) for one in columns
+        ]
         if len(shown := pd.concat(found)):
             yield Heading(f"{view.info.label(family)}, by dimension")
-            yield Grid(
-                f"{words.capital(view.measured(shown))} on each dimension of {view.info.label(family)}, with "
-                f"{view.intervals(shown)}. "
+            yield FormattedTable(
+                f"{words.capital(view.name_of_measure_in(shown))} on each dimension of {view.info.label(family)}, with "
+                f"{view.interval_name(shown)}. "
                 f"Each is scored by itself, and the best in each column is bold.{lower_note(view, shown)}",
                 ["Model", *dimension_header(columns)],
                 grid(view, shown, found),
@@ -327,24 +411,31 @@ def _dimensions(view: View, table: pd.DataFrame) -> Blocks:
 
 
 @tabulates("metrics", "ranking")
-def _ranking(place: View, table: pd.DataFrame) -> Blocks:
+def _ranking(place: Subset, table: pd.DataFrame) -> Blocks:
     if ranking := records(place.best_first(table)):
-        name, unit = words.capital(place.measured(table)), _UNITS[place.measure(table).level]
-        yield Grid(
-            f"{name} over {count(int(table['n'].max()), unit)}, with "
-            f"{place.intervals(table)}.{lower_note(place, table)}",
+        name, unit = (
+            words.capital(place.name_of_measure_in(table)),
+            _UNITS[place.measure(table).level],
+        )
+        yield FormattedTable(
+            f"{name} over {pluralise(int(table['n'].max()), unit)}, with "
+            f"{place.interval_name(table)}.{lower_note(place, table)}",
             ["Model", name, "Rank"],
             [[row.model, words.cell(row), words.ranks(row)] for row in ranking],
         )
 
 
 @tabulates("metrics", "runs", per="dataset")
-def _runs(view: View, table: pd.DataFrame) -> Blocks:
+def _runs(view: Subset, table: pd.DataFrame) -> Blocks:
     if several := records(table[table["n_runs"] > 1]):
         each = view.related(table, "runs").groupby(["model", "split"])["value"]
-        values = each.agg(lambda runs: ", ".join(words.number(value, words.in_percent(several[0])) for value in runs))
-        yield Grid(
-            f"{words.capital(view.measured(table))} in each training run, and its standard deviation.",
+        values = each.agg(
+            lambda runs: ", ".join(
+                words.number(value, words.in_percent(several[0])) for value in runs
+            )
+        )
+        yield FormattedTable(
+            f"{words.capital(view.name_of_measure_in(table))} in each training run, and its standard deviation.",
             ["Model", "Split", "Runs", "SD"],
             [
                 [
@@ -360,19 +451,19 @@ def _runs(view: View, table: pd.DataFrame) -> Blocks:
 
 
 @describes("spread", per="dataset")
-def _middle(view: View, table: pd.DataFrame) -> Iterator[str]:
-    if words.given((first := records(view.subject(table))[0]).noise_sd):
+def _middle(view: Subset, table: pd.DataFrame) -> Iterator[str]:
+    if pd.notna((first := records(view.focus_rows(table))[0]).noise_sd):
         yield (
-            f"For {first.model} on {view.at(view.dataset, first.split).title}, {view.measured(table)} spans "
+            f"For {first.model} on {view.only_split(view.dataset, first.split).title}, {view.name_of_measure_in(table)} spans "
             f"{first.p95 - first.p05:.2f} over the middle 90% of users. Noise alone could make identical users span up "
             f"to {_MIDDLE * first.noise_sd:.2f}."
         )
 
 
 @captions("spread", per="dataset")
-def _spread_caption(view: View, table: pd.DataFrame) -> Iterator[str]:
+def _spread_caption(view: Subset, table: pd.DataFrame) -> Iterator[str]:
     yield (
-        f"How {view.measured(table)} varies between users on {view.title}: the median user, on a line from the 5th to "
+        f"How {view.name_of_measure_in(table)} varies between users on {view.title}: the median user, on a line from the 5th to "
         f"the 95th percentile; {sizes(table, 'users')}. The lines are not confidence intervals, and include each "
         "user’s noise."
     )
@@ -386,7 +477,7 @@ _LEVELS = {
 }
 
 
-def _measures(listing: Listing, view: View) -> list[Measure]:
+def _measures(listing: Listing, view: Subset) -> list[Measure]:
     dataset, asked = view.dataset, listing.asked
     possible = ["user"] if dataset.has_users else []
     possible += ["population", "pooled", *(["prompt"] if dataset.by_prompt else [])]
@@ -394,33 +485,43 @@ def _measures(listing: Listing, view: View) -> list[Measure]:
     measures = [
         on_ratings(level, metric)
         for level in levels
-        for metric in asked.metrics or (SROCC, "plcc", *([ACCURACY] if level == levels[0] else []), *view.further)
+        for metric in asked.metrics
+        or (SROCC, "plcc", *([ACCURACY] if level == levels[0] else []), *view.extra_metrics)
     ]
     measures += [dataset.headline] if listing.usual else []
-    return [one for one in dict.fromkeys(measures) if one.metric != TIE_CALIBRATED or one.level == "population"]
+    return [
+        one
+        for one in dict.fromkeys(measures)
+        if one.metric != TIE_CALIBRATED or one.level == "population"
+    ]
 
 
 def _ratings(listing: Listing) -> Named:
     for view in listing.view.datasets("ratings", validation=False):
-        places, measures = view.places(), _measures(listing, view)
+        places, measures = view.scored_splits(), _measures(listing, view)
         columns = [Column(place, measure) for place in places for measure in measures]
         levels = (_LEVELS[level] for level in dict.fromkeys(measure.level for measure in measures))
         opening = " ".join([f"Agreement with people’s ratings on {view.title}.", *levels])
-        header = [words.capital(view.called(column.measure)) for column in columns]
+        header = [words.capital(view.measure_name(column.measure)) for column in columns]
         if table := league(listing, columns, header, opening):
             yield view.name("ratings"), replace(table, spans=split_spans(places, len(measures)))
 
 
 def _dimensions_paper(listing: Listing) -> Named:
     for family, columns in dimension_columns(listing.view).items():
-        measure, unit = columns[0].measure, " in percent" if columns[0].measure.level == "pair" else ""
+        measure, unit = (
+            columns[0].measure,
+            " in percent" if columns[0].measure.level == "pair" else "",
+        )
         name = listing.view.info.label(family)
-        opening = f"{words.capital(listing.view.called(measure))}{unit} on each dimension of {name}."
-        if listing.has(measure) and (table := league(listing, columns, dimension_header(columns), opening)):
+        opening = f"{words.capital(listing.view.measure_name(measure))}{unit} on each dimension of {name}."
+        if listing.has(measure) and (
+            table := league(listing, columns, dimension_header(columns), opening)
+        ):
             yield slug("dimensions", family), table
 
 
-def tables(view: View) -> Named:
+def tables(view: Subset) -> Named:
     yield from each_listing(view, _ratings)
     yield from each_listing(view, _dimensions_paper)
 
@@ -443,38 +544,49 @@ def plot_checkpoints(
         >>> tastebook.plot_checkpoints(tastebook.evaluate(gold, {"mine": mine}).checkpoints)
         <Axes: ...>
     """
-    table, colours, ax = prepare(table, "checkpoints", "model step chosen", "dataset split", models, colours, ax)
+    table, colours, ax = prepare(
+        table, "checkpoints", "model step chosen", "dataset split", models, colours, ax
+    )
     (label, scale), chosen = value_axis(table), table[table["chosen"]]
     marks.curves(ax, table, x="step", value="value", series="model", colours=colours, scale=scale)
-    ax.scatter(chosen["step"], scale * chosen["value"], s=90, facecolors="none", edgecolors="black", zorder=4)
+    ax.scatter(
+        chosen["step"],
+        scale * chosen["value"],
+        s=90,
+        facecolors="none",
+        edgecolors="black",
+        zorder=4,
+    )
     ax.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     return marks.finish(ax, table, "Training step", label)
 
 
 @captions("checkpoints")
-def _caption_checkpoints(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _caption_checkpoints(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     yield (
-        f"{words.capital(place.measured(table))} at each checkpoint on {place.title}, with {place.intervals()}; n = "
+        f"{words.capital(place.name_of_measure_in(table))} at each checkpoint on {place.title}, with {place.interval_name()}; n = "
         f"{table['n'].max():,}. The ringed one stands for its model everywhere else."
     )
 
 
-def benchmark_columns(view: View) -> list[Column]:
+def benchmark_columns(view: Subset) -> list[Column]:
     """Each test split's headline, where there are several data sets that are not one file's dimensions."""
-    places = view.places(validation=False)
+    places = view.test_splits()
     several = len({place.dataset.family or place.dataset.name for place in places}) > 1
     return [Column(place, place.dataset.headline) for place in places] if several else []
 
 
 def headed(columns: list[Column]) -> tuple[list[str], list[tuple[str, int]]]:
     measures = [
-        words.capital(one.place.called(one.measure)) + (", %" if one.measure.level == "pair" else "") for one in columns
+        words.capital(one.place.measure_name(one.measure))
+        + (", %" if one.measure.level == "pair" else "")
+        for one in columns
     ]
     return measures, [("", 1), *((one.place.title, 1) for one in columns)]
 
 
 @tabulates("metrics", "benchmarks", per="study")
-def _benchmarks(view: View, table: pd.DataFrame) -> Blocks:
+def _benchmarks(view: Subset, table: pd.DataFrame) -> Blocks:
     columns = benchmark_columns(view)
     found = [where(table, dataset=one.place.dataset.name, split=one.place.split) for one in columns]
     if columns and len(shown := pd.concat(found)):
@@ -484,7 +596,7 @@ def _benchmarks(view: View, table: pd.DataFrame) -> Blocks:
             f"dash means not run."
         )
         yield Heading("All data sets")
-        yield Grid(
+        yield FormattedTable(
             caption + lower_note(view, shown) + protocol_notes(view, shown),
             ["Model", *header],
             grid(view, shown, found, absent=words.NO_VALUE),
@@ -493,7 +605,7 @@ def _benchmarks(view: View, table: pd.DataFrame) -> Blocks:
 
 
 @describes("suites", per="study")
-def _leaders_suites(view: View, table: pd.DataFrame) -> Iterator[str]:
+def _leaders_suites(view: Subset, table: pd.DataFrame) -> Iterator[str]:
     for suite, rows in view.best_first(table).groupby("suite", sort=False):
         top, *rest = records(rows)
         said = (
@@ -501,10 +613,15 @@ def _leaders_suites(view: View, table: pd.DataFrame) -> Iterator[str]:
             f"{words.stated(top)}"
         )
         tests = by(
-            versus(view.rows("suite_comparisons", suite=suite), top.model).dropna(subset="p_adjusted"), "model_a"
+            versus(view.rows("suite_comparisons", suite=suite), top.model).dropna(
+                subset="p_adjusted"
+            ),
+            "model_a",
         )
         if rest and (test := tests.get(rest[0].model)):
-            low, high = sorted(-view.source.metric(top.metric).sign * end for end in (test.ci_low, test.ci_high))
+            low, high = sorted(
+                -view.source.metric(top.metric).sign * end for end in (test.ci_low, test.ci_high)
+            )
             said += (
                 f", {words.span(abs(test.difference), low, high, top)} ahead of {test.model_a} "
                 f"({words.adjusted(test.p_adjusted)})"
@@ -512,29 +629,45 @@ def _leaders_suites(view: View, table: pd.DataFrame) -> Iterator[str]:
         yield f"{said}."
 
 
-def suite_grids(view: View, table: pd.DataFrame) -> Iterator[tuple[str, Grid]]:
+def suite_grids(view: Subset, table: pd.DataFrame) -> Iterator[tuple[str, FormattedTable]]:
     for suite, rows in view.best_first(table).groupby("suite", sort=False):
-        members = words.listed(view.at(one, one.scored[0]).title for one in view.info.datasets if suite in one.suites)
+        members = words.listed(
+            view.only_split(one, one.scored[0]).title
+            for one in view.info.datasets
+            if suite in one.suites
+        )
         unit = ", in percent" if words.in_percent(records(rows)[0]) else ""
         caption = (
             f"The plain mean of the headline values on {members}{unit}, and the mean rank, for the models that ran "
             f"on all."
         )
-        cells = [[*row, f"{rank:.1f}"] for row, rank in zip(grid(view, rows, [rows]), rows["mean_rank"], strict=True)]
-        yield suite, Grid(caption + lower_note(view, rows), ["Model", "Mean", "Mean rank"], cells)
+        cells = [
+            [*row, f"{rank:.1f}"]
+            for row, rank in zip(grid(view, rows, [rows]), rows["mean_rank"], strict=True)
+        ]
+        yield (
+            suite,
+            FormattedTable(caption + lower_note(view, rows), ["Model", "Mean", "Mean rank"], cells),
+        )
 
 
 @tabulates("suites", per="study")
-def _means(view: View, table: pd.DataFrame) -> Blocks:
+def _means(view: Subset, table: pd.DataFrame) -> Blocks:
     return (found for _, found in suite_grids(view, table))
 
 
 def _benchmarks_suites(listing: Listing) -> Named:
-    header, spans = headed(columns := [one for one in benchmark_columns(listing.view) if listing.has(one.measure)])
-    if columns and (table := league(listing, columns, header, "The headline measure on each data set.")):
+    header, spans = headed(
+        columns := [one for one in benchmark_columns(listing.view) if listing.has(one.measure)]
+    )
+    if columns and (
+        table := league(listing, columns, header, "The headline measure on each data set.")
+    ):
         yield "benchmarks", replace(table, spans=spans)
 
 
-def tables_suites(view: View) -> Named:
+def tables_suites(view: Subset) -> Named:
     yield from each_listing(view, _benchmarks_suites)
-    yield from ((slug("suite", name), table) for name, table in suite_grids(view, view.table("suites")))
+    yield from (
+        (slug("suite", name), table) for name, table in suite_grids(view, view.table("suites"))
+    )

@@ -20,22 +20,22 @@ from tastebook.chapters.common.model_tables import (
     tested,
 )
 from tastebook.core.columns import ACCURACY, TIE_RULES, Measure
-from tastebook.core.errors import count
+from tastebook.core.errors import pluralise
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, Grid
+from tastebook.render.blocks import Blocks, FormattedTable
 from tastebook.render.plotting import Models, prepare
 from tastebook.render.presets import Colours
 from tastebook.render.rows import by, records, where
 from tastebook.render.verbs import captions, tabulates
-from tastebook.results.view import View
+from tastebook.subset import Subset
 
 
 @tabulates("metrics", kind="pairs")
-def _by_level(place: View, table: pd.DataFrame) -> Blocks:
+def _by_level(place: Subset, table: pd.DataFrame) -> Blocks:
     return (_by_rule(place, rows, level) for level, rows in table.groupby("level", sort=False))
 
 
-def _by_rule(place: View, table: pd.DataFrame, level: str) -> Grid:
+def _by_rule(place: Subset, table: pd.DataFrame, level: str) -> FormattedTable:
     chance = by(place.rows("chance"), "ties")
     rules = [rule for rule in TIE_RULES if (table["ties"] == rule).any()]
     columns, found = (
@@ -44,8 +44,10 @@ def _by_rule(place: View, table: pd.DataFrame, level: str) -> Grid:
     )
     rows, marks = grid(place, table, found, percent=True, absent="n/a"), ""
     if level == "pair":
-        rows, marks = tested(Listing(place, list(table["model"].unique()), None), columns, found, "n/a")
-    caption = f"Accuracy in percent under each tie rule, with {place.intervals(table)}; the best is bold.{marks} "
+        rows, marks = tested(
+            Listing(place, list(table["model"].unique()), None), columns, found, "n/a"
+        )
+    caption = f"Accuracy in percent under each tie rule, with {place.interval_name(table)}; the best is bold.{marks} "
     tuned = where(table, ties="pickapic").dropna(subset="tie_threshold")
     if tuned["tie_threshold"].nunique() == 1:
         caption += f"The pickapic rule has t = {tuned['tie_threshold'].iloc[0]:g}. "
@@ -53,27 +55,41 @@ def _by_rule(place: View, table: pd.DataFrame, level: str) -> Grid:
         each = words.listed(f"{row.tie_threshold:g} for {row.model}" for row in records(tuned))
         caption += f"The pickapic rule has t tuned on {place.dataset.tie_threshold}: {each}. "
     if level == "user":
-        caption += f"Each of {count(int(table['n'].max()), 'user')} counts equally, however many pairs they judged."
-        return Grid(caption, ["Model", *rules], rows)
+        caption += f"Each of {pluralise(int(table['n'].max()), 'user')} counts equally, however many pairs they judged."
+        return FormattedTable(caption, ["Model", *rules], rows)
     rows += reported(columns)
-    rows.append(["Chance (a coin flip)", *(words.number(chance[rule].value, True) for rule in rules)])
+    rows.append(
+        ["Chance (a coin flip)", *(words.number(chance[rule].value, True) for rule in rules)]
+    )
     rows.append(["Pairs counted", *(words.whole(chance[rule].n) for rule in rules)])
-    return Grid(
-        f"{caption}Pooled over pairs.{protocol_notes(place, table)}{reported_note(columns)}", ["Model", *rules], rows
+    return FormattedTable(
+        f"{caption}Pooled over pairs.{protocol_notes(place, table)}{reported_note(columns)}",
+        ["Model", *rules],
+        rows,
     )
 
 
 def _pairs(listing: Listing) -> Named:
-    places = [one for one in listing.view.places("pairs", validation=False) if listing.has(one.dataset.headline)]
+    places = [one for one in listing.view.test_splits("pairs") if listing.has(one.dataset.headline)]
     columns = [Column(place, place.dataset.headline) for place in places]
-    opening = "Accuracy on pairs in percent, by data set, under the tie rule that heads each column."
-    if places and (table := league(listing, columns, [f"{place.dataset.ties} rule" for place in places], opening)):
+    opening = (
+        "Accuracy on pairs in percent, by data set, under the tie rule that heads each column."
+    )
+    if places and (
+        table := league(
+            listing, columns, [f"{place.dataset.ties} rule" for place in places], opening
+        )
+    ):
         yield "pairs", replace(table, spans=[("", 1), *((place.title, 1) for place in places)])
     for place in places:
         used = place.rows("metrics", level="pair")
         rules: list[str] = [rule for rule in TIE_RULES if rule in set(used["ties"])]
         thresholds = used["tie_threshold"].dropna().unique()
-        t = f"t = {thresholds[0]:g}" if len(thresholds) == 1 else f"t tuned on {place.dataset.tie_threshold}"
+        t = (
+            f"t = {thresholds[0]:g}"
+            if len(thresholds) == 1
+            else f"t tuned on {place.dataset.tie_threshold}"
+        )
         opening = f"Accuracy in percent on {place.title} under each tie rule."
         opening += f" The pickapic rule has {t}." if len(thresholds) else ""
         columns = [Column(place, Measure("pair", ACCURACY, rule)) for rule in rules]
@@ -81,7 +97,7 @@ def _pairs(listing: Listing) -> Named:
             yield place.name("rules"), table
 
 
-def tables(view: View) -> Named:
+def tables(view: Subset) -> Named:
     return each_listing(view, _pairs)
 
 
@@ -98,10 +114,12 @@ def plot_reliability(
         The axes.
 
     Example:
-        >>> tastebook.plot_reliability(tastebook.load().places("pairs")[0].table("reliability"))
+        >>> tastebook.plot_reliability(tastebook.load().view().scored_splits("pairs")[0].table("reliability"))
         <Axes: ...>
     """
-    table, colours, ax = prepare(table, "reliability", "model confidence value", "dataset split", models, colours, ax)
+    table, colours, ax = prepare(
+        table, "reliability", "model confidence value", "dataset split", models, colours, ax
+    )
     ax.plot([50, 100], [50, 100], color="#777777", linewidth=0.9, linestyle="--")
     marks.curves(
         ax,
@@ -119,8 +137,8 @@ _NAMES = {"brier": "Brier score", "log_loss": "Log loss", "ece": "Calibration er
 
 
 @tabulates("judges")
-def _habits(place: View, table: pd.DataFrame) -> Blocks:
-    yield Grid(
+def _habits(place: Subset, table: pd.DataFrame) -> Blocks:
+    yield FormattedTable(
         f"Shares of each judge’s answers on {place.title}. An unreadable verdict is wrong. “First” is among the "
         f"verdicts "
         "that take a side, and “consistent” among the pairs that were asked in both orders.",
@@ -130,7 +148,13 @@ def _habits(place: View, table: pd.DataFrame) -> Blocks:
                 row.model,
                 *map(
                     words.share,
-                    (row.unreadable_share, row.tie_share, row.first_share, row.consistency, row.filled_share),
+                    (
+                        row.unreadable_share,
+                        row.tie_share,
+                        row.first_share,
+                        row.consistency,
+                        row.filled_share,
+                    ),
                 ),
             ]
             for row in records(table)
@@ -139,20 +163,24 @@ def _habits(place: View, table: pd.DataFrame) -> Blocks:
 
 
 @tabulates("calibration")
-def _losses(place: View, table: pd.DataFrame) -> Blocks:
+def _losses(place: Subset, table: pd.DataFrame) -> Blocks:
     caption = (
-        f"On the {table['n'].max():,} decisive pairs of {place.title}, with {place.intervals()}. Lower is better. "
+        f"On the {table['n'].max():,} decisive pairs of {place.title}, with {place.interval_name()}. Lower is better. "
         "Noise alone adds to the calibration error, so its interval reaches further down than up."
     )
     yield crosstab(
-        table.assign(statistic=table["statistic"].map(_NAMES)), {"model": "Model"}, "statistic", "value", caption
+        table.assign(statistic=table["statistic"].map(_NAMES)),
+        {"model": "Model"},
+        "statistic",
+        "value",
+        caption,
     )
 
 
 @captions("reliability")
-def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     yield (
         f"How often the favoured image won against the model’s confidence in it, on {place.title}, with "
-        f"{place.intervals()}; n = {table.groupby('model')['n'].sum().max():,} decisive pairs. Below the diagonal, a "
+        f"{place.interval_name()}; n = {table.groupby('model')['n'].sum().max():,} decisive pairs. Below the diagonal, a "
         f"model is too sure."
     )

@@ -13,7 +13,7 @@ from tastebook.render.blocks import Blocks
 from tastebook.render.plotting import group_names, prepare
 from tastebook.render.rows import records, where
 from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.results.view import Selection, Source, View
+from tastebook.subset import Selection, Source, Subset
 
 
 def preferences(
@@ -52,14 +52,19 @@ def plot_preferences(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         The axes.
 
     Example:
-        >>> tastebook.plot_preferences(tastebook.load().places()[0].table("preferences"))
+        >>> tastebook.plot_preferences(tastebook.load().view().scored_splits()[0].table("preferences"))
         <Axes: ...>
     """
     if "by" in table and table["by"].isna().any():
         table = table[table["by"].isna()]
-    table, _, ax = prepare(table, "preferences", "attribute group by statistic", "dataset split by", None, None, ax)
+    table, _, ax = prepare(
+        table, "preferences", "attribute group by statistic", "dataset split by", None, None, ax
+    )
     wins, grouped = table["statistic"].iloc[0] == "win_rate", table["by"].notna().any()
-    rows, series = table.assign(row=group_names(table, "" if grouped else "n")), "by_group" if grouped else None
+    rows, series = (
+        table.assign(row=group_names(table, "" if grouped else "n")),
+        "by_group" if grouped else None,
+    )
     marks.dots(
         ax,
         rows,
@@ -84,7 +89,7 @@ def _statistic(table: pd.DataFrame) -> tuple[str, str]:
 
 
 @describes("preferences")
-def _ranges(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _ranges(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     said = []
     for attribute, rows in where(table, by=None).groupby("attribute", sort=False):
         low, high = records(rows.sort_values("value", kind="stable").iloc[[0, -1]])
@@ -96,18 +101,24 @@ def _ranges(place: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @captions("preferences")
-def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     name, meaning = _statistic(table)
-    counts = f" The number of {place.dataset.kind} follows each name." if table["by"].isna().any() else ""
-    yield f"{words.capital(name)} by kind of image on {place.title}, with {place.intervals()}.{counts}{meaning}"
+    counts = (
+        f" The number of {place.dataset.kind} follows each name."
+        if table["by"].isna().any()
+        else ""
+    )
+    yield f"{words.capital(name)} by kind of image on {place.title}, with {place.interval_name()}.{counts}{meaning}"
 
 
 @tabulates("preferences")
-def _by_users(place: View, table: pd.DataFrame) -> Blocks:
+def _by_users(place: Subset, table: pd.DataFrame) -> Blocks:
     name, meaning = _statistic(table)
-    for attribute, rows in table.fillna({"by": "everyone", "by_group": ""}).groupby("attribute", sort=False):
+    for attribute, rows in table.fillna({"by": "everyone", "by_group": ""}).groupby(
+        "attribute", sort=False
+    ):
         caption = (
-            f"{words.capital(name)} by {attribute}, with {place.intervals()}.{meaning} "
+            f"{words.capital(name)} by {attribute}, with {place.interval_name()}.{meaning} "
             f"Groups of fewer than {place.min_size(table)} users are not shown, nor any that would give one away."
         )
         yield crosstab(rows, {"by": "Users by", "by_group": "Group"}, "group", "value", caption)

@@ -7,14 +7,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from tastebook.chapters.common.verdict import versus
-from tastebook.core.errors import count
+from tastebook.core.errors import pluralise
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, Cell, Grid
+from tastebook.render.blocks import Blocks, Cell, FormattedTable
 from tastebook.render.plotting import Models, prepare
 from tastebook.render.presets import Colours
 from tastebook.render.rows import by, records, where
 from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.results.view import View
+from tastebook.subset import Subset
 
 
 def plot_selection(
@@ -30,17 +30,28 @@ def plot_selection(
         The axes.
 
     Example:
-        >>> tastebook.plot_selection(tastebook.load().places()[0].table("selection"))
+        >>> tastebook.plot_selection(tastebook.load().view().scored_splits()[0].table("selection"))
         <Axes: ...>
     """
     table, colours, ax = prepare(
-        table, "selection", "model candidates value random best", "dataset split", models, colours, ax
+        table,
+        "selection",
+        "model candidates value random best",
+        "dataset split",
+        models,
+        colours,
+        ax,
     )
-    ends, lines = table.drop_duplicates("candidates"), {"best pick": "best", "random pick": "random"}
+    ends, lines = (
+        table.drop_duplicates("candidates"),
+        {"best pick": "best", "random pick": "random"},
+    )
     guides = [ends.assign(model=name, value=ends[column]) for name, column in lines.items()]
     shades = {**(colours or {}), "best pick": marks.GREY, "random pick": "#999999"}
     curves = pd.concat([table, *guides]).drop(columns="ci_low")
-    marks.curves(ax, curves, x="candidates", value="value", series="model", colours=shades, dashed=lines)
+    marks.curves(
+        ax, curves, x="candidates", value="value", series="model", colours=shades, dashed=lines
+    )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return marks.finish(ax, table, "Images to pick from, N", "Mean rating of the pick")
 
@@ -56,63 +67,81 @@ def plot_generators(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         The axes.
 
     Example:
-        >>> tastebook.plot_generators(tastebook.load().places()[0].table("generators"))
+        >>> tastebook.plot_generators(tastebook.load().view().scored_splits()[0].table("generators"))
         <Axes: ...>
     """
     if "model" in table and table["model"].isna().any():
         table = table[table["model"].isna()].drop(columns="model")
-    table, _, ax = prepare(table, "generators", "generator statistic value", "dataset split model", None, None, ax)
-    rows = table.sort_values("value", ascending=False).assign(row=table["generator"] + table["n"].map(" ({:,})".format))
+    table, _, ax = prepare(
+        table, "generators", "generator statistic value", "dataset split model", None, None, ax
+    )
+    rows = table.sort_values("value", ascending=False).assign(
+        row=table["generator"] + table["n"].map(" ({:,})".format)
+    )
     marks.dots(ax, rows, rows="row", value="value")
     mean = "Mean score" if "model" in table else "Mean rating"
-    return marks.finish(ax, table, mean if table["statistic"].iloc[0] == "mean" else "Bradley–Terry log-strength")
+    return marks.finish(
+        ax, table, mean if table["statistic"].iloc[0] == "mean" else "Bradley–Terry log-strength"
+    )
 
 
 def _at_most(table: pd.DataFrame) -> pd.DataFrame:
-    return where(table, candidates=table["candidates"].max()).sort_values("value", ascending=False, kind="stable")
+    return where(table, candidates=table["candidates"].max()).sort_values(
+        "value", ascending=False, kind="stable"
+    )
 
 
 @describes("selection")
-def _best_pick(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _best_pick(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     top, *rest = records(_at_most(table))
     said = (
         f"From {top.candidates} images, {top.model} picks one that people rate {words.stated(top)}, against "
         f"{words.number(top.random)} for a random pick: a gain of "
         f"{words.span(top.gain, top.gain_low, top.gain_high, top)}."
     )
-    tests = versus(place.rows("selection_comparisons", candidates=top.candidates), top.model).dropna(
-        subset="p_adjusted"
-    )
+    tests = versus(
+        place.rows("selection_comparisons", candidates=top.candidates), top.model
+    ).dropna(subset="p_adjusted")
     if rest and len(tests):
         ahead = int((tests["p_adjusted"] < place.alpha).sum())
         said += (
             f" Its picks are significantly better than those of {ahead or 'none'} of "
-            f"{count(len(tests), 'other model')}."
+            f"{pluralise(len(tests), 'other model')}."
         )
     yield said
 
 
 @captions("selection")
-def _curve_caption(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _curve_caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     intervals = (
-        f"{place.confidence} intervals (these raters, new prompts)" if table["ci_low"].notna().any() else "no intervals"
+        f"{place.confidence} intervals (these raters, new prompts)"
+        if table["ci_low"].notna().any()
+        else "no intervals"
     )
     yield (
-        f"The mean rating of the image picked from N of a prompt’s on {place.title}{place.which(table)}; n = "
-        f"{count(int(table['n'].max()), 'prompt')}. The best pick goes by the ratings themselves, whose noise "
+        f"The mean rating of the image picked from N of a prompt’s on {place.title}{place.models_note(table)}; n = "
+        f"{pluralise(int(table['n'].max()), 'prompt')}. The best pick goes by the ratings themselves, whose noise "
         f"flatters it. The table has {intervals}."
     )
 
 
 @tabulates("selection")
-def _picks(place: View, table: pd.DataFrame) -> Blocks:
+def _picks(place: Subset, table: pd.DataFrame) -> Blocks:
     rows = records(_at_most(table))
     gains = records(_at_most(table).assign(ci_low=table["gain_low"], ci_high=table["gain_high"]))
-    within = by(place.rows("metrics", level=["prompt", "population"], metric="srocc"), "model", "level")
-    yield Grid(
+    within = by(
+        place.rows("metrics", level=["prompt", "population"], metric="srocc"), "model", "level"
+    )
+    yield FormattedTable(
         f"SROCC within a prompt and across prompts, and the best of {rows[0].candidates}, for these raters and new "
         f"prompts.",
-        ["Model", "Within a prompt", "Across prompts", f"Best of {rows[0].candidates}", "Over a random pick"],
+        [
+            "Model",
+            "Within a prompt",
+            "Across prompts",
+            f"Best of {rows[0].candidates}",
+            "Over a random pick",
+        ],
         [
             [
                 row.model,
@@ -130,7 +159,7 @@ def _statistic(table: pd.DataFrame) -> str:
 
 
 @describes("generator_agreement")
-def _agreement(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _agreement(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     taus, wrong = table["krcc"].dropna(), records(table[table["inversions"].fillna(0) > 0])
     low, high = words.number(taus.min()), words.number(taus.max())
     said = (
@@ -144,14 +173,16 @@ def _agreement(place: View, table: pd.DataFrame) -> Iterator[str]:
             f"{words.listed(f'{row.model} puts {row.inverted}' for row in wrong[:3])}{more}."
         )
     elif table["inversions"].notna().any():
-        said += " No model significantly reverses two generators that people significantly tell apart."
+        said += (
+            " No model significantly reverses two generators that people significantly tell apart."
+        )
     yield said
 
 
 @captions("generators")
-def _people_caption(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _people_caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     unit = "images" if place.dataset.kind == "ratings" else "votes"
-    intervals = place.intervals()
+    intervals = place.interval_name()
     yield (
         f"People’s {_statistic(table)} of each generator on {place.title}, with "
         f"{intervals if table['ci_low'].notna().any() else 'no intervals'}. The number of {unit} follows each name."
@@ -159,7 +190,7 @@ def _people_caption(place: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @tabulates("generators")
-def _side_by_side(place: View, table: pd.DataFrame) -> Blocks:
+def _side_by_side(place: Subset, table: pd.DataFrame) -> Blocks:
     ranked = table.assign(model=table["model"].fillna(""))
     ranked["place"] = (
         ranked["value"]
@@ -167,13 +198,16 @@ def _side_by_side(place: View, table: pd.DataFrame) -> Blocks:
         .groupby(ranked["model"])
         .rank(method="min", ascending=False)
     )
-    cells, agreement = by(ranked, "model", "generator"), by(place.rows("generator_agreement"), "model")
+    cells, agreement = (
+        by(ranked, "model", "generator"),
+        by(place.rows("generator_agreement"), "model"),
+    )
     names = list(ranked.sort_values(["model", "place"])["generator"].unique())
 
     def cell(model: str, name: str) -> Cell | str:
         row = cells.get((model, name))
         return (
-            Cell(words.whole(row.place), f"[{words.ranks(row)}]" if words.given(row.rank_low) else "")
+            Cell(words.whole(row.place), f"[{words.ranks(row)}]" if pd.notna(row.rank_low) else "")
             if row
             else words.NO_VALUE
         )
@@ -189,7 +223,7 @@ def _side_by_side(place: View, table: pd.DataFrame) -> Blocks:
             " Some generators are not shown, as their groups are small or would give a rater away;"
             " the ranges and tau still count them."
         )
-    yield Grid(
+    yield FormattedTable(
         f"Each generator’s rank by its {'mean' if place.dataset.kind == 'ratings' else 'strength'}, with the range "
         f"that the tests leave open. An inversion is two "
         f"generators that people and a model order oppositely, both significantly.{withheld}",

@@ -10,17 +10,19 @@ from matplotlib.axes import Axes
 from tastebook.analyses.significance import LARGER_ERROR, NOW, SMALLER_ERROR, Counts
 from tastebook.chapters.common.model_tables import lower_note
 from tastebook.chapters.common.verdict import holm_family, rough_note, versus
-from tastebook.core.errors import InputError, count, known_names
+from tastebook.core.errors import InputError, known_names, pluralise
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, Grid
+from tastebook.render.blocks import Blocks, FormattedTable
 from tastebook.render.plotting import Models, prepare, value_axis
 from tastebook.render.presets import Colours
 from tastebook.render.rows import records, where
 from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.results.view import Selection, Source, View
+from tastebook.subset import Selection, Source, Subset
 
 
-def comparisons(source: Source, *, against: str | None = None, **select: Unpack[Selection]) -> pd.DataFrame:
+def comparisons(
+    source: Source, *, against: str | None = None, **select: Unpack[Selection]
+) -> pd.DataFrame:
     """Give the paired tests between models.
 
     Parameters:
@@ -38,10 +40,14 @@ def comparisons(source: Source, *, against: str | None = None, **select: Unpack[
     table = source.table("comparisons", **select)
     if against is None:
         return table
-    if not isinstance(source, View):
+    if not isinstance(source, Subset):
         return versus(table, *known_names("against", against, table.attrs["models"]))
     table = versus(table, source.labels[known_names("against", against, source.models)[0]])
-    return source.ordered(table, table["metric"].iloc[0]) if source.split and len(table) else table
+    return (
+        source.in_display_order(table, table["metric"].iloc[0])
+        if source.split and len(table)
+        else table
+    )
 
 
 def plot_comparisons(
@@ -59,7 +65,7 @@ def plot_comparisons(
         The axes.
 
     Example:
-        >>> tastebook.plot_comparisons(tastebook.load().places()[0].table("comparisons"))
+        >>> tastebook.plot_comparisons(tastebook.load().view().scored_splits()[0].table("comparisons"))
         <Axes: ...>
     """
     table, colours, ax = prepare(
@@ -67,18 +73,32 @@ def plot_comparisons(
     )
     label, scale = value_axis(table, "difference in ")
     if table["model_b"].nunique() == 1:
-        table, label = table.assign(row=table["model_a"]), f"{label}: each model minus {table['model_b'].iloc[0]}"
+        table, label = (
+            table.assign(row=table["model_a"]),
+            f"{label}: each model minus {table['model_b'].iloc[0]}",
+        )
     else:
         table = table.assign(row=table["model_a"] + " − " + table["model_b"])
     marks.dots(
-        ax, table, rows="row", value="difference", coloured="model_a", colours=colours, scale=scale, lines={"": 0}
+        ax,
+        table,
+        rows="row",
+        value="difference",
+        coloured="model_a",
+        colours=colours,
+        scale=scale,
+        lines={"": 0},
     )
     return marks.finish(ax, table, label)
 
 
 def alike_groups(models: list[str], comparisons: pd.DataFrame, alpha: float) -> list[list[str]]:
     """Group ranked models so that two share a group exactly when no test tells them apart."""
-    apart = {frozenset((row.model_a, row.model_b)) for row in records(comparisons) if row.p_adjusted < alpha}
+    apart = {
+        frozenset((row.model_a, row.model_b))
+        for row in records(comparisons)
+        if row.p_adjusted < alpha
+    }
     groups: list[set[str]] = []
     for pair in map(frozenset, combinations(models, 2)):
         if pair not in apart and not any(pair <= group for group in groups):
@@ -92,48 +112,62 @@ def alike_groups(models: list[str], comparisons: pd.DataFrame, alpha: float) -> 
     return [[models[i] for i in group] for group in ranked]
 
 
-def _values(place: View, tests: pd.DataFrame) -> pd.DataFrame:
+def _values(place: Subset, tests: pd.DataFrame) -> pd.DataFrame:
     values = place.rows("metrics", **place.measure(tests)._asdict())
     return place.best_first(values[values["model"].isin([*tests["model_a"], *tests["model_b"]])])
 
 
 @describes("comparisons")
-def _how_many(place: View, table: pd.DataFrame) -> Iterator[str]:
-    clear, tested = int((table["p_adjusted"] < place.alpha).sum()), int(table["p_value"].notna().sum())
+def _how_many(place: Subset, table: pd.DataFrame) -> Iterator[str]:
+    clear, tested = (
+        int((table["p_adjusted"] < place.alpha).sum()),
+        int(table["p_value"].notna().sum()),
+    )
     said = (
-        f"{clear} of {count(tested, 'pair')} of models {'differs' if clear == 1 else 'differ'} significantly "
-        f"in {place.measured(table)}, at the {100 * place.alpha:g}% level after Holm’s correction."
+        f"{clear} of {pluralise(tested, 'pair')} of models {'differs' if clear == 1 else 'differ'} significantly "
+        f"in {place.name_of_measure_in(table)}, at the {100 * place.alpha:g}% level after Holm’s correction."
     )
     if margin := place.settings.margin:
-        alike = [f"{row.model_a} and {row.model_b}" for row in records(table[table["equivalent"].fillna(False)])]
+        alike = [
+            f"{row.model_a} and {row.model_b}"
+            for row in records(table[table["equivalent"].fillna(False)])
+        ]
         within = words.size(margin, records(table)[0])
         said += f" Within ±{within}, {'; '.join(alike) + ' are' if alike else 'no two are shown to be'} equivalent."
     yield said + rough_note(table)
 
 
 @captions("comparisons")
-def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
-    measure, values, anchor = place.measured(table), _values(place, table), table["model_b"].iloc[0]
+def _caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
+    measure, values, anchor = (
+        place.name_of_measure_in(table),
+        _values(place, table),
+        table["model_b"].iloc[0],
+    )
     role = (
-        "the reference, " if anchor == place.reference else "the leader, " if anchor == values["model"].iloc[0] else ""
+        "the reference, "
+        if anchor == place.reference
+        else "the leader, "
+        if anchor == values["model"].iloc[0]
+        else ""
     )
     what = f"Differences in {measure}"
     if table["model_b"].nunique() == 1:
         what = f"Each model’s {measure} minus that of {role}{anchor},"
     yield (
-        f"{what} on {place.title}, with paired {place.intervals(values)} that are not corrected for multiple "
+        f"{what} on {place.title}, with paired {place.interval_name(values)} that are not corrected for multiple "
         f"comparisons; n = {values['n'].max():,}.{lower_note(place, table)}{rough_note(table)}"
     )
 
 
 @tabulates("comparisons", "groups")
-def _groups(place: View, table: pd.DataFrame) -> Blocks:
+def _groups(place: Subset, table: pd.DataFrame) -> Blocks:
     ranking = records(_values(place, table))
     groups = list(enumerate(alike_groups([row.model for row in ranking], table, place.alpha), 1))
-    yield Grid(
+    yield FormattedTable(
         "Two models share a group exactly when the corrected test cannot tell them apart. The ranges of ranks hold "
         f"all together, with at least {place.confidence} confidence.",
-        ["Model", "Groups", "Rank", words.capital(place.measured(table))],
+        ["Model", "Groups", "Rank", words.capital(place.name_of_measure_in(table))],
         [
             [
                 row.model,
@@ -148,13 +182,13 @@ def _groups(place: View, table: pd.DataFrame) -> Blocks:
 
 
 @tabulates("comparisons")
-def _tests(place: View, table: pd.DataFrame) -> Blocks:
+def _tests(place: Subset, table: pd.DataFrame) -> Blocks:
     family = "all pairs of models"
     if (table["family"] == "reference").any():
         family = holm_family(place)
     unit = ", in points" if place.measure(table).level == "pair" else ""
-    yield Grid(
-        f"Differences in {place.measured(table)}{unit}.{lower_note(place, table)} Test: "
+    yield FormattedTable(
+        f"Differences in {place.name_of_measure_in(table)}{unit}.{lower_note(place, table)} Test: "
         f"{words.listed(table['test'].dropna().unique())}. Intervals are for one comparison at a time; adjusted "
         f"p-values are Holm-corrected over {family}.{rough_note(table)}",
         ["Model a", "Model b", "a − b", "p", "Adjusted p"],
@@ -193,13 +227,19 @@ def plan(
         The `plan` table.
 
     Example:
-        >>> tastebook.plan(tastebook.load().places()[0], users=[100, 400], difference=0.03)["users"].unique().tolist()
+        >>> tastebook.plan(tastebook.load().view().scored_splits()[0], users=[100, 400], difference=0.03)["users"].unique().tolist()
         [100, 400]
     """
-    return source.table("plan", users=users, clusters=clusters, per_user=per_user, difference=difference, **select)
+    return source.table(
+        "plan", users=users, clusters=clusters, per_user=per_user, difference=difference, **select
+    )
 
 
-_MORE = {"users": "more raters", "clusters": "more prompts or images", "per_user": "more from each rater"}
+_MORE = {
+    "users": "more raters",
+    "clusters": "more prompts or images",
+    "per_user": "more from each rater",
+}
 
 
 def plot_plan(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -213,13 +253,17 @@ def plot_plan(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         The axes.
 
     Example:
-        >>> tastebook.plot_plan(tastebook.load().places()[0].table("plan", models=["crowd_taste", "ridge"]))
+        >>> tastebook.plot_plan(tastebook.load().view().scored_splits()[0].table("plan", models=["crowd_taste", "ridge"]))
         <Axes: ...>
     """
     tests = table.dropna(subset="model_b") if "model_b" in table else table
-    table, _, ax = prepare(tests, "plan", "change times detectable", "dataset split model_a model_b", None, None, ax)
+    table, _, ax = prepare(
+        tests, "plan", "change times detectable", "dataset split model_a model_b", None, None, ax
+    )
     if (now := where(table, change=NOW)).empty:
-        raise InputError("This plot takes the plan at its usual sizes. Leave out users, clusters and per_user.")
+        raise InputError(
+            "This plot takes the plan at its usual sizes. Leave out users, clusters and per_user."
+        )
     lines = []
     for change, rows in table[table["change"] != NOW].groupby("change", sort=False):
         line = pd.concat([now, rows])
@@ -230,20 +274,32 @@ def plot_plan(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         lines.append(line.assign(more=label))
     percent = words.in_percent(records(table)[0])
     marks.curves(
-        ax, pd.concat(lines), x="times", value="detectable", series="more", colours=None, scale=100 if percent else 1
+        ax,
+        pd.concat(lines),
+        x="times",
+        value="detectable",
+        series="more",
+        colours=None,
+        scale=100 if percent else 1,
     )
     ax.set_xticks([1, 2, 4], ["as it is", "2×", "4×"])
     ax.set_ylim(bottom=0)
-    return marks.finish(ax, table, "Size of the study", f"Detectable difference{', points' if percent else ''}")
+    return marks.finish(
+        ax, table, "Size of the study", f"Detectable difference{', points' if percent else ''}"
+    )
 
 
 _BARELY_NARROWER = 0.9
 """An interval that keeps this share of its width in a study four times as large barely narrows."""
 
 
-def _leaders(place: View, table: pd.DataFrame) -> pd.DataFrame:
+def _leaders(place: Subset, table: pd.DataFrame) -> pd.DataFrame:
     """The rows of the two best models, or of the only one."""
-    top = [model for model in place.ranking()["model"] if model in {*table["model_a"], *table["model_b"]}][:2]
+    top = [
+        model
+        for model in place.ranking()["model"]
+        if model in {*table["model_a"], *table["model_b"]}
+    ][:2]
     tests = table[table["model_a"].isin(top) & table["model_b"].isin(top)]
     return tests if len(tests) else where(table, model_a=next(iter(top), ""), model_b=None)
 
@@ -251,12 +307,12 @@ def _leaders(place: View, table: pd.DataFrame) -> pd.DataFrame:
 def _test(row: Any) -> str:
     """Name the test that a row plans for. A stored plan with no `tests` had no correction."""
     tests = getattr(row, "tests", None)
-    if words.given(tests) and tests > 1:
+    if pd.notna(tests) and tests > 1:
         return f"a test corrected for {words.whole(tests)} comparisons"
     return "a paired test"
 
 
-def _to_collect(place: View, now: Any, larger: Any) -> str:
+def _to_collect(place: Subset, now: Any, larger: Any) -> str:
     """Return every count that a larger study raises, as in '80 raters in place of 40'."""
     clusters = place.dataset.clusters
     nouns = {"users": "raters", "clusters": clusters, "per_user": f"{clusters} for each rater"}
@@ -269,7 +325,7 @@ def _to_collect(place: View, now: Any, larger: Any) -> str:
     return ", and ".join(changes)
 
 
-def _limit(place: View, now: Any, rows: pd.DataFrame) -> str:
+def _limit(place: Subset, now: Any, rows: pd.DataFrame) -> str:
     """Say what holds the interval's width up, if more raters would barely narrow it."""
     narrows = {}
     for row in records(where(rows, times=4)):
@@ -277,14 +333,12 @@ def _limit(place: View, now: Any, rows: pd.DataFrame) -> str:
     if narrows and not any(narrows.values()):
         return "More data of any one kind would barely narrow the interval."
     if "users" in narrows and not narrows["users"] and narrows.get("clusters"):
-        return (
-            f"More raters would barely narrow the interval: the number of {place.dataset.clusters} is what limits it."
-        )
+        return f"More raters would barely narrow the interval: the number of {place.dataset.clusters} is what limits it."
     return ""
 
 
 def _nothing_to_plan(row: Any) -> str:
-    if words.given(row.model_b):
+    if pd.notna(row.model_b):
         return (
             f"The difference between {row.model_a} and {row.model_b} does not vary in this study, "
             f"as happens when two models rank alike. There is no error to plan a larger study from."
@@ -293,7 +347,7 @@ def _nothing_to_plan(row: Any) -> str:
 
 
 @describes("plan")
-def _what_helps(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _what_helps(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     rows = _leaders(place, table)
     as_it_is = where(rows, change=NOW)
     doubled = where(rows, times=2)
@@ -305,7 +359,7 @@ def _what_helps(place: View, table: pd.DataFrame) -> Iterator[str]:
         return
 
     best = records(doubled.sort_values("half_width", kind="stable"))[0]
-    if words.given(now.model_b):
+    if pd.notna(now.model_b):
         opening = (
             f"This study reliably detects a difference of {words.size(now.detectable, now)} "
             f"between {now.model_a} and {now.model_b}: {_test(now)} would find it four times in "
@@ -326,30 +380,30 @@ def _what_helps(place: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @captions("plan")
-def _caption_planning(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _caption_planning(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     first = records(table)[0]
     if not first.half_width > 0:
         yield _nothing_to_plan(first)
         return
     yield (
-        f"The difference in {place.measured(table)} between {first.model_a} and {first.model_b} "
+        f"The difference in {place.name_of_measure_in(table)} between {first.model_a} and {first.model_b} "
         f"that {_test(first)} would find four times in five, if {place.title} grew. It is an "
         f"estimate from this study, and may be 30% smaller or 40% larger."
     )
 
 
 @tabulates("plan")
-def _sizes(place: View, table: pd.DataFrame) -> Blocks:
+def _sizes(place: Subset, table: pd.DataFrame) -> Blocks:
     rows = records(_leaders(place, table).dropna(subset="power"))
     if not rows:
         return
     first = rows[0]
     cells = []
     for row in rows:
-        counts = [words.whole(count) for count in (row.users, row.clusters, row.per_user)]
+        counts = [words.whole(pluralise) for pluralise in (row.users, row.clusters, row.per_user)]
         powers = [f"{power:.0%}" for power in (row.power, row.power_low, row.power_high)]
         cells.append([*counts, words.size(row.detectable, row), *powers])
-    yield Grid(
+    yield FormattedTable(
         f"The power of {_test(first)} to find a true difference of "
         f"{words.size(first.difference, first)} between {first.model_a} and {first.model_b}. The "
         f"last two columns give the power if the standard error were larger or smaller than "

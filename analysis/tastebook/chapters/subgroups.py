@@ -7,24 +7,33 @@ from typing import Any, Unpack
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tastebook.chapters.common.model_tables import Listing, Named, best, crosstab, each_listing, lower_note
+from tastebook.chapters.common.model_tables import (
+    Listing,
+    Named,
+    best,
+    crosstab,
+    each_listing,
+    lower_note,
+)
 from tastebook.core.columns import ACCURACY
-from tastebook.core.errors import count
+from tastebook.core.errors import pluralise
 from tastebook.engine.grouping import Bands, By
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, Grid
+from tastebook.render.blocks import Blocks, FormattedTable
 from tastebook.render.plotting import Models, group_names, prepare, value_axis
 from tastebook.render.presets import Colours
 from tastebook.render.rows import by, records, where
 from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.results.view import Names, Selection, Source, View
+from tastebook.subset import Names, Selection, Source, Subset
 
 
 def _ask(source: Source, name: str, select: Selection, **choices: Any) -> pd.DataFrame:
     """A view leads with pairwise accuracy where unequal numbers of ratings would bias SROCC."""
-    if isinstance(source, View) and select.get("metric") is None:
-        if len(places := source.places()) > 1 and not {"dataset", "split"} & set(select):
-            return pd.concat([_ask(place, name, select, **choices) for place in places], ignore_index=True)
+    if isinstance(source, Subset) and select.get("metric") is None:
+        if len(places := source.scored_splits()) > 1 and not {"dataset", "split"} & set(select):
+            return pd.concat(
+                [_ask(place, name, select, **choices) for place in places], ignore_index=True
+            )
         grouping = {key: value for key, value in choices.items() if key != "baseline"}
         here = {"dataset": select.get("dataset"), "split": select.get("split")}
         tests = source.rows("subgroup_tests", **{"unit": "user"} | here | grouping)
@@ -61,7 +70,9 @@ def subgroups(
         >>> tastebook.subgroups(tastebook.load(), by="age", bands=[40])["group"][0]
         'under 40'
     """
-    return _ask(source, "subgroups", select, by=by, bands=bands, min_group_size=min_group_size, unit=unit)
+    return _ask(
+        source, "subgroups", select, by=by, bands=bands, min_group_size=min_group_size, unit=unit
+    )
 
 
 def subgroup_tests(
@@ -88,7 +99,15 @@ def subgroup_tests(
         >>> tastebook.subgroup_tests(tastebook.load(), by=[["age", "gender"]])["attribute"][0]
         'age × gender'
     """
-    return _ask(source, "subgroup_tests", select, by=by, bands=bands, min_group_size=min_group_size, unit=unit)
+    return _ask(
+        source,
+        "subgroup_tests",
+        select,
+        by=by,
+        bands=bands,
+        min_group_size=min_group_size,
+        unit=unit,
+    )
 
 
 def subgroup_gains(
@@ -169,7 +188,7 @@ def plot_subgroups(
         The axes.
 
     Example:
-        >>> tastebook.plot_subgroups(tastebook.load().places()[0].table("subgroups", by="age"))
+        >>> tastebook.plot_subgroups(tastebook.load().view().scored_splits()[0].table("subgroups", by="age"))
         <Axes: ...>
     """
     table, colours, ax = prepare(
@@ -191,10 +210,12 @@ def plot_subgroups(
     return marks.finish(ax, table, label)
 
 
-def _unit(place: View, table: pd.DataFrame) -> str:
+def _unit(place: Subset, table: pd.DataFrame) -> str:
     """What the groups are made of."""
     things = {"ratings": "images", "pairs": "pairs"}[place.dataset.kind]
-    return " or ".join(dict.fromkeys("users" if unit == "user" else things for unit in table["unit"]))
+    return " or ".join(
+        dict.fromkeys("users" if unit == "user" else things for unit in table["unit"])
+    )
 
 
 def _pair(row: Any) -> str:
@@ -203,7 +224,7 @@ def _pair(row: Any) -> str:
 
 def _crowd_sentence(row: Any) -> str:
     """Say how well the crowd predicts a gap's two groups, or nothing if that is not known."""
-    if not (words.given(row.low_crowd) and words.given(row.high_crowd)):
+    if not (pd.notna(row.low_crowd) and pd.notna(row.high_crowd)):
         return ""
     return (
         f" For comparison, the crowd (the other raters’ mean) scores {words.number(row.low_crowd)} "
@@ -213,7 +234,7 @@ def _crowd_sentence(row: Any) -> str:
 
 def _spread_sentence(row: Any) -> str:
     """Give the spread of ratings in a gap's two groups, or nothing if that is not known."""
-    if not (words.given(row.low_rating_sd) and words.given(row.high_rating_sd)):
+    if not (pd.notna(row.low_rating_sd) and pd.notna(row.high_rating_sd)):
         return ""
     what = "A user’s ratings" if row.level == "user" else "The images’ mean ratings"
     return (
@@ -223,34 +244,43 @@ def _spread_sentence(row: Any) -> str:
     )
 
 
-def _real_gap(place: View, row: Any, on_split: str = "") -> str:
+def _real_gap(place: Subset, row: Any, on_split: str = "") -> str:
     """State a significant gap, and what the ratings themselves say about its two groups."""
     # Between groups of images, the test shows only that the score differs, and not the errors.
     verb = "does" if row.unit == "user" else "scores"
     direction = "higher" if place.source.metric(row.metric).lower_is_better else "lower"
     return (
         f"{row.model} {verb} worse where {row.attribute} is “{row.low_group}” than where it is "
-        f"“{row.high_group}”{on_split}. Its {place.called(words.measure_of(row))} is {direction} "
+        f"“{row.high_group}”{on_split}. Its {place.measure_name(words.measure_of(row))} is {direction} "
         f"by {_pair(row)} ({words.adjusted(row.p_over_models)})."
         f"{_crowd_sentence(row)}{_spread_sentence(row)}"
     )
 
 
-def _tests(place: View, table: pd.DataFrame) -> pd.DataFrame:
+def _tests(place: Subset, table: pd.DataFrame) -> pd.DataFrame:
     tests = place.related(table, "subgroup_tests")
     return tests[tests["attribute"].isin(table["attribute"])]
 
 
 @describes("subgroups", "clearest", per="study")
-def _clearest(view: View, table: pd.DataFrame) -> Iterator[str]:
-    own = [(one, where(table, dataset=one.dataset.name, split=one.split)) for one in view.places(validation=False)]
-    tests = [(one, records(_tests(one, rows).dropna(subset="p_over_models"))) for one, rows in own if len(rows)]
+def _clearest(view: Subset, table: pd.DataFrame) -> Iterator[str]:
+    own = [
+        (one, where(table, dataset=one.dataset.name, split=one.split)) for one in view.test_splits()
+    ]
+    tests = [
+        (one, records(_tests(one, rows).dropna(subset="p_over_models")))
+        for one, rows in own
+        if len(rows)
+    ]
     if not (tests := [(place, rows) for place, rows in tests if rows]):
         return
     every = [(place, row) for place, rows in tests for row in rows]
     fair = [(place, row) for place, row in every if row.metric == ACCURACY or not row.uneven_counts]
     if clear := [(place, row) for place, row in fair if row.p_over_models < view.alpha]:
-        place, row = min(clear, key=lambda one: (one[1].model != view.focus, one[1].unit != "user", one[1].p_value))
+        place, row = min(
+            clear,
+            key=lambda one: (one[1].model != view.focus, one[1].unit != "user", one[1].p_value),
+        )
         tally = "This is the only significant gap."
         if len(clear) > 1:
             tally = f"This is one of {len(clear)} significant gaps."
@@ -260,18 +290,20 @@ def _clearest(view: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @describes("subgroups")
-def _gaps(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _gaps(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     attributes = list(table["attribute"].unique())
     tests = _tests(place, table)
     if tests["uneven_counts"].any():
         way = (
-            "Accuracy leads instead" if place.measure(table).metric == ACCURACY else "Compare them on pairwise accuracy"
+            "Accuracy leads instead"
+            if place.measure(table).metric == ACCURACY
+            else "Compare them on pairwise accuracy"
         )
         yield f"Users in these groups have unequal numbers of ratings, which biases correlations. {way}."
     if (tests := tests.dropna(subset="p_adjusted")).empty:
         yield f"No gap was tested: that takes intervals, and two groups of {place.min_size(table)} or more."
         return
-    measure, tests = place.measured(tests), tests.sort_values("p_value", kind="stable")
+    measure, tests = place.name_of_measure_in(tests), tests.sort_values("p_value", kind="stable")
     clear, first = records(tests[tests["p_over_models"] < place.alpha]), records(tests)[0]
     if clear:
         said = _real_gap(place, clear[0])
@@ -291,11 +323,11 @@ def _gaps(place: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @captions("subgroups")
-def _caption(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     unit = _unit(place, table)
     yield (
-        f"{words.capital(place.measured(table))} by group of {unit} on {place.title}{place.which(table)}, with "
-        f"{place.intervals()}. The number of {unit} follows each group’s name."
+        f"{words.capital(place.name_of_measure_in(table))} by group of {unit} on {place.title}{place.models_note(table)}, with "
+        f"{place.interval_name()}. The number of {unit} follows each group’s name."
     )
 
 
@@ -306,7 +338,9 @@ _CONTEXT_NOTES = {
 }
 
 
-def group_grid(table: pd.DataFrame, column: str, caption: str, size: str = "Size") -> Grid:
+def group_grid(
+    table: pd.DataFrame, column: str, caption: str, size: str = "Size"
+) -> FormattedTable:
     """Return a row for each group and a column for each model, after any crowd score or spread."""
     labels = {"attribute": "Attribute", "group": "Group", "size": size}
     for name, header in _CONTEXT_HEADERS.items():
@@ -320,10 +354,12 @@ def group_grid(table: pd.DataFrame, column: str, caption: str, size: str = "Size
 
 
 @tabulates("subgroups")
-def _values(place: View, table: pd.DataFrame) -> Blocks:
+def _values(place: Subset, table: pd.DataFrame) -> Blocks:
     small = f"Groups of fewer than {place.min_size(table)} {_unit(place, table)} get no value, and share a row."
-    name = words.capital(place.measured(table))
-    yield group_grid(table, "value", f"{name}, with {place.intervals()}.{lower_note(place, table)} {small}")
+    name = words.capital(place.name_of_measure_in(table))
+    yield group_grid(
+        table, "value", f"{name}, with {place.interval_name()}.{lower_note(place, table)} {small}"
+    )
 
 
 def _both_groups(row: Any, name: str) -> str:
@@ -331,7 +367,7 @@ def _both_groups(row: Any, name: str) -> str:
     return ", ".join(words.number(getattr(row, f"{side}_{name}")) for side in ("low", "high"))
 
 
-def _gap_grid(place: View, tests: pd.DataFrame, opening: str) -> Grid:
+def _gap_grid(place: Subset, tests: pd.DataFrame, opening: str) -> FormattedTable:
     percent = place.measure(tests).level == "pair"
     pairs = tests.assign(
         low_group=tests["low_group"].fillna(tests["worst_group"]),
@@ -340,11 +376,13 @@ def _gap_grid(place: View, tests: pd.DataFrame, opening: str) -> Grid:
         ci_low=tests["pair_low"],
         ci_high=tests["pair_high"],
     )
-    left = tests.assign(value=tests["adjusted_gap"], ci_low=tests["adjusted_low"], ci_high=tests["adjusted_high"])
+    left = tests.assign(
+        value=tests["adjusted_gap"], ci_low=tests["adjusted_low"], ci_high=tests["adjusted_high"]
+    )
     adjusted = [[words.cell(row)] if left["value"].notna().any() else [] for row in records(left)]
     contexts = [name for name in _CONTEXT_HEADERS if tests[f"low_{name}"].notna().any()]
-    return Grid(
-        f"{opening} in {place.measured(tests)}{', in points' if percent else ''}, between the two groups that the test "
+    return FormattedTable(
+        f"{opening} in {place.name_of_measure_in(tests)}{', in points' if percent else ''}, between the two groups that the test "
         "rests on. The interval allows for that choice. A gap is bold if significant after Holm’s correction over "
         "attributes and models. “Detectable” is the true gap between those two that would be found four times in five."
         + "".join(_CONTEXT_NOTES[name] for name in contexts),
@@ -375,48 +413,55 @@ def _gap_grid(place: View, tests: pd.DataFrame, opening: str) -> Grid:
 
 
 @tabulates("subgroup_tests")
-def _every_gap(place: View, tests: pd.DataFrame) -> Blocks:
+def _every_gap(place: Subset, tests: pd.DataFrame) -> Blocks:
     yield _gap_grid(place, tests, "Gaps")
 
 
 @tabulates("subgroup_tests", "widest")
-def _widest(place: View, tests: pd.DataFrame) -> Blocks:
-    clearest = tests.sort_values(["p_value", "gap"], ascending=[True, False]).drop_duplicates("model").sort_index()
+def _widest(place: Subset, tests: pd.DataFrame) -> Blocks:
+    clearest = (
+        tests.sort_values(["p_value", "gap"], ascending=[True, False])
+        .drop_duplicates("model")
+        .sort_index()
+    )
     yield _gap_grid(place, clearest, "Each model’s clearest gap")
 
 
 @describes("subgroup_gains")
-def _who_gains(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _who_gains(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     if (tested := table.dropna(subset="p_value")).empty:
         return
-    own = place.subject(tested)
-    merit = place.merit(own, "difference")[own["p_adjusted"] < place.alpha]
+    own = place.focus_rows(tested)
+    merit = place.signed_values(own, "difference")[own["p_adjusted"] < place.alpha]
     row = records(own)[0]
-    low, high = (words.span(value, math.nan, math.nan, row) for value in own["difference"].agg(["min", "max"]))
+    low, high = (
+        words.span(value, math.nan, math.nan, row)
+        for value in own["difference"].agg(["min", "max"])
+    )
     yield (
         f"{row.model} is significantly ahead of {row.baseline} in {(merit > 0).sum()} of "
-        f"{count(len(own), 'group')}, and behind in {(merit < 0).sum()}, after Holm’s correction. Its differences in "
-        f"{place.measured(table)} run from {low} to {high}; whether groups differ in them is not tested."
+        f"{pluralise(len(own), 'group')}, and behind in {(merit < 0).sum()}, after Holm’s correction. Its differences in "
+        f"{place.name_of_measure_in(table)} run from {low} to {high}; whether groups differ in them is not tested."
     )
 
 
 @tabulates("subgroup_gains")
-def _gains(place: View, table: pd.DataFrame) -> Blocks:
+def _gains(place: Subset, table: pd.DataFrame) -> Blocks:
     if table["difference"].notna().any():
         caption = (
-            f"Each model’s {place.measured(table)} minus that of {table['baseline'].iloc[0]}, with paired, "
-            f"uncorrected {place.intervals()}.{lower_note(place, table)}"
+            f"Each model’s {place.name_of_measure_in(table)} minus that of {table['baseline'].iloc[0]}, with paired, "
+            f"uncorrected {place.interval_name()}.{lower_note(place, table)}"
         )
         yield group_grid(table, "difference", caption)
 
 
 @describes("regression")
-def _adjusted(place: View, table: pd.DataFrame) -> Iterator[str]:
+def _adjusted(place: Subset, table: pd.DataFrame) -> Iterator[str]:
     if (terms := table.dropna(subset=["group", "p_value"])).empty:
         return
     clear = terms[terms["p_over_models"] < place.alpha]
     said = [
-        f"{row.model} differs by {words.stated(row, 'coefficient')} in {place.measured(table)} where {row.attribute} "
+        f"{row.model} differs by {words.stated(row, 'coefficient')} in {place.name_of_measure_in(table)} where {row.attribute} "
         f"is “{row.group}”, against “{row.reference_group}”, and the plain gap is "
         f"{words.number(row.plain_gap, signed=True)}"
         for row in records(clear.loc[clear["coefficient"].abs().nlargest(3).index])
@@ -425,11 +470,11 @@ def _adjusted(place: View, table: pd.DataFrame) -> Iterator[str]:
 
 
 @tabulates("regression")
-def _coefficients(place: View, table: pd.DataFrame) -> Blocks:
+def _coefficients(place: Subset, table: pd.DataFrame) -> Blocks:
     terms = (table["group"] + " against " + table["reference_group"]).fillna("per unit")
-    yield Grid(
-        f"Coefficients for {place.measured(table)}, with {place.intervals()}; n = "
-        f"{count(int(table['n'].max()), 'user')}. Bold "
+    yield FormattedTable(
+        f"Coefficients for {place.name_of_measure_in(table)}, with {place.interval_name()}; n = "
+        f"{pluralise(int(table['n'].max()), 'user')}. Bold "
         f"ones are significant after Holm’s correction over a model’s terms.{lower_note(place, table)}",
         ["Model", "Attribute", "Term", "Coefficient", "Plain gap"],
         [
@@ -444,13 +489,16 @@ def _coefficients(place: View, table: pd.DataFrame) -> Blocks:
     )
 
 
-def _by_group(place: View, table: pd.DataFrame) -> Grid:
+def _by_group(place: Subset, table: pd.DataFrame) -> FormattedTable:
     tests = place.related(table, "subgroup_tests")
     worst = by(tests[tests["p_over_models"] < place.alpha], "model", "attribute", "low_group")
-    marks = [words.SERVED_WORSE if (row.model, row.attribute, row.group) in worst else "" for row in records(table)]
+    marks = [
+        words.SERVED_WORSE if (row.model, row.attribute, row.group) in worst else ""
+        for row in records(table)
+    ]
     people = set(table["unit"]) == {"user"}
     caption = (
-        f"{words.capital(place.measured(table))} by group{' of users' if people else ''} on {place.title}. The best "
+        f"{words.capital(place.name_of_measure_in(table))} by group{' of users' if people else ''} on {place.title}. The best "
         f"model for each group is bold. {words.SERVED_WORSE} marks a group where a model scores significantly worse "
         f"than in another ({100 * place.alpha:g}% level, Holm-corrected over attributes and models). Groups of fewer "
         f"than {place.settings.min_group_size} are not shown."
@@ -461,16 +509,28 @@ def _by_group(place: View, table: pd.DataFrame) -> Grid:
 
 def _subgroups(listing: Listing) -> Named:
     asked = listing.asked
-    for place in listing.view.places(validation=False) if asked.attributes or not asked.name else ():
-        chosen: dict[str, Any] = {"attribute": asked.attributes} if asked.attributes else {"unit": "user"}
-        for i, metric in enumerate(asked.metrics or subgroups(place, unit="user")["metric"][:1].tolist() or [None]):
+    for place in listing.view.test_splits() if asked.attributes or not asked.name else ():
+        chosen: dict[str, Any] = (
+            {"attribute": asked.attributes} if asked.attributes else {"unit": "user"}
+        )
+        for i, metric in enumerate(
+            asked.metrics or subgroups(place, unit="user")["metric"][:1].tolist() or [None]
+        ):
             leading = place.table("subgroups", metric=metric, **chosen)
             if leading.empty:
                 continue
             table = place.related(leading, "subgroups", **chosen).dropna(subset="value")
             if len(table := table[table["model"].isin(listing.models)]):
-                yield place.name("subgroups", *([str(metric)] if i else [])), _by_group(place, table)
+                yield (
+                    place.name("subgroups", *([str(metric)] if i else [])),
+                    _by_group(place, table),
+                )
 
 
-def tables(view: View) -> Named:
+def tables(view: Subset) -> Named:
     return each_listing(view, _subgroups)
+
+
+def clearest_gap_for_paper(view: Subset) -> str:
+    """Return the sentence on groups for a paper's results section."""
+    return "\n\n".join(_clearest(view, view.table("subgroups", validation=False)))

@@ -65,4 +65,6 @@ def main() -> None:
     except BuildError as error:
         sys.exit(str(error))
     except OSError as error:
-        sys.exit(f"{error.filename or 'Stopped'}: {error.strerror or error}. Check the disk's space and permissions.")
+        sys.exit(
+            f"{error.filename or 'Stopped'}: {error.strerror or error}. Check the disk's space and permissions."
+        )

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, Typer
 
 from tastebook.cli.flags import Inputs, Many, with_inputs
-from tastebook.core.errors import InputError, Problems, count, known_names, suggest
+from tastebook.core.errors import InputError, Problems, known_names, pluralise, suggest
 from tastebook.render.presets import PRESETS
 
 app = Typer(
@@ -21,7 +21,9 @@ app = Typer(
 )
 StudyFile = Annotated[Path, Argument(metavar="STUDY.yml", help="A study file.")]
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write to.")]
-Reuse = Annotated[bool, Option("--reuse-predictions", help="Take predictors' output from the last run here.")]
+Reuse = Annotated[
+    bool, Option("--reuse-predictions", help="Take predictors' output from the last run here.")
+]
 Strict = Annotated[
     bool,
     Option("--strict", help="With --fail-on-drop, also exit with 1 if a model is untested."),
@@ -35,7 +37,9 @@ def build(
     inputs: Inputs,
     output: Folder = Path("_build/report"),
     reuse: Reuse = False,
-    since: Annotated[Path | None, Option(metavar="DIR", help="Add a chapter on what changed since that book.")] = None,
+    since: Annotated[
+        Path | None, Option(metavar="DIR", help="Add a chapter on what changed since that book.")
+    ] = None,
 ) -> None:
     """Build a study's book. With no study, build the simulated demo."""
     from tastebook.cli import terminal
@@ -45,7 +49,9 @@ def build(
     with open_study(inputs, output, "manifest.json", reuse=reuse) as (results, folder):
         moved = build_book(results, folder, terminal.track, terminal.say, since)
         findings = results.findings
-    terminal.print_findings(findings[(findings["severity"] == "serious") | findings["code"].isin(_CHANGES_ROWS)])
+    terminal.print_findings(
+        findings[(findings["severity"] == "serious") | findings["code"].isin(_CHANGES_ROWS)]
+    )
     print(*moved, f"The book is at {output / 'html' / 'index.html'}", sep="\n")
 
 
@@ -66,8 +72,12 @@ def _end_gate(*, dropped: bool, warning: str | None, strict: bool, as_json: bool
 def diff(
     old: Annotated[Path, Argument(metavar="OLD", help="A folder that build or figures wrote.")],
     new: Annotated[Path, Argument(metavar="NEW", help="A later one.")],
-    as_json: Annotated[bool, Option("--json", help="Print the tables as JSON, and nothing else.")] = False,
-    fail: Annotated[bool, Option("--fail-on-drop", help="Exit with 1 if a model got significantly worse.")] = False,
+    as_json: Annotated[
+        bool, Option("--json", help="Print the tables as JSON, and nothing else.")
+    ] = False,
+    fail: Annotated[
+        bool, Option("--fail-on-drop", help="Exit with 1 if a model got significantly worse.")
+    ] = False,
     strict: Strict = False,
 ) -> None:
     """Say what changed between two books, and test each model's new predictions against its old ones."""
@@ -90,9 +100,15 @@ def diff(
 def figures(
     inputs: Inputs,
     output: Folder = Path("_build/paper"),
-    preset: Annotated[str, Option(metavar="NAME", help=f"The width: {', '.join(PRESETS)}.")] = "cvpr-1col",
-    model: Annotated[Many, Option(metavar="NAME[=LABEL]", help="Show these models, in this order.")] = None,
-    colour: Annotated[Many, Option("--colour", "--color", metavar="NAME=#RRGGBB", help="A model's colour.")] = None,
+    preset: Annotated[
+        str, Option(metavar="NAME", help=f"The width: {', '.join(PRESETS)}.")
+    ] = "cvpr-1col",
+    model: Annotated[
+        Many, Option(metavar="NAME[=LABEL]", help="Show these models, in this order.")
+    ] = None,
+    colour: Annotated[
+        Many, Option("--colour", "--color", metavar="NAME=#RRGGBB", help="A model's colour.")
+    ] = None,
     reuse: Reuse = False,
 ) -> None:
     """Write figures, tables and macros for a paper, without rendering the book."""
@@ -103,7 +119,10 @@ def figures(
     if preset not in PRESETS:
         raise InputError(f'There is no preset "{preset}". {suggest(preset, PRESETS)}')
     with open_study(inputs, output, "figures.json", reuse=reuse) as (results, folder):
-        results.shown, results.keep_order = choose_models(results.info.models, model or [], colour or []), bool(model)
+        results.shown, results.keep_order = (
+            choose_models(results.info.models, model or [], colour or []),
+            bool(model),
+        )
         build_figures(results, PRESETS[preset], folder, terminal.track)
         terminal.print_findings(results.findings.query("severity != 'note'"))
     print(
@@ -115,8 +134,12 @@ def figures(
 @with_inputs
 def evaluate(
     inputs: Inputs,
-    table: Annotated[Many, Option(metavar="NAME", help="A further result table, such as subgroups or kshot.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the tables as JSON, and nothing else.")] = False,
+    table: Annotated[
+        Many, Option(metavar="NAME", help="A further result table, such as subgroups or kshot.")
+    ] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print the tables as JSON, and nothing else.")
+    ] = False,
     fail: Annotated[
         bool,
         Option("--fail-on-drop", help="Exit with 1 on a significant drop from --reference."),
@@ -136,12 +159,16 @@ def evaluate(
             raise InputError("--fail-on-drop needs a model to test against. Add --reference NAME.")
         results = run_study(spec, track=terminal.track)
         further = {name: results.table(name) for name in table or ()}
-        tables = {name: results.table(name) for name in ("metrics", "comparisons", "findings")} | further
+        tables = {
+            name: results.table(name) for name in ("metrics", "comparisons", "findings")
+        } | further
         gate = against_reference(results) if fail else None
     if as_json:
         if gate:
             tables |= {"reference_tests": gate.tests, "untested": gate.untested}
-        print(json.dumps({name: to_records(rows) for name, rows in tables.items()}, allow_nan=False))
+        print(
+            json.dumps({name: to_records(rows) for name, rows in tables.items()}, allow_nan=False)
+        )
     else:
         terminal.print_results(results.view())
         for name, rows in further.items():
@@ -157,11 +184,21 @@ def evaluate(
 @with_inputs
 def plan(
     inputs: Inputs,
-    difference: Annotated[float | None, Option(metavar="D", help="The true difference to give the power for.")] = None,
-    raters: Annotated[list[int] | None, Option(metavar="N", help="Plan for so many raters.")] = None,
-    clusters: Annotated[list[int] | None, Option(metavar="N", help="For so many prompts, or else images.")] = None,
-    per_user: Annotated[list[int] | None, Option(metavar="N", help="For so many of them a rater.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print the table as JSON, and nothing else.")] = False,
+    difference: Annotated[
+        float | None, Option(metavar="D", help="The true difference to give the power for.")
+    ] = None,
+    raters: Annotated[
+        list[int] | None, Option(metavar="N", help="Plan for so many raters.")
+    ] = None,
+    clusters: Annotated[
+        list[int] | None, Option(metavar="N", help="For so many prompts, or else images.")
+    ] = None,
+    per_user: Annotated[
+        list[int] | None, Option(metavar="N", help="For so many of them a rater.")
+    ] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print the table as JSON, and nothing else.")
+    ] = False,
 ) -> None:
     """Say what a study can detect, and what more raters, images or ratings would bring."""
     from tastebook.cli import terminal
@@ -192,11 +229,17 @@ def plan(
 def split(
     inputs: Inputs,
     output: Folder,
-    stratify: Annotated[Many, Option(metavar="ATTRIBUTE", help="Divide each of its groups of users alike.")] = None,
-    shared_images: Annotated[bool, Option("--shared-images", help="Keep the scored images in train.")] = False,
+    stratify: Annotated[
+        Many, Option(metavar="ATTRIBUTE", help="Divide each of its groups of users alike.")
+    ] = None,
+    shared_images: Annotated[
+        bool, Option("--shared-images", help="Keep the scored images in train.")
+    ] = False,
     test_users: Annotated[float, Option(metavar="SHARE", help="Unseen users for test.")] = 0.2,
     val_users: Annotated[float, Option(metavar="SHARE", help="Unseen users for validation.")] = 0.1,
-    test_items: Annotated[float, Option(metavar="SHARE", help="Prompts, or else images, for test.")] = 0.2,
+    test_items: Annotated[
+        float, Option(metavar="SHARE", help="Prompts, or else images, for test.")
+    ] = 0.2,
     val_items: Annotated[float, Option(metavar="SHARE", help="The same for validation.")] = 0.1,
 ) -> None:
     """Deal one file of ratings or pairs into train, and seen and unseen users for validation and test."""
@@ -204,7 +247,9 @@ def split(
     from tastebook.study.splitting import Design
 
     attributes = [name for listed in stratify or () for name in listed.split(",")]
-    design = Design(inputs.seed or 0, attributes, shared_images, test_users, val_users, test_items, val_items)
+    design = Design(
+        inputs.seed or 0, attributes, shared_images, test_users, val_users, test_items, val_items
+    )
     write_split(inputs.spec(), design, output)
     print(f"\nWrote {output / 'study.yml'}. Rows that fit no split are in unused.csv.")
 
@@ -219,16 +264,22 @@ def init(
     """Write a commented study file."""
     from tastebook.core.files import template_folder, write_new
 
-    wanted = {} if pages and (folder / "study.yml").exists() else {folder / "study.yml": "template.yml"}
+    wanted = (
+        {} if pages and (folder / "study.yml").exists() else {folder / "study.yml": "template.yml"}
+    )
     wanted |= {folder / ".github" / "workflows" / "pages.yml": "pages.yml"} if pages else {}
-    write_new({path: (template_folder() / "data" / name).read_bytes() for path, name in wanted.items()})
+    write_new(
+        {path: (template_folder() / "data" / name).read_bytes() for path, name in wanted.items()}
+    )
     print(f"Wrote {' and '.join(map(str, wanted))}. The comments there say what to fill in.")
 
 
 @app.command()
 def chapter(
     name: Annotated[str, Argument(metavar="NAME", help="A built-in chapter, such as subgroups.")],
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="Where to write it: beside the study file.")] = Path(),
+    folder: Annotated[
+        Path, Argument(metavar="[DIR]", help="Where to write it: beside the study file.")
+    ] = Path(),
 ) -> None:
     """Copy a built-in chapter, to edit it."""
     from tastebook.core.files import write_new
@@ -239,11 +290,23 @@ def chapter(
     page = known[known_names("chapter", name, known)[0]]
     studies = list(folder.glob("study.y*ml")) or list(folder.glob("*.y*ml"))
     opens = page.is_notebook and len(studies) == 1
-    write_new({folder / page.path.name: for_study(page.path, studies[0].name) if opens else page.path.read_bytes()})
+    write_new(
+        {
+            folder / page.path.name: for_study(page.path, studies[0].name)
+            if opens
+            else page.path.read_bytes()
+        }
+    )
     print(f"Wrote {folder / page.path.name}.")
     if page.is_notebook:
-        print(f"It opens {studies[0].name}." if opens else "It opens the demo until its `study` names a study file.")
-    print(f"To put it in the book, add this to the study file:\n\nown_chapters:\n  {name}: {page.path.name}")
+        print(
+            f"It opens {studies[0].name}."
+            if opens
+            else "It opens the demo until its `study` names a study file."
+        )
+    print(
+        f"To put it in the book, add this to the study file:\n\nown_chapters:\n  {name}: {page.path.name}"
+    )
 
 
 @app.command()
@@ -262,9 +325,13 @@ def check(study: StudyFile) -> None:
     loaded = load_study(read_study(study, problems), problems, loaders=False)
     check_pages(loaded.spec, problems)
     find_metrics(loaded, imports=False)
-    info, panels = loaded.finish()
-    terminal.print_findings(pd.DataFrame(list(dict.fromkeys(loaded.log.findings)), columns=Finding._fields))
-    print(f"{study} is valid: {count(len(info.models), 'model')}, {count(len(panels), 'split')} to score.")
+    info, aligned_splits = loaded.finish()
+    terminal.print_findings(
+        pd.DataFrame(list(dict.fromkeys(loaded.log.findings)), columns=Finding._fields)
+    )
+    print(
+        f"{study} is valid: {pluralise(len(info.models), 'model')}, {pluralise(len(aligned_splits), 'split')} to score."
+    )
 
 
 @app.command()
@@ -285,7 +352,7 @@ def episodes(
         written = write_episodes(dataset, spec.settings, folder.stage, say, seen=seen)
         folder.commit(written)
     print(
-        f"Wrote {count(written['tasks'], 'task')} to {output}. Predict each from its own context alone: see README.txt."
+        f"Wrote {pluralise(written['tasks'], 'task')} to {output}. Predict each from its own context alone: see README.txt."
     )
 
 
@@ -293,17 +360,29 @@ def episodes(
 @with_inputs
 def predict(
     inputs: Inputs,
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The .csv or .parquet file to write.")],
-    model: Annotated[str | None, Option(metavar="NAME", help="A model of the study, or module:object.")] = None,
-    clip: Annotated[str | None, Option(metavar="CHECKPOINT", help="A CLIP-style checkpoint or folder.")] = None,
-    embed: Annotated[bool, Option("--embed", help="Write image embeddings in place of scores.")] = False,
-    resume: Annotated[bool, Option("--resume", help="Continue an interrupted run of the same model.")] = False,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The .csv or .parquet file to write.")
+    ],
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="A model of the study, or module:object.")
+    ] = None,
+    clip: Annotated[
+        str | None, Option(metavar="CHECKPOINT", help="A CLIP-style checkpoint or folder.")
+    ] = None,
+    embed: Annotated[
+        bool, Option("--embed", help="Write image embeddings in place of scores.")
+    ] = False,
+    resume: Annotated[
+        bool, Option("--resume", help="Continue an interrupted run of the same model.")
+    ] = False,
     no_recheck: Annotated[
         bool,
         Option("--no-recheck", help="Resume without scoring inputs again, if a model samples."),
     ] = False,
     batch_size: Annotated[int, Option(min=1, metavar="N", help="Images in a batch.")] = 32,
-    shard: Annotated[str, Option(metavar="I/N", help="Do one of N parts of the work.", show_default=False)] = "1/1",
+    shard: Annotated[
+        str, Option(metavar="I/N", help="Do one of N parts of the work.", show_default=False)
+    ] = "1/1",
 ) -> None:
     """Run a predictor, a CLIP-style model or a baseline, and write an ordinary prediction file."""
     from tastebook.cli import predict as run
@@ -326,7 +405,9 @@ def predict(
 
 @app.command()
 def example(
-    name: Annotated[str, Argument(metavar="NAME", help="avt, imagenhub, london, pickapic or tifa.")],
+    name: Annotated[
+        str, Argument(metavar="NAME", help="avt, imagenhub, london, pickapic or tifa.")
+    ],
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to write the study.")],
     source: Annotated[
         Path | None, Option("--from", metavar="FOLDER", help="Take the upstream files from here.")

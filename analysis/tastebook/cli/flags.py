@@ -27,29 +27,65 @@ _LISTS = ("attributes", "ignore", "header", "skip_rows", "missing_values")
 
 @dataclass
 class Inputs:
-    study: Annotated[Path | None, Argument(metavar="[STUDY.yml]", help="A study file.", show_default=False)] = None
-    gold: Annotated[Many, _flag("--gold", "FILE", "Human ratings or pairs, in place of a study file.")] = None
-    pred: Annotated[Many, _flag("--pred", "[NAME=]FILE", "A model's predictions. Repeat for more models.")] = None
+    study: Annotated[
+        Path | None, Argument(metavar="[STUDY.yml]", help="A study file.", show_default=False)
+    ] = None
+    gold: Annotated[
+        Many, _flag("--gold", "FILE", "Human ratings or pairs, in place of a study file.")
+    ] = None
+    pred: Annotated[
+        Many, _flag("--pred", "[NAME=]FILE", "A model's predictions. Repeat for more models.")
+    ] = None
     users: Annotated[str | None, _flag("--users", "FILE", "The raters' attributes.")] = None
-    items: Annotated[str | None, _flag("--items", "FILE", "The images' prompts and attributes.")] = None
+    items: Annotated[
+        str | None, _flag("--items", "FILE", "The images' prompts and attributes.")
+    ] = None
     split: Annotated[Many, _flag("--split", "NAME", "Score only these splits.")] = None
-    lower: Annotated[Many, _flag("--lower-is-better", "NAME", "A model whose lower scores are better.")] = None
-    missing: Annotated[str | None, _flag("--missing", "error|intersect", "Refuse gaps, or score shared rows.")] = None
-    no_intervals: Annotated[bool, Option("--no-intervals", help="Skip intervals and tests.")] = False
-    uncertainty: Annotated[str | None, _flag("--uncertainty", "two-way|users", "What counts as sampled.")] = None
-    reference: Annotated[str | None, _flag("--reference", "NAME", "The model that others are tested against.")] = None
-    focus: Annotated[str | None, _flag("--focus", "NAME", "Your model, which is always drawn and spoken of.")] = None
+    lower: Annotated[
+        Many, _flag("--lower-is-better", "NAME", "A model whose lower scores are better.")
+    ] = None
+    missing: Annotated[
+        str | None, _flag("--missing", "error|intersect", "Refuse gaps, or score shared rows.")
+    ] = None
+    no_intervals: Annotated[bool, Option("--no-intervals", help="Skip intervals and tests.")] = (
+        False
+    )
+    uncertainty: Annotated[
+        str | None, _flag("--uncertainty", "two-way|users", "What counts as sampled.")
+    ] = None
+    reference: Annotated[
+        str | None, _flag("--reference", "NAME", "The model that others are tested against.")
+    ] = None
+    focus: Annotated[
+        str | None, _flag("--focus", "NAME", "Your model, which is always drawn and spoken of.")
+    ] = None
     gallery: Annotated[bool, Option("--gallery", help="Publish thumbnails and prompts.")] = False
-    seed: Annotated[int | None, _flag("--seed", "N", "The seed of the k-shot episodes, or of a split.")] = None
-    baseline: Annotated[Many, _flag("--baseline", "NAME", "Add consensus, gaussian or ridge.")] = None
-    metric: Annotated[Many, _flag("--metric", "NAME", "Add rmse, mae or another metric, or module:object.")] = None
-    embeddings: Annotated[str | None, _flag("--embeddings", "FILE", "Item embeddings, for ridge.")] = None
+    seed: Annotated[
+        int | None, _flag("--seed", "N", "The seed of the k-shot episodes, or of a split.")
+    ] = None
+    baseline: Annotated[Many, _flag("--baseline", "NAME", "Add consensus, gaussian or ridge.")] = (
+        None
+    )
+    metric: Annotated[
+        Many, _flag("--metric", "NAME", "Add rmse, mae or another metric, or module:object.")
+    ] = None
+    embeddings: Annotated[
+        str | None, _flag("--embeddings", "FILE", "Item embeddings, for ridge.")
+    ] = None
     images: Annotated[str | None, _flag("--images", "FOLDER", "Where the images are.")] = None
-    column: Annotated[Many, _flag("--column", "[TABLE.]ROLE=NAME", "Name a column, as in pred.score=logit.")] = None
+    column: Annotated[
+        Many, _flag("--column", "[TABLE.]ROLE=NAME", "Name a column, as in pred.score=logit.")
+    ] = None
     label: Annotated[Many, _flag("--label", "CODE=SIDE", "What a label means, as in 0=a.")] = None
-    option: Annotated[Many, _flag("--option", "[TABLE.]KEY=VALUE", "How to read a table, as in pred.sheet=Two.")] = None
-    where: Annotated[Many, _flag("--where", "[TABLE.]COLUMN=VALUE", "Read only these rows. Repeat for more.")] = None
-    dataset: Annotated[str | None, _flag("--dataset", "NAME", "The data set that these flags are for.")] = None
+    option: Annotated[
+        Many, _flag("--option", "[TABLE.]KEY=VALUE", "How to read a table, as in pred.sheet=Two.")
+    ] = None
+    where: Annotated[
+        Many, _flag("--where", "[TABLE.]COLUMN=VALUE", "Read only these rows. Repeat for more.")
+    ] = None
+    dataset: Annotated[
+        str | None, _flag("--dataset", "NAME", "The data set that these flags are for.")
+    ] = None
 
     @property
     def empty(self) -> bool:
@@ -65,7 +101,12 @@ class Inputs:
             "embeddings": self.embeddings,
         }
         how: dict[str, dict[str, Any]] = {table: {} for table in given}
-        flags = {"--column": self.column, "--option": self.option, "--label": self.label, "--where": self.where}
+        flags = {
+            "--column": self.column,
+            "--option": self.option,
+            "--label": self.label,
+            "--where": self.where,
+        }
         for flag, arguments in flags.items():
             for argument in arguments or ():
                 key, equals, value = argument.partition("=")
@@ -74,7 +115,9 @@ class Inputs:
                     theirs = key in _FOR_PREDICTIONS and flag != "--where"
                     table, bare = "pred" if theirs or not self.gold else "gold", key
                 if not equals or not given[table]:
-                    raise InputError(f"{flag} {argument}: write it as KEY=VALUE, for a table given by --{table}.")
+                    raise InputError(
+                        f"{flag} {argument}: write it as KEY=VALUE, for a table given by --{table}."
+                    )
                 if flag == "--option":
                     how[table][bare] = value.split(",") if bare in _LISTS else value
                 elif flag == "--where":
@@ -93,7 +136,9 @@ class Inputs:
 
         study = study or self.study
         if (study is None) == (not self.gold):
-            raise InputError("Give either a study file or --gold FILE. `tastebook init DIR` writes a study file.")
+            raise InputError(
+                "Give either a study file or --gold FILE. `tastebook init DIR` writes a study file."
+            )
         how = self._how_to_read()
         base = read_study(study) if study else None
         target = self.dataset
@@ -104,7 +149,9 @@ class Inputs:
             dataset={key: {"path": path, **how[key]} for key, path in tables.items() if path}
             | ({"gold": [{"path": path, **how["gold"]} for path in self.gold]} if self.gold else {})
             | ({"images": self.images} if self.images else {}),
-            predictions=[(name, {"path": path, **how["pred"]}) for name, path in map(_named, self.pred or ())],
+            predictions=[
+                (name, {"path": path, **how["pred"]}) for name, path in map(_named, self.pred or ())
+            ],
             splits=self.split or [],
             lower_is_better=self.lower or [],
             baselines=self.baseline or [],

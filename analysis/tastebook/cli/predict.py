@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 from tastebook.cli.terminal import say, stdout_kept_clear, track
 from tastebook.core.cache import digest
 from tastebook.core.data import Dataset, Rows
-from tastebook.core.errors import InputError, count, quoted, suggest
+from tastebook.core.errors import InputError, pluralise, quoted, suggest
 from tastebook.core.files import slug
 from tastebook.predictors import baselines
 from tastebook.predictors.protocol import Shard, Work, load_predictor
@@ -30,27 +30,37 @@ Chosen = tuple[str, dict[str, Any], list[int]]
 _ALL_WORK = "1/1"
 
 
-def choose_model(spec: StudySpec, model: str | None, clip: str | None, baseline: list[str]) -> Chosen:
+def choose_model(
+    spec: StudySpec, model: str | None, clip: str | None, baseline: list[str]
+) -> Chosen:
     runnable = {
-        name: (str(one.predictor), one.options, one.seeds) for name, one in spec.models.items() if one.predictor
+        name: (str(one.predictor), one.options, one.seeds)
+        for name, one in spec.models.items()
+        if one.predictor
     }
     chosen: list[Chosen] = [(name, {}, []) for name in baseline]
     if clip:
         chosen.append(("tastebook:ClipScorer", {"checkpoint": clip}, []))
     if model:
         if model not in runnable and ":" not in model:
-            raise InputError(f'The study has no model "{model}" with a predictor. {suggest(model, runnable)}')
+            raise InputError(
+                f'The study has no model "{model}" with a predictor. {suggest(model, runnable)}'
+            )
         chosen.append(runnable.get(model, (model, {}, [])))
     if len(chosen := chosen or list(runnable.values())) != 1:
         known = f" The study has {quoted(runnable)}." if runnable else ""
-        raise InputError(f"Choose one model, with --model NAME, --model module:object, --clip or --baseline.{known}")
+        raise InputError(
+            f"Choose one model, with --model NAME, --model module:object, --clip or --baseline.{known}"
+        )
     return chosen[0]
 
 
 def choose_shard(argument: str) -> Shard:
     """A job array may count from 0 or from 1, so N/N is 0/N."""
     if not (found := re.fullmatch(r"(\d+)/([1-9]\d*)", argument)) or int(found[1]) > int(found[2]):
-        raise InputError(f"--shard {argument}: write I/N, such as 3/8, with I from 1 to N or from 0 to N - 1.")
+        raise InputError(
+            f"--shard {argument}: write I/N, such as 3/8, with I from 1 to N or from 0 to N - 1."
+        )
     return Shard(int(found[1]) % int(found[2]), int(found[2]))
 
 
@@ -151,7 +161,9 @@ def predict(
 ) -> None:
     """Run a model and write its output to `path`, with a journal from which a run can resume."""
     if path.suffix not in ((".parquet",) if embed else (".csv", ".parquet")):
-        raise InputError(f"{path}: end the name with {'.parquet, for embeddings' if embed else '.csv or .parquet'}.")
+        raise InputError(
+            f"{path}: end the name with {'.parquet, for embeddings' if embed else '.csv or .parquet'}."
+        )
     reference, options, seeds = model
     stem = f"{WORKSPACE}/{slug('predict', path.name)}"
     manifest = f"{stem}.json"
@@ -213,4 +225,4 @@ def predict(
         say(f"note: {path} held other values from {reference}. This run replaced them.")
     for finding in findings:
         say(f"{finding.severity}: {finding.message}")
-    print(f"Wrote {count(len(table), 'row')} to {path}")
+    print(f"Wrote {pluralise(len(table), 'row')} to {path}")

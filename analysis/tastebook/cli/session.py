@@ -23,7 +23,9 @@ from tastebook.study.schema import StudySpec
 
 
 @contextmanager
-def open_study(inputs: Inputs, folder: Path, manifest: str, *, reuse: bool) -> Iterator[tuple[Results, Output]]:
+def open_study(
+    inputs: Inputs, folder: Path, manifest: str, *, reuse: bool
+) -> Iterator[tuple[Results, Output]]:
     """A study is checked before the folder is touched. With no study, the demo is written into its workspace."""
     study = None
     if not inputs.empty:
@@ -32,18 +34,27 @@ def open_study(inputs: Inputs, folder: Path, manifest: str, *, reuse: bool) -> I
         find_metrics(study, imports=False)
         study.check()
     elif inputs.pred or inputs.users or inputs.items:
-        raise InputError("These flags need the human judgements too. Add --gold FILE, or a study file.")
+        raise InputError(
+            "These flags need the human judgements too. Add --gold FILE, or a study file."
+        )
     with open_output(folder, manifest, say) as output:
         if study is None:
             from tastebook.examples.demo import write_demo
 
             say("No study was given, so this is the demo, on simulated data.")
-            study = load_study(inputs.spec(write_demo(output.workspace / "demo", seed=inputs.seed or 0)))
+            study = load_study(
+                inputs.spec(write_demo(output.workspace / "demo", seed=inputs.seed or 0))
+            )
         nearby = {
             *output.folder.parent.glob(f"*/{WORKSPACE}/cache"),
             Path("_build/report", WORKSPACE, "cache").resolve(),
         }
-        yield results_of(study, Cache(output.workspace / "cache", sorted(nearby)), track, reuse=reuse), output
+        yield (
+            results_of(
+                study, Cache(output.workspace / "cache", sorted(nearby)), track, reuse=reuse
+            ),
+            output,
+        )
 
 
 def open_dataset(inputs: Inputs, *, embeddings: bool) -> tuple[StudySpec, Dataset]:
@@ -57,30 +68,44 @@ def open_dataset(inputs: Inputs, *, embeddings: bool) -> tuple[StudySpec, Datase
         )
     asked = chosen_name or next(iter(spec.datasets))
     name = spec.family(asked) or asked
-    wanted = spec.dataset(name) if embeddings else spec.dataset(name).model_copy(update={"embeddings": None})
+    wanted = (
+        spec.dataset(name)
+        if embeddings
+        else spec.dataset(name).model_copy(update={"embeddings": None})
+    )
     datasets, _ = load_datasets(name, wanted, spec.settings, Log(dataset=name, loaders=spec.folder))
     if len(chosen := [dataset for dataset in datasets if dataset.info.goes_by(asked)]) != 1:
         flag = "--dataset" if inputs.study else "--where dimension=NAME"
-        raise InputError(f"{name} has the dimensions {quoted(one.name for one in datasets)}. Choose one with {flag}.")
+        raise InputError(
+            f"{name} has the dimensions {quoted(one.name for one in datasets)}. Choose one with {flag}."
+        )
     return spec, chosen[0]
 
 
-def choose_models(models: Sequence[ModelInfo], chosen: list[str], colours: list[str]) -> list[ModelInfo]:
+def choose_models(
+    models: Sequence[ModelInfo], chosen: list[str], colours: list[str]
+) -> list[ModelInfo]:
     """Apply --model NAME[=LABEL] and --colour NAME=#RRGGBB."""
     known = {model.name: model for model in models}
 
     def split(argument: str) -> tuple[str, str]:
         names = [name for name in known if argument == name or argument.startswith(f"{name}=")]
         if not names:
-            raise InputError(f'The study has no model "{argument}". {suggest(argument.partition("=")[0], known)}')
+            raise InputError(
+                f'The study has no model "{argument}". {suggest(argument.partition("=")[0], known)}'
+            )
         return (name := max(names, key=len)), argument[len(name) + 1 :]
 
     for name, colour in map(split, colours):
         if not re.fullmatch("#[0-9a-fA-F]{6}", colour):
             raise InputError(f'--colour {name}: "{colour}" is not a colour. Write it as #RRGGBB.')
         known[name] = replace(known[name], colour=colour)
-    shown = [replace(known[name], label=label or known[name].label) for name, label in map(split, chosen)]
+    shown = [
+        replace(known[name], label=label or known[name].label) for name, label in map(split, chosen)
+    ]
     labels = [model.label for model in (known | {model.name: model for model in shown}).values()]
     if len(set(labels)) < len(labels) or len({model.name for model in shown}) < len(shown):
-        raise InputError("--model: a model or a label is given twice. Give each model one label of its own.")
+        raise InputError(
+            "--model: a model or a label is given twice. Give each model one label of its own."
+        )
     return shown or list(known.values())

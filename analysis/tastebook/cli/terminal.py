@@ -45,7 +45,12 @@ def track(steps: Iterable[T], what: str, total: int, /) -> Iterator[T]:
     """Show a bar on a terminal. In a log, write a line now and then, and none for quick work."""
     console = Console(stderr=True)
     if console.is_terminal:
-        columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            MofNCompleteColumn(),
+            TimeElapsedColumn(),
+        )
         with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
             yield from progress.track(steps, total, description=what)
         return
@@ -61,32 +66,46 @@ def _print_rows(rows: list[list[str]]) -> None:
     """Align columns, and never cut a number short to fit the screen."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip())
+        print(
+            "  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip()
+        )
 
 
 def _print_place(place: View) -> None:
     table, pairs = place.rows("metrics"), place.dataset.kind == "pairs"
-    print(f"\n{place.title}{place.whose}: {verdict(place, place.table('metrics'))}")
+    print(f"\n{place.title}{place.unseen_note}: {verdict(place, place.table('metrics'))}")
     for level, rows in table.groupby("level", sort=False):
         key = "ties" if pairs else "metric"
-        columns = [name for name in (TIE_RULES if pairs else rows[key].unique()) if (rows[key] == name).any()]
+        columns = [
+            name
+            for name in (TIE_RULES if pairs else rows[key].unique())
+            if (rows[key] == name).any()
+        ]
         cells, lines = by(rows, "model", key), []
         for model in dict.fromkeys([*place.ranking()["model"], *rows["model"]]):
             shown = [
-                words.cell(cells[model, name], percent=pairs) if (model, name) in cells else None for name in columns
+                words.cell(cells[model, name], percent=pairs) if (model, name) in cells else None
+                for name in columns
             ]
-            lines.append([model, *(f"{cell.text} {cell.detail}" if cell else "n/a" for cell in shown)])
+            lines.append(
+                [model, *(f"{cell.text} {cell.detail}" if cell else "n/a" for cell in shown)]
+            )
         if pairs:
             tuned = rows["tie_threshold"].dropna().unique()
             header = [
-                f"{name} (t = {'/'.join(f'{t:g}' for t in tuned)})" if name == "pickapic" and len(tuned) else name
+                f"{name} (t = {'/'.join(f'{t:g}' for t in tuned)})"
+                if name == "pickapic" and len(tuned)
+                else name
                 for name in columns
             ]
             about = f"accuracy in % by tie rule, {'pooled over pairs' if level == 'pair' else 'mean over users'}"
         else:
-            header = [place.source.metric(name).label + (" (half)" if name == ACCURACY else "") for name in columns]
+            header = [
+                place.source.metric(name).label + (" (half)" if name == ACCURACY else "")
+                for name in columns
+            ]
             about = f"{level} level, n = {rows['n'].max():,}"
-        print(f"\n{about}, {place.intervals(rows)}")
+        print(f"\n{about}, {place.interval_name(rows)}")
         _print_rows([["model", *header], *lines])
     if notes := lower_note(place, table) + protocol_notes(place, table):
         print(notes.strip())

@@ -76,13 +76,24 @@ def argsort(values: Floats, groups: Ints | None = None) -> Ints:
 
     The values are rounded onto integers for `sort_keys`, and then only those that round alike are compared.
     """
-    spare = min(50, 62 - len(values).bit_length() - (0 if groups is None else int(groups.max(initial=0)).bit_length()))
+    spare = min(
+        50,
+        62
+        - len(values).bit_length()
+        - (0 if groups is None else int(groups.max(initial=0)).bit_length()),
+    )
     if len(values) < 2 or spare < 8:
         return np.lexsort((values,) if groups is None else (values, groups))
     low, high = values.min() / 2, values.max() / 2  # halved, so that the span cannot overflow
     if high - low < 128 and (values == np.rint(values)).all():  # as ratings often are
-        keys = (values - 2 * low).astype(np.int64) + (0 if groups is None else groups * int(2 * (high - low) + 1))
-        return np.argsort(keys.astype(np.uint16), kind="stable") if keys.max() < 1 << 16 else sort_keys(keys)[1]
+        keys = (values - 2 * low).astype(np.int64) + (
+            0 if groups is None else groups * int(2 * (high - low) + 1)
+        )
+        return (
+            np.argsort(keys.astype(np.uint16), kind="stable")
+            if keys.max() < 1 << 16
+            else sort_keys(keys)[1]
+        )
     keys = ((values / 2 - low) / (high - low or 1.0) * ((1 << spare) - 1)).astype(np.int64)
     if groups is not None:
         keys |= groups << spare

@@ -54,8 +54,14 @@ def _presents(path: Path) -> bool:
 def code_digest(*, presenting: bool = False) -> str:
     """Hash the code that computes, and its libraries' versions. With `presenting`, also what draws and writes."""
     package = Path(__file__).parents[1]
-    sources = [path for path in sorted(package.rglob("*.py")) if presenting or not _presents(path.relative_to(package))]
-    return digest([path.read_bytes() for path in sources], [version(name) for name in _NUMERIC_PACKAGES])
+    sources = [
+        path
+        for path in sorted(package.rglob("*.py"))
+        if presenting or not _presents(path.relative_to(package))
+    ]
+    return digest(
+        [path.read_bytes() for path in sources], [version(name) for name in _NUMERIC_PACKAGES]
+    )
 
 
 class Cache:
@@ -89,7 +95,11 @@ class Cache:
     def trim(self) -> None:
         """Delete the entries that were used longest ago, beyond a size. This run's stay, and so do other files."""
         with contextlib.suppress(OSError):
-            entries = {path: path.stat() for path in self.folder.iterdir() if re.fullmatch("[0-9a-f]{64}", path.name)}
+            entries = {
+                path: path.stat()
+                for path in self.folder.iterdir()
+                if re.fullmatch("[0-9a-f]{64}", path.name)
+            }
             total = 0
             for path in sorted(entries, key=lambda path: -entries[path].st_mtime_ns):
                 if total > MOST_BYTES and entries[path].st_mtime < self._opened:

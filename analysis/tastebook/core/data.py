@@ -107,18 +107,26 @@ class Dataset:
     def image_names(self) -> list[str]:
         """An item with no `image` is taken to be named by its ID."""
         return [
-            name or item for item, name in zip(self.items.index, self.items.get("image", self.items.index), strict=True)
+            name or item
+            for item, name in zip(
+                self.items.index, self.items.get("image", self.items.index), strict=True
+            )
         ]
 
     def image_paths(self) -> list[str]:
         """Each item's image file, which may add an extension to its name."""
         paths = (str(Path(self.images.folder, name)) for name in self.image_names())
-        return [next(filter(os.path.isfile, (path + suffix for suffix in IMAGE_SUFFIXES)), path) for path in paths]
+        return [
+            next(filter(os.path.isfile, (path + suffix for suffix in IMAGE_SUFFIXES)), path)
+            for path in paths
+        ]
 
     def all_rows(self) -> Rows:
         """Every split's rows together. A rating that several splits hold counts once."""
         parts = list(self.splits.values())
-        rows = Rows({name: np.concatenate([part[name] for part in parts]) for name in parts[0].columns})
+        rows = Rows(
+            {name: np.concatenate([part[name] for part in parts]) for name in parts[0].columns}
+        )
         if self.info.kind == "ratings":
             return rows.take(np.unique(self.keys(rows), return_index=True)[1])
         return rows.take(np.lexsort((rows["cluster"], rows["user"])))
@@ -186,7 +194,7 @@ class Examples:
 
 
 @dataclass(frozen=True, eq=False)
-class Panel:
+class AlignedSplit:
     """One split, and the models that are scored on the same rows of it.
 
     `queries` (draws × rows) marks the rows scored in each few-shot draw; None means one draw of all rows.
@@ -204,7 +212,7 @@ class Panel:
     queries: Bools | None = None
     curves: dict[str, dict[int, Prediction]] = field(default_factory=dict)
     k: int | None = None
-    tuning: "Panel | None" = None
+    tuning: "AlignedSplit | None" = None
     own_splits: tuple[str, ...] = ()
     accounts: dict[str, tuple[int, int]] = field(default_factory=dict)
     examples: dict[str, Examples] = field(default_factory=dict)
@@ -233,20 +241,36 @@ def _same_numbers(x: Floats, y: Floats) -> bool:
 def _same_labels(outputs: Floats, label: Ints) -> bool:
     """Verdicts that are the labels, or scores that only spell the labels out, as 1, 0 and 0.5 do."""
     if outputs.ndim == 1:
-        return len(label) >= HANDFUL and bool((np.where(outputs == BOTH_GOOD, TIE, outputs) == label).all())
+        return len(label) >= HANDFUL and bool(
+            (np.where(outputs == BOTH_GOOD, TIE, outputs) == label).all()
+        )
     gap, side = outputs[:, 0] - outputs[:, 1], (label == A) * 1.0 - (label == B)
-    return bool(side.any() and len(label) >= HANDFUL and (np.sign(gap) == side).all() and len(np.unique(gap)) <= 3)
+    return bool(
+        side.any()
+        and len(label) >= HANDFUL
+        and (np.sign(gap) == side).all()
+        and len(np.unique(gap)) <= 3
+    )
 
 
 def copies(prediction: Prediction, rows: Rows) -> bool:
     """Whether the first run repeats the judgements that it answers, or each image's mean rating."""
     present = prediction.present[0]
-    outputs, rows = (prediction.of(0), rows) if present.all() else (prediction.of(0)[present], rows.take(present))
+    outputs, rows = (
+        (prediction.of(0), rows)
+        if present.all()
+        else (prediction.of(0)[present], rows.take(present))
+    )
     if "label" in rows.columns:
-        wavers = prediction.orders is not None and (np.abs(np.diff(prediction.orders, axis=0)) > 0).any()
+        wavers = (
+            prediction.orders is not None and (np.abs(np.diff(prediction.orders, axis=0)) > 0).any()
+        )
         return not wavers and _same_labels(outputs, rows["label"])
     if prediction.personalised:
         return _same_numbers(outputs, rows["rating"])
     sizes = np.bincount(rows["item"])
-    x, y = (np.bincount(rows["item"], values)[sizes > 0] / sizes[sizes > 0] for values in (outputs, rows["rating"]))
+    x, y = (
+        np.bincount(rows["item"], values)[sizes > 0] / sizes[sizes > 0]
+        for values in (outputs, rows["rating"])
+    )
     return _same_numbers(x, y)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tastebook.core.arrays import Bools, Ints, count_distinct, run_starts
 from tastebook.core.data import Dataset
-from tastebook.core.errors import count
+from tastebook.core.errors import pluralise
 from tastebook.core.findings import Finding, finding
 from tastebook.core.hashing import hashes, mix
 from tastebook.core.study import Settings
@@ -65,15 +65,31 @@ def draw_episodes(dataset: Dataset, split: str, settings: Settings) -> Episodes:
     user, starts = rows["user"], run_starts(rows["user"] * dataset.clusters + rows["cluster"])
     cell = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(user)))
     identity = mix(hashes(dataset.users.index))[user] ^ hashes(dataset.items.index)[rows["item"]]
-    place, queries = np.empty((settings.draws, len(rows)), np.int64), np.empty((settings.draws, len(rows)), dtype=bool)
-    for draw, salt in enumerate(hashes(f"{settings.seed}/{draw}" for draw in range(settings.draws))):
+    place, queries = (
+        np.empty((settings.draws, len(rows)), np.int64),
+        np.empty((settings.draws, len(rows)), dtype=bool),
+    )
+    for draw, salt in enumerate(
+        hashes(f"{settings.seed}/{draw}" for draw in range(settings.draws))
+    ):
         key = mix(mix(identity) ^ salt)
-        place[draw] = _places(user, key, key[starts][cell]) if settings.separate_prompts else _places(user, key)
-        first = np.minimum.reduceat(place[draw], starts)[cell] if settings.separate_prompts else place[draw]
+        place[draw] = (
+            _places(user, key, key[starts][cell])
+            if settings.separate_prompts
+            else _places(user, key)
+        )
+        first = (
+            np.minimum.reduceat(place[draw], starts)[cell]
+            if settings.separate_prompts
+            else place[draw]
+        )
         queries[draw] = first >= pool
         if settings.queries:
             queries[draw] &= _places(user, place[draw], ~queries[draw]) < settings.queries
-    eligible = np.min([np.bincount(user, asked) for asked in queries], axis=0)[user] >= settings.least_queries
+    eligible = (
+        np.min([np.bincount(user, asked) for asked in queries], axis=0)[user]
+        >= settings.least_queries
+    )
     return Episodes(user, place, eligible, queries & eligible, settings.ks)
 
 
@@ -81,21 +97,27 @@ def shortfall(episodes: Episodes, split: str, settings: Settings) -> Iterator[Fi
     """Say where the largest k leaves out users, or leaves little to score."""
     everyone, kept = count_distinct(episodes.user), count_distinct(episodes.user[episodes.eligible])
     each = (
-        np.median(np.bincount(episodes.user, episodes.queries[0])[np.unique(episodes.user[episodes.eligible])])
+        np.median(
+            np.bincount(episodes.user, episodes.queries[0])[
+                np.unique(episodes.user[episodes.eligible])
+            ]
+        )
         if kept
         else 0
     )
     if kept < everyone:
         message = (
-            f"In split “{split}”, {count(everyone - kept, 'user')} had fewer than "
+            f"In split “{split}”, {pluralise(everyone - kept, 'user')} had fewer than "
             f"{max(settings.ks) + settings.least_queries} usable ratings: too few for episodes. They are left out at "
             f"every k."
         )
         yield finding("note", "too_few_for_episodes", message)
-    if kept < _MOST_USERS * everyone or each < min(_FEW_QUERIES, max(settings.ks), settings.queries or _FEW_QUERIES):
+    if kept < _MOST_USERS * everyone or each < min(
+        _FEW_QUERIES, max(settings.ks), settings.queries or _FEW_QUERIES
+    ):
         message = (
-            f"In split “{split}”, k = {max(settings.ks)} keeps {kept:,} of {count(everyone, 'user')}, and scores the "
-            f"median one on {count(round(each), 'image')}. Every k and every model is judged on those. Lower the "
+            f"In split “{split}”, k = {max(settings.ks)} keeps {kept:,} of {pluralise(everyone, 'user')}, and scores the "
+            f"median one on {pluralise(round(each), 'image')}. Every k and every model is judged on those. Lower the "
             f"largest k."
         )
         yield finding("warning", "k_too_large", message)

@@ -59,7 +59,9 @@ class Problems:
 def quoted(values: Iterable[object], most: int = 12) -> str:
     """List values in quotes, on one line, cut short where they are long or many."""
     texts = [str(value).replace("\r", "\\r").replace("\n", "\\n") for value in values]
-    shown = ", ".join(f'"{text}"' if len(text) <= 120 else f'"{text[:117]}…"' for text in texts[:most])
+    shown = ", ".join(
+        f'"{text}"' if len(text) <= 120 else f'"{text[:117]}…"' for text in texts[:most]
+    )
     return shown + (f" and {len(texts) - most:,} more" if len(texts) > most else "")
 
 
@@ -71,7 +73,7 @@ def suggest(word: object, known: Iterable[str]) -> str:
     return f"Choose from {quoted(choices, 30)}." if choices else "There are none to choose from."
 
 
-def count(number: int, noun: str) -> str:
+def pluralise(number: int, noun: str) -> str:
     """Return "1 rater" or "2,513 raters"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -31,8 +31,12 @@ def write_new(files: dict[Path, bytes]) -> None:
     for path, content in files.items():
         if blocked := [parent for parent in path.parents if parent.is_file()]:
             raise InputError(f"{blocked[0]}: is a file. Choose a folder.")
-        if path.is_symlink() or (path.exists() and not (path.is_file() and path.read_bytes() == content)):
-            raise InputError(f"{path}: already exists, and is not overwritten. Move it away, or choose another place.")
+        if path.is_symlink() or (
+            path.exists() and not (path.is_file() and path.read_bytes() == content)
+        ):
+            raise InputError(
+                f"{path}: already exists, and is not overwritten. Move it away, or choose another place."
+            )
     for path, content in files.items():
         write_whole(path, content)
 
@@ -42,7 +46,11 @@ def slug(*names: object) -> str:
     parts = []
     for name in map(str, names):
         plain = re.sub(r"[^a-z0-9_]+", "_", name.lower())[:40]
-        parts.append(name if plain == name else f"{plain.strip('_')}_{hashlib.sha256(name.encode()).hexdigest()[:6]}")
+        parts.append(
+            name
+            if plain == name
+            else f"{plain.strip('_')}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+        )
     return "-".join(parts)
 
 
@@ -56,4 +64,7 @@ _PACKAGES = "tastebook numpy pandas scipy numba statsmodels pyarrow matplotlib s
 
 
 def versions() -> dict[str, str]:
-    return {"python": platform.python_version(), **{name: version(name) for name in _PACKAGES.split()}}
+    return {
+        "python": platform.python_version(),
+        **{name: version(name) for name in _PACKAGES.split()},
+    }

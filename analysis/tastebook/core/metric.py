@@ -45,12 +45,21 @@ class Metric:
     deletions: Callable[[Floats, Floats], Floats] | None = None
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.name, str) and re.fullmatch(r"\w+", self.name)) or self.name == "all":
-            raise InputError(f'Metric: "{self.name}" cannot be a name. Use letters, digits and _, and set `label`.')
+        if (
+            not (isinstance(self.name, str) and re.fullmatch(r"\w+", self.name))
+            or self.name == "all"
+        ):
+            raise InputError(
+                f'Metric: "{self.name}" cannot be a name. Use letters, digits and _, and set `label`.'
+            )
         if not callable(self.function):
-            raise InputError(f"Metric {self.name}: function must be a function of (predictions, ratings).")
+            raise InputError(
+                f"Metric {self.name}: function must be a function of (predictions, ratings)."
+            )
         if self.scale not in get_args(Range):
-            raise InputError(f'Metric {self.name}: scale="{self.scale}". Choose from {quoted(get_args(Range))}.')
+            raise InputError(
+                f'Metric {self.name}: scale="{self.scale}". Choose from {quoted(get_args(Range))}.'
+            )
         object.__setattr__(self, "label", self.label or self.name)
 
     @property

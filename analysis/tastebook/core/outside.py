@@ -23,9 +23,13 @@ def outside_code(name: str) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         package = str(Path(__file__).parents[1])
         frames = [
-            frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(package)
+            frame
+            for frame in traceback.extract_tb(error.__traceback__)
+            if not frame.filename.startswith(package)
         ]
-        trace = "".join(traceback.format_list([frame for frame in frames if "contextlib" not in frame.filename]))
+        trace = "".join(
+            traceback.format_list([frame for frame in frames if "contextlib" not in frame.filename])
+        )
         raise BuildError(f"{name} failed:\n{trace}{type(error).__name__}: {error}") from error
     finally:
         os.chdir(folder)
@@ -33,7 +37,9 @@ def outside_code(name: str) -> Iterator[None]:
 
 def _forget(package: str, folder: Path) -> None:
     """Drop the folder's own module, so that its edits and any checkpoint that it loads on import take effect."""
-    if (folder / f"{package}.py").exists() or (package != "tastebook" and (folder / package).is_dir()):
+    if (folder / f"{package}.py").exists() or (
+        package != "tastebook" and (folder / package).is_dir()
+    ):
         for name in [name for name in sys.modules if name.split(".")[0] == package]:
             del sys.modules[name]
     importlib.invalidate_caches()
@@ -42,8 +48,12 @@ def _forget(package: str, folder: Path) -> None:
 def import_object(reference: str, folder: Path) -> Any:
     """Import `module:object`, looking in `folder` first."""
     module_name, _, attribute = reference.partition(":")
-    if not attribute or not all(part.isidentifier() for part in (*module_name.split("."), *attribute.split("."))):
-        raise InputError(f'"{reference}" is not of the form module:object, such as my_model:MyModel.')
+    if not attribute or not all(
+        part.isidentifier() for part in (*module_name.split("."), *attribute.split("."))
+    ):
+        raise InputError(
+            f'"{reference}" is not of the form module:object, such as my_model:MyModel.'
+        )
     location, wrote_bytecode = str(folder.resolve()), sys.dont_write_bytecode
     sys.path[:] = [location, *(entry for entry in sys.path if entry != location)]
     _forget(module_name.split(".")[0], folder)

@@ -117,14 +117,23 @@ class DatasetInfo:
         """What a split's intervals treat as sampled, or None when they are off."""
         if not settings.intervals:
             return None
-        return "clusters" if split in self.few_raters and settings.uncertainty == "two-way" else settings.uncertainty
+        return (
+            "clusters"
+            if split in self.few_raters and settings.uncertainty == "two-way"
+            else settings.uncertainty
+        )
 
     def sampled(self, settings: Settings, split: str) -> str | None:
         """The same in words, for any level but the population's."""
         if (over := self.over(settings, split)) and not self.has_users:
             return f"these raters, clustered by {self.clusters}"
         return (
-            over and {"two-way": "two-way", "users": "users only, these exact images", "clusters": FIXED_RATERS}[over]
+            over
+            and {
+                "two-way": "two-way",
+                "users": "users only, these exact images",
+                "clusters": FIXED_RATERS,
+            }[over]
         )
 
 
@@ -206,5 +215,7 @@ class StudyInfo:
                 return f"{self.label(one.family)}/{self.label(one.dimension)}"
         parts, wholes = name.split(CROSS), attribute.split(CROSS) if attribute else []
         if len(parts) > 1:
-            return CROSS.join(map(self.label, parts, wholes if len(wholes) == len(parts) else [None] * len(parts)))
+            return CROSS.join(
+                map(self.label, parts, wholes if len(wholes) == len(parts) else [None] * len(parts))
+            )
         return name

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import pandas as pd
 
 from tastebook.core.columns import Measure, Value
-from tastebook.core.data import Panel
+from tastebook.core.data import AlignedSplit
 from tastebook.core.errors import InputError
 from tastebook.core.study import is_validation
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.io.table import Log
-from tastebook.stats.metrics import COMPILED, resolve
-from tastebook.study.aligned_splits import make_panels
+from tastebook.stats.metrics import CORE_METRICS, resolve
+from tastebook.study.aligned_splits import align_splits
 from tastebook.study.checkpoints import has_diverged
 from tastebook.study.loading import Study
 
@@ -70,17 +70,19 @@ def _name_steps(steps: Collection[float]) -> str:
     return f"step {numbers}" if len(steps) == 1 else f"steps {numbers}"
 
 
-def _panels(study: Study, model: str, dataset: str, step: float) -> list[Panel]:
+def _panels(study: Study, model: str, dataset: str, step: float) -> list[AlignedSplit]:
     """Return the splits that one checkpoint predicts. An error names the checkpoint."""
     predictions = {model: study.steps[model][dataset][step].aligned}
     protocols = {model: study.model(model).protocol}
     settings = study.spec.settings
     try:
-        panels = make_panels(study.datasets[dataset], predictions, protocols, settings, Log())
+        aligned_splits = align_splits(
+            study.datasets[dataset], predictions, protocols, settings, Log()
+        )
     except InputError as error:
         problems = [f"At step {step:.12g}: {problem}" for problem in error.problems]
         raise InputError(*problems) from None
-    return [panel for panel in panels if model in panel.predictions]
+    return [aligned_split for aligned_split in aligned_splits if model in aligned_split.predictions]
 
 
 def _scored(study: Study, model: str, diverged: list[float]) -> Iterator[_Scored]:
@@ -88,7 +90,7 @@ def _scored(study: Study, model: str, diverged: list[float]) -> Iterator[_Scored
     for name, checkpoints in study.steps[model].items():
         info = study.datasets[name].info
         (metric,) = resolve([info.headline.metric], study.metrics)
-        metrics = COMPILED if metric in COMPILED else (metric,)
+        metrics = CORE_METRICS if metric in CORE_METRICS else (metric,)
         make_scorer = PairScorer if info.kind == "pairs" else RatingScorer
         for step, checkpoint in checkpoints.items():
             if step in diverged:
@@ -97,11 +99,15 @@ def _scored(study: Study, model: str, diverged: list[float]) -> Iterator[_Scored
                         row = Step(name, split, model, step, info.headline, _NO_VALUE)
                         yield _Scored(row, math.nan, 0)
                 continue
-            for panel in _panels(study, model, name, step):
-                scorer = make_scorer(panel, study.spec.settings, metrics)
+            for aligned_split in _panels(study, model, name, step):
+                scorer = make_scorer(aligned_split, study.spec.settings, metrics)
                 value = scorer.value(scorer.scores(model).estimates[info.headline])
-                row = Step(name, panel.split, model, step, info.headline, value)
-                judgements = len(panel.rows) if panel.queries is None else int(panel.queries.sum())
+                row = Step(name, aligned_split.split, model, step, info.headline, value)
+                judgements = (
+                    len(aligned_split.rows)
+                    if aligned_split.queries is None
+                    else int(aligned_split.queries.sum())
+                )
                 yield _Scored(row, metric.sign * value.value, judgements)
 
 
@@ -128,10 +134,14 @@ def _choose(study: Study, model: str) -> list[Step]:
     _warn_of_unequal_rows(scored, study.log.about(None, model))
     signed = {(row.dataset, row.split, row.step): value for row, value, _ in scored}
     merits = pd.Series(signed).unstack().dropna(how="all")
-    merits = merits[[step for step in merits if all(step in steps for steps in by_dataset.values())]]
+    merits = merits[
+        [step for step in merits if all(step in steps for steps in by_dataset.values())]
+    ]
     validation = merits[[is_validation(split) for _, split in merits.index]]
     if (means := (validation if len(validation) else merits).mean(skipna=False).dropna()).empty:
-        raise InputError(f'No step of "{model}" has a value on every split that could choose it. Predict them all.')
+        raise InputError(
+            f'No step of "{model}" has a value on every split that could choose it. Predict them all.'
+        )
     best, label = means.idxmax(), f"Step {means.idxmax():.12g}"
     log = study.log.about(None, model)
     for name, steps in by_dataset.items():
@@ -142,13 +152,21 @@ def _choose(study: Study, model: str) -> list[Step]:
         message = f"{label} is the only checkpoint that can be chosen, and stands for the model."
         log.add("note", "step_chosen", message)
     elif len(validation):
-        splits = " and ".join(f"“{split}”" for split in dict.fromkeys(split for _, split in validation.index))
+        splits = " and ".join(
+            f"“{split}”" for split in dict.fromkeys(split for _, split in validation.index)
+        )
         message = f"{label} is the best of {len(means)} checkpoints on split {splits}, and stands for the model."
-        log.add("note", "step_chosen", f"{message} The choice flatters its values there, and not those on test.")
+        log.add(
+            "note",
+            "step_chosen",
+            f"{message} The choice flatters its values there, and not those on test.",
+        )
     else:
         message = f"{label} is the best of {len(means)} checkpoints on the rows that it is reported on, so it is"
         remedy = "Score a validation split too, or choose a step beforehand with `where`."
-        log.add("warning", "step_chosen_on_test", f"{message} flattered, and so are its tests. {remedy}")
+        log.add(
+            "warning", "step_chosen_on_test", f"{message} flattered, and so are its tests. {remedy}"
+        )
     return [row._replace(chosen=bool(row.step == best)) for row, _, _ in scored]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from tastebook.core.arrays import Bools, Ints, count_distinct
 from tastebook.core.columns import CROSS
 from tastebook.core.data import Attribute, Rows
-from tastebook.core.errors import count
+from tastebook.core.errors import pluralise
 from tastebook.core.study import MIN_RATINGS
 from tastebook.engine.scoring import Scorer
 from tastebook.io import limits
@@ -47,7 +47,7 @@ def _folded(attribute: Attribute, people: Bools, min_size: int, ledger: Ledger) 
     small, codes, groups = sizes < min_size, attribute.codes, list(attribute.groups)
     if not small.all() and 0 < (others := int(sizes[small].sum())) < FEWEST:
         codes = np.where(small[codes], largest := sizes.argmax(), codes)
-        groups[largest] += f" and {count(others, 'other')}"
+        groups[largest] += f" and {pluralise(others, 'other')}"
     large = (int(code) for code in np.argsort(-sizes, kind="stable") if not small[code])
     hidden = tuple(code for code in large if not ledger.admit(codes == code))
     return replace(attribute, groups=tuple(groups), codes=codes, hidden=hidden)
@@ -57,14 +57,24 @@ class Grouping:
     """`for_site` changes the groups so that no total less its groups is the value of one or two people."""
 
     def __init__(
-        self, scorer: Scorer, by: Chosen = None, bands: Cuts = None, min_size: int | None = None, for_site: bool = False
+        self,
+        scorer: Scorer,
+        by: Chosen = None,
+        bands: Cuts = None,
+        min_size: int | None = None,
+        for_site: bool = False,
     ) -> None:
         self.scorer, self.min_size = scorer, min_size or scorer.settings.min_group_size
-        dataset, bands = scorer.panel.dataset, bands or {}
-        known = {one.name: rebanded(one, bands[one.name]) if one.name in bands else one for one in dataset.attributes}
+        dataset, bands = scorer.aligned_split.dataset, bands or {}
+        known = {
+            one.name: rebanded(one, bands[one.name]) if one.name in bands else one
+            for one in dataset.attributes
+        }
         self.chosen: list[Attribute] = []
         for parts in [one.parts or (one.name,) for one in dataset.attributes] if by is None else by:
-            if (name := CROSS.join(parts)) in known and (len(parts) == 1 or bands.keys().isdisjoint(parts)):
+            if (name := CROSS.join(parts)) in known and (
+                len(parts) == 1 or bands.keys().isdisjoint(parts)
+            ):
                 self.chosen.append(known[name])
             elif known.keys() >= set(parts):
                 self.chosen.append(intersect([known[part] for part in parts], dataset.splits))
@@ -74,12 +84,17 @@ class Grouping:
     def _guarded(self) -> list[Attribute]:
         """The study's own groups come first, since the site's downloads have them whatever a page chooses."""
         counted, usual = self.scorer.counted, self.scorer.settings.min_group_size
-        ledger, dataset = Ledger(*counted), self.scorer.panel.dataset
-        own = {one: _folded(one, counted[0], usual, ledger) for one in dataset.attributes if one.unit == "user"}
+        ledger, dataset = Ledger(*counted), self.scorer.aligned_split.dataset
+        own = {
+            one: _folded(one, counted[0], usual, ledger)
+            for one in dataset.attributes
+            if one.unit == "user"
+        }
         return [
             self._with_second_group(one)
             if one.unit != "user"
-            else (self.min_size == usual and own.get(one)) or _folded(one, counted[0], self.min_size, ledger)
+            else (self.min_size == usual and own.get(one))
+            or _folded(one, counted[0], self.min_size, ledger)
             for one in self.chosen
         ]
 
@@ -87,37 +102,50 @@ class Grouping:
         """Accuracy is a plain mean over pairs, so the pairs in no large group must not all be one or two people's."""
         if self.scorer.info.kind != "pairs":
             return attribute
-        rows, hidden = self.scorer.panel.rows, list[int]()
-        large = {code: keep for code, _, keep in self.members(attribute) if self.is_large(attribute, keep)}
-        while large and too_few(rows, ~np.logical_or.reduce(list(large.values())), self.scorer.info.has_users):
+        rows, hidden = self.scorer.aligned_split.rows, list[int]()
+        large = {
+            code: keep
+            for code, _, keep in self.members(attribute)
+            if self.is_large(attribute, keep)
+        }
+        while large and too_few(
+            rows, ~np.logical_or.reduce(list(large.values())), self.scorer.info.has_users
+        ):
             hidden.append(min(large, key=lambda code: large[code].sum()))
             del large[hidden[-1]]
         return replace(attribute, hidden=tuple(hidden))
 
     def size(self, attribute: Attribute, keep: Bools) -> int:
-        counted = "user" if attribute.unit == "user" else "item" if self.scorer.info.kind == "ratings" else "pair"
-        return count_distinct(self.scorer.panel.rows[counted][keep])
+        counted = (
+            "user"
+            if attribute.unit == "user"
+            else "item"
+            if self.scorer.info.kind == "ratings"
+            else "pair"
+        )
+        return count_distinct(self.scorer.aligned_split.rows[counted][keep])
 
     def is_large(self, attribute: Attribute, keep: Bools) -> bool:
         """Images that few people rated, or one rater's session, make a group as small as those people are few."""
-        user = self.scorer.panel.rows["user"]
+        user = self.scorer.aligned_split.rows["user"]
         enough = min(self.min_size, count_distinct(user))
         return self.size(attribute, keep) >= self.min_size and count_distinct(user[keep]) >= enough
 
     @cached_property
     def attributes(self) -> list[Attribute]:
         """Those of the chosen that vary among the scored rows."""
-        rows = self.scorer.panel.rows
+        rows = self.scorer.aligned_split.rows
         present = np.flatnonzero(np.bincount(rows["user"]))
         return [
             one
             for one in self.chosen
-            if count_distinct(one.codes[present] if one.unit == "user" else one.of_rows(rows)[1]) > 1
+            if count_distinct(one.codes[present] if one.unit == "user" else one.of_rows(rows)[1])
+            > 1
         ]
 
     def members(self, attribute: Attribute) -> Iterator[tuple[int, str, Bools]]:
         """Yield each group's code, name and rows, but for the groups that are `left_out`."""
-        names, codes = attribute.of_rows(self.scorer.panel.rows)
+        names, codes = attribute.of_rows(self.scorer.aligned_split.rows)
         for code in self._listed(attribute, codes):
             yield int(code), names[code], codes == code
 
@@ -125,7 +153,7 @@ class Grouping:
         """Return the groups that are too many to be scored one by one, or None if there are none."""
         if not self._groups_by_two_sides(attribute):
             return None
-        _, codes = attribute.of_rows(self.scorer.panel.rows)
+        _, codes = attribute.of_rows(self.scorer.aligned_split.rows)
         rest = ~np.isin(codes, self._listed(attribute, codes))
         return LeftOut(count_distinct(codes[rest]), rest) if rest.any() else None
 
@@ -142,7 +170,7 @@ class Grouping:
         present = np.flatnonzero(np.bincount(codes))
         if len(present) <= limits.GROUPS or not self._groups_by_two_sides(attribute):
             return present
-        _, first_votes = np.unique(self.scorer.panel.rows["pair"], return_index=True)
+        _, first_votes = np.unique(self.scorer.aligned_split.rows["pair"], return_index=True)
         pairs = np.bincount(codes[first_votes], minlength=present[-1] + 1)[present]
         largest = np.argsort(-pairs, kind="stable")[: limits.GROUPS]
         return np.sort(present[largest])
@@ -151,10 +179,15 @@ class Grouping:
         """Whether the groups' users have such different numbers of ratings that SROCC would show a false gap."""
         if self.scorer.headline.level != "user":
             return False
-        scarcity, user, scored = [], self.scorer.panel.rows["user"], self.scorer.draws[0][0]
-        each: Iterable[Ints] = (np.bincount(user[scored][keep[scored]]) for _, _, keep in self.members(attribute))
+        scarcity, user, scored = [], self.scorer.aligned_split.rows["user"], self.scorer.draws[0][0]
+        each: Iterable[Ints] = (
+            np.bincount(user[scored][keep[scored]]) for _, _, keep in self.members(attribute)
+        )
         if attribute.unit == "user":
-            each = (self.scorer.layouts[0].user_sizes[attribute.codes == code] for code in range(len(attribute.groups)))
+            each = (
+                self.scorer.layouts[0].user_sizes[attribute.codes == code]
+                for code in range(len(attribute.groups))
+            )
         for counts in each:
             if len(counts := counts[counts >= MIN_RATINGS]) >= self.min_size:
                 scarcity.append(float(np.mean(1 / counts)))

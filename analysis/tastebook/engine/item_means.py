@@ -33,7 +33,7 @@ def withheld_bins(
     `bins_of` gives each row's bin for a run and a draw, or −1 where the curve leaves the row out.
     """
     withheld = np.zeros(size, dtype=bool)
-    for run, draw in chain(*scorer.passes(model)):
+    for run, draw in chain(*scorer.run_draw_pairs(model)):
         bins = bins_of(run, draw)
         counted = bins >= 0
         raters = raters_of(scorer.draws[draw][1], scorer.info.has_users)
@@ -57,8 +57,8 @@ class ItemMeans:
     """
 
     def __init__(self, scorer: Scorer) -> None:
-        dataset = scorer.panel.dataset
-        self._split = dataset.splits[scorer.panel.split]
+        dataset = scorer.aligned_split.dataset
+        self._split = dataset.splits[scorer.aligned_split.split]
         self._has_users = scorer.info.has_users
         self._raters = raters_of(self._split, self._has_users)
         self._sums = PublishedSums(self._raters)

@@ -38,13 +38,19 @@ def _schema(rows: type) -> dict[str, Any]:
     """Each column's type. A field that is itself a named tuple stands for its own columns."""
     columns: dict[str, Any] = {}
     for name, hint in get_type_hints(rows).items():
-        kind = str if get_origin(hint) is Literal else next((t for t in get_args(hint) if t is not NoneType), hint)
+        kind = (
+            str
+            if get_origin(hint) is Literal
+            else next((t for t in get_args(hint) if t is not NoneType), hint)
+        )
         if hasattr(kind, "_fields"):
             columns |= _schema(kind)
         elif kind in _DTYPES:
             columns[name] = _DTYPES[kind]
         else:
-            raise InputError(f"{rows.__name__}.{name} is a {hint}. A column is a str, int, float or bool, or None.")
+            raise InputError(
+                f"{rows.__name__}.{name} is a {hint}. A column is a str, int, float or bool, or None."
+            )
     return columns
 
 
@@ -56,7 +62,7 @@ def flatten(row: Any) -> Record:
 
 
 @dataclass(frozen=True, eq=False)
-class Declared:
+class TableSpec:
     name: str
     function: Maker
     rows: type
@@ -80,7 +86,9 @@ class Declared:
                 columns["p_adjusted"] = "float64"
         if self.built_in and "dataset" in columns and "metric" in columns:
             # Plots read these to choose among measures. Unlike attrs, they survive a merge or a CSV.
-            columns |= {HEADLINE_COLUMNS[field]: TEXT for field in Measure._fields if field in columns}
+            columns |= {
+                HEADLINE_COLUMNS[field]: TEXT for field in Measure._fields if field in columns
+            }
         return columns
 
     @cached_property
@@ -94,7 +102,11 @@ class Declared:
         columns = [column for column, dtype in self.schema.items() if dtype != "float64"]
         if self.built_in:
             columns = [column for column in columns if column not in HEADLINE_COLUMNS.values()]
-        return [*self.computing, *columns, *(["models"] if set(columns) & set(MODEL_COLUMNS) else [])]
+        return [
+            *self.computing,
+            *columns,
+            *(["models"] if set(columns) & set(MODEL_COLUMNS) else []),
+        ]
 
     @property
     def is_check(self) -> bool:
@@ -113,7 +125,9 @@ class Declared:
         columns = {}
         for column, dtype in self.schema.items():
             cells = [record.get(column) for record in records]
-            columns[column] = pd.Series(cells, dtype="Int64" if dtype == "int64" and None in cells else dtype)
+            columns[column] = pd.Series(
+                cells, dtype="Int64" if dtype == "int64" and None in cells else dtype
+            )
         return pd.DataFrame(columns)
 
 
@@ -129,7 +143,7 @@ def table(
     download: bool = True,
     further: bool = False,
     needs: Sequence[str] = (),
-) -> Callable[[Maker], Declared]:
+) -> Callable[[Maker], TableSpec]:
     """Declare a result table on a function that yields its rows. Its keyword-only parameters become choices.
 
     Parameters:
@@ -164,9 +178,15 @@ def table(
         raise InputError(f'Table {name}: publish="{publish}". Give "whole", "never" or a function.')
     if not hasattr(rows, "_fields"):
         raise InputError(f"Table {name}: rows must be a NamedTuple class.")
-    return lambda function: Declared(name, function, rows, sees, publish, holm, kind, finish, download, further, needs)
+    return lambda function: TableSpec(
+        name, function, rows, sees, publish, holm, kind, finish, download, further, needs
+    )
 
 
-def check(sees: Sees, kind: Kind | None = None, *, further: bool = False) -> Callable[[Maker], Declared]:
+def check(
+    sees: Sees, kind: Kind | None = None, *, further: bool = False
+) -> Callable[[Maker], TableSpec]:
     """Declare a function that yields findings. Each says what it means, and what to do."""
-    return lambda function: Declared(function.__name__, function, Finding, sees, kind=kind, further=further)
+    return lambda function: TableSpec(
+        function.__name__, function, Finding, sees, kind=kind, further=further
+    )

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from tastebook.core.cache import Cache, code_digest, digest
-from tastebook.core.data import Dataset, Panel
+from tastebook.core.data import AlignedSplit, Dataset
 from tastebook.core.errors import InputError
 from tastebook.core.findings import Finding
 from tastebook.core.running import Track, quietly
@@ -17,9 +17,9 @@ from tastebook.core.study import InputFile, StudyInfo
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
-from tastebook.engine.table_spec import PLACE_COLUMNS, Declared, Record, Sees, flatten, table
+from tastebook.engine.table_spec import PLACE_COLUMNS, Record, Sees, TableSpec, flatten, table
 from tastebook.stats.inference import holm
-from tastebook.stats.metrics import BUILT_IN, COMPILED, Metrics, batches
+from tastebook.stats.metrics import BUILT_IN, CORE_METRICS, Metrics, batches
 
 _CHECK_ORDER: tuple[Sees, ...] = ("study", "split", "model", "panel")
 
@@ -27,7 +27,7 @@ _CHECK_ORDER: tuple[Sees, ...] = ("study", "split", "model", "panel")
 @dataclass(frozen=True, eq=False)
 class _Unit:
     dataset: Dataset | None = None
-    panel: Panel | None = None
+    aligned_split: AlignedSplit | None = None
     models: tuple[str, ...] = ()
 
 
@@ -48,30 +48,34 @@ class Engine:
     """`findings` and `inputs` come from reading the study. Nothing here refers back to a `Results`."""
 
     info: StudyInfo
-    panels: list[Panel]
+    aligned_splits: list[AlignedSplit]
     findings: list[Finding]
     inputs: list[InputFile]
-    declared: Callable[[], Sequence[Declared]]
+    declared: Callable[[], Sequence[TableSpec]]
     """Lists the built-in tables and checks."""
     cache: Cache | None = None
     track: Track = quietly
     given: dict[str, Sequence[Any]] = field(default_factory=dict)
     """The rows of tables that do not follow from the panels, by name."""
-    _scorers: dict[tuple[Panel, Metrics], Scorer] = field(default_factory=dict)
-    _tables: dict[tuple[Declared, Metrics], pd.DataFrame] = field(default_factory=dict)
+    _scorers: dict[tuple[AlignedSplit, Metrics], Scorer] = field(default_factory=dict)
+    _tables: dict[tuple[TableSpec, Metrics], pd.DataFrame] = field(default_factory=dict)
     _digests: dict[object, str] = field(default_factory=dict)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"track": quietly, "_scorers": {}, "_tables": {}}
 
-    def table(self, declared: Declared, metrics: Metrics, choices: Mapping[str, Any]) -> pd.DataFrame:
+    def table(
+        self, declared: TableSpec, metrics: Metrics, choices: Mapping[str, Any]
+    ) -> pd.DataFrame:
         if choices or not declared.built_in:
             return self._table(declared, metrics, choices)
         if (declared, metrics) not in self._tables:  # which another table may need
             self._tables[declared, metrics] = self._table(declared, metrics, choices)
         return self._tables[declared, metrics]
 
-    def _table(self, declared: Declared, metrics: Metrics, choices: Mapping[str, Any]) -> pd.DataFrame:
+    def _table(
+        self, declared: TableSpec, metrics: Metrics, choices: Mapping[str, Any]
+    ) -> pd.DataFrame:
         """Holm's correction comes after the cache, since a family spans units."""
         if declared.sees == "engine":
             return declared.frame([flatten(row) for row in declared.function(self)])
@@ -82,11 +86,21 @@ class Engine:
                 records += self._cached(declared, unit, batch, arguments)
         frame = declared.frame(records)
         if declared.holm and len(frame):
-            frame["p_adjusted"] = frame.groupby(list(declared.holm), dropna=False)["p_value"].transform(holm)
-        needed = (self.table(other, metrics, {}) for other in self.declared() if other.name in declared.needs)
-        return declared.finish(frame, replace(self.info, metrics=metrics), *needed) if declared.finish else frame
+            frame["p_adjusted"] = frame.groupby(list(declared.holm), dropna=False)[
+                "p_value"
+            ].transform(holm)
+        needed = (
+            self.table(other, metrics, {})
+            for other in self.declared()
+            if other.name in declared.needs
+        )
+        return (
+            declared.finish(frame, replace(self.info, metrics=metrics), *needed)
+            if declared.finish
+            else frame
+        )
 
-    def downloads(self) -> list[Declared]:
+    def downloads(self) -> list[TableSpec]:
         """The tables that a build writes."""
         tables = [table for table in self.declared() if table.download and not table.is_check]
         return [table for table in tables if table.publish != "never" or self.info.per_user_detail]
@@ -98,44 +112,78 @@ class Engine:
             units = list(self._units(sees))
             for unit in self.track(units, "Checking", len(units)):
                 for check in (check for check in checks if check.sees == sees):
-                    for batch in batches((*COMPILED, *self.info.metrics)) if check.further else [COMPILED]:
+                    for batch in (
+                        batches((*CORE_METRICS, *self.info.metrics))
+                        if check.further
+                        else [CORE_METRICS]
+                    ):
                         for record in self._cached(check, unit, batch, {}):
                             found = Finding._make(record[name] for name in Finding._fields)
-                            yield found._replace(dataset=unit.dataset.name) if unit.dataset else found
+                            yield (
+                                found._replace(dataset=unit.dataset.name) if unit.dataset else found
+                            )
 
     def _units(self, sees: Sees, baseline: str | None = None) -> Iterator[_Unit]:
         if sees == "study":
             yield _EVERYTHING
         elif sees == "dataset":
-            yield from map(_Unit, dict.fromkeys(panel.dataset for panel in self.panels))
+            yield from map(
+                _Unit, dict.fromkeys(aligned_split.dataset for aligned_split in self.aligned_splits)
+            )
         elif sees == "baseline":
-            for panel in self.panels:
-                if (base := baseline or self._baseline(panel)) in panel.predictions:
-                    yield from (_Unit(panel.dataset, panel, (m, base)) for m in panel.predictions if m != base)
+            for aligned_split in self.aligned_splits:
+                if (base := baseline or self._baseline(aligned_split)) in aligned_split.predictions:
+                    yield from (
+                        _Unit(aligned_split.dataset, aligned_split, (m, base))
+                        for m in aligned_split.predictions
+                        if m != base
+                    )
         else:
-            for panel in self.panels:
-                size = {"split": 0, "model": 1, "pair": 2, "panel": len(panel.predictions)}[sees]
-                yield from (_Unit(panel.dataset, panel, models) for models in combinations(panel.predictions, size))
+            for aligned_split in self.aligned_splits:
+                size = {"split": 0, "model": 1, "pair": 2, "panel": len(aligned_split.predictions)}[
+                    sees
+                ]
+                yield from (
+                    _Unit(aligned_split.dataset, aligned_split, models)
+                    for models in combinations(aligned_split.predictions, size)
+                )
 
-    def _baseline(self, panel: Panel) -> str:
+    def _baseline(self, aligned_split: AlignedSplit) -> str:
         """The study's reference model, or else the best unpersonalised model, or else the first."""
-        if (reference := self.info.settings.reference or "") in panel.predictions:
+        if (reference := self.info.settings.reference or "") in aligned_split.predictions:
             return reference
         values = {
-            model: self._cached(_standing, _Unit(panel.dataset, panel, (model,)), COMPILED, {})[0]["value"]
-            for model, prediction in panel.predictions.items()
+            model: self._cached(
+                _standing, _Unit(aligned_split.dataset, aligned_split, (model,)), CORE_METRICS, {}
+            )[0]["value"]
+            for model, prediction in aligned_split.predictions.items()
             if not prediction.personalised
         }
-        return max(values, key=values.__getitem__, default=next(iter(panel.predictions), ""))
+        return max(
+            values, key=values.__getitem__, default=next(iter(aligned_split.predictions), "")
+        )
 
-    def _cached(self, declared: Declared, unit: _Unit, metrics: Metrics, arguments: Mapping[str, Any]) -> list[Record]:
-        kinds = {declared.kind, None if metrics == COMPILED else "ratings"} - {None}
+    def _cached(
+        self, declared: TableSpec, unit: _Unit, metrics: Metrics, arguments: Mapping[str, Any]
+    ) -> list[Record]:
+        kinds = {declared.kind, None if metrics == CORE_METRICS else "ratings"} - {None}
         if unit.dataset and kinds - {unit.dataset.info.kind}:
             return []
-        if not (self.cache and declared.built_in and all(BUILT_IN.get(metric.name) == metric for metric in metrics)):
+        if not (
+            self.cache
+            and declared.built_in
+            and all(BUILT_IN.get(metric.name) == metric for metric in metrics)
+        ):
             return self._compute(declared, unit, metrics, arguments)
-        call = declared.function.__module__, declared.name, [metric.name for metric in metrics], dict(arguments)
-        key = digest(code_digest(), call, replace(self.info.settings, reference=None), self.content(unit))
+        call = (
+            declared.function.__module__,
+            declared.name,
+            [metric.name for metric in metrics],
+            dict(arguments),
+        )
+        key = digest(
+            code_digest(), call, replace(self.info.settings, reference=None), self.content(unit)
+        )
 
         def computed() -> bytes:
             return json.dumps(
@@ -155,30 +203,57 @@ class Engine:
             trained = [(model.name, model.trained_on) for model in self.info.models]
             return [trained, *map(self.content, self._units("panel"))]
         content: list[object] = [self._digest(unit.dataset, unit.dataset.anywhere())]
-        if panel := unit.panel:
+        if aligned_split := unit.aligned_split:
             content.append(
-                self._digest(panel, panel.split, panel.rows, panel.queries, panel.k, panel.ks, panel.own_splits)
+                self._digest(
+                    aligned_split,
+                    aligned_split.split,
+                    aligned_split.rows,
+                    aligned_split.queries,
+                    aligned_split.k,
+                    aligned_split.ks,
+                    aligned_split.own_splits,
+                )
             )
             for model in unit.models:
-                tuned = panel.tuning and panel.tuning.predictions.get(model)
-                own = panel.predictions[model], panel.curves.get(model), panel.accounts.get(model), tuned
-                place = panel.examples[model].place if model in panel.examples else None
-                content.append(self._digest((panel, model), model, *own, place))
+                tuned = aligned_split.tuning and aligned_split.tuning.predictions.get(model)
+                own = (
+                    aligned_split.predictions[model],
+                    aligned_split.curves.get(model),
+                    aligned_split.accounts.get(model),
+                    tuned,
+                )
+                place = (
+                    aligned_split.examples[model].place if model in aligned_split.examples else None
+                )
+                content.append(self._digest((aligned_split, model), model, *own, place))
         return content
 
-    def scorer(self, panel: Panel, metrics: Metrics) -> Scorer:
-        if panel.dataset.info.kind == "pairs":
-            return self._scorers.setdefault((panel, COMPILED), PairScorer(panel, self.info.settings))
-        return self._scorers.setdefault((panel, metrics), RatingScorer(panel, self.info.settings, metrics))
+    def scorer(self, aligned_split: AlignedSplit, metrics: Metrics) -> Scorer:
+        if aligned_split.dataset.info.kind == "pairs":
+            return self._scorers.setdefault(
+                (aligned_split, CORE_METRICS), PairScorer(aligned_split, self.info.settings)
+            )
+        return self._scorers.setdefault(
+            (aligned_split, metrics), RatingScorer(aligned_split, self.info.settings, metrics)
+        )
 
-    def _compute(self, declared: Declared, unit: _Unit, metrics: Metrics, arguments: Mapping[str, Any]) -> list[Record]:
+    def _compute(
+        self, declared: TableSpec, unit: _Unit, metrics: Metrics, arguments: Mapping[str, Any]
+    ) -> list[Record]:
         seen: Sequence[object] = [unit.dataset]
         names: list[str] = [unit.dataset.name] if unit.dataset else []
         if unit.dataset is None:
-            seen = [[self.scorer(panel, metrics) for panel in self.panels], self.info.models]
-        elif unit.panel:
+            seen = [
+                [self.scorer(aligned_split, metrics) for aligned_split in self.aligned_splits],
+                self.info.models,
+            ]
+        elif unit.aligned_split:
             models = () if declared.sees == "panel" else unit.models
-            seen, names = [self.scorer(unit.panel, metrics), *models], [*names, unit.panel.split, *models]
+            seen, names = (
+                [self.scorer(unit.aligned_split, metrics), *models],
+                [*names, unit.aligned_split.split, *models],
+            )
         place = dict(zip(PLACE_COLUMNS[declared.sees], names, strict=True))
         rows = list(declared.function(*seen, **arguments))
         if strays := [row for row in rows if not isinstance(row, declared.rows)]:

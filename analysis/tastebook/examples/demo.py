@@ -41,15 +41,22 @@ def _pairs(
         pairs["user_id"] = [f"sim_voter_{i:02}" for i in user]
         pairs["split"] = np.where(prompt < prompts // 4, "validation", "test")
         tables["pair_items.csv"] = pd.DataFrame(
-            {"item_id": ids, "generator": np.take(_GENERATORS, generator), "image": recipes(quality, vividness)}
+            {
+                "item_id": ids,
+                "generator": np.take(_GENERATORS, generator),
+                "image": recipes(quality, vividness),
+            }
         )
     scores = {
         "crowd_taste": quality + rng.normal(0, 0.8, images),
         "likes_vivid": quality + 0.9 * vividness,
-        "good_only_at_home": quality + rng.normal(0, (0.2 if home else 3.0) if planted else 0.9, images),
+        "good_only_at_home": quality
+        + rng.normal(0, (0.2 if home else 3.0) if planted else 0.9, images),
     }
     for model, score in scores.items():
-        tables[f"{model}_{name}.csv"] = pd.DataFrame({"item_id": ids, "score": score}).iloc[np.union1d(a, b)]
+        tables[f"{model}_{name}.csv"] = pd.DataFrame({"item_id": ids, "score": score}).iloc[
+            np.union1d(a, b)
+        ]
     seen = quality[a] - quality[b] + rng.normal(0.7 * planted, 1.3, size)
     verdicts = np.select([np.abs(seen) < 0.12, seen > 0], ["tie", "a"], "b")
     tables[f"first_place_judge_{name}.csv"] = pairs[["pair_id"]].assign(label=verdicts)
@@ -58,7 +65,9 @@ def _pairs(
 
 def simulate_pairs(rng: np.random.Generator, planted: bool) -> dict[str, pd.DataFrame]:
     """Return the tables by file name. Unless `planted`, no model has a home advantage or a favourite position."""
-    return _pairs(rng, "pairs", 4000, 600, True, planted) | _pairs(rng, "arena", 1500, 500, False, planted)
+    return _pairs(rng, "pairs", 4000, 600, True, planted) | _pairs(
+        rng, "arena", 1500, 500, False, planted
+    )
 
 
 _WORLD_SEED = 2026
@@ -71,6 +80,9 @@ def write_demo(folder: Path, *, seed: int = Settings.seed, planted: bool = True)
         simulate_ratings(ratings, Settings(seed=seed), planted) | simulate_pairs(pairs, planted)
     ).items():
         parquet = name.endswith(".parquet")
-        write_whole(folder / name, table.to_parquet(index=False) if parquet else table.to_csv(index=False).encode())
+        write_whole(
+            folder / name,
+            table.to_parquet(index=False) if parquet else table.to_csv(index=False).encode(),
+        )
     write_whole(folder / "demo.yml", (template_folder() / "data" / "demo.yml").read_bytes())
     return folder / "demo.yml"

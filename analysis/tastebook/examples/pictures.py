@@ -14,17 +14,24 @@ _SIDE = 512
 
 def recipes(appeal: Floats, vividness: Floats, *features: Floats) -> list[str]:
     """Names that hold all that a picture is drawn from. `appeal` is in standard deviations."""
-    return [PREFIX + ";".join(f"{x:.1f}" for x in row) for row in np.column_stack([appeal, vividness, *features])]
+    return [
+        PREFIX + ";".join(f"{x:.1f}" for x in row)
+        for row in np.column_stack([appeal, vividness, *features])
+    ]
 
 
 def draw(recipe: str) -> Image.Image:
     """A landscape. The less appealing it is, the more jagged and cluttered; the more vivid, the more saturated."""
     numbers = [float(x) for x in recipe.removeprefix(PREFIX).split(";")]
     rng = np.random.default_rng(list(recipe.encode()))
-    appeal, vivid, hue, height, sun = (0.5 + math.atan(x) / math.pi for x in [*numbers, *rng.normal(size=3)][:5])
+    appeal, vivid, hue, height, sun = (
+        0.5 + math.atan(x) / math.pi for x in [*numbers, *rng.normal(size=3)][:5]
+    )
 
     def colour(turn: float, light: float) -> tuple[int, ...]:
-        return tuple(int(255 * x) for x in colorsys.hls_to_rgb((1.5 * hue + turn) % 1, light, vivid**1.5))
+        return tuple(
+            int(255 * x) for x in colorsys.hls_to_rgb((1.5 * hue + turn) % 1, light, vivid**1.5)
+        )
 
     pen = ImageDraw.Draw(picture := Image.new("RGB", (_SIDE, _SIDE), colour(0, 0.85)))
     pen.circle((sun * _SIDE, 0.25 * _SIDE), 0.11 * _SIDE, colour(0.45, 0.65))

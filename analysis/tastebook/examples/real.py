@@ -29,13 +29,18 @@ def avt_images() -> list[Pin]:
     made = product(("craiyon", "dall-e", "glide", "midjourney", "stable_diffusion"), range(1, 28))
     images = {*made, *product(["own"], range(17, 28))} - {("midjourney", 25)}
     origin = {key: value for key, value in pins("avt")[0].items() if key != "sha256"}
-    return [origin | {"path": f"images/{generator}/p{prompt:02}.png"} for generator, prompt in sorted(images)]
+    return [
+        origin | {"path": f"images/{generator}/p{prompt:02}.png"}
+        for generator, prompt in sorted(images)
+    ]
 
 
 def _check_images(pictures: list[Pin], source: Path) -> None:
     hashes = "".join(sha256(source / pin["path"]) for pin in pictures)
     if hashlib.sha256(hashes.encode()).hexdigest() != AVT_IMAGES_HASH:
-        raise InputError("The downloaded images do not match their pinned hash, and were discarded. Try again.")
+        raise InputError(
+            "The downloaded images do not match their pinned hash, and were discarded. Try again."
+        )
 
 
 def _url(pin: Pin) -> str:
@@ -66,7 +71,10 @@ def _on_disk(wanted: list[Pin], source: Path, say: Callable[[str], None]) -> dic
     """Find each file at its upstream path, under `upstream`, or by its bare name if no other has that."""
     found, lacking, names = {}, [], [Path(pin["path"]).name for pin in wanted]
     for pin in wanted:
-        places, bare = [source / pin["path"], source / "upstream" / pin["path"]], Path(pin["path"]).name
+        places, bare = (
+            [source / pin["path"], source / "upstream" / pin["path"]],
+            Path(pin["path"]).name,
+        )
         places += [source / bare] if names.count(bare) == 1 else []
         if (path := next((place for place in places if place.is_file()), None)) is None:
             lacking.append(f"{places[0]}: no such file. Get it from {_url(pin)}")
@@ -91,7 +99,13 @@ def _pictures(wanted: list[Pin], source: Path) -> dict[str, bytes]:
 
 
 def write_example(
-    name: str, folder: Path, source: Path | None, track: Track, say: Callable[[str], None], *, images: bool = False
+    name: str,
+    folder: Path,
+    source: Path | None,
+    track: Track,
+    say: Callable[[str], None],
+    *,
+    images: bool = False,
 ) -> Path:
     """Return the study file."""
     if name not in CONVERTERS:
@@ -108,11 +122,18 @@ def write_example(
         try:
             tables = CONVERTERS[name](files)
         except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise InputError(f"{source}: a file is not as upstream has it ({error!r}). Get the files again.") from None
-    contents |= {file: table.to_csv(index=False, lineterminator="\n").encode() for file, table in tables.items()}
+            raise InputError(
+                f"{source}: a file is not as upstream has it ({error!r}). Get the files again."
+            ) from None
+    contents |= {
+        file: table.to_csv(index=False, lineterminator="\n").encode()
+        for file, table in tables.items()
+    }
     contents["study.yml"] = (template_folder() / "data" / f"{name}.yml").read_bytes()
     if images:
         study = contents["study.yml"].replace(b"\ndatasets:", b"gallery: true\n\ndatasets:", 1)
-        contents["study.yml"] = study.replace(b"    items: items.csv\n", b"    items: items.csv\n    images: images\n")
+        contents["study.yml"] = study.replace(
+            b"    items: items.csv\n", b"    items: items.csv\n    images: images\n"
+        )
     write_new({folder / file: content for file, content in contents.items()})
     return folder / "study.yml"

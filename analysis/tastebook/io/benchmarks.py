@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.columns import TEXT
-from tastebook.core.errors import InputError, count
+from tastebook.core.errors import InputError, pluralise
 from tastebook.io import keys, names, rankings, values
 from tastebook.io.file_spec import File
 from tastebook.io.rankings import text_id
@@ -32,7 +32,9 @@ _JUDGED = "test_v1"
 def recognise(table: Table, file: File) -> str | None:
     """Declared columns mean that the user wants the table read as an ordinary one."""
     for name, signature in () if file.columns else _SIGNATURES.items():
-        fits = all(any(column in table for column in either.split("|")) for either in signature.split())
+        fits = all(
+            any(column in table for column in either.split("|")) for either in signature.split()
+        )
         if fits and not _is_ordinary(name, table):
             return name
     return None
@@ -41,9 +43,13 @@ def recognise(table: Table, file: File) -> str | None:
 def _is_ordinary(name: str, table: Table) -> bool:
     """Whether a table only happens to have a benchmark's columns."""
     if name == "HPD v2":
-        return isinstance(table.frame["image_path" if "image_path" in table else "file_path"].iloc[0], str)
+        return isinstance(
+            table.frame["image_path" if "image_path" in table else "file_path"].iloc[0], str
+        )
     if name == "ImageRewardDB's metadata":
-        return any(names.means(column, role) for column in table.columns for role in ("rating", "user_id"))
+        return any(
+            names.means(column, role) for column in table.columns for role in ("rating", "user_id")
+        )
     return name == "HPDv3" and "label" in table
 
 
@@ -55,7 +61,9 @@ def named_by_split(name: str, paths: list[str]) -> bool:
 
 def _with(table: Table, columns: dict[str, Any], carried: tuple[str, ...] = ("split",)) -> Table:
     kept = table.frame[table.frame.columns.intersection([SOURCE, *carried])]
-    return table.having(kept.assign(**{name: getattr(cells, "array", cells) for name, cells in columns.items()}))
+    return table.having(
+        kept.assign(**{name: getattr(cells, "array", cells) for name, cells in columns.items()})
+    )
 
 
 def _prompts(table: Table, column: str, otherwise: Any) -> dict[str, Any]:
@@ -73,12 +81,17 @@ def _prompts(table: Table, column: str, otherwise: Any) -> dict[str, Any]:
 def _spread(table: Table, column: str) -> dict[str, Any]:
     """The keys of a column of objects, as columns."""
     cells = table.frame[column] if column in table else ()
-    return dict(pd.DataFrame([cell if isinstance(cell, dict) else {} for cell in cells], dtype=object).items())
+    return dict(
+        pd.DataFrame(
+            [cell if isinstance(cell, dict) else {} for cell in cells], dtype=object
+        ).items()
+    )
 
 
 def _files(table: Table) -> tuple[str, ...]:
     return tuple(
-        str(Path(name).absolute()) for name in (table.frame[SOURCE].unique() if SOURCE in table else [table.name])
+        str(Path(name).absolute())
+        for name in (table.frame[SOURCE].unique() if SOURCE in table else [table.name])
     )
 
 
@@ -87,12 +100,16 @@ def _pamela(table: Table) -> Judgements:
     user, item = {"user_id": frame["participant_id"]}, {"item_id": frame["image_id"]}
     items = _with(
         table,
-        _spread(table, "image_metadata") | item | ({"image": frame["image_path"]} if "image_path" in table else {}),
+        _spread(table, "image_metadata")
+        | item
+        | ({"image": frame["image_path"]} if "image_path" in table else {}),
         (),
     )
     items = items.having(items.frame.assign(**_prompts(items, "prompt", frame["image_id"])))
     users = _with(table, _spread(table, "user_demographics") | user, ())
-    found = Judgements(_with(table, user | item | {"rating": frame["original_score"]}), "ratings", [users], [items])
+    found = Judgements(
+        _with(table, user | item | {"rating": frame["original_score"]}), "ratings", [users], [items]
+    )
     if "image_path" in table:
         paths = values.as_typed(frame["image_path"], table.name).text()
         generator = np.where(paths.str.contains(r"NanoBananaPro[^/]*$"), "NanoBananaPro", "Flux 2")
@@ -100,7 +117,9 @@ def _pamela(table: Table) -> Judgements:
             items.frame.insert(0, "generator", np.where(paths == "", "", generator))
         file = Path(_files(table)[0])
         found.archives = tuple(str(archive) for archive in file.parents if archive.is_file())
-        found.images = next((folder for folder in file.parents if os.path.isfile(folder / paths[0])), None)  # noqa: PTH113
+        found.images = next(
+            (folder for folder in file.parents if os.path.isfile(folder / paths[0])), None
+        )  # noqa: PTH113
     return found
 
 
@@ -114,7 +133,7 @@ def generators(pairs: Table, table: Table, a: str, b: str, log: Log) -> list[Tab
     items = pd.concat(sides).drop_duplicates(["item_id", "generator"])
     if (twice := items["item_id"].duplicated(keep=False)).any():
         message = (
-            f"Two generators are named for {count(items['item_id'][twice].nunique(), 'image')}, which counts as "
+            f"Two generators are named for {pluralise(items['item_id'][twice].nunique(), 'image')}, which counts as "
             "none given."
         )
         log.add("note", "two_generators", message)
@@ -122,17 +141,29 @@ def generators(pairs: Table, table: Table, a: str, b: str, log: Log) -> list[Tab
 
 
 def _pickapic(table: Table, log: Log) -> Judgements:
-    frame, first, second = table.frame, values.numbers(table, "label_0"), values.numbers(table, "label_1")
+    frame, first, second = (
+        table.frame,
+        values.numbers(table, "label_0"),
+        values.numbers(table, "label_1"),
+    )
     if len(bad := np.flatnonzero(~np.isin(first, [0, 0.5, 1]) | (first + second != 1))):
         raise InputError(
             f"{table.where(bad[0])}: label_0 and label_1 must be 1 and 0, 0 and 1, or 0.5 each. Correct them."
         )
-    columns = {"pair_id": frame["ranking_id"], "item_a": frame["image_0_uid"], "item_b": frame["image_1_uid"]}
+    columns = {
+        "pair_id": frame["ranking_id"],
+        "item_a": frame["image_0_uid"],
+        "item_b": frame["image_1_uid"],
+    }
     columns["label"] = np.select([first > second, first < second], ["a", "b"], "tie")
-    pairs = _with(table, columns | _prompts(table, "caption", frame["ranking_id"]), ("split", "user_id"))
+    pairs = _with(
+        table, columns | _prompts(table, "caption", frame["ranking_id"]), ("split", "user_id")
+    )
     if same := int((frame["image_0_uid"] == frame["image_1_uid"]).sum()):
         log.add(
-            "note", "identical_images", f"{count(same, 'pair')} show one image on both sides. They are scored as given."
+            "note",
+            "identical_images",
+            f"{pluralise(same, 'pair')} show one image on both sides. They are scored as given.",
         )
     return Judgements(
         pairs,
@@ -144,13 +175,30 @@ def _pickapic(table: Table, log: Log) -> Judgements:
 
 def _arena(table: Table, label: str, log: Log) -> Judgements:
     """A vote is known by its `idx`, or else by its position from 0, which is what a judge's results call `idx`."""
-    pair = values.ids(table, "idx").text() if "idx" in table else pd.RangeIndex(len(table)).astype(TEXT)
+    pair = (
+        values.ids(table, "idx").text()
+        if "idx" in table
+        else pd.RangeIndex(len(table)).astype(TEXT)
+    )
     if "split" in table and _JUDGED in set(split := table.frame["split"]):
-        pair = pair if "idx" in table else pd.Index(split.groupby(split.to_numpy()).cumcount().astype(TEXT))
+        pair = (
+            pair
+            if "idx" in table
+            else pd.Index(split.groupby(split.to_numpy()).cumcount().astype(TEXT))
+        )
         pair = pair.where(split.array == _JUDGED, pd.Index(split, dtype=TEXT) + ":" + pair)
-    columns = {"pair_id": pair, "item_a": pair + ":left", "item_b": pair + ":right", "label": table.frame[label]}
-    pairs = _with(table, columns | _prompts(table, "prompt" if "prompt" in table else "instruct_prompt", pair))
-    return Judgements(pairs, "pairs", items=generators(pairs, table, "left_model", "right_model", log))
+    columns = {
+        "pair_id": pair,
+        "item_a": pair + ":left",
+        "item_b": pair + ":right",
+        "label": table.frame[label],
+    }
+    pairs = _with(
+        table, columns | _prompts(table, "prompt" if "prompt" in table else "instruct_prompt", pair)
+    )
+    return Judgements(
+        pairs, "pairs", items=generators(pairs, table, "left_model", "right_model", log)
+    )
 
 
 def is_arena(item_ids: pd.Index) -> bool:
@@ -176,7 +224,9 @@ def as_judgements(name: str, table: Table, file: File, log: Log) -> Judgements:
         case "ImageRewardDB's metadata":
             return Judgements(rankings.imagereward_rows(table), "pairs")
         case "HPD v2":
-            return Judgements(rankings.hpd_v2(table, log, by_rater=file.layout == "raw_annotations"), "pairs")
+            return Judgements(
+                rankings.hpd_v2(table, log, by_rater=file.layout == "raw_annotations"), "pairs"
+            )
         case "HPDv3":
             return _hpd_v3(table, log)
         case "GenAI-Arena":
@@ -201,8 +251,15 @@ def as_predictions(table: Table, file: File) -> Table | None:
             {"pair_id": table.frame["idx"], "label": table.frame["model_vote"]} | prompt,
             ("correct", *table.given),
         )
-    sides = {"item_a": "path1", "item_b": "path2", "score_a": "reward_1", "score_b": "reward_2"}  # HPDv3's scorer
+    sides = {
+        "item_a": "path1",
+        "item_b": "path2",
+        "score_a": "reward_1",
+        "score_b": "reward_2",
+    }  # HPDv3's scorer
     flat = keys.flattened(table) if "info" in table and not file.columns else None
     if flat is not None and all(column in flat for column in sides.values()):
-        return _with(table, {role: flat.frame[column] for role, column in sides.items()}, table.given)
+        return _with(
+            table, {role: flat.frame[column] for role, column in sides.items()}, table.given
+        )
     return None

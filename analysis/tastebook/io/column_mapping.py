@@ -13,7 +13,18 @@ from tastebook.io.file_spec import File
 from tastebook.io.table import HIDDEN, LOADERS_PAGE, SOURCE, Log, Table
 
 _INDEX = re.compile(r"column 1|Unnamed: \d+(\.\d+)?|__index_level_\d+__|index|level_0")
-_IDS = ("user_id", "item_id", "item_a", "item_b", "pair_id", "prompt_id", "ranking_id", "model", "run", "split")
+_IDS = (
+    "user_id",
+    "item_id",
+    "item_a",
+    "item_b",
+    "pair_id",
+    "prompt_id",
+    "ranking_id",
+    "model",
+    "run",
+    "split",
+)
 _SIDE_BY_SIDE = ("rating", "label", "dimension")
 _SUMMED = ("rating", "score", "score_a", "score_b")
 ABOUT_ITEMS = ("prompt_id", "prompt", "generator")
@@ -34,11 +45,15 @@ class Columns:
         self.several: dict[str, list[str]] = {}
         for role, listed in file.columns.items():
             if role not in names.ROLES:
-                raise InputError(f'{table.name}: "{role}" in `columns` is not a role. {suggest(role, names.ROLES)}')
+                raise InputError(
+                    f'{table.name}: "{role}" in `columns` is not a role. {suggest(role, names.ROLES)}'
+                )
             parts = listed[0].split("+") if len(listed) == 1 and listed[0] not in table else listed
             self.give(role, list(dict.fromkeys(map(table.find, parts))))
         if len(set(self.roles.values())) < len(self.roles):
-            raise InputError(f"{table.name}: `columns` gives one column two roles. Name each column once.")
+            raise InputError(
+                f"{table.name}: `columns` gives one column two roles. Name each column once."
+            )
         self._ignored = set(map(table.find, file.ignore))
         self.set_aside = self._ignored | set(map(table.find, file.attributes))
 
@@ -50,7 +65,9 @@ class Columns:
             remedy = "Name one."
             if role in _SUMMED:
                 remedy = "Name one, or say how they combine, with `weights` or `histogram`."
-            raise InputError(f"{self.table.name}: {role} takes one column, not {quoted(found)}. {remedy}")
+            raise InputError(
+                f"{self.table.name}: {role} takes one column, not {quoted(found)}. {remedy}"
+            )
         self.several[role] = found
         if role in _IDS:
             parts = pd.DataFrame({name: values.ids(self.table, name).text() for name in found})
@@ -63,7 +80,10 @@ class Columns:
             self.add(role, "+".join(found), joined.array)
 
     def add(self, role: str, column: str, cells: object) -> None:
-        self.table, self.roles[role] = self.table.having(self.table.frame.assign(**{column: cells})), column
+        self.table, self.roles[role] = (
+            self.table.having(self.table.frame.assign(**{column: cells})),
+            column,
+        )
 
     def number_rows(self, role: str) -> None:
         self.add(role, "row number", "row " + self.table.frame.index.astype(TEXT))
@@ -88,13 +108,23 @@ class Columns:
     @property
     def cells(self) -> list[str]:
         """The free columns that could hold ratings or scores."""
-        return [column for column in self.free if not self.is_index(column) and column not in self.table.given]
+        return [
+            column
+            for column in self.free
+            if not self.is_index(column) and column not in self.table.given
+        ]
 
     @property
     def parts(self) -> list[str]:
         """The parts of IDs that say something by themselves, as a generator's name does."""
-        parts = dict.fromkeys(name for role in ("item_id", "item_a", "item_b") for name in self.several.get(role, ()))
-        return [name for name in parts if name not in self.roles.values() and not names.means(name, "item_id")]
+        parts = dict.fromkeys(
+            name for role in ("item_id", "item_a", "item_b") for name in self.several.get(role, ())
+        )
+        return [
+            name
+            for name in parts
+            if name not in self.roles.values() and not names.means(name, "item_id")
+        ]
 
     def how_to_name(self, role: str, *columns: str) -> str:
         listed = f"[{', '.join(columns)}]" if len(columns) > 1 else "".join(columns) or "NAME"
@@ -109,12 +139,20 @@ class Columns:
 
     def offers(self, role: str, depth: int | None = None) -> bool:
         """Whether `role` has a column, or could take one."""
-        return role in self.roles or role in self.several or any(names.means(one, role, depth) for one in self.free)
+        return (
+            role in self.roles
+            or role in self.several
+            or any(names.means(one, role, depth) for one in self.free)
+        )
 
     def take(self, role: str, *, called: str | None = None, depth: int | None = None) -> bool:
         """Give `role` a column by its names, or by those of the role `called`, from the first `depth` tiers."""
         columns = [*self.free, *self.parts] if role in ABOUT_ITEMS else self.free
-        for tier in () if role in self.roles or role in self.several else names.tiers(called or role)[:depth]:
+        for tier in (
+            ()
+            if role in self.roles or role in self.several
+            else names.tiers(called or role)[:depth]
+        ):
             found = [column for column in columns if names.plain(column) in tier]
             if len(found) > 1:
                 raise self.ask(role, found)
@@ -128,7 +166,9 @@ class Columns:
         a, b = f"{kind}_a", f"{kind}_b"
         free = {names.plain(column): column for column in self.free}
         for tier in () if a in self.roles or b in self.roles else names.sided(kind):
-            found = list(dict.fromkeys((free[x], free[y]) for x, y in tier if x in free and y in free))
+            found = list(
+                dict.fromkeys((free[x], free[y]) for x, y in tier if x in free and y in free)
+            )
             if len(found) > 1 and names.plain(found[0][0]) != names.plain(a):
                 raise self.ask(a, [left for left, _ in found])
             if found:
@@ -139,12 +179,22 @@ class Columns:
     def winner_first(self, kind: str) -> bool:
         """Whether the sides are named for who won, as `chosen` and `rejected` are."""
         headers = (self.roles.get(f"{kind}_{side}", "") for side in "ab")
-        return all(word in names.plain(header) for word, header in zip(names.WINNERS, headers, strict=True))
+        return all(
+            word in names.plain(header) for word, header in zip(names.WINNERS, headers, strict=True)
+        )
 
     def take_index(self, role: str) -> bool:
         """Use unnamed row labels as IDs, unless they are numbers: those may be mere positions."""
-        for column in list(filter(_INDEX.fullmatch, self.free))[:1] if role not in self.roles else ():
-            if not self.table.frame[column].head(100).astype(TEXT).str.fullmatch(r"\s*[-+]?[\d.,e-]+\s*").all():
+        for column in (
+            list(filter(_INDEX.fullmatch, self.free))[:1] if role not in self.roles else ()
+        ):
+            if (
+                not self.table.frame[column]
+                .head(100)
+                .astype(TEXT)
+                .str.fullmatch(r"\s*[-+]?[\d.,e-]+\s*")
+                .all()
+            ):
                 self.roles[role] = column
         return role in self.roles
 
@@ -177,27 +227,45 @@ class Columns:
         others = quoted(self._others(), 30)
         if not taken:
             return f"Its columns are {others}."
-        return f"It took {', '.join(taken)}." + (f" The other columns are {others}." if others else "")
+        return f"It took {', '.join(taken)}." + (
+            f" The other columns are {others}." if others else ""
+        )
 
     def require(self, *roles: str, hint: str = "", otherwise: str = "") -> None:
         """Refuse a table that lacks a role.
 
         `hint` is a likelier remedy than naming a column, and `otherwise` a less likely one.
         """
-        if not (lacking := [role for role in roles if role not in self.roles and role not in self.several]):
+        if not (
+            lacking := [
+                role for role in roles if role not in self.roles and role not in self.several
+            ]
+        ):
             return
-        table, own = self.table, [column for column in self.table.columns if column not in self.table.given]
-        first = f"{'' if table.headless else own[0]}{table.frame[own[0]].iloc[0]}" if len(own) == 1 else ""
+        table, own = (
+            self.table,
+            [column for column in self.table.columns if column not in self.table.given],
+        )
+        first = (
+            f"{'' if table.headless else own[0]}{table.frame[own[0]].iloc[0]}"
+            if len(own) == 1
+            else ""
+        )
         if mark := re.search(r"[=:~^#@!&]| (?=[-\d.]+$)", first):
             name = mark[0].strip() or "space"
             hint = f"If {name} stands between its cells, give {self.option('separator', name)}."
         elif table.headless:
             raise InputError(
                 f"{table.name}: has no header. "
-                + (hint or f"Name its {len(own)} columns with {self.option('header', ','.join([*roles, '…']))}.")
+                + (
+                    hint
+                    or f"Name its {len(own)} columns with {self.option('header', ','.join([*roles, '…']))}."
+                )
             )
         elif table.opaque and not any(map(self.holds_numbers, self.cells)):
-            hint = f"For nested data, as in {quoted(table.opaque)}, give `loader: module:function`. "
+            hint = (
+                f"For nested data, as in {quoted(table.opaque)}, give `loader: module:function`. "
+            )
             hint += LOADERS_PAGE
         remedy = hint or f"Name the column with {self.how_to_name(lacking[0])}."
         raise InputError(
@@ -211,10 +279,14 @@ class Columns:
         for column in others:
             if column not in kept and column not in self._ignored and not self.is_index(column):
                 shown = column.strip()
-                kept[column] = f"{shown} (unused)" if shown in (*kept.values(), *self.several) else shown
+                kept[column] = (
+                    f"{shown} (unused)" if shown in (*kept.values(), *self.several) else shown
+                )
         kept |= {column: HIDDEN + column for column in hidden if column not in kept}
         if mapped := [
-            f'"{column}" as {role}' for role, column in self.roles.items() if names.plain(column) != names.plain(role)
+            f'"{column}" as {role}'
+            for role, column in self.roles.items()
+            if names.plain(column) != names.plain(role)
         ]:
             log.add("note", "columns", f"{log.file}: read {', '.join(mapped)}.")
         frame = frame[[*kept, *[SOURCE] * (SOURCE in self.table)]].rename(columns=kept)

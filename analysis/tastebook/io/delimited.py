@@ -15,7 +15,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from tastebook.core.columns import TEXT
-from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.errors import InputError, pluralise, quoted
 from tastebook.io import limits, names
 from tastebook.io.file_spec import File
 from tastebook.io.table import Log, Table
@@ -26,18 +26,26 @@ NUMERAL = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|nan|[-+]?inf", re.IGNORECASE)
 
 def recognised(row: Sequence[str], file: File) -> int:
     declared = {names.plain(name) for name in file.named}
-    return len({name for name in map(names.plain, row) if name and (name in declared or name in names.known())})
+    return len(
+        {
+            name
+            for name in map(names.plain, row)
+            if name and (name in declared or name in names.known())
+        }
+    )
 
 
 def check_header(file: File, width: int, name: str) -> None:
     if len(file.header) != width or len(set(file.header)) < width:
         raise InputError(
-            f"{name}: has {count(width, 'column')}, but `header` is {quoted(file.header)}. Name each once."
+            f"{name}: has {pluralise(width, 'column')}, but `header` is {quoted(file.header)}. Name each once."
         )
 
 
 def note_skipped(rows: int, log: Log) -> None:
-    log.add("note", "rows_skipped", f"{log.file}: `skip_rows` passed over {count(rows, 'row')}.")
+    log.add(
+        "note", "rows_skipped", f"{log.file}: `skip_rows` passed over {pluralise(rows, 'row')}."
+    )
 
 
 def _is_data(row: Sequence[str], below: Sequence[str], file: File) -> bool:
@@ -48,7 +56,9 @@ def _is_data(row: Sequence[str], below: Sequence[str], file: File) -> bool:
         return True
     if not numerals or not cells[0] or recognised(row, file):
         return False
-    one, other = (re.sub(r"^.*(?=\.[A-Za-z]\w+$)|\d+", "0", line[0].strip()) for line in (row, below))
+    one, other = (
+        re.sub(r"^.*(?=\.[A-Za-z]\w+$)|\d+", "0", line[0].strip()) for line in (row, below)
+    )
     decimals = any(re.fullmatch(r"-?\d*[.,]\d+", cell) for cell in numerals)
     measured = file.layout in (None, "long") and (decimals or len(cells) == 2)
     return measured or (one == other and "0" in one) or len(set(numerals)) < len(numerals)
@@ -69,10 +79,17 @@ def find_header(head: Sequence[Sequence[str]], file: File) -> int | None:
     numerals = [sum(bool(NUMERAL.fullmatch(cell.strip())) for cell in row) for row in head]
     wide = [i for i, n in enumerate(filled) if n >= min(width, max(2, width - 1))]
     named = any(recognised(row, file) > 1 for row in head)
-    if not named and not any(filled[: wide[0]]) and _is_data(head[wide[0]], head[wide[:2][-1]], file):
+    if (
+        not named
+        and not any(filled[: wide[0]])
+        and _is_data(head[wide[0]], head[wide[:2][-1]], file)
+    ):
         return None
     last = next((i for i in wide if numerals[i] and filled[i] >= width and i > wide[0]), wide[-1])
-    known = [recognised(row, file) if filled[i] > 1 or i in wide else 0 for i, row in enumerate(head[: last + 1])]
+    known = [
+        recognised(row, file) if filled[i] > 1 or i in wide else 0
+        for i, row in enumerate(head[: last + 1])
+    ]
     best = max(range(len(known)), key=lambda i: (known[i], i in wide))
     return best if known[best] > 1 or (known[best] and best <= wide[0]) else wide[0]
 
@@ -88,16 +105,31 @@ def _blank_rows(frame: pd.DataFrame) -> np.ndarray:
     return rows
 
 
-def tidy(body: pd.DataFrame, head: Sequence[Sequence[str]], at: int | None, name: str, file: File, log: Log) -> Table:
+def tidy(
+    body: pd.DataFrame,
+    head: Sequence[Sequence[str]],
+    at: int | None,
+    name: str,
+    file: File,
+    log: Log,
+) -> Table:
     """`body` has numbered columns of text, and row numbers for its index. `at` is the header's place in `head`."""
     limits.check(name, body.shape[1], limits.COLUMNS, "columns", "Give one row for each rating.")
     if titles := sum(any(cell.strip() for cell in row) for row in head[: at or 0]):
-        log.add("note", "title_skipped", f"{log.file}: {count(titles, 'line')} above the header taken as a title.")
+        log.add(
+            "note",
+            "title_skipped",
+            f"{log.file}: {pluralise(titles, 'line')} above the header taken as a title.",
+        )
     body = body.drop(index=body.index[_blank_rows(body)])
     header = None if at is None else head[at][: body.shape[1]]
     if file.header:
         used = [i for i in body.columns if (body[i].str.strip() != "").any()]
-        check_header(file, body.shape[1] if body.shape[1] == len(file.header) else max(used, default=-1) + 1, name)
+        check_header(
+            file,
+            body.shape[1] if body.shape[1] == len(file.header) else max(used, default=-1) + 1,
+            name,
+        )
         header = file.header
     labels = [" ".join(label.split()) for label in header or ()]
     if header is not None and len(again := body[body[0] == header[0]]):
@@ -107,7 +139,7 @@ def tidy(body: pd.DataFrame, head: Sequence[Sequence[str]], at: int | None, name
             log.add(
                 "note",
                 "header_repeated",
-                f"{log.file}: the header occurs again in {count(len(again), 'row')}, skipped.",
+                f"{log.file}: the header occurs again in {pluralise(len(again), 'row')}, skipped.",
             )
     labels += [""] * (body.shape[1] - len(labels))
     used = [i for i, label in enumerate(labels) if label or (body[i].str.strip() != "").any()]
@@ -160,12 +192,20 @@ def _separator(text: str, file: File) -> str:
         return " "
 
     def merit(separator: str) -> tuple[int, float]:
-        rows = [row for row in _head(text[:1_000_000], separator, file) if any(cell.strip() for cell in row)] or [[]]
+        rows = [
+            row
+            for row in _head(text[:1_000_000], separator, file)
+            if any(cell.strip() for cell in row)
+        ] or [[]]
         width, times = Counter(map(len, rows)).most_common(1)[0]
         known = max((recognised(row, file) for row in rows if len(row) > 1), default=0)
         if separator == " ":  # any title has spaces, so they must also fit the rows
             known = max(
-                (recognised(row, file) for row in rows if len(row) in (width, width - 1) and times > len(rows) / 2),
+                (
+                    recognised(row, file)
+                    for row in rows
+                    if len(row) in (width, width - 1) and times > len(rows) / 2
+                ),
                 default=0,
             )
             return (known, 0.0) if known > 1 else (-1, 0.0)
@@ -193,7 +233,11 @@ def _swallows_rows(row: list[str], separator: str) -> bool:
     """Whether the lines within a quoted cell are rows by themselves: as wide, and with numbers in the same places."""
     lines = [line.split(separator) for line in separator.join(row).split("\n") if line.strip()]
     shapes = {tuple(bool(NUMERAL.fullmatch(cell.strip())) for cell in line) for line in lines}
-    if len(lines) < 2 or len(row) < 2 or 2 * sum(len(line) == len(row) for line in lines[1:]) < len(lines):
+    if (
+        len(lines) < 2
+        or len(row) < 2
+        or 2 * sum(len(line) == len(row) for line in lines[1:]) < len(lines)
+    ):
         return False
     return separator == "\t" or len(lines) > 4 or (len(shapes) == 1 and any(*shapes))
 
@@ -206,18 +250,20 @@ def _careful(text: str, separator: str, width: int, first: int, name: str) -> pd
             if reader.line_num > line + 1 and _swallows_rows(row, separator):
                 raise InputError(
                     f"{name}, row {first + len(rows)}: a quote opens here and closes "
-                    f"{count(reader.line_num - line - 1, 'line')} later, which would make those rows one cell. Remove "
+                    f"{pluralise(reader.line_num - line - 1, 'line')} later, which would make those rows one cell. Remove "
                     'the stray quote, or write it as "" inside a quoted cell.'
                 )
             line = reader.line_num
-            if len(row) != width and any(cell.strip() for cell in (row if len(row) < width else row[width:])):
+            if len(row) != width and any(
+                cell.strip() for cell in (row if len(row) < width else row[width:])
+            ):
                 remedy = (
                     f"Is the file cut short? If this is a note, pass over it with `skip_rows: [{first + len(rows)}]`."
                     if len(row) < width
                     else "Quote any cell that holds the separator; from R, write row.names = FALSE."
                 )
                 raise InputError(
-                    f"{name}, row {first + len(rows)}: has {count(len(row), 'cell')}, but the header has {width}. "
+                    f"{name}, row {first + len(rows)}: has {pluralise(len(row), 'cell')}, but the header has {width}. "
                     f"{remedy}"
                 )
             rows.append(row if len(row) == width else [*row, *[""] * width][:width])
@@ -236,11 +282,15 @@ def read_delimited(text: str, name: str, file: File, log: Log) -> Table:
     hint = re.match(r'"?sep=(.)"?\n', text)
     text = text[hint.end() - 1 :] if hint else text
     one_column = file.decimal == "," and file.order and ";" not in text
-    separator = file.separator or (hint[1] if hint else "\t" if one_column else _separator(text, file))
+    separator = file.separator or (
+        hint[1] if hint else "\t" if one_column else _separator(text, file)
+    )
     head = _head(text, separator, file)
     text = _without(text, separator, set(file.skip_rows), log) if file.skip_rows else text
     if not any(cell.strip() for row in head for cell in row):
-        raise InputError(f"{name}: is empty, or begins with {HEAD_ROWS} blank rows. Save the table again.")
+        raise InputError(
+            f"{name}: is empty, or begins with {HEAD_ROWS} blank rows. Save the table again."
+        )
     at = find_header(head, file)
     header, skip = (None, 0) if at is None else (head[at], at + 1)
     while header and not header[-1].strip() and len(header) > 1:
@@ -255,7 +305,11 @@ def read_delimited(text: str, name: str, file: File, log: Log) -> Table:
     body = _quick(rest, separator, width) if '"' not in rest and separator != " " else None
     if body is None:
         body = _careful(rest, separator, width, skip + 1, name)
-    if re.search(r"'[=+\-@]", rest):  # the apostrophe that keeps a spreadsheet from taking text as a formula
+    if re.search(
+        r"'[=+\-@]", rest
+    ):  # the apostrophe that keeps a spreadsheet from taking text as a formula
         body = body.apply(lambda column: column.str.replace(r"^'([=+\-@])", r"\1", regex=True))
-    table = tidy(body.set_axis(pd.RangeIndex(skip + 1, skip + 1 + len(body))), head, at, name, file, log)
+    table = tidy(
+        body.set_axis(pd.RangeIndex(skip + 1, skip + 1 + len(body))), head, at, name, file, log
+    )
     return replace(table, decimal="," if separator == ";" else None)

@@ -20,9 +20,13 @@ _NEXT = re.compile(r"\S")
 
 def _check_nesting(text: str, name: str) -> None:
     outside_strings = re.sub(r'"[^"]*"', "", re.sub(r"\\.", "", text))
-    marks = np.frombuffer(outside_strings.encode().translate(None, bytes(set(range(256)) - set(b"[]{}"))), np.uint8)
+    marks = np.frombuffer(
+        outside_strings.encode().translate(None, bytes(set(range(256)) - set(b"[]{}"))), np.uint8
+    )
     depth = np.cumsum(np.where(np.isin(marks, list(b"[{")), 1, -1)).max(initial=0)
-    limits.check(name, int(depth), limits.NESTING, "levels of nesting", "Save a flat list of records.")
+    limits.check(
+        name, int(depth), limits.NESTING, "levels of nesting", "Save a flat list of records."
+    )
 
 
 def _parse(text: str, name: str) -> tuple[Any, list[int] | None]:
@@ -30,7 +34,9 @@ def _parse(text: str, name: str) -> tuple[Any, list[int] | None]:
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = dict(pairs)
-        if len(found) < len(pairs) and (twice := [key for key, value in pairs if found[key] != value]):
+        if len(found) < len(pairs) and (
+            twice := [key for key, value in pairs if found[key] != value]
+        ):
             raise InputError(
                 f"{name}: the key {quoted(twice[:1])} occurs twice in one object, with two values. Keep one."
             )
@@ -46,7 +52,9 @@ def _parse(text: str, name: str) -> tuple[Any, list[int] | None]:
             records.append(record)
             lines.append(line)
     except json.JSONDecodeError as error:
-        raise InputError(f"{name}, line {error.lineno}: not valid JSON ({error.msg}). Is the file cut short?") from None
+        raise InputError(
+            f"{name}, line {error.lineno}: not valid JSON ({error.msg}). Is the file cut short?"
+        ) from None
     except InputError:
         raise
     except ValueError as error:
@@ -62,7 +70,13 @@ def _all(values: Any, kind: Any) -> bool:
 
 def _from_list(document: list[Any], name: str, file: File) -> pd.DataFrame:
     if _all(document, dict):
-        limits.check(name, len(set().union(*document)), limits.COLUMNS, "different keys", "Give one record a rating.")
+        limits.check(
+            name,
+            len(set().union(*document)),
+            limits.COLUMNS,
+            "different keys",
+            "Give one record a rating.",
+        )
         return pd.DataFrame(document, dtype=object)
     if _all(document, list) and len(set(map(len, document))) == 1:
         if _all(document[0], str) and recognised(document[0], file):
@@ -81,7 +95,11 @@ def _from_object(document: dict[str, Any], name: str, file: File) -> pd.DataFram
         frame = _from_list([document["columns"], *document["data"]], name, file)
         labelled = isinstance(index := document.get("index"), list) and len(index) == len(frame)
         return frame.assign(index=index) if labelled and "index" not in frame else frame
-    tables = {key: value for key, value in document.items() if isinstance(value, list) and value and _all(value, dict)}
+    tables = {
+        key: value
+        for key, value in document.items()
+        if isinstance(value, list) and value and _all(value, dict)
+    }
     if len(tables) == 1 and headers < 2:
         return _from_list(next(iter(tables.values())), name, file)
     if len(tables) > 1:
@@ -98,8 +116,14 @@ def _from_object(document: dict[str, Any], name: str, file: File) -> pd.DataFram
         return pd.DataFrame([document], dtype=object)
     if _all(values, dict):
         frame = _from_list(values, name, file)
-        return frame if KEY in frame else pd.concat([pd.DataFrame({KEY: list(document)}), frame], axis=1)
-    single = [value[0] if isinstance(value, list) and len(value) == 1 else value for value in values]
+        return (
+            frame
+            if KEY in frame
+            else pd.concat([pd.DataFrame({KEY: list(document)}), frame], axis=1)
+        )
+    single = [
+        value[0] if isinstance(value, list) and len(value) == 1 else value for value in values
+    ]
     return pd.DataFrame({KEY: list(document), VALUE: pd.Series(single, dtype=object)})
 
 
@@ -107,8 +131,14 @@ def read_json(text: str, name: str, file: File) -> Table:
     _check_nesting(text, name)
     document, lines = _parse(re.sub(r"\r\n?", "\n", text), name)
     limits.check(name, len(document), limits.ROWS, "rows", "Evaluate it in parts.")
-    frame = _from_list(document, name, file) if isinstance(document, list) else _from_object(document, name, file)
+    frame = (
+        _from_list(document, name, file)
+        if isinstance(document, list)
+        else _from_object(document, name, file)
+    )
     headless = unnamed(0) in frame
     if lines and len(lines) == len(frame):
         return Table(frame.set_axis(lines), name, "line", headless=headless)
-    return Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name, "record", headless=headless)
+    return Table(
+        frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name, "record", headless=headless
+    )

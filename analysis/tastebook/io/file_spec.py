@@ -62,7 +62,10 @@ def _meaning(value: Any) -> str | float:
 
 
 def _separator(value: str) -> str:
-    if len(value := {"tab": "\t", "\\t": "\t", "space": " "}.get(value, value)) != 1 or value in '"\r\n':
+    if (
+        len(value := {"tab": "\t", "\\t": "\t", "space": " "}.get(value, value)) != 1
+        or value in '"\r\n'
+    ):
         raise ValueError('should be one character, "tab" or "space"')
     return value
 
@@ -91,7 +94,9 @@ Location = Annotated[str, Field(min_length=1), AfterValidator(_locate), PlainSer
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
+    model_config = ConfigDict(
+        extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True
+    )
 
 
 class File(Section):
@@ -105,7 +110,10 @@ class File(Section):
     labels: dict[str, Annotated[Any, AfterValidator(_meaning)]] = {}
     histogram: Numbers = []
     weights: Numbers = []
-    layout: Literal["long", "users_by_items", "items_by_users", "model_columns", "raw_annotations"] | None = None
+    layout: (
+        Literal["long", "users_by_items", "items_by_users", "model_columns", "raw_annotations"]
+        | None
+    ) = None
     attributes: Names = []
     ignore: Names = []
     row_numbers: bool = False
@@ -114,7 +122,9 @@ class File(Section):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     header: Cells = []
-    skip_rows: Annotated[list[Annotated[int, Field(ge=1, le=100_000)]], BeforeValidator(as_listed)] = []
+    skip_rows: Annotated[
+        list[Annotated[int, Field(ge=1, le=100_000)]], BeforeValidator(as_listed)
+    ] = []
     separator: Annotated[str, AfterValidator(_separator)] | None = None
     missing_values: Cells = []
     ids: Literal["name", "stem"] | None = None
@@ -161,7 +171,11 @@ class File(Section):
     @property
     def named(self) -> list[str]:
         """The columns that the keys name."""
-        return [*(name for listed in self.columns.values() for name in listed), *self.attributes, *self.where]
+        return [
+            *(name for listed in self.columns.values() for name in listed),
+            *self.attributes,
+            *self.where,
+        ]
 
 
 Files = Annotated[list[File], BeforeValidator(as_listed), Field(min_length=1)]

@@ -19,10 +19,28 @@ from tastebook.core.files import sha256
 from tastebook.core.outside import import_object, outside_code
 from tastebook.core.study import InputFile
 from tastebook.io import limits
-from tastebook.io.delimited import HEAD_ROWS, check_header, find_header, note_skipped, read_delimited, tidy, unnamed
+from tastebook.io.delimited import (
+    HEAD_ROWS,
+    check_header,
+    find_header,
+    note_skipped,
+    read_delimited,
+    tidy,
+    unnamed,
+)
 from tastebook.io.documents import read_json
 from tastebook.io.file_spec import File
-from tastebook.io.sources import PARQUET, Fields, Source, checked_zip, decode, is_unicode, paths, sources, unreadable
+from tastebook.io.sources import (
+    PARQUET,
+    Fields,
+    Source,
+    checked_zip,
+    decode,
+    is_unicode,
+    paths,
+    sources,
+    unreadable,
+)
 from tastebook.io.table import LOADERS_PAGE, Log, Table, refuse_repeated
 
 _REPEATING = ("user_id", "item_id", "split")
@@ -37,14 +55,22 @@ def _holds_bytes(kind: pa.DataType) -> bool:
 
 def read_parquet(content: bytes | Path, name: str) -> Table:
     try:
-        with parquet.ParquetFile(content if isinstance(content, Path) else pa.BufferReader(content)) as file:
+        with parquet.ParquetFile(
+            content if isinstance(content, Path) else pa.BufferReader(content)
+        ) as file:
             fields = [field for field in file.schema_arrow if not _holds_bytes(field.type)]
             columns = [field.name for field in fields]
             limits.check(name, file.metadata.num_rows, limits.ROWS, "rows", "Evaluate it in parts.")
-            limits.check(name, len(columns), limits.COLUMNS, "columns", "Give one row for each rating.")
+            limits.check(
+                name, len(columns), limits.COLUMNS, "columns", "Give one row for each rating."
+            )
             refuse_repeated(pd.Index(columns), name)
-            ids = [field.name for field in fields if field.name in _REPEATING and field.type in _TEXT]
-            frame = file.read(columns).to_pandas(categories=ids, ignore_metadata=True, integer_object_nulls=True)
+            ids = [
+                field.name for field in fields if field.name in _REPEATING and field.type in _TEXT
+            ]
+            frame = file.read(columns).to_pandas(
+                categories=ids, ignore_metadata=True, integer_object_nulls=True
+            )
             opaque = tuple(column for column in file.schema_arrow.names if column not in columns)
             return Table(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), name, opaque=opaque)
     except (pa.ArrowException, OSError, UnicodeError) as error:
@@ -65,7 +91,9 @@ def _rows(sheet: Any, name: str) -> list[list[str]]:
 def _sheets(content: bytes, name: str, wanted: str | None) -> dict[str, list[list[str]]]:
     import openpyxl
 
-    with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which do not affect values
+    with warnings.catch_warnings(
+        action="ignore"
+    ):  # about styles and extensions, which do not affect values
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
         if wanted is not None and wanted not in book.sheetnames:
             raise InputError(f'{name}: has no sheet "{wanted}". {suggest(wanted, book.sheetnames)}')
@@ -86,9 +114,19 @@ def read_workbook(content: bytes, name: str, file: File, log: Log) -> Table:
     except InputError:
         raise
     except Exception as error:  # openpyxl lets through whatever its zip and XML parsers raise
-        raise InputError(f"{name}: is not a sound .xlsx workbook ({error}). Save it again, or as CSV.") from None
-    if len(tables := [title for title, rows in sheets.items() if max(map(len, rows)) > 1]) == 1 < len(sheets):
-        log.add("note", "sheet", f'{log.file}: read the sheet "{tables[0]}"; the others hold one column of notes.')
+        raise InputError(
+            f"{name}: is not a sound .xlsx workbook ({error}). Save it again, or as CSV."
+        ) from None
+    if (
+        len(tables := [title for title, rows in sheets.items() if max(map(len, rows)) > 1])
+        == 1
+        < len(sheets)
+    ):
+        log.add(
+            "note",
+            "sheet",
+            f'{log.file}: read the sheet "{tables[0]}"; the others hold one column of notes.',
+        )
         sheets = {tables[0]: sheets[tables[0]]}
     if len(sheets) > 1:
         raise InputError(
@@ -101,10 +139,16 @@ def read_workbook(content: bytes, name: str, file: File, log: Log) -> Table:
         rows = [[""] if number in skipped else row for number, row in enumerate(rows, 1)]
     first = HEAD_ROWS + len(file.skip_rows)
     if not any(cell.strip() for row in rows[:first] for cell in row):
-        raise InputError(f"{name}: the sheet is empty, or begins with {HEAD_ROWS} blank rows. Save the table again.")
+        raise InputError(
+            f"{name}: the sheet is empty, or begins with {HEAD_ROWS} blank rows. Save the table again."
+        )
     width = max(map(len, rows))
     limits.check(name, width * len(rows), limits.ROWS, "cells", "Save it as CSV.")
-    grid = pd.DataFrame([row + [""] * (width - len(row)) for row in rows], pd.RangeIndex(1, len(rows) + 1), dtype=TEXT)
+    grid = pd.DataFrame(
+        [row + [""] * (width - len(row)) for row in rows],
+        pd.RangeIndex(1, len(rows) + 1),
+        dtype=TEXT,
+    )
     head = grid.head(first).to_numpy().tolist()
     at = find_header(head, file)
     return tidy(grid if at is None else grid.iloc[at + 1 :], head, at, name, file, log)
@@ -135,14 +179,22 @@ def _read_array(content: bytes, name: str) -> Table:
     try:
         frame = pd.DataFrame(np.load(io.BytesIO(content), allow_pickle=False).astype(float))
     except (ValueError, EOFError, TypeError, MemoryError):
-        raise InputError(f"{name}: is not a whole NumPy array of plain numbers. {_LOADER}") from None
-    return Table(frame.rename(columns=unnamed).set_axis(pd.RangeIndex(1, len(frame) + 1)), name, headless=True)
+        raise InputError(
+            f"{name}: is not a whole NumPy array of plain numbers. {_LOADER}"
+        ) from None
+    return Table(
+        frame.rename(columns=unnamed).set_axis(pd.RangeIndex(1, len(frame) + 1)),
+        name,
+        headless=True,
+    )
 
 
 def from_frame(frame: pd.DataFrame, name: str) -> Table:
     """Rows are named by their position. A named index is data."""
     refuse_repeated(frame.columns, name)
-    if levels := [level for level in frame.index.names if level is not None and level not in frame.columns]:
+    if levels := [
+        level for level in frame.index.names if level is not None and level not in frame.columns
+    ]:
         frame = frame.reset_index(levels)
     return Table(frame.rename(columns=str).reset_index(drop=True), name, "position")
 
@@ -166,7 +218,9 @@ def _parse(source: Source, file: File, log: Log) -> Table:
         )
         log.add("warning", "encoding", message)
     looks_like_json = re.match(r'\s*(\{\s*["}]|\[\s*([\[\]{"]|[-\d]|null|NaN))', text)
-    if looks_like_json or (re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name) and re.match(r"\s*[\[{]", text)):
+    if looks_like_json or (
+        re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name) and re.match(r"\s*[\[{]", text)
+    ):
         return _as_declared(read_json(text, name, file), file, log)
     if re.search(r"\.(jsonl?|ndjson)(\.gz)?$", name):
         raise InputError(
@@ -197,13 +251,19 @@ def _loaded(path: Path, file: File, log: Log) -> Table:
     if not path.exists():
         raise unreadable(path, FileNotFoundError())
     if log.loaders is None:
-        log.add("note", "loader_not_run", f"{log.file} has a loader, which is not run here. It is not checked.")
+        log.add(
+            "note",
+            "loader_not_run",
+            f"{log.file} has a loader, which is not run here. It is not checked.",
+        )
         raise LoaderNotRunError
     function = import_object(name, log.loaders) if isinstance(file.loader, str) else file.loader
     with outside_code(name):
         frame = function(str(path))
     if not isinstance(frame, pd.DataFrame):
-        raise InputError(f"{name} returned a {type(frame).__name__} for {path}. Return a pandas DataFrame.")
+        raise InputError(
+            f"{name} returned a {type(frame).__name__} for {path}. Return a pandas DataFrame."
+        )
     if path.is_file():
         log.inputs.append(InputFile(path.name, sha256(path), path.stat().st_size, log.file))
     return _as_declared(from_frame(frame, str(path)), file, log)
@@ -218,6 +278,8 @@ def tables(file: File, log: Log) -> Iterator[tuple[Table, Fields]]:
     else:
         for path, fields in paths(file.path, log):
             found = (
-                [_loaded(path, file, log)] if file.loader else (_parse(one, file, log) for one in sources(path, log))
+                [_loaded(path, file, log)]
+                if file.loader
+                else (_parse(one, file, log) for one in sources(path, log))
             )
             yield from ((table, fields) for table in found)

@@ -14,7 +14,9 @@ from tastebook.io.table import Judgements, Log, Origin, Table
 
 def without_lists(table: Table, wanted: list[str], log: Log) -> list[str]:
     """Those of the `wanted` columns that can be attributes."""
-    lists = [name for name in wanted if isinstance(keys.first_cell(table.frame[name]), list | np.ndarray)]
+    lists = [
+        name for name in wanted if isinstance(keys.first_cell(table.frame[name]), list | np.ndarray)
+    ]
     for name in lists:
         log.add("note", "attribute_skipped", f'{log.file}: "{name}" holds lists, and is not used.')
     return [name for name in wanted if name not in lists]
@@ -25,7 +27,9 @@ def _refuse_hidden_split(columns: Columns, candidates: list[str]) -> None:
         cells = columns.table.frame[name]
         if cells.dtype.kind not in "fiub" and len(distinct := cells.unique()) < 10:
             found = {names.plain(value) for value in distinct}
-            if found & {"train", "training"} and any(value.startswith(("test", "val", "dev")) for value in found):
+            if found & {"train", "training"} and any(
+                value.startswith(("test", "val", "dev")) for value in found
+            ):
                 raise InputError(
                     f'{columns.table.name}: "{name}" looks like the split, and train must not be scored. Name it with '
                     f"{columns.how_to_name('split', name)}, or list it under `attributes`."
@@ -36,8 +40,13 @@ def _wide_hint(columns: Columns, value: str) -> str:
     """Say how to read answers that stand side by side, where the headers show what they are."""
     cells = [name for name in columns.cells if value == "label" or columns.holds_numbers(name)]
     if len(questions := [name for name in cells if names.QUESTIONS.search(names.plain(name))]) > 1:
-        return f"If each is a question, name them with {columns.how_to_name('dimension', *questions)}."
-    if len(raters := [name for name in cells if names.NUMBERED_RATER.fullmatch(names.plain(name))]) > 1:
+        return (
+            f"If each is a question, name them with {columns.how_to_name('dimension', *questions)}."
+        )
+    if (
+        len(raters := [name for name in cells if names.NUMBERED_RATER.fullmatch(names.plain(name))])
+        > 1
+    ):
         listed = raters if len(raters) < 6 else [*raters[:2], "…"]
         naming = f"name them with {columns.how_to_name(value, *listed)}"
         if value == "label":
@@ -48,7 +57,9 @@ def _wide_hint(columns: Columns, value: str) -> str:
                 f"They look like counts of votes. If so, {naming}, and give the points of the "
                 f"scale with {histogram}. Leave that out only if each is a rater."
             )
-        return f"If each is a rater, {naming}. If each counts the votes for a point, add {histogram}."
+        return (
+            f"If each is a rater, {naming}. If each counts the votes for a point, add {histogram}."
+        )
     if value == "rating" and len(cells) > 2:
         return f"Name the column with {columns.how_to_name(value)}. {_counts_hint(columns)}"
     return ""
@@ -62,7 +73,9 @@ def _counts_hint(columns: Columns) -> str:
 
 
 def _pairs_hint(columns: Columns) -> str:
-    return f"If it holds pairs, name item_a, item_b and label, as in {columns.how_to_name('item_a')}."
+    return (
+        f"If it holds pairs, name item_a, item_b and label, as in {columns.how_to_name('item_a')}."
+    )
 
 
 def _take_pairs_without_images(columns: Columns, log: Log) -> bool:
@@ -109,14 +122,18 @@ def _take_ratings(columns: Columns, file: File, predicted: bool, log: Log) -> No
             and not file.row_numbers
             and (text := [one for one in columns.cells if not columns.holds_numbers(one)])
         ):
-            hint = (
-                f"Name it with {columns.how_to_name('item_id', text[0])}, or give `row_numbers: true` if it has none."
-            )
+            hint = f"Name it with {columns.how_to_name('item_id', text[0])}, or give `row_numbers: true` if it has none."
             columns.require("item_id", hint=hint)
         columns.number_rows("item_id")
-        log.add("note", "rows_as_items", f"{log.file} has no IDs, so each row counts as an image of its own.")
+        log.add(
+            "note",
+            "rows_as_items",
+            f"{log.file} has no IDs, so each row counts as an image of its own.",
+        )
     if columns.offers("label") and not rated and "item_id" not in columns.roles:
-        ratings_hint = f"If it holds ratings, name item_id and rating, as in {columns.how_to_name('rating')}."
+        ratings_hint = (
+            f"If it holds ratings, name item_id and rating, as in {columns.how_to_name('rating')}."
+        )
         columns.require("item_a", "item_b", otherwise=ratings_hint)
     numeric = list(filter(columns.holds_numbers, columns.cells)) if not rated else []
     matrix = ""
@@ -124,31 +141,42 @@ def _take_ratings(columns: Columns, file: File, predicted: bool, log: Log) -> No
         matrix = f"{shapes.HINT} {_counts_hint(columns)}"
     named = "item_id" in columns.roles and not columns.is_index(columns.roles["item_id"])
     hint = "" if rated else _wide_hint(columns, "rating") if named else matrix
-    columns.require("item_id", *([] if side_by_side else ["rating"]), hint=hint, otherwise=_pairs_hint(columns))
+    columns.require(
+        "item_id", *([] if side_by_side else ["rating"]), hint=hint, otherwise=_pairs_hint(columns)
+    )
     columns.take("image")
 
 
 def judgements(table: Table, file: File, predicted: list[File], log: Log) -> Judgements:
     """`predicted` lists this same file where it also holds predictions. Then only declared columns are attributes."""
     scores = [
-        name for other in predicted for role in ("score", "score_a", "score_b") for name in other.columns.get(role, ())
+        name
+        for other in predicted
+        for role in ("score", "score_a", "score_b")
+        for name in other.columns.get(role, ())
     ]
     columns = Columns(keys.flattened(table), file, "gold.", barred=scores)
     columns.take("split")
-    declared = "dimension" in file.columns or any(names.means(name, "dimension") for name in table.given)
+    declared = "dimension" in file.columns or any(
+        names.means(name, "dimension") for name in table.given
+    )
     presumed = columns.roles["dimension"] if columns.take("dimension") and not declared else None
     if file.layout not in shapes.MATRICES:
         columns.take("user_id")
     paired = columns.take_sides("item") or _take_pairs_without_images(columns, log)
     if paired and file.combined_by:
-        raise InputError(f"{table.name}: holds pairs, but `{file.combined_by}` makes ratings. Remove it.")
+        raise InputError(
+            f"{table.name}: holds pairs, but `{file.combined_by}` makes ratings. Remove it."
+        )
     summed = sums.combine(columns, "rating", file, log)
     kind: Kind = "pairs" if paired else "ratings"
     value = "label" if kind == "pairs" else "rating"
     if kind == "ratings" and (layout := shapes.matrix_layout(columns, file, "rating")):
         long, described = shapes.melt_matrix(columns, file, layout, "rating", log)
         found = Judgements(long, "ratings", presumed=presumed)
-        (found.users if layout == "users_by_items" else found.items).extend([described] if described else [])
+        (found.users if layout == "users_by_items" else found.items).extend(
+            [described] if described else []
+        )
         return found
     if kind == "pairs":
         _take_pairs(columns)
@@ -156,7 +184,10 @@ def judgements(table: Table, file: File, predicted: list[File], log: Log) -> Jud
         _take_ratings(columns, file, bool(predicted), log)
     for role in ABOUT_ITEMS:
         columns.take(role)
-    listed, free = list(map(columns.table.find, file.attributes)), without_lists(columns.table, columns.free, log)
+    listed, free = (
+        list(map(columns.table.find, file.attributes)),
+        without_lists(columns.table, columns.free, log),
+    )
     _refuse_hidden_split(columns, free)
     unused = [name for name in free if predicted and not columns.is_index(name)]
     if unused:
@@ -171,12 +202,20 @@ def judgements(table: Table, file: File, predicted: list[File], log: Log) -> Jud
         human={*(answers or [columns.roles[value]]), *summed, *listed},
         keys=rows,
         parts={role: parts for role, parts in columns.several.items() if role in columns.roles}
-        | ({"dimension": [columns.roles["dimension"]]} if declared and "dimension" in columns.roles else {}),
+        | (
+            {"dimension": [columns.roles["dimension"]]}
+            if declared and "dimension" in columns.roles
+            else {}
+        ),
     )
     long = shapes.explode_ratings(columns, long, log) if kind == "ratings" else long
     sides = [(a, b) for a, b in names.GENERATOR_COLUMNS if a in rows and b in rows and paired]
     return Judgements(
-        long, kind, items=generators(rows, rows, *sides[0], log) if sides else [], origin=origin, presumed=presumed
+        long,
+        kind,
+        items=generators(rows, rows, *sides[0], log) if sides else [],
+        origin=origin,
+        presumed=presumed,
     )
 
 
@@ -191,7 +230,10 @@ def attributes(table: Table, file: File, key: str, log: Log) -> Table:
         columns.take(role)
     id_parts = set(columns.several.get(key, ())) - set(columns.parts)
     found = columns.renamed(
-        log, without_lists(columns.table, [one for one in columns.table.columns if one not in id_parts], log)
+        log,
+        without_lists(
+            columns.table, [one for one in columns.table.columns if one not in id_parts], log
+        ),
     )
     return keys.blanked(found, [name for name in found.columns if name != key], file)
 

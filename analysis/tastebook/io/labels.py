@@ -12,7 +12,7 @@ import pandas as pd
 
 from tastebook.core.arrays import Bools, Ints
 from tastebook.core.columns import BOTH_GOOD, LABELS, TEXT, TIE, UNREADABLE, A, B
-from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.errors import InputError, pluralise, quoted
 from tastebook.core.findings import UNPUBLISHED
 from tastebook.io import values
 from tastebook.io.table import HIDDEN, Log, Table
@@ -64,7 +64,9 @@ def _meanings(cells: pd.Index, declared: Mapping[str, str | float]) -> pd.Index:
     return pd.Index(meanings, dtype=TEXT)
 
 
-def with_numbers(table: Table, columns: Sequence[str], declared: Mapping[str, str | float]) -> Table:
+def with_numbers(
+    table: Table, columns: Sequence[str], declared: Mapping[str, str | float]
+) -> Table:
     """Return the table with the declared words in these columns replaced by their numbers."""
     numbers = {word: number for word, number in declared.items() if not isinstance(number, str)}
     replaced = {}
@@ -135,7 +137,9 @@ def _likely_side(word: str, words: pd.Index) -> int:
     return values.label_code(word)
 
 
-def _winners_by_name(table: Table, label: Coded, codes: Ints, names: SideNames, *, verdicts: bool, log: Log) -> Ints:
+def _winners_by_name(
+    table: Table, label: Coded, codes: Ints, names: SideNames, *, verdicts: bool, log: Log
+) -> Ints:
     """Return `codes` with the labels that name the winning image or generator made sides."""
     names_a = _is_name_of(label, names.side_a)
     names_b = _is_name_of(label, names.side_b)
@@ -214,7 +218,7 @@ def resolve(table: Table, sides: Sequence[SideNames], log: Log, *, verdicts: boo
         log.add(
             "warning",
             "unreadable_verdicts",
-            f"{total:,} of {count(len(table), 'verdict')} cannot be read. An empty or unreadable "
+            f"{total:,} of {pluralise(len(table), 'verdict')} cannot be read. An empty or unreadable "
             f"one is wrong. A verdict is a, b, tie or both_bad.{UNPUBLISHED}the commonest are "
             f"{_commonest(label, unreadable)}. Declare what one means with `labels:`, or as in "
             "--label 'VALUE=tie'.",
@@ -224,7 +228,7 @@ def resolve(table: Table, sides: Sequence[SideNames], log: Log, *, verdicts: boo
         raise InputError(
             f"{table.where(first)}: label {quoted([label.text()[first]])} is not one of "
             f"{quoted(LABELS)}, nor the name of just one of the pair's images or generators "
-            f"({count(total, 'row')}). The commonest such labels are "
+            f"({pluralise(total, 'row')}). The commonest such labels are "
             f"{_commonest(label, unreadable)}. Declare what one means with `labels:` or --label, "
             "or list it under `missing_values` if it is no vote."
         )

@@ -43,7 +43,9 @@ _PERSONAL = re.compile(
     r"(^|[_ -])([pu]?id|ip|login|username|phone|address|postcode|zip)$|e-?mail"
     r"|^((first|last|full|sur|rater|annotator|worker|user|participant|reviewer|subject)[_ ]?)?name$"
 )
-REMARKS = re.compile(r"comment|^notes?$|notes$|feedback|remark|reason|justification|explanation|rationale|freetext")
+REMARKS = re.compile(
+    r"comment|^notes?$|notes$|feedback|remark|reason|justification|explanation|rationale|freetext"
+)
 ABOUT_RATERS = re.compile(
     r"(rater|user|participant)?(age|gender|sex|education|timestamp|duration.*|nationality|country)"
 )
@@ -60,7 +62,13 @@ NUMBERED_RATER = re.compile(
     r"(annotator|rater|user|worker|judge|subj(ect)?|participant|vote|label|rating|score|r|p|s)\d+"
 )
 TIERED = tuple(_TIERS)
-ROLES = (*(role for role in _TIERS if role not in ("verdict", "id", "truth")), "item_a", "item_b", "score_a", "score_b")
+ROLES = (
+    *(role for role in _TIERS if role not in ("verdict", "id", "truth")),
+    "item_a",
+    "item_b",
+    "score_a",
+    "score_b",
+)
 
 
 def plain(name: object) -> str:
@@ -80,10 +88,16 @@ def sided(kind: str) -> list[list[tuple[str, str]]]:
     before = [f"*{form[:-1]}" for form in usual]
 
     def spelt(forms: list[str], *sides: tuple[str, str]) -> list[tuple[str, str]]:
-        return [(plain(form.replace("*", a)), plain(form.replace("*", b))) for form in forms for a, b in sides]
+        return [
+            (plain(form.replace("*", a)), plain(form.replace("*", b)))
+            for form in forms
+            for a, b in sides
+        ]
 
     bare, uids = (["*"], ["image*uid"]) if kind == "item" else ([], [])
-    first = spelt(usual, *_SIDES) + spelt(before + bare, ("left", "right")) + spelt(uids, ("0", "1"))
+    first = (
+        spelt(usual, *_SIDES) + spelt(before + bare, ("left", "right")) + spelt(uids, ("0", "1"))
+    )
     return [first, spelt(rarer, *_SIDES), spelt(usual + rarer + before + bare, WINNERS)]
 
 
@@ -110,4 +124,6 @@ def is_personal(column: str) -> bool:
 @cache
 def known() -> frozenset[str]:
     sides = [name for kind in _SIDED for tier in sided(kind) for pair in tier for name in pair]
-    return frozenset([*sides, "age", "gender"]).union(*(tier for role in _TIERS for tier in tiers(role)))
+    return frozenset([*sides, "age", "gender"]).union(
+        *(tier for role in _TIERS for tier in tiers(role))
+    )

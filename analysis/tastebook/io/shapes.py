@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.columns import TEXT
-from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.errors import InputError, pluralise, quoted
 from tastebook.io import keys, labels, limits, names, sums, values
 from tastebook.io.column_mapping import Columns
 from tastebook.io.file_spec import File
@@ -16,7 +16,9 @@ from tastebook.io.table import Log, Table
 
 MATRICES = ("users_by_items", "items_by_users")
 HINT = "If it is a matrix, declare `layout: users_by_items` or `items_by_users` (--option [pred.]layout=…)."
-_SUMMARY = re.compile("total|sum|mean|average|avg|median|d?mos|sd|std|stdev|stddev|var|variance|ci|count|promptid")
+_SUMMARY = re.compile(
+    "total|sum|mean|average|avg|median|d?mos|sd|std|stdev|stddev|var|variance|ci|count|promptid"
+)
 _CARRIED = ("split", "dimension", "model", "run")
 
 
@@ -24,9 +26,16 @@ def matrix_layout(columns: Columns, file: File, value: str) -> str | None:
     """The declared orientation, or users by items for distinct user IDs with no item or `value` column."""
     if file.layout in MATRICES:
         return file.layout
-    if file.layout or "user_id" not in columns.roles or columns.offers("item_id", 4) or columns.offers(value):
+    if (
+        file.layout
+        or "user_id" not in columns.roles
+        or columns.offers("item_id", 4)
+        or columns.offers(value)
+    ):
         return None
-    rows = columns.table.frame[[columns.roles[role] for role in ("user_id", "dimension") if role in columns.roles]]
+    rows = columns.table.frame[
+        [columns.roles[role] for role in ("user_id", "dimension") if role in columns.roles]
+    ]
     return "users_by_items" if len(columns.free) >= 3 and not rows.duplicated().any() else None
 
 
@@ -52,7 +61,10 @@ def _refuse_attributes(table: Table, cells: list[str], grid: np.ndarray, check_s
         frame = pd.DataFrame(grid, columns=cells)
         low, high = frame.min().quantile(0.1, "higher"), frame.max().quantile(0.9, "lower")
         odd += list(
-            frame.columns[~frame.median().between(2 * low - high - 2, 2 * high - low + 2) & frame.notna().any()]
+            frame.columns[
+                ~frame.median().between(2 * low - high - 2, 2 * high - low + 2)
+                & frame.notna().any()
+            ]
         )
     if odd:
         raise InputError(
@@ -68,13 +80,17 @@ def _grid(table: Table, cells: list[str]) -> np.ndarray:
             grid[:, i] = values.numbers(table, column)
         except InputError as error:
             cause = re.sub(
-                r"If it is the wrong column.*", "List such a column under `attributes` or `ignore`.", str(error)
+                r"If it is the wrong column.*",
+                "List such a column under `attributes` or `ignore`.",
+                str(error),
             )
             raise InputError(cause) from None
     return grid
 
 
-def melt_matrix(columns: Columns, file: File, layout: str, value: str, log: Log) -> tuple[Table, Table | None]:
+def melt_matrix(
+    columns: Columns, file: File, layout: str, value: str, log: Log
+) -> tuple[Table, Table | None]:
     """Return a row for each filled cell, and the table of the rows' declared attributes."""
     down, across = ("user_id", "item_id") if layout == "users_by_items" else ("item_id", "user_id")
     if columns.offers(across, depth=2):
@@ -87,7 +103,13 @@ def melt_matrix(columns: Columns, file: File, layout: str, value: str, log: Log)
             f"{columns.table.name}: {quoted(summaries)} would be read as a user or an image. Pass over such a row with "
             "`skip_rows`, and list such a column under `attributes` or `ignore`."
         )
-    limits.check(columns.table.name, len(ids) * len(cells), limits.ROWS, "cells", "Give one row for each rating.")
+    limits.check(
+        columns.table.name,
+        len(ids) * len(cells),
+        limits.ROWS,
+        "cells",
+        "Give one row for each rating.",
+    )
     table = keys.blanked(columns.table, cells, file)
     grid = _grid(labels.with_numbers(table, cells, file.labels), cells)
     if value == "rating" and layout == "items_by_users" and sums.look_like_counts(grid):
@@ -96,14 +118,24 @@ def melt_matrix(columns: Columns, file: File, layout: str, value: str, log: Log)
     row, column = np.nonzero(~np.isnan(grid))
     if not len(row):
         raise InputError(f"{table.name}: the matrix has no filled cell. Is it the right file?")
-    long = pd.DataFrame({down: ids[row], across: pd.Index(cells, dtype=TEXT)[column], value: grid[row, column]})
+    long = pd.DataFrame(
+        {down: ids[row], across: pd.Index(cells, dtype=TEXT)[column], value: grid[row, column]}
+    )
     carried = {name: name for name in table.given if name not in columns.roles.values()}
-    for name, header in (carried | {role: columns.roles[role] for role in _CARRIED if role in columns.roles}).items():
+    for name, header in (
+        carried | {role: columns.roles[role] for role in _CARRIED if role in columns.roles}
+    ).items():
         long[name] = table.frame[header].array[row]
-    shape = f"{count(len(table), down[:4])} by {count(len(cells), across[:4])}"
-    log.add("note", "matrix", f"{log.file}: read as {shape}, with {count(grid.size - len(row), 'blank cell')}.")
+    shape = f"{pluralise(len(table), down[:4])} by {pluralise(len(cells), across[:4])}"
+    log.add(
+        "note",
+        "matrix",
+        f"{log.file}: read as {shape}, with {pluralise(grid.size - len(row), 'blank cell')}.",
+    )
     described = list(map(table.find, file.attributes))
-    attributes = table.having(table.frame[described].assign(**{down: ids.array})) if described else None
+    attributes = (
+        table.having(table.frame[described].assign(**{down: ids.array})) if described else None
+    )
     return table.having(long.set_axis(table.frame.index[row])), attributes
 
 
@@ -112,17 +144,32 @@ def stacked(rows: Table, wide: Table, headers: Mapping[str, str], key: str, valu
     limits.check(rows.name, len(rows) * len(headers), limits.ROWS, "cells", "Evaluate it in parts.")
 
     def cells(column: str) -> object:
-        return values.numbers(wide, column) if value == "score" else wide.frame[column].astype(object).array
+        return (
+            values.numbers(wide, column)
+            if value == "score"
+            else wide.frame[column].astype(object).array
+        )
 
-    return rows.having(pd.concat(rows.frame.assign(**{key: name, value: cells(one)}) for one, name in headers.items()))
+    return rows.having(
+        pd.concat(
+            rows.frame.assign(**{key: name, value: cells(one)}) for one, name in headers.items()
+        )
+    )
 
 
 def melt_models(columns: Columns, models: list[str], log: Log) -> Table:
-    limits.check(columns.table.name, len(models), limits.MODELS, "models", "If it is a matrix, declare its `layout`.")
+    limits.check(
+        columns.table.name,
+        len(models),
+        limits.MODELS,
+        "models",
+        "If it is a matrix, declare its `layout`.",
+    )
     rows = columns.renamed(log)
     log.add("note", "model_columns", f"{log.file}: read {quoted(models)} as one model each.")
     return replace(
-        stacked(rows, columns.table, {model: model.strip() for model in models}, "model", "score"), sparse=True
+        stacked(rows, columns.table, {model: model.strip() for model in models}, "model", "score"),
+        sparse=True,
     )
 
 
@@ -131,7 +178,9 @@ def melt_answers(columns: Columns, rows: Table, value: str, file: File, log: Log
     headers = columns.several.get("dimension") or columns.several[value]
     key = "dimension" if "dimension" in columns.several or "user_id" in rows else "user_id"
     if key in rows or value in rows:
-        raise InputError(f"{rows.name}: has a column for {key if key in rows else value} too. List it under `ignore`.")
+        raise InputError(
+            f"{rows.name}: has a column for {key if key in rows else value} too. List it under `ignore`."
+        )
     wide = columns.table
     if value == "rating":
         # Before blanks are dropped, since a point of the scale may be called "None".
@@ -139,15 +188,31 @@ def melt_answers(columns: Columns, rows: Table, value: str, file: File, log: Log
     if "rating" in columns.several and sums.look_like_counts(sums.numbers_in(wide, headers)):
         sums.warn_of_counts(columns, f"the columns {quoted(headers, 3)}", len(headers), log)
     long = stacked(rows, wide, {header: header.strip() for header in headers}, key, value)
-    blank = long.frame[value].map(str).str.strip().str.lower().isin(values.NOT_A_NUMBER if value == "rating" else [""])
+    blank = (
+        long.frame[value]
+        .map(str)
+        .str.strip()
+        .str.lower()
+        .isin(values.NOT_A_NUMBER if value == "rating" else [""])
+    )
     blank |= long.frame[value].isna()
-    what = f"{quoted(headers)} as a dimension" if key == "dimension" else f"{len(headers)} columns as a rater"
-    log.add("note", "matrix", f"{log.file}: read {what} each, with {count(int(blank.sum()), 'blank cell')}.")
+    what = (
+        f"{quoted(headers)} as a dimension"
+        if key == "dimension"
+        else f"{len(headers)} columns as a rater"
+    )
+    log.add(
+        "note",
+        "matrix",
+        f"{log.file}: read {what} each, with {pluralise(int(blank.sum()), 'blank cell')}.",
+    )
     if key == "user_id" and any(names.QUESTIONS.search(names.plain(header)) for header in headers):
         message = f"{log.file}: the raters' columns are named like questions. If they are, list them as `dimension`."
         log.add("warning", "questions_as_raters", message)
     if blank.all():
-        raise InputError(f"{rows.name}: {quoted(headers)} have no filled cell. Are they the right columns?")
+        raise InputError(
+            f"{rows.name}: {quoted(headers)} have no filled cell. Are they the right columns?"
+        )
     return long.having(long.frame[~blank])
 
 
@@ -166,7 +231,11 @@ def explode_ratings(columns: Columns, table: Table, log: Log) -> Table:
     if "user_id" in table or not isinstance(first, list | np.ndarray):
         return table
     lists = cells.astype(object).map(sums.as_list)
-    log.add("note", "columns", f"{log.file}: each image has a list of ratings, from raters who are not named.")
+    log.add(
+        "note",
+        "columns",
+        f"{log.file}: each image has a list of ratings, from raters who are not named.",
+    )
     if sums.look_like_counts(_as_grid(lists)):
         sums.warn_of_counts(columns, "the lists", len(first), log)
     return table.having(table.frame.assign(rating=lists.array).explode("rating"))

@@ -14,7 +14,7 @@ from typing import IO, NamedTuple
 
 import chardet
 
-from tastebook.core.errors import InputError, count, suggest
+from tastebook.core.errors import InputError, pluralise, suggest
 from tastebook.core.files import sha256
 from tastebook.core.study import InputFile
 from tastebook.io import limits
@@ -30,14 +30,24 @@ _ENCODINGS = (*_UNICODE, "cp1252")
 
 def unreadable(path: Path, error: OSError) -> InputError:
     if not isinstance(error, FileNotFoundError):
-        return InputError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.")
-    hint = suggest(path.name, [entry.name for entry in path.parent.iterdir()]) if path.parent.is_dir() else ""
-    return InputError(f"{path}: no such file. {hint if hint.startswith('Did') else 'Check the path.'}")
+        return InputError(
+            f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."
+        )
+    hint = (
+        suggest(path.name, [entry.name for entry in path.parent.iterdir()])
+        if path.parent.is_dir()
+        else ""
+    )
+    return InputError(
+        f"{path}: no such file. {hint if hint.startswith('Did') else 'Check the path.'}"
+    )
 
 
 def read_bytes(path: Path) -> bytes:
     try:
-        limits.check(str(path), path.stat().st_size, limits.UNPACKED_BYTES, "bytes", "Save it as Parquet.")
+        limits.check(
+            str(path), path.stat().st_size, limits.UNPACKED_BYTES, "bytes", "Save it as Parquet."
+        )
         return path.read_bytes()
     except OSError as error:
         raise unreadable(path, error) from None
@@ -48,7 +58,9 @@ def check_unpacked(stream: io.BufferedIOBase | IO[bytes], name: str) -> None:
     size = rows = 0
     while block := stream.read(1 << 24):
         size, rows = size + len(block), rows + max(block.count(b"\n"), block.count(b"\r"))
-        limits.check(name, size, limits.UNPACKED_BYTES, "bytes when unpacked", "Save it as Parquet.")
+        limits.check(
+            name, size, limits.UNPACKED_BYTES, "bytes when unpacked", "Save it as Parquet."
+        )
         limits.check(name, rows, limits.ROWS, "rows", "Evaluate it in parts.")
 
 
@@ -58,7 +70,9 @@ def gunzip(content: bytes, name: str) -> bytes:
             check_unpacked(unpacked, name)
         return gzip.decompress(content)
     except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{name}: the gzip file is cut short or damaged ({error}). Copy it again.") from None
+        raise InputError(
+            f"{name}: the gzip file is cut short or damaged ({error}). Copy it again."
+        ) from None
 
 
 def decode(content: bytes, name: str, declared: str | None = None) -> tuple[str, str]:
@@ -69,7 +83,9 @@ def decode(content: bytes, name: str, declared: str | None = None) -> tuple[str,
         guess = chardet.detect(content, include_encodings=_ENCODINGS, max_bytes=sys.maxsize)
         encoding = guess["encoding"]
     if encoding is None:
-        raise InputError(f"{name}: is binary, not text. Save it as CSV, or give a `loader`. {LOADERS_PAGE}")
+        raise InputError(
+            f"{name}: is binary, not text. Save it as CSV, or give a `loader`. {LOADERS_PAGE}"
+        )
     try:
         return content.decode(encoding).lstrip("\ufeff"), encoding
     except (LookupError, UnicodeError) as error:
@@ -103,7 +119,11 @@ def root(path: Path) -> Path:
 
 def data_files(names: list[str], place: str, log: Log) -> list[str]:
     """Choose among the relative names in a folder or a zip."""
-    visible = [name for name in names if not any(part.startswith((".", "_", "~$")) for part in name.split("/"))]
+    visible = [
+        name
+        for name in names
+        if not any(part.startswith((".", "_", "~$")) for part in name.split("/"))
+    ]
     if pamela := [name for name in visible if _PAMELA_FILE.match(PurePosixPath(name).name)]:
         return sorted(pamela)
     data = [name for name in visible if _DATA_FILE.search(name)]
@@ -115,7 +135,11 @@ def data_files(names: list[str], place: str, log: Log) -> list[str]:
             f"or give a `loader`. {LOADERS_PAGE}"
         )
     if others := [name for name in visible if name not in data]:
-        log.add("note", "files_skipped", f"{log.file}: {count(len(others), 'file')} that are not tables were not read.")
+        log.add(
+            "note",
+            "files_skipped",
+            f"{log.file}: {pluralise(len(others), 'file')} that are not tables were not read.",
+        )
     return sorted(data)
 
 
@@ -126,7 +150,11 @@ def _fields(pieces: list[str], name: str, anything: str) -> Fields | None:
         if i % 2 == 0 or piece in _WILDCARDS:
             expression += _WILDCARDS[piece] if i % 2 else re.escape(piece)
         else:
-            expression += f"(?P=_{piece[1:-1]})" if piece in pieces[1:i:2] else f"(?P<_{piece[1:-1]}>{anything})"
+            expression += (
+                f"(?P=_{piece[1:-1]})"
+                if piece in pieces[1:i:2]
+                else f"(?P<_{piece[1:-1]}>{anything})"
+            )
     found = re.fullmatch(expression, name)
     return {key[1:]: value for key, value in found.groupdict().items()} if found else None
 
@@ -138,7 +166,9 @@ def _matches(pattern: str, folder: Path) -> list[tuple[Path, Fields]]:
         pattern = re.sub(rf"(\*?{_PLACEHOLDER}\*?)+", "*", "".join(literal))
     found = []
     for path in map(Path, sorted(glob.glob(pattern, root_dir=folder, recursive=True))):  # noqa: PTH207
-        longest, shortest = (_fields(pieces, path.as_posix(), one) if named else {} for one in ("[^/]+", "[^/]+?"))
+        longest, shortest = (
+            _fields(pieces, path.as_posix(), one) if named else {} for one in ("[^/]+", "[^/]+?")
+        )
         if longest != shortest:
             raise InputError(
                 f"{folder / path}: fits its pattern both as {longest} and as {shortest}. Put more of the name "
@@ -176,7 +206,9 @@ def checked_zip(file: Path | io.BytesIO, name: str) -> zipfile.ZipFile:
     try:
         return zipfile.ZipFile(file)
     except (zipfile.BadZipFile, NotImplementedError, ValueError):
-        raise InputError(f"{name}: the zip or .xlsx file is cut short or damaged. Copy or save it again.") from None
+        raise InputError(
+            f"{name}: the zip or .xlsx file is cut short or damaged. Copy or save it again."
+        ) from None
 
 
 def _members(archive: zipfile.ZipFile, place: str, log: Log) -> Iterator[Source]:
@@ -185,36 +217,60 @@ def _members(archive: zipfile.ZipFile, place: str, log: Log) -> Iterator[Source]
         raise InputError(
             f"{place}: is a PyTorch pickle, which could run code. If you trust it, give a `loader`. {LOADERS_PAGE}"
         )
-    names = data_files([info.filename for info in archive.infolist() if not info.is_dir()], place, log)
+    names = data_files(
+        [info.filename for info in archive.infolist() if not info.is_dir()], place, log
+    )
     size = sum(archive.getinfo(name).file_size for name in names)
-    limits.check(place, size, limits.UNPACKED_BYTES, "bytes of tables when unpacked", "Save them as Parquet.")
+    limits.check(
+        place, size, limits.UNPACKED_BYTES, "bytes of tables when unpacked", "Save them as Parquet."
+    )
     for name in names:
         try:
             with archive.open(name) as member:
                 check_unpacked(member, f"{place}/{name}")
             content = archive.read(name)
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError, OSError) as error:
-            raise InputError(f"{place}/{name}: cannot be unpacked ({error}). Copy or unzip it again.") from None
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            RuntimeError,
+            NotImplementedError,
+            OSError,
+        ) as error:
+            raise InputError(
+                f"{place}/{name}: cannot be unpacked ({error}). Copy or unzip it again."
+            ) from None
         yield _source(f"{place}/{name}", content, log)
 
 
 def _source(name: str, content: bytes, log: Log) -> Source:
-    log.inputs.append(InputFile(Path(name).name, hashlib.sha256(content).hexdigest(), len(content), log.file))
+    log.inputs.append(
+        InputFile(Path(name).name, hashlib.sha256(content).hexdigest(), len(content), log.file)
+    )
     return Source(name, gunzip(content, name) if content.startswith(b"\x1f\x8b") else content)
 
 
 def _parquet_input(path: Path, source: str) -> InputFile:
     if (size := path.stat().st_size) <= _HASHED_WHOLE:
         return InputFile(path.name, sha256(path), size, source)
-    with path.open("rb") as file:  # the footer describes every column, and the rest may be image bytes
+    with path.open(
+        "rb"
+    ) as file:  # the footer describes every column, and the rest may be image bytes
         file.seek(-(1 << 20), io.SEEK_END)
-        return InputFile(f"{path.name} (hash of its last MiB)", hashlib.sha256(file.read()).hexdigest(), size, source)
+        return InputFile(
+            f"{path.name} (hash of its last MiB)",
+            hashlib.sha256(file.read()).hexdigest(),
+            size,
+            source,
+        )
 
 
 def sources(path: Path, log: Log) -> Iterator[Source]:
     try:
         if path.exists() and not path.is_file():
-            raise InputError(f"{path}: is a pipe or a device, which cannot be hashed and read again. Save it first.")
+            raise InputError(
+                f"{path}: is a pipe or a device, which cannot be hashed and read again. Save it first."
+            )
         with path.open("rb") as file:
             magic = file.read(4)
     except OSError as error:

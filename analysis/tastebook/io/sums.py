@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Bools, Floats
-from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.errors import InputError, pluralise, quoted
 from tastebook.io import keys, names, values
 from tastebook.io.column_mapping import Columns
 from tastebook.io.documents import VALUE
@@ -103,9 +103,9 @@ def _spread_lists(table: Table, header: str, key: str, size: int) -> Table:
             lists.append(list(cell))
         else:
             raise InputError(
-                f'{table.where(position)}: `{key}` has {count(size, "number")}, but "{header}" '
+                f'{table.where(position)}: `{key}` has {pluralise(size, "number")}, but "{header}" '
                 f"holds {quoted([cell])}. Give a list of that length, such as [1, 2], or name "
-                f"{count(size, 'column')} under `columns`, or give a `loader`. {LOADERS_PAGE}"
+                f"{pluralise(size, 'column')} under `columns`, or give a `loader`. {LOADERS_PAGE}"
             )
     headers = [f"{header}[{place}]" for place in range(size)]
     return table.having(pd.DataFrame(lists, table.frame.index, headers, dtype=object))
@@ -116,7 +116,7 @@ def _refuse_negative(table: Table, counts: Floats) -> None:
     if negative.any():
         raise InputError(
             f"{table.where(negative.argmax())}: a `histogram` takes counts or probabilities, but "
-            f"this has a negative number ({count(int(negative.sum()), 'row')}). For logits, give "
+            f"this has a negative number ({pluralise(int(negative.sum()), 'row')}). For logits, give "
             f"`weights`, or take their softmax in a `loader`. {LOADERS_PAGE}"
         )
 
@@ -125,7 +125,7 @@ def _refuse_unrated(table: Table, unrated: Bools, key: str) -> None:
     if unrated.any():
         raise InputError(
             f"{table.where(unrated.argmax())}: `{key}` gives no rating, since a number is blank or "
-            f"infinite, or there are no votes ({count(int(unrated.sum()), 'row')}). Write 0 for a "
+            f"infinite, or there are no votes ({pluralise(int(unrated.sum()), 'row')}). Write 0 for a "
             'count of none. To leave such rows out, give `missing_values: [""]`.'
         )
 
@@ -158,7 +158,7 @@ def combine(columns: Columns, role: str, file: File, log: Log) -> list[str]:
         parts = _spread_lists(parts, headers[0], key, len(coefficients))
     elif len(headers) != len(coefficients):
         raise InputError(
-            f"{parts.name}: `{key}` has {count(len(coefficients), 'number')}, but {role} has the "
+            f"{parts.name}: `{key}` has {pluralise(len(coefficients), 'number')}, but {role} has the "
             f"{len(headers)} columns {quoted(headers)}. Give one number for each column."
         )
     # `missing_values` speaks of the file's cells, and not of what is computed from them.

@@ -23,7 +23,9 @@ LOADERS_PAGE = "The manual's page docs/loaders.md has loaders to copy."
 
 def refuse_repeated(columns: pd.Index, name: str) -> None:
     if columns.has_duplicates:
-        raise InputError(f"{name}: the column {quoted(columns[columns.duplicated()])} occurs twice. Drop one.")
+        raise InputError(
+            f"{name}: the column {quoted(columns[columns.duplicated()])} occurs twice. Drop one."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,9 @@ class Table:
                 f'{self.name}: "{column}" holds objects or bytes. Name one of its keys, or give a '
                 f"`loader`. {LOADERS_PAGE}"
             )
-        raise InputError(f'{self.name}: has no column "{column}". {suggest(column, [*self.columns, *self.opaque])}')
+        raise InputError(
+            f'{self.name}: has no column "{column}". {suggest(column, [*self.columns, *self.opaque])}'
+        )
 
     def where(self, position: Any) -> str:
         name = self.frame[SOURCE].iloc[position] if SOURCE in self else self.name

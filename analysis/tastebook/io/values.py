@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.core.columns import BOTH_BAD, BOTH_GOOD, TEXT, TIE, UNREADABLE, A, B, is_ascii
-from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.errors import InputError, pluralise, quoted
 from tastebook.io.table import LOADERS_PAGE, SOURCE, Table
 
 NOT_A_NUMBER = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>", "-", ".")
@@ -44,7 +44,9 @@ class Coded(NamedTuple):
 
 
 def _as_text(values: pd.Index) -> pd.Index:
-    text = (values.astype(object).map(str).astype(TEXT) if values.dtype != TEXT else values).str.strip()
+    text = (
+        values.astype(object).map(str).astype(TEXT) if values.dtype != TEXT else values
+    ).str.strip()
     return text if is_ascii(text) else text.map(lambda value: unicodedata.normalize("NFC", value))
 
 
@@ -68,7 +70,9 @@ def as_typed(column: pd.Series, place: str) -> Coded:
             f"`loader`. {LOADERS_PAGE}"
         ) from None
     text = _as_text(pd.Index(distinct))
-    return Coded(codes, text).respelt(text.where((text != "") & (True if used is None else used[:-1])))
+    return Coded(codes, text).respelt(
+        text.where((text != "") & (True if used is None else used[:-1]))
+    )
 
 
 def code(column: pd.Series, place: str) -> Coded:
@@ -80,13 +84,18 @@ def code(column: pd.Series, place: str) -> Coded:
 def filled(table: Table, column: str) -> Coded:
     """Code a column of names as they were typed. None may be blank."""
     cells = table.frame[column]
-    if cells.dtype.kind == "f" and (cells.abs() > 2 ** (np.finfo(cells.to_numpy().dtype).nmant + 1)).any():
-        raise InputError(f"{table.name}: {column} is stored as floats too large to keep all digits. Store it as text.")
+    if (
+        cells.dtype.kind == "f"
+        and (cells.abs() > 2 ** (np.finfo(cells.to_numpy().dtype).nmant + 1)).any()
+    ):
+        raise InputError(
+            f"{table.name}: {column} is stored as floats too large to keep all digits. Store it as text."
+        )
     coded = as_typed(cells, table.name)
     if len(table) and coded.codes.min() < 0:
         blank = np.flatnonzero(coded.codes < 0)
         raise InputError(
-            f"{table.where(blank[0])}: {column} is empty ({count(len(blank), 'row')}). Fill it in, or pass over a "
+            f"{table.where(blank[0])}: {column} is empty ({pluralise(len(blank), 'row')}). Fill it in, or pass over a "
             f"note with `skip_rows`."
         )
     return coded
@@ -108,10 +117,15 @@ def ids(table: Table, column: str, known: pd.Index | None = None) -> Coded:
 def among(column: pd.Series, wanted: Collection[str], place: str) -> Bools:
     """Mark the cells that spell one of `wanted`, in any case, or equal it as a number. "" stands for a blank."""
     codes, found = as_typed(column, place)
-    text, asked = pd.Index([*map(fold, found), ""], dtype=TEXT), pd.Index([*map(fold, wanted)], dtype=TEXT)
+    text, asked = (
+        pd.Index([*map(fold, found), ""], dtype=TEXT),
+        pd.Index([*map(fold, wanted)], dtype=TEXT),
+    )
     decimals = r"-?(0|[1-9]\d{0,14})?(\.\d+|,\d\d?)?"  # not 007, which is an ID
     have, want = (
-        pd.to_numeric(side.where(side.str.fullmatch(decimals)).str.replace(",", "."), errors="coerce")
+        pd.to_numeric(
+            side.where(side.str.fullmatch(decimals)).str.replace(",", "."), errors="coerce"
+        )
         for side in (text, asked)
     )
     return (text.isin(asked) | have.isin(want.dropna()))[codes]
@@ -141,7 +155,10 @@ def _with_decimal_point(text: pd.Series, table: Table, column: str) -> pd.Series
     continental = text.str.fullmatch(r"[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+(e[+-]?\d+)?")
     grouped = text.str.fullmatch(r"[+-]?[1-9]\d{0,2}(\.\d{3})+")
     points = text.str.contains(".", regex=False) & ~commas & (text != ".")
-    marks = {".": (english | ~commas).all(), ",": (continental | ~commas).all() and (grouped | ~points).all()}
+    marks = {
+        ".": (english | ~commas).all(),
+        ",": (continental | ~commas).all() and (grouped | ~points).all(),
+    }
     possible = [mark for mark, fits in marks.items() if fits]
     if len(possible) == 2 and table.decimal is None:
         first = int(np.argmax(commas.to_numpy()))
@@ -184,7 +201,7 @@ def _not_numbers(table: Table, column: str, bad: Ints, text: pd.Series) -> Input
     else:
         remedy = "Correct it, or list it under `missing_values` if it stands for no answer."
     return InputError(
-        f"{table.where(bad[0])}: {column} {quoted([cell])} is not a number ({count(len(bad), 'row')}). {remedy}"
+        f"{table.where(bad[0])}: {column} {quoted([cell])} is not a number ({pluralise(len(bad), 'row')}). {remedy}"
     )
 
 
@@ -193,13 +210,21 @@ def numbers(table: Table, column: str) -> Floats:
     cells = table.frame[column]
     if cells.dtype.kind in "fiub":
         return cells.to_numpy(dtype=float, na_value=np.nan)
-    text = cells if cells.dtype == TEXT else cells.astype(object).map(_number_text, na_action="ignore").astype(TEXT)
+    text = (
+        cells
+        if cells.dtype == TEXT
+        else cells.astype(object).map(_number_text, na_action="ignore").astype(TEXT)
+    )
     if table.dots_group:
-        text = text.mask(text.str.fullmatch(r"\s*[+-]?[1-9]\d{0,2}(\.\d{3})+\s*"), text.str.replace(".", ""))
+        text = text.mask(
+            text.str.fullmatch(r"\s*[+-]?[1-9]\d{0,2}(\.\d{3})+\s*"), text.str.replace(".", "")
+        )
     try:
         return pa.array(text).cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
-        text = _with_decimal_point(text.fillna("").str.normalize("NFKC").str.strip().str.lower(), table, column)
+        text = _with_decimal_point(
+            text.fillna("").str.normalize("NFKC").str.strip().str.lower(), table, column
+        )
     absent = text.isin(NOT_A_NUMBER)
     if len(bad := np.flatnonzero(~absent & ~text.str.fullmatch(NUMBER))):
         raise _not_numbers(table, column, bad, text)

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from tastebook.core.arrays import Floats, Ints, run_starts, working_unit
 from tastebook.core.data import Dataset, Rows
-from tastebook.core.errors import count
+from tastebook.core.errors import pluralise
 from tastebook.core.findings import Finding
 from tastebook.core.study import Settings
 from tastebook.predictors.personal import Task, personal_work, tasks, training_rows, withheld
@@ -36,7 +36,9 @@ class Gaussian:
         known = ~np.isnan(self.mean[task.context_items])
         seen = self.loadings[task.context_items[known]]
         residuals = (task.context_ratings - self.mean[task.context_items])[known]
-        taste = np.linalg.solve(seen.T @ seen + self.noise * np.eye(seen.shape[1]), seen.T @ residuals)
+        taste = np.linalg.solve(
+            seen.T @ seen + self.noise * np.eye(seen.shape[1]), seen.T @ residuals
+        )
         return self.mean[task.items] + (self.loadings[task.items] * taste).sum(axis=1)
 
 
@@ -54,29 +56,40 @@ def _fit(rows: Rows, shape: tuple[int, int], rank: int) -> tuple[Gaussian, Float
     user, item = rows["user"], rows["item"]
     mean = group_means(rows["rating"], item, shape[1])
     residual = rows["rating"] - mean[item]
-    rated, residuals = (csr_array((values, (user, item)), shape) for values in (np.ones(len(rows)), residual))
+    rated, residuals = (
+        csr_array((values, (user, item)), shape) for values in (np.ones(len(rows)), residual)
+    )
     noise = floor = max(float(residual.var()), 1e-12)
     # A fixed start, which only has to be in general position.
-    loadings = np.sqrt(noise / rank) * np.sin(np.outer(np.arange(1, shape[1] + 1), np.sqrt(np.arange(rank) + 2)))
+    loadings = np.sqrt(noise / rank) * np.sin(
+        np.outer(np.arange(1, shape[1] + 1), np.sqrt(np.arange(rank) + 2))
+    )
     eye = np.eye(rank)
     for _ in range(_STEPS):
         covariance = np.linalg.inv(_sums(rated, _outer(loadings)) / noise + eye)
         taste = np.einsum("urs,us->ur", covariance, residuals @ loadings) / noise
         moments, cross = _sums(rated.T, covariance + _outer(taste)), residuals.T @ taste
         loadings = np.linalg.solve(moments + _SHRINKAGE * eye, cross[:, :, None])[:, :, 0]
-        unexplained = (residual**2).sum() - 2 * (loadings * cross).sum() + (_outer(loadings) * moments).sum()
+        unexplained = (
+            (residual**2).sum() - 2 * (loadings * cross).sum() + (_outer(loadings) * moments).sum()
+        )
         noise = max(float(unexplained) / len(rows), 1e-3 * floor)
     return Gaussian(mean, loadings, noise), taste
 
 
 def fit_gaussian(dataset: Dataset, train: Rows) -> Gaussian:
     """Choose the rank on a fifth of the training ratings, then fit on all of them."""
-    shape, held = (len(dataset.users), len(dataset.items)), np.arange(len(train)) * 0.6180339887 % 1 >= 0.8
+    shape, held = (
+        (len(dataset.users), len(dataset.items)),
+        np.arange(len(train)) * 0.6180339887 % 1 >= 0.8,
+    )
     check = train.take(held)
 
     def error(rank: int) -> float:
         model, taste = _fit(train.take(~held), shape, rank)
-        guess = model.mean[check["item"]] + (model.loadings[check["item"]] * taste[check["user"]]).sum(axis=1)
+        guess = model.mean[check["item"]] + (
+            model.loadings[check["item"]] * taste[check["user"]]
+        ).sum(axis=1)
         return float(np.nansum((guess - check["rating"]) ** 2))
 
     return _fit(train, shape, min(_RANKS, key=error))[0]
@@ -121,7 +134,11 @@ def _features(embeddings: Floats, train: Rows) -> Floats:
     basis = embeddings[np.unique(train["item"])]
     centre = basis.mean(axis=0)
     spread, axes = np.linalg.eigh((basis - centre).T @ (basis - centre) / len(basis))
-    return (embeddings - centre) @ axes[:, -_MOST_DIMENSIONS:] / np.sqrt(max(spread[-_MOST_DIMENSIONS:].sum(), 1e-30))
+    return (
+        (embeddings - centre)
+        @ axes[:, -_MOST_DIMENSIONS:]
+        / np.sqrt(max(spread[-_MOST_DIMENSIONS:].sum(), 1e-30))
+    )
 
 
 def _solve(features: Floats, item: Ints, target: Floats, penalties: tuple[float, ...]) -> Floats:
@@ -129,7 +146,10 @@ def _solve(features: Floats, item: Ints, target: Floats, penalties: tuple[float,
     used, position = np.unique(item, return_inverse=True)
     x = features[used]
     spread, axes = np.linalg.eigh((x * np.bincount(position)[:, None]).T @ x)
-    return ((axes.T @ (x.T @ np.bincount(position, target))) / (spread.clip(0) + np.array(penalties)[:, None])) @ axes.T
+    return (
+        (axes.T @ (x.T @ np.bincount(position, target)))
+        / (spread.clip(0) + np.array(penalties)[:, None])
+    ) @ axes.T
 
 
 def _centred(values: Floats, user: Ints) -> Floats:
@@ -145,7 +165,11 @@ def fit_ridge(dataset: Dataset, train: Rows) -> Ridge:
     everyone = np.zeros(len(dataset.users), np.int64)
     groupings = [
         everyone,
-        *(a.codes for a in dataset.attributes if a.unit == "user" and not a.parts and a.name not in withheld(dataset)),
+        *(
+            a.codes
+            for a in dataset.attributes
+            if a.unit == "user" and not a.parts and a.name not in withheld(dataset)
+        ),
     ]
     tuning, final = np.zeros((2, len(everyone), features.shape[1]))
     tuning_left, final_left = _centred(train["rating"], user), _centred(train["rating"], user)
@@ -157,22 +181,44 @@ def fit_ridge(dataset: Dataset, train: Rows) -> Ridge:
             if (rows & ~held).any()
         }
         errors = sum(
-            (((features @ path.T)[item[members[g] & held]] - tuning_left[members[g] & held, None]) ** 2).sum(axis=0)
+            (
+                (
+                    (features @ path.T)[item[members[g] & held]]
+                    - tuning_left[members[g] & held, None]
+                )
+                ** 2
+            ).sum(axis=0)
             for g, path in paths.items()
         )
         # The shared part is never switched off: that would leave a constant to score.
         best = int(np.argmin(np.asarray(errors)[: -1 if groups is everyone else None]))
         for g, path in paths.items():
             rows = members[g]
-            refitted = _solve(features, item[rows], final_left[rows], _PENALTIES[best : best + 1])[0]
-            for weights, left, part in ((tuning, tuning_left, path[best]), (final, final_left, refitted)):
+            refitted = _solve(features, item[rows], final_left[rows], _PENALTIES[best : best + 1])[
+                0
+            ]
+            for weights, left, part in (
+                (tuning, tuning_left, path[best]),
+                (final, final_left, refitted),
+            ):
                 weights[groups == g] += part
                 left[rows] -= (features @ part)[item[rows]]
 
-    model, errors = Ridge(features, float(train["rating"].mean()), tuning, 0), np.zeros(len(_PENALTIES))
+    model, errors = (
+        Ridge(features, float(train["rating"].mean()), tuning, 0),
+        np.zeros(len(_PENALTIES)),
+    )
     for rows in np.split(np.arange(len(train)), run_starts(user)[1:]):
         context, queries = rows[~held[rows]], rows[held[rows]]
-        task = Task("", int(user[rows[0]]), np.nan, np.nan, item[context], train["rating"][context], item[queries])
+        task = Task(
+            "",
+            int(user[rows[0]]),
+            np.nan,
+            np.nan,
+            item[context],
+            train["rating"][context],
+            item[queries],
+        )
         errors += ((model.personal(task, _PENALTIES) - train["rating"][queries]) ** 2).sum(axis=1)
     return Ridge(features, model.mean, final, _PENALTIES[int(errors.argmin())])
 
@@ -181,15 +227,21 @@ def scope(name: str, dataset: Dataset, settings: Settings) -> tuple[list[str], l
     """Return the splits that a baseline can predict, and why it cannot predict the others."""
     info = dataset.info
     if info.kind != "ratings" or not len(train := training_rows(dataset)):
-        return [], ["The baseline learns from ratings in a split named train, and this data set has none."]
+        return [], [
+            "The baseline learns from ratings in a split named train, and this data set has none."
+        ]
     if name != "consensus" and not info.has_users:
         return [], ["The baseline is personalised, and these ratings have no user_id."]
     if name == "ridge":
         if dataset.embeddings is None:
-            return [], ["The baseline needs the data set's `embeddings`. `tastebook predict --embed` writes them."]
+            return [], [
+                "The baseline needs the data set's `embeddings`. `tastebook predict --embed` writes them."
+            ]
         known, lack = ~np.isnan(dataset.embeddings[:, 0]), "have no embedding. Embed them"
         if not known[train["item"]].all():
-            return [], ["Some training images have no embedding. Embed them, or remove their ratings from train."]
+            return [], [
+                "Some training images have no embedding. Embed them, or remove their ratings from train."
+            ]
     else:
         known = np.bincount(train["item"], minlength=len(dataset.items)) > 0
         lack = "are not in train, so this baseline could only give them a constant. Use ridge for new images"
@@ -201,12 +253,14 @@ def scope(name: str, dataset: Dataset, settings: Settings) -> tuple[list[str], l
         else:
             otherwise = ", or pass --missing intersect" * bool(items.any())
             reasons.append(
-                f"Not run on {split}: {int((~items).sum()):,} of its {count(len(items), 'image')} {lack}{otherwise}."
+                f"Not run on {split}: {int((~items).sum()):,} of its {pluralise(len(items), 'image')} {lack}{otherwise}."
             )
     return splits, reasons
 
 
-def baseline_work(name: str, dataset: Dataset, splits: list[str], settings: Settings, shard: Shard = WHOLE) -> Work:
+def baseline_work(
+    name: str, dataset: Dataset, splits: list[str], settings: Settings, shard: Shard = WHOLE
+) -> Work:
     from tastebook.stats.ratings import group_means
 
     train = training_rows(dataset)
@@ -217,7 +271,9 @@ def baseline_work(name: str, dataset: Dataset, splits: list[str], settings: Sett
             means = means[shard.of(len(means))]
             return pd.concat([means.assign(split=split) for split in splits], ignore_index=True), []
 
-        return Work(1, lambda _: group_means(train["rating"], train["item"], len(dataset.items)), finish)
+        return Work(
+            1, lambda _: group_means(train["rating"], train["item"], len(dataset.items)), finish
+        )
 
     # The fits square the ratings, which may be on any scale.
     unit = working_unit(train["rating"])

@@ -58,8 +58,14 @@ class ImageFiles:
         wanted, unpacked = {names[code]: int(code) for code in items}, {}
         for archive in dataset.images.archives:
             read = _from_parquet if archive.endswith((".parquet", ".pq")) else _from_zip
-            for code, content in read(archive, wanted):  # a name in an archive is never used as a path
+            for code, content in read(
+                archive, wanted
+            ):  # a name in an archive is never used as a path
                 suffix = PurePosixPath(names[code]).suffix
-                unpacked[names[code]] = folder / f"{code}{suffix if suffix[1:].isalnum() else '.jpg'}"
+                unpacked[names[code]] = (
+                    folder / f"{code}{suffix if suffix[1:].isalnum() else '.jpg'}"
+                )
                 unpacked[names[code]].write_bytes(content)
-        self.paths = [str(unpacked.get(name, path)) for name, path in zip(names, self.paths, strict=True)]
+        self.paths = [
+            str(unpacked.get(name, path)) for name, path in zip(names, self.paths, strict=True)
+        ]

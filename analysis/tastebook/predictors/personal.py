@@ -34,7 +34,9 @@ Model = Callable[[Task], Floats]
 
 def training_rows(dataset: Dataset) -> Rows:
     """The train split, less any rating that a scored split repeats: a model never sees one of those."""
-    train = dataset.splits.get(TRAIN) or next(iter(dataset.splits.values())).take(np.empty(0, np.int64))
+    train = dataset.splits.get(TRAIN) or next(iter(dataset.splits.values())).take(
+        np.empty(0, np.int64)
+    )
     scored = np.concatenate([dataset.keys(dataset.splits[split]) for split in dataset.info.scored])
     return train.take(~np.isin(dataset.keys(train), scored))
 
@@ -55,17 +57,27 @@ def tasks(dataset: Dataset, split: str, settings: Settings) -> Iterator[Task]:
     train, starts = training_rows(dataset), run_starts(rows["user"])
     for user, items in zip(rows["user"][starts], np.split(item, starts[1:]), strict=True):
         own = slice(*np.searchsorted(train["user"], [user, user + 1]))
-        yield Task(split, int(user), np.nan, np.nan, train["item"][own], train["rating"][own], items)
+        yield Task(
+            split, int(user), np.nan, np.nan, train["item"][own], train["rating"][own], items
+        )
 
 
 def query_table(dataset: Dataset, asked: list[Task]) -> pd.DataFrame:
     """A row for each prediction that the tasks ask for."""
     sizes = [len(task.items) for task in asked]
-    split, user, k, draw = (np.repeat(column, sizes) for column in zip(*(task[:4] for task in asked), strict=True))
+    split, user, k, draw = (
+        np.repeat(column, sizes) for column in zip(*(task[:4] for task in asked), strict=True)
+    )
     item = np.concatenate([task.items for task in asked])
-    table = pd.DataFrame({"split": split, "user_id": dataset.users.index[user], "item_id": dataset.items.index[item]})
+    table = pd.DataFrame(
+        {"split": split, "user_id": dataset.users.index[user], "item_id": dataset.items.index[item]}
+    )
     table = table.assign(dimension=dataset.info.dimension) if dataset.info.family else table
-    return table if np.isnan(k).all() else table.assign(k=pd.array(k, "Int64"), draw=pd.array(draw, "Int64"))
+    return (
+        table
+        if np.isnan(k).all()
+        else table.assign(k=pd.array(k, "Int64"), draw=pd.array(draw, "Int64"))
+    )
 
 
 def personal_work(model: Model, dataset: Dataset, asked: list[Task], name: str) -> Work:
@@ -98,7 +110,11 @@ def _typed(frame: pd.DataFrame) -> pd.DataFrame:
 def withheld(dataset: Dataset) -> list[str]:
     """Numbers about a user that came in the ratings table, age aside. One such as a mean rating gives answers away."""
     lifted = dataset.users[dataset.users.attrs.get("from_gold", [])]
-    return [name for name in _typed(lifted).select_dtypes("number") if name in lifted and name.lower() != "age"]
+    return [
+        name
+        for name in _typed(lifted).select_dtypes("number")
+        if name in lifted and name.lower() != "age"
+    ]
 
 
 def user_frame(dataset: Dataset) -> pd.DataFrame:
@@ -119,11 +135,18 @@ def fitted(predictor: Predictor, dataset: Dataset, name: str) -> Model:
         shared = dataset.embeddings.view()
         shared.flags.writeable = False
         items["embedding"] = list(shared)
-    profiles: list[dict[str, Any]] = users.astype(object).where(users.notna(), None).to_dict("records")
+    profiles: list[dict[str, Any]] = (
+        users.astype(object).where(users.notna(), None).to_dict("records")
+    )
     with outside_code(name):
         if hasattr(predictor, "fit") and len(train):
-            ids = {"user_id": dataset.users.index[train["user"]], "item_id": dataset.items.index[train["item"]]}
-            predictor.fit(pd.DataFrame({**ids, "rating": train["rating"]}), users.copy(), items.copy())
+            ids = {
+                "user_id": dataset.users.index[train["user"]],
+                "item_id": dataset.items.index[train["item"]],
+            }
+            predictor.fit(
+                pd.DataFrame({**ids, "rating": train["rating"]}), users.copy(), items.copy()
+            )
 
     def rows(codes: Ints) -> pd.DataFrame:
         return items.take(codes).reset_index(drop=True)
@@ -131,7 +154,9 @@ def fitted(predictor: Predictor, dataset: Dataset, name: str) -> Model:
     def model(task: Task) -> Floats:
         context = rows(task.context_items).assign(rating=task.context_ratings.copy())
         with outside_code(name):
-            output = copy.deepcopy(predictor).predict(dict(profiles[task.user]), context, rows(task.items))
+            output = copy.deepcopy(predictor).predict(
+                dict(profiles[task.user]), context, rows(task.items)
+            )
         return as_scores(output, dataset.items.index[task.items], name)
 
     return model

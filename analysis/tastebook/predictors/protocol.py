@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from tastebook.core.arrays import Floats
 from tastebook.core.columns import TEXT
-from tastebook.core.errors import InputError, count
+from tastebook.core.errors import InputError, pluralise
 from tastebook.core.findings import Finding
 from tastebook.core.outside import import_object, outside_code
 
@@ -39,7 +39,9 @@ class Shard(NamedTuple):
 
     def of(self, size: int) -> slice:
         if size < self.parts:
-            raise InputError(f"--shard: there are only {size:,} things to predict. Use fewer shards.")
+            raise InputError(
+                f"--shard: there are only {size:,} things to predict. Use fewer shards."
+            )
         return slice(size * self.part // self.parts, size * (self.part + 1) // self.parts)
 
 
@@ -70,7 +72,9 @@ class Predictor(Protocol):
         1.0
     """
 
-    def predict(self, user: Mapping[str, Any], context: pd.DataFrame, items: pd.DataFrame) -> ArrayLike:
+    def predict(
+        self, user: Mapping[str, Any], context: pd.DataFrame, items: pd.DataFrame
+    ) -> ArrayLike:
         """Score each row of `items` for one user, who gave the ratings in `context`."""
         ...
 
@@ -92,7 +96,10 @@ def _by_index(output: pd.Series, asked: Sequence[str], name: str) -> pd.Series:
 
 def as_scores(output: Any, asked: Sequence[str], name: str) -> Floats:
     """`asked` holds the items' IDs, or the images' paths."""
-    size, output = len(asked), output.squeeze(axis=1) if isinstance(output, pd.DataFrame) else output
+    size, output = (
+        len(asked),
+        output.squeeze(axis=1) if isinstance(output, pd.DataFrame) else output,
+    )
     if isinstance(output, pd.Series) and len(output) == size > 1:
         output = _by_index(output, asked, name)
     if hasattr(output, "detach"):  # a torch tensor
@@ -100,17 +107,23 @@ def as_scores(output: Any, asked: Sequence[str], name: str) -> Floats:
     try:
         scores = np.asarray(output, dtype=float).reshape(-1)
     except (TypeError, ValueError):
-        raise InputError(f"{name} returned a {type(output).__name__}. Return one number for each image.") from None
+        raise InputError(
+            f"{name} returned a {type(output).__name__}. Return one number for each image."
+        ) from None
     if len(scores) != size:
         raise InputError(
-            f"{name} returned {count(len(scores), 'score')} for {count(size, 'image')}. Return one for each, in order."
+            f"{name} returned {pluralise(len(scores), 'score')} for {pluralise(size, 'image')}. Return one for each, in order."
         )
     return scores
 
 
 def name_of(predictor: object) -> str:
     """What messages call a predictor: its `module:object`, or the name of its function or class."""
-    return predictor if isinstance(predictor, str) else getattr(predictor, "__name__", type(predictor).__name__)
+    return (
+        predictor
+        if isinstance(predictor, str)
+        else getattr(predictor, "__name__", type(predictor).__name__)
+    )
 
 
 def load_predictor(predictor: object, options: Mapping[str, Any], folder: Path) -> Any:
@@ -122,10 +135,17 @@ def load_predictor(predictor: object, options: Mapping[str, Any], folder: Path) 
             found = found(**options)
         elif options:
             if not inspect.isroutine(found):
-                raise InputError(f"{reference}: is an object, so it cannot take options. Name its class.")
+                raise InputError(
+                    f"{reference}: is an object, so it cannot take options. Name its class."
+                )
             found = functools.partial(found, **options)
     if not (
-        isinstance(found, Predictor) or hasattr(found, "score_batch") or hasattr(found, "compare") or callable(found)
+        isinstance(found, Predictor)
+        or hasattr(found, "score_batch")
+        or hasattr(found, "compare")
+        or callable(found)
     ):
-        raise InputError(f"{reference}: needs predict(user, context, items), or to be a function of (prompt, image).")
+        raise InputError(
+            f"{reference}: needs predict(user, context, items), or to be a function of (prompt, image)."
+        )
     return found

@@ -36,7 +36,9 @@ def _finished(path: Path, header: str) -> list[str]:
     """The lines of the steps that were recorded whole."""
     lines = path.read_text("utf-8", errors="replace").split("\n")[:-1] if path.exists() else []
     if lines and lines[0] != header:
-        raise InputError("--resume: the interrupted run had other data, options or settings. Run without --resume.")
+        raise InputError(
+            "--resume: the interrupted run had other data, options or settings. Run without --resume."
+        )
     for i, line in enumerate(lines):
         try:
             json.loads(line)
@@ -99,12 +101,19 @@ Predicted = tuple[pd.DataFrame, list[Finding]]
 
 
 def work_of(
-    model: Any, dataset: Dataset, settings: Settings, name: str, batch_size: int = BATCH_SIZE, shard: Shard = WHOLE
+    model: Any,
+    dataset: Dataset,
+    settings: Settings,
+    name: str,
+    batch_size: int = BATCH_SIZE,
+    shard: Shard = WHOLE,
 ) -> Work:
     if not isinstance(model, Predictor):
         judge = as_judge(model)
         return (
-            judge_work(judge, dataset, name, shard) if judge else reward_work(model, dataset, name, batch_size, shard)
+            judge_work(judge, dataset, name, shard)
+            if judge
+            else reward_work(model, dataset, name, batch_size, shard)
         )
     if not dataset.info.personal:
         raise InputError(
@@ -114,7 +123,9 @@ def work_of(
     return personal_work(fitted(model, dataset, name), dataset, asked[shard.of(len(asked))], name)
 
 
-def seeded_work(make: Callable[[Mapping[str, Any]], Work], options: Mapping[str, Any], seeds: Sequence[int]) -> Work:
+def seeded_work(
+    make: Callable[[Mapping[str, Any]], Work], options: Mapping[str, Any], seeds: Sequence[int]
+) -> Work:
     """Do a model's work once for each seed, which it gets as the option `seed`, as a run each."""
     if not seeds:
         return make(options)
@@ -124,7 +135,9 @@ def seeded_work(make: Callable[[Mapping[str, Any]], Work], options: Mapping[str,
     def finish(outputs: list[Floats]) -> Predicted:
         done = [work.finish(outputs[i * steps : (i + 1) * steps]) for i, work in enumerate(works)]
         tables = (table.assign(run=seed) for (table, _), seed in zip(done, seeds, strict=True))
-        return pd.concat(tables, ignore_index=True), list(dict.fromkeys(one for _, found in done for one in found))
+        return pd.concat(tables, ignore_index=True), list(
+            dict.fromkeys(one for _, found in done for one in found)
+        )
 
     def step(i: int) -> Floats:
         return works[i // steps].step(i % steps)
@@ -133,13 +146,22 @@ def seeded_work(make: Callable[[Mapping[str, Any]], Work], options: Mapping[str,
 
 
 def _stored(
-    make: Callable[[], Work], name: str, key: Callable[[], str], cache: Cache | None, reuse: bool, track: Track
+    make: Callable[[], Work],
+    name: str,
+    key: Callable[[], str],
+    cache: Cache | None,
+    reuse: bool,
+    track: Track,
 ) -> Predicted:
     if cache and reuse and (stored := cache.get(key())):
         findings, _, table = stored.partition(b"\n")
-        return pd.read_parquet(io.BytesIO(table)), [Finding(*found) for found in json.loads(findings)]
+        return pd.read_parquet(io.BytesIO(table)), [
+            Finding(*found) for found in json.loads(findings)
+        ]
     work = make()
-    predicted = work.finish([work.step(i) for i in track(range(work.steps), f"Running {name}", work.steps)])
+    predicted = work.finish(
+        [work.step(i) for i in track(range(work.steps), f"Running {name}", work.steps)]
+    )
     if cache:
         cache.put(key(), json.dumps(predicted[1]).encode() + b"\n" + predicted[0].to_parquet())
     return predicted
@@ -148,38 +170,57 @@ def _stored(
 def _add(study: Study, dataset: str, name: str, predicted: Predicted) -> None:
     table, findings = predicted
     study.log.findings += [found._replace(model=name) for found in findings]
-    study.add(dataset, name, Table(table.set_axis(pd.RangeIndex(1, len(table) + 1)), f"the output of {name}"))
+    study.add(
+        dataset,
+        name,
+        Table(table.set_axis(pd.RangeIndex(1, len(table) + 1)), f"the output of {name}"),
+    )
 
 
-def _run_predictor(study: Study, name: str, dataset: Dataset, cache: Cache | None, reuse: bool, track: Track) -> None:
+def _run_predictor(
+    study: Study, name: str, dataset: Dataset, cache: Cache | None, reuse: bool, track: Track
+) -> None:
     model, settings, folder = study.model(name), study.spec.settings, study.spec.folder
     reference = name_of(model.predictor)
     # An object has no name to be stored under, and in another folder the same name may have been other code.
     cache = Cache(cache.folder) if cache and isinstance(model.predictor, str) else None
 
     def one_run(options: Mapping[str, Any]) -> Work:
-        return work_of(load_predictor(model.predictor, options, folder), dataset, settings, reference)
+        return work_of(
+            load_predictor(model.predictor, options, folder), dataset, settings, reference
+        )
 
     def key() -> str:
-        return digest("predictor", name, reference, model.options, dataset, *settings.episodes, *model.seeds)
+        return digest(
+            "predictor", name, reference, model.options, dataset, *settings.episodes, *model.seeds
+        )
 
     make = partial(seeded_work, one_run, model.options, model.seeds)
     _add(study, dataset.name, name, _stored(make, name, key, cache, reuse, track))
 
 
 def _run_baseline(study: Study, baseline: str, cache: Cache | None, track: Track) -> None:
-    name, settings = baseline if baseline not in study.names else f"{baseline} (baseline)", study.spec.settings
+    name, settings = (
+        baseline if baseline not in study.names else f"{baseline} (baseline)",
+        study.spec.settings,
+    )
     study.names[name] = None
     rated = [dataset for dataset in study.datasets.values() if dataset.info.kind == "ratings"]
-    listed = [dataset for target in study.model(baseline).datasets for dataset in study.called(target)]
+    listed = [
+        dataset for target in study.model(baseline).datasets for dataset in study.called(target)
+    ]
     for dataset in (listed if name == baseline else []) or rated or study.datasets.values():
         splits, reasons = baselines.scope(baseline, dataset, settings)
         for reason in reasons:
             study.log.about(dataset.name, name).add("warning", "baseline_not_run", reason)
         if splits:
             make = partial(baselines.baseline_work, baseline, dataset, splits, settings)
-            key = partial(digest, code_digest(), baseline, dataset.anywhere(), splits, *settings.episodes)
-            with threadpool_limits(1):  # BLAS's sums depend on its threads, which only slow these small matrices
+            key = partial(
+                digest, code_digest(), baseline, dataset.anywhere(), splits, *settings.episodes
+            )
+            with threadpool_limits(
+                1
+            ):  # BLAS's sums depend on its threads, which only slow these small matrices
                 _add(study, dataset.name, name, _stored(make, name, key, cache, True, track))
 
 
@@ -190,7 +231,10 @@ def run_predictors(study: Study, cache: Cache | None, track: Track, *, reuse: bo
     """
     for name, model in study.spec.models.items():
         for dataset in study.datasets.values() if model.predictor is not None else ():
-            given, asked = (any(map(dataset.info.goes_by, names)) for names in (model.predictions, model.datasets))
+            given, asked = (
+                any(map(dataset.info.goes_by, names))
+                for names in (model.predictions, model.datasets)
+            )
             if not given and (asked or not model.datasets):
                 _run_predictor(study, name, dataset, cache, reuse, track)
     for baseline in dict.fromkeys(study.spec.baselines):

@@ -10,7 +10,7 @@ from tastebook.report.notebook_files import read_notebook
 
 
 def _run(cells: dict[str, str], name: str, results: Any, show: Callable[..., None]) -> None:
-    scope = {"results": results, "show": show, "view": results.view()}
+    scope = {"results": results, "show": show, "view": results.view(), "selected": results.view()}
     exec("\n".join(["import tastebook", cells["parameters"], cells[name]]), scope)
 
 

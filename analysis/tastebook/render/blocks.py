@@ -29,7 +29,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Grid:
+class FormattedTable:
     """`spans` is a header row above `header`, as (text, columns). The first `text_columns` are set flush left."""
 
     caption: str
@@ -42,12 +42,19 @@ class Grid:
 
     @property
     def full_header(self) -> list[str]:
-        above = [text for text, width in self.spans for _ in range(width)] or [""] * len(self.header)
-        return [f"{span}: {text}" if span else text for span, text in zip(above, self.header, strict=True)]
+        above = [text for text, width in self.spans for _ in range(width)] or [""] * len(
+            self.header
+        )
+        return [
+            f"{span}: {text}" if span else text
+            for span, text in zip(above, self.header, strict=True)
+        ]
 
     @property
     def cells(self) -> list[list[Cell]]:
-        return [[Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows]
+        return [
+            [Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +85,9 @@ class Sheet:
     strips: Mapping[str, Sequence[Picture]]
     caption: str
     table: pd.DataFrame
+    name: str | None = None
+    """The name of its exported files, unless `show` is given another."""
 
 
-Block = Heading | Text | Grid | Notices | Downloads | Sheet
+Block = Heading | Text | FormattedTable | Notices | Downloads | Sheet
 Blocks = Iterator[Block]

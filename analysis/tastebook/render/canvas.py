@@ -17,12 +17,18 @@ DRAWN: WeakKeyDictionary[Axes, pd.DataFrame] = WeakKeyDictionary()
 """The rows that a plot function drew, which become the figure's CSV file."""
 _OURS: WeakSet[Axes] = WeakSet()
 _PAD = 3.0
-_UNDATED: dict[str, dict[str, Any]] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_UNDATED: dict[str, dict[str, Any]] = {
+    "pdf": {"CreationDate": None},
+    "svg": {"Date": None},
+    "png": {},
+}
 
 
 def use(preset: Preset) -> None:
     """Set matplotlib's defaults to the preset's, so that a notebook's own figures match the others."""
-    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)  # a fallback font may have no bold
+    logging.getLogger("matplotlib.font_manager").setLevel(
+        logging.ERROR
+    )  # a fallback font may have no bold
     matplotlib.rcdefaults()
     matplotlib.rcParams.update(
         {
@@ -59,7 +65,11 @@ def _fit(figure: Figure, ax: Axes, preset: Preset) -> None:
     """Keep the preset's width exactly, and grow the height until everything has room."""
     width, height = preset.width * 72, _height(ax, preset)
     for _ in range(2):
-        frame, beside, beneath = ax.bbox.frozen(), ax.yaxis.get_tightbbox(), ax.xaxis.get_tightbbox()
+        frame, beside, beneath = (
+            ax.bbox.frozen(),
+            ax.yaxis.get_tightbbox(),
+            ax.xaxis.get_tightbbox(),
+        )
         assert beside is not None and beneath is not None  # noqa: PT018
         key = ax.get_legend()
         left, bottom = frame.x0 - beside.x0 + _PAD, frame.y0 - beneath.y0 + _PAD
@@ -78,7 +88,9 @@ def size(figure: Figure, preset: Preset) -> None:
     """Give a figure the preset's width. A plot function's takes the height it needs; others keep their shape."""
     FigureCanvasAgg(figure)
     figure.set_dpi(72)
-    figure.set_size_inches(preset.width, min(TALLEST, preset.width * figure.get_figheight() / figure.get_figwidth()))
+    figure.set_size_inches(
+        preset.width, min(TALLEST, preset.width * figure.get_figheight() / figure.get_figwidth())
+    )
     if len(figure.axes) == 1 and figure.axes[0] in _OURS:
         figure.set_layout_engine(None)
         _fit(figure, figure.axes[0], preset)

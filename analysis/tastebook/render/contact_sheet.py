@@ -24,8 +24,12 @@ def draw(sheet: Sheet, preset: Preset) -> Figure:
     figure = Figure((preset.width, len(sheet.strips) * (side + text) / 72))
     ax = figure.add_axes((0, 0, 1, 1))
 
-    def write(x: float, y: float, words: str, room: float, lines: int, colour: str, weight: str = "normal") -> None:
-        fit = textwrap.fill(words, max(6, int(room / (0.62 * preset.font_size))), max_lines=lines, placeholder="…")
+    def write(
+        x: float, y: float, words: str, room: float, lines: int, colour: str, weight: str = "normal"
+    ) -> None:
+        fit = textwrap.fill(
+            words, max(6, int(room / (0.62 * preset.font_size))), max_lines=lines, placeholder="…"
+        )
         ax.text(x, y, fit, va="top", parse_math=False, color=colour, weight=weight)
 
     for i, (title, strip) in enumerate(sheet.strips.items()):
@@ -37,7 +41,11 @@ def draw(sheet: Sheet, preset: Preset) -> Figure:
                     image = open_image(io.BytesIO(content)).convert("RGB")
                     left = j * cell + k * side
                     w, h = ((side - 1) * length / max(image.size) for length in image.size)
-                    ax.imshow(image, extent=(left, left + w, top + side, top + side - h), interpolation="none")
+                    ax.imshow(
+                        image,
+                        extent=(left, left + w, top + side, top + side - h),
+                        interpolation="none",
+                    )
             write(j * cell, top + side + 2, picture.note, cell - _GAP, 1, "black")
             write(j * cell, top + side + 2 + line, picture.prompt, cell - _GAP, 2, "#555555")
     ax.set(xlim=(0, width), ylim=(len(sheet.strips) * (side + text), 0), aspect="auto")

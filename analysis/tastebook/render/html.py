@@ -7,10 +7,20 @@ from dataclasses import replace
 from html import escape
 from urllib.parse import quote
 
-from tastebook.core.errors import count
+from tastebook.core.errors import pluralise
 from tastebook.core.files import template_folder
 from tastebook.render import latex
-from tastebook.render.blocks import Block, Cell, Downloads, Grid, Heading, Notices, Picture, Sheet, Text
+from tastebook.render.blocks import (
+    Block,
+    Cell,
+    Downloads,
+    FormattedTable,
+    Heading,
+    Notices,
+    Picture,
+    Sheet,
+    Text,
+)
 from tastebook.render.rows import records
 from tastebook.render.text import grid_to_csv
 from tastebook.render.words import subject
@@ -23,7 +33,11 @@ def anchor(text: str) -> str:
 
 
 def fold(words: str, markup: str) -> str:
-    return f'<details class="tb-fold"><summary>{escape(words)}</summary>\n{markup}</details>\n' if markup else ""
+    return (
+        f'<details class="tb-fold"><summary>{escape(words)}</summary>\n{markup}</details>\n'
+        if markup
+        else ""
+    )
 
 
 def heading(text: str, name: str) -> str:
@@ -48,26 +62,32 @@ def _cell(cell: Cell, text: bool) -> str:
     return f'<td class="{"tb-text" if text else "tb-number"}">{content}</td> '  # search splits words at spaces alone
 
 
-def _downloads(table: Grid, simulated: bool) -> str:
+def _downloads(table: FormattedTable, simulated: bool) -> str:
     """The files are in the links, so they hold what the page shows and no more."""
     table = replace(table, caption=f"Simulated data. {table.caption}") if simulated else table
     name = anchor(table.caption)
-    files = {"LaTeX": ("tex", latex.render(table, name, intervals=True).encode()), "CSV": ("csv", grid_to_csv(table))}
+    files = {
+        "LaTeX": ("tex", latex.render(table, name, intervals=True).encode()),
+        "CSV": ("csv", grid_to_csv(table)),
+    }
     return " · ".join(
         f'<a download="{name}.{suffix}" href="data:text/plain;charset=utf-8,{quote(content, safe="/,=")}">{label}</a>'
         for label, (suffix, content) in files.items()
     )
 
 
-def table(table: Grid, caption: str, simulated: bool) -> str:
+def table(table: FormattedTable, caption: str, simulated: bool) -> str:
     """`caption` is shown, and the table's own is in its downloads."""
-    spans = "".join(f'<th colspan="{width}" class="tb-span">{escape(text)}</th> ' for text, width in table.spans)
+    spans = "".join(
+        f'<th colspan="{width}" class="tb-span">{escape(text)}</th> ' for text, width in table.spans
+    )
     header = "".join(
         f'<th scope="col" class="{"tb-text" if i < table.text_columns else "tb-number"}">{escape(text)}</th> '
         for i, text in enumerate(table.header)
     )
     body = "".join(
-        f"<tr>{''.join(_cell(cell, i < table.text_columns) for i, cell in enumerate(row))}</tr>" for row in table.cells
+        f"<tr>{''.join(_cell(cell, i < table.text_columns) for i, cell in enumerate(row))}</tr>"
+        for row in table.cells
     )
     html = (
         f'<div class="tb-scroll" tabindex="0"><table class="tb-table"><thead>{f"<tr>{spans}</tr>" if spans else ""}'
@@ -83,21 +103,24 @@ def _notices(notices: Notices) -> str:
     for (severity, code), found in notices.findings.groupby(["severity", "code"], sort=False):
         first: list[str] = []
         again: list[str] = []
-        for row, repeated in zip(records(found), found.duplicated(["dataset", "model"]), strict=True):
+        for row, repeated in zip(
+            records(found), found.duplicated(["dataset", "model"]), strict=True
+        ):
             about = subject(row, labels)
             line = f"<p>{f'<strong>{escape(about)}.</strong> ' if about else ''}{escape(row.message)}</p>\n"
             (again if repeated or len(first) > 2 else first).append(line)
         title = f"{severity.capitalize()}: {code.replace('_', ' ')}"
         boxes.append(
             f'<div class="admonition {_NOTICE_STYLES[severity]} tb-finding"><p class="admonition-title">{escape(title)}'
-            f"</p>\n{''.join(first)}{fold(count(len(again), 'more finding') + ' of this kind', ''.join(again))}</div>"
+            f"</p>\n{''.join(first)}{fold(pluralise(len(again), 'more finding') + ' of this kind', ''.join(again))}</div>"
         )
     return "".join(boxes)
 
 
 def _figure(content: str, caption: str, name: str | None, formats: Iterable[str]) -> str:
     files = " · ".join(
-        f'<a href="../figures/{name}.{kind}" download>{kind.upper().replace("TEX", "LaTeX")}</a>' for kind in formats
+        f'<a href="../figures/{name}.{kind}" download>{kind.upper().replace("TEX", "LaTeX")}</a>'
+        for kind in formats
     )
     return (
         f'<figure class="tb-figure">{content}<figcaption class="tb-caption">{escape(caption)}'
@@ -112,7 +135,10 @@ def _image(content: bytes, kind: str, alt: str) -> str:
 def figure(svg: bytes, caption: str, name: str | None, formats: Iterable[str]) -> str:
     """`name` is that of the figure's files, if it has any."""
     return _figure(
-        f'<div class="tb-plot">{_image(svg, "svg+xml", caption or "A figure")}</div>', caption, name, formats
+        f'<div class="tb-plot">{_image(svg, "svg+xml", caption or "A figure")}</div>',
+        caption,
+        name,
+        formats,
     )
 
 
@@ -139,6 +165,12 @@ def style() -> str:
     return f"<style>{(template_folder() / 'book/_static/tastebook.css').read_text('utf-8')}</style>"
 
 
+def standalone(blocks: Iterable[Block], *, simulated: bool) -> str:
+    """Return blocks as HTML that carries its own style sheet, for Jupyter outside a book."""
+    markup = "".join(render(block, links=False, simulated=simulated) for block in blocks)
+    return f'<div class="tb">{style()}{markup}</div>'
+
+
 def render(block: Block, *, links: bool, simulated: bool) -> str:
     """`links` says whether the book's downloads exist."""
     match block:
@@ -146,7 +178,7 @@ def render(block: Block, *, links: bool, simulated: bool) -> str:
             return heading(text, anchor(text))
         case Text(text):
             return "".join(f"<p>{escape(paragraph)}</p>\n" for paragraph in text.split("\n\n"))
-        case Grid():
+        case FormattedTable():
             return table(block, block.caption, simulated)
         case Notices():
             return _notices(block)
@@ -157,4 +189,6 @@ def render(block: Block, *, links: bool, simulated: bool) -> str:
             )
             return f"<ul>{''.join(items)}</ul>"
         case _:
-            return "<p>A book made by <code>tastebook build</code> links its result tables here.</p>"
+            return (
+                "<p>A book made by <code>tastebook build</code> links its result tables here.</p>"
+            )

@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from dataclasses import replace
 
-from tastebook.render.blocks import Cell, Grid
+from tastebook.render.blocks import Cell, FormattedTable
 
 # Where a text command would take its glyph from a font that is often a bitmap, the maths one stands in.
 _SYMBOLS = {
@@ -20,7 +20,11 @@ _SYMBOLS = {
 }  # fmt: skip
 _ROWS_A_PAGE = 40
 _ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
 )
 
 
@@ -38,7 +42,9 @@ def _character(character: str) -> str:
 
 
 def escape(text: str) -> str:
-    unjoined = re.split(r"(?<=-)(?=-)|(?<=')(?=')", " ".join(unicodedata.normalize("NFC", text).split()))
+    unjoined = re.split(
+        r"(?<=-)(?=-)|(?<=')(?=')", " ".join(unicodedata.normalize("NFC", text).split())
+    )
     return "{}".join("".join(map(_character, part)) for part in unjoined)
 
 
@@ -55,7 +61,9 @@ def _stacked(text: str, width: int) -> str:
     """Break a long header into lines, so that it does not set its column's width."""
     lines = textwrap.wrap(text, max(width, len(text) // 3), break_long_words=False)
     stack = "\\\\".join(map(escape, lines))
-    return f"\\begin{{tabular}}[b]{{@{{}}c@{{}}}}{stack}\\end{{tabular}}" if len(lines) > 1 else stack
+    return (
+        f"\\begin{{tabular}}[b]{{@{{}}c@{{}}}}{stack}\\end{{tabular}}" if len(lines) > 1 else stack
+    )
 
 
 def _fitted(content: str) -> str:
@@ -76,19 +84,23 @@ def figure(name: str, caption: str, *, wide: bool) -> str:
     )
 
 
-def render(table: Grid, label: str, *, intervals: bool) -> str:
+def render(table: FormattedTable, label: str, *, intervals: bool) -> str:
     """A table that is too long for a page goes on in further floats."""
     size = _ROWS_A_PAGE // (2 if intervals else 1)
-    parts = [replace(table, rows=table.rows[start : start + size]) for start in range(0, len(table.rows) or 1, size)]
+    parts = [
+        replace(table, rows=table.rows[start : start + size])
+        for start in range(0, len(table.rows) or 1, size)
+    ]
     parts[1:] = [replace(part, caption="The table before, continued.") for part in parts[1:]]
     return "% Needs \\usepackage{booktabs}.\n" + "".join(
         _float(part, f"{label}.{i + 1}" if i else label, intervals) for i, part in enumerate(parts)
     )
 
 
-def _float(table: Grid, label: str, intervals: bool) -> str:
+def _float(table: FormattedTable, label: str, intervals: bool) -> str:
     width = sum(
-        max((len(row[i].text + row[i].after) for row in table.cells), default=0) + 4 for i in range(len(table.header))
+        max((len(row[i].text + row[i].after) for row in table.cells), default=0) + 4
+        for i in range(len(table.header))
     )
     environment = "table*" if width > (40 if intervals else 58) else "table"
     lines = [
@@ -97,7 +109,10 @@ def _float(table: Grid, label: str, intervals: bool) -> str:
     ]
     if table.spans:
         lines.append(
-            " & ".join(f"\\multicolumn{{{width}}}{{c}}{{{_stacked(text, 12 * width)}}}" for text, width in table.spans)
+            " & ".join(
+                f"\\multicolumn{{{width}}}{{c}}{{{_stacked(text, 12 * width)}}}"
+                for text, width in table.spans
+            )
             + r" \\"
         )
         start, rules = 1, ""

@@ -2,7 +2,7 @@
 
 import re
 
-from tastebook.render.blocks import Cell, Grid
+from tastebook.render.blocks import Cell, FormattedTable
 
 
 def escape(text: str) -> str:
@@ -14,7 +14,7 @@ def _cell(cell: Cell) -> str:
     return f"{text}{escape(cell.mark)} {escape(f'{cell.after} {cell.detail}')}".strip()
 
 
-def render(table: Grid) -> str:
+def render(table: FormattedTable) -> str:
     rows = [
         list(map(escape, table.full_header)),
         [":--" if i < table.text_columns else ":-:" for i in range(len(table.header))],

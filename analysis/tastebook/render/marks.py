@@ -33,7 +33,11 @@ def wrap(ax: Axes, text: str, share: float) -> str:
     width, lines, rest = _characters(ax, share), [], " ".join(text.split())
     while len(rest) > width:
         space = rest.rfind(" ", width // 3, width + 1)
-        cut = space if space > 0 else max(rest.rfind(mark, width // 3, width) for mark in "_-/.") + 1 or width
+        cut = (
+            space
+            if space > 0
+            else max(rest.rfind(mark, width // 3, width) for mark in "_-/.") + 1 or width
+        )
         lines.append(rest[:cut])
         rest = rest[cut:].lstrip()
     return "\n".join([*lines, rest])
@@ -76,7 +80,9 @@ def _row_names(ax: Axes, names: Sequence[str], places: Sequence[float]) -> None:
         head = "\n".join([*lines[: most - 1], ""]) if most > 1 else name[: width // 2]
         return f"{head}…{name[-(width if most > 1 else width // 2) + 1 :]}"
 
-    ax.set_yticks(places, list(map(fitted, names)), parse_math=False, fontsize=min(size, pitch / 1.25))
+    ax.set_yticks(
+        places, list(map(fitted, names)), parse_math=False, fontsize=min(size, pitch / 1.25)
+    )
     ax.tick_params(axis="y", length=0)
 
 
@@ -99,7 +105,9 @@ def _lay_rows(ax: Axes, table: pd.DataFrame, rows: str, panels: str | None) -> p
         ax.axhspan(place - 0.5, place + 0.5, color="white", linewidth=0, zorder=1.9)
     for place in list(places.values())[::2]:
         ax.axhspan(place - 0.5, place + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
-    ax.xaxis.set_major_locator(MaxNLocator(nbins=min(8, max(3, _characters(ax, 0.55) // 6)), steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_locator(
+        MaxNLocator(nbins=min(8, max(3, _characters(ax, 0.55) // 6)), steps=[1, 2, 5, 10])
+    )
     ax.grid(axis="x", color="#DDDDDD", linewidth=0.5)
     return pd.Series([places[key] for key in keys], table.index, dtype=float)
 
@@ -134,16 +142,28 @@ def dots(
         hollow = i % 2 == 1 and series != coloured
         ax.hlines(y, scale * part["ci_low"], scale * part["ci_high"], colors=shade, linewidth=1.2)
         points = ax.scatter(
-            scale * part[value], y, s=18, marker=marker, edgecolors=shade, c="white" if hollow else shade, zorder=3
+            scale * part[value],
+            y,
+            s=18,
+            marker=marker,
+            edgecolors=shade,
+            c="white" if hollow else shade,
+            zorder=3,
         )
         if coloured and (series == coloured or len(parts) < 3):  # the fill tells two series apart
             styles = [MarkerStyle(marker_of(one)) for one in shade]
-            points.set_paths([style.get_path().transformed(style.get_transform()) for style in styles])
+            points.set_paths(
+                [style.get_path().transformed(style.get_transform()) for style in styles]
+            )
             marker = marker_of(shade[0]) if series == coloured else "o"
         if series and (len(parts) > 1 or series == coloured):
             key = shades[label] if series == coloured else GREY
-            entries[label] = Line2D([], [], marker=marker, color=key, mfc="white" if hollow else key, ls="", ms=4.5)
-    for (label, x), style in zip((lines or {}).items(), cycle(["--", ":", "-.", (0, (6, 1))]), strict=False):
+            entries[label] = Line2D(
+                [], [], marker=marker, color=key, mfc="white" if hollow else key, ls="", ms=4.5
+            )
+    for (label, x), style in zip(
+        (lines or {}).items(), cycle(["--", ":", "-.", (0, (6, 1))]), strict=False
+    ):
         line = ax.axvline(scale * x, color="#777777", linewidth=0.9, linestyle=style)
         if label:
             entries[label] = line
@@ -167,7 +187,9 @@ def curves(
     for label, part in parts.items():
         part, marker = part.sort_values(x), marker_of(shades[label])
         at = part[x].to_numpy(float)
-        (entries[label],) = ax.plot(at, scale * part[value], marker=marker, ms=3.5, lw=1.2, color=shades[label])
+        (entries[label],) = ax.plot(
+            at, scale * part[value], marker=marker, ms=3.5, lw=1.2, color=shades[label]
+        )
         if label in dashed:
             entries[label].set(linestyle="--", marker="", linewidth=1)
         elif "ci_low" in part and np.isfinite(part["ci_low"]).any():
@@ -180,7 +202,9 @@ def curves(
     legend(ax, entries)
 
 
-def heat(ax: Axes, table: pd.DataFrame, *, rows: str, columns: str, chance: float | None, lower: bool) -> None:
+def heat(
+    ax: Axes, table: pd.DataFrame, *, rows: str, columns: str, chance: float | None, lower: bool
+) -> None:
     """Draw cells that are darker for a better `value`, counted from chance where that is known.
 
     A cell holds its `text` and its `mark`. Where there is no room for text, a legend gives the scale.
@@ -190,24 +214,41 @@ def heat(ax: Axes, table: pd.DataFrame, *, rows: str, columns: str, chance: floa
     down, across = list(table[rows].unique()), list(table[columns].unique())
     values = table.pivot(index=rows, columns=columns, values="value").loc[down, across]
     top = None if chance is None else max(table["value"].max(), chance + 0.1)
-    cells = ax.pcolormesh(values, cmap="Blues_r" if lower else "Blues", vmin=chance, vmax=top, ec="white", lw=0.5)
+    cells = ax.pcolormesh(
+        values, cmap="Blues_r" if lower else "Blues", vmin=chance, vmax=top, ec="white", lw=0.5
+    )
     ax.set_ylim(len(down), 0)
     room = 0.55 * _characters(ax, 1) / len(across)
     for row in table.to_dict("records"):
-        x, y, dark = across.index(row[columns]), down.index(row[rows]), sum(cells.to_rgba(row["value"])[:3]) < 1.6
+        x, y, dark = (
+            across.index(row[columns]),
+            down.index(row[rows]),
+            sum(cells.to_rgba(row["value"])[:3]) < 1.6,
+        )
         if text := (row["text"] if room >= 6 else "") + row["mark"]:
-            ax.text(x + 0.5, y + 0.5, text, ha="center", va="center", color="white" if dark else "black")
+            ax.text(
+                x + 0.5, y + 0.5, text, ha="center", va="center", color="white" if dark else "black"
+            )
     if room < 6:
         steps = table.sort_values("value").iloc[[0, len(table) // 2, -1]]
         legend(
             ax,
-            {row["text"]: Patch(color=tuple(cells.to_rgba(row["value"]))) for row in steps.to_dict("records")},
+            {
+                row["text"]: Patch(color=tuple(cells.to_rgba(row["value"])))
+                for row in steps.to_dict("records")
+            },
         )
     _row_names(ax, down, (np.arange(len(down)) + 0.5).tolist())
     names = [wrap(ax, name, 0.55 / len(across)) for name in across]
     if room < 10:
         names = [name if len(name) <= 22 else f"{name[:10]}…{name[-11:]}" for name in across]
     size = rcParams["font.size"] * min(1, room / 1.9)
-    ax.set_xticks(np.arange(len(across)) + 0.5, names, parse_math=False, rotation=90 if room < 10 else 0, fontsize=size)
+    ax.set_xticks(
+        np.arange(len(across)) + 0.5,
+        names,
+        parse_math=False,
+        rotation=90 if room < 10 else 0,
+        fontsize=size,
+    )
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

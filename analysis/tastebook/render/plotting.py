@@ -34,7 +34,9 @@ def _value_to_draw(table: pd.DataFrame, column: str) -> str:
             candidates.insert(0, headlines[0])
     candidates = [value for value in candidates if value in present]
     if not candidates:
-        raise InputError(f'The table has several values of "{column}": {quoted(present)}. Select the rows of one.')
+        raise InputError(
+            f'The table has several values of "{column}": {quoted(present)}. Select the rows of one.'
+        )
     if stated is not None and stated.columns.empty:
         warnings.warn(
             f'The table has several values of "{column}", and no column "{HEADLINE_COLUMNS[column]}" '
@@ -60,7 +62,9 @@ def prepare(
     `keep` names the columns of a measure in which this plot can show several values.
     """
     if absent := [column for column in needs.split() if column not in table]:
-        raise InputError(f'This plot takes the "{name}" table, but the one given lacks {quoted(absent)}.')
+        raise InputError(
+            f'This plot takes the "{name}" table, but the one given lacks {quoted(absent)}.'
+        )
     keys = table.columns.intersection(MODEL_COLUMNS)
     known = list(dict.fromkeys(model for key in keys for model in table[key]))
     colours = palette(
@@ -73,7 +77,9 @@ def prepare(
             raise InputError(f'The table has no model "{unknown[0]}". {suggest(unknown[0], known)}')
         colours = {label: colours[model] for model, label in labels.items()}
         table = table[table[keys].isin(list(labels)).all(axis=1)]
-        table = table.sort_values(keys[0], key=lambda names: names.map(list(labels).index), kind="stable")
+        table = table.sort_values(
+            keys[0], key=lambda names: names.map(list(labels).index), kind="stable"
+        )
         table = table.assign(**{key: table[key].map(labels) for key in keys})
     for column in table.columns.intersection([*single.split(), *_HEADLINES]):
         if column not in keep and table[column].nunique() > 1:
@@ -111,5 +117,10 @@ def group_names(table: pd.DataFrame, size: str) -> pd.Series:
 
 def labelled(table: pd.DataFrame) -> pd.DataFrame:
     """Give data sets and splits their display names."""
-    labels, columns = table.attrs.get("labels", {}), table.columns.intersection(["dataset", "split"])
-    return table.assign(**{column: table[column].map(lambda name: labels.get(name, name)) for column in columns})
+    labels, columns = (
+        table.attrs.get("labels", {}),
+        table.columns.intersection(["dataset", "split"]),
+    )
+    return table.assign(
+        **{column: table[column].map(lambda name: labels.get(name, name)) for column in columns}
+    )

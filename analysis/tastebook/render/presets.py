@@ -7,7 +7,18 @@ from typing import NamedTuple
 Colours = Mapping[str, str] | None
 
 # Okabe and Ito's colours and Tol's muted ones, without the yellows, which vanish on white.
-PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#332288", "#882255", "#999933", "#555555")
+PALETTE = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#CC79A7",
+    "#E69F00",
+    "#56B4E9",
+    "#332288",
+    "#882255",
+    "#999933",
+    "#555555",
+)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p")
 TALLEST = 7.4
 """In inches, which leaves room on a page for a caption."""
@@ -34,15 +45,26 @@ PRESETS = {
 
 
 def palette(names: Sequence[str], colours: Colours) -> dict[str, str]:
-    return {name: (colours or {}).get(name, default) for name, default in zip(names, cycle(PALETTE), strict=False)}
+    return {
+        name: (colours or {}).get(name, default)
+        for name, default in zip(names, cycle(PALETTE), strict=False)
+    }
 
 
 def marker_of(colour: str) -> str:
     """A model keeps its colour everywhere, so this gives it one marker too."""
-    return MARKERS[PALETTE.index(colour) if colour in PALETTE else sum(str(colour).encode()) % len(MARKERS)]
+    return MARKERS[
+        PALETTE.index(colour) if colour in PALETTE else sum(str(colour).encode()) % len(MARKERS)
+    ]
 
 
-_FALLBACKS = ("Noto Sans CJK JP", "Noto Sans CJK SC", "Arial Unicode MS", "Microsoft YaHei", "Droid Sans Fallback")
+_FALLBACKS = (
+    "Noto Sans CJK JP",
+    "Noto Sans CJK SC",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "Droid Sans Fallback",
+)
 _ALWAYS_THERE = "\u024f"
 
 
@@ -55,7 +77,11 @@ def families() -> list[str]:
 
 def lacking(texts: Iterable[str]) -> list[str]:
     """The characters that no font has."""
-    if not (rare := sorted(one for one in set("".join(texts)) if one > _ALWAYS_THERE and one.isprintable())):
+    if not (
+        rare := sorted(
+            one for one in set("".join(texts)) if one > _ALWAYS_THERE and one.isprintable()
+        )
+    ):
         return []
     from matplotlib import font_manager
 

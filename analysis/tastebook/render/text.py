@@ -10,7 +10,7 @@ import pandas as pd
 
 from tastebook.core.columns import TEXT
 from tastebook.core.errors import quoted
-from tastebook.render.blocks import Grid
+from tastebook.render.blocks import FormattedTable
 
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-[\d.]+$)")
 
@@ -73,17 +73,25 @@ def _as_number(text: str) -> str:
     return text.removeprefix("+").replace("−", "-").replace(",", "")
 
 
-def grid_to_csv(table: Grid) -> bytes:
+def grid_to_csv(table: FormattedTable) -> bytes:
     """A table as it is shown, with a column for each end of an interval, and for marks."""
     columns = []
     for i, name in enumerate(table.full_header):
         cells = [row[i] for row in table.cells]
         ends = [re.fullmatch(r"\[(.+), (.+)\]", cell.detail) for cell in cells]
-        columns.append((name, [cell.text if i < table.text_columns else _as_number(cell.text) for cell in cells]))
+        columns.append(
+            (
+                name,
+                [cell.text if i < table.text_columns else _as_number(cell.text) for cell in cells],
+            )
+        )
         further = {
             "low": [_as_number(found[1]) if found else "" for found in ends],
             "high": [_as_number(found[2]) if found else "" for found in ends],
-            "note": [cell.mark + ("" if found else cell.detail) for cell, found in zip(cells, ends, strict=True)],
+            "note": [
+                cell.mark + ("" if found else cell.detail)
+                for cell, found in zip(cells, ends, strict=True)
+            ],
         }
         columns += [(f"{name}, {what}", texts) for what, texts in further.items() if any(texts)]
     rows = zip(*([name, *texts] for name, texts in columns), strict=True)

@@ -45,13 +45,28 @@ def _manifest(results: Results) -> dict[str, Any]:
 def _fingerprint(results: Results) -> str | None:
     """A digest of everything that a book depends on. A study's own page or metric may depend on anything."""
     spec, template = results.spec, template_folder()
-    if spec.own_chapters or not spec.on_disk or any(metric.name not in BUILT_IN for metric in results.info.metrics):
+    if (
+        spec.own_chapters
+        or not spec.on_disk
+        or any(metric.name not in BUILT_IN for metric in results.info.metrics)
+    ):
         return None
     patterns = ("_config.yml", "_toc.yml", "notebooks/*.ipynb", "book/*.md", "book/_static/*")
     files = [path.read_bytes() for pattern in patterns for path in sorted(template.glob(pattern))]
-    data = results.engine.inputs, results.engine.content()  # which holds what any predictor returned
-    shown = {panel.dataset for panel in results.engine.panels} if spec.gallery else ()
-    images = [Path(path) for dataset in shown for path in (*dataset.image_paths(), *dataset.images.archives)]
+    data = (
+        results.engine.inputs,
+        results.engine.content(),
+    )  # which holds what any predictor returned
+    shown = (
+        {aligned_split.dataset for aligned_split in results.engine.aligned_splits}
+        if spec.gallery
+        else ()
+    )
+    images = [
+        Path(path)
+        for dataset in shown
+        for path in (*dataset.image_paths(), *dataset.images.archives)
+    ]
     stamps = sorted((str(path), path.stat().st_mtime_ns) for path in images if os.path.isfile(path))  # noqa: PTH113
     return digest(code_digest(presenting=True), versions(), files, dump_study(spec), data, stamps)
 
@@ -99,7 +114,11 @@ def _moved(results: Results, output: Output) -> list[str]:
 
 
 def build_book(
-    results: Results, output: Output, track: Track, say: Callable[[str], None], since: Path | None = None
+    results: Results,
+    output: Output,
+    track: Track,
+    say: Callable[[str], None],
+    since: Path | None = None,
 ) -> list[str]:
     """Return what to say of how it differs from the book before."""
     spec, stage, earlier = results.spec, output.stage, stored.read(since) if since else None
@@ -114,8 +133,14 @@ def build_book(
     from tastebook.report.render import render
 
     notebooks = _export(results, PRESETS["book"], output, track, earlier)
-    if spec.gallery and "gallery" not in spec.own_chapters and not any((stage / "figures").glob("gallery-*")):
-        say("The gallery is empty: no image was found, or none has 3 raters. Name their folder with --images.")
+    if (
+        spec.gallery
+        and "gallery" not in spec.own_chapters
+        and not any((stage / "figures").glob("gallery-*"))
+    ):
+        say(
+            "The gallery is empty: no image was found, or none has 3 raters. Name their folder with --images."
+        )
     for _ in track([None], "Rendering the book", 1):
         for warning in render(output.scratch, stage, results.view(), spec, notebooks):
             say(warning)

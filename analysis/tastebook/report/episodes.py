@@ -66,4 +66,8 @@ def write_episodes(
         "k": settings.ks,
         "draws": settings.draws,
         "tasks": len(asked),
-    } | {key: value for key in ("queries", "min_queries", "separate_prompts") if (value := getattr(settings, key))}
+    } | {
+        key: value
+        for key in ("queries", "min_queries", "separate_prompts")
+        if (value := getattr(settings, key))
+    }

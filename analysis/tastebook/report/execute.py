@@ -48,9 +48,13 @@ def open_kernel(folder: Path, *, shared: bool) -> Iterator[Kernel]:
     Parallel TCP kernels would collide on ports, so these use sockets in a folder where there are any.
     """
     # A socket's path is limited to about 100 bytes, which TMPDIR can exceed.
-    with tempfile.TemporaryDirectory(prefix="tb", dir="/tmp" if os.access("/tmp", os.W_OK) else None) as sockets:
+    with tempfile.TemporaryDirectory(
+        prefix="tb", dir="/tmp" if os.access("/tmp", os.W_OK) else None
+    ) as sockets:
         address = {"transport": "ipc", "ip": str(Path(sockets, "k"))} if os.name == "posix" else {}
-        kernel = Kernel(kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **address)
+        kernel = Kernel(
+            kernel_name="python3", kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **address
+        )
         # nbclient keeps cells out of the user's IPython history only in kernels that it starts.
         arguments = ["--HistoryManager.hist_file=:memory:"]
         if shared:
@@ -83,22 +87,38 @@ def _seen_from(folder: Path, path: Path) -> Path:
 
 def _run(page: Page, workspace: Path, kernel: Kernel) -> Any:
     # papermill prints parameters into the notebook, so they are relative. They hold from DIR/notebooks too.
-    relative = _seen_from(page.path.parent.resolve(), workspace) if page.own else Path("..", workspace.name)
-    parameters = {"study": f"{relative.as_posix()}/study.yml", "workspace": relative.as_posix(), **page.parameters}
+    relative = (
+        _seen_from(page.path.parent.resolve(), workspace)
+        if page.own
+        else Path("..", workspace.name)
+    )
+    parameters = {
+        "study": f"{relative.as_posix()}/study.yml",
+        "workspace": relative.as_posix(),
+        **page.parameters,
+    }
     notebook = read_notebook(page.path)
     sources = [cell.source for cell in notebook.cells]
     if not page.own:
-        notebook.cells.append(nbformat.v4.new_code_cell("%reset -f"))  # for the next chapter in this kernel
+        notebook.cells.append(
+            nbformat.v4.new_code_cell("%reset -f")
+        )  # for the next chapter in this kernel
     try:
-        notebook = papermill.execute_notebook(notebook, None, parameters, progress_bar=False, km=kernel)
+        notebook = papermill.execute_notebook(
+            notebook, None, parameters, progress_bar=False, km=kernel
+        )
     except papermill.PapermillExecutionError as error:
         if error.ename == InputError.__name__ and page.parameters:
             raise InputError(f"parameters.{page.name}: {error.evalue}") from None
         cell = sources.index(error.source) + 1 if error.source in sources else "of parameters"
         source = textwrap.indent(error.source, "    ")
-        raise BuildError(f"{page.path.name} failed in cell {cell}:\n{source}\n{error.ename}: {error.evalue}") from None
+        raise BuildError(
+            f"{page.path.name} failed in cell {cell}:\n{source}\n{error.ename}: {error.evalue}"
+        ) from None
     except RuntimeError as error:  # all that Jupyter's client raises for a kernel that dies
-        raise BuildError(f"{page.path.name}: the kernel stopped, perhaps for lack of memory. {error}.") from None
+        raise BuildError(
+            f"{page.path.name}: the kernel stopped, perhaps for lack of memory. {error}."
+        ) from None
     finally:
         kernel.close_clients()
         ensure_event_loop().close()  # Jupyter's client leaves one open in each thread
@@ -114,7 +134,9 @@ def _reproducible(notebook: Any) -> Any:
         cell["id"] = f"cell-{i}"
         for timing in ("papermill", "execution"):
             cell.metadata.pop(timing, None)
-    for number, cell in enumerate((cell for cell in notebook.cells if cell.get("execution_count")), 1):
+    for number, cell in enumerate(
+        (cell for cell in notebook.cells if cell.get("execution_count")), 1
+    ):
         for counted in (cell, *(output for output in cell.outputs if "execution_count" in output)):
             counted["execution_count"] = number
     notebook.nbformat_minor = max(notebook.nbformat_minor, 5)  # the first with cell IDs
@@ -134,7 +156,10 @@ def _runner(pages: list[Page], folder: Path, workspace: Path, track: Track) -> I
             idle.put(kernel)
 
     size = min(cores(), _MOST_KERNELS, len(pages))
-    with ThreadPoolExecutor(max(size, 1)) as pool, ExitStack() as kernels:  # kernels end first, which frees the threads
+    with (
+        ThreadPoolExecutor(max(size, 1)) as pool,
+        ExitStack() as kernels,
+    ):  # kernels end first, which frees the threads
         for page in pages[:size]:
             idle.put(kernels.enter_context(open_kernel(folder, shared=not page.own)))
         kernels.callback(pool.shutdown, wait=False, cancel_futures=True)
@@ -148,7 +173,11 @@ def _runner(pages: list[Page], folder: Path, workspace: Path, track: Track) -> I
 
 
 def run_notebooks(
-    pages: list[Page], workspace: Path, track: Track, first: Callable[[], None], meanwhile: Callable[[], None]
+    pages: list[Page],
+    workspace: Path,
+    track: Track,
+    first: Callable[[], None],
+    meanwhile: Callable[[], None],
 ) -> dict[str, Any]:
     """Return each notebook, executed, by its page's name. `first` is called while the kernels start.
 
@@ -156,7 +185,9 @@ def run_notebooks(
     each in a new kernel in its own folder.
     """
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    with _runner([page for page in pages if page.is_notebook and not page.own], workspace, workspace, track) as run:
+    with _runner(
+        [page for page in pages if page.is_notebook and not page.own], workspace, workspace, track
+    ) as run:
         first()
         done = run(meanwhile)
     for page in (page for page in pages if page.is_notebook and page.own):

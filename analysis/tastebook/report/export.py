@@ -15,4 +15,6 @@ def write_files(folder: Path, files: Mapping[str, bytes | str]) -> None:
 
 def write_results(results: Results, folder: Path, *, published: bool) -> None:
     table = results.published if published else results.table
-    write_files(folder, {f"{one.name}.csv": to_csv(table(one)) for one in results.engine.downloads()})
+    write_files(
+        folder, {f"{one.name}.csv": to_csv(table(one)) for one in results.engine.downloads()}
+    )

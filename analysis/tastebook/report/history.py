@@ -87,18 +87,24 @@ def against_reference(results: Results) -> ReferenceTests:
     models = [model.name for model in results.info.models if model.name != reference]
     runs_are_sampled = results.info.settings.runs != "fixed"
 
-    diverged = tables.diverged_models(pd.DataFrame(results.engine.findings, columns=Finding._fields))
+    diverged = tables.diverged_models(
+        pd.DataFrame(results.engine.findings, columns=Finding._fields)
+    )
 
     tests = []
     untested = []
-    for panel in results.engine.panels:
-        rows = len(panel.rows) if panel.queries is None else int(panel.queries.any(axis=0).sum())
+    for aligned_split in results.engine.aligned_splits:
+        rows = (
+            len(aligned_split.rows)
+            if aligned_split.queries is None
+            else int(aligned_split.queries.any(axis=0).sum())
+        )
         for model in models:
-            key = (panel.dataset.name, panel.split, model)
-            if model not in panel.predictions:
-                if reference in panel.predictions:
+            key = (aligned_split.dataset.name, aligned_split.split, model)
+            if model not in aligned_split.predictions:
+                if reference in aligned_split.predictions:
                     untested.append(Untested(*key, "it has no predictions there"))
-            elif reference not in panel.predictions:
+            elif reference not in aligned_split.predictions:
                 untested.append(Untested(*key, "the reference has no predictions there"))
             elif key not in by_key or pd.isna(by_key[key].difference):
                 untested.append(Untested(*key, tables.NO_VALUE))
@@ -108,8 +114,8 @@ def against_reference(results: Results) -> ReferenceTests:
                 row = by_key[key]
                 worse = results.metric(row.metric).sign * row.difference < 0
                 dropped = bool(worse and row.p_adjusted < alpha)
-                runs = min(panel.predictions[name].runs for name in (model, reference))
-                several_runs = runs > 1 or bool(panel.own_splits)
+                runs = min(aligned_split.predictions[name].runs for name in (model, reference))
+                several_runs = runs > 1 or bool(aligned_split.own_splits)
                 test = row._asdict() | {"rows_shared": rows, "dropped": dropped}
                 tests.append(test | {"runs_counted": runs_are_sampled and several_runs})
                 if model in diverged:

@@ -39,6 +39,10 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
     elif study is None:
         results = load()
     else:
-        results = run_study(read_study(Path(study)), Cache(Path(workspace, "cache")) if workspace else None, reuse=True)
+        results = run_study(
+            read_study(Path(study)),
+            Cache(Path(workspace, "cache")) if workspace else None,
+            reuse=True,
+        )
     canvas.use(preset)
     return results, Show(results, preset, figures)

@@ -46,13 +46,21 @@ def _block(writer: Any, node: Any) -> None:
     raise nodes.SkipNode
 
 
-def _without_thebe(app: Any, page: str, template: str, context: dict[str, Any], doctree: Any) -> None:
+def _without_thebe(
+    app: Any, page: str, template: str, context: dict[str, Any], doctree: Any
+) -> None:
     """jupyter-book always loads it, and declares its constants twice, which is an error in the browser."""
     scripts = context["script_files"]
-    scripts[:] = [script for script in scripts if "thebe" not in f"{script.filename}{script.attributes}".lower()]
+    scripts[:] = [
+        script
+        for script in scripts
+        if "thebe" not in f"{script.filename}{script.attributes}".lower()
+    ]
 
 
-def _escape_title(app: Any, page: str, template: str, context: dict[str, Any], doctree: Any) -> None:
+def _escape_title(
+    app: Any, page: str, template: str, context: dict[str, Any], doctree: Any
+) -> None:
     """The search page's template alone leaves the book's title unescaped."""
     if page == "search":
         context["docstitle"] = html.escape(context["docstitle"])

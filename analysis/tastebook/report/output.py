@@ -36,7 +36,11 @@ class Output:
     def _read_manifest(self) -> dict[str, Any]:
         path = self.folder / self._manifest
         for other, command in _COMMANDS.items():
-            if self._manifest in _COMMANDS and other != self._manifest and _is_manifest(self.folder / other):
+            if (
+                self._manifest in _COMMANDS
+                and other != self._manifest
+                and _is_manifest(self.folder / other)
+            ):
                 raise InputError(
                     f"{self.folder}: holds what `tastebook {command}` wrote, and `{_COMMANDS[self._manifest]}` would "
                     "write its figures and tables over those. Give it a folder of its own with -o."
@@ -51,7 +55,9 @@ class Output:
                 f"{path}: tastebook did not write this, or it is damaged. Choose another folder with -o."
             ) from None
         if version > FORMAT_VERSION:
-            raise InputError(f"{path}: was written by a later tastebook. Upgrade, or choose another folder with -o.")
+            raise InputError(
+                f"{path}: was written by a later tastebook. Upgrade, or choose another folder with -o."
+            )
         return manifest
 
     def _ours(self, name: str) -> bool:
@@ -62,7 +68,9 @@ class Output:
             children = [f"{name}/{child.name}" for child in path.iterdir()]
             return bool(children) and all(map(self._ours, children))
         known = self.previous["files"].get(name)
-        return name == self._manifest or (known is not None and path.is_file() and known == sha256(path))
+        return name == self._manifest or (
+            known is not None and path.is_file() and known == sha256(path)
+        )
 
     def require_free(self, name: str) -> None:
         path = self.folder / name
@@ -74,7 +82,9 @@ class Output:
 
     def is_current(self, fingerprint: str) -> bool:
         """Whether the folder already holds, untouched, what these inputs would make."""
-        return self.previous.get("fingerprint") == fingerprint and all(map(self._ours, self.previous["files"]))
+        return self.previous.get("fingerprint") == fingerprint and all(
+            map(self._ours, self.previous["files"])
+        )
 
     def _plan(self, name: str) -> Iterator[tuple[Path, Path]]:
         """Yield the renames that bring one entry up to date: whole where it is all ours, else file by file."""
@@ -82,9 +92,18 @@ class Output:
         if old.exists() or old.is_symlink():
             if not self._ours(name):
                 if old.is_dir() and not new.is_file():
-                    for child in sorted({path.name for side in (old, new) if side.is_dir() for path in side.iterdir()}):
+                    for child in sorted(
+                        {
+                            path.name
+                            for side in (old, new)
+                            if side.is_dir()
+                            for path in side.iterdir()
+                        }
+                    ):
                         yield from self._plan(f"{name}/{child}")
-                elif new.exists() and not (new.is_file() and old.is_file() and sha256(new) == sha256(old)):
+                elif new.exists() and not (
+                    new.is_file() and old.is_file() and sha256(new) == sha256(old)
+                ):
                     self.require_free(name)
                 return
             yield old, self._scratch / "old" / name
@@ -95,8 +114,16 @@ class Output:
         staged = sorted(path for path in self.stage.rglob("*") if path.is_file())
         files = {path.relative_to(self.stage).as_posix(): sha256(path) for path in staged}
         record = {"format_version": FORMAT_VERSION, **manifest, "files": files}
-        write_whole(self.stage / self._manifest, f"{json.dumps(record, indent=1, ensure_ascii=False)}\n".encode())
-        entries = {name.split("/")[0] for name in (*files, *self.previous["files"])} - {"", ".", "..", WORKSPACE}
+        write_whole(
+            self.stage / self._manifest,
+            f"{json.dumps(record, indent=1, ensure_ascii=False)}\n".encode(),
+        )
+        entries = {name.split("/")[0] for name in (*files, *self.previous["files"])} - {
+            "",
+            ".",
+            "..",
+            WORKSPACE,
+        }
         moves = [move for name in [*sorted(entries), self._manifest] for move in self._plan(name)]
         for _, target in moves:
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -112,14 +139,20 @@ def _recover(folder: Path) -> None:
     journal = folder / WORKSPACE / "journal.json"
     if journal.exists():
         try:
-            moves = [(Path(source), Path(target)) for source, target in json.loads(journal.read_bytes())]
+            moves = [
+                (Path(source), Path(target)) for source, target in json.loads(journal.read_bytes())
+            ]
         except (ValueError, TypeError):
             raise InputError(
                 f"{journal}: is damaged, so an interrupted build cannot be undone. Any files that it moved away are "
                 f"in {WORKSPACE}/stage-*/old. Take what you need, delete the journal, and build again."
             ) from None
         for source, target in reversed(moves):
-            if ".." not in Path(source, target).parts and (folder / target).exists() and not (folder / source).exists():
+            if (
+                ".." not in Path(source, target).parts
+                and (folder / target).exists()
+                and not (folder / source).exists()
+            ):
                 (folder / target).rename(folder / source)
         journal.unlink()
     for stage in (folder / WORKSPACE).glob("stage-*"):

@@ -18,16 +18,18 @@ from IPython.display import display
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
+from tastebook.chapters.common.result import Plot
 from tastebook.core.cache import code_digest, digest
 from tastebook.core.errors import InputError
 from tastebook.core.files import slug
 from tastebook.render import canvas, contact_sheet, html, latex
-from tastebook.render.blocks import Block, Grid, Heading, Sheet, Text
+from tastebook.render.blocks import Block, FormattedTable, Heading, Sheet, Text
 from tastebook.render.presets import Preset
 from tastebook.render.text import to_csv
+from tastebook.render.words import plain_table
 from tastebook.report.export import write_files
 from tastebook.results.results import Results
-from tastebook.results.view import View, plain_grid
+from tastebook.results.view import View
 
 _TERMS = {
     r"\bSROCC\b": "SROCC: rank correlation with the ratings, 0 by chance and 1 at best.",
@@ -57,13 +59,17 @@ class Said:
         return new
 
     def meanings(self, text: str) -> str:
-        return " ".join(self._new([meaning for term, meaning in _TERMS.items() if re.search(term, text)]))
+        return " ".join(
+            self._new([meaning for term, meaning in _TERMS.items() if re.search(term, text)])
+        )
 
     def shortened(self, caption: str) -> str:
         """A caption without the long remarks that an earlier one made. Its opening and its marks always stay."""
         first, *rest = _SENTENCES.split(caption)
         new = self._new(rest)
-        return " ".join([first, *(one for one in rest if one in new or len(one) < 50 or not one[0].isalpha())])
+        return " ".join(
+            [first, *(one for one in rest if one in new or len(one) < 50 or not one[0].isalpha())]
+        )
 
 
 _SIMULATED = "Simulated data. "
@@ -93,14 +99,31 @@ class Show:
         data: pd.DataFrame | None = None,
         news: bool = False,
     ) -> None:
-        if isinstance(content, list) and all(isinstance(block, Sheet) for block in content):
-            self._emit("".join(self._sheet(sheet, name) for sheet in content))
-        elif isinstance(figure := getattr(content, "figure", None), Figure) and not isinstance(content, pd.DataFrame):
+        if content is None:
+            return
+        if isinstance(content, Plot):
+            self(
+                content.ax, name=name or content.name, caption=caption or content.caption, data=data
+            )
+        elif (
+            isinstance(content, list)
+            and content
+            and all(isinstance(plot, Plot) for plot in content)
+        ):
+            for plot in content:
+                self(plot)
+        elif isinstance(content, list) and all(isinstance(block, Sheet) for block in content):
+            self._emit("".join(self._sheet(sheet, name or sheet.name) for sheet in content))
+        elif isinstance(figure := getattr(content, "figure", None), Figure) and not isinstance(
+            content, pd.DataFrame
+        ):
             self._emit(self._figure(figure, name, caption, data))
         elif name is not None:
-            raise InputError(f"show: only a figure or its axes take a name, and this is a {type(content).__name__}.")
+            raise InputError(
+                f"show: only a figure or its axes take a name, and this is a {type(content).__name__}."
+            )
         elif isinstance(content, pd.Series | pd.DataFrame):
-            self._blocks([plain_grid(pd.DataFrame(content), caption)])
+            self._blocks([plain_table(pd.DataFrame(content), caption)])
         elif callable(content):
             content(self._results, self)
         elif isinstance(content, list) and all(isinstance(block, Block) for block in content):
@@ -110,13 +133,19 @@ class Show:
                 self.news(text)
             self._blocks([Text(text)])
 
+    def answer(self, text: str) -> None:
+        """Show text that answers the page's question. The first such text goes on the first page too."""
+        self(text, news=True)
+
     def news(self, text: str) -> None:
         """Give the chapter's line on the first page. The first one holds."""
         if text and not self._news:
             self._news = ". ".join(filter(None, [self._tab, text.partition("\n\n")[0]]))
 
     def heading(self, about: str | View) -> None:
-        self._blocks([Heading(about.title + about.whose if isinstance(about, View) else str(about))])
+        self._blocks(
+            [Heading(about.title + about.unseen_note if isinstance(about, View) else str(about))]
+        )
 
     def tabs(self, views: Iterable[View]) -> Iterator[View]:
         """Yield each view, and put what is shown meanwhile on its tab. One that shows nothing gets none."""
@@ -127,11 +156,17 @@ class Show:
             self._tab = view.title if several else ""
             with self._gathered() as markup:
                 yield view
-            parts += [(view.title + view.whose, "".join(markup))] if markup else []
-            after = after or (self._said if markup else None)  # the first tab is the one that is open
+            parts += [(view.title + view.unseen_note, "".join(markup))] if markup else []
+            after = after or (
+                self._said if markup else None
+            )  # the first tab is the one that is open
         self._tab, self._said = "", after or before
         if parts:
-            self._emit(html.tabs(parts, self._anchor("tabs")) if several else "".join(markup for _, markup in parts))
+            self._emit(
+                html.tabs(parts, self._anchor("tabs"))
+                if several
+                else "".join(markup for _, markup in parts)
+            )
 
     @contextmanager
     def fold(self, words: str) -> Iterator[None]:
@@ -158,9 +193,11 @@ class Show:
         if isinstance(block, Heading):
             return html.heading(block.text, self._anchor(block.text))
         simulated = self._results.info.simulated
-        if isinstance(block, Grid):
+        if isinstance(block, FormattedTable):
             return html.table(
-                block, (self._said.copy() if block.folded else self._said).shortened(block.caption), simulated
+                block,
+                (self._said.copy() if block.folded else self._said).shortened(block.caption),
+                simulated,
             )
         markup = html.render(block, links=self._folder is not None, simulated=simulated)
         if isinstance(block, Text) and (meanings := self._said.meanings(block.text)):
@@ -176,7 +213,11 @@ class Show:
 
     def _display(self, markup: str) -> None:
         metadata = {"tastebook": {"news": self._news}} if self._news else {}
-        display({"text/html": f'<div class="tb">{self._style}{markup}</div>'}, raw=True, metadata=metadata)
+        display(
+            {"text/html": f'<div class="tb">{self._style}{markup}</div>'},
+            raw=True,
+            metadata=metadata,
+        )
         self._style = ""
 
     def _shortened(self, caption: str) -> str:
@@ -200,8 +241,17 @@ class Show:
             canvas.size(figure, self._preset)
             files = {"svg": canvas.save(figure, "svg", self._preset)}
             for kind in ("pdf", "png") if name and self._folder else ():
-                make, cache = partial(canvas.save, figure, kind, self._preset), self._results.engine.cache
-                key = digest(code_digest(presenting=True), matplotlib.__version__, files["svg"], kind, self._preset)
+                make, cache = (
+                    partial(canvas.save, figure, kind, self._preset),
+                    self._results.engine.cache,
+                )
+                key = digest(
+                    code_digest(presenting=True),
+                    matplotlib.__version__,
+                    files["svg"],
+                    kind,
+                    self._preset,
+                )
                 files[kind] = cache.kept(key, make) if cache else make()
         if not (name and (folder := self._folder)):
             return None, files
@@ -212,11 +262,17 @@ class Show:
         write_files(folder, {f"{name}.txt": f"{caption}\n"})
         return name, files
 
-    def _figure(self, figure: Figure, name: str | None, caption: str, data: pd.DataFrame | None) -> str:
+    def _figure(
+        self, figure: Figure, name: str | None, caption: str, data: pd.DataFrame | None
+    ) -> str:
         pyplot.close(figure)  # or Jupyter would show it a second time
         drawn = [canvas.DRAWN[ax] for ax in figure.axes if ax in canvas.DRAWN]
-        caption = self._labelled(figure, caption, marked=any(rows.attrs.get("simulated") for rows in drawn))
-        name, files = self._save(figure, name, caption, pd.concat(drawn) if drawn and data is None else data)
+        caption = self._labelled(
+            figure, caption, marked=any(rows.attrs.get("simulated") for rows in drawn)
+        )
+        name, files = self._save(
+            figure, name, caption, pd.concat(drawn) if drawn and data is None else data
+        )
         return html.figure(files["svg"], self._shortened(caption), name, files)
 
     def _sheet(self, sheet: Sheet, name: str | None) -> str:

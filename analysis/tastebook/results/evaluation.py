@@ -20,7 +20,7 @@ from tastebook.engine.checkpoints import choose_steps
 from tastebook.engine.tasks import Engine
 from tastebook.io.file_spec import File, is_predictor
 from tastebook.results.results import Results
-from tastebook.stats.metrics import BUILT_IN, COMPILED, resolve
+from tastebook.stats.metrics import BUILT_IN, CORE_METRICS, resolve
 from tastebook.study.loading import Study, load_study
 from tastebook.study.options import dataset_name, from_python, title_for
 from tastebook.study.schema import DatasetSpec, StudySpec
@@ -40,21 +40,33 @@ def find_metrics(study: Study, *, imports: bool) -> None:
                 asked.append(metric)
             elif imports:
                 asked.append(import_object(metric, study.spec.folder))
-        asked += [one.info.headline.metric for one in study.datasets.values() if one.info.headline.metric in BUILT_IN]
-        study.metrics = tuple(metric for metric in resolve(asked) if metric not in COMPILED)
-        if study.metrics and {dataset.info.kind for dataset in study.datasets.values()} == {"pairs"}:
-            raise InputError(f"metrics: {study.metrics[0].name} needs ratings, and this study has pairs. Remove it.")
-        known = [metric.name for metric in (*COMPILED, *study.metrics)]
+        asked += [
+            one.info.headline.metric
+            for one in study.datasets.values()
+            if one.info.headline.metric in BUILT_IN
+        ]
+        study.metrics = tuple(metric for metric in resolve(asked) if metric not in CORE_METRICS)
+        if study.metrics and {dataset.info.kind for dataset in study.datasets.values()} == {
+            "pairs"
+        }:
+            raise InputError(
+                f"metrics: {study.metrics[0].name} needs ratings, and this study has pairs. Remove it."
+            )
+        known = [metric.name for metric in (*CORE_METRICS, *study.metrics)]
         for dataset in study.datasets.values() if imports else ():
             known_names("headline.metric", dataset.info.headline.metric, [*known, *BUILT_IN])
         for name, table in study.spec.tables.items() if imports else ():
             known_names(f"tables.{name}.metrics", table.metrics, [*known, *BUILT_IN])
 
 
-def results_of(study: Study, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False) -> Results:
+def results_of(
+    study: Study, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False
+) -> Results:
     """`reuse` takes an outside predictor's output from the cache, if it is there."""
     find_metrics(study, imports=True)
-    if study.spec.baselines or any(model.predictor is not None for model in study.spec.models.values()):
+    if study.spec.baselines or any(
+        model.predictor is not None for model in study.spec.models.values()
+    ):
         from tastebook.predictors.running import run_predictors
 
         study.problems.raise_any()
@@ -62,15 +74,24 @@ def results_of(study: Study, cache: Cache | None = None, track: Track = quietly,
     if cache:
         cache.trim()
     steps = choose_steps(study)
-    info, panels = study.finish()
+    info, aligned_splits = study.finish()
     inputs = list(dict.fromkeys(study.log.inputs))
     engine = Engine(
-        info, panels, study.log.findings, inputs, catalogue.every_spec, cache, track, {"checkpoints": steps}
+        info,
+        aligned_splits,
+        study.log.findings,
+        inputs,
+        catalogue.every_spec,
+        cache,
+        track,
+        {"checkpoints": steps},
     )
     return Results(engine, study.spec)
 
 
-def run_study(spec: StudySpec, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False) -> Results:
+def run_study(
+    spec: StudySpec, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False
+) -> Results:
     return results_of(load_study(spec), cache, track, reuse=reuse)
 
 
@@ -106,8 +127,12 @@ def as_table(source: Any, name: str) -> Any:
         return [as_table(part, name) for part in source]
     if isinstance(source, pd.DataFrame):
         return File.in_memory(source, name)
-    if not isinstance(source, str | os.PathLike) and not (isinstance(source, Mapping) and "path" in source):
-        raise InputError(f"{name} is a {type(source).__name__}. Pass a path, or a pandas DataFrame with ID columns.")
+    if not isinstance(source, str | os.PathLike) and not (
+        isinstance(source, Mapping) and "path" in source
+    ):
+        raise InputError(
+            f"{name} is a {type(source).__name__}. Pass a path, or a pandas DataFrame with ID columns."
+        )
     return source
 
 
@@ -186,10 +211,18 @@ def evaluate(
         Pilot
         data: mine is the only model, with population SROCC 0.800.
     """
-    given = {key: value for key, value in locals().items() if value is not None and key != "predictions"}
+    given = {
+        key: value for key, value in locals().items() if value is not None and key != "predictions"
+    }
     if predictions is not None and not isinstance(predictions, Mapping):
-        raise InputError('predictions must map each model\'s name to its table, as in {"name": "predictions.csv"}.')
-    given |= {key: as_table(given[key], key) for key in ("gold", "users", "items", "embeddings") if key in given}
+        raise InputError(
+            'predictions must map each model\'s name to its table, as in {"name": "predictions.csv"}.'
+        )
+    given |= {
+        key: as_table(given[key], key)
+        for key in ("gold", "users", "items", "embeddings")
+        if key in given
+    }
     name, listed = dataset or dataset_name(given["gold"]), {}
     for model, source in (predictions or {}).items():
         files = {} if is_predictor(source) else {name: as_table(source, f'predictions["{model}"]')}

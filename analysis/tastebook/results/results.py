@@ -13,18 +13,19 @@ from tastebook.core.errors import InputError, as_list, known_names, suggest
 from tastebook.core.metric import Metric
 from tastebook.core.study import Kind, ModelInfo
 from tastebook.engine.options import request
-from tastebook.engine.table_spec import Declared
+from tastebook.engine.table_spec import TableSpec
 from tastebook.engine.tasks import Engine
 from tastebook.render import html, words
 from tastebook.render.blocks import Block, Heading, Notices, Text
 from tastebook.render.rows import records
-from tastebook.results.view import Names, View
+from tastebook.results.view import View
 from tastebook.stats.metrics import BUILT_IN, resolve
 from tastebook.study.schema import StudySpec
+from tastebook.subset import Names
 
 
-def _declared(name: str | Declared) -> Declared:
-    if isinstance(name, Declared):
+def _declared(name: str | TableSpec) -> TableSpec:
+    if isinstance(name, TableSpec):
         return name
     if name not in catalogue.TABLES:
         raise InputError(f'There is no table "{name}". {suggest(name, catalogue.TABLES)}')
@@ -72,7 +73,7 @@ class Results:
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *catalogue.TABLES]
 
-    def table(self, name: str | Declared, /, **choices: Any) -> pd.DataFrame:
+    def table(self, name: str | TableSpec, /, **choices: Any) -> pd.DataFrame:
         """Return a result table, exact and under the models' own names.
 
         Parameters:
@@ -91,7 +92,11 @@ class Results:
         asked = request(declared, self.engine, choices, self._metrics.values())
         metrics = [metric.name if metric.name in BUILT_IN else metric for metric in asked.metrics]
         usual = set(asked.metrics) <= set(self._usual(declared))
-        key = declared.name if declared.built_in else declared, repr(asked.computing), *(() if usual else metrics)
+        key = (
+            declared.name if declared.built_in else declared,
+            repr(asked.computing),
+            *(() if usual else metrics),
+        )
         if key not in self._tables:
             wanted = self._usual(declared) if usual else asked.metrics
             computed = self.engine.table(declared, wanted, asked.computing)
@@ -101,10 +106,16 @@ class Results:
             "simulated": self.info.simulated,
             "models": [model.name for model in models],
             "colours": {model.name: model.colour for model in models if model.colour},
-            "metrics": {name: [metric.label, metric.lower_is_better] for name, metric in self._metrics.items()},
+            "metrics": {
+                name: [metric.label, metric.lower_is_better]
+                for name, metric in self._metrics.items()
+            },
             "labels": {
                 name: self.info.label(name)
-                for name in (*(one.name for one in self.info.datasets), *(name for _, name in self.info.labels))
+                for name in (
+                    *(one.name for one in self.info.datasets),
+                    *(name for _, name in self.info.labels),
+                )
                 if self.info.labels
             },
             "table": declared.name,
@@ -116,14 +127,16 @@ class Results:
         """Return a table with the columns that name each data set's headline measure filled in."""
         for field, column in HEADLINE_COLUMNS.items():
             if column in table:
-                headlines = {info.name: getattr(info.headline, field) for info in self.info.datasets}
+                headlines = {
+                    info.name: getattr(info.headline, field) for info in self.info.datasets
+                }
                 table = table.assign(**{column: table["dataset"].map(headlines).astype(TEXT)})
         return table
 
-    def _usual(self, declared: Declared) -> tuple[Metric, ...]:
+    def _usual(self, declared: TableSpec) -> tuple[Metric, ...]:
         return request(declared, self.engine, {}, ()).metrics
 
-    def published(self, name: str | Declared, /, **choices: Any) -> pd.DataFrame:
+    def published(self, name: str | TableSpec, /, **choices: Any) -> pd.DataFrame:
         """A table as it may be published."""
         declared = _declared(name)
         if self.for_site and not self.info.per_user_detail and "for_site" in declared.computing:
@@ -132,17 +145,23 @@ class Results:
         if self.info.per_user_detail or declared.publish == "whole":
             return table
         if not callable(declared.publish):
-            raise InputError(f'The table "{declared.name}" is never published, so no view has it. Use results.table.')
-        published = declared.publish(table, choices.get("min_group_size") or self.info.settings.min_group_size)
+            raise InputError(
+                f'The table "{declared.name}" is never published, so no view has it. Use results.table.'
+            )
+        published = declared.publish(
+            table, choices.get("min_group_size") or self.info.settings.min_group_size
+        )
         published.attrs = table.attrs
         return published
 
-    def choices(self, name: str | Declared) -> list[str]:
+    def choices(self, name: str | TableSpec) -> list[str]:
         return _declared(name).choices
 
     def metric(self, metric: str | Metric) -> Metric:
         """Find a metric by name. One that is passed as a value can be named from then on."""
-        (found,) = resolve([metric], self._metrics.values() if isinstance(metric, str) else self.info.metrics)
+        (found,) = resolve(
+            [metric], self._metrics.values() if isinstance(metric, str) else self.info.metrics
+        )
         if found.name not in BUILT_IN:
             self._metrics[found.name] = found
         return found
@@ -150,7 +169,14 @@ class Results:
     def thumbnails(self, dataset: str, items: Sequence[str]) -> dict[str, bytes]:
         from tastebook.results.thumbnails import thumbnails
 
-        return thumbnails(next(panel.dataset for panel in self.engine.panels if panel.dataset.name == dataset), items)
+        return thumbnails(
+            next(
+                aligned_split.dataset
+                for aligned_split in self.engine.aligned_splits
+                if aligned_split.dataset.name == dataset
+            ),
+            items,
+        )
 
     def view(self, *, dataset: Names = None, split: Names = None, models: Names = None) -> View:
         """Look at the results as a reader would.
@@ -163,9 +189,9 @@ class Results:
         Returns:
             A `View`.
         """
-        from tastebook.chapters import every_chapter  # noqa: F401
-
-        return View(self, self.shown, keep_order=self.keep_order).view(dataset=dataset, split=split, models=models)
+        return View(self, self.shown, keep_order=self.keep_order).view(
+            dataset=dataset, split=split, models=models
+        )
 
     def places(self, kind: Kind | None = None, *, validation: bool = True) -> list[View]:
         """List the scored splits.
@@ -220,14 +246,25 @@ class Results:
         return f"{self.info.title} (simulated data)" if self.info.simulated else self.info.title
 
     def __repr__(self) -> str:
-        verdicts = [f"{place.title}: {verdict(place, place.table('metrics'))}" for place in self.places()]
+        verdicts = [
+            f"{place.title}: {verdict(place, place.table('metrics'))}" for place in self.places()
+        ]
         serious = records(self.view().table("findings", severity="serious"))
         return "\n".join([self._title(), *verdicts, *map(words.finding, serious)])
 
     def _repr_html_(self) -> str:
-        blocks: list[Block] = [Text(self._title()), Notices(self.view().table("findings", severity="serious"))]
+        blocks: list[Block] = [
+            Text(self._title()),
+            Notices(self.view().table("findings", severity="serious")),
+        ]
         for place in self.places(validation=False):
             table = place.table("metrics")
-            blocks += [Heading(place.title), Text(verdict(place, table)), *place.tabulate(table, "ranking")]
-        markup = "".join(html.render(block, links=False, simulated=self.info.simulated) for block in blocks)
+            blocks += [
+                Heading(place.title),
+                Text(verdict(place, table)),
+                *place.tabulate(table, "ranking"),
+            ]
+        markup = "".join(
+            html.render(block, links=False, simulated=self.info.simulated) for block in blocks
+        )
         return f'<div class="tb">{html.style()}{markup}</div>'

@@ -29,11 +29,15 @@ def _vectors(**arguments: ArrayLike) -> list[Floats]:
         try:
             vector = np.asarray(given, dtype=float)
         except (TypeError, ValueError, RuntimeError) as error:
-            raise InputError(f"{name} is not an array of numbers ({error}). Pass a list or a NumPy array.") from None
+            raise InputError(
+                f"{name} is not an array of numbers ({error}). Pass a list or a NumPy array."
+            ) from None
         if vector.ndim == 0 or vector.size != len(vector):
             raise InputError(f"{name} has shape {vector.shape}. Pass one number a row.")
         if len(bad := np.flatnonzero(~np.isfinite(vector))):
-            raise InputError(f"{name}[{bad[0]}] is NaN or infinite ({len(bad):,} in all). Fix or remove those rows.")
+            raise InputError(
+                f"{name}[{bad[0]}] is NaN or infinite ({len(bad):,} in all). Fix or remove those rows."
+            )
         vectors.append(vector.reshape(-1))
     return vectors
 
@@ -41,7 +45,9 @@ def _vectors(**arguments: ArrayLike) -> list[Floats]:
 def _check_rows(**arguments: ArrayLike) -> None:
     lengths = {name: len(given) for name, given in arguments.items()}  # type: ignore[arg-type]
     if len(set(lengths.values())) > 1:
-        raise InputError(f"The lengths differ: {lengths}. Pass one value a row in each, or match by ID with evaluate.")
+        raise InputError(
+            f"The lengths differ: {lengths}. Pass one value a row in each, or match by ID with evaluate."
+        )
 
 
 def score(preds: ArrayLike, golds: ArrayLike, *, ties: RatingTies = "half") -> dict[str, float]:
@@ -98,9 +104,13 @@ def score_pairs(
     """
     _check_rule(ties, _PAIR_RULES)
     if not 0 <= tie_threshold <= 1 or (tie_threshold and ties != "pickapic"):
-        raise InputError(f'tie_threshold={tie_threshold} must lie between 0 and 1, and needs ties="pickapic".')
+        raise InputError(
+            f'tie_threshold={tie_threshold} must lie between 0 and 1, and needs ties="pickapic".'
+        )
     a, b = _vectors(scores_a=scores_a, scores_b=scores_b)
-    table = Table(pd.DataFrame({"label": np.asarray(labels, dtype=object).reshape(-1)}), "labels", "position")
+    table = Table(
+        pd.DataFrame({"label": np.asarray(labels, dtype=object).reshape(-1)}), "labels", "position"
+    )
     label = resolve(table, [], Log(), verdicts=False)
     _check_rows(scores_a=a, scores_b=b, labels=label)
     counted = pairs.weights(label, ties) > 0

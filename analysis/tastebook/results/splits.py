@@ -47,11 +47,17 @@ def split(
     """
     given = {"gold": ratings, "users": users, "items": items}
     study = from_python(
-        {"datasets": {"data": {key: as_table(one, key) for key, one in given.items() if one is not None}}}
+        {
+            "datasets": {
+                "data": {key: as_table(one, key) for key, one in given.items() if one is not None}
+            }
+        }
     )
     spec, log = study.datasets["data"], Log(loaders=study.folder)
     read = read_judgements(spec, (), log)
-    design = Design(seed, as_list(stratify), shared_images, test_users, val_users, test_items, val_items)
+    design = Design(
+        seed, as_list(stratify), shared_images, test_users, val_users, test_items, val_items
+    )
     names, table = assign(read, spec, design, log), read.table
     if isinstance(ratings, pd.DataFrame) and table.frame.index.equals(pd.RangeIndex(len(ratings))):
         return ratings.assign(split=names)

@@ -27,7 +27,10 @@ def thumbnails(dataset: Dataset, items: Sequence[str]) -> dict[str, bytes]:
     """A JPEG for each of these items whose image can be read."""
     codes, names, found = dataset.items.index.get_indexer(items), dataset.image_names(), {}
     if all(names[code].startswith(pictures.PREFIX) for code in codes):
-        return {item: _small(pictures.draw(names[code])) for item, code in zip(items, codes, strict=True)}
+        return {
+            item: _small(pictures.draw(names[code]))
+            for item, code in zip(items, codes, strict=True)
+        }
     files = ImageFiles(dataset, codes)
     for item, code in zip(items, codes, strict=True):
         with suppress(OSError):  # the page says "no image" for these

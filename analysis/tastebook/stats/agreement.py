@@ -50,7 +50,9 @@ def alpha(values: Floats, unit: Ints) -> float:
         return np.nan
     values = in_working_units(values)
     sizes, squares = _within(values, unit)
-    return 1 - float((squares * sizes / np.maximum(sizes - 1, 1)).sum()) / len(values) / float(values.var(ddof=1))
+    return 1 - float((squares * sizes / np.maximum(sizes - 1, 1)).sum()) / len(values) / float(
+        values.var(ddof=1)
+    )
 
 
 def _vote_sums(counts: Ints) -> Floats:
@@ -70,7 +72,10 @@ class Votes:
 
     def __init__(self, unit: Ints, label: Ints) -> None:
         self._unit, self._label, self._counts = unit, label, _counts(unit, label, unit.max() + 1)
-        self._sums, self.shared = _vote_sums(self._counts), int((self._counts.sum(axis=0) > 1).sum())
+        self._sums, self.shared = (
+            _vote_sums(self._counts),
+            int((self._counts.sum(axis=0) > 1).sum()),
+        )
 
     def without(self, votes: Ints) -> tuple[float, float, int]:
         """Return nominal alpha, how often a decisive vote sides with the others on its unit, and how many do count."""
@@ -94,12 +99,18 @@ def _folds(codes: Ints) -> tuple[Ints, int]:
     return ((np.cumsum(used) - 1) % folds)[codes], folds
 
 
-def fold_jackknife(statistic: Callable[[Bools], Floats], layout: Layout, over: Over) -> tuple[Floats, float] | None:
+def fold_jackknife(
+    statistic: Callable[[Bools], Floats], layout: Layout, over: Over
+) -> tuple[Floats, float] | None:
     """Return the variances of statistics that no formula covers, and their degrees of freedom.
 
     Users, clusters and cells are each dealt into folds, and the statistics are recomputed without each fold.
     """
-    sampled = {"two-way": [layout.user, layout.cluster], "users": [layout.user], "clusters": [layout.cluster]}
+    sampled = {
+        "two-way": [layout.user, layout.cluster],
+        "users": [layout.user],
+        "clusters": [layout.cluster],
+    }
     factors = sampled[over if layout.users > 1 else "clusters"]
     if min(map(count_distinct, factors)) < MIN_UNITS:
         return None
@@ -108,21 +119,36 @@ def fold_jackknife(statistic: Callable[[Bools], Floats], layout: Layout, over: O
     if len(dealt) == 2:
         folds = max(dealt[0][1], dealt[1][1])
         dealt.append(((dealt[0][0] + dealt[1][0]) % folds, folds))
-    variances = [(folds - 1) * np.var([statistic(fold != f) for f in range(folds)], axis=0) for fold, folds in dealt]
+    variances = [
+        (folds - 1) * np.var([statistic(fold != f) for f in range(folds)], axis=0)
+        for fold, folds in dealt
+    ]
     if len(variances) == 1:
         return variances[0], df
     users, clusters, cells = variances
     return np.maximum(users + clusters - cells, np.maximum(users, clusters)), df
 
 
-def stable_parts(rating: Floats, repeats: Ints, spread: Floats, user: Ints, item: Ints) -> tuple[float, float, float]:
+def stable_parts(
+    rating: Floats, repeats: Ints, spread: Floats, user: Ints, item: Ints
+) -> tuple[float, float, float]:
     """From means of repeats: the variance that is stable, the noise, and what of the first is shared."""
     again = repeats > 1
-    rating, repeats, spread, user, item = rating[again], repeats[again], spread[again], user[again], item[again]
+    rating, repeats, spread, user, item = (
+        rating[again],
+        repeats[again],
+        spread[again],
+        user[again],
+        item[again],
+    )
     sizes, raters = np.bincount(user), np.bincount(item)
     if (df := len(rating) - np.count_nonzero(sizes)) < 1:
         return np.nan, np.nan, np.nan
     z = rating - (np.bincount(user, rating) / np.maximum(sizes, 1))[user]
     couples = (raters * (raters - 1)).sum()
-    shared = ((np.bincount(item, z) ** 2).sum() - (z**2).sum()) / couples * len(z) / df if couples else np.nan
+    shared = (
+        ((np.bincount(item, z) ** 2).sum() - (z**2).sum()) / couples * len(z) / df
+        if couples
+        else np.nan
+    )
     return float((z**2).sum() / df - np.mean(spread / repeats)), float(spread.mean()), float(shared)

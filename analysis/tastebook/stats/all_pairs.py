@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.special import stdtr
 
 from tastebook.core.arrays import Floats, Ints
-from tastebook.stats.estimate import NO_RUN_VARIANCE, NO_VARIANCE, ROUNDING, Estimate, Terms
+from tastebook.stats.estimate import NO_RUN_VARIANCE, NO_VARIANCE, ROUNDING, Estimate, Replicates
 
 
 class Variances(NamedTuple):
@@ -86,17 +86,19 @@ def of_differences(covariance: Floats, first: Ints, second: Ints) -> Floats:
     return covariance[first, first] + covariance[second, second] - 2 * covariance[first, second]
 
 
-def _due_to_data(terms: Sequence[Terms], first: Ints, second: Ints) -> Variances:
-    by_user = _inner_products([term.by_user for term in terms])
-    by_cluster = _inner_products([term.by_cluster for term in terms])
-    by_cell = _inner_products([term.by_cell for term in terms], [term.cell_keys for term in terms])
-    user_dfs = np.array([term.user_df for term in terms], dtype=float)
-    cluster_dfs = np.array([term.cluster_df for term in terms], dtype=float)
+def _due_to_data(replicates: Sequence[Replicates], first: Ints, second: Ints) -> Variances:
+    by_user = _inner_products([term.by_user for term in replicates])
+    by_cluster = _inner_products([term.by_cluster for term in replicates])
+    by_cell = _inner_products(
+        [term.by_cell for term in replicates], [term.cell_keys for term in replicates]
+    )
+    user_dfs = np.array([term.user_df for term in replicates], dtype=float)
+    cluster_dfs = np.array([term.cluster_df for term in replicates], dtype=float)
     user_df = np.minimum(user_dfs[first], user_dfs[second])
     cluster_df = np.minimum(cluster_dfs[first], cluster_dfs[second])
     users = np.maximum(of_differences(by_user, first, second), 0)
 
-    members = [term.members.astype(float) for term in terms if term.members is not None]
+    members = [term.members.astype(float) for term in replicates if term.members is not None]
     if not members:
         # Two-way clustering (Cameron, Gelbach and Miller), never below either one-way variance.
         clusters = np.maximum(of_differences(by_cluster, first, second), 0)
@@ -123,11 +125,11 @@ def variances(estimates: Sequence[Estimate], first: Ints, second: Ints) -> Varia
 
     The estimates must be of one statistic, and must all have terms.
     """
-    terms = [estimate.terms for estimate in estimates if estimate.terms is not None]
-    assert len(terms) == len(estimates)
+    replicates = [estimate.replicates for estimate in estimates if estimate.replicates is not None]
+    assert len(replicates) == len(estimates)
     runs = []
     for source in sorted(set().union(*(estimate.runs for estimate in estimates))):
         each = [estimate.runs.get(source, 0.0) for estimate in estimates]
         values = np.array(np.broadcast_arrays(*each))
         runs.append(due_to_runs(values[first] - values[second]))
-    return with_runs(_due_to_data(terms, first, second), runs)
+    return with_runs(_due_to_data(replicates, first, second), runs)

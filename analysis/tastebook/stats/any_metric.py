@@ -10,7 +10,7 @@ from tastebook.core.metric import Metric
 from tastebook.core.outside import outside_code
 from tastebook.core.study import MIN_RATINGS, MIN_UNITS, Over
 from tastebook.stats.curves import logistic_bias
-from tastebook.stats.estimate import Estimate, Terms
+from tastebook.stats.estimate import Estimate, Replicates
 from tastebook.stats.inference import interval
 from tastebook.stats.layout import Layout
 from tastebook.stats.means import effective_df
@@ -40,14 +40,26 @@ class AnyMetric(Ratings):
     """`whole` is the layout of the whole split. It deals the folds, so that estimates from its subsets line up."""
 
     def __init__(
-        self, ratings: Floats, item: Ints, layout: Layout, over: Over | None, metric: Metric, whole: Layout
+        self,
+        ratings: Floats,
+        item: Ints,
+        layout: Layout,
+        over: Over | None,
+        metric: Metric,
+        whole: Layout,
     ) -> None:
         super().__init__(ratings, item, layout, over)
         self._metric = metric
         if metric.deletions:
-            self._user_unit, self._cluster_unit = np.arange(layout.users), np.arange(layout.clusters)
+            self._user_unit, self._cluster_unit = (
+                np.arange(layout.users),
+                np.arange(layout.clusters),
+            )
         else:
-            self._user_unit, self._cluster_unit = _deal(whole.user_sizes), _deal(whole.cluster_sizes)
+            self._user_unit, self._cluster_unit = (
+                _deal(whole.user_sizes),
+                _deal(whole.cluster_sizes),
+            )
 
     def deleted_with(self, cluster: Ints) -> Ints:
         """Return the unit under which each cluster is deleted: its fold, or else itself."""
@@ -68,13 +80,19 @@ class AnyMetric(Ratings):
         """The units that these rows fall into, and how the value changes without each."""
         units, index, sizes = np.unique(unit, return_inverse=True, return_counts=True)
         if self._metric.deletions is None:
-            return units, np.array([self._value(x[unit != one], y[unit != one]) - value for one in units])
+            return units, np.array(
+                [self._value(x[unit != one], y[unit != one]) - value for one in units]
+            )
         with outside_code(f"The deletions of {self._metric.name}"):
             summed = np.bincount(index, self._metric.deletions(x.copy(), y.copy()))
-        return units, summed * (len(x) - 1) / np.where(sizes < len(x), len(x) - sizes, np.nan)  # exact for a mean
+        return units, summed * (len(x) - 1) / np.where(
+            sizes < len(x), len(x) - sizes, np.nan
+        )  # exact for a mean
 
     def all_levels(self, predictions: Floats) -> Levels:
-        return Levels(self.by_user(predictions), self._pooled(predictions), self.population(predictions))
+        return Levels(
+            self.by_user(predictions), self._pooled(predictions), self.population(predictions)
+        )
 
     def by_user(self, predictions: Floats) -> UserScores:
         """The users are those of the compiled metrics, less any for whom this one has no value."""
@@ -85,7 +103,9 @@ class AnyMetric(Ratings):
             if len(y) >= MIN_RATINGS and y.min() < y.max():
                 values[user] = self._group_value(x, y)
             if self._over in ("two-way", "clusters") and not np.isnan(values[user]):
-                units, moved = self._changes(x, y, values[user], self._cluster_unit[layout.cluster[start:end]])
+                units, moved = self._changes(
+                    x, y, values[user], self._cluster_unit[layout.cluster[start:end]]
+                )
                 keys.append(user * layout.clusters + units)
                 changes.append(moved)
         cells = np.concatenate(changes)[None], np.concatenate(keys)
@@ -99,37 +119,58 @@ class AnyMetric(Ratings):
         changes = np.nan_to_num(changes)
         return units, (changes.mean() - changes) * np.sqrt((len(units) - 1) / len(units))
 
-    def _factor(self, x: Floats, y: Floats, value: float, unit: Ints, size: int) -> tuple[float, Floats]:
+    def _factor(
+        self, x: Floats, y: Floats, value: float, unit: Ints, size: int
+    ) -> tuple[float, Floats]:
         """The degrees of freedom and the terms of users, or of clusters."""
-        terms, (units, found) = np.zeros(size), self._jackknife(x, y, value, unit)
-        terms[units] = found
-        return effective_df(np.bincount(unit).astype(float)), terms
+        replicates, (units, found) = np.zeros(size), self._jackknife(x, y, value, unit)
+        replicates[units] = found
+        return effective_df(np.bincount(unit).astype(float)), replicates
 
-    def _estimate(self, x: Floats, y: Floats, user: Ints | None, cluster: Ints | None) -> dict[str, Estimate]:
+    def _estimate(
+        self, x: Floats, y: Floats, user: Ints | None, cluster: Ints | None
+    ) -> dict[str, Estimate]:
         """A factor that is held fixed is None."""
-        layout, value, terms = self._layout, self._value(x, y), None
+        layout, value, replicates = self._layout, self._value(x, y), None
         fewest = min(len(np.unique(codes)) for codes in (user, cluster) if codes is not None)
         if self._over and fewest >= MIN_UNITS and not np.isnan(value):
             user_df, by_user = cluster_df, by_cluster = np.inf, np.empty(0)
             keys, by_cell = np.empty(0, np.int64), np.empty(0)
             if user is not None:
-                user_df, by_user = self._factor(x, y, value, user := self._user_unit[user], layout.users)
+                user_df, by_user = self._factor(
+                    x, y, value, user := self._user_unit[user], layout.users
+                )
             if cluster is not None:
                 cluster = self._cluster_unit[cluster]
                 cluster_df, by_cluster = self._factor(x, y, value, cluster, layout.clusters)
             if user is not None and cluster is not None:
-                cell = user * layout.clusters + cluster if self._metric.deletions else (user + cluster) % _FOLDS
+                cell = (
+                    user * layout.clusters + cluster
+                    if self._metric.deletions
+                    else (user + cluster) % _FOLDS
+                )
                 keys, by_cell = self._jackknife(x, y, value, cell)
-            terms = Terms(user_df, cluster_df, by_user, by_cluster, by_cell, keys)
-        return {self._metric.name: Estimate(value, len(x), self._metric.scale, terms)}
+            replicates = Replicates(user_df, cluster_df, by_user, by_cluster, by_cell, keys)
+        return {self._metric.name: Estimate(value, len(x), self._metric.scale, replicates)}
 
     def _pooled(self, x: Floats) -> dict[str, Estimate]:
         user = self._layout.user if self._layout.users > 1 and self._over != "clusters" else None
-        return self._estimate(x, self._y, user, self._layout.cluster if user is None or self._over != "users" else None)
+        return self._estimate(
+            x,
+            self._y,
+            user,
+            self._layout.cluster if user is None or self._over != "users" else None,
+        )
 
-    def _within_prompts(self, x: Floats, y: Floats, cluster: Ints, starts: Ints) -> dict[Metric, Floats]:
+    def _within_prompts(
+        self, x: Floats, y: Floats, cluster: Ints, starts: Ints
+    ) -> dict[Metric, Floats]:
         parts = ((x[start:end], y[start:end]) for start, end in pairwise(starts))
-        return {self._metric: np.array([self._group_value(*part) if np.ptp(part[1]) else np.nan for part in parts])}
+        return {
+            self._metric: np.array(
+                [self._group_value(*part) if np.ptp(part[1]) else np.nan for part in parts]
+            )
+        }
 
     def population(self, predictions: Floats) -> dict[str, Estimate]:
         x, y, cluster = self.item_means(predictions)

@@ -34,19 +34,27 @@ def with_crowd(rating: Floats, user: Ints, item: Ints, users: int) -> tuple[Floa
     others = mean_of_others(rating, item)
     user = user[shared := ~np.isnan(others)]
     x, y = _centred(others[shared], user), _centred(rating[shared], user)
-    xy, xx, yy = (np.bincount(user, product, users).astype(float) for product in (x * y, x * x, y * y))
+    xy, xx, yy = (
+        np.bincount(user, product, users).astype(float) for product in (x * y, x * x, y * y)
+    )
     return _ratio(xy, np.sqrt(xx * yy)), np.bincount(user, minlength=users)
 
 
-def with_self(rating: Floats, repeats: Ints, spread: Floats, user: Ints, users: int) -> tuple[Floats, Ints]:
+def with_self(
+    rating: Floats, repeats: Ints, spread: Floats, user: Ints, users: int
+) -> tuple[Floats, Ints]:
     """Each user's correlation between ratings of one image, in any order, and the number of such images."""
     again = repeats > 1
     rating, repeats, spread, user = rating[again], repeats[again], spread[again], user[again]
     n = np.bincount(user, minlength=users)
     noise, in_means = (
-        _ratio(np.bincount(user, part, users).astype(float), n * 1.0) for part in (spread, spread / repeats)
+        _ratio(np.bincount(user, part, users).astype(float), n * 1.0)
+        for part in (spread, spread / repeats)
     )
-    stable = _ratio(np.bincount(user, _centred(rating, user) ** 2, users).astype(float), n - 1.0) - in_means
+    stable = (
+        _ratio(np.bincount(user, _centred(rating, user) ** 2, users).astype(float), n - 1.0)
+        - in_means
+    )
     return _ratio(stable, stable + noise), n
 
 

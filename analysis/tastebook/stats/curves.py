@@ -29,7 +29,11 @@ def scale_points(ratings: Floats) -> Floats | None:
     """The points of a coarse rating scale, or None for a fine one. Averaged repeats leave a few ratings in between."""
     points, uses = np.unique(ratings, return_counts=True)
     common = uses >= 0.002 * len(ratings)
-    return points[common] if uses[common].sum() >= 0.99 * len(ratings) and common.sum() <= _MOST_POINTS else None
+    return (
+        points[common]
+        if uses[common].sum() >= 0.99 * len(ratings) and common.sum() <= _MOST_POINTS
+        else None
+    )
 
 
 def accuracy_by_margin(x: Floats, y: Floats, layout: Layout, edges: Floats) -> tuple[Floats, Ints]:
@@ -42,11 +46,16 @@ def accuracy_by_margin(x: Floats, y: Floats, layout: Layout, edges: Floats) -> t
     rank[by_x] = steps - steps[layout.user_starts[layout.user]]
     by_y = argsort(y, layout.user)
     beyond = np.array(
-        [kernels.concordance_beyond(rank[by_y], y[by_y], layout.user_starts, edge) for edge in [*edges, np.inf]]
+        [
+            kernels.concordance_beyond(rank[by_y], y[by_y], layout.user_starts, edge)
+            for edge in [*edges, np.inf]
+        ]
     )
     pairs, balance = (beyond[:-1] - beyond[1:]).transpose(1, 0, 2)
     users = np.count_nonzero(pairs, axis=1)
-    return 0.5 + 0.5 * (balance / np.maximum(pairs, 1)).sum(axis=1) / np.where(users, users, np.nan), pairs.sum(axis=1)
+    return 0.5 + 0.5 * (balance / np.maximum(pairs, 1)).sum(axis=1) / np.where(
+        users, users, np.nan
+    ), pairs.sum(axis=1)
 
 
 def _standard(values: Floats) -> Floats:
@@ -123,7 +132,11 @@ def _logistic(x: Floats, y: Floats) -> Floats:
 def logistic_plcc(x: Floats, y: Floats) -> float:
     if len(x) < _FEWEST_TO_FIT or y.min() == y.max():
         return np.nan
-    return 0.0 if x.min() == x.max() else float(np.mean(_logistic(_standard(x), _standard(y)) * _standard(y)))
+    return (
+        0.0
+        if x.min() == x.max()
+        else float(np.mean(_logistic(_standard(x), _standard(y)) * _standard(y)))
+    )
 
 
 def logistic_bias(plcc: Floats, rows: Ints) -> Floats:

@@ -22,7 +22,11 @@ class Span(NamedTuple):
         rest = group * 1.0
         for _ in range(2):  # twice, against rounding
             rest -= np.einsum("i,ij->j", np.einsum("ij,j->i", self.basis, rest), self.basis)
-        return Span(np.vstack([self.basis, rest / norm])) if (norm := np.sqrt((rest**2).sum())) > 1e-6 else self
+        return (
+            Span(np.vstack([self.basis, rest / norm]))
+            if (norm := np.sqrt((rest**2).sum())) > 1e-6
+            else self
+        )
 
 
 FEWEST = 3
@@ -33,7 +37,9 @@ _ZERO = 1e-9
 def _exposes(basis: Floats) -> bool:
     """Whether the span of these orthonormal rows holds a vector with fewer than three entries."""
     leverage = np.einsum("ij,ij->j", basis, basis)
-    for i in np.flatnonzero(leverage > 0.5 - _ZERO):  # such a vector has half of its weight on one person
+    for i in np.flatnonzero(
+        leverage > 0.5 - _ZERO
+    ):  # such a vector has half of its weight on one person
         minors = (1 - leverage[i]) * (1 - leverage) - np.einsum("i,ij->j", basis[:, i], basis) ** 2
         if leverage[i] > 1 - _ZERO or np.delete(minors, i).min(initial=1) < _ZERO:
             return True
@@ -49,7 +55,10 @@ class Ledger:
 
     def admit(self, group: Bools) -> bool:
         """Publish a group's mean, unless that would give someone away."""
-        wider = [span.widened(group[people]) for people, span in zip(self._totals, self._spans, strict=True)]
+        wider = [
+            span.widened(group[people])
+            for people, span in zip(self._totals, self._spans, strict=True)
+        ]
         if any(_exposes(span.basis) for span in wider):
             return False
         self._spans = wider

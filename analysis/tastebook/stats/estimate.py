@@ -18,7 +18,7 @@ NO_RUN_VARIANCE = 1e-24
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class Replicates:
     """What each user, cluster and cell contributes to an estimate's error.
 
     For a mean over users, `members` marks them, `by_user` squares and sums to the variance due to users, and the
@@ -35,9 +35,9 @@ class Terms:
     cell_keys: Ints = field(default_factory=lambda: np.empty(0, np.int64))
     members: Bools | None = None
     rows: int = 0
-    alone: "Terms | None" = None
+    alone: "Replicates | None" = None
     """The terms for the estimate's own interval, where the others suit only its differences."""
-    as_queries: "Terms | None" = None
+    as_queries: "Replicates | None" = None
     """Where the terms allow for images being k-shot examples, the terms before that."""
 
     @cached_property
@@ -55,7 +55,7 @@ class Estimate:
     value: float
     n: int
     scale: Scale
-    terms: Terms | None = None
+    replicates: Replicates | None = None
     runs: Mapping[str, Floats] = field(default_factory=dict)
 
 
@@ -64,26 +64,34 @@ def _dot(a: Floats, b: Floats) -> float:
     return float(np.einsum("i,i", a, b)) if len(a) and len(b) else 0.0
 
 
-def _covariances(a: Terms, b: Terms) -> Floats:
+def _covariances(a: Replicates, b: Replicates) -> Floats:
     """Return the covariance of two estimates due to users, to clusters and to cells."""
     if a.cell_keys is b.cell_keys or np.array_equal(a.cell_keys, b.cell_keys):
         cells = _dot(a.by_cell, b.by_cell)
     else:
-        _, in_a, in_b = np.intersect1d(a.cell_keys, b.cell_keys, assume_unique=True, return_indices=True)
+        _, in_a, in_b = np.intersect1d(
+            a.cell_keys, b.cell_keys, assume_unique=True, return_indices=True
+        )
         cells = _dot(a.by_cell[in_a], b.by_cell[in_b])
     users, clusters = _dot(a.by_user, b.by_user), _dot(a.by_cluster, b.by_cluster)
     if a.members is None or b.members is None:
         return np.array([users, clusters, cells])
     # Shared images matter through what they do to two different users at once: average over such pairs of users.
-    distinct_pairs = int(a.members.sum()) * int(b.members.sum()) - int((a.members & b.members).sum())
+    distinct_pairs = int(a.members.sum()) * int(b.members.sum()) - int(
+        (a.members & b.members).sum()
+    )
     return np.array([users, (clusters - cells) / distinct_pairs, 0.0])
 
 
-def _from_data(a: Terms, minus: Terms | None) -> tuple[float, float]:
+def _from_data(a: Replicates, minus: Replicates | None) -> tuple[float, float]:
     user_df, cluster_df = a.user_df, a.cluster_df
     if minus is not None:
         user_df, cluster_df = min(user_df, minus.user_df), min(cluster_df, minus.cluster_df)
-        if a.members is not None and minus.members is not None and not (a.members & minus.members).any():
+        if (
+            a.members is not None
+            and minus.members is not None
+            and not (a.members & minus.members).any()
+        ):
             user_df = satterthwaite((a.own[0], a.user_df), (minus.own[0], minus.user_df))
     users, clusters, cells = factors(a, minus).tolist()
     if a.members is None:
@@ -91,7 +99,7 @@ def _from_data(a: Terms, minus: Terms | None) -> tuple[float, float]:
     return users + clusters, satterthwaite((users, user_df), (clusters, cluster_df))
 
 
-def factors(a: Terms, minus: Terms | None = None) -> Floats:
+def factors(a: Replicates, minus: Replicates | None = None) -> Floats:
     """Return the variances under the users, the clusters and the cells, as `Terms` describes them."""
     return np.maximum(a.own if minus is None else a.own + minus.own - 2 * _covariances(a, minus), 0)
 
@@ -99,19 +107,30 @@ def factors(a: Terms, minus: Terms | None = None) -> Floats:
 def between_runs(values: Floats) -> tuple[float, float]:
     """Return the variance of a mean over training runs, and its degrees of freedom."""
     values = values[np.isfinite(values)]
-    return (float(values.var(ddof=1)) / len(values), len(values) - 1.0) if len(values) > 1 else (0.0, np.inf)
+    return (
+        (float(values.var(ddof=1)) / len(values), len(values) - 1.0)
+        if len(values) > 1
+        else (0.0, np.inf)
+    )
 
 
 def from_runs(a: Estimate, minus: Estimate | None) -> list[tuple[float, float]]:
     theirs = minus.runs if minus else {}
-    return [between_runs(np.subtract(a.runs.get(key, 0), theirs.get(key, 0))) for key in {**a.runs, **theirs}]
+    return [
+        between_runs(np.subtract(a.runs.get(key, 0), theirs.get(key, 0)))
+        for key in {**a.runs, **theirs}
+    ]
 
 
 def variance(a: Estimate, minus: Estimate | None = None) -> tuple[float, float] | None:
     """Return the variance of an estimate, or of the difference between two, and its degrees of freedom."""
-    if a.terms is None or (minus is not None and minus.terms is None):
+    if a.replicates is None or (minus is not None and minus.replicates is None):
         return None
-    data = _from_data(a.terms, minus.terms) if minus else _from_data(a.terms.alone or a.terms, None)
+    data = (
+        _from_data(a.replicates, minus.replicates)
+        if minus
+        else _from_data(a.replicates.alone or a.replicates, None)
+    )
     runs = from_runs(a, minus)
     added = sum(part for part, _ in runs)
     if added > NO_RUN_VARIANCE:
@@ -122,7 +141,9 @@ def variance(a: Estimate, minus: Estimate | None = None) -> tuple[float, float] 
 def satterthwaite(*parts: tuple[float, float]) -> float:
     """Return the degrees of freedom of a sum of independent (variance, degrees of freedom) parts."""
     spread = sum(part**2 / df for part, df in parts)
-    return sum(part for part, _ in parts) ** 2 / spread if spread > 0 else min(df for _, df in parts)
+    return (
+        sum(part for part, _ in parts) ** 2 / spread if spread > 0 else min(df for _, df in parts)
+    )
 
 
 def sum_by_key(keys: Sequence[Ints], values: Sequence[Floats]) -> tuple[Ints, Floats]:
@@ -137,15 +158,15 @@ def sum_by_key(keys: Sequence[Ints], values: Sequence[Floats]) -> tuple[Ints, Fl
     return union, total
 
 
-def _average_terms(terms: Sequence[Terms]) -> Terms:
-    keys, by_cell = sum_by_key([t.cell_keys for t in terms], [t.by_cell for t in terms])
+def _average_terms(replicates: Sequence[Replicates]) -> Replicates:
+    keys, by_cell = sum_by_key([t.cell_keys for t in replicates], [t.by_cell for t in replicates])
     return replace(
-        terms[0],
-        user_df=min(t.user_df for t in terms),
-        cluster_df=min(t.cluster_df for t in terms),
-        by_user=np.mean([t.by_user for t in terms], axis=0),
-        by_cluster=np.mean([t.by_cluster for t in terms], axis=0),
-        by_cell=by_cell / len(terms),
+        replicates[0],
+        user_df=min(t.user_df for t in replicates),
+        cluster_df=min(t.cluster_df for t in replicates),
+        by_user=np.mean([t.by_user for t in replicates], axis=0),
+        by_cluster=np.mean([t.by_cluster for t in replicates], axis=0),
+        by_cell=by_cell / len(replicates),
         cell_keys=keys,
         as_queries=None,
     )
@@ -158,14 +179,17 @@ def average(estimates: Sequence[Estimate]) -> Estimate:
         return first
     value = first.value + float(np.mean([estimate.value - first.value for estimate in estimates]))
     n = round(float(np.mean([estimate.n for estimate in estimates])))
-    terms = [estimate.terms for estimate in estimates if estimate.terms is not None]
-    if len(terms) < k:
+    replicates = [estimate.replicates for estimate in estimates if estimate.replicates is not None]
+    if len(replicates) < k:
         return Estimate(value, n, first.scale)
-    mean = _average_terms(terms)
-    if any(t.alone for t in terms):
-        mean = replace(mean, alone=_average_terms([t.alone or t for t in terms]))
+    mean = _average_terms(replicates)
+    if any(t.alone for t in replicates):
+        mean = replace(mean, alone=_average_terms([t.alone or t for t in replicates]))
     sources = dict.fromkeys(key for estimate in estimates for key in estimate.runs)
-    runs = {key: np.sum([one.runs[key] for one in estimates if key in one.runs], axis=0) / k for key in sources}
+    runs = {
+        key: np.sum([one.runs[key] for one in estimates if key in one.runs], axis=0) / k
+        for key in sources
+    }
     return Estimate(value, n, first.scale, mean, runs)
 
 
@@ -173,4 +197,6 @@ def over_runs(estimates: Sequence[Estimate], key: str | None) -> Estimate:
     """Average a model's runs. Without a `key`, they are held fixed."""
     if key is None or len(estimates) == 1:
         return average(estimates)
-    return replace(average(estimates), runs={key: np.array([estimate.value for estimate in estimates])})
+    return replace(
+        average(estimates), runs={key: np.array([estimate.value for estimate in estimates])}
+    )

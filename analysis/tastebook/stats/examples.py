@@ -35,7 +35,9 @@ def with_gain_factor(scores: UserScores, start: UserScores) -> UserScores:
     return replace(scores, changes=changes, cell_keys=keys, as_queries=scores, for_differences=True)
 
 
-def with_examples(shots: Shots, start: Shots, user: Ints, cluster: Ints, is_example: Bools) -> UserScores:
+def with_examples(
+    shots: Shots, start: Shots, user: Ints, cluster: Ints, is_example: Bools
+) -> UserScores:
     """Return the scores with deletions that also remove a cluster from the examples.
 
     `user` and `cluster` describe all the rows, and `is_example` is draws × rows. The draws vary
@@ -50,7 +52,11 @@ def with_examples(shots: Shots, start: Shots, user: Ints, cluster: Ints, is_exam
 
     ever = is_example.any(axis=0)
     example_keys, covariances = _covariances_with_gain(
-        shots.by_draw - start.by_draw, user[ever], cluster[ever], is_example[:, ever], scores.clusters
+        shots.by_draw - start.by_draw,
+        user[ever],
+        cluster[ever],
+        is_example[:, ever],
+        scores.clusters,
     )
     start_keys = start.scores.cell_keys
     start_changes = start.scores.changes

@@ -12,7 +12,7 @@ from scipy.special import stdtr, stdtrit
 
 from tastebook.core.arrays import Floats, working_unit
 from tastebook.stats import all_pairs
-from tastebook.stats.estimate import NO_VARIANCE, ROUNDING, Estimate, Terms, variance
+from tastebook.stats.estimate import NO_VARIANCE, ROUNDING, Estimate, Replicates, variance
 
 
 def holm(p_values: ArrayLike) -> Floats:
@@ -35,16 +35,16 @@ def common_unit(estimates: Iterable[Estimate]) -> float:
     return working_unit(values, SMALLEST_ESTIMATE) if values else 1.0
 
 
-def _divided_terms(terms: Terms | None, unit: float) -> Terms | None:
-    if terms is None:
+def _divided_terms(replicates: Replicates | None, unit: float) -> Replicates | None:
+    if replicates is None:
         return None
     return replace(
-        terms,
-        by_user=terms.by_user / unit,
-        by_cluster=terms.by_cluster / unit,
-        by_cell=terms.by_cell / unit,
-        alone=_divided_terms(terms.alone, unit),
-        as_queries=_divided_terms(terms.as_queries, unit),
+        replicates,
+        by_user=replicates.by_user / unit,
+        by_cluster=replicates.by_cluster / unit,
+        by_cell=replicates.by_cell / unit,
+        alone=_divided_terms(replicates.alone, unit),
+        as_queries=_divided_terms(replicates.as_queries, unit),
     )
 
 
@@ -52,9 +52,9 @@ def divided(estimate: Estimate, unit: float) -> Estimate:
     """Return the estimate that the same data would give in this unit."""
     if unit == 1:
         return estimate
-    terms = _divided_terms(estimate.terms, unit)
+    replicates = _divided_terms(estimate.replicates, unit)
     runs = {key: values / unit for key, values in estimate.runs.items()}
-    return replace(estimate, value=estimate.value / unit, terms=terms, runs=runs)
+    return replace(estimate, value=estimate.value / unit, replicates=replicates, runs=runs)
 
 
 POWER = 0.8
@@ -69,7 +69,9 @@ class Contrast(NamedTuple):
 
     def times(self, unit: float) -> "Contrast":
         """Return a test that was made in `unit`s on the original scale."""
-        return Contrast(self.difference * unit, self.ci_low * unit, self.ci_high * unit, self.p_value)
+        return Contrast(
+            self.difference * unit, self.ci_low * unit, self.ci_high * unit, self.p_value
+        )
 
 
 class GapTest(NamedTuple):
@@ -95,12 +97,12 @@ def interval(estimate: Estimate, confidence_level: float) -> tuple[float, float]
         low, high = interval(divided(estimate, unit), confidence_level)
         return low * unit, high * unit
     value = estimate.value
-    if estimate.terms is None or math.isnan(value) or (spread := variance(estimate)) is None:
+    if estimate.replicates is None or math.isnan(value) or (spread := variance(estimate)) is None:
         return math.nan, math.nan
     v, df = spread
     t = t_quantile(df, confidence_level)
     if estimate.scale == "proportion":
-        n = min(estimate.terms.rows, value * (1 - value) / v) if v > ROUNDING**2 else df + 1
+        n = min(estimate.replicates.rows, value * (1 - value) / v) if v > ROUNDING**2 else df + 1
         return _wilson(value, n, t)
     margin = t * math.sqrt(v)
     if estimate.scale == "positive" and value > 0:
@@ -133,12 +135,16 @@ def t_test(difference: float, v: float, df: float, confidence_level: float) -> C
     error = math.sqrt(v) if v > NO_VARIANCE else 0.0
     if difference == 0:
         p = 1.0
-    elif error == 0:  # every unit shows the same difference, which is a sign test's most extreme outcome
+    elif (
+        error == 0
+    ):  # every unit shows the same difference, which is a sign test's most extreme outcome
         p = 0.5**df
     else:
         p = 2 * float(stdtr(df, -abs(difference) / error))
     margin = t_quantile(df, confidence_level) * error
-    return Contrast(difference, difference - margin, difference + margin, max(p, sys.float_info.min))
+    return Contrast(
+        difference, difference - margin, difference + margin, max(p, sys.float_info.min)
+    )
 
 
 def compare(a: Estimate, b: Estimate, confidence_level: float) -> Contrast:
@@ -174,7 +180,9 @@ def test_gaps(groups: Sequence[Estimate], confidence_level: float) -> GapTest:
         )
     values = np.array([group.value for group in groups])
     gap = float(values.max() - values.min())
-    testable = [int(i) for i in np.argsort(values, kind="stable") if groups[i].terms is not None]
+    testable = [
+        int(i) for i in np.argsort(values, kind="stable") if groups[i].replicates is not None
+    ]
     if len(testable) < 2:
         return GapTest(gap)
     low, high = np.triu_indices(len(testable), 1)

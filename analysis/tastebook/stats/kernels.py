@@ -95,7 +95,9 @@ def _standardise(values: Floats) -> None:
 
 
 @compiled
-def _score(x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions: Floats, room: Room) -> None:
+def _score(
+    x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions: Floats, room: Room
+) -> None:
     """Write SROCC, PLCC, tau-b and pairwise accuracy of predictions x against ratings y into `out`.
 
     They are NaN for constant y. If `deletions` has rows, each gets the change in the four when that row alone is
@@ -156,7 +158,9 @@ def _score(x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions:
         if wanted:
             for i in range(start, end):
                 b = 0.5 * (edges[level[i]] + edges[level[i] + 1] - n)
-                up_to = concordance[i] if end - start == 1 else _balance(tree, counts, level[i], end)
+                up_to = (
+                    concordance[i] if end - start == 1 else _balance(tree, counts, level[i], end)
+                )
                 concordance[i] += up_to - 2 * b
                 rank_part[i] = y_ranks_below + 0.5 * y_ranks + 0.25 * concordance[i] - a * b
                 tied_x[i] = end - start
@@ -194,7 +198,9 @@ def _score(x: Floats, y: Floats, by_x: Ints, by_y: Ints, out: Floats, deletions:
         ranks_x = rank_xx - 0.25 * (n * (n - 1.0) - tx * (tx - 1))
         ranks_y = rank_yy - 0.25 * (n * (n - 1.0) - ty * (ty - 1))
         row, left = by_x[i], balance - concordance[i]
-        deletions[row, 0] = (rank_xy + rank_part[i] + x_ranks_at[level[i]]) / np.sqrt(ranks_x * ranks_y) - out[0]
+        deletions[row, 0] = (rank_xy + rank_part[i] + x_ranks_at[level[i]]) / np.sqrt(
+            ranks_x * ranks_y
+        ) - out[0]
         deletions[row, 1] = (xy - shrink * xs[i] * ys[i]) / np.sqrt(left_xx * left_yy) - out[1]
         deletions[row, 2] = left / np.sqrt(pairs_x * pairs_y) - out[2]
         deletions[row, 3] = 0.5 + 0.5 * left / pairs_y - out[3]
@@ -243,7 +249,9 @@ def _score_groups(
     return values, changes
 
 
-def score_groups(x: Floats, y: Floats, by_x: Ints, by_y: Ints, starts: Ints, cells: Ints) -> tuple[Floats, Floats]:
+def score_groups(
+    x: Floats, y: Floats, by_x: Ints, by_y: Ints, starts: Ints, cells: Ints
+) -> tuple[Floats, Floats]:
     """Score each group of rows, and each group without each of its cells.
 
     `by_x` and `by_y` sort the rows within groups.

@@ -20,15 +20,19 @@ def correlations(predictions: ArrayLike, ratings: ArrayLike) -> dict[str, float]
     from tastebook.stats import kernels
 
     x, y = (np.require(values, np.float64, ["C", "W"]) for values in (predictions, ratings))
-    values, _ = kernels.score_groups(x, y, np.argsort(x), np.argsort(y), np.array([0, len(x)]), np.empty(0, np.int64))
-    return {metric.name: value for metric, value in zip(COMPILED, values[0].tolist(), strict=True)}
+    values, _ = kernels.score_groups(
+        x, y, np.argsort(x), np.argsort(y), np.array([0, len(x)]), np.empty(0, np.int64)
+    )
+    return {
+        metric.name: value for metric, value in zip(CORE_METRICS, values[0].tolist(), strict=True)
+    }
 
 
 def _compiled(name: str, x: Floats, y: Floats) -> float:
     return correlations(x, y)[name]
 
 
-COMPILED: Metrics = (
+CORE_METRICS: Metrics = (
     Metric(SROCC, partial(_compiled, SROCC), label="SROCC", scale="correlation"),
     Metric("plcc", partial(_compiled, "plcc"), label="PLCC", scale="correlation"),
     Metric("krcc", partial(_compiled, "krcc"), label="tau-b", scale="correlation"),
@@ -62,8 +66,17 @@ def _rmse_deletions(x: Floats, y: Floats) -> Floats:
 
 
 ERRORS: Metrics = (
-    Metric("rmse", _rmse, label="RMSE", scale="positive", lower_is_better=True, deletions=_rmse_deletions),
-    Metric("mae", _mae, label="MAE", scale="positive", lower_is_better=True, deletions=_mae_deletions),
+    Metric(
+        "rmse",
+        _rmse,
+        label="RMSE",
+        scale="positive",
+        lower_is_better=True,
+        deletions=_rmse_deletions,
+    ),
+    Metric(
+        "mae", _mae, label="MAE", scale="positive", lower_is_better=True, deletions=_mae_deletions
+    ),
 )
 """These presume predictions on the rating scale."""
 
@@ -81,7 +94,7 @@ _TIE_CALIBRATED = Metric(
     scale="accuracy",
     deletions=tie_calibration.deletions,
 )
-BUILT_IN = {metric.name: metric for metric in (*COMPILED, *ERRORS, LOGISTIC, _TIE_CALIBRATED)}
+BUILT_IN = {metric.name: metric for metric in (*CORE_METRICS, *ERRORS, LOGISTIC, _TIE_CALIBRATED)}
 
 
 def too_few_to_average(metric: Metric, rows: int) -> bool:
@@ -107,4 +120,6 @@ def resolve(asked: Iterable[object], own: Iterable[Metric] = ()) -> Metrics:
 
 def batches(metrics: Iterable[Metric]) -> list[Metrics]:
     """The compiled metrics are scored together, and any other by itself."""
-    return list(dict.fromkeys(COMPILED if metric in COMPILED else (metric,) for metric in metrics))
+    return list(
+        dict.fromkeys(CORE_METRICS if metric in CORE_METRICS else (metric,) for metric in metrics)
+    )

@@ -23,9 +23,15 @@ def credit(choice: Ints, label: Ints, rule: TieRule) -> Floats:
     if rule == "half":
         return right + 0.5 * model_tie
     if rule == "pickapic":
-        return (right | (human_tie & model_tie)) + 0.5 * ((human_tie != model_tie) & (choice != UNREADABLE))
+        return (right | (human_tie & model_tie)) + 0.5 * (
+            (human_tie != model_tie) & (choice != UNREADABLE)
+        )
     if rule == "exact":
-        right = (choice == label) | ((choice == TIE) & (label == BOTH_BAD)) | ((choice == BOTH_GOOD) & (label == TIE))
+        right = (
+            (choice == label)
+            | ((choice == TIE) & (label == BOTH_BAD))
+            | ((choice == BOTH_GOOD) & (label == TIE))
+        )
     elif rule == "hpd":
         right = right | human_tie & (choice != UNREADABLE)
     return right.astype(float)
@@ -41,4 +47,7 @@ def weights(label: Ints, rule: TieRule, within: Ints | None = None) -> Floats:
 
 def tune_threshold(scores: Floats, label: Ints) -> float:
     """Return the first of 0, 0.1, …, 1 that maximises accuracy under the `pickapic` rule."""
-    return max(_THRESHOLDS, key=lambda threshold: credit(choices(scores, threshold), label, "pickapic").sum())
+    return max(
+        _THRESHOLDS,
+        key=lambda threshold: credit(choices(scores, threshold), label, "pickapic").sum(),
+    )

@@ -43,8 +43,8 @@ class Pilot:
     @cached_property
     def _factors(self) -> list[float]:
         """Return the pilot's variances under users, clusters and cells."""
-        assert self.a.terms is not None
-        return factors(self.a.terms, self.b.terms if self.b else None).tolist()
+        assert self.a.replicates is not None
+        return factors(self.a.replicates, self.b.replicates if self.b else None).tolist()
 
     @cached_property
     def _from_runs(self) -> list[tuple[float, float]]:
@@ -54,29 +54,43 @@ class Pilot:
     def _within_users(self) -> float:
         """The mean variance of one user's value over samples of their clusters."""
         # An image's effect as a k-shot example is too noisy to be squared within one user.
-        terms = [one.terms.as_queries or one.terms for one in (self.a, self.b) if one and one.terms]
+        replicates = [
+            one.replicates.as_queries or one.replicates
+            for one in (self.a, self.b)
+            if one and one.replicates
+        ]
         keys, changes = sum_by_key(
-            [one.cell_keys for one in terms], [sign * one.by_cell for sign, one in zip((1, -1), terms, strict=False)]
+            [one.cell_keys for one in replicates],
+            [sign * one.by_cell for sign, one in zip((1, -1), replicates, strict=False)],
         )
         # The keys are sorted, so each user's cells are together.
-        starts = run_starts(keys // len(terms[0].by_cluster))
+        starts = run_starts(keys // len(replicates[0].by_cluster))
         n = np.diff(starts, append=len(keys))
         sums = np.add.reduceat(changes, starts)
         squares = np.add.reduceat(changes**2, starts)
-        return float(np.mean((n - 1) / n * (squares - sums**2 / n))) * (terms[0].cluster_df + 1) / terms[0].cluster_df
+        return (
+            float(np.mean((n - 1) / n * (squares - sums**2 / n)))
+            * (replicates[0].cluster_df + 1)
+            / replicates[0].cluster_df
+        )
 
     def _from_data(self, size: Size) -> tuple[float, float]:
-        assert self.a.terms is not None
-        terms, (u0, c0, m0), (u, c, m) = self.a.terms, self.size, size
+        assert self.a.replicates is not None
+        replicates, (u0, c0, m0), (u, c, m) = self.a.replicates, self.size, size
         users, clusters, cells = self._factors
-        user_df, cluster_df = (terms.user_df + 1) * u / u0 - 1, (terms.cluster_df + 1) * c / c0 - 1
-        if terms.members is None:
+        user_df, cluster_df = (
+            (replicates.user_df + 1) * u / u0 - 1,
+            (replicates.cluster_df + 1) * c / c0 - 1,
+        )
+        if replicates.members is None:
             users, clusters = max(users - cells, 0) * u0 / u, max(clusters - cells, 0) * c0 / c
             return users + clusters + cells * (u0 * m0) / (u * m), max(min(user_df, cluster_df), 1)
         between = users * u0
-        if len(terms.by_cell):
+        if len(replicates.by_cell):
             within = min(self._within_users, between + clusters)
-            between += clusters - within + within * max(m0 - 1, 1) / max(m - 1, 1) - clusters * c0 / c
+            between += (
+                clusters - within + within * max(m0 - 1, 1) / max(m - 1, 1) - clusters * c0 / c
+            )
         parts = (max(between, 0) / u, max(user_df, 1)), (clusters * c0 / c, max(cluster_df, 1))
         return parts[0][0] + parts[1][0], satterthwaite(*parts)
 
@@ -135,5 +149,7 @@ def detectable_shift(df: Floats, alpha: Floats) -> Floats:
     # statsmodels' solve_power takes one test at a time, and 60 models make 12,000 rows. The secant
     # method solves them all at once, from the answer that a shifted central t would give.
     start = stdtrit(df, 1 - alpha / 2) + stdtrit(df, POWER)
-    factor = newton(lambda factor: _upper_tail(factor * start, df, alpha) - POWER, np.ones(len(df)), tol=1e-5)
+    factor = newton(
+        lambda factor: _upper_tail(factor * start, df, alpha) - POWER, np.ones(len(df)), tol=1e-5
+    )
     return np.asarray(factor * start)

@@ -10,10 +10,10 @@ from tastebook.core.arrays import Floats, Ints, argsort, equal_on_paper, run_sta
 from tastebook.core.metric import Metric
 from tastebook.core.running import together
 from tastebook.core.study import MIN_RATINGS, MIN_UNITS, Over
-from tastebook.stats.estimate import Estimate, Terms
+from tastebook.stats.estimate import Estimate, Replicates
 from tastebook.stats.layout import Layout
 from tastebook.stats.means import mean, row_terms
-from tastebook.stats.metrics import COMPILED
+from tastebook.stats.metrics import CORE_METRICS
 from tastebook.stats.users import UserScores, user_scores
 
 _NO_CELLS = np.empty(0, np.int64)
@@ -81,23 +81,27 @@ class Ratings:
         layout, deleting = self._layout, self._over in ("two-way", "clusters")
         cells = layout.cell_starts if deleting else _NO_CELLS
         order = self.within_users(x)
-        by_group, changes = kernels.score_groups(x, self._y, order, self._by_y_within, layout.user_starts, cells)
+        by_group, changes = kernels.score_groups(
+            x, self._y, order, self._by_y_within, layout.user_starts, cells
+        )
         values = by_group.T.copy()
         values[:, layout.user_sizes < MIN_RATINGS] = np.nan
         keys = layout.cell_keys if deleting else _NO_CELLS
-        return user_scores(COMPILED, values, changes, keys, layout.clusters, self._over)
+        return user_scores(CORE_METRICS, values, changes, keys, layout.clusters, self._over)
 
     def _pooled(self, x: Floats) -> dict[str, Estimate]:
         n = len(x)
-        values, changes = _score_all(x, self._y, argsort(x), self._by_y, np.arange(n + 1) if self._over else _NO_CELLS)
+        values, changes = _score_all(
+            x, self._y, argsort(x), self._by_y, np.arange(n + 1) if self._over else _NO_CELLS
+        )
         estimates = {}
-        for metric, value, influence in zip(COMPILED, values, changes, strict=True):
-            terms = None
+        for metric, value, influence in zip(CORE_METRICS, values, changes, strict=True):
+            replicates = None
             if self._over and n:
                 influence -= influence.mean()
                 influence *= 1 - n
-                terms = row_terms(influence, self._layout, self._over)
-            estimates[metric.name] = Estimate(float(value), n, metric.scale, terms)
+                replicates = row_terms(influence, self._layout, self._over)
+            estimates[metric.name] = Estimate(float(value), n, metric.scale, replicates)
         return estimates
 
     @cached_property
@@ -112,13 +116,21 @@ class Ratings:
     def item_means(self, predictions: Floats) -> tuple[Floats, Floats, Ints]:
         """The rated items' mean predictions, mean ratings and clusters."""
         rated, y, cluster = self._items
-        return group_means(predictions, self._item, int(rated.max(initial=-1)) + 1)[rated], y, cluster
+        return (
+            group_means(predictions, self._item, int(rated.max(initial=-1)) + 1)[rated],
+            y,
+            cluster,
+        )
 
-    def _within_prompts(self, x: Floats, y: Floats, cluster: Ints, starts: Ints) -> dict[Metric, Floats]:
+    def _within_prompts(
+        self, x: Floats, y: Floats, cluster: Ints, starts: Ints
+    ) -> dict[Metric, Floats]:
         from tastebook.stats import kernels
 
-        values, _ = kernels.score_groups(x, y, argsort(x, cluster), argsort(y, cluster), starts, _NO_CELLS)
-        return dict(zip(COMPILED, values.T, strict=True))
+        values, _ = kernels.score_groups(
+            x, y, argsort(x, cluster), argsort(y, cluster), starts, _NO_CELLS
+        )
+        return dict(zip(CORE_METRICS, values.T, strict=True))
 
     def by_prompt(self, predictions: Floats) -> dict[str, Estimate]:
         """The plain mean over prompts, of those whose images' mean ratings differ."""
@@ -126,8 +138,12 @@ class Ratings:
         starts = run_starts(cluster)
         layout = Layout(np.zeros(len(starts), np.int64), cluster[starts], 1, self._layout.clusters)
         return {
-            metric.name: mean(np.nan_to_num(values), np.isfinite(values) * 1.0, layout, self._over, metric.scale)
-            for metric, values in self._within_prompts(x, y, cluster, np.append(starts, len(x))).items()
+            metric.name: mean(
+                np.nan_to_num(values), np.isfinite(values) * 1.0, layout, self._over, metric.scale
+            )
+            for metric, values in self._within_prompts(
+                x, y, cluster, np.append(starts, len(x))
+            ).items()
         }
 
     def population(self, predictions: Floats) -> dict[str, Estimate]:
@@ -139,11 +155,11 @@ class Ratings:
             x, y, np.argsort(x), np.argsort(y), np.append(starts, len(x)) if wanted else _NO_CELLS
         )
         estimates = {}
-        for metric, value, change in zip(COMPILED, values, changes, strict=True):
-            terms = None
+        for metric, value, change in zip(CORE_METRICS, values, changes, strict=True):
+            replicates = None
             if wanted:
                 by_cluster = np.zeros(self._layout.clusters)
                 by_cluster[cluster[starts]] = (change.mean() - change) * np.sqrt((c - 1) / c)
-                terms = Terms(cluster_df=c - 1, by_cluster=by_cluster)
-            estimates[metric.name] = Estimate(float(value), len(x), metric.scale, terms)
+                replicates = Replicates(cluster_df=c - 1, by_cluster=by_cluster)
+            estimates[metric.name] = Estimate(float(value), len(x), metric.scale, replicates)
         return estimates

@@ -30,18 +30,28 @@ def regress(
         fit, inverse = OLS(y[users], x).fit(cov_type="HC3"), np.linalg.pinv(x)
     keys: Ints = outcome.cell_keys
     if covariate is not None:
-        keys, changes = sum_by_key([keys, covariate.cell_keys], [changes, -fit.params[-1] * covariate.of(metric)[1]])
+        keys, changes = sum_by_key(
+            [keys, covariate.cell_keys], [changes, -fit.params[-1] * covariate.of(metric)[1]]
+        )
     user, cluster = np.divmod(keys, outcome.clusters)
     at = [known.name for known in outcome.metrics].index(metric)
-    runs = [np.where(np.isnan(each[:, at]), y, each[:, at])[:, users] for each in outcome.runs.values()]
+    runs = [
+        np.where(np.isnan(each[:, at]), y, each[:, at])[:, users] for each in outcome.runs.values()
+    ]
     c, found = max(count_distinct(cluster), 2), []
     for coefficient, error, row in zip(fit.params, fit.bse, inverse, strict=True):
         weights = np.zeros(len(users))
         weights[users] = row
         terms = weights[user] * changes
-        images = max(0.0, (c - 1) / c * float((np.bincount(cluster, terms) ** 2).sum() - (terms**2).sum()))
+        images = max(
+            0.0, (c - 1) / c * float((np.bincount(cluster, terms) ** 2).sum() - (terms**2).sum())
+        )
         user_df = min(fit.df_resid, max(1.0, (row**2).sum() ** 2 / (row**4).sum() - 1))
-        parts = [(error**2, user_df), (images, c - 1), *(between_runs(values @ row) for values in runs)]
+        parts = [
+            (error**2, user_df),
+            (images, c - 1),
+            *(between_runs(values @ row) for values in runs),
+        ]
         found.append((float(coefficient), sum(part for part, _ in parts), satterthwaite(*parts)))
     return found
 
@@ -52,7 +62,9 @@ def _in_working_units(scores: UserScores, metric: str) -> tuple[UserScores, floa
     if unit == 1:
         return scores, unit
     runs = {key: values / unit for key, values in scores.runs.items()}
-    return replace(scores, values=scores.values / unit, changes=scores.changes / unit, runs=runs), unit
+    return replace(
+        scores, values=scores.values / unit, changes=scores.changes / unit, runs=runs
+    ), unit
 
 
 def coefficient_tests(

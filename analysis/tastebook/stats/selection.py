@@ -15,29 +15,39 @@ from tastebook.stats.inference import divided, interval
 def picked(score: Floats, prompt: Ints, candidates: int) -> Floats:
     """Each image's chance of being picked from a random subset of its prompt's. Tied images share theirs."""
     grouped = pd.Series(score).groupby(prompt)
-    below, up_to, size = grouped.rank(method="min") - 1, grouped.rank(method="max"), grouped.transform("size")
-    return ((comb(up_to, candidates) - comb(below, candidates)) / comb(size, candidates) / (up_to - below)).to_numpy()
+    below, up_to, size = (
+        grouped.rank(method="min") - 1,
+        grouped.rank(method="max"),
+        grouped.transform("size"),
+    )
+    return (
+        (comb(up_to, candidates) - comb(below, candidates))
+        / comb(size, candidates)
+        / (up_to - below)
+    ).to_numpy()
 
 
-def bounded_interval(mean: Estimate, lowest: float, highest: float, confidence_level: float) -> tuple[float, float]:
+def bounded_interval(
+    mean: Estimate, lowest: float, highest: float, confidence_level: float
+) -> tuple[float, float]:
     """Return Wilson's interval for a mean of ratings that lie between `lowest` and `highest`.
 
     Near the top of the scale, a sample may hold few of a model's rare failures, or none. A t
     interval is then too short below, and passes the top. Wilson's reaches further towards the
     middle of the scale, and stays within it. Far from the ends the two nearly agree.
     """
-    if mean.terms is None or lowest == highest:
+    if mean.replicates is None or lowest == highest:
         return math.nan, math.nan
     span = highest - lowest
     rescaled = divided(mean, span)
-    assert rescaled.terms is not None
+    assert rescaled.replicates is not None
     share = replace(
         rescaled,
         value=min(1.0, max(0.0, (mean.value - lowest) / span)),
         scale="proportion",
         # Ratings between the ends vary less than wins and losses do, so their effective sample
         # size rightly exceeds the number of prompts, and must not be capped at it.
-        terms=replace(rescaled.terms, rows=sys.maxsize),
+        replicates=replace(rescaled.replicates, rows=sys.maxsize),
     )
     low, high = interval(share, confidence_level)
     # Rounding on the way back must not leave the mean outside its interval.

@@ -73,8 +73,12 @@ class Overlap(NamedTuple):
 
     def corrected(self, fitted: UserScores, whole: UserScores) -> UserScores:
         """Take each user's own part out of their values for the fitted item scores."""
-        a, b = np.array([np.sqrt(self.fit), self.own]) / np.sqrt((1 - self.own) * (self.fit - self.own))
-        chance = np.array([[0.5 if metric.scale == "accuracy" else 0.0] for metric in whole.metrics])
+        a, b = np.array([np.sqrt(self.fit), self.own]) / np.sqrt(
+            (1 - self.own) * (self.fit - self.own)
+        )
+        chance = np.array(
+            [[0.5 if metric.scale == "accuracy" else 0.0] for metric in whole.metrics]
+        )
         values = chance + a * (fitted.values - chance) - b * (whole.values - chance)
         return replace(fitted, values=values, changes=a * fitted.changes - b * whole.changes)
 

@@ -36,7 +36,10 @@ class Standings:
     """`covariances` are for the values divided by this, so that extreme scales do not overflow."""
 
     def contrast(self, weights: Floats, confidence_level: float) -> Contrast:
-        value, parts = float(weights @ self.values), [float(weights @ one @ weights) for one in self.covariances]
+        value, parts = (
+            float(weights @ self.values),
+            [float(weights @ one @ weights) for one in self.covariances],
+        )
         if not parts or np.isnan(parts).any():
             return Contrast(value)
         data = max(0, *parts[:2], sum(parts[:2]) - sum(parts[2:])), self.df
@@ -94,11 +97,11 @@ def _covariance_of_means(
     weight_left = total_weight[pair_generator] - pair_weight
     changes = np.bincount(pair_of_row, weights * residuals) / weight_left
     jackknife_factor = np.sqrt((n_groups - 1) / n_groups)[pair_generator]
-    terms = sparse.csr_array((changes * jackknife_factor, (pair_group, pair_generator)))
+    replicates = sparse.csr_array((changes * jackknife_factor, (pair_group, pair_generator)))
 
     # Kish's effective number of groups, as in `effective_df`, for all generators at once.
     effective_groups = total_weight**2 / np.bincount(pair_generator, pair_weight**2)
-    return (terms.T @ terms).toarray(), max(1.0, float(effective_groups.min()) - 1)
+    return (replicates.T @ replicates).toarray(), max(1.0, float(effective_groups.min()) - 1)
 
 
 def mean_standings(
@@ -149,27 +152,38 @@ def _fit(wins: Floats) -> tuple[Floats, Floats]:
     games, strength = wins + wins.T, np.zeros(len(wins))
     for _ in range(200):
         p = expit(strength[:, None] - strength)
-        inverse = np.linalg.pinv(np.diag((weight := games * p * (1 - p)).sum(axis=1)) - weight, 1e-12, hermitian=True)
+        inverse = np.linalg.pinv(
+            np.diag((weight := games * p * (1 - p)).sum(axis=1)) - weight, 1e-12, hermitian=True
+        )
         strength += (step := inverse @ (wins - games * p).sum(axis=1)) / max(1, np.abs(step).max())
         if np.abs(step).max() < 1e-10:
             break
     return strength - strength.mean(), inverse
 
 
-def strength_standings(a: Ints, b: Ints, won: Floats, layout: Layout, size: int, over: Over | None) -> Standings | None:
+def strength_standings(
+    a: Ints, b: Ints, won: Floats, layout: Layout, size: int, over: Over | None
+) -> Standings | None:
     """`won` is side a's share of each vote. None where the comparisons do not connect the generators."""
     tallies = sum(
-        np.bincount(one * size + other, share, size * size) for one, other, share in ((a, b, won), (b, a, 1 - won))
+        np.bincount(one * size + other, share, size * size)
+        for one, other, share in ((a, b, won), (b, a, 1 - won))
     )
     wins = np.reshape(tallies, (size, size)).astype(float)
     if connected_components(wins, connection="weak")[0] > 1:
         return None
     bounded = connected_components(wins, connection="strong")[0] == 1
     strength, inverse = _fit(wins if bounded else wins + 0.5 * (wins + wins.T > 0))
-    found = Standings(strength, (wins + wins.T).sum(axis=1).round().astype(np.int64), bounded=bounded)
+    found = Standings(
+        strength, (wins + wins.T).sum(axis=1).round().astype(np.int64), bounded=bounded
+    )
     if not over:
         return found
-    groups = {"clusters": [layout.cluster], "users": [layout.user], "two-way": [layout.user, layout.cluster]}
+    groups = {
+        "clusters": [layout.cluster],
+        "users": [layout.user],
+        "two-way": [layout.user, layout.cluster],
+    }
     factors, residual, covariances = (
         groups[over if layout.users > 1 else "clusters"],
         won - expit(strength[a] - strength[b]),
@@ -178,7 +192,9 @@ def strength_standings(a: Ints, b: Ints, won: Floats, layout: Layout, size: int,
     if min(np.count_nonzero(np.bincount(codes)) for codes in factors) < MIN_UNITS:
         return found
     cells = (
-        [np.repeat(np.arange(len(layout.cell_starts) - 1), np.diff(layout.cell_starts))] if len(factors) == 2 else []
+        [np.repeat(np.arange(len(layout.cell_starts) - 1), np.diff(layout.cell_starts))]
+        if len(factors) == 2
+        else []
     )
     votes = sparse.csr_array(
         (
@@ -195,5 +211,7 @@ def strength_standings(a: Ints, b: Ints, won: Floats, layout: Layout, size: int,
         scores = sparse.csc_array((scale[codes], codes, np.arange(len(a) + 1))).tocsr() @ votes
         covariances.append(inverse @ (scores.T @ scores).toarray() @ inverse)
     return replace(
-        found, covariances=covariances, df=min(effective_df(np.bincount(codes).astype(float)) for codes in factors)
+        found,
+        covariances=covariances,
+        df=min(effective_df(np.bincount(codes).astype(float)) for codes in factors),
     )

@@ -19,13 +19,16 @@ def calibrate(x: Floats, y: Floats) -> tuple[float, float]:
     distinct, counts = np.unique(np.stack([x, y], axis=1), axis=0, return_counts=True)
     points = distinct[:, 0].copy(), distinct[:, 1].copy(), counts.astype(float)
     scale = (_BINS - 1) / (np.ptp(x) or 1)
-    tied, concordant, pairs = kernels.gaps_in_bins(*points, scale, np.zeros(_BINS, dtype=bool), 0)[0].T
+    tied, concordant, pairs = kernels.gaps_in_bins(*points, scale, np.zeros(_BINS, dtype=bool), 0)[
+        0
+    ].T
     before = np.cumsum(tied - concordant) - (tied - concordant)
     wanted = (tied > 0) & (before + tied >= max((before + tied - concordant).max(), 0))
     gaps, changes = kernels.gaps_in_bins(*points, scale, wanted, int(pairs[wanted].sum()))[1].T
     gaps, which = np.unique(gaps, return_inverse=True)
     gains = (
-        np.cumsum(np.bincount(which, changes)) + np.cumsum((tied - concordant) * ~wanted)[(gaps * scale).astype(int)]
+        np.cumsum(np.bincount(which, changes))
+        + np.cumsum((tied - concordant) * ~wanted)[(gaps * scale).astype(int)]
     )
     gaps, gains = np.append(0, gaps), np.append(0, gains)
     right = concordant.sum() + (counts * (counts - 1) / 2).sum() + gains.max()

@@ -6,9 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
-from tastebook.core.arrays import Bools, Floats, Ints, count_distinct, standard_deviation, working_unit
+from tastebook.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    count_distinct,
+    standard_deviation,
+    working_unit,
+)
 from tastebook.core.study import MIN_UNITS, Over
-from tastebook.stats.estimate import Estimate, Terms, sum_by_key
+from tastebook.stats.estimate import Estimate, Replicates, sum_by_key
 from tastebook.stats.metrics import Metrics
 
 
@@ -43,7 +50,9 @@ class UserScores:
     def sd_draws(self, metric: str) -> float:
         if self.draws is None or len(self.draws) < 2:
             return np.nan
-        return standard_deviation(self.draws[:, [known.name for known in self.metrics].index(metric)], ddof=1)
+        return standard_deviation(
+            self.draws[:, [known.name for known in self.metrics].index(metric)], ddof=1
+        )
 
     @cached_property
     def scored(self) -> Bools:
@@ -62,27 +71,33 @@ class UserScores:
     def cell_cluster(self) -> Ints:
         return self.cell_keys - self.cell_user * self.clusters
 
-    def mean(self, group: Bools | None = None, *, terms: bool = True) -> dict[str, Estimate]:
+    def mean(self, group: Bools | None = None, *, replicates: bool = True) -> dict[str, Estimate]:
         """Estimate each metric's mean over the scored users, or over those of them in `group`."""
         members = self.scored if group is None else self.scored & group
         n = int(members.sum())
         means = self.values[:, members].mean(axis=1) if n else np.full(len(self.metrics), np.nan)
         enough = n >= (1 if self.over == "clusters" else MIN_UNITS)
-        found = self._terms(members, means) if terms and self.over and enough else [None] * len(self.metrics)
+        found = (
+            self._terms(members, means)
+            if replicates and self.over and enough
+            else [None] * len(self.metrics)
+        )
         if self.as_queries and any(found):
             plain = self.as_queries._terms(members, means)
             found = [self._beside(*both) for both in zip(found, plain, strict=True)]
         runs = {key: _mean_of_given(values[..., members]) for key, values in self.runs.items()}
         return {
-            metric.name: Estimate(float(means[i]), n, metric.scale, found[i], {key: runs[key][:, i] for key in runs})
+            metric.name: Estimate(
+                float(means[i]), n, metric.scale, found[i], {key: runs[key][:, i] for key in runs}
+            )
             for i, metric in enumerate(self.metrics)
         }
 
-    def _beside(self, terms: Terms | None, plain: Terms | None) -> Terms | None:
+    def _beside(self, replicates: Replicates | None, plain: Replicates | None) -> Replicates | None:
         """Return the terms of a k-shot mean, with those from the plain deletions attached."""
-        if terms is None:
+        if replicates is None:
             return None
-        return replace(terms, as_queries=plain, alone=plain if self.for_differences else None)
+        return replace(replicates, as_queries=plain, alone=plain if self.for_differences else None)
 
     def noise(self, metric: str, unit: float = 1.0) -> float:
         """The mean variance of a user's value over samples of their images, from each user's own jackknife."""
@@ -102,11 +117,14 @@ class UserScores:
         unit = working_unit(self.of(metric)[1])
         return float(np.sqrt(self.noise(metric, unit))) * unit
 
-    def _terms(self, members: Bools, means: Floats) -> Sequence[Terms | None]:
+    def _terms(self, members: Bools, means: Floats) -> Sequence[Replicates | None]:
         n = int(members.sum())
         by_user = np.where(members, self.values - means[:, None], 0) / np.sqrt(n * max(n - 1, 1))
         if self.over == "users":
-            return [Terms(user_df=n - 1, by_user=terms, members=members) for terms in by_user]
+            return [
+                Replicates(user_df=n - 1, by_user=replicates, members=members)
+                for replicates in by_user
+            ]
         keys, cluster, changes = self.cell_keys, self.cell_cluster, self.changes
         if not (keep := members[self.cell_user]).all():
             keys, cluster, changes = keys[keep], cluster[keep], changes[:, keep]
@@ -119,23 +137,41 @@ class UserScores:
             moves = (np.bincount(cluster, cells, self.clusters) / n for cells in changes)
             used = np.bincount(cluster, minlength=self.clusters) > 0
             return [
-                Terms(cluster_df=c - 1, by_cluster=used * (move.sum() / c - move) * np.sqrt((c - 1) / c))
+                Replicates(
+                    cluster_df=c - 1,
+                    by_cluster=used * (move.sum() / c - move) * np.sqrt((c - 1) / c),
+                )
                 for move in moves
             ]
         return [
-            Terms(n - 1, c - 1, users, np.bincount(cluster, cells, self.clusters).astype(float), cells, keys, members)
+            Replicates(
+                n - 1,
+                c - 1,
+                users,
+                np.bincount(cluster, cells, self.clusters).astype(float),
+                cells,
+                keys,
+                members,
+            )
             for users, cells in zip(by_user, changes * np.sqrt((c - 1) / c), strict=True)
         ]
 
 
 def user_scores(
-    metrics: Metrics, values: Floats, changes: Floats, cell_keys: Ints, clusters: int, over: Over | None
+    metrics: Metrics,
+    values: Floats,
+    changes: Floats,
+    cell_keys: Ints,
+    clusters: int,
+    over: Over | None,
 ) -> UserScores:
     """Settle the changes that are NaN. Where a deletion leaves a user nothing to score, the mean loses that user."""
     scores = UserScores(metrics, values, changes, cell_keys, clusters, over)
     if scores.scored.any():
         emptied = np.flatnonzero(np.isnan(changes).any(axis=0))
-        changes[:, emptied] = values[:, scores.scored].mean(axis=1)[:, None] - values[:, scores.cell_user[emptied]]
+        changes[:, emptied] = (
+            values[:, scores.scored].mean(axis=1)[:, None] - values[:, scores.cell_user[emptied]]
+        )
     if not scores.scored.all():
         changes[:, ~scores.scored[scores.cell_user]] = 0
     return scores
@@ -146,9 +182,24 @@ def average_users(passes: Sequence[UserScores], key: str | None = None) -> UserS
     first = passes[0]
     if len(passes) == 1:
         return first
-    times, each = np.sum([scores.scored for scores in passes], axis=0), np.array([scores.values for scores in passes])
-    keys, changes = sum_by_key([scores.cell_keys for scores in passes], [scores.changes for scores in passes])
+    times, each = (
+        np.sum([scores.scored for scores in passes], axis=0),
+        np.array([scores.values for scores in passes]),
+    )
+    keys, changes = sum_by_key(
+        [scores.cell_keys for scores in passes], [scores.changes for scores in passes]
+    )
     changes /= np.maximum(times, 1)[keys // first.clusters]
     values = np.nansum(each, axis=0) / np.where(times, times, np.nan)
-    over = first.over if all(scores.over for scores in passes) else None  # one may withhold intervals
-    return UserScores(first.metrics, values, changes, keys, first.clusters, over, {} if key is None else {key: each})
+    over = (
+        first.over if all(scores.over for scores in passes) else None
+    )  # one may withhold intervals
+    return UserScores(
+        first.metrics,
+        values,
+        changes,
+        keys,
+        first.clusters,
+        over,
+        {} if key is None else {key: each},
+    )

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from tastebook.core.arrays import Bools
-from tastebook.core.data import Dataset, Panel, Prediction
+from tastebook.core.data import AlignedSplit, Dataset, Prediction
 from tastebook.core.errors import InputError, Problems
 from tastebook.core.study import Settings
 from tastebook.io.table import Log
@@ -17,24 +17,36 @@ _LARGEST_SPLIT = 0.75
 
 
 def _shared_rows(
-    panel: Panel, needed: Bools, models: dict[str, Aligned], settings: Settings, problems: Problems, log: Log
+    aligned_split: AlignedSplit,
+    needed: Bools,
+    models: dict[str, Aligned],
+    settings: Settings,
+    problems: Problems,
+    log: Log,
 ) -> Bools:
     """Return which of the needed draws × rows every model predicts."""
-    shared, kind = needed.copy(), panel.dataset.info.kind
-    for name, headline in panel.predictions.items():
-        gaps = {k: needed & ~found.present for k, found in panel.curves.get(name, {ORDINARY: headline}).items()}
+    shared, kind = needed.copy(), aligned_split.dataset.info.kind
+    for name, headline in aligned_split.predictions.items():
+        gaps = {
+            k: needed & ~found.present
+            for k, found in aligned_split.curves.get(name, {ORDINARY: headline}).items()
+        }
         k, gap = max(gaps.items(), key=lambda entry: int(entry[1].sum()))
         if not gap.any():
             continue
         lacking = np.logical_or.reduce(gap)
-        judged = kind if panel.split == "all" else f"{panel.split} {kind}"
+        judged = kind if aligned_split.split == "all" else f"{aligned_split.split} {kind}"
         what = (
             f"{int(lacking.sum()):,} of {int(needed.any(axis=0).sum()):,} {judged} "
             f"{'has' if lacking.sum() == 1 else 'have'} no prediction"
         )
         what += "" if k == ORDINARY else f" at k = {k} in draw {int(gap.any(axis=1).argmax())}"
         if settings.missing == "error":
-            cause = models[name].explain(panel.rows, headline if k == ORDINARY else panel.curves[name][k], lacking)
+            cause = models[name].explain(
+                aligned_split.rows,
+                headline if k == ORDINARY else aligned_split.curves[name][k],
+                lacking,
+            )
             message = f"{models[name].label(name)}: {what}, {cause}"
             # A model that predicts no row leaves no shared rows to score.
             if (needed & ~gap).any():
@@ -42,15 +54,19 @@ def _shared_rows(
             problems.add(f"{message}.")
         else:
             message = f"{what} from this model. They are left out for every model, which changes every model's values."
-            log.about(panel.dataset.name, name).add("warning", "missing_predictions", message)
+            log.about(aligned_split.dataset.name, name).add(
+                "warning", "missing_predictions", message
+            )
         shared &= ~np.logical_or.reduce(list(gaps.values()))
     return shared
 
 
-def _with_own_splits(panel: Panel, models: dict[str, Aligned], log: Log) -> Panel:
+def _with_own_splits(
+    aligned_split: AlignedSplit, models: dict[str, Aligned], log: Log
+) -> AlignedSplit:
     """Where each run predicts a part of the rows, of about one size, make each run's rows a draw."""
     parted, queries = {}, []
-    for name, prediction in panel.predictions.items():
+    for name, prediction in aligned_split.predictions.items():
         if prediction.runs == 1 or models[name].blanks or prediction.orders is not None:
             continue
         by_run = replace(prediction, values=prediction.values.swapaxes(0, 1))
@@ -59,33 +75,44 @@ def _with_own_splits(panel: Panel, models: dict[str, Aligned], log: Log) -> Pane
             parted[name] = by_run
             queries.append(present)
     if not parted:
-        return panel
+        return aligned_split
     (first, one), *_ = parted.items()
-    if others := [name for name, rows in zip(parted, queries, strict=True) if not np.array_equal(rows, queries[0])]:
+    if others := [
+        name
+        for name, rows in zip(parted, queries, strict=True)
+        if not np.array_equal(rows, queries[0])
+    ]:
         raise InputError(
             f'{models[first].label(first)}: each run has its own rows, but the runs of "{others[0]}" have others. '
             "Give both models the same splits under the same run names, or evaluate them separately."
         )
     message = (
-        f"In split “{panel.split}”, each of {len(queries[0])} runs predicts its own {queries[0].mean():.0%} of the "
+        f"In split “{aligned_split.split}”, each of {len(queries[0])} runs predicts its own {queries[0].mean():.0%} of the "
         f"rows, "
         "as under random test splits. Every model is scored on each run's rows, and the values are averaged. Intervals "
         "are cautious, and whether a run was trained on its rows cannot be checked."
     )
     log.add("warning", "own_splits", message)
-    return replace(panel, predictions=panel.predictions | parted, queries=queries[0], own_splits=one.run_names)
+    return replace(
+        aligned_split,
+        predictions=aligned_split.predictions | parted,
+        queries=queries[0],
+        own_splits=one.run_names,
+    )
 
 
-def _tuning(panel: Panel, models: dict[str, Aligned], split: str, log: Log) -> Panel | None:
+def _tuning(
+    aligned_split: AlignedSplit, models: dict[str, Aligned], split: str, log: Log
+) -> AlignedSplit | None:
     """The pairs on which to tune the tie threshold: those of `split` that are not being scored."""
-    rows = panel.dataset.splits[split]
-    keep = ~np.isin(rows["pair"], panel.dataset.splits[panel.split]["pair"])
+    rows = aligned_split.dataset.splits[split]
+    keep = ~np.isin(rows["pair"], aligned_split.dataset.splits[aligned_split.split]["pair"])
     if not keep.any():
-        message = f"The tie threshold is tuned on {split}, which has no pairs outside {panel.split}. There it stays 0."
+        message = f"The tie threshold is tuned on {split}, which has no pairs outside {aligned_split.split}. There it stays 0."
         log.add("note", "threshold_not_tuned", message)
         return None
     predictions: dict[str, Prediction] = {}
-    for name, scored in panel.predictions.items():
+    for name, scored in aligned_split.predictions.items():
         if not scored.verdicts:
             found = models[name].splits.get(split, {}).get(ORDINARY)
             if found is None or not found.present[:, keep].all():
@@ -94,8 +121,10 @@ def _tuning(panel: Panel, models: dict[str, Aligned], split: str, log: Log) -> P
                     "Add those predictions, or set tie_threshold to a number."
                 )
             predictions[name] = found.take(keep)
-            models[name].account.used[panel.split] += models[name].account.taken(split, keep[None], None)
-    return Panel(panel.dataset, split, rows.take(keep), predictions)
+            models[name].account.used[aligned_split.split] += models[name].account.taken(
+                split, keep[None], None
+            )
+    return AlignedSplit(aligned_split.dataset, split, rows.take(keep), predictions)
 
 
 def _panel(
@@ -105,47 +134,72 @@ def _panel(
     protocols: dict[str, Protocol],
     settings: Settings,
     log: Log,
-) -> Panel:
+) -> AlignedSplit:
     models = {name: aligned for name, aligned in models.items() if split in aligned.splits}
     shots = few_shot(dataset, split, models, protocols, settings, log)
     predictions = {
-        name: shots.curves[name][shots.k] if shots and name in shots.curves else aligned.splits[split][ORDINARY]
+        name: shots.curves[name][shots.k]
+        if shots and name in shots.curves
+        else aligned.splits[split][ORDINARY]
         for name, aligned in models.items()
     }
-    panel = Panel(dataset, split, dataset.splits[split], predictions)
+    aligned_split = AlignedSplit(dataset, split, dataset.splits[split], predictions)
     if shots:
-        panel = replace(panel, queries=shots.queries, curves=shots.curves, k=shots.k)
-        panel = replace(panel, examples=shots.examples)
+        aligned_split = replace(
+            aligned_split, queries=shots.queries, curves=shots.curves, k=shots.k
+        )
+        aligned_split = replace(aligned_split, examples=shots.examples)
     else:
-        panel = _with_own_splits(panel, models, log)
+        aligned_split = _with_own_splits(aligned_split, models, log)
     problems = Problems()
-    needed = np.ones((1, len(panel.rows)), dtype=bool) if panel.queries is None else panel.queries
-    shared = _shared_rows(panel, needed, models, settings, problems, log)
+    needed = (
+        np.ones((1, len(aligned_split.rows)), dtype=bool)
+        if aligned_split.queries is None
+        else aligned_split.queries
+    )
+    shared = _shared_rows(aligned_split, needed, models, settings, problems, log)
     problems.raise_any()
     if not shared.any():
-        raise InputError(f"{dataset.name}: no {split} row has a prediction from every model. Evaluate them separately.")
+        raise InputError(
+            f"{dataset.name}: no {split} row has a prediction from every model. Evaluate them separately."
+        )
     if not shared.any(axis=1).all():
         draw = int(shared.any(axis=1).argmin())
-        raise InputError(f"{dataset.name}: draw {draw} of {split} has no predictions. Add them, or lower kshot.draws.")
+        raise InputError(
+            f"{dataset.name}: draw {draw} of {split} has no predictions. Add them, or lower kshot.draws."
+        )
     for name, aligned in models.items():
-        aligned.account.used[split] = aligned.account.taken(split, shared, shots.draws.get(name) if shots else None)
-    if panel.queries is not None:
-        panel = replace(panel, queries=shared)
+        aligned.account.used[split] = aligned.account.taken(
+            split, shared, shots.draws.get(name) if shots else None
+        )
+    if aligned_split.queries is not None:
+        aligned_split = replace(aligned_split, queries=shared)
     elif not shared.all():
         kept = {name: prediction.take(shared[0]) for name, prediction in predictions.items()}
-        panel = replace(panel, rows=panel.rows.take(shared[0]), predictions=kept)
+        aligned_split = replace(
+            aligned_split, rows=aligned_split.rows.take(shared[0]), predictions=kept
+        )
     if isinstance(dataset.info.tie_threshold, str):
-        panel = replace(panel, tuning=_tuning(panel, models, dataset.info.tie_threshold, log))
-    return panel
+        aligned_split = replace(
+            aligned_split, tuning=_tuning(aligned_split, models, dataset.info.tie_threshold, log)
+        )
+    return aligned_split
 
 
-def make_panels(
-    dataset: Dataset, models: dict[str, Aligned], protocols: dict[str, Protocol], settings: Settings, log: Log
-) -> list[Panel]:
-    panels, problems = [], Problems()
+def align_splits(
+    dataset: Dataset,
+    models: dict[str, Aligned],
+    protocols: dict[str, Protocol],
+    settings: Settings,
+    log: Log,
+) -> list[AlignedSplit]:
+    aligned_splits, problems = [], Problems()
     for split in dataset.info.scored:
         with problems.gather():
-            panels.append(_panel(dataset, split, models, protocols, settings, log))
+            aligned_splits.append(_panel(dataset, split, models, protocols, settings, log))
     problems.raise_any()
-    accounts = {name: aligned.account.settle(log.about(dataset.name, name)) for name, aligned in models.items()}
-    return [replace(panel, accounts=accounts) for panel in panels]
+    accounts = {
+        name: aligned.account.settle(log.about(dataset.name, name))
+        for name, aligned in models.items()
+    }
+    return [replace(aligned_split, accounts=accounts) for aligned_split in aligned_splits]

@@ -19,8 +19,16 @@ def by_step(table: Table) -> dict[float, Table]:
         return {}
     step = values.numbers(table, "step")
     if len(blank := np.flatnonzero(~np.isfinite(step))):
-        raise InputError(f"{table.where(blank[0])}: has no step. Give each checkpoint's rows its number.")
-    limits.check(table.name, len(steps := np.unique(step)), limits.FEW_SHOT_TABLES, "steps", "Keep fewer checkpoints.")
+        raise InputError(
+            f"{table.where(blank[0])}: has no step. Give each checkpoint's rows its number."
+        )
+    limits.check(
+        table.name,
+        len(steps := np.unique(step)),
+        limits.FEW_SHOT_TABLES,
+        "steps",
+        "Keep fewer checkpoints.",
+    )
     return {float(one): table.having(table.frame[step == one]) for one in steps}
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 from tastebook.core.arrays import Floats, count_distinct
 from tastebook.core.columns import TIE_CALIBRATED, on_ratings
 from tastebook.core.data import TRAIN, UNUSED, Dataset, Images, Rows
-from tastebook.core.errors import InputError, Problems, count, known_names, quoted, suggest
+from tastebook.core.errors import InputError, Problems, known_names, pluralise, quoted, suggest
 from tastebook.core.study import MIN_UNITS, DatasetInfo, Settings, is_validation
 from tastebook.io import limits, values
 from tastebook.io.file_spec import File
@@ -27,7 +27,10 @@ from tastebook.study.schema import DatasetSpec
 def _describes_items(table: Table) -> bool:
     """Whether each image, or each pair, has one value in `dimension`. Numbers may also count one rater's trials."""
     units = ["item_a", "item_b"] if "item_b" in table else ["item_id"]
-    if "user_id" in table and values.code(table.frame["dimension"], table.name).values.str.isdigit().all():
+    if (
+        "user_id" in table
+        and values.code(table.frame["dimension"], table.name).values.str.isdigit().all()
+    ):
         units.append("user_id")
     rows = table.frame[[]].assign(
         **{name: values.code(table.frame[name], table.name).codes for name in (*units, "dimension")}
@@ -35,7 +38,9 @@ def _describes_items(table: Table) -> bool:
     return not rows.drop_duplicates().duplicated(units).any()
 
 
-def by_dimension(judgements: Judgements, spec: DatasetSpec, log: Log) -> dict[str | None, Judgements]:
+def by_dimension(
+    judgements: Judgements, spec: DatasetSpec, log: Log
+) -> dict[str | None, Judgements]:
     table, header = judgements.table, judgements.presumed
     if "dimension" not in table:
         return {None: judgements}
@@ -52,14 +57,26 @@ def by_dimension(judgements: Judgements, spec: DatasetSpec, log: Log) -> dict[st
             )
             log.add("warning", "dimensions_pooled", message)
         return {
-            None: replace(judgements, table=table.having(table.frame.rename(columns={"dimension": header.strip()})))
+            None: replace(
+                judgements,
+                table=table.having(table.frame.rename(columns={"dimension": header.strip()})),
+            )
         }
     values.filled(table, "dimension")
-    limits.check(table.name, len(found), limits.DIMENSIONS, "dimensions", "Choose some with `where`.")
+    limits.check(
+        table.name, len(found), limits.DIMENSIONS, "dimensions", "Choose some with `where`."
+    )
     if len(found) > 1:
-        log.add("note", "dimensions", f"The {count(len(found), 'dimension')} are scored apart: {quoted(found)}.")
+        log.add(
+            "note",
+            "dimensions",
+            f"The {pluralise(len(found), 'dimension')} are scored apart: {quoted(found)}.",
+        )
     rest = table.frame.drop(columns="dimension")
-    return {name: replace(judgements, table=table.having(rest[codes == code])) for code, name in enumerate(found)}
+    return {
+        name: replace(judgements, table=table.having(rest[codes == code]))
+        for code, name in enumerate(found)
+    }
 
 
 def _key(name: str) -> str:
@@ -73,14 +90,18 @@ def rows_for(table: Table, dimension: str | None, others: list[str]) -> Table:
     codes, found = values.as_typed(table.frame["dimension"], table.name)
     cells = np.array([*map(_key, found), ""])[codes]
     own = np.isin(cells, [_key(dimension), ""]) if dimension else np.ones(len(table), dtype=bool)
-    return table.having(table.frame.assign(dimension=own)[own | ~np.isin(cells, list(map(_key, others)))])
+    return table.having(
+        table.frame.assign(dimension=own)[own | ~np.isin(cells, list(map(_key, others)))]
+    )
 
 
 def align_embeddings(table: Table, items: pd.Index) -> Floats:
     """An item that the table lacks gets a row of NaN."""
     listed = values.ids(table, "item_id")
     try:
-        cells = [json.loads(cell) if isinstance(cell, str) else cell for cell in table.frame["embedding"]]
+        cells = [
+            json.loads(cell) if isinstance(cell, str) else cell for cell in table.frame["embedding"]
+        ]
         vectors = np.array(cells, dtype=float)
     except (TypeError, ValueError, RecursionError):
         vectors = np.empty(0)
@@ -89,11 +110,15 @@ def align_embeddings(table: Table, items: pd.Index) -> Floats:
             f"{table.name}: each embedding must be a list of numbers, all of one length. Use predict --embed."
         )
     if len(bad := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
-        raise InputError(f"{table.where(bad[0])}: the embedding holds NaN or infinity. Embed the image again.")
+        raise InputError(
+            f"{table.where(bad[0])}: the embedding holds NaN or infinity. Embed the image again."
+        )
     by_id = np.full((len(listed.values) + 1, vectors.shape[1]), np.nan)
     by_id[listed.codes] = vectors
     if len(bad := np.flatnonzero((by_id[listed.codes] != vectors).any(axis=1))):
-        raise InputError(f"{table.where(bad[0])}: this item_id is listed again with another embedding. Keep one.")
+        raise InputError(
+            f"{table.where(bad[0])}: this item_id is listed again with another embedding. Keep one."
+        )
     if ((position := listed.values.get_indexer(items)) < 0).all():
         raise InputError(
             f"{table.name}: has none of the data set's items, such as {quoted(items[:2])}. Use the same IDs."
@@ -107,52 +132,81 @@ def without_excluded(judgements: Judgements, spec: DatasetSpec, log: Log) -> Jud
     if not (spec.min_ratings or spec.exclude_users):
         return judgements
     if "user_id" not in table:
-        log.add("warning", "users_excluded", "There is no user_id, so `min_ratings` and `exclude_users` do nothing.")
+        log.add(
+            "warning",
+            "users_excluded",
+            "There is no user_id, so `min_ratings` and `exclude_users` do nothing.",
+        )
         return judgements
     user = values.ids(table, "user_id")
-    units = {name: values.ids(table, name).codes for name in ("item_id", "item_a", "item_b") if name in table}
+    units = {
+        name: values.ids(table, name).codes
+        for name in ("item_id", "item_a", "item_b")
+        if name in table
+    }
     counts = np.bincount(table.frame[[]].assign(user=user.codes, **units).drop_duplicates()["user"])
     named = user.values.isin(spec.exclude_users)
     log.excluded.update(user.values[named])
     rules = {
         "are in `exclude_users`": named,
-        f"have fewer than {spec.min_ratings} judgements": ~named & (counts < (spec.min_ratings or 0)),
+        f"have fewer than {spec.min_ratings} judgements": ~named
+        & (counts < (spec.min_ratings or 0)),
     }
     for why, users in ((why, users) for why, users in rules.items() if users.any()):
-        message = (
-            f"As asked, every split leaves out {int(users.sum()):,} of {count(len(users), 'user')}: those who {why}."
+        message = f"As asked, every split leaves out {int(users.sum()):,} of {pluralise(len(users), 'user')}: those who {why}."
+        log.add(
+            "note",
+            "users_excluded",
+            f"{message} That is {pluralise(int(users[user.codes].sum()), 'row')}.",
         )
-        log.add("note", "users_excluded", f"{message} That is {count(int(users[user.codes].sum()), 'row')}.")
     if (dropped := np.logical_or(*rules.values())).all():
-        raise InputError(f"{table.name}: `min_ratings` and `exclude_users` leave no user. Loosen them.")
+        raise InputError(
+            f"{table.name}: `min_ratings` and `exclude_users` leave no user. Loosen them."
+        )
     return replace(judgements, table=table.having(table.frame[~dropped[user.codes]]))
 
 
-def _find_splits(asked: list[str], key: str, gold: Gold, place: str, problems: Problems) -> list[str]:
+def _find_splits(
+    asked: list[str], key: str, gold: Gold, place: str, problems: Problems
+) -> list[str]:
     known = {fold(split): split for split in gold.splits}
     for split in asked:
         if fold(split) not in known:
-            problems.add(f'{place}: has no split "{split}", which {key} names. {suggest(split, gold.splits)}')
+            problems.add(
+                f'{place}: has no split "{split}", which {key} names. {suggest(split, gold.splits)}'
+            )
     return [known[fold(split)] for split in dict.fromkeys(asked) if fold(split) in known]
 
 
-def _info(name: str, spec: DatasetSpec, judgements: Judgements, gold: Gold, log: Log) -> DatasetInfo:
+def _info(
+    name: str, spec: DatasetSpec, judgements: Judgements, gold: Gold, log: Log
+) -> DatasetInfo:
     problems, table = Problems(), judgements.table
     scored = _find_splits(spec.splits, "`splits` or --split", gold, table.name, problems)
     declared = _find_splits(spec.unseen, "`unseen`", gold, table.name, problems)
     threshold = spec.tie_threshold
     if isinstance(threshold, str):
-        threshold = next(iter(_find_splits([threshold], "`tie_threshold`", gold, table.name, problems)), 0.0)
+        threshold = next(
+            iter(_find_splits([threshold], "`tie_threshold`", gold, table.name, problems)), 0.0
+        )
     if TRAIN in scored:
         problems.add(f'{table.name}: "{TRAIN}" is never scored. Choose another split.')
     if set(gold.splits) <= {TRAIN, UNUSED} and not scored:
-        problems.add(f'{table.name}: every row is in "{TRAIN}", which is never scored. Add a test split.')
+        problems.add(
+            f'{table.name}: every row is in "{TRAIN}", which is never scored. Add a test split.'
+        )
     if judgements.kind == "ratings" and (spec.ties or spec.tie_threshold):
-        problems.add(f"{table.name}: holds ratings, but `ties` and `tie_threshold` apply to pairs. Remove them.")
+        problems.add(
+            f"{table.name}: holds ratings, but `ties` and `tie_threshold` apply to pairs. Remove them."
+        )
     if spec.ties == "hpd" and "ranking_id" not in table:
-        problems.add(f"{table.name}: the `hpd` rule needs rankings. Add a ranking_id column, or choose another rule.")
+        problems.add(
+            f"{table.name}: the `hpd` rule needs rankings. Add a ranking_id column, or choose another rule."
+        )
     problems.raise_any()
-    scored = scored or sorted(set(gold.splits) - {TRAIN, UNUSED}, key=lambda split: (is_validation(split), split))
+    scored = scored or sorted(
+        set(gold.splits) - {TRAIN, UNUSED}, key=lambda split: (is_validation(split), split)
+    )
     for split in scored:
         if TRAIN in fold(split):
             message = f'Split "{split}" is scored. If models learnt from it, rename it "{TRAIN}", which never is.'
@@ -163,19 +217,29 @@ def _info(name: str, spec: DatasetSpec, judgements: Judgements, gold: Gold, log:
         has_users="user_id" in table,
         clusters=gold.cluster_noun,
         scored=tuple(scored),
-        unseen=tuple(split for split in gold.splits if split in declared or "unseen" in fold(split)),
+        unseen=tuple(
+            split for split in gold.splits if split in declared or "unseen" in fold(split)
+        ),
         ties=spec.ties or "decisive",
         tie_threshold=threshold,
         ranked="ranking_id" in table,
-        optimised_for=tuple((made, model) for made, tuned in spec.generators.items() for model in tuned.optimised_for),
+        optimised_for=tuple(
+            (made, model)
+            for made, tuned in spec.generators.items()
+            for model in tuned.optimised_for
+        ),
         credit=spec.credit,
         by_prompt=tuple(
             split
             for split in scored
-            if judgements.kind == "ratings" and gold.cluster_noun == "prompts" and _has_prompt_level(gold.splits[split])
+            if judgements.kind == "ratings"
+            and gold.cluster_noun == "prompts"
+            and _has_prompt_level(gold.splits[split])
         ),
         few_raters=tuple(
-            split for split in scored if "user_id" in table and count_distinct(gold.splits[split]["user"]) < MIN_UNITS
+            split
+            for split in scored
+            if "user_id" in table and count_distinct(gold.splits[split]["user"]) < MIN_UNITS
         ),
     )
     return _with_headline(info, spec)
@@ -199,10 +263,19 @@ def _with_headline(info: DatasetInfo, spec: DatasetSpec) -> DatasetInfo:
         if info.kind == "pairs"
         else ["population", "pooled", *(["prompt"] if info.by_prompt == info.scored else [])]
     )
-    known_names(f"{info.name}: headline.level", level, ["population"] if metric == TIE_CALIBRATED else levels)
+    known_names(
+        f"{info.name}: headline.level",
+        level,
+        ["population"] if metric == TIE_CALIBRATED else levels,
+    )
     if info.kind == "pairs":
         known_names(f"{info.name}: headline.metric", metric, [info.usual.metric])
-    return replace(info, chosen=info.usual._replace(level=level) if info.kind == "pairs" else on_ratings(level, metric))
+    return replace(
+        info,
+        chosen=info.usual._replace(level=level)
+        if info.kind == "pairs"
+        else on_ratings(level, metric),
+    )
 
 
 def _folder_of(file: File) -> Path:
@@ -220,7 +293,9 @@ def load_datasets(
     embeddings = read_embeddings(spec.embeddings, log) if spec.embeddings else None
     beside = _folder_of(spec.items) if spec.items else read.images or _folder_of(spec.files[0])
     images = Images(
-        str(Path(spec.images or beside).resolve()), spec.images is not None, () if spec.images else read.archives
+        str(Path(spec.images or beside).resolve()),
+        spec.images is not None,
+        () if spec.images else read.archives,
     )
     datasets, dimensions = [], by_dimension(read, spec, log)
     family = name if len(dimensions) > 1 else None
@@ -245,5 +320,9 @@ def load_datasets(
     # Only an array in gold order needs the table itself, which is large.
     keys = read.origin.keys if any(file.order for file in predictions) else None
     return datasets, replace(
-        read.origin, kind=read.kind, keys=keys, users=datasets[0].users.index, dimensions=list(filter(None, dimensions))
+        read.origin,
+        kind=read.kind,
+        keys=keys,
+        users=datasets[0].users.index,
+        dimensions=list(filter(None, dimensions)),
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Ints
-from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.errors import InputError, pluralise, quoted
 from tastebook.io import values
 from tastebook.io.table import Log, Table
 from tastebook.io.values import Coded
@@ -31,7 +31,7 @@ def describe_units(ids: pd.Index, key: str, tables: list[Table], log: Log) -> pd
                 f"which have {quoted(ids[:2])}. Use the same IDs in both."
             )
         if absent := int((position < 0).sum()):
-            message = f"{table.public_name} does not list {count(absent, noun)}. Their attributes count as not given."
+            message = f"{table.public_name} does not list {pluralise(absent, noun)}. Their attributes count as not given."
             log.add("warning", f"{noun}s_not_listed", message)
         for name in table.columns:
             if name == key:
@@ -47,7 +47,9 @@ def describe_units(ids: pd.Index, key: str, tables: list[Table], log: Log) -> pd
                 )
             frame[name] = Coded(np.append(merged.codes, -1)[position], merged.values).text().array
             if getattr(table.frame[name].dtype, "ordered", False):
-                frame.attrs.setdefault("orders", {})[name] = list(map(str, table.frame[name].cat.categories))
+                frame.attrs.setdefault("orders", {})[name] = list(
+                    map(str, table.frame[name].cat.categories)
+                )
     return frame
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from tastebook.core.arrays import Bools, count_distinct
 from tastebook.core.data import Dataset, Examples, Prediction, Rows
 from tastebook.core.episodes import Episodes, draw_episodes, shortfall
-from tastebook.core.errors import InputError, count
+from tastebook.core.errors import InputError, pluralise
 from tastebook.core.study import Settings
 from tastebook.io.table import Log
 from tastebook.study.predictions import ORDINARY, Aligned
@@ -26,7 +26,9 @@ class FewShot:
     examples: dict[str, Examples]
 
 
-def _on_episode_draws(curve: dict[int, Prediction], labels: list[str], draws: int) -> dict[int, Prediction] | None:
+def _on_episode_draws(
+    curve: dict[int, Prediction], labels: list[str], draws: int
+) -> dict[int, Prediction] | None:
     """Put each draw at its number, or return None if the labels are not the episodes'."""
     if not labels or not set(labels) <= {str(draw) for draw in range(draws)}:
         return None
@@ -42,14 +44,23 @@ def _follows(curve: dict[int, Prediction], episodes: Episodes) -> bool:
     """Whether the table answers the episodes, perhaps in part. Another protocol hits their contexts as often as not."""
     present = curve[max(curve)].present
     answered = present[episodes.queries].mean()
-    return bool(answered == 1 or not episodes.pool.any() or present[episodes.pool].mean() < answered / 2)
+    return bool(
+        answered == 1 or not episodes.pool.any() or present[episodes.pool].mean() < answered / 2
+    )
 
 
 def _read_curve(
-    aligned: Aligned, split: str, rows: Rows, episodes: Episodes | None, protocol: Protocol, log: Log
+    aligned: Aligned,
+    split: str,
+    rows: Rows,
+    episodes: Episodes | None,
+    protocol: Protocol,
+    log: Log,
 ) -> tuple[dict[int, Prediction], Bools | None]:
     """Return a model's predictions by k, and its own query rows unless it follows the episodes."""
-    curve = {k: prediction for k, prediction in sorted(aligned.splits[split].items()) if k != ORDINARY}
+    curve = {
+        k: prediction for k, prediction in sorted(aligned.splits[split].items()) if k != ORDINARY
+    }
     if episodes is not None and protocol != "own" and set(curve) <= set(episodes.ks):
         placed = _on_episode_draws(curve, aligned.draws, len(episodes.place))
         if placed is not None and (protocol == "episodes" or _follows(placed, episodes)):
@@ -73,7 +84,7 @@ def _read_curve(
     message = (
         f"In split “{split}”, the k-shot table follows its own protocol, not this study's episodes. It is scored on "
         f"the rows that it has at every k: {common.mean():.0%} of them, from {users:,} of "
-        f"{count(count_distinct(rows['user']), 'user')}. Whether those were kept out of its examples cannot be "
+        f"{pluralise(count_distinct(rows['user']), 'user')}. Whether those were kept out of its examples cannot be "
         "checked. For a curve that others can compare with, use `tastebook episodes` with the same seed."
     )
     log.add("warning", "own_protocol", message)
@@ -89,7 +100,11 @@ def few_shot(
     log: Log,
 ) -> FewShot | None:
     """Return None if no model has few-shot predictions for the split."""
-    few = {name: aligned for name, aligned in models.items() if set(aligned.splits[split]) != {ORDINARY}}
+    few = {
+        name: aligned
+        for name, aligned in models.items()
+        if set(aligned.splits[split]) != {ORDINARY}
+    }
     if not few:
         return None
     drawn = draw_episodes(dataset, split, settings)
@@ -98,30 +113,43 @@ def few_shot(
     examples = {}
     for name, aligned in few.items():
         curves[name], own = _read_curve(
-            aligned, split, dataset.splits[split], episodes, protocols.get(name), log.about(dataset.name, name)
+            aligned,
+            split,
+            dataset.splits[split],
+            episodes,
+            protocols.get(name),
+            log.about(dataset.name, name),
         )
         draws[name] = list(map(int, aligned.draws) if own is None else range(len(aligned.draws)))
         masks.append(drawn.queries if own is None else own)
         if own is None:
             examples[name] = Examples(dataset.splits[split], drawn.place)
-            log.findings += [found._replace(dataset=dataset.name) for found in shortfall(drawn, split, settings)]
+            log.findings += [
+                found._replace(dataset=dataset.name) for found in shortfall(drawn, split, settings)
+            ]
     sources = " and ".join(aligned.source for aligned in few.values())
     if len({len(mask) for mask in masks} - {1}) > 1:
-        raise InputError(f"{sources}: the k-shot tables differ in their number of draws. Use `tastebook episodes`.")
+        raise InputError(
+            f"{sources}: the k-shot tables differ in their number of draws. Use `tastebook episodes`."
+        )
     queries = np.logical_and.reduce(np.broadcast_arrays(*masks))
     if not queries.any(axis=1).all():
-        raise InputError(f"{sources}: no {split} row is predicted at every k of a draw. Keep one query set for all k.")
+        raise InputError(
+            f"{sources}: no {split} row is predicted at every k of a draw. Keep one query set for all k."
+        )
     shared = set.intersection(*(set(curve) for curve in curves.values()))
     k = max(shared, default=None) if settings.headline_k is None else settings.headline_k
     if k not in shared:
-        having = "; ".join(f"{name} has k = {', '.join(map(str, curve))}" for name, curve in curves.items())
+        having = "; ".join(
+            f"{name} has k = {', '.join(map(str, curve))}" for name, curve in curves.items()
+        )
         raise InputError(
             f"{sources}: the leaderboard needs a k that every few-shot model has ({having}). Set headline_k."
         )
     assert k is not None
     message = (
         f"In split “{split}”, few-shot models are ranked at k = {k}, and every model is scored on the same query rows, "
-        f"averaged over {count(len(queries), 'draw')}. Values differ from those on the whole split."
+        f"averaged over {pluralise(len(queries), 'draw')}. Values differ from those on the whole split."
     )
     log.add("note", "query_rows", message)
     return FewShot(queries, curves, k, draws, examples)

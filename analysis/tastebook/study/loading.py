@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tastebook.core.data import Dataset, Panel, copies
-from tastebook.core.errors import InputError, Problems, count, quoted, suggest
+from tastebook.core.data import AlignedSplit, Dataset, copies
+from tastebook.core.errors import InputError, Problems, pluralise, quoted, suggest
 from tastebook.core.findings import Finding
 from tastebook.core.metric import Metric
 from tastebook.core.study import Acknowledged, ModelInfo, StudyInfo
@@ -16,7 +16,7 @@ from tastebook.io import keys, limits, values
 from tastebook.io.file_spec import File
 from tastebook.io.formats import LoaderNotRunError
 from tastebook.io.table import Log, Origin, Table
-from tastebook.study.aligned_splits import make_panels
+from tastebook.study.aligned_splits import align_splits
 from tastebook.study.checkpoints import by_step, has_diverged
 from tastebook.study.datasets import load_datasets, rows_for
 from tastebook.study.options import name_of
@@ -73,7 +73,10 @@ class Study:
         """`file` is what findings call the table."""
         self.names[name] = None
         limits.check(table.name, len(self.names), limits.MODELS, "models", "Split the study.")
-        unmatched, matched = [InputError(f"{table.name}: has no row for {target}. Check its dimension column.")], False
+        unmatched, matched = (
+            [InputError(f"{table.name}: has no row for {target}. Check its dimension column.")],
+            False,
+        )
         for dataset, rows in self.routed(target, table):
             if name in (aligned := self.aligned[dataset.name]):
                 raise InputError(
@@ -96,7 +99,7 @@ class Study:
                 log.add(
                     "warning",
                     "unused_predictions",
-                    f"None of the {count(len(rows), 'prediction')} matches this dimension.",
+                    f"None of the {pluralise(len(rows), 'prediction')} matches this dimension.",
                 )
         if self.called(target) and not matched:
             raise unmatched[:2][-1]
@@ -105,14 +108,20 @@ class Study:
         """Raise every problem that shows before predictors have run."""
         replace(self, log=Log()).finish()
 
-    def finish(self) -> tuple[StudyInfo, list[Panel]]:
+    def finish(self) -> tuple[StudyInfo, list[AlignedSplit]]:
         """Return what there is to score, or raise every problem that was met."""
-        spec, panels = self.spec, []
+        spec, aligned_splits = self.spec, []
         protocols = {name: model.protocol for name, model in spec.models.items()}
         for name, dataset in self.datasets.items():
-            models = {model: self.aligned[name][model] for model in self._order() if model in self.aligned[name]}
+            models = {
+                model: self.aligned[name][model]
+                for model in self._order()
+                if model in self.aligned[name]
+            }
             with self.problems.gather():
-                panels += make_panels(dataset, models, protocols, spec.settings, self.log.about(name))
+                aligned_splits += align_splits(
+                    dataset, models, protocols, spec.settings, self.log.about(name)
+                )
         self._check_names()
         tables = tuple(named_tables(spec, self.datasets, self.problems))
         published = tuple(published_values(spec, self.datasets, self.problems, self.log))
@@ -145,11 +154,15 @@ class Study:
             spec.gallery,
             shown,
         )
-        return info, panels
+        return info, aligned_splits
 
     def _spelt_out(self, names: list[str]) -> tuple[str, ...]:
         """Put its dimensions in place of each data set that has several."""
-        return tuple(one for name in names for one in [dataset.name for dataset in self.called(name)] or [name])
+        return tuple(
+            one
+            for name in names
+            for one in [dataset.name for dataset in self.called(name)] or [name]
+        )
 
     def _order(self) -> list[str]:
         return [name for name in {**self.spec.models, **self.names} if name in self.names]
@@ -158,7 +171,9 @@ class Study:
         known = [*self.names, *self.spec.baselines]
         for name, where in () if self.unread else self.spec.named_models():
             if name not in known:
-                self.problems.add(f'{where} names "{name}", but no such model has predictions. {suggest(name, known)}')
+                self.problems.add(
+                    f'{where} names "{name}", but no such model has predictions. {suggest(name, known)}'
+                )
         shown = [self.model(name).label or name for name in self.names]
         for label in {label for label in shown if shown.count(label) > 1}:
             self.problems.add(f'Two models are shown as "{label}". Give each its own label.')
@@ -169,14 +184,18 @@ def _by_model(table: Table, name: str) -> Iterator[tuple[str, Table]]:
         yield name, table
         return
     model = values.filled(table, "model")
-    limits.check(table.name, len(model.values), limits.MODELS, "models", "Is the model column the right one?")
+    limits.check(
+        table.name, len(model.values), limits.MODELS, "models", "Is the model column the right one?"
+    )
     for code, value in enumerate(model.values):
         yield value, table.having(table.frame[model.codes == code])
 
 
 def _is_answer(study: Study, target: str, table: Table, file: File) -> bool:
     with suppress(InputError):  # what cannot be read as predictions is no copy
-        for dataset, rows in study.routed(target, *keys.shortened([keys.declared(table, file)], [file])):
+        for dataset, rows in study.routed(
+            target, *keys.shortened([keys.declared(table, file)], [file])
+        ):
             for split, by_k in align(rows, dataset, Log(), ModelSpec()).splits.items():
                 if any(copies(prediction, dataset.splits[split]) for prediction in by_k.values()):
                     return True
@@ -188,7 +207,9 @@ def _read_model(study: Study, target: str, name: str | None, files: list[File]) 
     spec, log = study.spec.datasets[family], study.log.about(target, name)
     if family not in study.origins and any(file.order for file in files):
         return
-    origin = replace(study.origins.get(family, Origin(spec.kind)), is_answer=partial(_is_answer, study, target))
+    origin = replace(
+        study.origins.get(family, Origin(spec.kind)), is_answer=partial(_is_answer, study, target)
+    )
     try:
         tables = read_predictions(files, name, spec, origin, log)
     except (InputError, LoaderNotRunError):
@@ -197,7 +218,9 @@ def _read_model(study: Study, target: str, name: str | None, files: list[File]) 
         raise
     models = [model for table in tables for model in _by_model(table, fallback)]
     if name is not None:  # a declared name picks its own rows, or renames a lone model
-        models = [(name, table) for model, table in models if model == name or len(models) == 1] or models
+        models = [
+            (name, table) for model, table in models if model == name or len(models) == 1
+        ] or models
     for model, table in models:
         with study.problems.gather():
             study.add(target, model, table, Path(files[0].path).absolute().name)
@@ -206,8 +229,16 @@ def _read_model(study: Study, target: str, name: str | None, files: list[File]) 
 def _prediction_files(spec: StudySpec) -> Iterator[tuple[str, str | None, list[File]]]:
     """Yield each prediction table's data set, its model if that is declared, and its files."""
     for name, model in spec.models.items():
-        yield from ((target, name, files) for target, files in model.predictions.items() if spec.family(target))
-    yield from ((name, None, [file]) for name, dataset in spec.datasets.items() for file in dataset.predictions)
+        yield from (
+            (target, name, files)
+            for target, files in model.predictions.items()
+            if spec.family(target)
+        )
+    yield from (
+        (name, None, [file])
+        for name, dataset in spec.datasets.items()
+        for file in dataset.predictions
+    )
 
 
 def _check_targets(study: Study) -> None:
@@ -216,7 +247,9 @@ def _check_targets(study: Study) -> None:
         unknown = [target for target in asked if is_unknown(target, study.spec, study.datasets)]
         for target in unknown:
             known = {**study.spec.datasets, **study.datasets}
-            study.problems.add(f'models.{name} names the unknown data set "{target}". {suggest(target, known)}')
+            study.problems.add(
+                f'models.{name} names the unknown data set "{target}". {suggest(target, known)}'
+            )
         if model.predictor is not None or unknown:
             study.names[name] = None
 
@@ -224,11 +257,15 @@ def _check_targets(study: Study) -> None:
 def _join_suites(study: Study) -> None:
     """A file's dimensions are a suite by default."""
     families = {
-        dataset.info.family: [dataset.info.family] for dataset in study.datasets.values() if dataset.info.family
+        dataset.info.family: [dataset.info.family]
+        for dataset in study.datasets.values()
+        if dataset.info.family
     }
     for suite, names in (families | study.spec.suites).items():
         for name in (name for name in names if is_unknown(name, study.spec, study.datasets)):
-            study.problems.add(f'suites.{suite} names the unknown data set "{name}". {suggest(name, study.datasets)}')
+            study.problems.add(
+                f'suites.{suite} names the unknown data set "{name}". {suggest(name, study.datasets)}'
+            )
         members = {dataset.name: dataset for name in names for dataset in study.called(name)}
         if len({(one.info.kind, one.info.headline.metric) for one in members.values()}) > 1:
             study.problems.add(
@@ -236,7 +273,9 @@ def _join_suites(study: Study) -> None:
                 f"suite of each kind."
             )
         for name, one in members.items():
-            study.datasets[name] = replace(one, info=replace(one.info, suites=(*one.info.suites, suite)))
+            study.datasets[name] = replace(
+                one, info=replace(one.info, suites=(*one.info.suites, suite))
+            )
 
 
 def load_study(spec: StudySpec, problems: Problems | None = None, *, loaders: bool = True) -> Study:
@@ -248,20 +287,26 @@ def load_study(spec: StudySpec, problems: Problems | None = None, *, loaders: bo
     limits.check("The study", len(spec.models), limits.MODELS, "models", "Split it.")
     wanted = list(_prediction_files(spec))
     for name in spec.datasets:
-        files = [file for target, _, listed in wanted if spec.family(target) == name for file in listed]
+        files = [
+            file for target, _, listed in wanted if spec.family(target) == name for file in listed
+        ]
         with study.problems.gather(), suppress(LoaderNotRunError):
             datasets, study.origins[name] = load_datasets(
                 name, spec.dataset(name), spec.settings, study.log.about(name), files
             )
             for dataset in datasets:
                 if dataset.name != name and dataset.name in spec.datasets:
-                    raise InputError(f'"{dataset.name}" is both a data set and a dimension of {name}. Rename one.')
+                    raise InputError(
+                        f'"{dataset.name}" is both a data set and a dimension of {name}. Rename one.'
+                    )
                 study.datasets[dataset.name], study.aligned[dataset.name] = dataset, {}
     _check_targets(study)
     _join_suites(study)
     asked = {user for name in spec.datasets for user in spec.dataset(name).exclude_users}
     if len(study.origins) == len(spec.datasets) and (unknown := sorted(asked - study.log.excluded)):
-        study.problems.add(f"`exclude_users` names {quoted(unknown)}, whom no data set has. Check the IDs.")
+        study.problems.add(
+            f"`exclude_users` names {quoted(unknown)}, whom no data set has. Check the IDs."
+        )
     for job in wanted:
         with study.problems.gather(), suppress(LoaderNotRunError):
             _read_model(study, *job)

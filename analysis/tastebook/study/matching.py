@@ -11,7 +11,7 @@ import pandas as pd
 from tastebook.core.arrays import Bools, Ints
 from tastebook.core.columns import B
 from tastebook.core.data import Dataset, Rows
-from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.errors import InputError, pluralise, quoted
 from tastebook.core.running import together
 from tastebook.io import values
 from tastebook.io.table import Table
@@ -38,10 +38,17 @@ class Matcher:
 
     def keys(self, rows: Rows) -> list[Ints]:
         """Return the rows' keys: one array, or one for each side where pairs are matched item by item."""
-        sides = ["item", "item_b"] if "item_id" in self.fields and "item_b" in rows.columns else ["item"]
+        sides = (
+            ["item", "item_b"]
+            if "item_id" in self.fields and "item_b" in rows.columns
+            else ["item"]
+        )
         return [
             _combine(
-                [(rows[side if name == "item_id" else code], len(ids)) for name, (code, ids) in self.fields.items()]
+                [
+                    (rows[side if name == "item_id" else code], len(ids))
+                    for name, (code, ids) in self.fields.items()
+                ]
             )
             for side in sides
         ]
@@ -74,7 +81,9 @@ class Matcher:
                     wanted = re.sub(pattern, "", ids[code])
                     for other in self.unknown[column]:
                         near = re.sub(pattern, "", other)
-                        if near == wanted or (pattern == "^$" and near.casefold() == wanted.casefold()):
+                        if near == wanted or (
+                            pattern == "^$" and near.casefold() == wanted.casefold()
+                        ):
                             return f"The file has {quoted([other])}: {question} "
         found = [f"{column} {quoted(ids[:3])}" for column, ids in self.unknown.items() if ids]
         return f"The file has {' and '.join(found)}, which the judgements lack. " if found else ""
@@ -140,27 +149,36 @@ def _by_turned_images(table: Table, dataset: Dataset, pair: Ints) -> Ints:
     """A pair that was asked the other way round may have been given an ID of its own."""
     (a, b), size = _images(table, dataset), len(dataset.items)
     turned = np.concatenate(
-        [[rows["item_b"] * size + rows["item"], rows["pair"]] for rows in dataset.splits.values()], axis=1
+        [[rows["item_b"] * size + rows["item"], rows["pair"]] for rows in dataset.splits.values()],
+        axis=1,
     )
     keys, first = np.unique(turned[0], return_index=True)
-    return np.where((pair < 0) & (a >= 0) & (b >= 0), look_up(keys, turned[1][first], a * size + b), pair)
+    return np.where(
+        (pair < 0) & (a >= 0) & (b >= 0), look_up(keys, turned[1][first], a * size + b), pair
+    )
 
 
 def _swapped(table: Table, dataset: Dataset, pair: Ints) -> Bools:
     """Mark the rows that have a pair's images the other way round. Any other disagreement on a pair is an error."""
     if "prompt" in table and dataset.pair_prompts is not None:
-        ours, theirs = dataset.pair_prompts[pair], values.code(table.frame["prompt"], table.name).text()
+        ours, theirs = (
+            dataset.pair_prompts[pair],
+            values.code(table.frame["prompt"], table.name).text(),
+        )
         differ = (pair >= 0) & (ours != "") & (theirs != "") & (ours.str[:20] != theirs.str[:20])
         if differ.mean() > 0.2:  # a few may have been cleaned or cut
             raise InputError(
                 f"{table.where(differ.argmax())}: the prompt is not the one that the judgements have for this pair_id "
-                f"({count(int(differ.sum()), 'row')}). Were the pairs numbered in another order?"
+                f"({pluralise(int(differ.sum()), 'row')}). Were the pairs numbered in another order?"
             )
     if "item_a" not in table:
         return np.zeros(len(table), dtype=bool)
     expected = _images_of_pairs(dataset)
     given = _images(table, dataset)
-    straight, turned = (((given < 0) | (given == order[:, pair])).all(axis=0) for order in (expected, expected[::-1]))
+    straight, turned = (
+        ((given < 0) | (given == order[:, pair])).all(axis=0)
+        for order in (expected, expected[::-1])
+    )
     if len(bad := np.flatnonzero((pair >= 0) & ~straight & ~turned)):
         raise InputError(
             f"{table.where(bad[0])}: item_a and item_b are not the images that the judgements have for this pair_id. "
@@ -172,7 +190,10 @@ def _swapped(table: Table, dataset: Dataset, pair: Ints) -> Bools:
 def match(table: Table, dataset: Dataset) -> tuple[Matcher, Ints, Bools]:
     """Return the matcher, each table row's key, and whether the data set knows all of that row's IDs."""
     fields = _fields(table, dataset)
-    coded = together(*(partial(values.ids, table, column, ids) for column, (_, ids) in fields.items()), rows=len(table))
+    coded = together(
+        *(partial(values.ids, table, column, ids) for column, (_, ids) in fields.items()),
+        rows=len(table),
+    )
     parts, unknown, known = [], {}, np.ones(len(table), dtype=bool)
     for (column, (_, ids)), given in zip(fields.items(), coded, strict=True):
         position = ids.get_indexer(given.values)

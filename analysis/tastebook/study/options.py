@@ -36,7 +36,10 @@ def name_of(given: str, generic: tuple[str, ...] = ()) -> str:
     path = Path(given).absolute()
     stem = path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
     vague = stem.lower() in generic or not (path.exists() or set(stem).isdisjoint("*?[{"))
-    folder = next((folder for folder in path.parents if folder.exists() or "{" not in folder.name), path.parent)
+    folder = next(
+        (folder for folder in path.parents if folder.exists() or "{" not in folder.name),
+        path.parent,
+    )
     return (folder.name if vague else stem)[:200] or _UNNAMED
 
 
@@ -65,9 +68,13 @@ def _as_written(value: Any, place: str) -> Any:
         return File.in_memory(value, place)
     if isinstance(value, Mapping):
         if isinstance(frame := value.get("path"), pd.DataFrame):
-            return File.in_memory(frame, place, **{key: inner for key, inner in value.items() if key != "path"})
+            return File.in_memory(
+                frame, place, **{key: inner for key, inner in value.items() if key != "path"}
+            )
         return {
-            key: inner if key in ("options", "parameters") else _as_written(inner, f"{place}.{key}".lstrip("."))
+            key: inner
+            if key in ("options", "parameters")
+            else _as_written(inner, f"{place}.{key}".lstrip("."))
             for key, inner in value.items()
         }
     if isinstance(value, list | tuple | range):
@@ -87,9 +94,13 @@ def _targets(document: dict[str, Any], base: StudySpec | None, options: Options)
     if options.target is None:
         return names
     if (target := base.family(options.target) if base else options.target) is None:
-        raise InputError(f'The study has no data set "{options.target}". {suggest(options.target, names)}')
+        raise InputError(
+            f'The study has no data set "{options.target}". {suggest(options.target, names)}'
+        )
     if target != options.target and any(model is None for model, _ in options.predictions):
-        raise InputError("Predictions for one dimension need their model's name. Write --pred NAME=FILE.")
+        raise InputError(
+            "Predictions for one dimension need their model's name. Write --pred NAME=FILE."
+        )
     return [target]
 
 
@@ -105,7 +116,9 @@ def make_study(base: StudySpec | None, options: Options) -> StudySpec:
         document = base.model_dump(exclude_unset=True)
     targets, models = _targets(document, base, options), document.setdefault("models", {})
     if len(targets) > 1 and (options.dataset or options.predictions or options.splits):
-        raise InputError(f"The study has the data sets {quoted(targets)}. Say which one is meant, with --dataset.")
+        raise InputError(
+            f"The study has the data sets {quoted(targets)}. Say which one is meant, with --dataset."
+        )
     dataset = document["datasets"][targets[0]]
     dataset |= options.dataset | ({"splits": options.splits} if options.splits else {})
     for model, file in options.predictions:
@@ -122,7 +135,9 @@ def make_study(base: StudySpec | None, options: Options) -> StudySpec:
             files[target] = file
     for model in options.lower_is_better:
         models.setdefault(model, {})["lower_is_better"] = True
-    document["baselines"] = list(dict.fromkeys([*document.get("baselines", []), *options.baselines]))
+    document["baselines"] = list(
+        dict.fromkeys([*document.get("baselines", []), *options.baselines])
+    )
     document["metrics"] = list(dict.fromkeys([*document.get("metrics", []), *options.metrics]))
     document |= {key: value for key, value in options.settings.items() if value is not None}
     spec = _validated(document)

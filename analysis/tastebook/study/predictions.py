@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tastebook.core.arrays import Bools, Floats, Ints, sort_keys
 from tastebook.core.columns import TEXT, TIE, A, B
 from tastebook.core.data import TRAIN, Dataset, Prediction, Rows
-from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.errors import InputError, pluralise, quoted
 from tastebook.io import labels, limits, values
 from tastebook.io.table import Log, Table
 from tastebook.io.values import Coded
@@ -21,14 +21,19 @@ from tastebook.study.schema import ModelSpec
 
 def read_outputs(table: Table, dataset: Dataset, lower_is_better: bool, log: Log) -> Floats:
     if "score" in table or "score_a" in table:
-        sides = [values.numbers(table, name) for name in (["score"] if "score" in table else ["score_a", "score_b"])]
+        sides = [
+            values.numbers(table, name)
+            for name in (["score"] if "score" in table else ["score_a", "score_b"])
+        ]
         scores = sides[0] if len(sides) == 1 else np.stack(sides, axis=-1)
         if not (finite := np.logical_and.reduce([np.isfinite(side) for side in sides])).all():
             scores = scores.copy()
             scores[~finite] = np.nan
         return -scores if lower_is_better else scores
     if lower_is_better:
-        raise InputError(f"{table.name}: holds verdicts, which have no direction. Remove lower_is_better.")
+        raise InputError(
+            f"{table.name}: holds verdicts, which have no direction. Remove lower_is_better."
+        )
     names = labels.side_names(dataset.items, *images_shown(table, dataset))
     return labels.resolve(table, names, log, verdicts=True).astype(float)
 
@@ -38,7 +43,9 @@ def with_swapped(prediction: Prediction, swapped: Floats) -> Prediction:
     if prediction.verdicts:
         swapped = np.select([swapped == A, swapped == B], [B, A], swapped)
     orders = np.stack([prediction.values, swapped if prediction.verdicts else swapped[..., ::-1]])
-    return replace(prediction, values=np.where(np.isnan(orders[0]), orders[1], orders[0]), orders=orders)
+    return replace(
+        prediction, values=np.where(np.isnan(orders[0]), orders[1], orders[0]), orders=orders
+    )
 
 
 def gaps_as_ties(prediction: Prediction) -> Prediction:
@@ -47,7 +54,9 @@ def gaps_as_ties(prediction: Prediction) -> Prediction:
     if not filled.any() or not np.isfinite(given).any():
         return prediction
     if prediction.verdicts or given.ndim == 4:
-        absent = np.isnan(given) if prediction.verdicts else np.isnan(given).any(axis=-1, keepdims=True)
+        absent = (
+            np.isnan(given) if prediction.verdicts else np.isnan(given).any(axis=-1, keepdims=True)
+        )
         given = np.where(absent, TIE if prediction.verdicts else np.log(0.5), given)
         orders = None if prediction.orders is None else np.where(absent, given, prediction.orders)
         return replace(prediction, values=given, orders=orders, filled=filled)
@@ -96,8 +105,10 @@ class Account:
                 used[rows] = True
             reasons = self.reasons[unused]
             tally = np.bincount(np.where(used[unused] & (reasons != BLANK), LEFT_OUT, reasons))
-            why = "; ".join(f"{n:,} {reason}" for reason, n in zip(_REASONS, tally, strict=False) if n)
-            message = f"{self.file}: {len(unused):,} of {count(len(self.reasons), 'prediction')} not used: {why}."
+            why = "; ".join(
+                f"{n:,} {reason}" for reason, n in zip(_REASONS, tally, strict=False) if n
+            )
+            message = f"{self.file}: {len(unused):,} of {pluralise(len(self.reasons), 'prediction')} not used: {why}."
             log.add("note", "unused_predictions", message)
         return len(self.reasons), len(self.reasons) - len(unused)
 
@@ -128,8 +139,16 @@ class Aligned:
 
     def check_any(self, dataset: Dataset, keys: Ints) -> None:
         """Refuse predictions that answer no judgement outside train. One for a split that was left out is not run."""
-        tested = (rows for split, rows in dataset.splits.items() if split != TRAIN and split not in dataset.info.scored)
-        wanted = (side for rows in tested for side in (*self.matcher.keys(rows), self.matcher.swapped(rows)))
+        tested = (
+            rows
+            for split, rows in dataset.splits.items()
+            if split != TRAIN and split not in dataset.info.scored
+        )
+        wanted = (
+            side
+            for rows in tested
+            for side in (*self.matcher.keys(rows), self.matcher.swapped(rows))
+        )
         if self.splits or any(side is not None and np.isin(side, keys).any() for side in wanted):
             return
         first = int(self.matcher.keys(dataset.splits[dataset.info.scored[0]])[0][0])
@@ -137,7 +156,11 @@ class Aligned:
         raise NoMatchError(
             f"{self.source}: no prediction matches {dataset.name}, which has {self.matcher.name(first)} in split "
             f"{quoted(dataset.info.scored[:1])}. {hint}"
-            + ("Use the same IDs in both." if hint else "Is it for other rows, or another split or dimension?")
+            + (
+                "Use the same IDs in both."
+                if hint
+                else "Is it for other rows, or another split or dimension?"
+            )
         )
 
     def label(self, model: str) -> str:
@@ -147,7 +170,9 @@ class Aligned:
         """Name some of the keys that lack a prediction, and the likely cause."""
         lacking = np.isnan(prediction.values).any(axis=(0, 1)).reshape(len(rows), -1)
         sides = self.matcher.keys(rows)
-        keys = np.unique(np.concatenate([side[missing & lacking[:, i]] for i, side in enumerate(sides)])).tolist()
+        keys = np.unique(
+            np.concatenate([side[missing & lacking[:, i]] for i, side in enumerate(sides)])
+        ).tolist()
         text = f"e.g. {'; '.join(self.matcher.name(key) for key in keys[:3])}."
         if blank := [self.blanks[key] for key in keys if key in self.blanks]:
             return f"{text} The score is empty, NaN or infinite at {'; '.join(blank[:3])}. Fix the scores"
@@ -164,37 +189,57 @@ def _optional(table: Table, column: str) -> Coded:
 def _shots(table: Table, dataset: Dataset) -> Ints:
     if "k" not in table:
         if "draw" in table:
-            raise InputError(f"{table.name}: has a draw column but no k. Add k, or call repeated trainings `run`.")
+            raise InputError(
+                f"{table.name}: has a draw column but no k. Add k, or call repeated trainings `run`."
+            )
         return np.broadcast_to(np.int64(ORDINARY), len(table))
     k = values.numbers(table, "k")
     if len(bad := np.flatnonzero((k < 0) | (k > np.floor(k)) | (k > limits.ROWS))):
-        raise InputError(f"{table.where(bad[0])}: k must be a whole number of ratings, or empty. Correct it.")
+        raise InputError(
+            f"{table.where(bad[0])}: k must be a whole number of ratings, or empty. Correct it."
+        )
     if dataset.info.kind == "pairs" or not dataset.info.has_users:
-        raise InputError(f"{table.name}: k-shot predictions need ratings with a user_id. Remove the k column.")
+        raise InputError(
+            f"{table.name}: k-shot predictions need ratings with a user_id. Remove the k column."
+        )
     return np.nan_to_num(k, nan=ORDINARY).astype(np.int64)
 
 
-def _parts(run: Ints, k: Ints, draw: Ints, usable: Bools, name: str) -> Iterator[tuple[int, int, int, Ints | None]]:
+def _parts(
+    run: Ints, k: Ints, draw: Ints, usable: Bools, name: str
+) -> Iterator[tuple[int, int, int, Ints | None]]:
     """Yield (run, k, draw, table rows) for each combination that occurs. None stands for every row."""
     if max(run.max(), k.max(), draw.max()) < 0:
         yield 0, ORDINARY, 0, None if usable.all() else np.flatnonzero(usable)
         return
     rows = np.flatnonzero(usable)
-    groups = pd.DataFrame({"run": run[rows], "k": k[rows], "draw": draw[rows]}).clip(lower=[0, -1, -1], axis=1)
+    groups = pd.DataFrame({"run": run[rows], "k": k[rows], "draw": draw[rows]}).clip(
+        lower=[0, -1, -1], axis=1
+    )
     indices = groups.groupby(["run", "k", "draw"]).indices
-    limits.check(name, len(indices), limits.FEW_SHOT_TABLES, "combinations of run, k and draw", "Check those columns.")
+    limits.check(
+        name,
+        len(indices),
+        limits.FEW_SHOT_TABLES,
+        "combinations of run, k and draw",
+        "Check those columns.",
+    )
     for (r, shots, d), positions in indices.items():
         yield int(r), int(shots), int(d), rows[positions]
 
 
-def _distinct(table: Table, aligned: Aligned, keys: Ints, rows: Ints | None, outputs: Floats) -> tuple[Ints, Ints]:
+def _distinct(
+    table: Table, aligned: Aligned, keys: Ints, rows: Ints | None, outputs: Floats
+) -> tuple[Ints, Ints]:
     """Sort rows by key and keep one for each. Rows that share a key must agree."""
     keys, order = sort_keys(keys if rows is None else keys[rows])
     rows = order if rows is None else rows[order]
     if not len(again := np.flatnonzero(keys[1:] == keys[:-1])):
         return keys, rows
     one, other = outputs[rows[again]], outputs[rows[again + 1]]
-    differ = ((one != other) & ~(np.isnan(one) & np.isnan(other))).reshape(len(again), -1).any(axis=1)
+    differ = (
+        ((one != other) & ~(np.isnan(one) & np.isnan(other))).reshape(len(again), -1).any(axis=1)
+    )
     if differ.any():
         at = again[differ][0]
         raise InputError(
@@ -213,17 +258,23 @@ def _taken(outputs: Floats, position: Ints) -> Floats:
     return found
 
 
-def _opened(table: Table, dataset: Dataset, lower_is_better: bool, log: Log) -> tuple[Aligned, Ints, Bools, Floats]:
+def _opened(
+    table: Table, dataset: Dataset, lower_is_better: bool, log: Log
+) -> tuple[Aligned, Ints, Bools, Floats]:
     """Return an empty alignment, and for each table row its key, whether it can be used, and its output."""
     matcher, keys, known = match(table, dataset)
     outputs = read_outputs(table, dataset, lower_is_better, log)
     reasons = np.full(len(table), UNSCORED, np.int8)
-    aligned = Aligned(table.name, matcher, "model" in table, Account(log.file or table.public_name, reasons))
+    aligned = Aligned(
+        table.name, matcher, "model" in table, Account(log.file or table.public_name, reasons)
+    )
     reasons[~known] = UNKNOWN
     if "dimension" in table:
         reasons[~table.frame["dimension"].to_numpy()] = OTHER_DIMENSION
         known &= reasons != OTHER_DIMENSION
-    reasons[blank := np.flatnonzero(known & np.isnan(outputs.reshape(len(table), -1)[:, 0]))] = BLANK
+    reasons[blank := np.flatnonzero(known & np.isnan(outputs.reshape(len(table), -1)[:, 0]))] = (
+        BLANK
+    )
     aligned.blanks = {int(keys[row]) % matcher.size: table.where(row) for row in blank[:10_000]}
     return aligned, keys, known, outputs
 
@@ -232,7 +283,8 @@ def _as_declared(aligned: Aligned, table: Table, model: ModelSpec, log: Log) -> 
     claims = None
     if "correct" in table:
         right, wrong = (
-            values.among(table.frame["correct"], spellings, table.name) for spellings in (["true", "1"], ["false", "0"])
+            values.among(table.frame["correct"], spellings, table.name)
+            for spellings in (["true", "1"], ["false", "0"])
         )
         claims = np.select([right, wrong], [1.0, 0.0], np.nan)
     for split, by_k in aligned.splits.items():
@@ -247,9 +299,7 @@ def _as_declared(aligned: Aligned, table: Table, model: ModelSpec, log: Log) -> 
         by_k[ORDINARY] = found = gaps_as_ties(found) if model.missing else found
         if found.filled is not None:
             how = "ties" if found.verdicts or found.values.ndim == 4 else "ties at its median score"
-            message = (
-                f"In split “{split}”, {found.filled.mean():.1%} of the judgements have no prediction from this model."
-            )
+            message = f"In split “{split}”, {found.filled.mean():.1%} of the judgements have no prediction from this model."
             log.add("warning", "missing_as_ties", f"{message} As declared, they count as {how}.")
 
 
@@ -267,15 +317,28 @@ def _align(table: Table, dataset: Dataset, log: Log, model: ModelSpec) -> Aligne
     swapped: dict[str, Floats] = {}
     runs, draws = max(len(run.values), 1), max(len(draw.values), 1)
     verdicts = "score" not in table and "score_a" not in table
-    prediction = partial(Prediction, personalised="user_id" in table, verdicts=verdicts, run_names=tuple(run.values))
+    prediction = partial(
+        Prediction, personalised="user_id" in table, verdicts=verdicts, run_names=tuple(run.values)
+    )
 
     # A split column tells apart two predictions for one key, but only if it speaks of this data set's splits.
     named = {values.fold(name): code for code, name in enumerate(split.values)}
     by_split = not named.keys().isdisjoint(map(values.fold, dataset.splits))
-    wanted = [name for name in dataset.splits if name in dataset.info.scored or name == dataset.info.tie_threshold]
+    wanted = [
+        name
+        for name in dataset.splits
+        if name in dataset.info.scored or name == dataset.info.tie_threshold
+    ]
     for names in [[name] for name in wanted] if by_split else [wanted]:
-        usable = known & np.isin(split.codes, [-1, named.get(values.fold(names[0]), -1)]) if by_split else known
-        targets = {name: (matcher.keys(dataset.splits[name]), matcher.swapped(dataset.splits[name])) for name in names}
+        usable = (
+            known & np.isin(split.codes, [-1, named.get(values.fold(names[0]), -1)])
+            if by_split
+            else known
+        )
+        targets = {
+            name: (matcher.keys(dataset.splits[name]), matcher.swapped(dataset.splits[name]))
+            for name in names
+        }
         for r, shots, d, part in _parts(run.codes, k, draw.codes, usable, table.name):
             given, rows = _distinct(table, aligned, keys, part, outputs)
             for name, (sides, turned) in targets.items():
@@ -283,7 +346,9 @@ def _align(table: Table, dataset: Dataset, log: Log, model: ModelSpec) -> Aligne
                 position = positions[0] if len(sides) == 1 else np.stack(positions, axis=-1)
                 found = _taken(outputs, position)
                 if turned is not None and ((other := look_up(given, rows, turned)) >= 0).any():
-                    swapped.setdefault(name, np.full((runs, 1, *found.shape), np.nan))[r, 0] = _taken(outputs, other)
+                    swapped.setdefault(name, np.full((runs, 1, *found.shape), np.nan))[r, 0] = (
+                        _taken(outputs, other)
+                    )
                     position = np.stack([position, other], axis=-1)
                 elif (position < 0).all() or (table.sparse and np.isnan(found).all()):
                     continue
@@ -295,7 +360,9 @@ def _align(table: Table, dataset: Dataset, log: Log, model: ModelSpec) -> Aligne
                     continue
                 if shots not in by_k:
                     by_k[shots] = prediction(np.full((*shape, *found.shape), np.nan))
-                by_k[shots].values[r, slice(None) if shots == ORDINARY or d < 0 else d] = found  # no draw: every draw
+                by_k[shots].values[r, slice(None) if shots == ORDINARY or d < 0 else d] = (
+                    found  # no draw: every draw
+                )
     for name, other_way in swapped.items():
         aligned.splits[name][ORDINARY] = with_swapped(aligned.splits[name][ORDINARY], other_way)
     _as_declared(aligned, table, model, log)

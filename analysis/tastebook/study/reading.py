@@ -11,15 +11,28 @@ from typing import NamedTuple
 import pandas as pd
 
 from tastebook.core.data import TRAIN
-from tastebook.core.errors import InputError, Problems, count, quoted
+from tastebook.core.errors import InputError, Problems, pluralise, quoted
 from tastebook.core.findings import UNPUBLISHED
 from tastebook.io import benchmarks, formats, judged, keys, limits, names, predicted
 from tastebook.io.file_spec import File
 from tastebook.io.table import SOURCE, Judgements, Log, Origin, Table
 from tastebook.study.schema import DatasetSpec
 
-_RELEASED = re.compile(r"(?:pamela_)?(train|(?:test|validation|val)(?:_(?:unique|seen|unseen|v1))?)[-.]")
-_STAGES = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval", "holdout"}
+_RELEASED = re.compile(
+    r"(?:pamela_)?(train|(?:test|validation|val)(?:_(?:unique|seen|unseen|v1))?)[-.]"
+)
+_STAGES = {
+    "train",
+    "training",
+    "test",
+    "testing",
+    "val",
+    "valid",
+    "validation",
+    "dev",
+    "eval",
+    "holdout",
+}
 _FILLER = re.compile(r"\b[0-9a-f]{8,}\b|\.\w+(\.gz)?$")
 
 
@@ -38,7 +51,9 @@ def warn_of_two_splittings(paths: list[str], splits: list[str | None], log: Log)
     for path, split in zip(paths, splits, strict=True):
         if split == TRAIN:
             file = Path(path).absolute()
-            named_train = next(part for part in (file, *file.parents) if "train" in part.name.lower())
+            named_train = next(
+                part for part in (file, *file.parents) if "train" in part.name.lower()
+            )
             folders.add(named_train.parent)
     if len(folders) < 2:
         return
@@ -56,11 +71,18 @@ def splits_by_name(paths: list[str]) -> list[str | None]:
     """Name each file's split by the words that set it apart, or give None throughout for shards of one table."""
     absolute = [str(Path(path).absolute()) for path in paths]
     root = os.path.commonpath(absolute)
-    words = [re.findall(r"[^\W\d_]+", _FILLER.sub("", path[len(root) :].lower())) for path in absolute]
+    words = [
+        re.findall(r"[^\W\d_]+", _FILLER.sub("", path[len(root) :].lower())) for path in absolute
+    ]
     shared = set(words[0]).intersection(*words)
-    own = [[word for word in name if word not in shared and word not in ("of", "part", "shard")] for name in words]
+    own = [
+        [word for word in name if word not in shared and word not in ("of", "part", "shard")]
+        for name in words
+    ]
     if any(_STAGES.intersection(name) for name in own):
-        return [TRAIN if {"train", "training"} & set(name) else "_".join(name) or None for name in own]
+        return [
+            TRAIN if {"train", "training"} & set(name) else "_".join(name) or None for name in own
+        ]
     stage = [word for word in words[0] if word in shared & _STAGES][-1:]
     if any({"seen", "unseen", "unique"} & set(name) for name in own):
         return ["_".join([*stage, *name]) or None for name in own]
@@ -83,7 +105,11 @@ class _Part(NamedTuple):
     def bare_name(self) -> str:
         """Its file's name without what the placeholders took."""
         taken = "|".join(re.escape(self.table.frame[name].iloc[0]) for name in self.table.given)
-        return re.sub(rf"(?<![A-Za-z])({taken})(?![A-Za-z])", "0", self.table.name) if taken else self.table.name
+        return (
+            re.sub(rf"(?<![A-Za-z])({taken})(?![A-Za-z])", "0", self.table.name)
+            if taken
+            else self.table.name
+        )
 
 
 def _parts(files: Sequence[File], log: Log, *, gold: bool = False) -> list[_Part]:
@@ -94,9 +120,15 @@ def _parts(files: Sequence[File], log: Log, *, gold: bool = False) -> list[_Part
                 keys.refuse_gold_keys(file)
             own = replace(log, file=Path(file.path).absolute().name)
             # A shard may have been dealt no rows.
-            tables = [keys.with_fields(table, fields) for table, fields in formats.tables(file, own) if len(table)]
+            tables = [
+                keys.with_fields(table, fields)
+                for table, fields in formats.tables(file, own)
+                if len(table)
+            ]
             if not tables:
-                raise InputError(f"{file.path}: has a header but no rows. Did the job that wrote it finish?")
+                raise InputError(
+                    f"{file.path}: has a header but no rows. Did the job that wrote it finish?"
+                )
             parts += [_Part(table, file, own) for table in keys.chosen_rows(tables, file, own)]
     problems.raise_any()
     return parts
@@ -113,11 +145,22 @@ def _joined(tables: Sequence[Table], name: str, *, same_columns: bool = True) ->
                 f"{table.name} and {first.name} are read as parts of one table, but only one of them has "
                 f"{quoted(sorted(differing))}. Point at files of one kind, as with a pattern such as part-*.csv."
             )
-    frames = [table.frame if SOURCE in table else table.frame.assign(**{SOURCE: table.name}) for table in tables]
-    if len({tuple(map(str, frame.dtypes)) for frame in frames}) > 1:  # joining ints with floats would lose digits
+    frames = [
+        table.frame if SOURCE in table else table.frame.assign(**{SOURCE: table.name})
+        for table in tables
+    ]
+    if (
+        len({tuple(map(str, frame.dtypes)) for frame in frames}) > 1
+    ):  # joining ints with floats would lose digits
         frames = [frame.astype(object) for frame in frames]
     decimal = first.decimal if len({table.decimal for table in tables}) == 1 else None
-    return replace(first, frame=pd.concat(frames), name=name, decimal=decimal, missing=sum(t.missing for t in tables))
+    return replace(
+        first,
+        frame=pd.concat(frames),
+        name=name,
+        decimal=decimal,
+        missing=sum(t.missing for t in tables),
+    )
 
 
 def _with_same_attributes(tables: list[Table], log: Log) -> list[Table]:
@@ -144,10 +187,12 @@ def _with_same_attributes(tables: list[Table], log: Log) -> list[Table]:
 
 def _counted(table: Table, what: str, log: Log) -> Table:
     if table.missing:
-        message = f"{log.file}: `missing_values` left out {count(table.missing, what)}."
+        message = f"{log.file}: `missing_values` left out {pluralise(table.missing, what)}."
         log.add("note", "missing_values", message)
     if not len(table):
-        raise InputError(f"{table.name}: every row holds one of the `missing_values`. Correct them.")
+        raise InputError(
+            f"{table.name}: every row holds one of the `missing_values`. Correct them."
+        )
     return table
 
 
@@ -156,16 +201,29 @@ def _with_splits(tables: list[Table], parts: list[_Part], *, released: bool = Fa
     bare = {i: part.bare_name for i, part in enumerate(parts) if "split" not in tables[i]}
     paths = list(bare.values())
     found = (
-        list(map(released_split, paths)) if released else splits_by_name(paths) if len(bare) > 1 else [None] * len(bare)
+        list(map(released_split, paths))
+        if released
+        else splits_by_name(paths)
+        if len(bare) > 1
+        else [None] * len(bare)
     )
     if not any(found) and len(bare) in (0, len(tables)):
         return tables
     splits = dict(zip(bare, found, strict=True))
     if lacking := [tables[i].name for i, split in splits.items() if not split]:
-        raise InputError(f"{lacking[0]}: its name gives no split, but the other files have one. Declare its `split`.")
+        raise InputError(
+            f"{lacking[0]}: its name gives no split, but the other files have one. Declare its `split`."
+        )
     warn_of_two_splittings(paths, list(found), parts[0].log)
-    parts[0].log.add("note", "splits_by_file", f"The files' names give the splits {quoted(dict.fromkeys(found))}.")
-    return [one.having(one.frame.assign(split=splits[i])) if i in splits else one for i, one in enumerate(tables)]
+    parts[0].log.add(
+        "note",
+        "splits_by_file",
+        f"The files' names give the splits {quoted(dict.fromkeys(found))}.",
+    )
+    return [
+        one.having(one.frame.assign(split=splits[i])) if i in splits else one
+        for i, one in enumerate(tables)
+    ]
 
 
 def _same(a: File, b: File) -> bool:
@@ -181,11 +239,21 @@ def _benchmark(benchmark: str, parts: list[_Part]) -> Judgements:
             f"{file.path}: is read as {benchmark}, where `{file.combined_by}` does not apply. "
             "Remove it, or name its `columns`."
         )
-    if other := [part.table.name for part in parts if benchmarks.recognise(part.table, part.file) != benchmark]:
-        raise InputError(f"{other[0]}: is not in the format of {benchmark}, as the other files are. Leave it out.")
+    if other := [
+        part.table.name
+        for part in parts
+        if benchmarks.recognise(part.table, part.file) != benchmark
+    ]:
+        raise InputError(
+            f"{other[0]}: is not in the format of {benchmark}, as the other files are. Leave it out."
+        )
     tables = [keys.declared(part.table, part.file) for part in parts]
-    tables = _with_splits(tables, parts, released=benchmarks.named_by_split(benchmark, [one.name for one in tables]))
-    found = benchmarks.as_judgements(benchmark, _joined(tables, file.path, same_columns=False), file, log)
+    tables = _with_splits(
+        tables, parts, released=benchmarks.named_by_split(benchmark, [one.name for one in tables])
+    )
+    found = benchmarks.as_judgements(
+        benchmark, _joined(tables, file.path, same_columns=False), file, log
+    )
     ordered = found.table if len(found.table) == len(tables[0]) else None
     found.origin, found.repeats = (
         Origin(human={"original_score", "label_0", "label_1", "vote_type"}, keys=ordered),
@@ -196,7 +264,9 @@ def _benchmark(benchmark: str, parts: list[_Part]) -> Judgements:
         for i, table in enumerate(map(keys.flattened, side)):
             lists = set(table.columns) - set(judged.without_lists(table, table.columns, log))
             side[i] = table.having(table.frame.drop(columns=list(lists)))
-    found.table, *found.items = keys.shortened([found.table, *found.items], [file] * (1 + len(found.items)))
+    found.table, *found.items = keys.shortened(
+        [found.table, *found.items], [file] * (1 + len(found.items))
+    )
     return found
 
 
@@ -206,7 +276,9 @@ def _ordinary(parts: list[_Part], predictions: Sequence[File]) -> Judgements:
         judged.judgements(table, file, [other for other in predictions if _same(file, other)], log)
         for table, file, log in parts
     ]
-    tables = keys.shortened([keys.declared(one.table, file) for one, file in zip(read, files, strict=True)], files)
+    tables = keys.shortened(
+        [keys.declared(one.table, file) for one, file in zip(read, files, strict=True)], files
+    )
     users = [table for one in read for table in one.users]
     items = [
         short
@@ -222,7 +294,9 @@ def _ordinary(parts: list[_Part], predictions: Sequence[File]) -> Judgements:
         table=_joined(_with_splits(tables, parts), name),
         users=[_joined(users, name)] if users else [],
         items=[_joined(items, name)] if items else [],
-        origin=replace(read[0].origin, keys=None if ordered is None else keys.shortened([ordered], files)[0]),
+        origin=replace(
+            read[0].origin, keys=None if ordered is None else keys.shortened([ordered], files)[0]
+        ),
     )
 
 
@@ -234,9 +308,13 @@ def _gold(files: list[File], predictions: Sequence[File], log: Log) -> Judgement
     found.repeats |= any(file.repeats for file in files)
     found.lower_is_better = files[0].lower_is_better
     if any(file.lower_is_better != found.lower_is_better for file in files):
-        raise InputError(f"{files[0].path}: `lower_is_better` is given for some of the files. Give it for all or none.")
+        raise InputError(
+            f"{files[0].path}: `lower_is_better` is given for some of the files. Give it for all or none."
+        )
     if found.lower_is_better and found.kind == "pairs":
-        raise InputError(f"{files[0].path}: holds pairs, whose labels have no direction. Remove `lower_is_better`.")
+        raise InputError(
+            f"{files[0].path}: holds pairs, whose labels have no direction. Remove `lower_is_better`."
+        )
     return found
 
 
@@ -267,7 +345,9 @@ def read_embeddings(file: File, log: Log) -> Table:
     return _keyed(parts, [judged.embeddings(*part) for part in parts])
 
 
-def read_predictions(files: list[File], name: str | None, spec: DatasetSpec, origin: Origin, log: Log) -> list[Table]:
+def read_predictions(
+    files: list[File], name: str | None, spec: DatasetSpec, origin: Origin, log: Log
+) -> list[Table]:
     """`name` is the model's, if it was given one. Files that a placeholder gives to different models stay apart."""
     models: dict[str, list[Table]] = {}
     for table, file, own in (parts := _parts(files, log)):
@@ -277,4 +357,7 @@ def read_predictions(files: list[File], name: str | None, spec: DatasetSpec, ori
             found = predicted.predictions(table, file, name, replace(origin, human=human), own)
         model = table.frame["model"].iloc[0] if "model" in table.given else ""
         models.setdefault(model, []).extend(keys.shortened([keys.declared(found, file)], [file]))
-    return [_counted(_joined(tables, files[0].path), "prediction", parts[0].log) for tables in models.values()]
+    return [
+        _counted(_joined(tables, files[0].path), "prediction", parts[0].log)
+        for tables in models.values()
+    ]

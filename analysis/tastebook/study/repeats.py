@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tastebook.core.errors import InputError, count, quoted
+from tastebook.core.errors import InputError, pluralise, quoted
 from tastebook.io import limits, names, values
 from tastebook.io.table import HIDDEN, SOURCE, Log, Table
 
@@ -48,7 +48,11 @@ def _could_be_key(column: str, found: pd.Index, rows: int) -> bool:
 def _could_be_code(column: str, cells: pd.Index, rows: int) -> bool:
     """Say whether a column holds a few whole numbers, under a name that does not suggest repeats."""
     header = names.plain(column)
-    if _REPEAT.search(_words(column)) or _SETTING.search(header) or names.ABOUT_RATERS.fullmatch(header):
+    if (
+        _REPEAT.search(_words(column))
+        or _SETTING.search(header)
+        or names.ABOUT_RATERS.fullmatch(header)
+    ):
         return False
     few = len(cells) <= min(limits.DIMENSIONS, max(2, rows // 2))
     return few and bool(cells.str.fullmatch(r"-?\d+").all())
@@ -71,7 +75,7 @@ def _refusal(table: Table, column: str, found: pd.Index, keys: int, at: int) -> 
     unit = "pair" if paired else "item"
     opening = (
         f"{table.where(at)}: there are several rows for "
-        f"{count(keys, f'(user, {unit})' if 'user_id' in table else unit)}"
+        f"{pluralise(keys, f'(user, {unit})' if 'user_id' in table else unit)}"
     )
     if column == SOURCE:
         return InputError(
@@ -87,14 +91,23 @@ def _refusal(table: Table, column: str, found: pd.Index, keys: int, at: int) -> 
         "of no account, as between repeats: `repeats: average`",
     ]
     listed = "".join(f"\n  {way}" for way in ways)
-    return InputError(f'{opening}, which "{name}" tells apart ({quoted(found, 4)}). Say whether it is{listed}')
+    return InputError(
+        f'{opening}, which "{name}" tells apart ({quoted(found, 4)}). Say whether it is{listed}'
+    )
 
 
-def refuse_unlike(table: Table, keys: list[np.ndarray], answer: np.ndarray, spent: Collection[str], log: Log) -> None:
+def refuse_unlike(
+    table: Table, keys: list[np.ndarray], answer: np.ndarray, spent: Collection[str], log: Log
+) -> None:
     """`keys` and `answer` have an entry for each row. `spent` are the columns that they came from."""
     if not (columns := [name for name in table.frame.columns if name not in spent]):
         return
-    key = pd.DataFrame(dict(enumerate(keys))).groupby(list(range(len(keys))), sort=False).ngroup().to_numpy()
+    key = (
+        pd.DataFrame(dict(enumerate(keys)))
+        .groupby(list(range(len(keys))), sort=False)
+        .ngroup()
+        .to_numpy()
+    )
     again = np.flatnonzero(np.bincount(key)[key] > 1)
     rows = pd.DataFrame({"key": key[again], "answer": answer[again]})
     repeated, answers = rows["key"].nunique(), len(rows.drop_duplicates())
@@ -115,7 +128,9 @@ def refuse_unlike(table: Table, keys: list[np.ndarray], answer: np.ndarray, spen
         distinct = rows.assign(cell=coded.codes).drop_duplicates()
         cells = distinct.drop_duplicates(["key", "cell"])
         differ = cells[cells["key"].duplicated()]
-        restates = len(distinct) == len(cells) == answers < len(rows) - 2  # as a winner's name restates a vote
+        restates = (
+            len(distinct) == len(cells) == answers < len(rows) - 2
+        )  # as a winner's name restates a vote
         if 2 * differ["key"].nunique() >= repeated and not restates:
             refusal = _refusal(table, column, coded.values, repeated, again[differ.index[0]])
             refusals.append((column != SOURCE, len(cells), refusal))

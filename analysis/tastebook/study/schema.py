@@ -16,7 +16,18 @@ from tastebook.core.columns import TieRule
 from tastebook.core.errors import suggest
 from tastebook.core.metric import Metric
 from tastebook.core.study import MIN_RATINGS, Kind, Settings, Uncertainty
-from tastebook.io.file_spec import Cells, Code, File, Files, Level, Location, Name, Names, Section, as_listed
+from tastebook.io.file_spec import (
+    Cells,
+    Code,
+    File,
+    Files,
+    Level,
+    Location,
+    Name,
+    Names,
+    Section,
+    as_listed,
+)
 
 
 def _metric(value: Any) -> Any:
@@ -61,7 +72,9 @@ class DatasetSpec(Section):
     splits: Names = []
     unseen: Names = []
     ties: TieRule | None = None
-    tie_threshold: Annotated[Annotated[float, Field(ge=0, le=1)] | str, Field(union_mode="left_to_right")] = 0.0
+    tie_threshold: Annotated[
+        Annotated[float, Field(ge=0, le=1)] | str, Field(union_mode="left_to_right")
+    ] = 0.0
     attributes: dict[str, AttributeSpec] = {}
     intersections: list[Annotated[list[str], Field(min_length=2)]] = []
     generators: dict[str, GeneratorSpec] = {}
@@ -108,7 +121,9 @@ class ModelSpec(Section):
 
 
 class KShotSpec(Section):
-    k: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=50)] = list(Settings.ks)
+    k: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=50)] = list(
+        Settings.ks
+    )
     draws: Annotated[int, Field(ge=1, le=100)] = Settings.draws
     queries: Annotated[int, Field(ge=MIN_RATINGS)] | None = None
     min_queries: Annotated[int, Field(ge=MIN_RATINGS)] | None = None
@@ -121,7 +136,7 @@ class KShotSpec(Section):
         return self
 
 
-class TableSpec(Section):
+class NamedTableSpec(Section):
     models: Names = []
     reference: Name | None = None
     datasets: Names = []
@@ -166,8 +181,12 @@ class StudySpec(Section):
     datasets: Annotated[dict[Name, DatasetSpec], Field(min_length=1)]
     default_dataset: Name | None = None
     models: dict[Name, ModelSpec] = {}
-    baselines: Annotated[list[Literal["consensus", "gaussian", "ridge"]], BeforeValidator(as_listed)] = []
-    metrics: Annotated[list[Annotated[Any, AfterValidator(_metric)]], BeforeValidator(as_listed)] = []
+    baselines: Annotated[
+        list[Literal["consensus", "gaussian", "ridge"]], BeforeValidator(as_listed)
+    ] = []
+    metrics: Annotated[
+        list[Annotated[Any, AfterValidator(_metric)]], BeforeValidator(as_listed)
+    ] = []
     reference: Name | None = None
     missing: Literal["error", "intersect"] = Settings.missing
     intervals: bool = Settings.intervals
@@ -183,7 +202,7 @@ class StudySpec(Section):
     min_ratings: Annotated[int, Field(ge=1)] | None = None
     exclude_users: Cells = []
     suites: dict[Name, Annotated[Names, Field(min_length=1)]] = {}
-    tables: dict[Name, TableSpec] = {}
+    tables: dict[Name, NamedTableSpec] = {}
     published: list[PublishedSpec] = []
     chapters: Names = []
     own_chapters: dict[Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,60}$")], Location] = {}
@@ -222,19 +241,41 @@ class StudySpec(Section):
     @property
     def on_disk(self) -> bool:
         """Whether a study file can say all of this: it holds no DataFrame, and no code but by name."""
-        files = [file for model in self.models.values() for listed in model.predictions.values() for file in listed]
+        files = [
+            file
+            for model in self.models.values()
+            for listed in model.predictions.values()
+            for file in listed
+        ]
         for dataset in self.datasets.values():
             files += filter(
-                None, [*dataset.files, *dataset.predictions, dataset.users, dataset.items, dataset.embeddings]
+                None,
+                [
+                    *dataset.files,
+                    *dataset.predictions,
+                    dataset.users,
+                    dataset.items,
+                    dataset.embeddings,
+                ],
             )
-        values = [self.metrics, self.parameters, *([model.predictor, model.options] for model in self.models.values())]
+        values = [
+            self.metrics,
+            self.parameters,
+            *([model.predictor, model.options] for model in self.models.values()),
+        ]
         values += [file.loader for file in files]
         return not self._files_gone and all(file.frame is None for file in files) and _plain(values)
 
     @property
     def settings(self) -> Settings:
-        shared = {name: getattr(self, name) for name in Settings.__dataclass_fields__ if name in StudySpec.model_fields}
-        return Settings(ks=tuple(sorted(set(self.kshot.k))), **self.kshot.model_dump(exclude={"k"}), **shared)
+        shared = {
+            name: getattr(self, name)
+            for name in Settings.__dataclass_fields__
+            if name in StudySpec.model_fields
+        }
+        return Settings(
+            ks=tuple(sorted(set(self.kshot.k))), **self.kshot.model_dump(exclude={"k"}), **shared
+        )
 
     def dataset(self, name: str) -> DatasetSpec:
         """A data set's keys, with the study's rules on raters."""
@@ -247,7 +288,11 @@ class StudySpec(Section):
 
     def family(self, name: str) -> str | None:
         """The data set that a name stands for, alone or as DATASET/DIMENSION."""
-        return max((known for known in self.datasets if f"{name}/".startswith(f"{known}/")), key=len, default=None)
+        return max(
+            (known for known in self.datasets if f"{name}/".startswith(f"{known}/")),
+            key=len,
+            default=None,
+        )
 
     def named_models(self) -> Iterator[tuple[str, str]]:
         """Yield each model name that the study uses without giving it predictions, and the setting that uses it."""
@@ -262,4 +307,6 @@ class StudySpec(Section):
             for generator in dataset.generators.values():
                 yield from ((name, "optimised_for") for name in generator.optimised_for)
         for title, table in self.tables.items():
-            yield from ((name, f"tables.{title}") for name in (*table.models, table.reference) if name)
+            yield from (
+                (name, f"tables.{title}") for name in (*table.models, table.reference) if name
+            )

@@ -10,7 +10,7 @@ import pandas as pd
 
 from tastebook.core.arrays import Ints
 from tastebook.core.data import TRAIN, UNUSED
-from tastebook.core.errors import InputError, count, known_names
+from tastebook.core.errors import InputError, known_names, pluralise
 from tastebook.core.hashing import Hashes, hashes, mix
 from tastebook.core.study import MIN_RATINGS, Settings
 from tastebook.io import values
@@ -20,7 +20,13 @@ from tastebook.study.entities import describe_units, linked_items
 from tastebook.study.schema import DatasetSpec
 
 _TRAIN, _VAL, _TEST = range(3)
-_NAMES = np.array([[TRAIN, "val_seen", "test_seen"], [UNUSED, "val_unseen", UNUSED], [UNUSED, UNUSED, "test_unseen"]])
+_NAMES = np.array(
+    [
+        [TRAIN, "val_seen", "test_seen"],
+        [UNUSED, "val_unseen", UNUSED],
+        [UNUSED, UNUSED, "test_unseen"],
+    ]
+)
 """By the part that a row's user is in, and then that of its image."""
 
 
@@ -38,23 +44,34 @@ def _deal(keys: Hashes, strata: Ints, test: float, val: float) -> Ints:
     """Put the first of the units, in the order of their keys, into test and the next into val, evenly over strata."""
     order = np.lexsort((keys, strata))
     sizes, starts = np.bincount(strata), np.cumsum(np.bincount(strata)) - np.bincount(strata)
-    offset = mix(keys[order][np.minimum(starts, len(keys) - 1)]) / 2.0**64  # so that small strata are not all in train
+    offset = (
+        mix(keys[order][np.minimum(starts, len(keys) - 1)]) / 2.0**64
+    )  # so that small strata are not all in train
     position = np.empty(len(keys))
-    position[order] = (np.arange(len(keys)) - starts[strata[order]] + offset[strata[order]]) / sizes[strata[order]]
+    position[order] = (
+        np.arange(len(keys)) - starts[strata[order]] + offset[strata[order]]
+    ) / sizes[strata[order]]
     tested, tuned = (max(round(share * len(keys)), int(share > 0)) for share in (test, val))
     rank = np.lexsort((keys, position)).argsort()
     return np.select([rank < tested, rank < tested + tuned], [_TEST, _VAL], _TRAIN)
 
 
 def _items(table: Table) -> tuple[pd.Index, list[Ints]]:
-    sides = [values.ids(table, name) for name in (("item_a", "item_b") if "item_a" in table else ("item_id",))]
+    sides = [
+        values.ids(table, name)
+        for name in (("item_a", "item_b") if "item_a" in table else ("item_id",))
+    ]
     ids = sides[0].values.union(sides[-1].values, sort=True)
     return ids, [ids.get_indexer(side.values)[side.codes] for side in sides]
 
 
 def _clusters(read: Judgements, ids: pd.Index, sides: list[Ints]) -> Ints:
     """Code each image's set: those that a pair or a prompt joins, directly or through others."""
-    links, size, described = [(sides[0], sides[-1])], len(ids), describe_units(ids, "item_id", read.items, Log())
+    links, size, described = (
+        [(sides[0], sides[-1])],
+        len(ids),
+        describe_units(ids, "item_id", read.items, Log()),
+    )
     for frame, item in ((read.table.frame, sides[0]), (described, np.arange(len(ids)))):
         for name in frame.columns.intersection(["prompt_id", "prompt"]):
             prompt = values.code(frame[name], name)
@@ -66,11 +83,19 @@ def _clusters(read: Judgements, ids: pd.Index, sides: list[Ints]) -> Ints:
 
 def _strata(spec: DatasetSpec, users: pd.Index, asked: Sequence[str], log: Log) -> Ints:
     groups = pd.DataFrame("", index=users, columns=list(asked))
-    for dataset in load_datasets("data", spec, Settings(), Log(loaders=log.loaders))[0] if asked else ():
-        known = {attribute.name: attribute for attribute in dataset.attributes if attribute.unit == "user"}
+    for dataset in (
+        load_datasets("data", spec, Settings(), Log(loaders=log.loaders))[0] if asked else ()
+    ):
+        known = {
+            attribute.name: attribute
+            for attribute in dataset.attributes
+            if attribute.unit == "user"
+        }
         for name in known_names("stratify", asked, known):
             groups.loc[dataset.users.index, name] = np.take(known[name].groups, known[name].codes)
-    return groups.groupby(list(asked)).ngroup().to_numpy() if asked else np.zeros(len(users), np.int64)
+    return (
+        groups.groupby(list(asked)).ngroup().to_numpy() if asked else np.zeros(len(users), np.int64)
+    )
 
 
 def _check_shares(design: Design) -> None:
@@ -84,22 +109,28 @@ def _check_shares(design: Design) -> None:
                 f"The shares of {unit}, {test:g} and {val:g}, leave nothing for train. Give shares that sum to under 1."
             )
     if not (design.test_items or (design.test_users and design.shared_images)):
-        raise InputError("With no share of the items for test, there is nothing to score. Raise test_items.")
+        raise InputError(
+            "With no share of the items for test, there is nothing to score. Raise test_items."
+        )
 
 
 def _check_sizes(split: np.ndarray, wanted: list[str], rows: pd.DataFrame, sets: str) -> None:
     for name in wanted:
         judged = rows[split == name].drop_duplicates()
         if judged.empty or (
-            name != TRAIN and len(rows.columns) == 2 and judged["user"].value_counts().max() < MIN_RATINGS
+            name != TRAIN
+            and len(rows.columns) == 2
+            and judged["user"].value_counts().max() < MIN_RATINGS
         ):
             stage = "val" if name.startswith("val") else "test"
             remedy = (
-                "Lower the other shares" if name == TRAIN else f"Raise {stage}_items or {stage}_users, or set them to 0"
+                "Lower the other shares"
+                if name == TRAIN
+                else f"Raise {stage}_items or {stage}_users, or set them to 0"
             )
             raise InputError(
                 f"The split {name} would have nothing to {'learn from' if name == TRAIN else 'score'}: of {sets}, it "
-                f"gets {count(len(judged), 'judgement')}. {remedy}, or share the images with train."
+                f"gets {pluralise(len(judged), 'judgement')}. {remedy}, or share the images with train."
             )
 
 
@@ -108,10 +139,18 @@ def assign(read: Judgements, spec: DatasetSpec, design: Design, log: Log) -> np.
     table, salt, named = read.table, hashes([f"split/{design.seed}"]), "user_id" in read.table
     _check_shares(design)
     if "split" in table:
-        raise InputError(f"{table.name}: has splits already. To make new ones, list their column under `ignore`.")
-    user = values.ids(table, "user_id") if named else values.Coded(np.zeros(len(table), np.int64), pd.Index([""]))
+        raise InputError(
+            f"{table.name}: has splits already. To make new ones, list their column under `ignore`."
+        )
+    user = (
+        values.ids(table, "user_id")
+        if named
+        else values.Coded(np.zeros(len(table), np.int64), pd.Index([""]))
+    )
     if not named and (design.stratify or (design.shared_images and read.kind == "ratings")):
-        raise InputError(f"{table.name}: has no user_id, which stratifying and sharing images need. Add one.")
+        raise InputError(
+            f"{table.name}: has no user_id, which stratifying and sharing images need. Add one."
+        )
     shares = (design.test_users, design.val_users) if named else (0.0, 0.0)
     by_user = mix(hashes(user.values) ^ salt)
     group = _deal(by_user, _strata(spec, user.values, design.stratify, log), *shares)[user.codes]
@@ -120,10 +159,14 @@ def assign(read: Judgements, spec: DatasetSpec, design: Design, log: Log) -> np.
     if design.shared_images:  # a rating is held out for its user, and a pair for everyone
         own = by_user[user.codes] if read.kind == "ratings" else salt
         keys, first, unit = np.unique(
-            mix((mix(by_item[sides[0]]) + mix(by_item[sides[-1]])) ^ own), return_index=True, return_inverse=True
+            mix((mix(by_item[sides[0]]) + mix(by_item[sides[-1]])) ^ own),
+            return_index=True,
+            return_inverse=True,
         )
         strata = user.codes[first] * (read.kind == "ratings")
-        part = np.where(group == _TRAIN, _deal(keys, strata, design.test_items, design.val_items)[unit], group)
+        part = np.where(
+            group == _TRAIN, _deal(keys, strata, design.test_items, design.val_items)[unit], group
+        )
         learnt = np.concatenate([side[(group == _TRAIN) & (part == _TRAIN)] for side in sides])
         lost = (
             ~np.isin(sides[0], learnt)
@@ -131,9 +174,13 @@ def assign(read: Judgements, spec: DatasetSpec, design: Design, log: Log) -> np.
             else (group != _TRAIN) & np.isin(unit, unit[(group == _TRAIN) & (part == _TRAIN)])
         )
     else:
-        _, first, unit = np.unique(_clusters(read, ids, sides), return_index=True, return_inverse=True)
+        _, first, unit = np.unique(
+            _clusters(read, ids, sides), return_index=True, return_inverse=True
+        )
         keys, lost = mix(by_item[first] ^ salt), np.zeros(len(table), dtype=bool)
-        part = _deal(keys, np.zeros(len(keys), np.int64), design.test_items, design.val_items)[unit][sides[0]]
+        part = _deal(keys, np.zeros(len(keys), np.int64), design.test_items, design.val_items)[
+            unit
+        ][sides[0]]
     split = np.where(lost, UNUSED, _NAMES[group, part])
     items = design.val_items, design.test_items
     wanted = [name for name, share in zip(_NAMES[0, 1:], items, strict=True) if share]
@@ -143,6 +190,6 @@ def assign(read: Judgements, spec: DatasetSpec, design: Design, log: Log) -> np.
         if users and (share or design.shared_images)
     ]
     rows = pd.DataFrame({"user": user.codes, **dict(zip("ab", sides, strict=False))})
-    sets = count(len(keys), "judgement" if design.shared_images else "prompt or image set")
-    _check_sizes(split, [TRAIN, *wanted], rows, f"{count(len(user.values), 'user')} and {sets}")
+    sets = pluralise(len(keys), "judgement" if design.shared_images else "prompt or image set")
+    _check_sizes(split, [TRAIN, *wanted], rows, f"{pluralise(len(user.values), 'user')} and {sets}")
     return split if named else np.char.replace(split, "_seen", "")

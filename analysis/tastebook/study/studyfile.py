@@ -22,7 +22,9 @@ class _Loader(yaml.SafeLoader):
         for key, _ in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f'"{key.value}" is given twice', problem_mark=key.start_mark)
+                    raise yaml.MarkedYAMLError(
+                        problem=f'"{key.value}" is given twice', problem_mark=key.start_mark
+                    )
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
@@ -40,16 +42,26 @@ def _check_size(text: str, place: str) -> None:
     for event in yaml.parse(text, _Loader):
         if isinstance(event, yaml.AliasEvent):
             aliases += 1
-            nodes += sizes.get(event.anchor, limits.YAML_NODES if event.anchor in dict(open_nodes) else 1)
+            nodes += sizes.get(
+                event.anchor, limits.YAML_NODES if event.anchor in dict(open_nodes) else 1
+            )
         elif isinstance(event, yaml.CollectionStartEvent):
             open_nodes.append((event.anchor, nodes))
         elif isinstance(event, yaml.CollectionEndEvent):
             anchor, before = open_nodes.pop()
             sizes[anchor] = nodes - before
         nodes += 1
-        limits.check(place, len(open_nodes), limits.NESTING, "levels of nesting", "Flatten the file.")
+        limits.check(
+            place, len(open_nodes), limits.NESTING, "levels of nesting", "Flatten the file."
+        )
         limits.check(place, aliases, limits.YAML_ALIASES, "YAML aliases", "Write the values out.")
-        limits.check(place, nodes, limits.YAML_NODES, "values once aliases are expanded", "Use fewer aliases.")
+        limits.check(
+            place,
+            nodes,
+            limits.YAML_NODES,
+            "values once aliases are expanded",
+            "Use fewer aliases.",
+        )
 
 
 def _prune(value: Any) -> Any:
@@ -73,7 +85,9 @@ def _type_free_keys(document: dict[str, Any], text: str) -> None:
     top, models = _entries(loader, loader.get_single_node()), document.get("models")
     if "parameters" in top:
         document["parameters"] = loader.construct_object(top["parameters"], deep=True)
-    for name, model in _entries(loader, top.get("models")).items() if isinstance(models, dict) else ():
+    for name, model in (
+        _entries(loader, top.get("models")).items() if isinstance(models, dict) else ()
+    ):
         if options := _entries(loader, model).get("options"):
             document["models"][name]["options"] = loader.construct_object(options, deep=True)
 
@@ -87,7 +101,9 @@ def _entries(loader: yaml.SafeLoader, node: Any) -> dict[str, Any]:
 
 def _parse(path: Path) -> dict[str, Any]:
     content = read_bytes(path)
-    limits.check(str(path), len(content), limits.STUDY_BYTES, "bytes in a study file", "Is this a data file?")
+    limits.check(
+        str(path), len(content), limits.STUDY_BYTES, "bytes in a study file", "Is this a data file?"
+    )
     text, _ = decode(content, str(path))
     try:
         _check_size(text, str(path))
@@ -98,17 +114,25 @@ def _parse(path: Path) -> dict[str, Any]:
             _type_free_keys(document, text)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem}. Fix the YAML; quote text that holds : or #.") from None
+        raise InputError(
+            f"{path}{line}: {error.problem}. Fix the YAML; quote text that holds : or #."
+        ) from None
     except InputError:
         raise
     except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"{path}: not a YAML study file ({error}). `tastebook init DIR` writes one.") from None
+        raise InputError(
+            f"{path}: not a YAML study file ({error}). `tastebook init DIR` writes one."
+        ) from None
     if not isinstance(document, dict):
-        raise InputError(f"{path}: not a study file. `tastebook init DIR` writes one; pass a table with --gold.")
+        raise InputError(
+            f"{path}: not a study file. `tastebook init DIR` writes one; pass a table with --gold."
+        )
     document = _prune(document)
     if str(document.get("version")) != "1":
         found = f"is version {document['version']}" if "version" in document else 'has no "version"'
-        raise InputError(f'{path}: {found}. This tastebook reads "version: 1"; a later version needs an upgrade.')
+        raise InputError(
+            f'{path}: {found}. This tastebook reads "version: 1"; a later version needs an upgrade.'
+        )
     return {**document, "version": 1}
 
 
@@ -137,7 +161,9 @@ def describe(error: ValidationError, place: str) -> Iterator[str]:
         elif problem["type"] == "missing":
             yield f"{place}: {'.'.join(keys)} is required. Add it."
         else:
-            message = problem["msg"].removeprefix("Value error, ").replace("Input should be", "should be")
+            message = (
+                problem["msg"].removeprefix("Value error, ").replace("Input should be", "should be")
+            )
             message = re.sub(r"a valid dictionary.*", "a mapping of `key: value` lines", message)
             message = 'should be "#RRGGBB", with the quotes' if keys[-1:] == ["colour"] else message
             found = f', not "{given}"' if isinstance(given, str | int | float) else ""

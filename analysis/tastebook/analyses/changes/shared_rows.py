@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import Bools, Ints, count_distinct
-from tastebook.core.data import Dataset, Examples, Panel, Prediction, Rows
+from tastebook.core.data import AlignedSplit, Dataset, Examples, Prediction, Rows
 from tastebook.core.hashing import Hashes
 from tastebook.core.study import MIN_UNITS, DatasetInfo, Settings
 from tastebook.engine.pair_scorer import PairScorer
@@ -20,7 +20,7 @@ from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
 from tastebook.stats.disclosure import FEWEST
 from tastebook.stats.estimate import Estimate
-from tastebook.stats.metrics import BUILT_IN, COMPILED
+from tastebook.stats.metrics import BUILT_IN, CORE_METRICS
 
 
 class StoredModel(NamedTuple):
@@ -156,7 +156,7 @@ class SharedRows:
             if stored.place is not None:
                 examples[model] = Examples(matched_rows, stored.place[:, matched])
             curve = {k: _at(prediction, positions) for k, prediction in stored.curve.items()}
-            panel = Panel(
+            aligned_split = AlignedSplit(
                 dataset,
                 split_name,
                 rows,
@@ -167,7 +167,7 @@ class SharedRows:
                 own_splits=self.new.own_splits or self.old.own_splits,
                 examples=examples,
             )
-            scorer = _scorer(panel, settings, stored.tie_thresholds)
+            scorer = _scorer(aligned_split, settings, stored.tie_thresholds)
             estimates.append(scorer.scores(model).estimates[info.headline])
         return estimates
 
@@ -177,13 +177,15 @@ def _at(prediction: Prediction, positions: Ints) -> Prediction:
     return replace(prediction, values=prediction.values[:, :, positions], orders=orders)
 
 
-def _scorer(panel: Panel, settings: Settings, tie_thresholds: list[float]) -> Scorer:
-    if panel.dataset.info.kind == "pairs":
-        scorer = _StoredPairScorer(panel, settings)
+def _scorer(aligned_split: AlignedSplit, settings: Settings, tie_thresholds: list[float]) -> Scorer:
+    if aligned_split.dataset.info.kind == "pairs":
+        scorer = _StoredPairScorer(aligned_split, settings)
         scorer.tie_thresholds = tie_thresholds
         return scorer
-    metric = BUILT_IN[panel.dataset.info.headline.metric]
-    return RatingScorer(panel, settings, COMPILED if metric in COMPILED else (metric,))
+    metric = BUILT_IN[aligned_split.dataset.info.headline.metric]
+    return RatingScorer(
+        aligned_split, settings, CORE_METRICS if metric in CORE_METRICS else (metric,)
+    )
 
 
 def _users_with(split: StoredSplit, marked: Bools) -> Bools:

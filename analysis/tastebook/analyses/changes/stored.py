@@ -18,14 +18,14 @@ import pandas as pd
 from tastebook.analyses.changes.shared_rows import StoredModel, StoredSplit
 from tastebook.core.cache import code_digest, digest
 from tastebook.core.columns import ACCURACY, SROCC, Measure
-from tastebook.core.data import Panel, Prediction, Rows
+from tastebook.core.data import AlignedSplit, Prediction, Rows
 from tastebook.core.errors import InputError
 from tastebook.core.hashing import hashes
 from tastebook.core.study import DatasetInfo, Settings
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.tasks import Engine
-from tastebook.stats.estimate import Estimate, Terms
-from tastebook.stats.metrics import BUILT_IN, COMPILED, resolve
+from tastebook.stats.estimate import Estimate, Replicates
+from tastebook.stats.metrics import BUILT_IN, CORE_METRICS, resolve
 
 ESTIMATES = "estimates.npz"
 _VERSION = 2
@@ -43,14 +43,25 @@ class Kept(NamedTuple):
 
 
 def _headlines(engine: Engine) -> Iterator[tuple[Key, Kept]]:
-    for panel in engine.panels:
-        dataset, measure = panel.dataset, panel.dataset.info.headline
+    for aligned_split in engine.aligned_splits:
+        dataset, measure = aligned_split.dataset, aligned_split.dataset.info.headline
         (metric,) = resolve([measure.metric], engine.info.metrics)
-        scorer = engine.scorer(panel, COMPILED if metric in COMPILED else (metric,))
-        judged = {name: cells for name, cells in panel.rows.columns.items() if name != "source"}
-        rows = digest(list(dataset.users.index), list(dataset.items.index), judged, panel.queries, scorer.over)
-        for model in panel.predictions:
-            yield (dataset.name, panel.split, model), Kept(measure, rows, scorer.scores(model).estimates[measure])
+        scorer = engine.scorer(aligned_split, CORE_METRICS if metric in CORE_METRICS else (metric,))
+        judged = {
+            name: cells for name, cells in aligned_split.rows.columns.items() if name != "source"
+        }
+        rows = digest(
+            list(dataset.users.index),
+            list(dataset.items.index),
+            judged,
+            aligned_split.queries,
+            scorer.over,
+        )
+        for model in aligned_split.predictions:
+            yield (
+                (dataset.name, aligned_split.split, model),
+                Kept(measure, rows, scorer.scores(model).estimates[measure]),
+            )
 
 
 def estimates(engine: Engine) -> bytes:
@@ -58,7 +69,11 @@ def estimates(engine: Engine) -> bytes:
     if engine.cache is None or any(metric.name not in BUILT_IN for metric in engine.info.metrics):
         return _packed(engine)
     key = digest(
-        ESTIMATES, code_digest(), engine.info.settings, [one.name for one in engine.info.metrics], engine.content()
+        ESTIMATES,
+        code_digest(),
+        engine.info.settings,
+        [one.name for one in engine.info.metrics],
+        engine.content(),
     )
     return engine.cache.kept(key, lambda: _packed(engine))
 
@@ -78,41 +93,47 @@ def _read_prediction(prefix: str, arrays: Mapping[str, Any]) -> Prediction:
 
 def _pack_split(
     engine: Engine,
-    panel: Panel,
+    aligned_split: AlignedSplit,
     prefix: str,
     arrays: dict[str, Any],
 ) -> dict[str, Any]:
     """Add a split's rows and predictions to `arrays`, and return its entry in the index."""
-    scorer = engine.scorer(panel, COMPILED)
-    dataset = panel.dataset
-    columns = [name for name in panel.rows.columns if name != "source"]
+    scorer = engine.scorer(aligned_split, CORE_METRICS)
+    dataset = aligned_split.dataset
+    columns = [name for name in aligned_split.rows.columns if name != "source"]
     for name in columns:
-        arrays[f"{prefix}.rows.{name}"] = panel.rows[name]
+        arrays[f"{prefix}.rows.{name}"] = aligned_split.rows[name]
     arrays[f"{prefix}.users"] = hashes(dataset.users.index.tolist())
     arrays[f"{prefix}.items"] = hashes(dataset.items.index.tolist())
     arrays[f"{prefix}.pairs"] = hashes(dataset.pair_ids.tolist())
-    every_row = np.ones((1, len(panel.rows)), dtype=bool)
-    arrays[f"{prefix}.scored"] = every_row if panel.queries is None else panel.queries
+    every_row = np.ones((1, len(aligned_split.rows)), dtype=bool)
+    arrays[f"{prefix}.scored"] = (
+        every_row if aligned_split.queries is None else aligned_split.queries
+    )
     arrays[f"{prefix}.counted"] = np.array(scorer.counted)
 
     models = []
-    for i, (model, prediction) in enumerate(panel.predictions.items()):
+    for i, (model, prediction) in enumerate(aligned_split.predictions.items()):
         _pack_prediction(prediction, f"{prefix}.model{i}", arrays)
         # A few-shot model's interval also needs its predictions with the fewest examples.
-        least_k = min(panel.curves.get(model, ()), default=None)
+        least_k = min(aligned_split.curves.get(model, ()), default=None)
         if least_k is not None:
-            _pack_prediction(panel.curves[model][least_k], f"{prefix}.model{i}.least", arrays)
-        if model in panel.examples:
-            arrays[f"{prefix}.model{i}.place"] = panel.examples[model].place.astype(np.int32)
+            _pack_prediction(
+                aligned_split.curves[model][least_k], f"{prefix}.model{i}.least", arrays
+            )
+        if model in aligned_split.examples:
+            arrays[f"{prefix}.model{i}.place"] = aligned_split.examples[model].place.astype(
+                np.int32
+            )
         thresholds = scorer.thresholds(model) if isinstance(scorer, PairScorer) else []
         models.append({"name": model, "least_k": least_k, "tie_thresholds": thresholds})
     return {
         "dataset": dataset.name,
-        "split": panel.split,
+        "split": aligned_split.split,
         "columns": columns,
         "clusters": dataset.clusters,
-        "k": panel.k,
-        "own_splits": panel.own_splits,
+        "k": aligned_split.k,
+        "own_splits": aligned_split.own_splits,
         "models": models,
     }
 
@@ -144,15 +165,37 @@ def _packed(engine: Engine) -> bytes:
     entries = []
     arrays: dict[str, Any] = {}
     for i, (key, (measure, rows, found)) in enumerate(_headlines(engine)):
-        entries.append([key, measure, rows, found.value, found.n, found.scale, bool(found.terms), list(found.runs)])
-        terms = {field.name: getattr(found.terms, field.name) for field in fields(Terms)} if found.terms else {}
+        entries.append(
+            [
+                key,
+                measure,
+                rows,
+                found.value,
+                found.n,
+                found.scale,
+                bool(found.replicates),
+                list(found.runs),
+            ]
+        )
+        terms = (
+            {field.name: getattr(found.replicates, field.name) for field in fields(Replicates)}
+            if found.replicates
+            else {}
+        )
         for name in ("alone", "as_queries"):  # A comparison needs neither.
             terms.pop(name, None)
         runs = {f"run{j}": values for j, values in enumerate(found.runs.values())}
-        arrays |= {f"{i}.{name}": cells for name, cells in (terms | runs).items() if cells is not None}
+        arrays |= {
+            f"{i}.{name}": cells for name, cells in (terms | runs).items() if cells is not None
+        }
     lower = [metric.name for metric in engine.info.metrics if metric.lower_is_better]
-    panels = [panel for panel in engine.panels if panel.predictions]
-    splits = [_pack_split(engine, panel, f"split{i}", arrays) for i, panel in enumerate(panels)]
+    aligned_splits = [
+        aligned_split for aligned_split in engine.aligned_splits if aligned_split.predictions
+    ]
+    splits = [
+        _pack_split(engine, aligned_split, f"split{i}", arrays)
+        for i, aligned_split in enumerate(aligned_splits)
+    ]
     index = {
         "format_version": _VERSION,
         "lower_is_better": lower,
@@ -171,10 +214,16 @@ def _read_estimates(path: Path) -> tuple[dict[Key, Kept], list[str], dict[SplitK
         index = json.loads(arrays["index"].item())
         if index["format_version"] > _VERSION:
             raise InputError(f"{path}: was written by a later tastebook. Upgrade.")
-        for i, (key, measure, rows, value, n, scale, has_terms, sources) in enumerate(index["estimates"]):
-            terms = {field.name: arrays[name][()] for field in fields(Terms) if (name := f"{i}.{field.name}") in arrays}
+        for i, (key, measure, rows, value, n, scale, has_terms, sources) in enumerate(
+            index["estimates"]
+        ):
+            terms = {
+                field.name: arrays[name][()]
+                for field in fields(Replicates)
+                if (name := f"{i}.{field.name}") in arrays
+            }
             runs = {source: arrays[f"{i}.run{j}"] for j, source in enumerate(sources)}
-            estimate = Estimate(value, n, scale, Terms(**terms) if has_terms else None, runs)
+            estimate = Estimate(value, n, scale, Replicates(**terms) if has_terms else None, runs)
             kept[tuple(key)] = Kept(Measure(*measure), rows, estimate)
         for i, entry in enumerate(index.get("splits", [])):
             splits[entry["dataset"], entry["split"]] = _read_split(entry, f"split{i}", arrays)
@@ -236,13 +285,19 @@ class Stored:
 
 def _read_table(path: Path) -> pd.DataFrame:
     table = pd.read_csv(path, dtype=object, keep_default_na=False)
-    return table.replace(r"^'(?=[=+\-@\t\r])", "", regex=True)  # which kept a name from being taken for a formula
+    return table.replace(
+        r"^'(?=[=+\-@\t\r])", "", regex=True
+    )  # which kept a name from being taken for a formula
 
 
 def read(folder: Path, manifest: dict[str, Any] | None = None) -> Stored:
-    paths = [folder / name for name in ("manifest.json", "figures.json") if (folder / name).is_file()]
+    paths = [
+        folder / name for name in ("manifest.json", "figures.json") if (folder / name).is_file()
+    ]
     if not (paths or manifest):
-        raise InputError(f"{folder}: has no manifest.json. Give a folder that `build` or `figures` wrote.")
+        raise InputError(
+            f"{folder}: has no manifest.json. Give a folder that `build` or `figures` wrote."
+        )
     try:
         names = ("metrics", "findings", "coverage")
         tables = {name: _read_table(folder / "results" / f"{name}.csv") for name in names}
@@ -253,4 +308,6 @@ def read(folder: Path, manifest: dict[str, Any] | None = None) -> Stored:
     except InputError:
         raise
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"{folder}: its results cannot be read ({error}). Build it again.") from None
+        raise InputError(
+            f"{folder}: its results cannot be read ({error}). Build it again."
+        ) from None

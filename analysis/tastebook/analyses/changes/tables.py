@@ -11,7 +11,7 @@ import pandas as pd
 from tastebook.analyses.changes.shared_rows import SharedRows, shared_rows
 from tastebook.analyses.changes.stored import Key, SplitKey, Stored
 from tastebook.core.columns import Measure
-from tastebook.core.errors import count
+from tastebook.core.errors import pluralise
 from tastebook.core.findings import UNPUBLISHED
 from tastebook.engine.table_spec import table
 from tastebook.engine.tasks import Engine
@@ -76,7 +76,9 @@ class Changes(NamedTuple):
 
 def _values(stored: Stored) -> dict[tuple[str, ...], float]:
     metrics = stored.tables["metrics"]
-    return dict(zip(map(tuple, metrics[_KEY].to_numpy()), pd.to_numeric(metrics["value"]), strict=True))
+    return dict(
+        zip(map(tuple, metrics[_KEY].to_numpy()), pd.to_numeric(metrics["value"]), strict=True)
+    )
 
 
 def _match_splits(old: Stored, new: Stored) -> dict[SplitKey, SharedRows | None]:
@@ -263,7 +265,9 @@ def _leaders(stored: Stored) -> dict[str, str]:
 def _findings(stored: Stored) -> dict[str, None]:
     rows = stored.tables["findings"].query("severity != 'note'").itertuples()
     about = ((row, ", ".join(filter(None, [row.dataset, row.model]))) for row in rows)
-    return dict.fromkeys(f"{r.code.replace('_', ' ')} ({r.severity}{f'; {who}' if who else ''})" for r, who in about)
+    return dict.fromkeys(
+        f"{r.code.replace('_', ' ')} ({r.severity}{f'; {who}' if who else ''})" for r, who in about
+    )
 
 
 def _inputs(stored: Stored) -> dict[str, Any]:
@@ -297,18 +301,24 @@ def _rater_events(old: Stored, new: Stored) -> Iterator[Event]:
         gone = len(np.setdiff1d(old.splits[key].raters(), split.raters()))
         joined = len(np.setdiff1d(split.raters(), old.splits[key].raters()))
         if gone:
-            yield Event("Raters", f"{place_name(*key)}: {count(gone, 'rater')} no longer scored.")
+            yield Event(
+                "Raters", f"{place_name(*key)}: {pluralise(gone, 'rater')} no longer scored."
+            )
         if joined:
-            yield Event("Raters", f"{place_name(*key)}: {count(joined, 'rater')} newly scored.")
+            yield Event("Raters", f"{place_name(*key)}: {pluralise(joined, 'rater')} newly scored.")
 
 
 def _events(old: Stored, new: Stored) -> Iterator[Event]:
     before, after = _leaders(old), _leaders(new)
-    for place in sorted(place for place in after if before.get(place, after[place]) != after[place]):
+    for place in sorted(
+        place for place in after if before.get(place, after[place]) != after[place]
+    ):
         yield Event("Leader", f"{place}: {after[place]} leads, where {before[place]} did.")
     for about, listing in {
         "Models": lambda stored: dict.fromkeys(stored.tables["metrics"]["model"]),
-        "Data sets": lambda stored: dict.fromkeys(one["name"] for one in stored.manifest["datasets"]),
+        "Data sets": lambda stored: dict.fromkeys(
+            one["name"] for one in stored.manifest["datasets"]
+        ),
         "Findings": _findings,
         "Inputs": _inputs,
     }.items():
@@ -318,7 +328,11 @@ def _events(old: Stored, new: Stored) -> Iterator[Event]:
             "Gone": [name for name in was if name not in now],
             "Changed": [name for name in now if name in was and was[name] != now[name]],
         }
-        yield from (Event(about, f"{kind}: {words.listed(names)}.") for kind, names in kinds.items() if names)
+        yield from (
+            Event(about, f"{kind}: {words.listed(names)}.")
+            for kind, names in kinds.items()
+            if names
+        )
     yield from _rater_events(old, new)
     was, now = old.manifest["settings"], new.manifest["settings"]
     for key in (key for key in now if was.get(key, now[key]) != now[key]):

@@ -11,16 +11,16 @@ from tastebook.core.columns import TIE_CALIBRATED, Measure
 from tastebook.core.files import slug
 from tastebook.core.study import NamedTable, Published
 from tastebook.render import words
-from tastebook.render.blocks import Cell, Grid
+from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.rows import by, records
-from tastebook.results.view import View
+from tastebook.subset import Subset
 
 
 @dataclass(frozen=True)
 class Column:
     """One measure on one split."""
 
-    place: View
+    place: Subset
     measure: Measure
 
     def rows(self, name: str) -> pd.DataFrame:
@@ -28,39 +28,57 @@ class Column:
 
     def published(self) -> list[Published]:
         here = (self.place.dataset.name, self.place.split, *self.measure)
-        return [p for p in self.place.info.published if (p.dataset, p.split, p.level, p.metric, p.ties) == here]
+        return [
+            p
+            for p in self.place.info.published
+            if (p.dataset, p.split, p.level, p.metric, p.ties) == here
+        ]
 
 
-def split_spans(places: Sequence[View], width: int) -> list[tuple[str, int]]:
+def split_spans(places: Sequence[Subset], width: int) -> list[tuple[str, int]]:
     """The header row above one data set's splits, which have `width` columns each. A lone "all" needs none."""
     if places[0].dataset.scored == ("all",):
         return []
-    return [("", 1), *((f"{place.info.label(str(place.split))}{place.whose}", width) for place in places)]
+    return [
+        ("", 1),
+        *((f"{place.info.label(str(place.split))}{place.unseen_note}", width) for place in places),
+    ]
 
 
-def dimension_columns(view: View) -> dict[str, list[Column]]:
+def dimension_columns(view: Subset) -> dict[str, list[Column]]:
     """For each data set that has several dimensions, a column for each one's headline on each split."""
     found: dict[str, list[Column]] = {}
-    for place in view.places(validation=False):
+    for place in view.test_splits():
         if family := place.dataset.family:
             found.setdefault(family, []).append(Column(place, place.dataset.headline))
     return {
-        family: columns for family, columns in found.items() if len({one.place.dataset.name for one in columns}) > 1
+        family: columns
+        for family, columns in found.items()
+        if len({one.place.dataset.name for one in columns}) > 1
     }
 
 
 def dimension_header(columns: Sequence[Column]) -> list[str]:
-    return [one.place.title.removeprefix(f"{one.place.info.label(str(one.place.dataset.family))}/") for one in columns]
+    return [
+        one.place.title.removeprefix(f"{one.place.info.label(str(one.place.dataset.family))}/")
+        for one in columns
+    ]
 
 
 def reported(columns: Sequence[Column]) -> list[list[Cell | str]]:
     """A row for each model that has a published value in one of these columns."""
     found = [
-        {(p.model, p.citation): words.number(p.value, p.level == "pair") for p in column.published()}
+        {
+            (p.model, p.citation): words.number(p.value, p.level == "pair")
+            for p in column.published()
+        }
         for column in columns
     ]
     return [
-        [f"{model} (reported by {citation})", *(values.get((model, citation), "") for values in found)]
+        [
+            f"{model} (reported by {citation})",
+            *(values.get((model, citation), "") for values in found),
+        ]
         for model, citation in dict.fromkeys(key for values in found for key in values)
     ]
 
@@ -70,26 +88,28 @@ def reported_note(columns: Sequence[Column]) -> str:
     return note if reported(columns) else ""
 
 
-def lower_note(view: View, table: pd.DataFrame) -> str:
-    lower = [metric.label for metric in map(view.source.metric, table["metric"].unique()) if metric.lower_is_better]
+def lower_note(view: Subset, table: pd.DataFrame) -> str:
+    lower = [
+        metric.label
+        for metric in map(view.source.metric, table["metric"].unique())
+        if metric.lower_is_better
+    ]
     return f" Lower is better for {words.listed(lower)}." if lower else ""
 
 
-def best(view: View, table: pd.DataFrame, *within: str) -> pd.Series:
+def best(view: Subset, table: pd.DataFrame, *within: str) -> pd.Series:
     """Mark the best value among the rows that share the columns `within`."""
-    merit = view.merit(table)
+    merit = view.signed_values(table)
     return merit == merit.groupby([table[column] for column in within]).transform("max")
 
 
 def sizes(rows: pd.DataFrame, unit: str) -> str:
     found = rows.groupby("split", sort=False)["n"].max().rename(rows.attrs["labels"])
-    return (
-        f"n = {words.listed(f'{n:,} ({split})' if len(found) > 1 else f'{n:,}' for split, n in found.items())} {unit}"
-    )
+    return f"n = {words.listed(f'{n:,} ({split})' if len(found) > 1 else f'{n:,}' for split, n in found.items())} {unit}"
 
 
 def grid(
-    view: View,
+    view: Subset,
     table: pd.DataFrame,
     columns: Sequence[pd.DataFrame],
     *,
@@ -99,13 +119,17 @@ def grid(
     """A row for each model in `table`, and a cell from each of `columns`, with whatever prints as its best bold."""
     found = []
     for column in columns:
-        cells = {model: words.cell(row, percent=percent) for model, row in by(column, "model").items()}
+        cells = {
+            model: words.cell(row, percent=percent) for model, row in by(column, "model").items()
+        }
         top = [cells[model].text for model in view.best_first(column)["model"].head(1)]
         found.append({model: replace(cell, bold=cell.text in top) for model, cell in cells.items()})
-    return [[model, *(cells.get(model, absent) for cells in found)] for model in table["model"].unique()]
+    return [
+        [model, *(cells.get(model, absent) for cells in found)] for model in table["model"].unique()
+    ]
 
 
-def protocol_notes(view: View, table: pd.DataFrame) -> str:
+def protocol_notes(view: Subset, table: pd.DataFrame) -> str:
     """Say where rows of the metrics table rest on few-shot query rows or on several runs."""
     notes = [
         f" For {words.listed(map(view.info.label, rows['split'].unique()))}, few-shot models have k = {k}, "
@@ -119,15 +143,24 @@ def protocol_notes(view: View, table: pd.DataFrame) -> str:
     if len(several := table[table["n_runs"] > 1]):
         runs = several.groupby("model", sort=False)["n_runs"].max()
         named = words.listed(f"{model} ({n} runs)" for model, n in runs.items())
-        counted = "hold these runs fixed" if view.settings.runs == "fixed" else "allow for the variation between them"
+        counted = (
+            "hold these runs fixed"
+            if view.settings.runs == "fixed"
+            else "allow for the variation between them"
+        )
         counted += ", cautiously" if view.settings.runs != "fixed" and runs.min() == 2 else ""
         notes.append(f" Metrics are averaged over the runs of {named}; intervals {counted}.")
     return "".join(notes)
 
 
 def crosstab(
-    table: pd.DataFrame, labels: Mapping[str, str], across: str, value: str, caption: str, folded: str = ""
-) -> Grid:
+    table: pd.DataFrame,
+    labels: Mapping[str, str],
+    across: str,
+    value: str,
+    caption: str,
+    folded: str = "",
+) -> FormattedTable:
     """A row for each combination of the `labels` columns, and a column for each value of `across`.
 
     A `bold` or `mark` column in the table styles its cells.
@@ -137,7 +170,9 @@ def crosstab(
     def cell(row: Any) -> Cell | str:
         if row is None:
             return words.NO_VALUE
-        return replace(words.cell(row, value, bold=getattr(row, "bold", False)), mark=getattr(row, "mark", ""))
+        return replace(
+            words.cell(row, value, bold=getattr(row, "bold", False)), mark=getattr(row, "mark", "")
+        )
 
     rows = [
         [
@@ -146,17 +181,19 @@ def crosstab(
         ]
         for key in dict.fromkeys(key[:-1] for key in cells)
     ]
-    return Grid(caption, [*labels.values(), *columns], rows, text_columns=len(labels), folded=folded)
+    return FormattedTable(
+        caption, [*labels.values(), *columns], rows, text_columns=len(labels), folded=folded
+    )
 
 
-Named = Iterator[tuple[str, Grid]]
+Named = Iterator[tuple[str, FormattedTable]]
 """Tables under their file names."""
 
 
 class Listing(NamedTuple):
     """The labels of a table's models and of their reference, and what else the study asks of it."""
 
-    view: View
+    view: Subset
     models: Sequence[str]
     reference: str | None
     asked: NamedTable = NamedTable("", (), None, (), "")
@@ -167,7 +204,9 @@ class Listing(NamedTuple):
 
     def has(self, measure: Measure) -> bool:
         levels, metrics = self.asked.levels, self.asked.metrics
-        return measure.level in (levels or [measure.level]) and measure.metric in (metrics or [measure.metric])
+        return measure.level in (levels or [measure.level]) and measure.metric in (
+            metrics or [measure.metric]
+        )
 
 
 def _marked(column: Column, values: pd.DataFrame, reference: str | None) -> set[str]:
@@ -187,7 +226,11 @@ def _after(listing: Listing, values: pd.DataFrame) -> dict[str, str]:
     rows, after = by(values, "model"), {}
     for model, row in rows.items():
         percent, base = words.in_percent(row), rows.get(listing.reference)
-        parts = [f"± {words.number(row.sd_runs, percent)}"] if listing.asked.sd and words.given(row.sd_runs) else []
+        parts = (
+            [f"± {words.number(row.sd_runs, percent)}"]
+            if listing.asked.sd and pd.notna(row.sd_runs)
+            else []
+        )
         if listing.asked.difference and base and model != listing.reference:
             parts.append(f"({words.number(row.value - base.value, percent, signed=True)})")
         after[model] = " ".join(parts)
@@ -200,7 +243,10 @@ def tested(
     """Return a row for each model with the significant differences marked, and a sentence that says what a mark is."""
     view, reference, shown = listing.view, listing.reference, pd.concat(found)
     present = [model for model in listing.models if model in set(shown["model"])]
-    rows, mark = grid(view, pd.DataFrame({"model": present}), found, absent=absent), words.BEHIND_BEST
+    rows, mark = (
+        grid(view, pd.DataFrame({"model": present}), found, absent=absent),
+        words.BEHIND_BEST,
+    )
     whom, family = "is significantly worse than the best", "all pairs of the study’s models"
     if reference:
         mark = words.DIFFERS
@@ -217,12 +263,14 @@ def tested(
                 row[i] = replace(cell, mark=mark if model in marked else "", after=after[model])
     if shown["ci_low"].isna().all():
         return rows, " Differences are untested."
-    method = f"paired jackknife test at the {100 * view.alpha:g}% level, Holm-corrected over {family}"
+    method = (
+        f"paired jackknife test at the {100 * view.alpha:g}% level, Holm-corrected over {family}"
+    )
     rough = rough_note(pd.concat(column.rows("comparisons") for column in columns))
     return rows, f" {mark} marks a value that {whom} ({method}).{rough}" if len(present) > 1 else ""
 
 
-def _caveats(view: View, shown: pd.DataFrame) -> str:
+def _caveats(view: Subset, shown: pd.DataFrame) -> str:
     """What makes a value in the table flattering travels with it into the paper."""
     causes = {
         "home_advantage": "{model} was trained on {dataset}",
@@ -230,38 +278,58 @@ def _caveats(view: View, shown: pd.DataFrame) -> str:
         "missing_as_ties": "the missing scores of {model} on {dataset} count as ties",
     }
     cells = by(shown, "dataset", "model")
-    found = [row for row in records(view.rows("findings")) if row.code in causes and (row.dataset, row.model) in cells]
+    found = [
+        row
+        for row in records(view.rows("findings"))
+        if row.code in causes and (row.dataset, row.model) in cells
+    ]
     said = dict.fromkeys(
-        causes[row.code].format(model=row.model, dataset=view.info.label(row.dataset)) for row in found
+        causes[row.code].format(model=row.model, dataset=view.info.label(row.dataset))
+        for row in found
     )
     return f" Note that {words.listed(said)}." if said else ""
 
 
-def league(listing: Listing, columns: list[Column], header: list[str], opening: str) -> Grid | None:
+def league(
+    listing: Listing, columns: list[Column], header: list[str], opening: str
+) -> FormattedTable | None:
     view = listing.view
-    found = [rows[rows["model"].isin(listing.models)] for rows in (column.rows("metrics") for column in columns)]
+    found = [
+        rows[rows["model"].isin(listing.models)]
+        for rows in (column.rows("metrics") for column in columns)
+    ]
     if not found or (shown := pd.concat(found)).empty:
         return None
     rows, tests = tested(listing, columns, found, words.NO_VALUE)
     notes = {
         " A dash means not run.": any(words.NO_VALUE in row for row in rows),
-        " ± is the standard deviation over training runs.": listing.asked.sd and shown["sd_runs"].notna().any(),
+        " ± is the standard deviation over training runs.": listing.asked.sd
+        and shown["sd_runs"].notna().any(),
         f" In parentheses is the difference from {listing.reference}.": listing.asked.difference,
     }
     caption = f"{opening} The best value is bold.{lower_note(view, shown)}{tests}"
     caption += "".join(note for note, applies in notes.items() if applies)
     caption += protocol_notes(view, shown) + _caveats(view, shown) + reported_note(columns)
-    return Grid(caption, ["Model", *header], rows + reported(columns))
+    return FormattedTable(caption, ["Model", *header], rows + reported(columns))
 
 
-def each_listing(view: View, tables: Callable[[Listing], Named]) -> Named:
+def each_listing(view: Subset, tables: Callable[[Listing], Named]) -> Named:
     """Make tables of the view's models, and again for each table that the study names."""
-    labels = [model.label for model in view.shown]
+    labels = [model.label for model in view.shown_models]
     yield from tables(Listing(view, labels, view.reference if view.reference in labels else None))
-    whole = View(view.source, [replace(model, label=view.labels[model.name]) for model in view.info.models])
+    whole = Subset(
+        view.source, [replace(model, label=view.labels[model.name]) for model in view.info.models]
+    )
     for named in view.info.tables:
         reference = named.reference or (view.settings.reference if named.difference else None)
-        models = [view.labels[name] for name in dict.fromkeys([*(named.models or view.models), reference]) if name]
+        models = [
+            view.labels[name]
+            for name in dict.fromkeys([*(named.models or view.models), reference])
+            if name
+        ]
         chosen = whole.view(dataset=named.datasets or None, split=named.splits or None)
         for name, table in tables(Listing(chosen, models, view.labels.get(reference or ""), named)):
-            yield f"{slug(named.name)}-{name}", replace(table, caption=f"{named.caption} {table.caption}".strip())
+            yield (
+                f"{slug(named.name)}-{name}",
+                replace(table, caption=f"{named.caption} {table.caption}".strip()),
+            )

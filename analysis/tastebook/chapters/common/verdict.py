@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from tastebook.core.errors import count
+from tastebook.core.errors import pluralise
 from tastebook.render import words
 from tastebook.render.rows import by, records, where
-from tastebook.results.view import View
+from tastebook.subset import Subset
 
 TRAINED_ONCE = "Each model has one training run here, so another run could change this order."
 RUNS_FIXED = "The tests hold the training runs fixed, so another run could change this order."
 
 
-def holm_family(view: View) -> str:
+def holm_family(view: Subset) -> str:
     """Name the tests that a comparison's `p_adjusted` is corrected over, to follow "over"."""
     if not view.reference:
         return "all pairs of models"
@@ -50,15 +50,21 @@ class Lead(NamedTuple):
     high: float = math.nan
     p: float = math.nan
 
-    def status(self, place: View) -> str:
-        return "untested" if math.isnan(self.p) else "significant" if self.p < place.alpha else "not significant"
+    def status(self, place: Subset) -> str:
+        return (
+            "untested"
+            if math.isnan(self.p)
+            else "significant"
+            if self.p < place.alpha
+            else "not significant"
+        )
 
     def worded(self, row: Any, way: str) -> str:
         test = "" if math.isnan(self.p) else f" ({words.adjusted(self.p)})"
         return f"{words.span(self.size, self.low, self.high, row)} {way}{test}"
 
 
-def lead(place: View, table: pd.DataFrame, over: str | None = None) -> Lead | None:
+def lead(place: Subset, table: pd.DataFrame, over: str | None = None) -> Lead | None:
     """The lead in some rows of the metrics table: over the runner-up, unless another model is named."""
     ranking = by(place.best_first(table), "model")
     if len(ranking) < 2:
@@ -66,19 +72,26 @@ def lead(place: View, table: pd.DataFrame, over: str | None = None) -> Lead | No
     leader, second, *_ = ranking.values()
     other = ranking[over] if over else second
     found = Lead(other.model, abs(leader.value - other.value))
-    tests = by(versus(place.related(table, "comparisons"), leader.model).dropna(subset="p_adjusted"), "model_a")
+    tests = by(
+        versus(place.related(table, "comparisons"), leader.model).dropna(subset="p_adjusted"),
+        "model_a",
+    )
     if test := tests.get(other.model):
-        low, high = sorted(-place.source.metric(leader.metric).sign * end for end in (test.ci_low, test.ci_high))
+        low, high = sorted(
+            -place.source.metric(leader.metric).sign * end for end in (test.ci_low, test.ci_high)
+        )
         return found._replace(low=low, high=high, p=test.p_adjusted)
     return found
 
 
-def at_home(place: View, row: Any) -> bool:
+def was_trained_here(place: Subset, row: Any) -> bool:
     """Whether a result row's model was trained on its data set."""
-    return any(model.label == row.model and row.dataset in model.trained_on for model in place.shown)
+    return any(
+        model.label == row.model and row.dataset in model.trained_on for model in place.shown_models
+    )
 
 
-def _focus(place: View, table: pd.DataFrame, ranking: list[Any]) -> Iterator[str]:
+def _focus(place: Subset, table: pd.DataFrame, ranking: list[Any]) -> Iterator[str]:
     for rank, row in enumerate(ranking[2:], 3):
         if row.model == place.focus and (behind := lead(place, table, row.model)):
             yield (
@@ -92,10 +105,14 @@ def rough_note(comparisons: pd.DataFrame) -> str:
     return f" With only {words.listed(few)}, the tests are rough." if len(few) else ""
 
 
-def _significance(place: View, others: pd.DataFrame, rivals: int) -> str:
+def _significance(place: Subset, others: pd.DataFrame, rivals: int) -> str:
     clear = others["p_adjusted"] < place.alpha
     if clear.all() and len(others) == rivals:
-        rest = words.listed(others["model_a"]) if len(others) < 3 else f"all {len(others)} other models"
+        rest = (
+            words.listed(others["model_a"])
+            if len(others) < 3
+            else f"all {len(others)} other models"
+        )
         return f"The lead is significant over {rest}."
     alike = words.listed(others["model_a"][~clear])
     if not clear.any():
@@ -104,7 +121,7 @@ def _significance(place: View, others: pd.DataFrame, rivals: int) -> str:
     return f"The lead is significant over {beaten}, but not over {alike}."
 
 
-def _training_caveat(place: View, ranking: list[Any], beaten: set[str]) -> Iterator[str]:
+def _training_caveat(place: Subset, ranking: list[Any], beaten: set[str]) -> Iterator[str]:
     """Say for which models a significant lead leaves out the variation between training runs."""
     if not beaten:
         return
@@ -123,7 +140,7 @@ def _training_caveat(place: View, ranking: list[Any], beaten: set[str]) -> Itera
         yield f"{names} have one training run each here, so other runs could change their places."
 
 
-def _tests(place: View, ranking: list[Any], others: pd.DataFrame) -> Iterator[str]:
+def _tests(place: Subset, ranking: list[Any], others: pd.DataFrame) -> Iterator[str]:
     if others.empty:
         yield "The lead is untested."
         return
@@ -136,15 +153,15 @@ def _tests(place: View, ranking: list[Any], others: pd.DataFrame) -> Iterator[st
     yield from _training_caveat(place, ranking, beaten)
 
 
-def _without_examples(place: View, ranking: list[Any]) -> str:
+def _without_examples(place: Subset, ranking: list[Any]) -> str:
     """Say how the leader stands at k = 0, against whichever other model is best at that k."""
     leader = ranking[0]
     curves = by(where(place.rows("kshot", metric=leader.metric), k=0), "model")
     values = {}
     for row in ranking:
-        if not words.given(row.k):  # It takes no examples, so its value is the same at every k.
+        if pd.isna(row.k):  # It takes no examples, so its value is the same at every k.
             values[row.model] = row.value
-        elif row.model in curves and words.given(curves[row.model].value):
+        elif row.model in curves and pd.notna(curves[row.model].value):
             values[row.model] = curves[row.model].value
     if leader.model not in values:
         return f"{leader.model} has no result at k = 0."
@@ -163,44 +180,59 @@ def _without_examples(place: View, ranking: list[Any]) -> str:
     return f"{opening} is {standing} {rival}{which}."
 
 
-def _examples(place: View, table: pd.DataFrame, ranking: list[Any]) -> tuple[str, str]:
+def _examples(place: Subset, table: pd.DataFrame, ranking: list[Any]) -> tuple[str, str]:
     """What a verdict on new users begins and ends with: its k, and how it stands at k = 0."""
     leader, ks = ranking[0], table["k"].dropna()
     if ks.empty:
         if leader.split not in place.dataset.unseen or leader.level == "pair":
             return "", ""
         if where(place.rows("coverage"), model=leader.model)["personalised"].any():
-            return "", "Its predictions do not say how many of a new user’s ratings (k) it was shown."
+            return (
+                "",
+                "Its predictions do not say how many of a new user’s ratings (k) it was shown.",
+            )
         return "With no ratings from a new user (k = 0), ", ""
     if not (k := int(ks.max())):
         return "With no ratings from a new user (k = 0), ", ""
-    opening = f"With {count(k, 'rating')} from each new user (k = {k}), "
+    opening = f"With {pluralise(k, 'rating')} from each new user (k = {k}), "
     if leader.level != "user":
         return opening, ""
     return opening, _without_examples(place, ranking)
 
 
-def verdict(place: View, table: pd.DataFrame, *, short: bool = False) -> str:
+def verdict(place: Subset, table: pd.DataFrame, *, short: bool = False) -> str:
     """Say which model leads in some rows of the metrics table, by how much, and over whom that is significant."""
     if table.empty:
         return "No model was run here."
     ranking, measure = records(place.best_first(table)), place.measure(table)
     if not ranking:
-        return f"No model has a value of {place.called(measure)} here."
+        return f"No model has a value of {place.measure_name(measure)} here."
     leader, metric = ranking[0], place.source.metric(measure.metric)
-    score = f"{place.called(measure)} {words.stated(leader)}{' (lower is better)' if metric.lower_is_better else ''}"
+    score = f"{place.measure_name(measure)} {words.stated(leader)}{' (lower is better)' if metric.lower_is_better else ''}"
     opening, closing = _examples(place, table, ranking)
     if not (ahead := lead(place, table)):
         said = [f"{leader.model} is the only model, with {score}."]
     else:
-        others = versus(place.related(table, "comparisons"), leader.model).dropna(subset="p_adjusted")
+        others = versus(place.related(table, "comparisons"), leader.model).dropna(
+            subset="p_adjusted"
+        )
         level = [row.model for row in ranking[1:] if row.value == leader.value]
-        margin = f"level with {words.listed(level)}" if level else ahead.worded(leader, f"ahead of {ahead.over}")
-        said = [f"{leader.model} leads, with {score}, and is {margin}.", *_tests(place, ranking, others)]
+        margin = (
+            f"level with {words.listed(level)}"
+            if level
+            else ahead.worded(leader, f"ahead of {ahead.over}")
+        )
+        said = [
+            f"{leader.model} leads, with {score}, and is {margin}.",
+            *_tests(place, ranking, others),
+        ]
         if short:
             said[1:] = [f"The lead is {ahead.status(place)}.{rough_note(others)}"]
         said += _focus(place, table, ranking)
-    trained = at_home(place, leader)
+    trained = was_trained_here(place, leader)
     return opening + " ".join(
-        filter(None, [*said, closing, f"{leader.model} was trained on this data set." if trained else ""])
+        filter(
+            None,
+            [*said, closing, f"{leader.model} was trained on this data set." if trained else ""],
+        )
     )

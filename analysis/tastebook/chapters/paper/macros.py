@@ -6,10 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import pandas as pd
+
 from tastebook.chapters.common.verdict import lead, versus
 from tastebook.render import words
 from tastebook.render.rows import by, records
-from tastebook.results.view import View
+from tastebook.subset import Subset
 
 _DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
 _ALL_PAIRS = 12
@@ -21,7 +23,8 @@ def _identifiers(names: Iterable[str]) -> dict[str, str]:
     """Spell names in letters alone, as TeX needs. Names that would collide gain letters from their hash."""
     spelt = {
         name: "".join(
-            _DIGITS[int(part)] if part.isdigit() else part.capitalize() for part in re.findall("[A-Za-z]+|[0-9]", name)
+            _DIGITS[int(part)] if part.isdigit() else part.capitalize()
+            for part in re.findall("[A-Za-z]+|[0-9]", name)
         )
         for name in names
     }
@@ -29,20 +32,25 @@ def _identifiers(names: Iterable[str]) -> dict[str, str]:
     return {
         name: word
         if word and uses[word] == 1
-        else word + "X" + "".join(chr(97 + byte % 26) for byte in hashlib.sha256(name.encode()).digest()[:4])
+        else word
+        + "X"
+        + "".join(chr(97 + byte % 26) for byte in hashlib.sha256(name.encode()).digest()[:4])
         for name, word in spelt.items()
     }
 
 
-def prefixes(view: View) -> dict[str, View]:
+def prefixes(view: Subset) -> dict[str, Subset]:
     """Each place, by what its macros' names begin with."""
-    places = {f"{place.dataset.name} {place.split}": place for place in view.places()}
+    places = {f"{place.dataset.name} {place.split}": place for place in view.scored_splits()}
     return {f"tb{word}": places[key] for key, word in _identifiers(places).items()}
 
 
-def model_words(view: View) -> dict[str, str]:
+def model_words(view: Subset) -> dict[str, str]:
     """By label. They come from the models' own names, so that relabelling breaks no paper."""
-    return {view.labels[name]: word for name, word in _identifiers(model.name for model in view.info.models).items()}
+    return {
+        view.labels[name]: word
+        for name, word in _identifiers(model.name for model in view.info.models).items()
+    }
 
 
 def k_word(k: int) -> str:
@@ -56,7 +64,7 @@ def _with_ends(name: str, row: Any, *numbers: float, p: float | None = None) -> 
         yield f"{name}P", words.adjusted(p).removeprefix("adjusted ")
 
 
-def _of_place(place: View, models: dict[str, str]) -> Macros:
+def _of_place(place: Subset, models: dict[str, str]) -> Macros:
     if not (ranking := records(table := place.ranking())):
         return
     top, tests = ranking[0], place.related(table, "comparisons")
@@ -71,19 +79,31 @@ def _of_place(place: View, models: dict[str, str]) -> Macros:
         if len(ranking) <= _ALL_PAIRS or row.model in (top.model, place.focus, place.reference):
             for other, test in by(versus(tests, row.model), "model_a").items():
                 name = f"{models[other]}Minus{models[row.model]}"
-                yield from _with_ends(name, row, test.difference, test.ci_low, test.ci_high, p=test.p_adjusted)
+                yield from _with_ends(
+                    name, row, test.difference, test.ci_low, test.ci_high, p=test.p_adjusted
+                )
     if top.level != "user":
         return
     if top.metric in ("srocc", "plcc", "krcc", "pairwise_accuracy"):
         for row in records(place.rows("personalisation", metric=top.metric)):
-            yield from _with_ends(f"{models[row.model]}Gain", top, row.gain, row.ci_low, row.ci_high)
+            yield from _with_ends(
+                f"{models[row.model]}Gain", top, row.gain, row.ci_low, row.ci_high
+            )
     for row in records(place.rows("kshot", metric=top.metric, few_shot=True)):
-        yield from _with_ends(name := models[row.model] + k_word(row.k), top, row.value, row.ci_low, row.ci_high)
-        if words.given(row.gain):
-            yield from _with_ends(f"{name}Gain", top, row.gain, row.gain_low, row.gain_high, p=row.p_adjusted)
+        yield from _with_ends(
+            name := models[row.model] + k_word(row.k), top, row.value, row.ci_low, row.ci_high
+        )
+        if pd.notna(row.gain):
+            yield from _with_ends(
+                f"{name}Gain", top, row.gain, row.gain_low, row.gain_high, p=row.p_adjusted
+            )
 
 
-def headline_numbers(view: View) -> dict[str, str]:
+def headline_numbers(view: Subset) -> dict[str, str]:
     """Plain text by macro name."""
     models = model_words(view)
-    return {prefix + name: text for prefix, place in prefixes(view).items() for name, text in _of_place(place, models)}
+    return {
+        prefix + name: text
+        for prefix, place in prefixes(view).items()
+        for name, text in _of_place(place, models)
+    }
