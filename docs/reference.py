@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import tastebook
-from tastebook import topics
+from tastebook.analyses import catalogue
 
 ROOT = Path(__file__).parents[1]
 
@@ -56,7 +56,7 @@ def reference():
         "# Python reference\n\n`make reference` writes this page from the docstrings. The examples import `tastebook`, "
         "and pandas as `pd`.\n\n## Tables\n\n| Table | Holds | Columns | Choices that compute |\n|---|---|---|---|"
     ]
-    for name, table in sorted(topics.tables().items()):
+    for name, table in sorted(catalogue.TABLES.items()):
         columns, choices = (
             f"`{', '.join(names)}`" if names else "" for names in (table.schema, table.computing)
         )
