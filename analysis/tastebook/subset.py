@@ -498,7 +498,7 @@ class Subset:
 
     @property
     def unseen_note(self) -> str:
-        """What follows a heading, if this split's users are unseen and it has no label to say so."""
+        """What follows a heading, if this split's users are unseen and no label says so."""
         has_label = (None, self.split or "") in self.info.labels
         return " (unseen users)" if self.split in self.dataset.unseen and not has_label else ""
 

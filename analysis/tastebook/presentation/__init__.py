@@ -1,1 +1,1 @@
-"""Kept so that notebooks which the first release executed can be run again."""
+"""The names that the first release's executed notebooks import. Nothing else uses this package."""

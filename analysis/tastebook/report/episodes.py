@@ -1,4 +1,7 @@
-"""Write the k-shot tasks for an outside model."""
+"""Write the k-shot tasks to a folder, for a model that is run outside tastebook.
+
+Each task holds the k ratings that a model may know of a user, and never those that are scored.
+"""
 
 import json
 import math
@@ -12,15 +15,21 @@ from tastebook.core.errors import InputError
 from tastebook.core.study import Settings
 from tastebook.predictors.personal import item_frame, query_table, tasks, user_frame
 from tastebook.render.text import to_csv_and_parquet, to_records
+from tastebook.report.output import write_files
 
-_README = """Each line of tasks.jsonl is one task: a user, the k ratings that are known of them, and the items to score.
-
-Predict each task from its own context alone. One draw's context holds ratings that another draw scores, so a model
-that keeps anything from one task to the next has seen the answers.
-
-Return a table with the columns user_id, item_id, k, draw and score. queries.csv lists its rows.
-Add rows with k and draw empty for any seen users. Then pass it to tastebook as an ordinary prediction file.
-"""
+_README = (
+    "Each line of tasks.jsonl is one task: a user, the k ratings that are known of them, and the "
+    "items to score.\n"
+    "\n"
+    "Predict each task from its own context alone. One draw's context holds ratings that another "
+    "draw scores, so a model\n"
+    "that keeps anything from one task to the next has seen the answers.\n"
+    "\n"
+    "Return a table with the columns user_id, item_id, k, draw and score. queries.csv lists its "
+    "rows.\n"
+    "Add rows with k and draw empty for any seen users. Then pass it to tastebook as an ordinary "
+    "prediction file.\n"
+)
 
 
 def write_episodes(
@@ -33,41 +42,47 @@ def write_episodes(
             f"{dataset.name}: episodes need ratings with a user_id, in a split of unseen users. "
             'Put "unseen" in its name, or list it under `unseen` in the study file.'
         )
-    asked = [task for split in splits for task in tasks(dataset, split, settings)]
-    for split in (split for split in splits if split in dataset.info.unseen):
-        for found in shortfall(draw_episodes(dataset, split, settings), split, settings):
-            say(f"{found.severity}: {found.message}")
-    users, ids = to_records(user_frame(dataset)), dataset.items.index.to_numpy()
+    every_task = []
+    for split in splits:
+        every_task += tasks(dataset, split, settings)
+        if split in dataset.info.unseen:
+            for finding in shortfall(draw_episodes(dataset, split, settings), split, settings):
+                say(f"{finding.severity}: {finding.message}")
+
+    users = to_records(user_frame(dataset))
+    item_ids = dataset.items.index.to_numpy()
     with (folder / "tasks.jsonl").open("w", encoding="utf-8") as file:
-        for task in asked:
-            context = zip(ids[task.context_items], task.context_ratings.tolist(), strict=True)
+        for task in every_task:
+            context = zip(item_ids[task.context_items], task.context_ratings.tolist(), strict=True)
+            is_seen_user = math.isnan(task.k)  # who is known by all of their training ratings
             line = {
                 "split": task.split,
                 "user_id": users[task.user]["user_id"],
-                "k": None if math.isnan(task.k) else task.k,
-                "draw": None if math.isnan(task.k) else task.draw,
+                "k": None if is_seen_user else task.k,
+                "draw": None if is_seen_user else task.draw,
                 "user": users[task.user],
                 "context": [{"item_id": item, "rating": rating} for item, rating in context],
-                "queries": ids[task.items].tolist(),
+                "queries": item_ids[task.items].tolist(),
             }
             print(json.dumps(line, ensure_ascii=False), file=file)
-    tables = {"queries.csv": query_table(dataset, asked), "items.csv": item_frame(dataset)}
+
+    tables = {"queries.csv": query_table(dataset, every_task), "items.csv": item_frame(dataset)}
     files, warnings = to_csv_and_parquet(tables)
-    for name, content in files.items():
-        (folder / name).write_bytes(content)
+    write_files(folder, files)
     for warning in warnings:
         say(f"warning: {warning}")
     # Whoever is sent the folder has not seen the terminal.
     readme = _README + "".join(f"\n{warning}\n" for warning in warnings)
     (folder / "README.txt").write_text(readme, "utf-8")
-    return {
+
+    manifest = {
         "dataset": dataset.name,
         "seed": settings.seed,
         "k": settings.ks,
         "draws": settings.draws,
-        "tasks": len(asked),
-    } | {
-        key: value
-        for key in ("queries", "min_queries", "separate_prompts")
-        if (value := getattr(settings, key))
+        "tasks": len(every_task),
     }
+    for key in ("queries", "min_queries", "separate_prompts"):
+        if getattr(settings, key):
+            manifest[key] = getattr(settings, key)
+    return manifest

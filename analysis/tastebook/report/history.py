@@ -1,7 +1,8 @@
 """Find drops: between two output folders, or against a study's reference model."""
 
+from itertools import product
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -10,6 +11,7 @@ from tastebook.analyses.changes.stored import Stored, read
 from tastebook.analyses.changes.tables import Untested
 from tastebook.chapters import changes
 from tastebook.core.columns import Measure
+from tastebook.core.data import AlignedSplit
 from tastebook.core.findings import Finding
 from tastebook.engine.table_spec import flatten
 from tastebook.render import words
@@ -18,7 +20,9 @@ from tastebook.results.results import Results
 from tastebook.stats.inference import Contrast
 
 
-class Difference(NamedTuple):
+class FolderChanges(NamedTuple):
+    """What differs between two output folders: values, other events, and what went untested."""
+
     changes: pd.DataFrame
     events: pd.DataFrame
     untested: pd.DataFrame
@@ -33,16 +37,17 @@ class Difference(NamedTuple):
         return changes.untested_line(self.untested, tests=int(self.changes["p_value"].count()))
 
 
-def difference(old: Stored, new: Stored) -> Difference:
-    changes, events = tables.compare(old, new)
-    return Difference(
-        changes=tables.changes.frame([flatten(change) for change in changes]),
+def difference(old: Stored, new: Stored) -> FolderChanges:
+    """Compare two stored builds, and test each model's new predictions against its old ones."""
+    moved, events = tables.compare(old, new)
+    return FolderChanges(
+        changes=tables.changes.frame([flatten(change) for change in moved]),
         events=tables.events.frame([flatten(event) for event in events]),
-        untested=pd.DataFrame(tables.untested(old, new, changes), columns=Untested._fields),
+        untested=pd.DataFrame(tables.untested(old, new, moved), columns=Untested._fields),
     )
 
 
-def diff_folders(old: Path, new: Path) -> Difference:
+def diff_folders(old: Path, new: Path) -> FolderChanges:
     return difference(read(old), read(new))
 
 
@@ -81,45 +86,29 @@ def _headline_comparisons(results: Results, reference: str) -> pd.DataFrame:
 def against_reference(results: Results) -> ReferenceTests:
     """Return each model's test against the study's reference model, in every scored split."""
     reference = results.info.settings.reference or ""
-    alpha = 1 - results.info.settings.confidence_level
     comparisons = records(_headline_comparisons(results, reference))
-    by_key = {(row.dataset, row.split, row.model): row for row in comparisons}
+    comparison_of = {(row.dataset, row.split, row.model): row for row in comparisons}
     models = [model.name for model in results.info.models if model.name != reference]
-    runs_are_sampled = results.info.settings.runs != "fixed"
-
-    diverged = tables.diverged_models(
-        pd.DataFrame(results.engine.findings, columns=Finding._fields)
-    )
+    findings = pd.DataFrame(results.engine.findings, columns=Finding._fields)
+    diverged = tables.diverged_models(findings)
 
     tests = []
     untested = []
-    for aligned_split in results.engine.aligned_splits:
-        rows = (
-            len(aligned_split.rows)
-            if aligned_split.queries is None
-            else int(aligned_split.queries.any(axis=0).sum())
-        )
-        for model in models:
-            key = (aligned_split.dataset.name, aligned_split.split, model)
-            if model not in aligned_split.predictions:
-                if reference in aligned_split.predictions:
-                    untested.append(Untested(*key, "it has no predictions there"))
-            elif reference not in aligned_split.predictions:
-                untested.append(Untested(*key, "the reference has no predictions there"))
-            elif key not in by_key or pd.isna(by_key[key].difference):
-                untested.append(Untested(*key, tables.NO_VALUE))
-            elif pd.isna(by_key[key].p_adjusted):
-                untested.append(Untested(*key, tables.NO_INTERVAL))
-            else:
-                row = by_key[key]
-                worse = results.metric(row.metric).sign * row.difference < 0
-                dropped = bool(worse and row.p_adjusted < alpha)
-                runs = min(aligned_split.predictions[name].runs for name in (model, reference))
-                several_runs = runs > 1 or bool(aligned_split.own_splits)
-                test = row._asdict() | {"rows_shared": rows, "dropped": dropped}
-                tests.append(test | {"runs_counted": runs_are_sampled and several_runs})
-                if model in diverged:
-                    untested.append(Untested(*key, tables.DIVERGED))
+    for split, model in product(results.engine.aligned_splits, models):
+        key = (split.dataset.name, split.split, model)
+        if model not in split.predictions:
+            if reference in split.predictions:
+                untested.append(Untested(*key, "it has no predictions there"))
+        elif reference not in split.predictions:
+            untested.append(Untested(*key, "the reference has no predictions there"))
+        elif key not in comparison_of or pd.isna(comparison_of[key].difference):
+            untested.append(Untested(*key, tables.NO_VALUE))
+        elif pd.isna(comparison_of[key].p_adjusted):
+            untested.append(Untested(*key, tables.NO_INTERVAL))
+        else:
+            tests.append(_test_row(results, split, comparison_of[key]))
+            if model in diverged:
+                untested.append(Untested(*key, tables.DIVERGED))
 
     columns = ["dataset", "split", "model", "reference", *Measure._fields, *Contrast._fields]
     columns += ["p_adjusted", "rows_shared", "dropped", "runs_counted"]
@@ -127,3 +116,18 @@ def against_reference(results: Results) -> ReferenceTests:
         tests=pd.DataFrame(tests, columns=columns),
         untested=pd.DataFrame(untested, columns=Untested._fields),
     )
+
+
+def _test_row(results: Results, split: AlignedSplit, comparison: Any) -> dict[str, Any]:
+    """Return a row of the comparisons table, with whether it is a drop and what it rests on."""
+    settings = results.info.settings
+    is_worse = results.metric(comparison.metric).sign * comparison.difference < 0
+    is_significant = comparison.p_adjusted < 1 - settings.confidence_level
+    scored_rows = len(split.rows) if split.queries is None else split.queries.any(axis=0).sum()
+    runs = min(split.predictions[name].runs for name in (comparison.model, comparison.reference))
+    has_several_runs = runs > 1 or bool(split.own_splits)
+    return comparison._asdict() | {
+        "rows_shared": int(scored_rows),
+        "dropped": bool(is_worse and is_significant),
+        "runs_counted": settings.runs != "fixed" and has_several_runs,
+    }

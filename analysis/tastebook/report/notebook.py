@@ -15,11 +15,14 @@ from tastebook.study.studyfile import read_study
 def open_chapter(study: str | None = None, workspace: str | None = None) -> tuple[Results, Show]:
     """Open a study in a notebook, and set matplotlib's defaults to the report's.
 
-    `show(content, name=None, caption="", data=None)` displays text, a DataFrame, what `View.tabulate` returns, or a
-    matplotlib figure or axes. Text is never taken for markup. In a build, a figure with a `name` is exported, with
-    `data` or else the rows that a plot function drew. Text with `news=True` is also the chapter's line on the
-    first page; `show.news(text)` gives that line alone. `show.heading(text or view)` starts a part,
-    `for place in show.tabs(places)` gives each a tab, and `with show.fold(words)` folds away what is shown within.
+    `show(content, name=None, caption="", data=None)` displays text, a DataFrame, a matplotlib
+    figure or axes, or what a result's `plot()` or `table()` returns. It ignores None, and never
+    takes text for markup. In a build, a figure with a `name` is exported, with `data` or else the
+    rows that a plot function drew.
+
+    `show.answer(text)` shows the page's answer, which also goes on the first page.
+    `show.heading(text)` starts a part. `for split in show.tabs(splits)` gives each split a tab, and
+    `with show.fold(words)` folds away what is shown within.
 
     Parameters:
         study: A study file. None is the simulated demo.
@@ -30,19 +33,20 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
 
     Example:
         >>> results, show = tastebook.open_chapter()
-        >>> show(tastebook.plot_metrics(results.places()[0].table("metrics")), name="mine", caption="Our models.")
+        >>> values = results.table("metrics", dataset="ratings", split="test_seen")
+        >>> show(tastebook.plot_metrics(values), name="mine", caption="Our models.")
         {'text/html': ...Our models...}
     """
-    preset, figures = PRESETS["book"], None
-    if workspace and (handed := take_over(Path(workspace))):
-        results, preset, figures = handed
-    elif study is None:
+    handover = take_over(Path(workspace)) if workspace else None
+    if handover:
+        canvas.use(handover.preset)
+        return handover.results, Show(handover.results, handover.preset, handover.figure_folder)
+
+    # No build is running, so the notebook is open in Jupyter or was started by hand.
+    if study is None:
         results = load()
     else:
-        results = run_study(
-            read_study(Path(study)),
-            Cache(Path(workspace, "cache")) if workspace else None,
-            reuse=True,
-        )
-    canvas.use(preset)
-    return results, Show(results, preset, figures)
+        cache = Cache(Path(workspace, "cache")) if workspace else None
+        results = run_study(read_study(Path(study)), cache, reuse=True)
+    canvas.use(PRESETS["book"])
+    return results, Show(results, PRESETS["book"], folder=None)

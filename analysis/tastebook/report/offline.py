@@ -49,7 +49,10 @@ def _block(writer: Any, node: Any) -> None:
 def _without_thebe(
     app: Any, page: str, template: str, context: dict[str, Any], doctree: Any
 ) -> None:
-    """jupyter-book always loads it, and declares its constants twice, which is an error in the browser."""
+    """Remove Thebe, which runs code in the browser.
+
+    jupyter-book always loads it, and declares its constants twice, which the browser reports.
+    """
     scripts = context["script_files"]
     scripts[:] = [
         script

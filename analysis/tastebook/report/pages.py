@@ -1,4 +1,4 @@
-"""The pages of a study's book, in order."""
+"""The pages of a study's book, in order: the built-in ones from `_toc.yml`, and its own."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -11,12 +11,17 @@ from tastebook.core.errors import Problems, known_names, suggest
 from tastebook.core.files import template_folder
 from tastebook.study.schema import StudySpec
 
-_RESERVED = ("index", "search", "genindex", "calibration", "figures", "results")
+# Files and folders of these names are already part of the site.
+_RESERVED_NAMES = ("index", "search", "genindex", "calibration", "figures", "results")
 
 
 @dataclass(frozen=True)
 class Page:
-    """`own` marks a page that the study supplies."""
+    """One page of the book.
+
+    `part` is the heading that it stands under in the menu, which is "" for the first page. `own`
+    marks a page that the study supplies.
+    """
 
     name: str
     path: Path
@@ -28,71 +33,86 @@ class Page:
     def is_notebook(self) -> bool:
         return self.path.suffix == ".ipynb"
 
+    def is_wanted_by(self, spec: StudySpec) -> bool:
+        """Say whether a study asks for this built-in chapter. One that lists none asks for all."""
+        return not spec.chapters or self.name in spec.chapters
+
 
 def template_pages() -> list[Page]:
-    folder = template_folder()
-    toc = yaml.safe_load((folder / "_toc.yml").read_text("utf-8"))
-    files = [
-        ("", toc["root"]),
-        *((part["caption"], page["file"]) for part in toc["parts"] for page in part["chapters"]),
-    ]
-    return [
-        Page(
-            Path(file).name,
-            folder / f"{file}.{'ipynb' if file.startswith('notebooks') else 'md'}",
-            part,
-        )
-        for part, file in files
-    ]
+    """Return the built-in pages."""
+    contents = yaml.safe_load((template_folder() / "_toc.yml").read_text("utf-8"))
+    built_in = [_template_page(contents["root"], part="")]
+    for part in contents["parts"]:
+        built_in += [_template_page(entry["file"], part["caption"]) for entry in part["chapters"]]
+    return built_in
+
+
+def _template_page(file: str, part: str) -> Page:
+    suffix = ".ipynb" if file.startswith("notebooks") else ".md"
+    return Page(Path(file).name, template_folder() / f"{file}{suffix}", part)
 
 
 def pages(spec: StudySpec) -> list[Page]:
-    """Every page that may be in the book. All of their notebooks run, so every figure is exported."""
-    own = {name: Path(path) for name, path in spec.own_chapters.items()}
-    found = [
-        replace(page, path=own.pop(page.name), own=True) if page.name in own else page
-        for page in template_pages()
-    ]
-    prose = next(i for i, page in enumerate(found) if page.part == found[-1].part)
-    found[prose:prose] = [Page(name, path, "This study", own=True) for name, path in own.items()]
-    return [replace(page, parameters=spec.parameters.get(page.name, {})) for page in found]
+    """Return every page that may be in a study's book.
+
+    All of their notebooks run, even those that `chapters` omits, so that every figure is exported.
+    """
+    own_paths = {name: Path(path) for name, path in spec.own_chapters.items()}
+    book = []
+    for page in template_pages():
+        if page.name in own_paths:
+            page = replace(page, path=own_paths.pop(page.name), own=True)
+        book.append(page)
+
+    # The study's new pages go before the last part, which holds the methods and references.
+    added = [Page(name, path, "This study", own=True) for name, path in own_paths.items()]
+    last_part = book[-1].part
+    position = [page.part for page in book].index(last_part)
+    book = [*book[:position], *added, *book[position:]]
+    return [replace(page, parameters=spec.parameters.get(page.name, {})) for page in book]
 
 
 def in_book(page: Page, spec: StudySpec, notebook: Any) -> bool:
-    """A built-in chapter is left out if it shows nothing. The summary and the prose, which others link to, are not."""
-    if page.own or not (page.is_notebook and page.part):
+    """Say whether a page is in the book, given its executed notebook.
+
+    A built-in chapter is left out if it shows nothing. The first page and the Markdown pages always
+    stay, since other pages link to them.
+    """
+    is_first_page = not page.part
+    if page.own or is_first_page or not page.is_notebook:
         return True
-    return page.name in (spec.chapters or [page.name]) and any(
-        cell.get("outputs") for cell in notebook.cells
-    )
+    return page.is_wanted_by(spec) and any(cell.get("outputs") for cell in notebook.cells)
 
 
 def check_pages(spec: StudySpec, problems: Problems) -> None:
-    known = {page.name: page for page in pages(spec)}
-    for key, names in (("chapters", spec.chapters), ("parameters", spec.parameters)):
-        for name in (name for name in names if name not in known):
-            problems.add(f'{key}: there is no chapter "{name}". {suggest(name, known)}')
-    for page in known.values():
-        if page.own and page.name in _RESERVED:
+    """Add to `problems` whatever is wrong with a study's chapters, pages and their parameters."""
+    by_name = {page.name: page for page in pages(spec)}
+    for key, names in {"chapters": spec.chapters, "parameters": spec.parameters}.items():
+        for name in names:
+            if name not in by_name:
+                problems.add(f'{key}: there is no chapter "{name}". {suggest(name, by_name)}')
+
+    for page in by_name.values():
+        if page.own and page.name in _RESERVED_NAMES:
             problems.add(
                 f'own_chapters: "{page.name}" is a name that the site needs. Choose another.'
             )
         if not page.path.is_file() or page.path.suffix not in (".ipynb", ".md"):
             problems.add(
-                f"own_chapters.{page.name}: {page.path} is not an .ipynb or .md file. Check the path."
+                f"own_chapters.{page.name}: {page.path} is not an .ipynb or .md file. "
+                "Check the path."
             )
         elif page.parameters or (page.own and page.is_notebook):
-            from tastebook.report.notebook_files import (  # nbformat is slow to import
-                parameters_of,
-                read_notebook,
-            )
-
             with problems.gather():
-                if page.parameters:
-                    known_names(
-                        f"parameters.{page.name}",
-                        page.parameters,
-                        parameters_of(page.path) if page.is_notebook else [],
-                    )
-                else:
-                    read_notebook(page.path)
+                _check_notebook(page)
+
+
+def _check_notebook(page: Page) -> None:
+    """Raise an error if a page cannot be read, or lacks a parameter that the study sets."""
+    from tastebook.report import notebook_files  # nbformat is slow to import
+
+    if page.parameters:
+        allowed = notebook_files.parameters_of(page.path) if page.is_notebook else []
+        known_names(f"parameters.{page.name}", page.parameters, allowed)
+    else:
+        notebook_files.read_notebook(page.path)

@@ -1,4 +1,8 @@
-"""Stage executed notebooks and prose, and render them with jupyter-book."""
+"""Turn executed notebooks and Markdown pages into a site, with Jupyter Book.
+
+The pages are copied into a scratch folder with a table of contents and a configuration for this
+study. Jupyter Book then renders that folder, and executes nothing.
+"""
 
 import copy
 import json
@@ -6,76 +10,163 @@ import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Mapping
 from html import escape
 from itertools import groupby
 from pathlib import Path
-from typing import Any
 
 import nbformat
 import yaml
+from nbformat import NotebookNode
 
 from tastebook.chapters.paper.macros import headline_numbers
 from tastebook.chapters.paper.methods import methods
 from tastebook.core.errors import BuildError
 from tastebook.core.files import template_folder
 from tastebook.render import html, markdown
-from tastebook.report.export import write_files
-from tastebook.report.pages import Page, in_book
-from tastebook.report.pages import pages as all_pages
+from tastebook.report.output import write_files
+from tastebook.report.pages import Page, in_book, pages
 from tastebook.results.view import View
 from tastebook.study.schema import StudySpec
 
-
-def _title(page: Page, notebook: Any) -> str:
-    headings = (
-        cell.source
-        for cell in notebook.cells
-        if cell.cell_type == "markdown" and cell.source.startswith("# ")
-    )
-    return next(headings, f"# {page.name}").splitlines()[0].removeprefix("# ")
-
-
-def _news(notebook: Any) -> str:
-    outputs = (output for cell in notebook.cells for output in cell.get("outputs", ()))
-    found = (output.get("metadata", {}).get("tastebook", {}).get("news") for output in outputs)
-    return next(filter(None, found), notebook.metadata.get("tastebook", {}).get("about", ""))
-
-
-def with_contents(
-    summary: Any, shown: list[Page], silent: list[Page], notebooks: dict[str, Any]
-) -> None:
-    """Fill the summary's cell that is tagged `contents`."""
-    found = "".join(
-        f'<dt><a href="{page.name}.html">{escape(_title(page, notebooks[page.name]))}</a></dt>\n'
-        f"<dd>{escape(_news(notebooks[page.name]))}</dd>\n"
-        for page in shown
-    )
-    wanting = "".join(
-        f"<dt>{escape(_title(page, notebooks[page.name]))}</dt>\n<dd>Needs {escape(needs)}.</dd>\n"
-        for page in silent
-        if (needs := notebooks[page.name].metadata.get("tastebook", {}).get("needs"))
-    )
-    left_out = html.fold(
-        "Chapters that this study cannot fill",
-        wanting and f'<dl class="tb-contents">{wanting}</dl>',
-    )
-    markup = f'<div class="tb"><dl class="tb-contents">{found}</dl>{left_out}</div>'
-    for cell in (cell for cell in summary.cells if "contents" in cell.metadata.get("tags", ())):
-        cell.metadata["tags"] = ["remove-input"]
-        cell["outputs"] = [nbformat.v4.new_output("display_data", {"text/html": markup})]
-
+Notebooks = Mapping[str, NotebookNode]
 
 _JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
+# A picture in Markdown, as ![text](path), or in MyST, as {image} path or {figure} path.
 _PICTURE = re.compile(r"!\[[^\]]*\]\(([^)\s]+)|\{(?:image|figure)\} +([^\s\\]+)")
+_TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
-def _has_tag(cell: Any, tag: str) -> bool:
+def render(
+    scratch: Path, stage: Path, view: View, spec: StudySpec, notebooks: Notebooks
+) -> list[str]:
+    """Write the executed notebooks and the site into the stage, and return Sphinx's warnings."""
+    included = []
+    empty = []
+    for page in pages(spec):
+        if in_book(page, spec, notebooks.get(page.name)):
+            included.append(page)
+        elif page.is_wanted_by(spec):
+            empty.append(page)
+
+    chapters = [page for page in included if page.is_notebook]
+    executed = {f"{page.name}.ipynb": nbformat.writes(notebooks[page.name]) for page in chapters}
+    write_files(stage / "notebooks", executed)
+    if included[0].is_notebook:
+        _list_chapters(notebooks[included[0].name], chapters[1:], empty, notebooks)
+
+    source = scratch / "source"
+    _copy_pages(source, included, notebooks)
+    _write_table_of_contents(source, included)
+    _write_configuration(source, view)
+    if any(page.own for page in included):  # a study's own page may show the book's figures
+        shutil.copytree(stage / "figures", source / "figures", dirs_exist_ok=True)
+
+    warnings = _run_jupyter_book(source)
+    (source / "_build" / "html").rename(stage / "html")
+    (stage / "html" / ".nojekyll").touch()  # or GitHub Pages would hide _static
+    return warnings
+
+
+def _run_jupyter_book(source: Path) -> list[str]:
+    """Render a folder into its `_build/html`, and return the warnings."""
+    # -P keeps a file in that folder from being imported in place of a library.
+    command = [sys.executable, "-P", "-c", _JUPYTER_BOOK, "build", "--quiet", "."]
+    process = subprocess.run(
+        command, cwd=source, capture_output=True, text=True, errors="replace", check=False
+    )
+    log = _TERMINAL_COLOUR.sub("", process.stderr).replace(f"{source}/", "")
+    if process.returncode:
+        raise BuildError(f"jupyter-book could not render the book:\n{log[-2000:]}")
+    warnings = [line for line in log.splitlines() if "WARNING" in line or "ERROR" in line]
+    return list(dict.fromkeys(warnings))  # a title is rendered again in each page's menu
+
+
+# The folder that Jupyter Book reads
+
+
+def _copy_pages(source: Path, included: list[Page], notebooks: Notebooks) -> None:
+    shutil.copytree(template_folder() / "book", source, copy_function=shutil.copyfile)
+    for folder in (source, source / "_static"):
+        folder.chmod(0o755)  # the install may be read-only
+    for page in included:
+        name = "index" if page is included[0] else page.name
+        (source / f"{name}.md").unlink(missing_ok=True)  # a built-in page that the study replaces
+        if page.own:
+            _copy_pictures(page, source)
+        if page.is_notebook:
+            nbformat.write(_for_the_page(notebooks[page.name]), source / f"{name}.ipynb")
+        else:
+            shutil.copyfile(page.path, source / f"{name}.md")
+
+
+def _copy_pictures(page: Page, source: Path) -> None:
+    """Bring along the pictures that a study's own page shows, from its folder or below."""
+    for in_markdown, in_myst in _PICTURE.findall(page.path.read_text("utf-8", "replace")):
+        picture = Path(in_markdown or in_myst)
+        is_below = not picture.is_absolute() and ".." not in picture.parts
+        if is_below and (page.path.parent / picture).is_file():
+            (source / picture).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(page.path.parent / picture, source / picture)
+
+
+def _write_table_of_contents(source: Path, included: list[Page]) -> None:
+    parts = []
+    for caption, members in groupby(included[1:], lambda page: page.part):
+        parts.append({"caption": caption, "chapters": [{"file": page.name} for page in members]})
+    contents = {"format": "jb-book", "root": "index", "parts": parts}
+    (source / "_toc.yml").write_text(json.dumps(contents), "utf-8")
+
+
+def _write_configuration(source: Path, view: View) -> None:
+    """Adapt the repository's `_config.yml`, which builds the demo, to this study."""
+    config = yaml.safe_load((template_folder() / "_config.yml").read_text("utf-8"))
+    config["title"] = view.info.title
+    config["execute"] = {"execute_notebooks": "off"}
+
+    # A Markdown page can quote any of these, as in {{ title }}.
+    quotable = {"title": view.info.title, "methods": methods(view), **headline_numbers(view)}
+    config["parse"]["myst_substitutions"] = {
+        name: markdown.escape(text) for name, text in quotable.items()
+    }
+
+    sphinx = config["sphinx"]["config"]
+    # In the repository the pages lie among other files. Here the folder holds nothing else.
+    sphinx |= {"include_patterns": ["**"], "html_static_path": [], "html_css_files": []}
+    theme = sphinx["html_theme_options"]
+    theme["logo"] = {"text": escape(view.info.title)}  # which the theme does not escape
+    if not view.info.simulated:
+        del theme["announcement"]
+    (source / "_config.yml").write_text(yaml.safe_dump(config, allow_unicode=True), "utf-8")
+
+
+# From a notebook to a page
+
+
+def _for_the_page(notebook: NotebookNode) -> NotebookNode:
+    """Return a copy of an executed notebook, arranged as a page of the book."""
+    notebook = copy.deepcopy(notebook)
+    _remove_empty_parts(notebook.cells)
+    notebook.cells = _answer_first(notebook.cells)
+    for cell in notebook.cells:
+        if _has_tag(cell, "parameters") or _has_tag(cell, "injected-parameters"):
+            cell.metadata["tags"] = ["remove-cell"]
+        for output in cell.get("outputs", ()):
+            if "text/html" in output.get("data", {}):
+                # A notebook lies one folder below the downloads, and a page lies beside them.
+                output.data["text/html"] = re.sub(
+                    r'href="\.\./(figures|results)/', r'href="\1/', output.data["text/html"]
+                )
+    return notebook
+
+
+def _has_tag(cell: NotebookNode, tag: str) -> bool:
     return tag in cell.metadata.get("tags", ())
 
 
-def _sections(cells: list[Any]) -> list[list[Any]]:
+def _sections(cells: list[NotebookNode]) -> list[list[NotebookNode]]:
     """Cut a notebook's cells into sections. Each but the first begins with a `##` heading."""
-    sections: list[list[Any]] = [[]]
+    sections: list[list[NotebookNode]] = [[]]
     for cell in cells:
         if cell.cell_type == "markdown" and cell.source.startswith("## "):
             sections.append([])
@@ -83,7 +174,7 @@ def _sections(cells: list[Any]) -> list[list[Any]]:
     return sections
 
 
-def _remove_empty_parts(cells: list[Any]) -> None:
+def _remove_empty_parts(cells: list[NotebookNode]) -> None:
     """Take cells tagged `section` off the page if they show nothing.
 
     A section in which nothing is shown loses its heading and its prose too.
@@ -97,8 +188,8 @@ def _remove_empty_parts(cells: list[Any]) -> None:
             cell.metadata["tags"] = ["remove-cell"]
 
 
-def _answer_first(cells: list[Any]) -> list[Any]:
-    """Return the cells with the one tagged `introduction` moved after the first that shows anything.
+def _answer_first(cells: list[NotebookNode]) -> list[NotebookNode]:
+    """Return the cells, with the `introduction` moved after the first that shows anything.
 
     A notebook explains its method before its code. A reader of the book wants the answer first.
     """
@@ -111,113 +202,56 @@ def _answer_first(cells: list[Any]) -> list[Any]:
     return cells
 
 
-def _for_the_page(notebook: Any) -> Any:
-    """Return a copy of an executed notebook, arranged as a page of the book."""
-    notebook = copy.deepcopy(notebook)
-    _remove_empty_parts(notebook.cells)
-    notebook.cells = _answer_first(notebook.cells)
+# The first page's list of chapters
+
+
+def _list_chapters(
+    summary: NotebookNode, chapters: list[Page], empty: list[Page], notebooks: Notebooks
+) -> None:
+    """Fill the summary's cell that is tagged `contents`.
+
+    It lists each chapter's answer, and then what the study lacks for each chapter that is empty.
+    """
+    answers = ""
+    for page in chapters:
+        notebook = notebooks[page.name]
+        answers += f'<dt><a href="{page.name}.html">{escape(_title(page, notebook))}</a></dt>\n'
+        answers += f"<dd>{escape(_answer(notebook))}</dd>\n"
+
+    lacking = ""
+    for page in empty:
+        notebook = notebooks[page.name]
+        needs = notebook.metadata.get("tastebook", {}).get("needs")
+        if needs:
+            lacking += f"<dt>{escape(_title(page, notebook))}</dt>\n"
+            lacking += f"<dd>Needs {escape(needs)}.</dd>\n"
+
+    markup = f'<dl class="tb-contents">{answers}</dl>'
+    if lacking:
+        lacking = f'<dl class="tb-contents">{lacking}</dl>'
+        markup += html.fold("Chapters that this study cannot fill", lacking)
+    output = nbformat.v4.new_output(
+        "display_data", {"text/html": f'<div class="tb">{markup}</div>'}
+    )
+    for cell in summary.cells:
+        if _has_tag(cell, "contents"):
+            cell.metadata["tags"] = ["remove-input"]
+            cell["outputs"] = [output]
+
+
+def _title(page: Page, notebook: NotebookNode) -> str:
+    """Return a notebook's first heading, or else the page's name."""
     for cell in notebook.cells:
-        if not {"parameters", "injected-parameters"}.isdisjoint(cell.metadata.get("tags", ())):
-            cell.metadata["tags"] = ["remove-cell"]
+        if cell.cell_type == "markdown" and cell.source.startswith("# "):
+            return cell.source.splitlines()[0].removeprefix("# ")
+    return page.name
+
+
+def _answer(notebook: NotebookNode) -> str:
+    """Return the text that a chapter gave to `show.answer`, or else what it says it is about."""
+    for cell in notebook.cells:
         for output in cell.get("outputs", ()):
-            if "text/html" in output.get(
-                "data", {}
-            ):  # pages sit beside the downloads; notebooks, a folder down
-                output.data["text/html"] = re.sub(
-                    r'href="\.\./(figures|results)/', r'href="\1/', output.data["text/html"]
-                )
-    return notebook
-
-
-def _copy_pictures(page: Page, source: Path) -> None:
-    """Bring along the pictures that a study's own page shows, from its folder or below."""
-    for name in _PICTURE.findall(page.path.read_text("utf-8", "replace")):
-        picture = Path("".join(name))
-        if (
-            not picture.is_absolute()
-            and ".." not in picture.parts
-            and (page.path.parent / picture).is_file()
-        ):
-            (source / picture).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(page.path.parent / picture, source / picture)
-
-
-def _stage(source: Path, view: View, pages: list[Page], notebooks: dict[str, Any]) -> None:
-    template = template_folder()
-    shutil.copytree(template / "book", source, copy_function=shutil.copyfile)
-    for folder in (source, source / "_static"):
-        folder.chmod(0o755)  # the install may be read-only
-    for i, page in enumerate(pages):
-        name = "index" if i == 0 else page.name
-        (source / f"{name}.md").unlink(missing_ok=True)
-        if page.own:
-            _copy_pictures(page, source)
-        if page.is_notebook:
-            nbformat.write(_for_the_page(notebooks[page.name]), source / f"{name}.ipynb")
-        else:
-            shutil.copyfile(page.path, source / f"{name}.md")
-    parts = [
-        {"caption": part, "chapters": [{"file": page.name} for page in members]}
-        for part, members in groupby(pages[1:], lambda page: page.part)
-    ]
-    (source / "_toc.yml").write_text(
-        json.dumps({"format": "jb-book", "root": "index", "parts": parts}), "utf-8"
-    )
-
-    config = yaml.safe_load((template / "_config.yml").read_text("utf-8"))
-    config["title"] = view.info.title
-    theme = config["sphinx"]["config"]["html_theme_options"]
-    theme["logo"] = {"text": escape(view.info.title)}  # which the theme does not escape
-    values = {"title": view.info.title, "methods": methods(view), **headline_numbers(view)}
-    config["parse"]["myst_substitutions"] = {
-        name: markdown.escape(text) for name, text in values.items()
-    }
-    config["execute"] = {"execute_notebooks": "off"}
-    if not view.info.simulated:
-        del theme["announcement"]
-    config["sphinx"]["config"] |= {
-        "include_patterns": ["**"],
-        "html_static_path": [],
-        "html_css_files": [],
-    }
-    (source / "_config.yml").write_text(yaml.safe_dump(config, allow_unicode=True), "utf-8")
-
-
-def render(
-    scratch: Path, stage: Path, view: View, spec: StudySpec, notebooks: dict[str, Any]
-) -> list[str]:
-    """Write the notebooks and the site into the stage, and return the renderer's warnings."""
-    source, target = scratch / "source", stage / "html"
-    every = all_pages(spec)
-    pages = [page for page in every if in_book(page, spec, notebooks.get(page.name))]
-    executed = (page.name for page in pages if page.is_notebook)
-    write_files(
-        stage / "notebooks",
-        {f"{name}.ipynb": nbformat.writes(notebooks[name]) for name in executed},
-    )
-    if pages[0].is_notebook:
-        silent = [
-            page
-            for page in every
-            if page not in pages and page.name in (spec.chapters or [page.name])
-        ]
-        with_contents(
-            notebooks[pages[0].name],
-            [page for page in pages[1:] if page.is_notebook],
-            silent,
-            notebooks,
-        )
-    _stage(source, view, pages, notebooks)
-    if any(page.own for page in pages):  # which may show them
-        shutil.copytree(stage / "figures", source / "figures", dirs_exist_ok=True)
-    command = [sys.executable, "-P", "-c", _JUPYTER_BOOK, "build", "--quiet", "."]
-    done = subprocess.run(
-        command, cwd=source, capture_output=True, text=True, errors="replace", check=False
-    )
-    said = re.sub(r"\x1b\[[0-9;]*m", "", done.stderr).replace(f"{source}/", "")
-    if done.returncode:
-        raise BuildError(f"jupyter-book could not render the book:\n{said[-2000:]}")
-    (source / "_build" / "html").rename(target)
-    (target / ".nojekyll").touch()  # GitHub Pages would hide _static
-    warnings = [line for line in said.splitlines() if "WARNING" in line or "ERROR" in line]
-    return list(dict.fromkeys(warnings))  # a title is rendered again in each page's menu
+            answer = output.get("metadata", {}).get("tastebook", {}).get("news")
+            if answer:
+                return answer
+    return notebook.metadata.get("tastebook", {}).get("about", "")

@@ -1,16 +1,18 @@
-"""Display what a notebook makes, and export the figures that it names."""
+"""`show`: display what a notebook makes, and export the figures that it names.
+
+Everything is displayed as escaped HTML, so that a model's name or a prompt is never taken for
+markup. Inside a tab or a fold, the HTML is collected, and displayed when that ends.
+"""
 
 import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from html import escape
-from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import matplotlib
 import pandas as pd
@@ -27,68 +29,33 @@ from tastebook.render.blocks import Block, FormattedTable, Heading, Sheet, Text
 from tastebook.render.presets import Preset
 from tastebook.render.text import to_csv
 from tastebook.render.words import plain_table
-from tastebook.report.export import write_files
+from tastebook.report.output import write_files
 from tastebook.results.results import Results
-from tastebook.results.view import View
+from tastebook.subset import Subset
 
-_TERMS = {
-    r"\bSROCC\b": "SROCC: rank correlation with the ratings, 0 by chance and 1 at best.",
-    r"\bPLCC\b": "PLCC: linear correlation with the ratings.",
-    r"\d \[|% \[|points \[": "Brackets: confidence intervals.",
-    r"adjusted p\b": "Adjusted p: corrected for the number of tests.",
-    r"decisive rule": "Decisive rule: pairs that people called a tie are dropped.",
-    r"typicality": "Typicality: how well the other raters predict a user.",
-    r"\bICC\b": "ICC: intraclass correlation.",
-    r"Kendall’s tau": "Kendall’s tau: 1 for the same order, −1 for the reverse.",
-}
-_SENTENCES = re.compile(r"(?<=\.) (?=[A-Z†‡§↑↓])")
-
-
-@dataclass
-class Said:
-    """What a reader has met so far."""
-
-    sentences: set[str] = field(default_factory=set)
-
-    def copy(self) -> "Said":
-        return Said(set(self.sentences))
-
-    def _new(self, sentences: list[str]) -> list[str]:
-        new = [one for one in sentences if one not in self.sentences]
-        self.sentences.update(new)
-        return new
-
-    def meanings(self, text: str) -> str:
-        return " ".join(
-            self._new([meaning for term, meaning in _TERMS.items() if re.search(term, text)])
-        )
-
-    def shortened(self, caption: str) -> str:
-        """A caption without the long remarks that an earlier one made. Its opening and its marks always stay."""
-        first, *rest = _SENTENCES.split(caption)
-        new = self._new(rest)
-        return " ".join(
-            [first, *(one for one in rest if one in new or len(one) < 50 or not one[0].isalpha())]
-        )
-
+AnySubset = TypeVar("AnySubset", bound=Subset)
 
 _SIMULATED = "Simulated data. "
-
-
-def _file_names(name: str) -> Iterator[str]:
-    yield (name := name if re.fullmatch(r"[a-z0-9_][a-z0-9_-]{0,199}", name) else slug(name))
-    yield from (f"{name}-{i}" for i in count(2))
+_SAFE_FILE_NAME = re.compile(r"[a-z0-9_][a-z0-9_-]{0,199}")
+_ONE_COLUMN_INCHES = 4  # a wider figure spans both columns of a paper
 
 
 class Show:
-    """`folder` is where a build gathers its figures."""
+    """The `show` of one notebook. `folder` is where a build gathers its figures, or None."""
 
     def __init__(self, results: Results, preset: Preset, folder: Path | None) -> None:
-        self._results, self._preset, self._folder = results, preset, folder
+        self._results = results
+        self._preset = preset
+        self._folder = folder
+        self._simulated = results.info.simulated
+        # A book has a style sheet. A notebook by itself gets it with its first output.
         self._style = "" if folder else html.style()
-        self._gathering: list[list[str]] = []
-        self._anchors, self._said = Counter[str](), Said()
-        self._tab, self._news = "", ""
+        # The HTML of each tab or fold that is open, innermost last.
+        self._collecting: list[list[str]] = []
+        self._anchor_uses: Counter[str] = Counter()
+        self._explained = _Explained()
+        self._tab_title = ""
+        self._answer = ""
 
     def __call__(
         self,
@@ -99,183 +66,271 @@ class Show:
         data: pd.DataFrame | None = None,
         news: bool = False,
     ) -> None:
+        """Display anything. `open_chapter` describes the arguments."""
         if content is None:
             return
         if isinstance(content, Plot):
             self(
                 content.ax, name=name or content.name, caption=caption or content.caption, data=data
             )
-        elif (
-            isinstance(content, list)
-            and content
-            and all(isinstance(plot, Plot) for plot in content)
-        ):
-            for plot in content:
-                self(plot)
-        elif isinstance(content, list) and all(isinstance(block, Sheet) for block in content):
-            self._emit("".join(self._sheet(sheet, name or sheet.name) for sheet in content))
-        elif isinstance(figure := getattr(content, "figure", None), Figure) and not isinstance(
-            content, pd.DataFrame
-        ):
-            self._emit(self._figure(figure, name, caption, data))
+        elif _is_list_of(content, Plot | Sheet):
+            for item in content:
+                self(item, name=name)
+        elif isinstance(content, Sheet):
+            self._emit(self._sheet(content, name or content.name))
+        elif _is_figure_or_axes(content):
+            self._emit(self._figure(content.figure, name, caption, data))
         elif name is not None:
             raise InputError(
-                f"show: only a figure or its axes take a name, and this is a {type(content).__name__}."
+                "show: only a figure or its axes take a name, and this is a "
+                f"{type(content).__name__}."
             )
         elif isinstance(content, pd.Series | pd.DataFrame):
             self._blocks([plain_table(pd.DataFrame(content), caption)])
-        elif callable(content):
-            content(self._results, self)
-        elif isinstance(content, list) and all(isinstance(block, Block) for block in content):
+        elif _is_list_of(content, Block):
             self._blocks(content)
-        elif text := str(content):
-            if news:
-                self.news(text)
-            self._blocks([Text(text)])
+        elif callable(content):  # a part of a chapter, from a notebook of the first release
+            content(self._results, self)
+        else:
+            self._text(str(content), is_answer=news)
 
     def answer(self, text: str) -> None:
-        """Show text that answers the page's question. The first such text goes on the first page too."""
-        self(text, news=True)
+        """Show text that answers the page's question. The first goes on the first page too."""
+        self._text(text, is_answer=True)
 
     def news(self, text: str) -> None:
-        """Give the chapter's line on the first page. The first one holds."""
-        if text and not self._news:
-            self._news = ". ".join(filter(None, [self._tab, text.partition("\n\n")[0]]))
+        """Give the chapter's line on the first page, without showing it. The first one holds."""
+        if text and not self._answer:
+            paragraph = text.partition("\n\n")[0]
+            self._answer = f"{self._tab_title}. {paragraph}" if self._tab_title else paragraph
 
-    def heading(self, about: str | View) -> None:
-        self._blocks(
-            [Heading(about.title + about.unseen_note if isinstance(about, View) else str(about))]
-        )
+    def heading(self, about: str | Subset) -> None:
+        """Start a part of the page, under some text or the title of a view."""
+        text = about.title + about.unseen_note if isinstance(about, Subset) else str(about)
+        self._blocks([Heading(text)])
 
-    def tabs(self, views: Iterable[View]) -> Iterator[View]:
-        """Yield each view, and put what is shown meanwhile on its tab. One that shows nothing gets none."""
-        parts: list[tuple[str, str]] = []
-        several, before, after = len(self._results.places()) > 1, self._said, None
+    def tabs(self, views: Iterable[AnySubset]) -> Iterator[AnySubset]:
+        """Yield each view, and put what is shown meanwhile on its tab.
+
+        A view that shows nothing gets no tab, and a study with one split gets no tabs at all.
+        """
+        has_several_splits = len(self._results.view().scored_splits()) > 1
+        explained_before = self._explained
+        explained_after = explained_before
+        tabs: list[tuple[str, str]] = []
         for view in views:
-            self._said = before.copy()
-            self._tab = view.title if several else ""
-            with self._gathered() as markup:
+            # A reader may open any tab first, so each explains its own terms.
+            self._explained = explained_before.copy()
+            self._tab_title = view.title if has_several_splits else ""
+            with self._collected() as markup:
                 yield view
-            parts += [(view.title + view.unseen_note, "".join(markup))] if markup else []
-            after = after or (
-                self._said if markup else None
-            )  # the first tab is the one that is open
-        self._tab, self._said = "", after or before
-        if parts:
-            self._emit(
-                html.tabs(parts, self._anchor("tabs"))
-                if several
-                else "".join(markup for _, markup in parts)
-            )
+            if markup:
+                if not tabs:  # the first tab is open, so the rest of the page can rely on it
+                    explained_after = self._explained
+                tabs.append((view.title + view.unseen_note, "".join(markup)))
+        self._tab_title = ""
+        self._explained = explained_after
+
+        if tabs and has_several_splits:
+            self._emit(html.tabs(tabs, self._new_anchor("tabs")))
+        else:
+            self._emit("".join(markup for _, markup in tabs))
 
     @contextmanager
     def fold(self, words: str) -> Iterator[None]:
-        """Fold away what is shown within."""
-        said = self._said.copy()
-        with self._gathered() as markup:
+        """Fold away what is shown within, under some words."""
+        explained_before = self._explained.copy()
+        with self._collected() as markup:
             yield
-        self._said = said
+        self._explained = explained_before  # the reader may never open it
         self._emit(html.fold(words, "".join(markup)))
 
-    @contextmanager
-    def _gathered(self) -> Iterator[list[str]]:
-        self._gathering.append([])
-        try:
-            yield self._gathering[-1]
-        finally:
-            self._gathering.pop()
+    # Text and tables
 
-    def _anchor(self, text: str) -> str:
-        self._anchors[name := f"tb-{html.anchor(text)}"] += 1
-        return name if self._anchors[name] == 1 else f"{name}--{self._anchors[name]}"
-
-    def _markup(self, block: Block) -> str:
-        if isinstance(block, Heading):
-            return html.heading(block.text, self._anchor(block.text))
-        simulated = self._results.info.simulated
-        if isinstance(block, FormattedTable):
-            return html.table(
-                block,
-                (self._said.copy() if block.folded else self._said).shortened(block.caption),
-                simulated,
-            )
-        markup = html.render(block, links=self._folder is not None, simulated=simulated)
-        if isinstance(block, Text) and (meanings := self._said.meanings(block.text)):
-            markup += f'<p class="tb-terms">{escape(meanings)}</p>\n'
-        return markup
+    def _text(self, text: str, *, is_answer: bool) -> None:
+        if is_answer:
+            self.news(text)
+        if text:
+            self._blocks([Text(text)])
 
     def _blocks(self, blocks: list[Block]) -> None:
         self._emit("".join(map(self._markup, blocks)))
 
-    def _emit(self, markup: str) -> None:
-        if markup:
-            self._gathering[-1].append(markup) if self._gathering else self._display(markup)
+    def _markup(self, block: Block) -> str:
+        if isinstance(block, Heading):
+            return html.heading(block.text, self._new_anchor(block.text))
+        if isinstance(block, FormattedTable):
+            explained = self._explained.copy() if block.folded else self._explained
+            return html.table(block, explained.without_repeats(block.caption), self._simulated)
+        markup = html.render(block, links=self._folder is not None, simulated=self._simulated)
+        if isinstance(block, Text):
+            definitions = self._explained.new_definitions(block.text)
+            if definitions:
+                markup += f'<p class="tb-terms">{escape(definitions)}</p>\n'
+        return markup
 
-    def _display(self, markup: str) -> None:
-        metadata = {"tastebook": {"news": self._news}} if self._news else {}
-        display(
-            {"text/html": f'<div class="tb">{self._style}{markup}</div>'},
-            raw=True,
-            metadata=metadata,
-        )
-        self._style = ""
+    def _new_anchor(self, text: str) -> str:
+        """Return an HTML ID that nothing else on this page has."""
+        anchor = f"tb-{html.anchor(text)}"
+        self._anchor_uses[anchor] += 1
+        uses = self._anchor_uses[anchor]
+        return anchor if uses == 1 else f"{anchor}--{uses}"
 
-    def _shortened(self, caption: str) -> str:
-        """What a simulated figure's caption says first is its label."""
-        rest = caption.removeprefix(_SIMULATED)
-        return caption.removesuffix(rest) + self._said.shortened(rest)
-
-    def _labelled(self, figure: Figure, caption: str, *, marked: bool) -> str:
-        if self._results.info.simulated and not marked:
-            figure.text(0.99, 0.99, "simulated data", ha="right", va="top", color="#555555")
-        return (_SIMULATED + caption).strip() if self._results.info.simulated else caption
-
-    def _save(
-        self, figure: Figure, name: str | None, caption: str, data: pd.DataFrame | None
-    ) -> tuple[str | None, dict[str, bytes]]:
-        """Return the name that the figure was exported under, if it was, and its files by suffix."""
-        with warnings.catch_warnings():
-            warnings.filterwarnings(
-                "ignore", r"Glyph \d+ .* missing|Matplotlib currently does not support"
-            )  # a finding
-            canvas.size(figure, self._preset)
-            files = {"svg": canvas.save(figure, "svg", self._preset)}
-            for kind in ("pdf", "png") if name and self._folder else ():
-                make, cache = (
-                    partial(canvas.save, figure, kind, self._preset),
-                    self._results.engine.cache,
-                )
-                key = digest(
-                    code_digest(presenting=True),
-                    matplotlib.__version__,
-                    files["svg"],
-                    kind,
-                    self._preset,
-                )
-                files[kind] = cache.kept(key, make) if cache else make()
-        if not (name and (folder := self._folder)):
-            return None, files
-        name = next(one for one in _file_names(str(name)) if not (folder / f"{one}.txt").exists())
-        files |= {} if data is None else {"csv": to_csv(pd.DataFrame(data))}
-        files["tex"] = latex.figure(name, caption, wide=self._preset.width > 4).encode()
-        write_files(folder, {f"{name}.{kind}": content for kind, content in files.items()})
-        write_files(folder, {f"{name}.txt": f"{caption}\n"})
-        return name, files
+    # Figures
 
     def _figure(
         self, figure: Figure, name: str | None, caption: str, data: pd.DataFrame | None
     ) -> str:
+        """Export a figure if it has a name, and return its HTML."""
         pyplot.close(figure)  # or Jupyter would show it a second time
-        drawn = [canvas.DRAWN[ax] for ax in figure.axes if ax in canvas.DRAWN]
-        caption = self._labelled(
-            figure, caption, marked=any(rows.attrs.get("simulated") for rows in drawn)
-        )
-        name, files = self._save(
-            figure, name, caption, pd.concat(drawn) if drawn and data is None else data
-        )
-        return html.figure(files["svg"], self._shortened(caption), name, files)
+        drawn_rows = [canvas.DRAWN[ax] for ax in figure.axes if ax in canvas.DRAWN]
+        if data is None and drawn_rows:
+            data = pd.concat(drawn_rows)
+        # Our plot functions say on the figure that its data is simulated. A user's own may not.
+        if not any(rows.attrs.get("simulated") for rows in drawn_rows):
+            self._mark_if_simulated(figure)
+        name, files = self._export(figure, name, self._labelled(caption), data)
+        shown_caption = self._labelled(self._explained.without_repeats(caption))
+        return html.figure(files["svg"], shown_caption, name, files)
 
     def _sheet(self, sheet: Sheet, name: str | None) -> str:
+        """Export a sheet of pictures as one figure, and return its HTML."""
         figure = contact_sheet.draw(sheet, self._preset)
-        caption = self._labelled(figure, sheet.caption, marked=False)
-        return html.sheet(sheet, caption, *self._save(figure, name, caption, sheet.table))
+        self._mark_if_simulated(figure)
+        caption = self._labelled(sheet.caption)
+        name, files = self._export(figure, name, caption, sheet.table)
+        return html.sheet(sheet, caption, name, files)
+
+    def _mark_if_simulated(self, figure: Figure) -> None:
+        if self._simulated:
+            figure.text(0.99, 0.99, "simulated data", ha="right", va="top", color="#555555")
+
+    def _labelled(self, caption: str) -> str:
+        return (_SIMULATED + caption).strip() if self._simulated else caption
+
+    def _export(
+        self, figure: Figure, name: str | None, caption: str, data: pd.DataFrame | None
+    ) -> tuple[str | None, dict[str, bytes]]:
+        """Return the name that a figure was exported under, or None, and its files by suffix."""
+        if not name or self._folder is None:
+            return None, self._saved(figure, [])
+        files = self._saved(figure, ["pdf", "png"])
+        name = _unused_name(str(name), self._folder)
+        if data is not None:
+            files["csv"] = to_csv(pd.DataFrame(data))
+        is_wide = self._preset.width > _ONE_COLUMN_INCHES
+        files["tex"] = latex.figure(name, caption, wide=is_wide).encode()
+        write_files(self._folder, {f"{name}.{suffix}": file for suffix, file in files.items()})
+        write_files(self._folder, {f"{name}.txt": f"{caption}\n"})
+        return name, files
+
+    def _saved(self, figure: Figure, other_formats: list[str]) -> dict[str, bytes]:
+        """Return a figure as SVG and in some other formats, by suffix."""
+        cache = self._results.engine.cache
+        with warnings.catch_warnings():
+            # The audit reports characters that no font has, once, and with the remedy.
+            missing_glyph = r"Glyph \d+ .* missing|Matplotlib currently does not support"
+            warnings.filterwarnings("ignore", missing_glyph)
+            canvas.size(figure, self._preset)
+            files = {"svg": canvas.save(figure, "svg", self._preset)}
+            for suffix in other_formats:
+                save = partial(canvas.save, figure, suffix, self._preset)
+                # A PDF is slow to write, and is unchanged if the SVG is.
+                code = code_digest(presenting=True)
+                key = digest(code, matplotlib.__version__, files["svg"], suffix, self._preset)
+                files[suffix] = cache.kept(key, save) if cache else save()
+        return files
+
+    # Output
+
+    @contextmanager
+    def _collected(self) -> Iterator[list[str]]:
+        """Collect the HTML of what is shown within, and display none of it."""
+        markup: list[str] = []
+        self._collecting.append(markup)
+        try:
+            yield markup
+        finally:
+            self._collecting.pop()
+
+    def _emit(self, markup: str) -> None:
+        if not markup:
+            return
+        if self._collecting:
+            self._collecting[-1].append(markup)
+        else:
+            self._display(markup)
+
+    def _display(self, markup: str) -> None:
+        # The build reads the answer from the executed notebook, for the first page.
+        metadata = {"tastebook": {"news": self._answer}} if self._answer else {}
+        output = {"text/html": f'<div class="tb">{self._style}{markup}</div>'}
+        display(output, raw=True, metadata=metadata)
+        self._style = ""
+
+
+def _is_list_of(content: object, kind: Any) -> bool:
+    return isinstance(content, list) and all(isinstance(item, kind) for item in content)
+
+
+def _is_figure_or_axes(content: object) -> bool:
+    """Say whether something has a matplotlib figure, as axes and seaborn's grids do."""
+    if isinstance(content, pd.DataFrame):  # whose `figure` would be a column
+        return False
+    return isinstance(getattr(content, "figure", None), Figure)
+
+
+def _unused_name(name: str, folder: Path) -> str:
+    """Return a safe file name that no exported figure has yet. A name that is taken gains -2."""
+    if not _SAFE_FILE_NAME.fullmatch(name):
+        name = slug(name)
+    candidate = name
+    number = 1
+    while (folder / f"{candidate}.txt").exists():
+        number += 1
+        candidate = f"{name}-{number}"
+    return candidate
+
+
+# What a page explains only once
+
+_DEFINITIONS = {
+    r"\bSROCC\b": "SROCC: rank correlation with the ratings, 0 by chance and 1 at best.",
+    r"\bPLCC\b": "PLCC: linear correlation with the ratings.",
+    r"\d \[|% \[|points \[": "Brackets: confidence intervals.",
+    r"adjusted p\b": "Adjusted p: corrected for the number of tests.",
+    r"decisive rule": "Decisive rule: pairs that people called a tie are dropped.",
+    r"typicality": "Typicality: how well the other raters predict a user.",
+    r"\bICC\b": "ICC: intraclass correlation.",
+    r"Kendall’s tau": "Kendall’s tau: 1 for the same order, −1 for the reverse.",
+}
+_BETWEEN_SENTENCES = re.compile(r"(?<=\.) (?=[A-Z†‡§↑↓])")
+_SHORT_SENTENCE = 50  # characters
+
+
+class _Explained:
+    """The definitions, and the sentences of captions, that a reader of this page has met so far."""
+
+    def __init__(self, sentences: Iterable[str] = ()) -> None:
+        self._sentences = set(sentences)
+
+    def copy(self) -> "_Explained":
+        return _Explained(self._sentences)
+
+    def new_definitions(self, text: str) -> str:
+        """Return the definitions of the terms that some text is the first to use."""
+        used = [meaning for term, meaning in _DEFINITIONS.items() if re.search(term, text)]
+        new = [meaning for meaning in used if meaning not in self._sentences]
+        self._sentences.update(new)
+        return " ".join(new)
+
+    def without_repeats(self, caption: str) -> str:
+        """Return a caption without the long remarks that an earlier one made."""
+        opening, *remarks = _BETWEEN_SENTENCES.split(caption)
+        kept = [opening]
+        for remark in remarks:
+            explains_a_mark = not remark[0].isalpha()
+            if remark not in self._sentences or len(remark) < _SHORT_SENTENCE or explains_a_mark:
+                kept.append(remark)
+        self._sentences.update(remarks)
+        return " ".join(kept)

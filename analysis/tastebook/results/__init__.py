@@ -1,1 +1,1 @@
-"""Evaluate a study and serve its result tables."""
+"""What Python users call: `evaluate` and `load`, their `Results`, and `score` and `split`."""

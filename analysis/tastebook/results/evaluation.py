@@ -32,48 +32,55 @@ Keys = Mapping[str, Any] | None
 
 
 def find_metrics(study: Study, *, imports: bool) -> None:
-    """Settle a study's further metrics. Without `imports`, one that is named as `module:object` is passed over."""
+    """Settle a study's extra metrics, and check every place where it names a metric.
+
+    A metric that is named as `module:object` is the user's code. Without `imports` it is passed
+    over, and so are the checks that would need its name.
+    """
     with study.problems.gather():
-        asked = []
+        wanted = []
         for metric in study.spec.metrics:
-            if not (isinstance(metric, str) and ":" in metric):
-                asked.append(metric)
+            is_users_code = isinstance(metric, str) and ":" in metric
+            if not is_users_code:
+                wanted.append(metric)
             elif imports:
-                asked.append(import_object(metric, study.spec.folder))
-        asked += [
-            one.info.headline.metric
-            for one in study.datasets.values()
-            if one.info.headline.metric in BUILT_IN
-        ]
-        study.metrics = tuple(metric for metric in resolve(asked) if metric not in CORE_METRICS)
-        if study.metrics and {dataset.info.kind for dataset in study.datasets.values()} == {
-            "pairs"
-        }:
+                wanted.append(import_object(metric, study.spec.folder))
+        headlines = [dataset.info.headline.metric for dataset in study.datasets.values()]
+        wanted += [name for name in headlines if name in BUILT_IN]
+        study.metrics = tuple(metric for metric in resolve(wanted) if metric not in CORE_METRICS)
+
+        kinds = {dataset.info.kind for dataset in study.datasets.values()}
+        if study.metrics and kinds == {"pairs"}:
             raise InputError(
-                f"metrics: {study.metrics[0].name} needs ratings, and this study has pairs. Remove it."
+                f"metrics: {study.metrics[0].name} needs ratings, and this study has pairs. "
+                "Remove it."
             )
-        known = [metric.name for metric in (*CORE_METRICS, *study.metrics)]
-        for dataset in study.datasets.values() if imports else ():
-            known_names("headline.metric", dataset.info.headline.metric, [*known, *BUILT_IN])
-        for name, table in study.spec.tables.items() if imports else ():
-            known_names(f"tables.{name}.metrics", table.metrics, [*known, *BUILT_IN])
+        if imports:
+            names = [metric.name for metric in (*CORE_METRICS, *study.metrics)]
+            names += BUILT_IN
+            for headline in headlines:
+                known_names("headline.metric", headline, names)
+            for name, table in study.spec.tables.items():
+                known_names(f"tables.{name}.metrics", table.metrics, names)
 
 
 def results_of(
     study: Study, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False
 ) -> Results:
-    """`reuse` takes an outside predictor's output from the cache, if it is there."""
+    """Run a loaded study's predictors and baselines, align its splits, and return its results.
+
+    With `reuse`, the output of a user's predictor is taken from the cache, if it is there.
+    """
     find_metrics(study, imports=True)
-    if study.spec.baselines or any(
-        model.predictor is not None for model in study.spec.models.values()
-    ):
+    has_predictor = any(model.predictor is not None for model in study.spec.models.values())
+    if study.spec.baselines or has_predictor:
         from tastebook.predictors.running import run_predictors
 
-        study.problems.raise_any()
+        study.problems.raise_any()  # before hours are spent on a study that has a fault
         run_predictors(study, cache, track, reuse=reuse)
     if cache:
         cache.trim()
-    steps = choose_steps(study)
+    checkpoints = choose_steps(study)
     info, aligned_splits = study.finish()
     inputs = list(dict.fromkeys(study.log.inputs))
     engine = Engine(
@@ -84,7 +91,7 @@ def results_of(
         catalogue.every_spec,
         cache,
         track,
-        {"checkpoints": steps},
+        {"checkpoints": checkpoints},
     )
     return Results(engine, study.spec)
 
@@ -92,6 +99,7 @@ def results_of(
 def run_study(
     spec: StudySpec, cache: Cache | None = None, track: Track = quietly, *, reuse: bool = False
 ) -> Results:
+    """Load a study's files, and return its results."""
     return results_of(load_study(spec), cache, track, reuse=reuse)
 
 
@@ -99,8 +107,8 @@ def load(study: PathLike | Keys = None, *, cache: PathLike | None = None) -> Res
     """Evaluate a whole study, and run any predictor that it names.
 
     Parameters:
-        study: A study file, or a mapping of the same keys, in which a DataFrame may stand for a file and an object
-            for a predictor. None is the simulated demo.
+        study: A study file, or a mapping of the same keys, in which a DataFrame may stand for a
+            file and an object for a predictor. None is the simulated demo.
         cache: A folder to store results in. Without one, nothing is written.
 
     Returns:
@@ -108,7 +116,8 @@ def load(study: PathLike | Keys = None, *, cache: PathLike | None = None) -> Res
 
     Example:
         >>> gold = pd.DataFrame({"item_id": list("abc"), "rating": [1, 2, 5]})
-        >>> tastebook.load({"datasets": {"a": {"ratings": gold}, "b": {"ratings": gold}}}).splits["rows"].tolist()
+        >>> study = {"datasets": {"a": {"ratings": gold}, "b": {"ratings": gold}}}
+        >>> tastebook.load(study).splits["rows"].tolist()
         [3, 3]
     """
     if study is None:
@@ -123,15 +132,17 @@ def load(study: PathLike | Keys = None, *, cache: PathLike | None = None) -> Res
 
 
 def as_table(source: Any, name: str) -> Any:
+    """Return an argument as a study file would hold it. Messages will call a DataFrame `name`."""
     if isinstance(source, list | tuple):
         return [as_table(part, name) for part in source]
     if isinstance(source, pd.DataFrame):
         return File.in_memory(source, name)
-    if not isinstance(source, str | os.PathLike) and not (
-        isinstance(source, Mapping) and "path" in source
-    ):
+    is_path = isinstance(source, str | os.PathLike)
+    is_path_with_keys = isinstance(source, Mapping) and "path" in source
+    if not is_path and not is_path_with_keys:
         raise InputError(
-            f"{name} is a {type(source).__name__}. Pass a path, or a pandas DataFrame with ID columns."
+            f"{name} is a {type(source).__name__}. Pass a path, or a pandas DataFrame with ID "
+            "columns."
         )
     return source
 
@@ -185,21 +196,26 @@ def evaluate(
     gallery: bool = False,
     labels: Keys = None,
 ) -> Results:
-    """Score each model's predictions against one data set of human ratings or pairs. Nothing is written.
+    """Score each model's predictions against one data set of human ratings or pairs.
+
+    Nothing is written.
 
     Parameters:
-        gold: The judgements. A table is a path, a DataFrame, or a mapping with `path` and the keys for reading it.
-        predictions: For each model's name, a table or a predictor. Tables are matched to `gold` by ID.
-        users, items, embeddings, images, splits, unseen, ties, tie_threshold: As for a data set in a study file.
-        attributes, intersections, generators, credit, headline: The same.
+        gold: The judgements. A table is a path, a DataFrame, or a mapping with `path` and the keys
+            for reading it.
+        predictions: For each model's name, a table or a predictor. Tables are matched to `gold`
+            by ID.
+        users, items, embeddings, images, splits, unseen: As for a data set in a study file.
+        ties, tie_threshold, attributes, intersections, generators, credit, headline: The same.
         dataset: The data set's name. By default, that of its file.
-        models: Further keys by model, such as `{"mine": {"label": "Ours", "trained_on": ["data"]}}`.
+        models: Further keys by model, such as `{"mine": {"label": "Ours"}}`.
         lower_is_better: The models whose lower scores are better.
-        metrics: Further metrics: `"rmse"`, `"mae"`, `"plcc_logistic"`, or a `Metric`.
-        baselines, reference, missing, intervals, uncertainty, confidence_level: As at the top of a study file.
-        min_group_size, seed, kshot, headline_k, runs, margin, acknowledge: The same.
-        min_ratings, exclude_users, title, simulated, suites, tables, published: The same.
-        chapters, own_chapters, parameters, per_user_detail, focus, gallery, labels: The same, for `build`.
+        metrics: Extra metrics: `"rmse"`, `"mae"`, `"plcc_logistic"`, or a `Metric`.
+        baselines, reference, missing, intervals, uncertainty: As at the top of a study file.
+        confidence_level, min_group_size, seed, kshot, headline_k, runs, margin: The same.
+        acknowledge, min_ratings, exclude_users, title, simulated, suites, tables: The same.
+        published, chapters, own_chapters, parameters, per_user_detail: The same.
+        focus, gallery, labels: The same.
 
     Returns:
         The `Results`. Bad input raises `InputError`, which lists every problem.
@@ -211,25 +227,42 @@ def evaluate(
         Pilot
         data: mine is the only model, with population SROCC 0.800.
     """
-    given = {
-        key: value for key, value in locals().items() if value is not None and key != "predictions"
-    }
+    # Nearly every argument is a key of the study file, so they are passed on by name.
+    arguments = {name: value for name, value in locals().items() if value is not None}
     if predictions is not None and not isinstance(predictions, Mapping):
         raise InputError(
-            'predictions must map each model\'s name to its table, as in {"name": "predictions.csv"}.'
+            "predictions must map each model's name to its table, as in "
+            '{"name": "predictions.csv"}.'
         )
-    given |= {
-        key: as_table(given[key], key)
-        for key in ("gold", "users", "items", "embeddings")
-        if key in given
-    }
-    name, listed = dataset or dataset_name(given["gold"]), {}
-    for model, source in (predictions or {}).items():
-        files = {} if is_predictor(source) else {name: as_table(source, f'predictions["{model}"]')}
-        listed[model] = {"predictions": files} if files else {"predictor": source}
-    flipped = {model: {"lower_is_better": True} for model in as_list(lower_is_better or [])}
-    for model, keys in [*(models or {}).items(), *flipped.items()]:
-        listed[model] = listed.get(model, {}) | dict(keys)
-    study = {key: value for key, value in given.items() if key in StudySpec.model_fields}
-    one = {key: value for key, value in given.items() if key in DatasetSpec.model_fields}
-    return load({"title": title_for(name), **study, "datasets": {name: one}, "models": listed})
+    arguments.pop("predictions", None)
+    for key in ("gold", "users", "items", "embeddings"):
+        if key in arguments:
+            arguments[key] = as_table(arguments[key], key)
+    name = dataset or dataset_name(arguments["gold"])
+
+    study_keys = {key: arguments[key] for key in arguments if key in StudySpec.model_fields}
+    dataset_keys = {key: arguments[key] for key in arguments if key in DatasetSpec.model_fields}
+    study = {"title": title_for(name), **study_keys}
+    study["datasets"] = {name: dataset_keys}
+    study["models"] = _model_keys(name, predictions or {}, models or {}, lower_is_better or [])
+    return load(study)
+
+
+def _model_keys(
+    dataset: str,
+    predictions: Mapping[str, Any],
+    further_keys: Mapping[str, Any],
+    lower_is_better: Sequence[str],
+) -> dict[str, dict[str, Any]]:
+    """Return the `models` section of a study file, from `evaluate`'s three arguments on models."""
+    models: dict[str, dict[str, Any]] = {}
+    for model, source in predictions.items():
+        if is_predictor(source):
+            models[model] = {"predictor": source}
+        else:
+            models[model] = {"predictions": {dataset: as_table(source, f'predictions["{model}"]')}}
+    for model, keys in further_keys.items():
+        models.setdefault(model, {}).update(keys)
+    for model in as_list(lower_is_better):
+        models.setdefault(model, {})["lower_is_better"] = True
+    return models

@@ -1,4 +1,8 @@
-"""The public face of a study's results."""
+"""The tables of one study, as `evaluate` and `load` return them.
+
+`Results` computes nothing itself. It checks the caller's choices, asks the engine for the whole
+table, remembers that, and returns the chosen rows.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,12 +11,11 @@ import pandas as pd
 
 from tastebook.analyses import catalogue
 from tastebook.chapters.common.verdict import verdict
-from tastebook.chapters.paper.files import paper_files
 from tastebook.core.columns import HEADLINE_COLUMNS, TEXT
 from tastebook.core.errors import InputError, as_list, known_names, suggest
 from tastebook.core.metric import Metric
 from tastebook.core.study import Kind, ModelInfo
-from tastebook.engine.options import request
+from tastebook.engine.options import Request, request
 from tastebook.engine.table_spec import TableSpec
 from tastebook.engine.tasks import Engine
 from tastebook.render import html, words
@@ -24,18 +27,11 @@ from tastebook.study.schema import StudySpec
 from tastebook.subset import Names
 
 
-def _declared(name: str | TableSpec) -> TableSpec:
-    if isinstance(name, TableSpec):
-        return name
-    if name not in catalogue.TABLES:
-        raise InputError(f'There is no table "{name}". {suggest(name, catalogue.TABLES)}')
-    return catalogue.TABLES[name]
-
-
 class Results:
-    """The tables of one study. Each is an attribute, is computed on first use, and is returned as a copy.
+    """The tables of one study. Each is an attribute, and is computed on first use.
 
-    Printing it gives the verdict, and Jupyter shows the ranking too. `evaluate` and `load` make one.
+    A table is returned as a copy. Printing the results gives the verdict, and Jupyter shows the
+    ranking too. `evaluate` and `load` make them.
 
     Parameters:
         engine: The aligned study, which tastebook supplies.
@@ -46,24 +42,29 @@ class Results:
 
     Example:
         >>> results = tastebook.load()
-        >>> results.table("subgroups", by="age", bands=[40], split="test_seen")["group"].unique().tolist()
+        >>> groups = results.table("subgroups", by="age", bands=[40], split="test_seen")
+        >>> groups["group"].unique().tolist()
         ['under 40', '40 and over'...]
         >>> print(results.to_markdown("pairs"))
         | Model | ...
     """
 
     def __init__(self, engine: Engine, spec: StudySpec) -> None:
-        self.engine, self.info, self.spec = engine, engine.info, spec
+        self.engine = engine
+        self.info = engine.info
+        self.spec = spec
+        # `tastebook figures --model` sets these two, to choose, rename and order the models.
         self.shown: Sequence[ModelInfo] | None = None
         self.keep_order = False
+        # A site withholds whatever would give a rater away. A paper's files are exact.
         self.for_site = True
-        self._metrics = {metric.name: metric for metric in self.info.metrics}
-        self._tables: dict[tuple[object, ...], pd.DataFrame] = {}
+        self._extra_metrics = {metric.name: metric for metric in self.info.metrics}
+        self._computed: dict[tuple[object, ...], pd.DataFrame] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        """What a notebook's kernel is handed: no predictor, and no table whose declaration it lacks."""
-        tables = {key: table for key, table in self._tables.items() if isinstance(key[0], str)}
-        return vars(self) | {"spec": None, "_tables": tables}
+        """Return what a notebook's kernel is handed: no predictor, and only built-in tables."""
+        built_in = {key: table for key, table in self._computed.items() if isinstance(key[0], str)}
+        return vars(self) | {"spec": None, "_computed": built_in}
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name not in catalogue.TABLES:
@@ -73,110 +74,116 @@ class Results:
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *catalogue.TABLES]
 
+    # Exact tables
+
     def table(self, name: str | TableSpec, /, **choices: Any) -> pd.DataFrame:
         """Return a result table, exact and under the models' own names.
 
         Parameters:
             name: The table's name, or what `tastebook.table` declared.
-            choices: `dataset`, `split`, `models`, `level`, `metric`, `ties` or another column select rows, by a value
-                or a list, and change no number. `metric` may be one that the study lacks. A table's own choices, such
-                as `by`, `bands`, `min_group_size` and `baseline`, change what is computed. None is no choice.
+            choices: `dataset`, `split`, `models`, `level`, `metric`, `ties` or another column
+                select rows, by a value or a list, and change no number. `metric` may be one that
+                the study lacks. A table's own choices, such as `by`, `bands`, `min_group_size` and
+                `baseline`, change what is computed. None is no choice.
 
         Returns:
-            A DataFrame. Its `attrs` tell the plot functions the models' colours, and whether the data is simulated.
+            A DataFrame. Its `attrs` tell the plot functions the models' colours, and whether the
+            data is simulated.
         """
-        declared, models = _declared(name), self.info.models
+        spec = _spec_of(name)
         for metric in as_list(choices.get("metric")):
             if isinstance(metric, Metric):
-                self.metric(metric)
-        asked = request(declared, self.engine, choices, self._metrics.values())
-        metrics = [metric.name if metric.name in BUILT_IN else metric for metric in asked.metrics]
-        usual = set(asked.metrics) <= set(self._usual(declared))
-        key = (
-            declared.name if declared.built_in else declared,
-            repr(asked.computing),
-            *(() if usual else metrics),
-        )
-        if key not in self._tables:
-            wanted = self._usual(declared) if usual else asked.metrics
-            computed = self.engine.table(declared, wanted, asked.computing)
-            self._tables[key] = self._with_headlines(computed) if declared.built_in else computed
-        table = asked.select(self._tables[key])
-        table.attrs = {
-            "simulated": self.info.simulated,
-            "models": [model.name for model in models],
-            "colours": {model.name: model.colour for model in models if model.colour},
-            "metrics": {
-                name: [metric.label, metric.lower_is_better]
-                for name, metric in self._metrics.items()
-            },
-            "labels": {
-                name: self.info.label(name)
-                for name in (
-                    *(one.name for one in self.info.datasets),
-                    *(name for _, name in self.info.labels),
-                )
-                if self.info.labels
-            },
-            "table": declared.name,
-            "choices": asked.computing if declared.built_in else {},
-        }
+                self.metric(metric)  # from now on it can be found by its name
+        chosen = request(spec, self.engine, choices, self._extra_metrics.values())
+        table = chosen.select(self._whole_table(spec, chosen))
+        table.attrs = self._display_hints()
+        # For `compat`, which must tell from some rows alone what they are.
+        table.attrs["table"] = spec.name
+        table.attrs["choices"] = chosen.computing if spec.built_in else {}
         return table
+
+    def _whole_table(self, spec: TableSpec, chosen: Request) -> pd.DataFrame:
+        """Return a table before any rows are selected. It is computed only once."""
+        key: list[object] = [spec.name if spec.built_in else spec, repr(chosen.computing)]
+        # Any of the study's own metrics is served from one table that has them all.
+        metrics = request(spec, self.engine, {}, ()).metrics
+        if not set(chosen.metrics) <= set(metrics):
+            metrics = chosen.metrics
+            key += [metric.name if metric.name in BUILT_IN else metric for metric in metrics]
+
+        if tuple(key) not in self._computed:
+            table = self.engine.table(spec, metrics, chosen.computing)
+            self._computed[tuple(key)] = self._with_headlines(table) if spec.built_in else table
+        return self._computed[tuple(key)]
 
     def _with_headlines(self, table: pd.DataFrame) -> pd.DataFrame:
         """Return a table with the columns that name each data set's headline measure filled in."""
         for field, column in HEADLINE_COLUMNS.items():
             if column in table:
-                headlines = {
-                    info.name: getattr(info.headline, field) for info in self.info.datasets
-                }
-                table = table.assign(**{column: table["dataset"].map(headlines).astype(TEXT)})
+                headline = {info.name: getattr(info.headline, field) for info in self.info.datasets}
+                table = table.assign(**{column: table["dataset"].map(headline).astype(TEXT)})
         return table
 
-    def _usual(self, declared: TableSpec) -> tuple[Metric, ...]:
-        return request(declared, self.engine, {}, ()).metrics
+    def _display_hints(self) -> dict[str, Any]:
+        """Return the colours and labels that a plot function finds in a table's `attrs`."""
+        info = self.info
+        labelled = []
+        if info.labels:
+            labelled = [dataset.name for dataset in info.datasets]
+            labelled += [name for _, name in info.labels]
+        return {
+            "simulated": info.simulated,
+            "models": [model.name for model in info.models],
+            "colours": {model.name: model.colour for model in info.models if model.colour},
+            "metrics": {
+                name: [metric.label, metric.lower_is_better]
+                for name, metric in self._extra_metrics.items()
+            },
+            "labels": {name: info.label(name) for name in labelled},
+        }
+
+    # What a view reads
 
     def published(self, name: str | TableSpec, /, **choices: Any) -> pd.DataFrame:
-        """A table as it may be published."""
-        declared = _declared(name)
-        if self.for_site and not self.info.per_user_detail and "for_site" in declared.computing:
+        """Return a table as it may be published, by the rule that the table declares."""
+        spec = _spec_of(name)
+        if self.info.per_user_detail:
+            return self.table(name, **choices)
+        # Some tables must form their groups differently for a site, before anything is computed.
+        if self.for_site and "for_site" in spec.computing:
             choices["for_site"] = True
         table = self.table(name, **choices)
-        if self.info.per_user_detail or declared.publish == "whole":
+        if spec.publish == "whole":
             return table
-        if not callable(declared.publish):
+        if not callable(spec.publish):
             raise InputError(
-                f'The table "{declared.name}" is never published, so no view has it. Use results.table.'
+                f'The table "{spec.name}" is never published, so no view has it. Use results.table.'
             )
-        published = declared.publish(
-            table, choices.get("min_group_size") or self.info.settings.min_group_size
-        )
+        min_group_size = choices.get("min_group_size") or self.info.settings.min_group_size
+        published = spec.publish(table, min_group_size)
         published.attrs = table.attrs
         return published
 
     def choices(self, name: str | TableSpec) -> list[str]:
-        return _declared(name).choices
+        """Return the names of the choices that a table takes."""
+        return _spec_of(name).choices
 
     def metric(self, metric: str | Metric) -> Metric:
         """Find a metric by name. One that is passed as a value can be named from then on."""
-        (found,) = resolve(
-            [metric], self._metrics.values() if isinstance(metric, str) else self.info.metrics
-        )
-        if found.name not in BUILT_IN:
-            self._metrics[found.name] = found
-        return found
+        # A value may replace an earlier value of the same name, as when a notebook cell is edited
+        # and run again. It may not replace one of the study's.
+        rivals = self._extra_metrics.values() if isinstance(metric, str) else self.info.metrics
+        resolved = resolve([metric], rivals)[0]
+        if resolved.name not in BUILT_IN:
+            self._extra_metrics[resolved.name] = resolved
+        return resolved
 
     def thumbnails(self, dataset: str, items: Sequence[str]) -> dict[str, bytes]:
-        from tastebook.results.thumbnails import thumbnails
+        """Return a small JPEG for each of a data set's items whose image can be read."""
+        from tastebook.results.thumbnails import thumbnails  # which imports Pillow
 
-        return thumbnails(
-            next(
-                aligned_split.dataset
-                for aligned_split in self.engine.aligned_splits
-                if aligned_split.dataset.name == dataset
-            ),
-            items,
-        )
+        datasets = {split.dataset.name: split.dataset for split in self.engine.aligned_splits}
+        return thumbnails(datasets[dataset], items)
 
     def view(self, *, dataset: Names = None, split: Names = None, models: Names = None) -> View:
         """Look at the results as a reader would.
@@ -189,47 +196,41 @@ class Results:
         Returns:
             A `View`.
         """
-        return View(self, self.shown, keep_order=self.keep_order).view(
-            dataset=dataset, split=split, models=models
-        )
+        everything = View(self, self.shown, keep_order=self.keep_order)
+        return everything.view(dataset=dataset, split=split, models=models)
 
     def places(self, kind: Kind | None = None, *, validation: bool = True) -> list[View]:
-        """List the scored splits.
-
-        Parameters:
-            kind: `"ratings"` or `"pairs"`, for those alone.
-            validation: False leaves out validation splits where there are others.
-
-        Returns:
-            A `View` of each.
-        """
+        """Return a view of each split. It is an older name for `view().scored_splits()`."""
         return self.view().places(kind, validation=validation)
 
+    # A paper's tables
+
     def paper_files(self) -> dict[str, str]:
-        exact = object.__new__(Results)  # a copy that shares the tables
+        """Return the contents of the `tables` folder, by file name."""
+        from tastebook.chapters.paper.files import paper_files  # the chapters import matplotlib
+
+        # A shallow copy, which shares the computed tables. copy.copy would drop some of them,
+        # since it goes through __getstate__.
+        exact = object.__new__(Results)
         vars(exact).update(vars(self), for_site=False)
-        from tastebook.chapters.every_chapter import paper_tables
-
-        return paper_files(exact.view(), paper_tables(exact.view()))
-
-    def _paper_table(self, name: str | None, *suffixes: str) -> str:
-        files = self.paper_files()
-        names = [file.removesuffix(".md") for file in files if file.endswith(".md")]
-        main = [one for one in names if one.startswith(("ratings-", "pairs"))]
-        (name,) = known_names("name", name or next(iter(main), "ratings"), names)
-        return next(files[name + suffix] for suffix in suffixes if name + suffix in files)
+        return paper_files(exact.view())
 
     def to_latex(self, name: str | None = None, *, intervals: bool = False) -> str:
         """Give a paper's table as LaTeX.
 
         Parameters:
-            name: The name that it has in `tables/`, such as `"pairs"`. By default, the first table of all models.
+            name: The name that it has in `tables/`, such as `"pairs"`. By default, the first table
+                of all models.
             intervals: Whether to set each interval under its value.
 
         Returns:
             The text of a table that needs `booktabs`.
         """
-        return self._paper_table(name, ".intervals.tex" if intervals else ".tex", ".tex")
+        files = self.paper_files()
+        name = _paper_table_name(name, files)
+        if intervals and f"{name}.intervals.tex" in files:
+            return files[f"{name}.intervals.tex"]
+        return files[f"{name}.tex"]
 
     def to_markdown(self, name: str | None = None) -> str:
         """Give a paper's table as Markdown.
@@ -240,31 +241,47 @@ class Results:
         Returns:
             The text of the table, with its intervals and its caption.
         """
-        return self._paper_table(name, ".md")
+        files = self.paper_files()
+        return files[f"{_paper_table_name(name, files)}.md"]
+
+    # Printing
 
     def _title(self) -> str:
         return f"{self.info.title} (simulated data)" if self.info.simulated else self.info.title
 
     def __repr__(self) -> str:
-        verdicts = [
-            f"{place.title}: {verdict(place, place.table('metrics'))}" for place in self.places()
-        ]
-        serious = records(self.view().table("findings", severity="serious"))
-        return "\n".join([self._title(), *verdicts, *map(words.finding, serious)])
+        view = self.view()
+        lines = [self._title()]
+        for split in view.scored_splits():
+            lines.append(f"{split.title}: {verdict(split, split.table('metrics'))}")
+        for finding in records(view.table("findings", severity="serious")):
+            lines.append(words.finding(finding))
+        return "\n".join(lines)
 
     def _repr_html_(self) -> str:
-        blocks: list[Block] = [
-            Text(self._title()),
-            Notices(self.view().table("findings", severity="serious")),
-        ]
-        for place in self.places(validation=False):
-            table = place.table("metrics")
-            blocks += [
-                Heading(place.title),
-                Text(verdict(place, table)),
-                *place.tabulate(table, "ranking"),
-            ]
-        markup = "".join(
-            html.render(block, links=False, simulated=self.info.simulated) for block in blocks
-        )
-        return f'<div class="tb">{html.style()}{markup}</div>'
+        view = self.view()
+        blocks: list[Block] = [Text(self._title())]
+        blocks.append(Notices(view.table("findings", severity="serious")))
+        for split in view.test_splits():
+            values = split.table("metrics")
+            blocks += [Heading(split.title), Text(verdict(split, values))]
+            blocks += split.tabulate(values, "ranking")
+        return html.standalone(blocks, simulated=self.info.simulated)
+
+
+def _spec_of(name: str | TableSpec) -> TableSpec:
+    """Return a built-in table's spec by its name, or a user's own spec as it is."""
+    if isinstance(name, TableSpec):
+        return name
+    if name not in catalogue.TABLES:
+        raise InputError(f'There is no table "{name}". {suggest(name, catalogue.TABLES)}')
+    return catalogue.TABLES[name]
+
+
+def _paper_table_name(name: str | None, files: dict[str, str]) -> str:
+    """Check the name of a paper's table, or else choose the first table of all models."""
+    names = [file.removesuffix(".md") for file in files if file.endswith(".md")]
+    if not name:
+        main_tables = [name for name in names if name.startswith(("ratings-", "pairs"))]
+        name = main_tables[0] if main_tables else "ratings"
+    return known_names("name", name, names)[0]

@@ -1,5 +1,6 @@
 """Single numbers from plain arrays, for training loops."""
 
+from collections.abc import Sized
 from typing import Literal, get_args
 
 import numpy as np
@@ -23,60 +24,67 @@ def _check_rule(ties: str, allowed: tuple[str, ...]) -> None:
         raise InputError(f'ties="{ties}" does not apply here. Choose from {quoted(allowed)}.')
 
 
-def _vectors(**arguments: ArrayLike) -> list[Floats]:
-    vectors = []
-    for name, given in arguments.items():
-        try:
-            vector = np.asarray(given, dtype=float)
-        except (TypeError, ValueError, RuntimeError) as error:
-            raise InputError(
-                f"{name} is not an array of numbers ({error}). Pass a list or a NumPy array."
-            ) from None
-        if vector.ndim == 0 or vector.size != len(vector):
-            raise InputError(f"{name} has shape {vector.shape}. Pass one number a row.")
-        if len(bad := np.flatnonzero(~np.isfinite(vector))):
-            raise InputError(
-                f"{name}[{bad[0]}] is NaN or infinite ({len(bad):,} in all). Fix or remove those rows."
-            )
-        vectors.append(vector.reshape(-1))
-    return vectors
+def _as_vector(values: ArrayLike, name: str) -> Floats:
+    """Return one finite number for each row, or raise an error that names the argument."""
+    try:
+        vector = np.asarray(values, dtype=float)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"{name} is not an array of numbers ({error}). Pass a list or a NumPy array."
+        ) from None
+    if vector.ndim == 0 or vector.size != len(vector):  # a column of shape (n, 1) is fine
+        raise InputError(f"{name} has shape {vector.shape}. Pass one number a row.")
+    not_finite = np.flatnonzero(~np.isfinite(vector))
+    if len(not_finite):
+        raise InputError(
+            f"{name}[{not_finite[0]}] is NaN or infinite ({len(not_finite):,} in all). Fix or "
+            "remove those rows."
+        )
+    return vector.reshape(-1)
 
 
-def _check_rows(**arguments: ArrayLike) -> None:
-    lengths = {name: len(given) for name, given in arguments.items()}  # type: ignore[arg-type]
+def _check_lengths(**arguments: Sized) -> None:
+    lengths = {name: len(values) for name, values in arguments.items()}
     if len(set(lengths.values())) > 1:
         raise InputError(
-            f"The lengths differ: {lengths}. Pass one value a row in each, or match by ID with evaluate."
+            f"The lengths differ: {lengths}. Pass one value a row in each, or match by ID with "
+            "evaluate."
         )
 
 
 def score(preds: ArrayLike, golds: ArrayLike, *, ties: RatingTies = "half") -> dict[str, float]:
-    """Return SROCC, PLCC and pairwise accuracy, pooled over the rows given and matched by position.
+    """Return SROCC, PLCC and pairwise accuracy, pooled over rows that are matched by position.
 
     For the mean over users, call `evaluate`.
 
     Parameters:
         preds: The predictions.
         golds: The ratings.
-        ties: A tied prediction earns half under `"half"`, and nothing under `"decisive"`. `"row_order"` reproduces the
-            loop `(p[i] > p[j]) == (g[i] > g[j])`, whose result depends on the order of the rows.
+        ties: A tied prediction earns half under `"half"`, and nothing under `"decisive"`.
+            `"row_order"` reproduces the loop `(p[i] > p[j]) == (g[i] > g[j])`, whose result depends
+            on the order of the rows.
 
     Returns:
-        The three by name. Constant predictions have correlation 0, and all are NaN if no two ratings differ.
+        The three by name. Constant predictions have correlation 0, and all are NaN if no two
+        ratings differ.
 
     Example:
         >>> tastebook.score([0.2, 0.9, 0.4, 0.7], [1, 5, 3, 2])
         {'SROCC': 0.8, 'PLCC': 0.78..., 'pairwise_accuracy': 0.83...}
     """
     _check_rule(ties, get_args(RatingTies))
-    x, y = _vectors(preds=preds, golds=golds)
-    _check_rows(preds=x, golds=y)
-    found = correlations(x, y)
+    predictions = _as_vector(preds, "preds")
+    ratings = _as_vector(golds, "golds")
+    _check_lengths(preds=predictions, golds=ratings)
+    values = correlations(predictions, ratings)
     if ties != "half":
-        # Break each tie as the rule does: toward the later row, or always the wrong way.
-        order = np.argsort(x, kind="stable") if ties == "row_order" else np.lexsort((-y, x))
-        found[ACCURACY] = correlations(np.arange(len(x)), y[order])[ACCURACY]
-    return {"SROCC": found["srocc"], "PLCC": found["plcc"], ACCURACY: found[ACCURACY]}
+        # The kernel gives a tie half. For the other rules, break each tie first as the rule does.
+        if ties == "row_order":
+            order = np.argsort(predictions, kind="stable")  # toward the later row
+        else:
+            order = np.lexsort((-ratings, predictions))  # always the wrong way
+        values[ACCURACY] = correlations(np.arange(len(order)), ratings[order])[ACCURACY]
+    return {"SROCC": values["srocc"], "PLCC": values["plcc"], ACCURACY: values[ACCURACY]}
 
 
 def score_pairs(
@@ -107,12 +115,14 @@ def score_pairs(
         raise InputError(
             f'tie_threshold={tie_threshold} must lie between 0 and 1, and needs ties="pickapic".'
         )
-    a, b = _vectors(scores_a=scores_a, scores_b=scores_b)
-    table = Table(
-        pd.DataFrame({"label": np.asarray(labels, dtype=object).reshape(-1)}), "labels", "position"
-    )
-    label = resolve(table, [], Log(), verdicts=False)
-    _check_rows(scores_a=a, scores_b=b, labels=label)
-    counted = pairs.weights(label, ties) > 0
-    credit = pairs.credit(pairs.choices(np.stack([a, b], axis=1), tie_threshold), label, ties)
+    side_a = _as_vector(scores_a, "scores_a")
+    side_b = _as_vector(scores_b, "scores_b")
+    # Read the labels as a file's would be read, so that the same spellings work.
+    cells = pd.DataFrame({"label": np.asarray(labels, dtype=object).reshape(-1)})
+    label_codes = resolve(Table(cells, "labels", "position"), [], Log(), verdicts=False)
+    _check_lengths(scores_a=side_a, scores_b=side_b, labels=label_codes)
+
+    choices = pairs.choices(np.stack([side_a, side_b], axis=1), tie_threshold)
+    credit = pairs.credit(choices, label_codes, ties)
+    counted = pairs.weights(label_codes, ties) > 0
     return float(credit[counted].mean()) if counted.any() else float("nan")

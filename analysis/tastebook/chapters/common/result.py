@@ -1,7 +1,7 @@
 """What every chapter's result object has in common.
 
-A chapter's public function fetches the tables that it needs, and returns a `Result` that holds them.
-The result's `summary()`, `plot()` and `table()` then only read those tables: they compute nothing.
+A chapter's public function fetches the tables that it needs, and returns a `Result` that holds
+them. Its `summary()`, `plot()` and `table()` then only read those tables: they compute nothing.
 """
 
 from abc import ABC, abstractmethod
@@ -79,7 +79,7 @@ class Result(ABC):
         return _single(self.each_split(), "split")
 
     def single_dataset(self) -> Self | None:
-        """Return the result for the one data set that a figure can show, or None if none has rows."""
+        """Return the result for the one data set that a figure shows, or None if none has rows."""
         return _single(self.each_dataset(), "data set")
 
     def _parts(self, subsets: Iterable[Subset]) -> list[Self]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from tastebook.chapters import subgroups
-from tastebook.chapters.common.model_tables import Named
+from tastebook.chapters.every_chapter import paper_tables
 from tastebook.chapters.paper.macros import headline_numbers, k_word, model_words, prefixes
 from tastebook.chapters.paper.methods import methods
 from tastebook.core.files import slug
@@ -15,9 +15,9 @@ from tastebook.render.rows import records, where
 from tastebook.subset import Subset
 
 
-def paper_files(view: Subset, tables: Named) -> dict[str, str]:
+def paper_files(view: Subset) -> dict[str, str]:
     simulated, files = "Simulated data. " if view.info.simulated else "", {}
-    for name, table in tables:
+    for name, table in paper_tables(view):
         plain = full = replace(table, caption=simulated + table.caption)
         files[f"{name}.tex"] = latex.render(plain, name, intervals=False)
         if any(cell.detail for row in table.cells for cell in row):
