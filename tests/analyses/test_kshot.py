@@ -34,14 +34,16 @@ class Honest:
 
     def predict(self, user, context, items):
         assert "rating" not in items
-        return guess(self.means, list(zip(context["item_id"], context["rating"])), list(items["item_id"]))
+        examples = list(zip(context["item_id"], context["rating"]))
+        return guess(self.means, examples, list(items["item_id"]))
 
 class Hoarder(Honest):
     def __init__(self):
         self.memory = {}
 
     def predict(self, user, context, items):
-        self.memory.update({(user["user_id"], i): r for i, r in zip(context["item_id"], context["rating"])})
+        examples = zip(context["item_id"], context["rating"])
+        self.memory.update({(user["user_id"], i): r for i, r in examples})
         guesses = super().predict(user, context, items)
         return [self.memory.get((user["user_id"], i), g) for i, g in zip(items["item_id"], guesses)]
 
@@ -451,3 +453,19 @@ def test_values_and_gains_cover_the_truth(name):
     """At a true rate of 94%, fewer than 16 of 20 studies cover about once in 200 seeds."""
     rates = coverage_case(calibration_kshot.CASES[name], 20)
     assert min(rate for (rate,) in rates.values()) >= 0.8
+
+
+def test_the_result_words_and_draws_a_whole_studys_curves(demo):
+    curves = tastebook.learning_curves(demo)
+    assert [split.split for split in curves.splits()] == ["test_unseen"]
+    last = curves.values[curves.values["few_shot"]].iloc[-1]
+    assert f"to {last['value']:.3f} at k = {last['k']}" in curves.summary()
+    assert curves.plot(gains=True).caption.startswith("Each few-shot model’s gain")
+    assert curves.seen_users().summary().startswith("For reference, on the seen users of")
+    assert len(curves.by_group(by="gender").plots()) == 1
+
+
+def test_a_study_without_few_shot_models_leaves_nothing_to_show():
+    curves = tastebook.learning_curves(evaluate(GOLD, {"m": global_model(WORLD)}))
+    assert (curves.summary(), curves.plot(), curves.seen_users().summary()) == ("", None, "")
+    assert curves.table() == curves.notices() == curves.by_group().plots() == []

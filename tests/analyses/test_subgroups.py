@@ -8,6 +8,7 @@ from scipy import stats
 
 import calibration_gains
 import calibration_groups
+import tastebook
 import truths
 from helpers import (
     codes,
@@ -287,3 +288,35 @@ def test_images_that_one_user_rated_get_no_value():
     )
     assert np.isnan(one(srocc(results.subgroups), group="rare").value)
     assert one(srocc(results.subgroup_tests)).groups == 2
+
+
+def test_the_result_names_a_planted_gap_and_draws_its_model():
+    is_failed = WORLD["user_id"] >= "u030"
+    unfair = personal_model(WORLD)
+    unfair["score"] = np.where(is_failed, -unfair["score"], unfair["score"])
+    users = pd.DataFrame({"user_id": IDS, "team": ["served"] * 30 + ["failed"] * 30})
+    results = evaluate(gold_of(WORLD), {"fair": global_model(WORLD), "unfair": unfair}, users=users)
+    groups = tastebook.compare_groups(results, of="users")
+
+    assert groups.summary().startswith("unfair does worse where team is “failed”")
+    assert groups.clearest_gap().startswith("unfair does worse where team is “failed”")
+    assert "for 1 of the 2 models" in groups.plot(max_models=1).caption
+    assert list(groups.tests["model"]) == ["fair", "unfair"]
+    assert "in 1 of 2 groups, and behind in 1" in groups.gains(baseline="fair").summary()
+    assert "unfair differs by" in groups.regression().summary()
+
+
+def test_the_tests_follow_the_chosen_bands():
+    groups = tastebook.compare_groups(by_users(age=np.arange(20, 80)), by="age", bands=[40])
+    row = one(groups.tests, attribute="age")
+    assert {row.low_group, row.high_group} == set(groups.values["group"])
+    assert "under 40" in set(groups.values["group"])
+
+
+def test_a_study_without_attributes_leaves_nothing_to_show():
+    results = evaluate(gold_of(WORLD), {"m": global_model(WORLD)})
+    groups = tastebook.compare_groups(results)
+    assert (groups.summary(), groups.clearest_gap(), groups.plot()) == ("", "", None)
+    assert groups.table() == groups.test_table() == groups.gains().table() == []
+    with pytest.raises(InputError, match="users"):
+        tastebook.compare_groups(results, of="user")

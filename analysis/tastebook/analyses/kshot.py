@@ -1,9 +1,13 @@
-"""User-level metrics against the number of examples, on one query set."""
+"""Learning curves: user-level metrics against the number of examples, k.
+
+A few-shot model is shown k ratings of a new user, and is scored on others, the query rows. Every
+model is scored on the same query rows at every k, so all the differences here are paired.
+`chapters/kshot.py` words and draws these tables.
+"""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,39 +17,65 @@ from tastebook.core.episodes import draw_episodes
 from tastebook.engine.grouping import Chosen, Cuts, Grouping
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.table_spec import table
+from tastebook.stats.estimate import Estimate
 from tastebook.stats.inference import Contrast
 from tastebook.stats.users import UserScores
 
+# A user's value must fall by more than rounding error to count as worse.
+_ROUNDING_ERROR = 1e-12
+
 
 def _curve(scorer: RatingScorer, model: str) -> dict[int, UserScores]:
-    """Per-user scores at each k. A model that takes no examples has the same ones throughout."""
-    aligned_split, settings = scorer.aligned_split, scorer.settings
+    """Return per-user scores by k. A model that takes no examples has the same ones at every k."""
+    aligned_split = scorer.aligned_split
+    # Models that chose their own query rows cannot be put on one curve.
     if aligned_split.own_splits or scorer.headline.level != "user":
         return {}
     if model in aligned_split.curves:
         return scorer.curve(model)
+
     if aligned_split.queries is None:
         if aligned_split.split not in scorer.info.unseen:
             return {}
-        kept = np.isin(
-            aligned_split.dataset.splits[aligned_split.split]["source"],
-            aligned_split.rows["source"],
-        )
-        scorer = RatingScorer(
-            replace(
-                aligned_split,
-                queries=draw_episodes(aligned_split.dataset, aligned_split.split, settings).queries[
-                    :, kept
-                ],
-            ),
-            settings,
-            scorer.metrics,
-        )
-    flat = scorer.by_user(model)
-    return dict.fromkeys(aligned_split.ks or settings.ks, flat) if flat.scored.any() else {}
+        scorer = _on_query_rows(scorer)
+    scores = scorer.by_user(model)
+    if not scores.scored.any():
+        return {}
+    ks = aligned_split.ks if aligned_split.ks else scorer.settings.ks
+    return dict.fromkeys(ks, scores)
+
+
+def _on_query_rows(scorer: RatingScorer) -> RatingScorer:
+    """Return a scorer for the query rows that a few-shot model would get, on a split with none."""
+    aligned_split = scorer.aligned_split
+    dataset = aligned_split.dataset
+    episodes = draw_episodes(dataset, aligned_split.split, scorer.settings)
+    # Episodes cover the whole split, and alignment may have dropped some of its rows.
+    all_rows = dataset.splits[aligned_split.split]
+    is_aligned = np.isin(all_rows["source"], aligned_split.rows["source"])
+    with_queries = replace(aligned_split, queries=episodes.queries[:, is_aligned])
+    return RatingScorer(with_queries, scorer.settings, scorer.metrics)
+
+
+def _improvement(scorer: RatingScorer, metric: str, new: Estimate, old: Estimate) -> Contrast:
+    """Return the paired difference, signed so that it is positive where `new` is the better."""
+    if scorer.sign(metric) > 0:
+        return scorer.compare(new, old)
+    return scorer.compare(old, new)
+
+
+def _share_worse(scorer: RatingScorer, metric: str, new: UserScores, old: UserScores) -> float:
+    """Return the share of scored users whose value is worse in `new` than in `old`."""
+    sign = scorer.sign(metric)
+    new_values = new.of(metric)[0]
+    old_values = old.of(metric)[0]
+    is_worse = sign * new_values < sign * old_values - _ROUNDING_ERROR
+    return float(is_worse[new.scored].mean())
 
 
 class Point(NamedTuple):
+    """A row of the `kshot` table."""
+
     k: int
     metric: str
     value: Value
@@ -74,25 +104,39 @@ def kshot(scorer: RatingScorer, model: str) -> Iterator[Point]:
     A gain is an improvement, so for a metric whose lower values are better it is the fall.
     `rough` marks a value whose interval leaves out what images do as examples.
     """
-    if not (curve := _curve(scorer, model)):
+    curve = _curve(scorer, model)
+    if not curve:
         return
-    start, few_shot = curve[min(curve)], model in scorer.aligned_split.curves
-    before = start.mean()
+    is_few_shot = model in scorer.aligned_split.curves
+    smallest_k = min(curve)
+    first_estimates = curve[smallest_k].mean()
+
     for k, scores in curve.items():
-        rough = scorer.is_rough(model, k)
+        is_rough = scorer.is_rough(model, k)
         for metric, estimate in scores.mean().items():
-            point = Point(k, metric, scorer.value(estimate), few_shot)
-            if few_shot and k > min(curve) and estimate.n:
-                sign, both = scorer.sign(metric), (estimate, before[metric])
-                gain = scorer.compare(*both[::sign])
-                worse = (sign * scores.of(metric)[0] < sign * start.of(metric)[0] - 1e-12)[
-                    scores.scored
-                ]
-                point = Point(k, metric, point.value, few_shot, *gain, float(worse.mean()))
-            yield point._replace(sd_draws=scores.sd_draws(metric), rough=rough)
+            point = Point(
+                k=k,
+                metric=metric,
+                value=scorer.value(estimate),
+                few_shot=is_few_shot,
+                sd_draws=scores.sd_draws(metric),
+                rough=is_rough,
+            )
+            if is_few_shot and k > smallest_k and estimate.n:
+                gain = _improvement(scorer, metric, estimate, first_estimates[metric])
+                point = point._replace(
+                    gain=gain.difference,
+                    gain_low=gain.ci_low,
+                    gain_high=gain.ci_high,
+                    p_value=gain.p_value,
+                    worse_share=_share_worse(scorer, metric, scores, curve[smallest_k]),
+                )
+            yield point
 
 
 class Lead(NamedTuple):
+    """A row of the `kshot_leads` table."""
+
     model_a: str
     model_b: str
     k: int
@@ -110,29 +154,31 @@ class Lead(NamedTuple):
     further=True,
 )
 def kshot_leads(scorer: RatingScorer) -> Iterator[Lead]:
-    """At each k, how far a few-shot model (a) is ahead of the best model that takes no examples (b)."""
-    if not (aligned_split := scorer.aligned_split).curves or scorer.headline.level != "user":
+    """At each k, a few-shot model's (a) lead over the best model that takes no examples (b)."""
+    aligned_split = scorer.aligned_split
+    if not aligned_split.curves or scorer.headline.level != "user":
         return
-    flat = {
+    rivals = {
         model: scorer.by_user(model).mean()
         for model in aligned_split.predictions
         if model not in aligned_split.curves
     }
-    for model in aligned_split.curves if flat else ():
+    if not rivals:
+        return
+
+    for model in aligned_split.curves:
         for k, scores in scorer.curve(model).items():
             for metric, estimate in scores.mean().items():
                 sign = scorer.sign(metric)
-                _, rival = max((sign * found[metric].value, name) for name, found in flat.items())
-                yield Lead(
-                    model,
-                    rival,
-                    k,
-                    metric,
-                    scorer.compare(*(estimate, flat[rival][metric])[::sign]),
-                )
+                # The name settles a tie, so that the order of the models does not.
+                _, best = max((sign * rivals[name][metric].value, name) for name in rivals)
+                lead = _improvement(scorer, metric, estimate, rivals[best][metric])
+                yield Lead(model, best, k, metric, lead)
 
 
 class GroupPoint(NamedTuple):
+    """A row of the `kshot_subgroups` table."""
+
     attribute: str
     group: str
     k: int
@@ -155,9 +201,16 @@ def kshot_subgroups(
     """The k-shot curves for each group of users that is large enough."""
     if model not in scorer.aligned_split.curves:
         return
-    curve, grouping = _curve(scorer, model), Grouping(scorer, by, bands, min_group_size, for_site)
-    for attribute in (attribute for attribute in grouping.attributes if attribute.unit == "user"):
-        for (code, group), (k, scores) in product(enumerate(attribute.groups), curve.items()):
-            for metric, estimate in scores.mean(attribute.codes == code).items():
-                if estimate.n >= grouping.min_size and code not in attribute.hidden:
-                    yield GroupPoint(attribute.name, group, k, metric, scorer.value(estimate))
+    curve = _curve(scorer, model)
+    grouping = Grouping(scorer, by, bands, min_group_size, for_site)
+    for attribute in grouping.attributes:
+        if attribute.unit != "user":
+            continue
+        for code, group in enumerate(attribute.groups):
+            # A hidden group is large, but subtracting it from others would isolate a few raters.
+            if code in attribute.hidden:
+                continue
+            for k, scores in curve.items():
+                for metric, estimate in scores.mean(attribute.codes == code).items():
+                    if estimate.n >= grouping.min_size:
+                        yield GroupPoint(attribute.name, group, k, metric, scorer.value(estimate))

@@ -1,4 +1,10 @@
-"""How much of a model's score comes from knowing the user?"""
+"""How much of a model's score comes from knowing the user?
+
+A personalised model's predictions have a shared part, which is one score for each image, and a
+personal part. This analysis scores the model with and without its personal part, and tests the
+paired difference. `stats/shared_taste.py` finds the shared part, and `chapters/personalisation.py`
+words the result.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,45 +21,13 @@ from tastebook.stats.inference import holm
 from tastebook.stats.shared_taste import LEAST_SHARED, overlap, shared_part, shared_share
 from tastebook.stats.users import UserScores, average_users
 
+# With fewer raters an image, the images' scores would absorb each user's own taste.
 MIN_RATERS = 3
 
 
-def separable(scorer: Scorer) -> bool:
-    """With fewer raters an item, the item scores would absorb each user's own taste."""
-    if scorer.headline.level != "user":
-        return False
-    raters = [np.bincount(rows["item"]) for _, rows in scorer.draws]
-    return all(len(counts) and np.median(counts[counts > 0]) >= MIN_RATERS for counts in raters)
-
-
-def mostly_personal(scorer: RatingScorer, model: str) -> bool:
-    """Whether too little of a model is shared for that part to be found."""
-    outputs = (
-        (scorer.outputs(model, *one), scorer.draws[one[1]][1])
-        for run in scorer.run_draw_pairs(model)
-        for one in run
-    )
-    shares = [shared_share(x, rows["user"], rows["item"]) for x, rows in outputs]
-    return min(shares) <= 0 or bool(np.mean(shares) < LEAST_SHARED)
-
-
-def _shared(scorer: RatingScorer, model: str) -> UserScores:
-    """Each user's values for the model's shared part."""
-
-    def one(run: int, draw: int) -> UserScores:
-        x, rows = scorer.outputs(model, run, draw), scorer.draws[draw][1]
-        fitted = shared_part(x, rows["user"], rows["item"])
-        found = overlap(x, fitted, rows["user"], rows["item"])
-        return found.corrected(scorer.user_scores(draw, fitted), scorer.user_scores(draw, x))
-
-    runs = [
-        average_users([one(run, draw) for run, draw in passes])
-        for passes in scorer.run_draw_pairs(model)
-    ]
-    return average_users(runs, scorer.source(model))
-
-
 class Gain(NamedTuple):
+    """A row of the `personalisation` table."""
+
     metric: str
     gain: float
     ci_low: float
@@ -88,32 +62,92 @@ def personalisation(scorer: RatingScorer, model: str) -> Iterator[Gain]:
     The shared part has a scale of its own, so further metrics do not apply. `p_adjusted` is
     corrected over the study's models whose gain is not exactly 0, and is null for the others.
     """
-    own = scorer.scores(model).users
-    personalised = scorer.aligned_split.predictions[model].personalised
-    if own is None or not separable(scorer) or (personalised and mostly_personal(scorer, model)):
+    scores = scorer.scores(model).users
+    if scores is None or not _has_enough_raters(scorer):
         return
-    without = (_shared(scorer, model) if personalised else own).mean()
-    for metric, estimate in own.mean().items():
-        gain = scorer.compare(estimate, without[metric])
-        yield Gain(metric, *gain, estimate.value, without[metric].value, estimate.n)
+    if not scorer.aligned_split.predictions[model].personalised:
+        shared_scores = scores
+    elif _is_mostly_personal(scorer, model):
+        return
+    else:
+        shared_scores = _score_shared_part(scorer, model)
+
+    shared_estimates = shared_scores.mean()
+    for metric, estimate in scores.mean().items():
+        shared = shared_estimates[metric]
+        gain = scorer.compare(estimate, shared)
+        yield Gain(
+            metric=metric,
+            gain=gain.difference,
+            ci_low=gain.ci_low,
+            ci_high=gain.ci_high,
+            p_value=gain.p_value,
+            value=estimate.value,
+            shared_value=shared.value,
+            n=estimate.n,
+        )
 
 
-_INSTEAD = "No personalisation gain is reported; compare with an unpersonalised model, such as its own backbone."
+def _has_enough_raters(scorer: Scorer) -> bool:
+    """Return whether the median image has `MIN_RATERS` raters, in every draw of scored rows."""
+    if scorer.headline.level != "user":
+        return False
+    for _, rows in scorer.draws:
+        raters = np.bincount(rows["item"])
+        if len(raters) == 0 or np.median(raters[raters > 0]) < MIN_RATERS:
+            return False
+    return True
+
+
+def _is_mostly_personal(scorer: RatingScorer, model: str) -> bool:
+    """Return whether too little of a model's predictions is shared for that part to be found."""
+    shares = []
+    for pairs_of_run in scorer.run_draw_pairs(model):
+        for run, draw in pairs_of_run:
+            _, rows = scorer.draws[draw]
+            predictions = scorer.outputs(model, run, draw)
+            shares.append(shared_share(predictions, rows["user"], rows["item"]))
+    return min(shares) <= 0 or bool(np.mean(shares) < LEAST_SHARED)
+
+
+def _score_shared_part(scorer: RatingScorer, model: str) -> UserScores:
+    """Return each user's values for the model's shared part, averaged over draws and then runs."""
+    runs = []
+    for pairs_of_run in scorer.run_draw_pairs(model):
+        draws = [_score_shared_part_once(scorer, model, run, draw) for run, draw in pairs_of_run]
+        runs.append(average_users(draws))
+    return average_users(runs, scorer.source(model))
+
+
+def _score_shared_part_once(scorer: RatingScorer, model: str, run: int, draw: int) -> UserScores:
+    _, rows = scorer.draws[draw]
+    predictions = scorer.outputs(model, run, draw)
+    shared = shared_part(predictions, rows["user"], rows["item"])
+    # The shared part is fitted to every user's predictions, so it holds a little of each one's
+    # personal part. Left in, that would flatter the shared part and understate the gain.
+    leak = overlap(predictions, shared, rows["user"], rows["item"])
+    return leak.corrected(scorer.user_scores(draw, shared), scorer.user_scores(draw, predictions))
 
 
 @check("model", "ratings")
 def no_personalisation_gain(scorer: RatingScorer, model: str) -> Iterator[Finding]:
+    """Yield a note that says why a personalised model has no gain, where it has none."""
     if not scorer.aligned_split.predictions[model].personalised:
         return
-    if not separable(scorer):
+    split = scorer.aligned_split.split
+    remedy = (
+        "No personalisation gain is reported; compare with an unpersonalised model, such as its "
+        "own backbone."
+    )
+    if not _has_enough_raters(scorer):
         message = (
-            f"In split “{scorer.aligned_split.split}”, the median image has fewer than {MIN_RATERS} raters, too few to tell a "
-            f"model's personal part from its shared part. {_INSTEAD}"
+            f"In split “{split}”, the median image has fewer than {MIN_RATERS} raters, too few to "
+            f"tell a model's personal part from its shared part. {remedy}"
         )
         yield finding("note", "no_personalisation_gain", message)
-    elif mostly_personal(scorer, model):
+    elif _is_mostly_personal(scorer, model):
         message = (
-            f"In split “{scorer.aligned_split.split}”, users' predictions have under {LEAST_SHARED:.0%} of their variance in "
-            f"common, too little to find the model's shared part. {_INSTEAD}"
+            f"In split “{split}”, users' predictions have under {LEAST_SHARED:.0%} of their "
+            f"variance in common, too little to find the model's shared part. {remedy}"
         )
         yield finding("note", "no_personalisation_gain", message, model)

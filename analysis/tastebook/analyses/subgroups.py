@@ -1,4 +1,12 @@
-"""Who does a model fail?"""
+"""Who does a model fail?
+
+This analysis scores each model within each group of users, images or judgements. Its four tables
+hold the groups' values, tests of the gaps between groups, each group's gain over a baseline, and a
+regression on all attributes of users at once. `engine/grouping.py` forms the groups, and
+`chapters/subgroups.py` words and draws the tables.
+
+A user's typicality is how well the other raters' mean rating, the crowd, predicts their ratings.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tastebook.core.arrays import Bools, Floats, in_working_units, working_unit
+from tastebook.core.arrays import Bools, Floats, Ints, in_working_units, working_unit
 from tastebook.core.columns import Measure, Value, on_ratings
 from tastebook.core.data import Attribute
 from tastebook.core.errors import pluralise, quoted
@@ -23,6 +31,95 @@ from tastebook.stats.estimate import Estimate
 from tastebook.stats.inference import Contrast, holm
 from tastebook.stats.regression import coefficient_tests
 from tastebook.stats.users import UserScores
+
+# A regression is fitted only with this many users for each coefficient.
+USERS_PER_TERM = 10
+
+# The code of the row for groups that are too many to be scored one by one.
+_NO_CODE = -1
+
+# The columns that name one model's groups of one attribute, without and with the measure.
+_ATTRIBUTE_KEYS = ["dataset", "split", "model", "attribute"]
+_MEASURE_KEYS = [*_ATTRIBUTE_KEYS, "level", "metric", "ties"]
+
+
+# Scoring the groups
+
+
+class Group(NamedTuple):
+    """One model's estimates in one group. They are NaN if the group is small or hidden."""
+
+    code: int
+    name: str
+    size: int
+    """The number of users for an attribute of users, and else of images or pairs."""
+    estimates: Estimates
+
+
+def score_groups(grouping: Grouping, model: str, attribute: Attribute) -> Iterator[Group]:
+    """Yield each of an attribute's groups, with a model's estimates in it.
+
+    Each table calls this anew, since keeping the jackknife replicates would take memory in
+    proportion to rows × attributes × models.
+    """
+    scorer = grouping.scorer
+    user_scores = scorer.scores(model).users
+    for code, name, keep in grouping.members(attribute):
+        if attribute.unit == "user" and user_scores is not None:
+            estimates = keyed("user", user_scores.mean(attribute.codes == code))
+            size = estimates[scorer.headline].n
+            is_large = size >= grouping.min_size
+        else:
+            estimates = scorer.within(keep).headline_level(model)
+            size = grouping.size(attribute, keep)
+            if user_scores is None:
+                is_large = grouping.is_large(attribute, keep)
+            else:
+                # The value is a mean over users, so many images from a few raters are not enough.
+                min_users = min(grouping.min_size, user_scores.scored.sum())
+                is_large = size >= grouping.min_size and estimates[scorer.headline].n >= min_users
+        if not is_large or code in attribute.hidden:
+            estimates = _without_values(estimates)
+        yield Group(code, name, size, estimates)
+    left_out = grouping.left_out(attribute)
+    if left_out is not None:
+        # They share one row, so that the sizes still add up to the whole split.
+        estimates = scorer.within(left_out.rows).headline_level(model)
+        name = f"({pluralise(left_out.groups, 'other group')})"
+        size = grouping.size(attribute, left_out.rows)
+        yield Group(_NO_CODE, name, size, _without_values(estimates))
+
+
+def _without_values(estimates: Estimates) -> Estimates:
+    return {key: Estimate(np.nan, value.n, value.scale) for key, value in estimates.items()}
+
+
+def merge_small_groups(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
+    """Replace each attribute's groups that have no value with one unnamed row, after the others.
+
+    Even the name and size of a small group could identify a rater, so neither is published.
+    """
+    column = "value" if "value" in table else "difference"
+    has_no_value = table[column].isna()
+    if not has_no_value.any():
+        return table
+
+    withheld = table[has_no_value]
+    by_measure = withheld.groupby(_MEASURE_KEYS, dropna=False, sort=False)
+    totals = by_measure[["n", "size"]].transform("sum")
+    largest = withheld.groupby(_ATTRIBUTE_KEYS, sort=False)["size"].transform("max")
+    names = np.where(largest < min_size, f"(groups under {min_size})", "(groups not shown)")
+    merged = withheld.assign(group=names, n=totals["n"], size=totals["size"])
+    merged = merged.drop_duplicates(_MEASURE_KEYS)
+
+    # A stable sort by attribute puts each merged row at the end of its attribute's rows.
+    combined = pd.concat([table[~has_no_value], merged])
+    attribute_numbers = table.groupby(_ATTRIBUTE_KEYS, sort=False).ngroup()
+    order = attribute_numbers[combined.index].sort_values(kind="stable").index
+    return combined.loc[order].reset_index(drop=True)
+
+
+# How hard a group is to predict, whatever the model
 
 
 class Context(NamedTuple):
@@ -51,11 +148,13 @@ def _groups_that_isolate_raters(grouping: Grouping, has_crowd: Bools) -> set[tup
     user who shares too few images has no crowd score, so the crowd's means may be over other users.
     """
     scorer = grouping.scorer
-    if np.array_equal(has_crowd, scorer.counted[0]):
+    counted_users = scorer.counted[0]
+    if np.array_equal(has_crowd, counted_users):
         return set()
     ledger = Ledger(has_crowd)
     withheld: set[tuple[str, int]] = set()
-    # The site's downloads have the study's own groups, whichever groups a page chooses.
+    # The site's downloads have the study's own groups, whichever groups a page chooses. So those
+    # enter the ledger first, and only the second pass says which of this page's are withheld.
     for source in (Grouping(scorer, for_site=True), grouping):
         withheld.clear()
         for attribute in source.attributes:
@@ -76,7 +175,7 @@ class Contexts:
         self.for_site = for_site
         self._withheld: set[tuple[str, int]] | None = None
 
-    def of(self, attribute: Attribute, group: "Group", measure: Measure) -> Context:
+    def of(self, attribute: Attribute, group: Group, measure: Measure) -> Context:
         """Return a group's context. It is empty for pairs, and wherever the group has no value."""
         scorer = self.grouping.scorer
         if not isinstance(scorer, RatingScorer) or np.isnan(group.estimates[measure].value):
@@ -90,7 +189,7 @@ class Contexts:
         crowd = scorer.typicality.mean(members, replicates=False)[measure.metric]
         return Context(crowd=crowd.value) if crowd.n >= self.grouping.min_size else Context()
 
-    def _is_withheld(self, scorer: RatingScorer, attribute: Attribute, group: "Group") -> bool:
+    def _is_withheld(self, scorer: RatingScorer, attribute: Attribute, group: Group) -> bool:
         if not self.for_site:
             return False
         if self._withheld is None:
@@ -98,154 +197,12 @@ class Contexts:
         return (attribute.name, group.code) in self._withheld
 
 
-USERS_PER_TERM = 10
-
-
-class Term(NamedTuple):
-    attribute: str
-    group: str | None = None
-    reference_group: str | None = None
-
-
-class Plan(NamedTuple):
-    """`design` has an intercept, and then a column for each of `terms`. `sides` marks each one's two groups."""
-
-    users: Bools
-    design: Floats
-    terms: list[Term]
-    typicality: UserScores
-    sides: list[tuple[Bools, Bools]]
-    needed: int
-    """How many users the terms call for. Where that is too many, the design is left unfinished."""
-
-    @property
-    def feasible(self) -> bool:
-        return bool(self.terms) and self.users.sum() >= self.needed
-
-
-def adjusted_gap(
-    scorer: RatingScorer, scores: UserScores, metric: str, low: Bools, high: Bools
-) -> Contrast:
-    """How far one group of users is behind another at equal typicality."""
-    users = (low | high) & scores.scored & scorer.typicality.scored
-    design = np.column_stack([np.ones(len(users)), high if scorer.sign(metric) > 0 else low])[users]
-    full = np.column_stack([design, in_working_units(scorer.typicality.of(metric)[0][users])])
-    if (
-        min((low & users).sum(), (high & users).sum()) < MIN_UNITS
-        or np.linalg.matrix_rank(full) < 3
-    ):
-        return Contrast(np.nan)
-    level = scorer.settings.confidence_level
-    return coefficient_tests(design, users, scores, scorer.typicality, metric, level)[1]
-
-
-def plan(scorer: RatingScorer, grouping: Grouping, scored: Bools) -> Plan | None:
-    """Return None where there are no attributes of users to regress on.
-
-    Each attribute's largest group is its reference, which also takes in the groups that are too small for a term.
-    A term that the earlier ones determine is left out.
-    """
-    chosen = [
-        attribute
-        for attribute in grouping.attributes
-        if attribute.unit == "user" and not attribute.parts
-    ]
-    if not chosen:
-        return None
-    typicality = scorer.typicality
-    users = scored & typicality.scored
-    candidates, n = [], int(users.sum())
-    for attribute in chosen:
-        sizes = np.bincount(attribute.codes[users], minlength=len(attribute.groups))
-        sizes[list(attribute.hidden)] = 0
-        large = np.flatnonzero(sizes >= grouping.min_size)
-        candidates += [
-            (attribute, code, sizes.argmax()) for code in large if code != sizes.argmax()
-        ]
-    columns, span = [np.ones(n)], Span.of_everyone(n)
-    terms: list[Term] = []
-    sides = []
-    for attribute, code, reference in candidates:
-        if (wider := span.widened(column := attribute.codes[users] == code)) is not span:
-            span, columns = wider, [*columns, column]
-            terms.append(Term(attribute.name, attribute.groups[code], attribute.groups[reference]))
-            sides.append((attribute.codes == code, attribute.codes == reference))
-            if USERS_PER_TERM * (len(terms) + 2) > n:
-                return Plan(
-                    users,
-                    np.empty((n, 0)),
-                    terms,
-                    typicality,
-                    sides,
-                    USERS_PER_TERM * (len(candidates) + 2),
-                )
-    return Plan(
-        users, np.column_stack(columns), terms, typicality, sides, USERS_PER_TERM * (len(terms) + 2)
-    )
-
-
-_KEYS = ["dataset", "split", "model", "attribute", "level", "metric", "ties"]
-_NO_CODE = -1
-
-
-class Group(NamedTuple):
-    """`size` counts users for an attribute of users, and else images or pairs. A small group's values are NaN."""
-
-    code: int
-    name: str
-    size: int
-    estimates: Estimates
-
-
-def groups(grouping: Grouping, model: str, attribute: Attribute) -> Iterator[Group]:
-    """Each table scores the groups anew: keeping their jackknife terms would take rows × attributes × models."""
-    scorer, least = grouping.scorer, grouping.min_size
-    users = scorer.scores(model).users
-    for code, name, keep in grouping.members(attribute):
-        if attribute.unit == "user" and users is not None:
-            estimates = keyed("user", users.mean(attribute.codes == code))
-            large = (size := estimates[scorer.headline].n) >= least
-        else:
-            estimates, size = (
-                scorer.within(keep).headline_level(model),
-                grouping.size(attribute, keep),
-            )
-            large = (
-                grouping.is_large(attribute, keep)
-                if users is None
-                else size >= least
-                and estimates[scorer.headline].n >= min(least, users.scored.sum())
-            )
-        if not large or code in attribute.hidden:
-            estimates = _without_values(estimates)
-        yield Group(code, name, size, estimates)
-    left_out = grouping.left_out(attribute)
-    if left_out is not None:
-        # They share one row, so that the sizes still add up to the whole split.
-        estimates = scorer.within(left_out.rows).headline_level(model)
-        name = f"({pluralise(left_out.groups, 'other group')})"
-        size = grouping.size(attribute, left_out.rows)
-        yield Group(_NO_CODE, name, size, _without_values(estimates))
-
-
-def _without_values(estimates: Estimates) -> Estimates:
-    return {key: Estimate(np.nan, value.n, value.scale) for key, value in estimates.items()}
-
-
-def merge_small_groups(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
-    """Replace each attribute's groups that have no value with one unnamed row, after its other groups."""
-    if not (small := table["value" if "value" in table else "difference"].isna()).any():
-        return table
-    sums = table[small].groupby(_KEYS, dropna=False, sort=False)[["n", "size"]].transform("sum")
-    largest = table[small].groupby(_KEYS[:4], sort=False)["size"].transform("max")
-    name = np.where(largest < min_size, f"(groups under {min_size})", "(groups not shown)")
-    merged = table[small].assign(group=name, n=sums["n"], size=sums["size"]).drop_duplicates(_KEYS)
-    block = table.groupby(_KEYS[:4], sort=False).ngroup()
-    both = pd.concat([table[~small], merged])
-    return both.loc[block[both.index].sort_values(kind="stable").index].reset_index(drop=True)
+# The groups' values
 
 
 class Subgroup(NamedTuple):
+    """A row of the `subgroups` table."""
+
     attribute: str
     group: str
     measure: Measure
@@ -274,20 +231,25 @@ def subgroups(
     grouping = Grouping(scorer, by, bands, min_group_size, for_site)
     contexts = Contexts(grouping, for_site)
     for attribute in grouping.attributes:
-        for group in groups(grouping, model, attribute):
-            for key, estimate in group.estimates.items():
+        for group in score_groups(grouping, model, attribute):
+            for measure, estimate in group.estimates.items():
                 yield Subgroup(
                     attribute=attribute.name,
                     group=group.name,
-                    measure=key,
+                    measure=measure,
                     value=scorer.value(estimate),
                     unit=attribute.unit,
                     size=group.size,
-                    context=contexts.of(attribute, group, key),
+                    context=contexts.of(attribute, group, measure),
                 )
 
 
+# Tests of the gaps between groups
+
+
 class Gap(NamedTuple):
+    """A row of the `subgroup_tests` table. "Low" is the group that is behind."""
+
     attribute: str
     measure: Measure
     gap: float
@@ -317,62 +279,18 @@ class Gap(NamedTuple):
     high_rating_sd: float = np.nan
 
 
-def _over_models(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
-    family = table.groupby(["dataset", "split", *Measure._fields], dropna=False)["p_value"]
-    tests = family.transform("count") * table["groups"] * (table["groups"] - 1) / 2
-    least = [
-        inference.detectable(error, df, info.settings.confidence_level, max(many, 1))
-        for error, df, many in zip(table["pair_error"], table["pair_df"], tests, strict=True)
+def _correct_gaps_over_models(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
+    """Return the table with Holm's correction over attributes and models, and detectable gaps."""
+    families = table.groupby(["dataset", "split", *Measure._fields], dropna=False)["p_value"]
+    # A lone gap must pass a Bonferroni threshold over the family's tests and its pairs of groups.
+    comparisons = families.transform("count") * table["groups"] * (table["groups"] - 1) / 2
+    level = info.settings.confidence_level
+    detectable = [
+        inference.detectable(error, df, level, max(count, 1))
+        for error, df, count in zip(table["pair_error"], table["pair_df"], comparisons, strict=True)
     ]
     return table.assign(
-        p_over_models=family.transform(holm), pair_detectable=np.array(least, dtype=float)
-    )
-
-
-def _gap(
-    contexts: Contexts, model: str, attribute: Attribute, key: Measure, found: list[Group]
-) -> Gap:
-    scorer = contexts.grouping.scorer
-    sign = scorer.sign(key.metric)
-    test = inference.test_gaps(
-        [group.estimates[key] for group in found], scorer.settings.confidence_level
-    )
-    ranked = sorted(found, key=lambda group: sign * group.estimates[key].value)
-    method = (
-        None
-        if np.isnan(test.p_value)
-        else f"smallest pairwise p × pairs, {scorer.method(key.level)}"
-    )
-    about = attribute.unit, len(found), ranked[0].name, ranked[-1].name
-    row = Gap(
-        attribute.name, key, test.gap, test.p_value, method, *about, test.detectable_gap, False
-    )
-    if test.pair is None:
-        return row
-    low, high = (found[i] for i in test.pair[::sign])
-    low_context = contexts.of(attribute, low, key)
-    high_context = contexts.of(attribute, high, key)
-    row = row._replace(
-        low_group=low.name,
-        high_group=high.name,
-        pair_gap=test.contrast.difference,
-        pair_low=test.contrast.ci_low,
-        pair_high=test.contrast.ci_high,
-        pair_error=test.error,
-        pair_df=test.df,
-        low_crowd=low_context.crowd,
-        high_crowd=high_context.crowd,
-        low_rating_sd=low_context.rating_sd,
-        high_rating_sd=high_context.rating_sd,
-    )
-    users, real = scorer.scores(model).users, test.p_value < 1 - scorer.settings.confidence_level
-    if not (real and users and attribute.unit == "user" and isinstance(scorer, RatingScorer)):
-        return row
-    left = adjusted_gap(
-        scorer, users, key.metric, attribute.codes == low.code, attribute.codes == high.code
-    )
-    return row._replace(
-        adjusted_gap=left.difference, adjusted_low=left.ci_low, adjusted_high=left.ci_high
+        p_over_models=families.transform(holm), pair_detectable=np.array(detectable, dtype=float)
     )
 
 
@@ -382,7 +300,7 @@ def _gap(
     sees="model",
     publish="whole",
     holm=["dataset", "split", "model", *Measure._fields],
-    finish=_over_models,
+    finish=_correct_gaps_over_models,
     further=True,
 )
 def subgroup_tests(
@@ -396,24 +314,129 @@ def subgroup_tests(
 ) -> Iterator[Gap]:
     """For each attribute, the gap between its best and worst groups, and a test over all of them.
 
-    The test rests on `low_group` and `high_group`. Their gap has an interval that allows for that choice, and where it
-    is significant, a value that is adjusted for typicality. `p_over_models` is corrected over attributes and models,
-    and `pair_detectable` is the gap between the two that would then be found four times in five.
+    The test rests on `low_group` and `high_group`. Their gap has an interval that allows for that
+    choice, and where it is significant, a value that is adjusted for typicality. `p_over_models` is
+    corrected over attributes and models, and `pair_detectable` is the gap between the two that
+    would then be found four times in five.
     `low_crowd`, `high_crowd`, `low_rating_sd` and `high_rating_sd` are those two groups' `crowd`
     and `rating_sd`. They and `adjusted_gap` describe a gap, and do not show its cause.
     """
     grouping = Grouping(scorer, by, bands, min_group_size, for_site)
     contexts = Contexts(grouping, for_site)
     for attribute in grouping.attributes:
-        found, uneven = list(groups(grouping, model, attribute)), grouping.uneven_counts(attribute)
-        for key in found[0].estimates:
-            valued = [group for group in found if not np.isnan(group.estimates[key].value)]
-            tested = [group for group in valued if group.estimates[key].replicates]
-            if len(valued := tested if len(tested) > 1 else valued) > 1:
-                yield _gap(contexts, model, attribute, key, valued)._replace(uneven_counts=uneven)
+        groups = list(score_groups(grouping, model, attribute))
+        has_uneven_counts = grouping.uneven_counts(attribute)
+        for measure in groups[0].estimates:
+            comparable = _comparable_groups(groups, measure)
+            if len(comparable) > 1:
+                gap = _test_gap(contexts, model, attribute, measure, comparable)
+                yield gap._replace(uneven_counts=has_uneven_counts)
 
 
-class Gain(NamedTuple):
+def _comparable_groups(groups: list[Group], measure: Measure) -> list[Group]:
+    """Return the groups that can be tested, or failing two of those, all that have a value."""
+    with_value = [group for group in groups if not np.isnan(group.estimates[measure].value)]
+    testable = [group for group in with_value if group.estimates[measure].replicates]
+    return testable if len(testable) > 1 else with_value
+
+
+def _test_gap(
+    contexts: Contexts, model: str, attribute: Attribute, measure: Measure, groups: list[Group]
+) -> Gap:
+    """Test every pair of groups, and return a row about the pair that differs most clearly."""
+    scorer = contexts.grouping.scorer
+    level = scorer.settings.confidence_level
+    sign = scorer.sign(measure.metric)
+    test = inference.test_gaps([group.estimates[measure] for group in groups], level)
+    worst_first = sorted(groups, key=lambda group: sign * group.estimates[measure].value)
+    method = None
+    if not np.isnan(test.p_value):
+        method = f"smallest pairwise p × pairs, {scorer.method(measure.level)}"
+    row = Gap(
+        attribute=attribute.name,
+        measure=measure,
+        gap=test.gap,
+        p_value=test.p_value,
+        test=method,
+        unit=attribute.unit,
+        groups=len(groups),
+        worst_group=worst_first[0].name,
+        best_group=worst_first[-1].name,
+        detectable_gap=test.detectable_gap,
+        uneven_counts=False,
+    )
+    if test.pair is None:
+        return row
+
+    # Where lower values are better, it is the group with the larger value that is behind.
+    smaller, larger = test.pair
+    low = groups[smaller if sign > 0 else larger]
+    high = groups[larger if sign > 0 else smaller]
+    low_context = contexts.of(attribute, low, measure)
+    high_context = contexts.of(attribute, high, measure)
+    row = row._replace(
+        low_group=low.name,
+        high_group=high.name,
+        pair_gap=test.contrast.difference,
+        pair_low=test.contrast.ci_low,
+        pair_high=test.contrast.ci_high,
+        pair_error=test.error,
+        pair_df=test.df,
+        low_crowd=low_context.crowd,
+        high_crowd=high_context.crowd,
+        low_rating_sd=low_context.rating_sd,
+        high_rating_sd=high_context.rating_sd,
+    )
+
+    user_scores = scorer.scores(model).users
+    if user_scores is None or attribute.unit != "user" or not isinstance(scorer, RatingScorer):
+        return row
+    is_significant = test.p_value < 1 - level
+    if not is_significant:
+        return row
+    in_low = attribute.codes == low.code
+    in_high = attribute.codes == high.code
+    adjusted = _gap_at_equal_typicality(scorer, user_scores, measure.metric, in_low, in_high)
+    return row._replace(
+        adjusted_gap=adjusted.difference,
+        adjusted_low=adjusted.ci_low,
+        adjusted_high=adjusted.ci_high,
+    )
+
+
+def _gap_at_equal_typicality(
+    scorer: RatingScorer, scores: UserScores, metric: str, in_low: Bools, in_high: Bools
+) -> Contrast:
+    """Return how far one group of users is behind another, with typicality as a covariate.
+
+    This is an analysis of covariance. It is NaN where a group has too few users, or where
+    typicality is constant within the groups, so that the two cannot be told apart.
+    """
+    users = (in_low | in_high) & scores.scored & scorer.typicality.scored
+    # Marking the group with the larger values makes its coefficient a positive gap.
+    has_larger_values = in_high if scorer.sign(metric) > 0 else in_low
+    design = np.column_stack([np.ones(len(users)), has_larger_values])[users]
+    smaller_size = min((in_low & users).sum(), (in_high & users).sum())
+    if smaller_size < MIN_UNITS or _rank_with_typicality(scorer, design, users, metric) < 3:
+        return Contrast(np.nan)
+    level = scorer.settings.confidence_level
+    tests = coefficient_tests(design, users, scores, scorer.typicality, metric, level)
+    return tests[1]  # after the intercept's
+
+
+def _rank_with_typicality(scorer: RatingScorer, design: Floats, users: Bools, metric: str) -> int:
+    """Return the rank of a design matrix once typicality is added as a column."""
+    typicality = scorer.typicality.of(metric)[0]
+    covariate = in_working_units(typicality[users])
+    return int(np.linalg.matrix_rank(np.column_stack([design, covariate])))
+
+
+# Each group's gain over a baseline
+
+
+class GroupGain(NamedTuple):
+    """A row of the `subgroup_gains` table."""
+
     attribute: str
     group: str
     measure: Measure
@@ -425,7 +448,7 @@ class Gain(NamedTuple):
 
 @table(
     "subgroup_gains",
-    rows=Gain,
+    rows=GroupGain,
     sees="baseline",
     publish=merge_small_groups,
     holm=["dataset", "split", "model", *Measure._fields],
@@ -440,31 +463,131 @@ def subgroup_gains(
     bands: Cuts = None,
     min_group_size: int | None = None,
     for_site: bool = False,
-) -> Iterator[Gain]:
+) -> Iterator[GroupGain]:
     """Each group's paired difference: the model minus a baseline model.
 
     `p_adjusted` is corrected over a model's groups, of all the attributes in `by`.
     """
     grouping = Grouping(scorer, by, bands, min_group_size, for_site)
     for attribute in grouping.attributes:
-        for ours, theirs in zip(
-            groups(grouping, model, attribute), groups(grouping, baseline, attribute), strict=True
-        ):
-            for key, estimate in ours.estimates.items():
-                if key in theirs.estimates:
-                    contrast = scorer.compare(estimate, theirs.estimates[key])
-                    yield Gain(
-                        attribute.name,
-                        ours.name,
-                        key,
-                        contrast,
-                        estimate.n,
-                        attribute.unit,
-                        ours.size,
-                    )
+        groups = score_groups(grouping, model, attribute)
+        baseline_groups = score_groups(grouping, baseline, attribute)
+        for group, baseline_group in zip(groups, baseline_groups, strict=True):
+            for measure, estimate in group.estimates.items():
+                if measure not in baseline_group.estimates:
+                    continue
+                yield GroupGain(
+                    attribute=attribute.name,
+                    group=group.name,
+                    measure=measure,
+                    contrast=scorer.compare(estimate, baseline_group.estimates[measure]),
+                    n=estimate.n,
+                    unit=attribute.unit,
+                    size=group.size,
+                )
+
+
+# The regression on all attributes of users
+
+
+class Term(NamedTuple):
+    """What a coefficient compares. The term for typicality has no groups."""
+
+    attribute: str
+    group: str | None = None
+    reference_group: str | None = None
+
+
+class _Dummy(NamedTuple):
+    """A dummy variable: one group of an attribute, against that attribute's reference group."""
+
+    attribute: Attribute
+    code: int
+    reference_code: int
+
+    @property
+    def term(self) -> Term:
+        names = self.attribute.groups
+        return Term(self.attribute.name, names[self.code], names[self.reference_code])
+
+    def plain_gap(self, user_values: Floats) -> float:
+        """Return the difference between the two groups' means, adjusted for nothing."""
+        group_mean = np.nanmean(user_values[self.attribute.codes == self.code])
+        reference_mean = np.nanmean(user_values[self.attribute.codes == self.reference_code])
+        return float(group_mean - reference_mean)
+
+
+class _RegressionPlan(NamedTuple):
+    """The users and the variables of a regression."""
+
+    users: Bools
+    design: Floats
+    """An intercept, then a column for each dummy. It has no columns if users are too few."""
+    dummies: list[_Dummy]
+    users_needed: int
+
+    @property
+    def is_feasible(self) -> bool:
+        return bool(self.dummies) and self.users.sum() >= self.users_needed
+
+
+def _users_needed(n_dummies: int) -> int:
+    """Return how many users a regression takes. The intercept and typicality are terms too."""
+    return USERS_PER_TERM * (n_dummies + 2)
+
+
+def _candidate_dummies(attribute: Attribute, users: Bools, min_size: int) -> list[_Dummy]:
+    """Return a dummy for each large group but the largest, which is the reference.
+
+    Users in small or hidden groups have no dummy, so the fit counts them with the reference.
+    """
+    sizes: Ints = np.bincount(attribute.codes[users], minlength=len(attribute.groups))
+    sizes[list(attribute.hidden)] = 0
+    reference = int(sizes.argmax())
+    large_groups = np.flatnonzero(sizes >= min_size).tolist()
+    return [_Dummy(attribute, code, reference) for code in large_groups if code != reference]
+
+
+def _plan_regression(
+    scorer: RatingScorer, grouping: Grouping, scored: Bools
+) -> _RegressionPlan | None:
+    """Choose the users and the dummies. Return None if there are no attributes of users."""
+    # A crossed attribute has parts, and would only repeat them.
+    attributes = [
+        attribute
+        for attribute in grouping.attributes
+        if attribute.unit == "user" and not attribute.parts
+    ]
+    if not attributes:
+        return None
+    users = scored & scorer.typicality.scored
+    n_users = int(users.sum())
+    candidates = []
+    for attribute in attributes:
+        candidates += _candidate_dummies(attribute, users, grouping.min_size)
+
+    columns = [np.ones(n_users)]
+    dummies: list[_Dummy] = []
+    span = Span.of_everyone(n_users)
+    for dummy in candidates:
+        column = dummy.attribute.codes[users] == dummy.code
+        wider_span = span.widened(column)
+        # A column that the earlier ones determine would make the design singular.
+        if wider_span is span:
+            continue
+        span = wider_span
+        columns.append(column)
+        dummies.append(dummy)
+        if _users_needed(len(dummies)) > n_users:
+            # No fit is possible, so the remaining candidates are counted without being examined.
+            no_design = np.empty((n_users, 0))
+            return _RegressionPlan(users, no_design, dummies, _users_needed(len(candidates)))
+    return _RegressionPlan(users, np.column_stack(columns), dummies, _users_needed(len(dummies)))
 
 
 class Coefficient(NamedTuple):
+    """A row of the `regression` table."""
+
     term: Term
     measure: Measure
     coefficient: float
@@ -503,71 +626,99 @@ def regression(
     min_group_size: int | None = None,
     for_site: bool = False,
 ) -> Iterator[Coefficient]:
-    """Per-user performance against all attributes at once, with and without adjusting for typicality.
+    """Per-user performance against all attributes at once, with and without typicality.
 
     `plain_gap` is the difference between the two groups' means. `p_adjusted` is corrected over
     a model's terms, and `p_over_models` over all models' terms that compare two groups.
     """
-    scores, settings, grouping = (
-        scorer.scores(model).users,
-        scorer.settings,
-        Grouping(scorer, by, bands, min_group_size, for_site),
-    )
-    if (
-        scores is None
-        or (planned := plan(scorer, grouping, scores.scored)) is None
-        or not planned.feasible
-    ):
+    scores = scorer.scores(model).users
+    grouping = Grouping(scorer, by, bands, min_group_size, for_site)
+    if scores is None:
         return
-    users, design, terms, typicality, sides, _ = planned
-    for metric in (metric.name for metric in scorer.metrics):
-        covariate = in_working_units(typicality.of(metric)[0][users])
-        if np.linalg.matrix_rank(np.column_stack([design, covariate])) == design.shape[1]:
-            continue
-        level = settings.confidence_level
-        adjusted = coefficient_tests(design, users, scores, typicality, metric, level)[1:]
-        plain = coefficient_tests(design, users, scores, None, metric, level)[1:]
-        # Beside the groups' means, the plain fit would give away any user whom it leaves out.
-        before = [*(None if for_site else test.difference for test in plain), None]
-        y = scores.of(metric)[0]
-        gaps = [
-            *(float(np.nanmean(y[group]) - np.nanmean(y[reference])) for group, reference in sides),
-            None,
-        ]
-        for term, found, unadjusted, gap in zip(
-            [*terms, Term("typicality")], adjusted, before, gaps, strict=True
-        ):
-            test = found if settings.intervals else Contrast(found.difference)
-            yield Coefficient(term, on_ratings("user", metric), *test, unadjusted, len(design), gap)
+    plan = _plan_regression(scorer, grouping, scores.scored)
+    if plan is None or not plan.is_feasible:
+        return
+    for metric in scorer.metrics:
+        yield from _coefficients(scorer, scores, plan, metric.name, for_site)
+
+
+def _coefficients(
+    scorer: RatingScorer, scores: UserScores, plan: _RegressionPlan, metric: str, for_site: bool
+) -> Iterator[Coefficient]:
+    """Fit one metric, and yield a row for each dummy and then one for typicality."""
+    n_users, n_columns = plan.design.shape
+    # If the attributes determine typicality, there is nothing to adjust for.
+    if _rank_with_typicality(scorer, plan.design, plan.users, metric) == n_columns:
+        return
+    level = scorer.settings.confidence_level
+    _, *adjusted_tests, typicality_test = coefficient_tests(
+        plan.design, plan.users, scores, scorer.typicality, metric, level
+    )
+    _, *unadjusted_tests = coefficient_tests(plan.design, plan.users, scores, None, metric, level)
+
+    def row(
+        term: Term, test: Contrast, unadjusted: float | None, plain_gap: float | None
+    ) -> Coefficient:
+        if not scorer.settings.intervals:
+            test = Contrast(test.difference)
+        return Coefficient(
+            term=term,
+            measure=on_ratings("user", metric),
+            coefficient=test.difference,
+            ci_low=test.ci_low,
+            ci_high=test.ci_high,
+            p_value=test.p_value,
+            unadjusted=unadjusted,
+            n=n_users,
+            plain_gap=plain_gap,
+        )
+
+    user_values = scores.of(metric)[0]
+    for dummy, test, plain_test in zip(plan.dummies, adjusted_tests, unadjusted_tests, strict=True):
+        # Beside the groups' means, the unadjusted fit would give away any user whom it leaves out.
+        unadjusted = None if for_site else plain_test.difference
+        yield row(dummy.term, test, unadjusted, dummy.plain_gap(user_values))
+    yield row(Term("typicality"), typicality_test, None, None)
+
+
+# Checks
 
 
 @check("split", "ratings")
 def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
+    """Yield notes on groups with unequal numbers of ratings, and on a skipped regression."""
     if not scorer.info.has_users:
         return
-    split, grouping = scorer.aligned_split.split, Grouping(scorer)
-    if uneven := [
+    split = scorer.aligned_split.split
+    grouping = Grouping(scorer)
+    uneven = [
         attribute.name for attribute in grouping.attributes if grouping.uneven_counts(attribute)
-    ]:
+    ]
+    if uneven:
         yield finding(
             "note",
             "uneven_counts",
-            f"In split “{split}”, users have unequal numbers of ratings across the groups of {quoted(uneven)}. SROCC "
-            "is biased low with few ratings, which can fake a gap. Compare these groups on pairwise accuracy.",
+            f"In split “{split}”, users have unequal numbers of ratings across the groups of "
+            f"{quoted(uneven)}. SROCC is biased low with few ratings, which can fake a gap. "
+            "Compare these groups on pairwise accuracy.",
         )
-    if (planned := plan(scorer, grouping, scorer.rankable[2])) and not planned.feasible:
-        lack = (
-            f"about {planned.needed} users"
-            if planned.terms
-            else f"two groups of {scorer.settings.min_group_size} users"
-        )
-        yield finding(
-            "note",
-            "regression_skipped",
-            f"In split “{split}”, the regression on user attributes is skipped. It needs {lack} who share images with "
-            f"others, and there are {pluralise(int(planned.users.sum()), 'such user')}. Add raters, or ignore some "
-            "attributes.",
-        )
+
+    _, _, has_varied_ratings = scorer.rankable
+    plan = _plan_regression(scorer, grouping, has_varied_ratings)
+    if plan is None or plan.is_feasible:
+        return
+    if plan.dummies:
+        needed = f"about {plan.users_needed} users"
+    else:
+        needed = f"two groups of {scorer.settings.min_group_size} users"
+    available = pluralise(int(plan.users.sum()), "such user")
+    yield finding(
+        "note",
+        "regression_skipped",
+        f"In split “{split}”, the regression on user attributes is skipped. It needs {needed} who "
+        f"share images with others, and there are {available}. Add raters, or ignore some "
+        "attributes.",
+    )
 
 
 @check("split", "pairs")
@@ -585,7 +736,7 @@ def too_many_groups(scorer: Scorer) -> Iterator[Finding]:
             f"In split “{scorer.aligned_split.split}”, the pairs fall into "
             f"{limits.GROUPS + left_out.groups:,} groups by the {quoted([attribute.name])} of "
             f"their two images. Only the {limits.GROUPS} largest are scored and tested for gaps, "
-            f"which leaves out {pluralise(left_out.groups, 'group')} with {pluralise(pairs, 'pair')}. "
-            "Overall results still use every pair. To compare all pairs by group, add an "
-            "attribute with fewer values.",
+            f"which leaves out {pluralise(left_out.groups, 'group')} with "
+            f"{pluralise(pairs, 'pair')}. Overall results still use every pair. To compare all "
+            "pairs by group, add an attribute with fewer values.",
         )

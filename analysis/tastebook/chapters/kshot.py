@@ -1,6 +1,11 @@
-"""How many ratings does a model need from a new user?"""
+"""How many ratings does a model need from a new user?
 
-from collections.abc import Iterator
+A few-shot model is shown k of a new user's ratings, and is scored on others, the query rows.
+`analyses/kshot.py` computes its value at each k. This file words and draws those learning curves,
+overall and by group of users, and lays out the paper's table of them.
+"""
+
+from dataclasses import dataclass
 from typing import Any, Unpack
 
 import pandas as pd
@@ -8,17 +13,420 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from tastebook.chapters.common.model_tables import Named, best, crosstab
+from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.errors import InputError, pluralise
 from tastebook.core.study import is_validation
 from tastebook.engine.grouping import Bands, By
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, FormattedTable
+from tastebook.render.blocks import Cell, FormattedTable, Notices
 from tastebook.render.plotting import Models, group_names, prepare, value_axis
 from tastebook.render.presets import Colours
 from tastebook.render.rows import records, where
-from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.render.words import GAINED
-from tastebook.subset import Selection, Source, Subset
+from tastebook.subset import MetricChoice, Selection, Source, Subset
+
+# The findings that change how the curves should be read.
+_PROTOCOL_FINDINGS = [
+    "own_protocol",
+    "context_predicted",
+    "too_few_for_episodes",
+    "k_too_large",
+    "same_judgements",
+]
+# More curves than this cannot be told apart in one figure.
+_MAX_CURVES = 7
+
+
+def learning_curves(source: Source, *, metric: MetricChoice = None) -> "LearningCurves":
+    """Follow each few-shot model's score as it sees more of a new user's ratings.
+
+    Parameters:
+        source: The `Results`, or a `View`. Its validation splits are used only if no test split
+            has a few-shot model.
+        metric: A metric of ratings, such as `"plcc"`. By default, the headline.
+
+    Returns:
+        A result with `summary()`, `plot()`, `table()`, `by_group()` and `seen_users()`. Its
+        `values` are rows of the `kshot` table, and its `leads` of `kshot_leads`.
+
+    Example:
+        >>> tastebook.learning_curves(tastebook.load().view(split="test_unseen")).summary()
+        '... goes from user SROCC ...'
+    """
+    subset = source.view()
+    findings = subset.table("findings", code=_PROTOCOL_FINDINGS)
+    splits = _with_few_shot_models(subset.test_splits())
+    if not splits:
+        splits = _with_few_shot_models(subset.scored_splits())
+
+    if splits:
+        values = pd.concat([_curves_on(split, metric) for split in splits], ignore_index=True)
+    else:
+        values = subset.table("kshot", metric=metric).head(0)
+        findings = findings.head(0)
+    return LearningCurves(subset, values, fetch_leads(subset, values), findings, metric)
+
+
+def _with_few_shot_models(splits: list[Subset]) -> list[Subset]:
+    return [split for split in splits if split.table("metrics")["k"].notna().any()]
+
+
+def _curves_on(split: Subset, metric: MetricChoice) -> pd.DataFrame:
+    """Return a split's curves, with few-shot models first, at each k that one of those has."""
+    curves = split.table("kshot", metric=metric)
+    curves = curves.sort_values("few_shot", ascending=False, kind="stable")
+    return curves[curves["k"].isin(_few_shot(curves)["k"])]
+
+
+def fetch_leads(subset: Subset, curves: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of `kshot_leads` for the metrics of some curves."""
+    if curves.empty:
+        return subset.rows("kshot_leads").head(0)
+    return subset.rows("kshot_leads", metric=list(curves["metric"].unique()))
+
+
+def _few_shot(curves: pd.DataFrame) -> pd.DataFrame:
+    return curves[curves["few_shot"]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LearningCurves(Result):
+    """Each model's value at each k, with its paired gain over the smallest k."""
+
+    leads: pd.DataFrame
+    """How far each few-shot model is ahead of the best model that takes no examples."""
+    findings: pd.DataFrame
+    metric: MetricChoice
+
+    def splits(self) -> list[Subset]:
+        """Return a view of each split that has curves."""
+        return [part.subset for part in self.each_split()]
+
+    def summary(self) -> str:
+        """Say what each few-shot model gains, and from which k it beats the other models."""
+
+        def describe(split: LearningCurves) -> str:
+            return "\n\n".join(describe_curves(split.subset, split.values, split.leads))
+
+        return paragraphs(self.each_split(), describe)
+
+    def plot(self, *, gains: bool = False, max_models: int | None = _MAX_CURVES) -> Plot | None:
+        """Draw the curves, or with `gains`, the paired gains over the smallest k."""
+        split = self.single_split()
+        if split is None:
+            return None
+        subset = split.subset
+        drawn = subset.for_figure(split.values, max_models=max_models, keep=split._named_models())
+        if drawn.empty:
+            return None
+        caption = gains_caption(subset, drawn) if gains else curves_caption(subset, drawn)
+        return Plot(plot_kshot(drawn, gains=gains), subset.name("kshot"), caption)
+
+    def table(self) -> Tables:
+        """Lay out each few-shot model's value, gain and p-value at each k."""
+        parts = self.each_split()
+        return Tables([curves_table(part.subset, part.values) for part in parts], self.subset)
+
+    def notices(self) -> Tables:
+        """Lay out the findings about how examples and query rows were chosen."""
+        notices = Notices(self.findings) if len(self.findings) else None
+        return Tables([notices], self.subset)
+
+    def seen_users(self) -> "SeenUserScores":
+        """Fetch the few-shot models' scores on the users that they were trained on."""
+        return fetch_seen_users(self.subset, self.values)
+
+    def by_group(
+        self, *, by: By = None, bands: Bands = None, min_group_size: int | None = None
+    ) -> "GroupCurves":
+        """Compute the curves for each group of users. The arguments are `compare_groups`'s."""
+        test_splits_have_groups = len(self.subset.table("kshot_subgroups", validation=False)) > 0
+        values = self.subset.table(
+            "kshot_subgroups",
+            metric=self.metric,
+            validation=not test_splits_have_groups,
+            by=by,
+            bands=bands,
+            min_group_size=min_group_size,
+        )
+        if min_group_size is None:
+            min_group_size = self.subset.settings.min_group_size
+        return GroupCurves(self.subset, values, min_group_size)
+
+    def _named_models(self) -> list[str]:
+        """Return the models that one split's summary names, which its figure must show."""
+        models = []
+        for _, curve in _few_shot(self.values).groupby("model", sort=False):
+            models.append(curve["model"].iloc[0])
+            leads = _tested_leads(self.leads, curve)
+            if len(curve) > 1 and pd.notna(curve["value"].iloc[-1]) and len(leads):
+                lead, _ = _first_lead_that_lasts(leads, self.subset.alpha)
+                models.append(lead.model_b)
+        return models
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SeenUserScores(Result):
+    """Rows of `metrics` on seen users, which give the curves a point of comparison.
+
+    `split` names the split of the curves, and `seen_split` the split that was scored.
+    """
+
+    def summary(self) -> str:
+        """Give the scores, and warn that they come from another protocol."""
+
+        def describe(split: SeenUserScores) -> str:
+            return "\n\n".join(describe_seen_users(split.subset, split.values))
+
+        return paragraphs(self.each_split(), describe)
+
+    def table(self) -> Tables:
+        """Return no table, since the summary holds every number."""
+        return Tables([], self.subset)
+
+
+def fetch_seen_users(subset: Subset, curves: pd.DataFrame) -> SeenUserScores:
+    """Fetch the scores of the curves' few-shot models on their data sets' other test splits."""
+    parts = []
+    for split in subset.scored_splits():
+        rows = split.own_rows(curves)
+        if rows.empty:
+            continue
+        dataset = split.dataset
+        for name in dataset.scored:
+            if name == split.split or name in dataset.unseen or is_validation(name):
+                continue
+            ranking = split.only_split(dataset, name).ranking(split.measure(rows).metric)
+            ranking = ranking[ranking["model"].isin(_few_shot(rows)["model"])]
+            parts.append(ranking.assign(split=split.split, seen_split=name))
+    if not parts:
+        parts.append(subset.rows("metrics").head(0).assign(seen_split=""))
+    return SeenUserScores(subset, pd.concat(parts, ignore_index=True))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupCurves(Result):
+    """The few-shot models' curves for each group of users: rows of `kshot_subgroups`."""
+
+    min_group_size: int
+
+    def splits(self) -> list[Subset]:
+        """Return a view of each split that has curves by group."""
+        return [part.subset for part in self.each_split()]
+
+    def summary(self) -> str:
+        """Say that the groups are only described, since no test compares their curves."""
+        if self.values.empty:
+            return ""
+        return "These curves describe each group. Whether they differ is not tested."
+
+    def plot(self) -> Plot | None:
+        """Draw the first of `plots()`."""
+        return next(iter(self.plots(max_attributes=1)), None)
+
+    def plots(self, *, max_attributes: int = 2) -> list[Plot]:
+        """Draw the curves of the focus, or else of the best model, in a figure per attribute."""
+        split = self.single_split()
+        if split is None:
+            return []
+        subset = split.subset
+        one_model = subset.for_figure(split.values, max_models=1)
+        plots: list[Plot] = []
+        for attribute, rows in one_model.groupby("attribute", sort=False):
+            if len(plots) < max_attributes and 1 < rows["group"].nunique() <= _MAX_CURVES:
+                name = subset.name("kshot", str(attribute))
+                plots.append(Plot(plot_kshot(rows), name, group_curves_caption(subset, rows)))
+        return plots
+
+    def table(self) -> Tables:
+        """Lay out a row for each model and group, and a column for each k."""
+        return Tables([split._split_table() for split in self.each_split()], self.subset)
+
+    def _split_table(self) -> FormattedTable:
+        measure = self.subset.name_of_measure_in(self.values)
+        caption = (
+            f"{words.capital(measure)} with {self.subset.interval_name()}, for groups of "
+            f"{self.min_group_size} users or more."
+        )
+        labels = {"model": "Model", "attribute": "Attribute", "group": "Group"}
+        return crosstab(_with_k_as_header(self.values), labels, "k", "value", caption)
+
+
+# Sentences, captions and tables. Each is about one split.
+
+
+def describe_curves(split: Subset, curves: pd.DataFrame, leads: pd.DataFrame) -> list[str]:
+    """Return a paragraph for each few-shot model."""
+    by_model = _few_shot(curves).groupby("model", sort=False)
+    return [_describe_curve(split, curve, leads) for _, curve in by_model]
+
+
+def _describe_curve(split: Subset, curve: pd.DataFrame, leads: pd.DataFrame) -> str:
+    points = records(curve)
+    first = points[0]
+    last = points[-1]
+    if pd.isna(last.value):
+        return f"{first.model} has no curve: no user's query ratings can be ranked."
+    measure = split.name_of_measure_in(curve)
+    if len(points) == 1:
+        return f"{first.model} has one point, at k = {first.k}: {measure} {words.stated(first)}."
+
+    if pd.isna(last.p_adjusted):
+        verdict = "untested"
+    elif last.p_adjusted < split.alpha:
+        verdict = f"significant: {words.adjusted(last.p_adjusted)}"
+    else:
+        verdict = f"not significant: {words.adjusted(last.p_adjusted)}"
+    gain = words.span(last.gain, last.gain_low, last.gain_high, last)
+    return (
+        f"{first.model} goes from {measure} {words.number(first.value)} at k = {first.k} to "
+        f"{words.number(last.value)} at k = {last.k}, a gain of {gain} ({verdict})."
+        f"{_describe_lead(_tested_leads(leads, curve), split.alpha)}"
+    )
+
+
+def _tested_leads(leads: pd.DataFrame, curve: pd.DataFrame) -> pd.DataFrame:
+    """Return the leads of one curve's model that have a test, by rising k."""
+    leads = where(leads, model_a=curve["model"].iloc[0], metric=curve["metric"].iloc[0])
+    return leads.dropna(subset="p_adjusted")
+
+
+def _first_lead_that_lasts(leads: pd.DataFrame, alpha: float) -> tuple[Any, bool]:
+    """Return the first row from which every lead is significant and positive, and True.
+
+    A lead that a larger k loses again does not count. If the largest k has no such lead, return
+    its row and False.
+    """
+    rows = records(leads)
+    earliest = None
+    for row in reversed(rows):
+        if not (row.p_adjusted < alpha and row.difference > 0):
+            break
+        earliest = row
+    if earliest is None:
+        return rows[-1], False
+    return earliest, True
+
+
+def _describe_lead(leads: pd.DataFrame, alpha: float) -> str:
+    if leads.empty:
+        return ""
+    row, is_ahead = _first_lead_that_lasts(leads, alpha)
+    lead = f"{words.stated(row, 'difference')} at k = {row.k}"
+    rival = f"{row.model_b}, the best model that takes no examples"
+    if is_ahead:
+        return f" From k = {row.k} on, it is significantly ahead of {rival} ({lead})."
+    return f" At its largest k it is not significantly ahead of {rival} ({lead})."
+
+
+def describe_seen_users(split: Subset, scores: pd.DataFrame) -> list[str]:
+    """Return a paragraph for each split of seen users."""
+    texts = []
+    for name, rows in scores.groupby("seen_split", sort=False):
+        seen_split = split.split_label(split.dataset.name, str(name))
+        values = words.listed(f"{row.model} {words.stated(row)}" for row in records(rows))
+        texts.append(
+            f"For reference, on the seen users of {seen_split}: {values}. That is a different "
+            "protocol, with other users and all of their training ratings, and not a point on "
+            "these curves."
+        )
+    return texts
+
+
+def _users(curves: pd.DataFrame) -> str:
+    return pluralise(int(curves["n"].max()), "user")
+
+
+def curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
+    """Return the caption of a figure of each model's values."""
+    caption = (
+        f"{words.capital(split.name_of_measure_in(drawn))} against the number of ratings known of "
+        f"a new user on {split.title}{split.models_note(drawn)}, with {split.interval_name()}; "
+        f"n = {_users(drawn)}, on the same query rows at every k. Dashed models take no examples, "
+        "and are drawn without intervals."
+    )
+    rough_models = list(drawn.loc[drawn["rough"], "model"].unique())
+    if rough_models:
+        caption += (
+            f" Past k = 0 the intervals of {words.listed(rough_models)} are rough, as they leave "
+            "out which images served as examples."
+        )
+    return caption
+
+
+def gains_caption(split: Subset, drawn: pd.DataFrame) -> str:
+    """Return the caption of a figure of each few-shot model's gains."""
+    return (
+        f"Each few-shot model’s gain in {split.name_of_measure_in(drawn)} over its smallest k on "
+        f"{split.title}, with paired {split.interval_name()}; n = {_users(drawn)}."
+    )
+
+
+def group_curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
+    """Return the caption of a figure of one model's curves, for the groups of one attribute."""
+    return (
+        f"The k-shot curve of {drawn['model'].iloc[0]} by {drawn['attribute'].iloc[0]} on "
+        f"{split.title}, with {split.interval_name()}. The number of users follows each group’s "
+        "name."
+    )
+
+
+def curves_table(split: Subset, curves: pd.DataFrame) -> FormattedTable:
+    """Return a table with a row for each few-shot model and k."""
+    points = _few_shot(curves)
+    # A cell prints the interval that is in ci_low and ci_high.
+    gains = points.assign(ci_low=points["gain_low"], ci_high=points["gain_high"])
+    rows: list[list[Cell | str]] = [
+        [
+            point.model,
+            str(point.k),
+            words.cell(point),
+            words.cell(gain, "gain"),
+            words.p_value(point.p_adjusted),
+            words.number(point.sd_draws),
+        ]
+        for point, gain in zip(records(points), records(gains), strict=True)
+    ]
+    caption = (
+        "The gain is the paired improvement over the model’s smallest k. Its p-value is "
+        "Holm-corrected over k."
+    )
+    measure = words.capital(split.name_of_measure_in(curves))
+    header = ["Model", "k", measure, "Gain", "Adjusted p", "SD over draws"]
+    return FormattedTable(caption, header, rows)
+
+
+def _with_k_as_header(curves: pd.DataFrame) -> pd.DataFrame:
+    return curves.assign(k="k = " + curves["k"].astype(str))
+
+
+# The paper's tables
+
+
+def tables(view: Subset) -> Named:
+    """Yield a table of SROCC by model and k, for each test split that has a few-shot model."""
+    for split in view.test_splits():
+        curves = split.rows("kshot", metric="srocc")
+        if curves["few_shot"].any():
+            yield split.name("kshot"), _paper_table(split, curves)
+
+
+def _paper_table(split: Subset, curves: pd.DataFrame) -> FormattedTable:
+    curves = curves[curves["k"].isin(_few_shot(curves)["k"])]
+    curves = curves.sort_values("k", kind="stable")
+    has_gained = (curves["p_adjusted"] < split.alpha) & (curves["gain"] > 0)
+    curves = curves.assign(
+        bold=best(split, curves, "k"), mark=has_gained.map({True: words.GAINED, False: ""})
+    )
+    caption = (
+        f"User SROCC on {split.title} given k ratings of each user, on the same query rows at "
+        f"every k; n = {_users(curves)}. The best at each k is bold. {words.GAINED} marks a "
+        "significant gain over the model’s smallest k (paired test at the "
+        f"{100 * split.alpha:g}% level, Holm-corrected over k)."
+    )
+    return crosstab(_with_k_as_header(curves), {"model": "Model"}, "k", "value", caption)
+
+
+# Public functions on DataFrames
 
 
 def kshot_subgroups(
@@ -56,11 +464,14 @@ def plot_kshot(
     colours: Colours = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Plot a curve for each model, or from the `kshot_subgroups` table, for each group of one model and attribute.
+    """Plot a learning curve for each model.
+
+    From the `kshot_subgroups` table, plot one for each group of one model and attribute.
 
     Parameters:
         table: Rows of the `kshot` table.
-        gains: Whether to draw each few-shot model's paired gain over its smallest k, in place of its value.
+        gains: Whether to draw each few-shot model's paired gain over its smallest k, in place of
+            its value.
         models: The models to draw, in order. A mapping renames them.
         colours: Colours by model.
         ax: The axes to draw on. By default, new ones.
@@ -72,36 +483,27 @@ def plot_kshot(
         >>> tastebook.plot_kshot(tastebook.load().table("kshot", split="test_unseen"))
         <Axes: ...>
     """
-    grouped = "group" in table
-    single = "dataset split model attribute" if grouped else "dataset split"
+    is_by_group = "group" in table
+    if is_by_group:
+        needed_columns = "model k value"
+        constant_columns = "dataset split model attribute"
+    else:
+        needed_columns = "model k value few_shot"
+        constant_columns = "dataset split"
     table, colours, ax = prepare(
-        table,
-        "kshot",
-        "model k value" if grouped else "model k value few_shot",
-        single,
-        models,
-        colours,
-        ax,
+        table, "kshot", needed_columns, constant_columns, models, colours, ax
     )
-    label = value_axis(table, "gain in " if gains else "")[0]
-    if gains and grouped:
+    label, _ = value_axis(table, "gain in " if gains else "")
+    if gains and is_by_group:
         raise InputError('Gains are in the "kshot" table, and not by group. Leave out gains=True.')
+
     if gains:
-        few = table[table["few_shot"]]
-        start = few["k"] == few.groupby("model")["k"].transform("min")
-        ends = {"value": few["gain"], "ci_low": few["gain_low"], "ci_high": few["gain_high"]}
-        few = few.assign(**{column: cells.mask(start, 0) for column, cells in ends.items()})
         ax.axhline(0, color="#777777", linewidth=0.9, linestyle="--")
-        marks.curves(ax, few, x="k", value="value", series="model", colours=colours)
-    elif grouped:
-        marks.curves(
-            ax,
-            table.assign(row=group_names(table, "n")),
-            x="k",
-            value="value",
-            series="row",
-            colours=None,
-        )
+        rows = _gains_as_values(table)
+        marks.curves(ax, rows, x="k", value="value", series="model", colours=colours)
+    elif is_by_group:
+        rows = table.assign(row=group_names(table, "n"))
+        marks.curves(ax, rows, x="k", value="value", series="row", colours=None)
     else:
         flat = set(table["model"][~table["few_shot"]])
         marks.curves(ax, table, x="k", value="value", series="model", colours=colours, dashed=flat)
@@ -109,152 +511,12 @@ def plot_kshot(
     return marks.finish(ax, table, "Ratings known of the user, k", label)
 
 
-def _few_shot(table: pd.DataFrame) -> pd.DataFrame:
-    return table[table["few_shot"]]
-
-
-def _against_no_examples(place: Subset, point: Any) -> str:
-    leads = where(place.rows("kshot_leads", metric=point.metric), model_a=point.model).dropna(
-        subset="p_adjusted"
+def _gains_as_values(curves: pd.DataFrame) -> pd.DataFrame:
+    """Return the few-shot rows with the gain in place of the value. Each curve starts at 0."""
+    points = _few_shot(curves)
+    is_start = points["k"] == points.groupby("model")["k"].transform("min")
+    return points.assign(
+        value=points["gain"].mask(is_start, 0),
+        ci_low=points["gain_low"].mask(is_start, 0),
+        ci_high=points["gain_high"].mask(is_start, 0),
     )
-    if leads.empty:
-        return ""
-    ahead = ((leads["p_adjusted"] < place.alpha) & (leads["difference"] > 0))[::-1].cummin()[::-1]
-    row = records(leads[ahead] if ahead.any() else leads.tail(1))[0]
-    lead, rival = (
-        f"{words.stated(row, 'difference')} at k = {row.k}",
-        f"{row.model_b}, the best model that takes no examples",
-    )
-    if ahead.any():
-        return f" From k = {row.k} on, it is significantly ahead of {rival} ({lead})."
-    return f" At its largest k it is not significantly ahead of {rival} ({lead})."
-
-
-def _sentence(place: Subset, rows: pd.DataFrame) -> str:
-    first, last = records(rows.iloc[[0, -1]])
-    if pd.isna(last.value):
-        return f"{first.model} has no curve: no user's query ratings can be ranked."
-    if len(rows) == 1:
-        return f"{first.model} has one point, at k = {first.k}: {place.name_of_measure_in(rows)} {words.stated(first)}."
-    test = "untested"
-    if pd.notna(last.p_adjusted):
-        test = (
-            f"{'significant' if last.p_adjusted < place.alpha else 'not significant'}: "
-            f"{words.adjusted(last.p_adjusted)}"
-        )
-    return (
-        f"{first.model} goes from {place.name_of_measure_in(rows)} {words.number(first.value)} at k = {first.k} to "
-        f"{words.number(last.value)} at k = {last.k}, a gain of "
-        f"{words.span(last.gain, last.gain_low, last.gain_high, last)} ({test}).{_against_no_examples(place, first)}"
-    )
-
-
-@describes("kshot")
-def _gains(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    return (_sentence(place, rows) for _, rows in _few_shot(table).groupby("model", sort=False))
-
-
-@describes("kshot", "seen users")
-def _seen_reference(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    for split in place.dataset.scored:
-        if split not in (*place.dataset.unseen, place.split) and not is_validation(split):
-            rows = place.only_split(place.dataset, split).ranking(place.measure(table).metric)
-            if shown := records(rows[rows["model"].isin(_few_shot(table)["model"])]):
-                yield (
-                    f"For reference, on the seen users of {place.split_label(place.dataset.name, split)}: "
-                    f"{words.listed(f'{row.model} {words.stated(row)}' for row in shown)}. That is a different "
-                    "protocol, with other users and all of their training ratings, and not a point on these curves."
-                )
-
-
-@captions("kshot")
-def _caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    yield (
-        f"{words.capital(place.name_of_measure_in(table))} against the number of ratings known of a new user on {place.title}"
-        f"{place.models_note(table)}, with {place.interval_name()}; n = {pluralise(int(table['n'].max()), 'user')}, on the "
-        "same query rows at every k. Dashed models take no examples, and are drawn without intervals."
-    )
-    rough_models = list(table.loc[table["rough"], "model"].unique())
-    if rough_models:
-        yield (
-            f"Past k = 0 the intervals of {words.listed(rough_models)} are rough, as they leave out "
-            "which images served as examples."
-        )
-
-
-@captions("kshot", "gains")
-def _gain_caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    yield (
-        f"Each few-shot model’s gain in {place.name_of_measure_in(table)} over its smallest k on {place.title}, with paired "
-        f"{place.interval_name()}; n = {pluralise(int(table['n'].max()), 'user')}."
-    )
-
-
-@tabulates("kshot")
-def _by_k(place: Subset, table: pd.DataFrame) -> Blocks:
-    few = _few_shot(table)
-    gains = few.assign(ci_low=few["gain_low"], ci_high=few["gain_high"])
-    yield FormattedTable(
-        "The gain is the paired improvement over the model’s smallest k. Its p-value is Holm-corrected over k.",
-        [
-            "Model",
-            "k",
-            words.capital(place.name_of_measure_in(table)),
-            "Gain",
-            "Adjusted p",
-            "SD over draws",
-        ],
-        [
-            [
-                row.model,
-                str(row.k),
-                words.cell(row),
-                words.cell(gain, "gain"),
-                words.p_value(row.p_adjusted),
-                words.number(row.sd_draws),
-            ]
-            for row, gain in zip(records(few), records(gains), strict=True)
-        ],
-    )
-
-
-@captions("kshot_subgroups")
-def _group_caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    yield (
-        f"The k-shot curve of {table['model'].iloc[0]} by {table['attribute'].iloc[0]} on {place.title}, with "
-        f"{place.interval_name()}. The number of users follows each group’s name."
-    )
-
-
-@tabulates("kshot_subgroups")
-def _by_group(place: Subset, table: pd.DataFrame) -> Blocks:
-    caption = (
-        f"{words.capital(place.name_of_measure_in(table))} with {place.interval_name()}, for groups of {place.min_size(table)} "
-        "users or more."
-    )
-    labels = {"model": "Model", "attribute": "Attribute", "group": "Group"}
-    yield crosstab(table.assign(k="k = " + table["k"].astype(str)), labels, "k", "value", caption)
-
-
-def _kshot(place: Subset) -> Named:
-    table = place.rows("kshot", metric="srocc")
-    if not table["few_shot"].any():
-        return
-    table = table[table["k"].isin(table["k"][table["few_shot"]])].sort_values("k", kind="stable")
-    marks = ((table["p_adjusted"] < place.alpha) & (table["gain"] > 0)).map(
-        {True: GAINED, False: ""}
-    )
-    caption = (
-        f"User SROCC on {place.title} given k ratings of each user, on the same query rows at every k; n = "
-        f"{pluralise(int(table['n'].max()), 'user')}. The best at each k is bold. {GAINED} marks a significant "
-        f"gain over the model’s smallest k (paired test at the {100 * place.alpha:g}% level, Holm-corrected over k)."
-    )
-    table = table.assign(
-        bold=best(place, table, "k"), mark=marks, k="k = " + table["k"].astype(str)
-    )
-    yield place.name("kshot"), crosstab(table, {"model": "Model"}, "k", "value", caption)
-
-
-def tables(view: Subset) -> Named:
-    for place in view.test_splits():
-        yield from _kshot(place)

@@ -1,18 +1,128 @@
-"""How much of a model's score comes from knowing the user?"""
+"""How much of a model's score comes from knowing the user?
 
-from collections.abc import Iterator
+`analyses/personalisation.py` computes the numbers, and this file words and draws them. It is the
+smallest chapter, and the one to copy for a new analysis. A public function fetches the tables, a
+result class reads them, and a plot function draws a tidy table.
+"""
+
+from dataclasses import dataclass
 
 import pandas as pd
 from matplotlib.axes import Axes
 
+from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.errors import pluralise
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, FormattedTable
+from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.plotting import Models, prepare, value_axis
 from tastebook.render.presets import Colours
 from tastebook.render.rows import records
-from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.subset import Subset
+from tastebook.subset import MetricChoice, Source
+
+
+def personalisation_gain(source: Source, *, metric: MetricChoice = None) -> "PersonalisationGain":
+    """Measure how much each model gains from knowing who the user is.
+
+    Parameters:
+        source: The `Results`, or a `View`. Validation splits are left out unless it names them.
+        metric: `"srocc"`, `"plcc"`, `"krcc"` or `"pairwise_accuracy"`. By default, the headline.
+
+    Returns:
+        A result with `summary()`, `plot()`, `table()` and `notes()`. Its `values` are rows of the
+        `personalisation` table.
+
+    Example:
+        >>> tastebook.personalisation_gain(tastebook.load().view(split="test_seen")).summary()
+        'Knowing the user adds to the user SROCC of ...'
+    """
+    subset = source.view()
+    values = subset.table("personalisation", metric=metric, validation=False)
+    values = values.dropna(subset="gain")
+    findings = subset.table("findings", code="no_personalisation_gain")
+
+    # A model that is the same for everyone gains exactly 0. If all are, there is nothing to show.
+    coverage = subset.source.table("coverage", models=subset.models)
+    if values.empty or not coverage["personalised"].any():
+        return PersonalisationGain(subset, values.head(0), findings.head(0))
+    return PersonalisationGain(subset, values, findings)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PersonalisationGain(Result):
+    """Each model's score with and without its personal part, and the gain between the two."""
+
+    findings: pd.DataFrame
+    """The findings that say why a model or a split has no gain."""
+
+    def summary(self) -> str:
+        """Say which models gain significantly from knowing the user, and how much."""
+        return paragraphs(self.each_split(), PersonalisationGain._split_summary)
+
+    def plot(self) -> Plot | None:
+        """Draw each model's gain with its interval."""
+        split = self.single_split()
+        if split is None:
+            return None
+        ax = plot_personalisation(split.values)
+        return Plot(ax, split.subset.name("personalisation"), split.caption())
+
+    def caption(self) -> str:
+        """Return the caption of `plot()`."""
+        return " ".join(split._split_caption() for split in self.each_split())
+
+    def table(self) -> Tables:
+        """Lay out each model's value, its value without the personal part, and the gain."""
+        return Tables([split._split_table() for split in self.each_split()], self.subset)
+
+    def notes(self) -> str:
+        """Say why some gains are missing, if any are."""
+        return "\n\n".join(self.findings["message"])
+
+    # `each_split()` cuts a result into one for each split. These methods word such a part.
+
+    def _split_summary(self) -> str:
+        personalised = self.values[self.values["gain"] != 0]
+        if personalised.empty:
+            return "Each model here ranks the images alike for every user."
+
+        significant = self.values[self.values["p_adjusted"] < self.subset.alpha]
+        if significant.empty:
+            if self.values["p_adjusted"].notna().any():
+                verdict = "No gain from knowing the user is significant."
+            else:
+                verdict = "The gains are untested."
+            largest = max(records(personalised), key=lambda row: row.gain)
+            return f"{verdict} The largest is {words.stated(largest, 'gain')}, for {largest.model}."
+
+        measure = self.subset.name_of_measure_in(self.values)
+        sentences = []
+        for row in records(significant.sort_values("gain", ascending=False)):
+            verb = "adds to" if row.gain > 0 else "lowers"
+            sentences.append(
+                f"Knowing the user {verb} the {measure} of {row.model}: "
+                f"{words.stated(row, 'gain')}, to {words.number(row.value)} "
+                f"({words.adjusted(row.p_adjusted)})."
+            )
+        return " ".join(sentences)
+
+    def _split_caption(self) -> str:
+        measure = self.subset.name_of_measure_in(self.values)
+        users = pluralise(int(self.values["n"].max()), "user")
+        return (
+            f"Personalisation gain on {self.subset.title}: each model’s {measure} minus that of "
+            "its own predictions without their personal part, with paired "
+            f"{self.subset.interval_name()}; n = {users}."
+        )
+
+    def _split_table(self) -> FormattedTable:
+        measure = self.subset.name_of_measure_in(self.values)
+        header = ["Model", words.capital(measure), "Without the personal part", "Gain"]
+        rows: list[list[Cell | str]] = []
+        for row in records(self.values):
+            value = words.number(row.value)
+            shared_value = words.number(row.shared_value)
+            rows.append([row.model, value, shared_value, words.cell(row, "gain")])
+        return FormattedTable("An unpersonalised model gains exactly 0.", header, rows)
 
 
 def plot_personalisation(
@@ -30,7 +140,8 @@ def plot_personalisation(
         The axes.
 
     Example:
-        >>> tastebook.plot_personalisation(tastebook.load().view().scored_splits()[0].table("personalisation"))
+        >>> test_split = tastebook.load().view().test_splits()[0]
+        >>> tastebook.plot_personalisation(test_split.table("personalisation"))
         <Axes: ...>
     """
     table, colours, ax = prepare(
@@ -46,55 +157,5 @@ def plot_personalisation(
         colours=colours,
         lines={"": 0},
     )
-    return marks.finish(ax, table, value_axis(table, "personalisation gain in ")[0])
-
-
-@describes("personalisation")
-def _gains_found(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    tested = table.dropna(subset="p_adjusted")
-    clear = tested[tested["p_adjusted"] < place.alpha]
-    said = [
-        f"Knowing the user {'adds to' if row.gain > 0 else 'lowers'} the {place.name_of_measure_in(table)} of {row.model}: "
-        f"{words.stated(row, 'gain')}, to {words.number(row.value)} ({words.adjusted(row.p_adjusted)})."
-        for row in records(clear.sort_values("gain", ascending=False))
-    ]
-    if not said and (table["gain"] != 0).any():
-        top = max(records(table[table["gain"] != 0]), key=lambda row: row.gain)
-        verdict = (
-            "No gain from knowing the user is significant"
-            if len(tested)
-            else "The gains are untested"
-        )
-        said = [f"{verdict}. The largest is {words.stated(top, 'gain')}, for {top.model}."]
-    yield " ".join(said) or "Each model here ranks the images alike for every user."
-
-
-@captions("personalisation")
-def _caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    yield (
-        f"Personalisation gain on {place.title}: each model’s {place.name_of_measure_in(table)} minus that of its own "
-        "predictions "
-        f"without their personal part, with paired {place.interval_name()}; n = {pluralise(int(table['n'].max()), 'user')}."
-    )
-
-
-@tabulates("personalisation")
-def _gains(place: Subset, table: pd.DataFrame) -> Blocks:
-    yield FormattedTable(
-        "An unpersonalised model gains exactly 0.",
-        [
-            "Model",
-            words.capital(place.name_of_measure_in(table)),
-            "Without the personal part",
-            "Gain",
-        ],
-        [
-            [
-                row.model,
-                words.number(row.value),
-                words.number(row.shared_value),
-                words.cell(row, "gain"),
-            ]
-            for row in records(table)
-        ],
-    )
+    label, _ = value_axis(table, "personalisation gain in ")
+    return marks.finish(ax, table, label)

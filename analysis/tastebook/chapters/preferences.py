@@ -1,19 +1,134 @@
-"""What did people prefer?"""
+"""What did people prefer?
 
-from collections.abc import Iterator
+This chapter words and draws the table that `analyses/preferences.py` computes: the mean rating or
+win rate of each kind of image, among everyone and within each group of users. No model is involved.
+"""
+
+from dataclasses import dataclass
 from typing import Unpack
 
 import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.chapters.common.model_tables import crosstab
+from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.engine.grouping import Bands, By
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks
+from tastebook.render.blocks import FormattedTable
 from tastebook.render.plotting import group_names, prepare
-from tastebook.render.rows import records, where
-from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.subset import Selection, Source, Subset
+from tastebook.render.rows import records
+from tastebook.subset import Selection, Source
+
+
+def human_preferences(
+    source: Source, *, by: By = None, bands: Bands = None, min_group_size: int | None = None
+) -> "HumanPreferences":
+    """Describe which kinds of image people rated highest, or chose most often.
+
+    Parameters:
+        source: The `Results`, or a `View`. Validation splits are left out unless it names them.
+        by, bands, min_group_size: As for `compare_groups`. If `by` names no attribute of images,
+            all are used.
+
+    Returns:
+        A result with `summary()`, `plot()` and `table()`. Its `values` are rows of the
+        `preferences` table.
+
+    Example:
+        >>> tastebook.human_preferences(tastebook.load().view(split="test_seen")).summary()
+        'By ..., the mean rating runs from ...'
+    """
+    subset = source.view()
+    values = subset.table(
+        "preferences", by=by, bands=bands, min_group_size=min_group_size, validation=False
+    )
+    if min_group_size is None:
+        min_group_size = subset.settings.min_group_size
+    return HumanPreferences(subset, values, min_group_size)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HumanPreferences(Result):
+    """The mean rating or win rate of each kind of image. `by` is null in the rows for everyone."""
+
+    min_group_size: int
+
+    def summary(self) -> str:
+        """Name the least and the most liked kind of image, for each attribute."""
+        return paragraphs(self.each_split(), HumanPreferences._split_summary)
+
+    def plot(self, *, max_groups: int | None = 30) -> Plot | None:
+        """Draw everyone's preferences, for as many attributes as fit in `max_groups` rows."""
+        split = self.single_split()
+        if split is None:
+            return None
+        drawn = split.subset.for_figure(split._everyone(), max_groups=max_groups)
+        if drawn.empty:
+            return None
+        caption = HumanPreferences(split.subset, drawn, self.min_group_size).caption()
+        return Plot(plot_preferences(drawn), split.subset.name("preferences"), caption)
+
+    def caption(self) -> str:
+        """Return the caption of a plot of `values`."""
+        return " ".join(split._split_caption() for split in self.each_split())
+
+    def table(self) -> Tables:
+        """Lay out a table for each attribute of the images, with a row for each group of users."""
+        tables = []
+        for split in self.each_split():
+            tables += split._split_tables()
+        return Tables(tables, self.subset)
+
+    # `each_split()` cuts a result into one for each split. These methods word such a part.
+
+    def _everyone(self) -> pd.DataFrame:
+        return self.values[self.values["by"].isna()]
+
+    def _statistic(self) -> str:
+        """Return "mean rating" or "win rate"."""
+        return str(self.values["statistic"].iloc[0]).replace("_", " ")
+
+    def _win_rate_note(self) -> str:
+        if self.values["statistic"].iloc[0] != "win_rate":
+            return ""
+        return (
+            " A win rate is in percent, over pairs against another group, and a tie is half a win."
+        )
+
+    def _split_summary(self) -> str:
+        sentences = []
+        for attribute, rows in self._everyone().groupby("attribute", sort=False):
+            ranked = records(rows.sort_values("value", kind="stable"))
+            lowest = ranked[0]
+            highest = ranked[-1]
+            sentences.append(
+                f"By {attribute}, the {self._statistic()} runs from {words.stated(lowest)} for "
+                f"{lowest.group} to {words.stated(highest)} for {highest.group}."
+            )
+        sentences.append("These are the extremes as observed; the differences are not tested.")
+        return " ".join(sentences)
+
+    def _split_caption(self) -> str:
+        caption = (
+            f"{words.capital(self._statistic())} by kind of image on {self.subset.title}, with "
+            f"{self.subset.interval_name()}."
+        )
+        if len(self._everyone()):
+            caption += f" The number of {self.subset.dataset.kind} follows each name."
+        return caption + self._win_rate_note()
+
+    def _split_tables(self) -> list[FormattedTable]:
+        values = self.values.fillna({"by": "everyone", "by_group": ""})
+        labels = {"by": "Users by", "by_group": "Group"}
+        tables = []
+        for attribute, rows in values.groupby("attribute", sort=False):
+            caption = (
+                f"{words.capital(self._statistic())} by {attribute}, with "
+                f"{self.subset.interval_name()}.{self._win_rate_note()} Groups of fewer than "
+                f"{self.min_group_size} users are not shown, nor any that would give one away."
+            )
+            tables.append(crosstab(rows, labels, "group", "value", caption))
+        return tables
 
 
 def preferences(
@@ -24,7 +139,9 @@ def preferences(
     min_group_size: int | None = None,
     **select: Unpack[Selection],
 ) -> pd.DataFrame:
-    """Give the mean rating or win rate of each kind of image. If `by` names no attribute of images, all are used.
+    """Give the mean rating or win rate of each kind of image.
+
+    If `by` names no attribute of images, all are used.
 
     Parameters:
         source: The `Results`, or a `View`.
@@ -35,14 +152,17 @@ def preferences(
         The `preferences` table.
 
     Example:
-        >>> tastebook.preferences(tastebook.load(), by=["generator", "gender"])["by"].dropna().unique().tolist()
+        >>> table = tastebook.preferences(tastebook.load(), by=["generator", "gender"])
+        >>> table["by"].dropna().unique().tolist()
         ['gender']
     """
     return source.table("preferences", by=by, bands=bands, min_group_size=min_group_size, **select)
 
 
 def plot_preferences(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Plot the mean rating or win rate of each kind of image: overall, or else by the groups of one user attribute.
+    """Plot the mean rating or win rate of each kind of image.
+
+    It draws the rows for everyone, or if there are none, the groups of one attribute of users.
 
     Parameters:
         table: Rows of the `preferences` table.
@@ -52,7 +172,8 @@ def plot_preferences(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         The axes.
 
     Example:
-        >>> tastebook.plot_preferences(tastebook.load().view().scored_splits()[0].table("preferences"))
+        >>> test_split = tastebook.load().view().test_splits()[0]
+        >>> tastebook.plot_preferences(test_split.table("preferences"))
         <Axes: ...>
     """
     if "by" in table and table["by"].isna().any():
@@ -60,65 +181,23 @@ def plot_preferences(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     table, _, ax = prepare(
         table, "preferences", "attribute group by statistic", "dataset split by", None, None, ax
     )
-    wins, grouped = table["statistic"].iloc[0] == "win_rate", table["by"].notna().any()
-    rows, series = (
-        table.assign(row=group_names(table, "" if grouped else "n")),
-        "by_group" if grouped else None,
-    )
+    is_win_rate = table["statistic"].iloc[0] == "win_rate"
+    if table["by"].notna().any():
+        # Each group of users has its own count, so none can follow the row's name.
+        names = group_names(table, "")
+        series = "by_group"
+    else:
+        names = group_names(table, "n")
+        series = None
     marks.dots(
         ax,
-        rows,
+        table.assign(row=names),
         rows="row",
         panels="attribute",
         value="value",
         series=series,
         coloured=series,
-        scale=100 if wins else 1,
-        lines={"": 0.5} if wins else {},
+        scale=100 if is_win_rate else 1,
+        lines={"": 0.5} if is_win_rate else {},
     )
-    return marks.finish(ax, table, "Win rate, %" if wins else "Mean rating")
-
-
-_WIN_RATE = " A win rate is in percent, over pairs against another group, and a tie is half a win."
-
-
-def _statistic(table: pd.DataFrame) -> tuple[str, str]:
-    """Its name, and what it means."""
-    name = table["statistic"].iloc[0]
-    return name.replace("_", " "), _WIN_RATE if name == "win_rate" else ""
-
-
-@describes("preferences")
-def _ranges(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    said = []
-    for attribute, rows in where(table, by=None).groupby("attribute", sort=False):
-        low, high = records(rows.sort_values("value", kind="stable").iloc[[0, -1]])
-        said.append(
-            f"By {attribute}, the {_statistic(table)[0]} runs from {words.stated(low)} for {low.group} to "
-            f"{words.stated(high)} for {high.group}."
-        )
-    yield " ".join([*said, "These are the extremes as observed; the differences are not tested."])
-
-
-@captions("preferences")
-def _caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    name, meaning = _statistic(table)
-    counts = (
-        f" The number of {place.dataset.kind} follows each name."
-        if table["by"].isna().any()
-        else ""
-    )
-    yield f"{words.capital(name)} by kind of image on {place.title}, with {place.interval_name()}.{counts}{meaning}"
-
-
-@tabulates("preferences")
-def _by_users(place: Subset, table: pd.DataFrame) -> Blocks:
-    name, meaning = _statistic(table)
-    for attribute, rows in table.fillna({"by": "everyone", "by_group": ""}).groupby(
-        "attribute", sort=False
-    ):
-        caption = (
-            f"{words.capital(name)} by {attribute}, with {place.interval_name()}.{meaning} "
-            f"Groups of fewer than {place.min_size(table)} users are not shown, nor any that would give one away."
-        )
-        yield crosstab(rows, {"by": "Users by", "by_group": "Group"}, "group", "value", caption)
+    return marks.finish(ax, table, "Win rate, %" if is_win_rate else "Mean rating")

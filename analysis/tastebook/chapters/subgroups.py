@@ -1,8 +1,14 @@
-"""Who does a model fail?"""
+"""Who does a model fail?
+
+`analyses/subgroups.py` scores each group of users or images, and tests the gaps between groups.
+This file words and draws those numbers. `compare_groups` comes first, with its result and the two
+that follow from it: gains over a baseline, and a regression. Then come their sentences and tables,
+the paper's tables, and the public functions that return DataFrames.
+"""
 
 import math
-from collections.abc import Iterator
-from typing import Any, Unpack
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, Unpack
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -15,31 +21,605 @@ from tastebook.chapters.common.model_tables import (
     each_listing,
     lower_note,
 )
+from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.columns import ACCURACY
-from tastebook.core.errors import pluralise
+from tastebook.core.errors import known_names, pluralise
 from tastebook.engine.grouping import Bands, By
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, FormattedTable
+from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.plotting import Models, group_names, prepare, value_axis
 from tastebook.render.presets import Colours
-from tastebook.render.rows import by, records, where
-from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.subset import Names, Selection, Source, Subset
+from tastebook.render.rows import records
+from tastebook.subset import MetricChoice, Names, Selection, Source, Subset
+
+Members = Literal["users", "images"] | None
+
+# For each value of `of`, the values of the tables' `unit` column. A "row" is one judgement.
+_UNITS: dict[Members, Names] = {"users": "user", "images": ["item", "row"], None: None}
+
+# A summary spells out every significant gap if there are this many, and else only the clearest.
+_MAX_GAPS_STATED = 2
+_MAX_COEFFICIENTS_STATED = 3
 
 
-def _ask(source: Source, name: str, select: Selection, **choices: Any) -> pd.DataFrame:
-    """A view leads with pairwise accuracy where unequal numbers of ratings would bias SROCC."""
-    if isinstance(source, Subset) and select.get("metric") is None:
-        if len(places := source.scored_splits()) > 1 and not {"dataset", "split"} & set(select):
-            return pd.concat(
-                [_ask(place, name, select, **choices) for place in places], ignore_index=True
-            )
-        grouping = {key: value for key, value in choices.items() if key != "baseline"}
-        here = {"dataset": select.get("dataset"), "split": select.get("split")}
-        tests = source.rows("subgroup_tests", **{"unit": "user"} | here | grouping)
-        if tests["uneven_counts"].any():
-            select = {**select, "metric": ACCURACY}
+class GroupOptions(NamedTuple):
+    """How the groups are formed. None is the study's own setting."""
+
+    by: By = None
+    bands: Bands = None
+    min_group_size: int | None = None
+
+    def min_size(self, subset: Subset) -> int:
+        """Return the size of the smallest group that gets a value."""
+        if self.min_group_size is None:
+            return subset.settings.min_group_size
+        return self.min_group_size
+
+
+def compare_groups(
+    source: Source,
+    *,
+    of: Members = None,
+    by: By = None,
+    bands: Bands = None,
+    min_group_size: int | None = None,
+    metric: MetricChoice = None,
+) -> "GroupComparison":
+    """Score each model in each group of users or images, and test the gaps between groups.
+
+    Parameters:
+        source: The `Results`, or a `View`. Validation splits are left out unless it names them.
+        of: `"users"`, or `"images"` for groups of images and judgements. By default, both.
+        by: An attribute, or a list. A list within it is crossed. By default, all of the study's.
+        bands: The cuts of numeric attributes, as in `{"age": [30, 50]}`.
+        min_group_size: A smaller group gets no value. By default, the study's.
+        metric: A metric of ratings. By default the headline, or pairwise accuracy where groups
+            have unequal numbers of ratings.
+
+    Returns:
+        A result with `summary()`, `clearest_gap()`, `plot()`, `table()`, `test_table()`, `gains()`
+        and `regression()`. Its `values` are rows of the `subgroups` table, and its `tests` of
+        `subgroup_tests`.
+
+    Example:
+        >>> test_split = tastebook.load().view().test_splits()[0]
+        >>> groups = tastebook.compare_groups(test_split, by="age", bands=[40])
+        >>> groups.values["group"][0]
+        'under 40'
+    """
+    if of is not None:
+        known_names("of", of, ["users", "images"])
+    subset = source.view()
+    options = GroupOptions(by, bands, min_group_size)
+    values = _on_test_splits(subset, "subgroups", metric, options, unit=_UNITS[of])
+    tests = fetch_tests(subset, values, options)
+    return GroupComparison(subset, values, tests, options, of, metric)
+
+
+def _on_test_splits(
+    subset: Subset, name: str, metric: MetricChoice, options: GroupOptions, **choices: Any
+) -> pd.DataFrame:
+    """Return a table's rows for every test split. Each split may lead with its own metric."""
+    parts = [
+        _fetch(split, name, {"metric": metric}, **options._asdict(), **choices)
+        for split in subset.test_splits()
+    ]
+    return pd.concat(parts, ignore_index=True)
+
+
+def _fetch(source: Source, name: str, select: Selection, **choices: Any) -> pd.DataFrame:
+    """Return a table by group. Given no metric, a view chooses one that is fair to the groups.
+
+    SROCC is biased low for a user with few ratings. Where some groups have fewer ratings per user
+    than others, it would show a false gap, so pairwise accuracy takes its place.
+    """
+    if not isinstance(source, Subset) or select.get("metric") is not None:
+        return source.table(name, **select, **choices)
+
+    splits = source.scored_splits()
+    if len(splits) > 1 and "dataset" not in select and "split" not in select:
+        parts = [_fetch(split, name, select, **choices) for split in splits]
+        return pd.concat(parts, ignore_index=True)
+
+    filters = {"unit": "user", "dataset": select.get("dataset"), "split": select.get("split")}
+    filters |= {key: value for key, value in choices.items() if key != "baseline"}
+    if source.rows("subgroup_tests", **filters)["uneven_counts"].any():
+        select = {**select, "metric": ACCURACY}
     return source.table(name, **select, **choices)
+
+
+def fetch_tests(subset: Subset, values: pd.DataFrame, options: GroupOptions) -> pd.DataFrame:
+    """Return the tests for the splits, measures, models and attributes that `values` has."""
+    parts = []
+    for split in subset.scored_splits():
+        rows = split.own_rows(values)
+        if rows.empty:
+            continue
+        tests = split.related(rows, "subgroup_tests", **options._asdict())
+        tests = tests[tests["attribute"].isin(rows["attribute"])]
+        parts.append(split.in_display_order(tests, split.measure(rows).metric))
+    if not parts:
+        return subset.rows("subgroup_tests", **options._asdict()).head(0)
+    return pd.concat(parts, ignore_index=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupComparison(Result):
+    """Each model's value in each group, and a test of the gaps for each model and attribute."""
+
+    tests: pd.DataFrame
+    options: GroupOptions
+    of: Members = None
+    metric: MetricChoice = None
+
+    def summary(self) -> str:
+        """State each split's significant gaps, or else the gap that comes nearest."""
+        return paragraphs(self.each_split(), lambda split: "\n\n".join(describe_gaps(split)))
+
+    def clearest_gap(self) -> str:
+        """State the one gap, among those of all test splits, that a reader should meet first."""
+        gaps = []
+        for split in self.subset.test_splits():
+            tests = split.own_rows(self.tests).dropna(subset="p_over_models")
+            gaps += [(split, row) for row in records(_in_study_order(split, tests))]
+        if not gaps:
+            return ""
+
+        # Unequal numbers of ratings can fake a gap in a correlation, so such a gap never leads.
+        unbiased = [
+            (split, row) for split, row in gaps if row.metric == ACCURACY or not row.uneven_counts
+        ]
+        significant = [(split, row) for split, row in unbiased if row.p_over_models < split.alpha]
+        if not significant:
+            if len(unbiased) < len(gaps):
+                return ""
+            return "No gap between groups is significant, which does not mean “fair”."
+
+        def priority(gap: tuple[Subset, Any]) -> tuple[bool, bool, float]:
+            """Put the focus model first, then groups of people, then the smallest p-value."""
+            _, row = gap
+            return row.model != self.subset.focus, row.unit != "user", row.p_value
+
+        split, row = min(significant, key=priority)
+        sentence = _describe_significant_gap(split, row, on_split=f", on {split.title}")
+        if len(significant) == 1:
+            return f"{sentence} This is the only significant gap."
+        return f"{sentence} This is one of {len(significant)} significant gaps."
+
+    def plot(self, *, max_models: int | None = 4, max_groups: int | None = 24) -> Plot | None:
+        """Draw each group's value. The models that the summary names are always drawn."""
+        split = self.single_split()
+        if split is None:
+            return None
+        subset = split.subset
+        named_models = [row.model for row in _gaps_to_state(subset, split.tests)]
+        drawn = subset.for_figure(
+            split.values, max_models=max_models, max_groups=max_groups, keep=named_models
+        )
+        if drawn.empty:
+            return None
+
+        if self.of is None:
+            name = subset.name("subgroups")
+        elif self.of == "images" and "pair" in set(split.values["level"]):
+            name = subset.name("subgroups", "pairs")
+        else:
+            name = subset.name("subgroups", self.of)
+        return Plot(plot_subgroups(drawn), name, groups_caption(subset, drawn))
+
+    def table(self) -> Tables:
+        """Lay out `values`, with a row for each group and a column for each model."""
+        parts = self.each_split()
+        return Tables(
+            [values_table(part.subset, part.values, self.options) for part in parts], self.subset
+        )
+
+    def test_table(self) -> Tables:
+        """Lay out `tests`, with a row for each model and attribute."""
+        parts = [part for part in self.each_split() if len(part.tests)]
+        return Tables([gap_table(part.subset, part.tests) for part in parts], self.subset)
+
+    def gains(self, baseline: str | None = None) -> "GroupGains":
+        """Compare each model with a baseline, within each group.
+
+        The default baseline is the study's reference, or else the best unpersonalised model.
+        """
+        values = _on_test_splits(
+            self.subset,
+            "subgroup_gains",
+            self.metric,
+            self.options,
+            unit=_UNITS[self.of],
+            baseline=baseline,
+        )
+        return GroupGains(self.subset, values)
+
+    def regression(self) -> "GroupRegression":
+        """Regress each user's value on all of their attributes at once."""
+        values = _on_test_splits(self.subset, "regression", self.metric, self.options)
+        findings = self.subset.table("findings", code=["regression_skipped", "too_many_groups"])
+        # The findings are about the study's own attributes, and may not hold for others.
+        if self.options.by is not None:
+            findings = findings.head(0)
+        return GroupRegression(self.subset, values, findings)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupGains(Result):
+    """Each model's paired difference from a baseline in each group: rows of `subgroup_gains`."""
+
+    def summary(self) -> str:
+        """Say in how many groups the focus, or else the best model, is ahead of the baseline."""
+        return paragraphs(self.each_split(), GroupGains._split_summary)
+
+    def table(self) -> Tables:
+        """Lay out the differences, with a row for each group and a column for each model."""
+        return Tables([split._split_table() for split in self.each_split()], self.subset)
+
+    def _split_summary(self) -> str:
+        tested = self.values.dropna(subset="p_value")
+        if tested.empty:
+            return ""
+        gains = self.subset.focus_rows(tested)
+        is_significant = gains["p_adjusted"] < self.subset.alpha
+        improvements = self.subset.signed_values(gains, "difference")[is_significant]
+        row = records(gains)[0]
+        smallest = words.span(gains["difference"].min(), math.nan, math.nan, row)
+        largest = words.span(gains["difference"].max(), math.nan, math.nan, row)
+        return (
+            f"{row.model} is significantly ahead of {row.baseline} in {(improvements > 0).sum()} "
+            f"of {pluralise(len(gains), 'group')}, and behind in {(improvements < 0).sum()}, after "
+            f"Holm’s correction. Its differences in {self.subset.name_of_measure_in(self.values)} "
+            f"run from {smallest} to {largest}; whether groups differ in them is not tested."
+        )
+
+    def _split_table(self) -> FormattedTable | None:
+        if self.values["difference"].isna().all():
+            return None
+        caption = (
+            f"Each model’s {self.subset.name_of_measure_in(self.values)} minus that of "
+            f"{self.values['baseline'].iloc[0]}, with paired, uncorrected "
+            f"{self.subset.interval_name()}.{lower_note(self.subset, self.values)}"
+        )
+        return _groups_by_models(self.values, "difference", caption)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupRegression(Result):
+    """Each model's coefficients for the attributes of users: rows of `regression`."""
+
+    findings: pd.DataFrame
+    """The findings that say which regressions were skipped, and which groups were left out."""
+
+    def summary(self) -> str:
+        """State the largest significant coefficients."""
+        return paragraphs(self.each_split(), GroupRegression._split_summary)
+
+    def table(self) -> Tables:
+        """Lay out each coefficient, beside the plain gap between its two groups."""
+        return Tables([split._split_table() for split in self.each_split()], self.subset)
+
+    def notes(self) -> str:
+        """Say what was skipped and why, if anything was."""
+        return "\n\n".join(self.findings["message"])
+
+    def _split_summary(self) -> str:
+        # The row for typicality has no group.
+        terms = self.values.dropna(subset=["group", "p_value"])
+        if terms.empty:
+            return ""
+        opening = "In this regression, after Holm’s correction over all models"
+        significant = terms[terms["p_over_models"] < self.subset.alpha]
+        if significant.empty:
+            return f"{opening}, no group differs significantly."
+
+        measure = self.subset.name_of_measure_in(self.values)
+        largest = significant["coefficient"].abs().nlargest(_MAX_COEFFICIENTS_STATED)
+        clauses = [
+            f"{row.model} differs by {words.stated(row, 'coefficient')} in {measure} where "
+            f"{row.attribute} is “{row.group}”, against “{row.reference_group}”, and the plain gap "
+            f"is {words.number(row.plain_gap, signed=True)}"
+            for row in records(significant.loc[largest.index])
+        ]
+        return f"{opening}, {'; '.join(clauses)}."
+
+    def _split_table(self) -> FormattedTable:
+        values = self.values
+        terms = (values["group"] + " against " + values["reference_group"]).fillna("per unit")
+        rows: list[list[Cell | str]] = []
+        for row, term in zip(records(values), terms, strict=True):
+            coefficient = words.cell(row, "coefficient", bold=row.p_adjusted < self.subset.alpha)
+            plain_gap = words.number(row.plain_gap, signed=True)
+            rows.append([row.model, row.attribute, term, coefficient, plain_gap])
+        caption = (
+            f"Coefficients for {self.subset.name_of_measure_in(values)}, with "
+            f"{self.subset.interval_name()}; n = {pluralise(int(values['n'].max()), 'user')}. Bold "
+            "ones are significant after Holm’s correction over a model’s terms."
+            f"{lower_note(self.subset, values)}"
+        )
+        header = ["Model", "Attribute", "Term", "Coefficient", "Plain gap"]
+        return FormattedTable(caption, header, rows, text_columns=3)
+
+
+# Sentences about one split. A `row` is a row of `subgroup_tests`.
+
+
+def describe_gaps(groups: GroupComparison) -> list[str]:
+    """Return the paragraphs about the gaps on one split."""
+    split = groups.subset
+    texts = []
+    if groups.tests["uneven_counts"].any():
+        if split.measure(groups.values).metric == ACCURACY:
+            remedy = "Accuracy leads instead."
+        else:
+            remedy = "Compare them on pairwise accuracy."
+        texts.append(
+            "Users in these groups have unequal numbers of ratings, which biases correlations. "
+            + remedy
+        )
+
+    tests = groups.tests.dropna(subset="p_adjusted")
+    if tests.empty:
+        texts.append(
+            "No gap was tested: that takes intervals, and two groups of "
+            f"{groups.options.min_size(split)} or more."
+        )
+        return texts
+
+    gaps = _gaps_to_state(split, tests)
+    n_significant = (tests["p_over_models"] < split.alpha).sum()
+    if n_significant == 0:
+        text = _describe_nearest_gap(split, gaps[0])
+    else:
+        text = "\n\n".join(_describe_significant_gap(split, row) for row in gaps)
+    if n_significant > _MAX_GAPS_STATED:
+        text += f" This is the clearest of the {n_significant} significant gaps in the table."
+
+    tested = set(tests["attribute"])
+    untested = [name for name in groups.values["attribute"].unique() if name not in tested]
+    if untested:
+        text += f" The groups of {words.listed(untested)} are too small to test."
+    texts.append(text)
+    return texts
+
+
+def _gaps_to_state(split: Subset, tests: pd.DataFrame) -> list[Any]:
+    """Return the rows that a summary spells out, with the smallest p-value first."""
+    tests = _in_study_order(split, tests.dropna(subset="p_adjusted"))
+    tests = tests.sort_values("p_value", kind="stable")
+    significant = tests[tests["p_over_models"] < split.alpha]
+    if significant.empty:
+        return records(tests.head(1))
+    if len(significant) > _MAX_GAPS_STATED:
+        return records(significant.head(1))
+    return records(significant)
+
+
+def _in_study_order(split: Subset, tests: pd.DataFrame) -> pd.DataFrame:
+    """Sort rows as the study lists its models, which is what settles a tie between p-values."""
+    positions = {split.labels[name]: position for position, name in enumerate(split.models)}
+    return tests.sort_values("model", key=lambda models: models.map(positions), kind="stable")
+
+
+def _gap_with_interval(row: Any) -> str:
+    return words.span(row.pair_gap, row.pair_low, row.pair_high, row)
+
+
+def _describe_nearest_gap(split: Subset, row: Any) -> str:
+    """Say that no gap is significant, and how large one would have to be to be found."""
+    measure = split.measure_name(words.measure_of(row))
+    return (
+        f"No gap in {measure} is significant. The nearest is {_gap_with_interval(row)}, for "
+        f"{row.model} between “{row.low_group}” and “{row.high_group}” of {row.attribute}; there "
+        f"the test would reliably find only {words.size(row.pair_detectable, row)} or more."
+    )
+
+
+def _describe_significant_gap(split: Subset, row: Any, on_split: str = "") -> str:
+    """State a significant gap, and what the ratings themselves say about its two groups."""
+    # Between groups of images, the test shows only that the score differs, and not the errors.
+    verb = "does" if row.unit == "user" else "scores"
+    direction = "higher" if split.source.metric(row.metric).lower_is_better else "lower"
+    measure = split.measure_name(words.measure_of(row))
+    return (
+        f"{row.model} {verb} worse where {row.attribute} is “{row.low_group}” than where it is "
+        f"“{row.high_group}”{on_split}. Its {measure} is {direction} by {_gap_with_interval(row)} "
+        f"({words.adjusted(row.p_over_models)}).{_crowd_sentence(row)}{_spread_sentence(row)}"
+    )
+
+
+def _crowd_sentence(row: Any) -> str:
+    """Say how well the crowd predicts a gap's two groups, or nothing if that is not known."""
+    if not (pd.notna(row.low_crowd) and pd.notna(row.high_crowd)):
+        return ""
+    return (
+        f" For comparison, the crowd (the other raters’ mean) scores {words.number(row.low_crowd)} "
+        f"for “{row.low_group}” and {words.number(row.high_crowd)} for “{row.high_group}”."
+    )
+
+
+def _spread_sentence(row: Any) -> str:
+    """Give the spread of ratings in a gap's two groups, or nothing if that is not known."""
+    if not (pd.notna(row.low_rating_sd) and pd.notna(row.high_rating_sd)):
+        return ""
+    what = "A user’s ratings" if row.level == "user" else "The images’ mean ratings"
+    return (
+        f" {what} have a standard deviation of {words.number(row.low_rating_sd)} in "
+        f"“{row.low_group}” and {words.number(row.high_rating_sd)} in “{row.high_group}”. "
+        "A difference in spread can cause a gap even if the model’s errors are equal."
+    )
+
+
+# Captions and tables about one split
+
+# The columns that put a group's value in context, with their headers and their notes.
+_CONTEXT_HEADERS = {"crowd": "Crowd", "rating_sd": "SD of ratings"}
+_CONTEXT_NOTES = {
+    "crowd": " “Crowd” is the score of the other raters’ mean, on the whole split.",
+    "rating_sd": " “SD of ratings” is their spread: a narrow one makes images harder to rank.",
+}
+
+
+def _members(split: Subset, values: pd.DataFrame) -> str:
+    """Return what the groups are made of, such as "users" or "users or images"."""
+    not_users = "images" if split.dataset.kind == "ratings" else "pairs"
+    names = ["users" if unit == "user" else not_users for unit in values["unit"]]
+    return " or ".join(dict.fromkeys(names))
+
+
+def groups_caption(split: Subset, drawn: pd.DataFrame) -> str:
+    """Return the caption of a figure of the groups' values."""
+    members = _members(split, drawn)
+    return (
+        f"{words.capital(split.name_of_measure_in(drawn))} by group of {members} on "
+        f"{split.title}{split.models_note(drawn)}, with {split.interval_name()}. The number of "
+        f"{members} follows each group’s name."
+    )
+
+
+def values_table(split: Subset, values: pd.DataFrame, options: GroupOptions) -> FormattedTable:
+    """Return a table of each model's value in each group."""
+    caption = (
+        f"{words.capital(split.name_of_measure_in(values))}, with {split.interval_name()}."
+        f"{lower_note(split, values)} Groups of fewer than {options.min_size(split)} "
+        f"{_members(split, values)} get no value, and share a row."
+    )
+    return _groups_by_models(values, "value", caption)
+
+
+def _groups_by_models(
+    table: pd.DataFrame, column: str, caption: str, size_header: str = "Size"
+) -> FormattedTable:
+    """Return a row for each group and a column for each model, after any crowd score or spread."""
+    labels = {"attribute": "Attribute", "group": "Group", "size": size_header}
+    for name, header in _CONTEXT_HEADERS.items():
+        if name in table and table[name].notna().any():
+            # It is the same for every model, but missing for one that has no value in the group.
+            shared = table.groupby(["attribute", "group"])[name].transform("first")
+            table = table.assign(**{name: shared.map(words.number)})
+            labels[name] = header
+            caption += _CONTEXT_NOTES[name]
+    return crosstab(table, labels, "model", column, caption)
+
+
+def gap_table(split: Subset, tests: pd.DataFrame, opening: str = "Gaps") -> FormattedTable:
+    """Return a table with a row for each test. Its caption begins with `opening`."""
+    in_points = split.measure(tests).level == "pair"
+    contexts = [name for name in _CONTEXT_HEADERS if tests[f"low_{name}"].notna().any()]
+    has_adjusted_gaps = tests["adjusted_gap"].notna().any()
+
+    header = ["Model", "Attribute", "Behind", "Ahead", "Gap", "Adjusted p", "Detectable"]
+    header += [f"{_CONTEXT_HEADERS[name]}: behind, ahead" for name in contexts]
+    if has_adjusted_gaps:
+        header.append("At equal typicality")
+
+    # A cell prints value, ci_low and ci_high. With no test, it falls back on the observed extremes.
+    gaps = tests.assign(
+        low_group=tests["low_group"].fillna(tests["worst_group"]),
+        high_group=tests["high_group"].fillna(tests["best_group"]),
+        value=tests["pair_gap"].fillna(tests["gap"]),
+        ci_low=tests["pair_low"],
+        ci_high=tests["pair_high"],
+    )
+    adjusted_gaps = tests.assign(
+        value=tests["adjusted_gap"], ci_low=tests["adjusted_low"], ci_high=tests["adjusted_high"]
+    )
+    rows = []
+    for row, adjusted in zip(records(gaps), records(adjusted_gaps), strict=True):
+        cells: list[Cell | str] = [row.model, row.attribute, row.low_group, row.high_group]
+        cells.append(words.cell(row, bold=row.p_over_models < split.alpha))
+        cells.append(words.p_value(row.p_over_models))
+        cells.append(words.number(row.pair_detectable, in_points))
+        for name in contexts:
+            behind = words.number(getattr(row, f"low_{name}"))
+            ahead = words.number(getattr(row, f"high_{name}"))
+            cells.append(f"{behind}, {ahead}")
+        if has_adjusted_gaps:
+            cells.append(words.cell(adjusted))
+        rows.append(cells)
+
+    scale = ", in points" if in_points else ""
+    caption = (
+        f"{opening} in {split.name_of_measure_in(tests)}{scale}, between the two groups that the "
+        "test rests on. The interval allows for that choice. A gap is bold if significant after "
+        "Holm’s correction over attributes and models. “Detectable” is the true gap between those "
+        "two that would be found four times in five."
+    )
+    caption += "".join(_CONTEXT_NOTES[name] for name in contexts)
+    return FormattedTable(caption, header, rows, text_columns=4)
+
+
+# The paper
+
+
+def clearest_gap_for_paper(view: Subset) -> str:
+    """Return the sentence on groups for a paper's results section, always in the headline."""
+    values = view.table("subgroups", validation=False)
+    tests = fetch_tests(view, values, GroupOptions())
+    return GroupComparison(view, values, tests, GroupOptions()).clearest_gap()
+
+
+def tables(view: Subset) -> Named:
+    """Yield the paper's tables by group: the usual ones, and those that the study names."""
+    return each_listing(view, _paper_tables)
+
+
+def _paper_tables(listing: Listing) -> Named:
+    """Yield a table for each test split and metric of one list of models."""
+    spec = listing.asked
+    # A table that the study names is broken down by group only if it lists attributes.
+    if spec.name and not spec.attributes:
+        return
+    filters: dict[str, Any] = {"unit": "user"}
+    if spec.attributes:
+        filters = {"attribute": spec.attributes}
+
+    for split in listing.view.test_splits():
+        metrics = spec.metrics if spec.metrics else [_leading_metric(split)]
+        for position, metric in enumerate(metrics):
+            best_first = split.table("subgroups", metric=metric, **filters)
+            if best_first.empty:
+                continue
+            # A paper's table has the same rows, in the study's order of models.
+            values = split.related(best_first, "subgroups", **filters).dropna(subset="value")
+            values = values[values["model"].isin(listing.models)]
+            if values.empty:
+                continue
+            if position == 0:
+                name = split.name("subgroups")
+            else:
+                name = split.name("subgroups", str(metric))
+            yield name, _paper_table(split, values)
+
+
+def _leading_metric(split: Subset) -> str | None:
+    """Return the metric in which the chapter compares groups of users, if there are any."""
+    values = subgroups(split, unit="user")
+    return None if values.empty else str(values["metric"].iloc[0])
+
+
+def _paper_table(split: Subset, values: pd.DataFrame) -> FormattedTable:
+    tests = split.related(values, "subgroup_tests")
+    significant = records(tests[tests["p_over_models"] < split.alpha])
+    served_worse = {(row.model, row.attribute, row.low_group) for row in significant}
+    cell_marks = [
+        words.SERVED_WORSE if (row.model, row.attribute, row.group) in served_worse else ""
+        for row in records(values)
+    ]
+    are_users = set(values["unit"]) == {"user"}
+    of_users = " of users" if are_users else ""
+    caption = (
+        f"{words.capital(split.name_of_measure_in(values))} by group{of_users} on {split.title}. "
+        f"The best model for each group is bold. {words.SERVED_WORSE} marks a group where a model "
+        f"scores significantly worse than in another ({100 * split.alpha:g}% level, Holm-corrected "
+        f"over attributes and models). Groups of fewer than {split.settings.min_group_size} are "
+        "not shown."
+    )
+    values = values.assign(bold=best(split, values, "attribute", "group"), mark=cell_marks)
+    return _groups_by_models(values, "value", caption, "Users" if are_users else "Size")
+
+
+# Public functions on DataFrames
 
 
 def subgroups(
@@ -53,14 +633,17 @@ def subgroups(
 ) -> pd.DataFrame:
     """Give each model's value in each group of users, images or judgements.
 
-    Given no `metric`, a view leads with pairwise accuracy where groups have unequal numbers of ratings.
+    Given no `metric`, a view leads with pairwise accuracy where groups have unequal numbers of
+    ratings.
 
     Parameters:
         source: The `Results`, or a `View`.
-        by: An attribute, or a list. A list within it is crossed. By default, all that the study has.
+        by: An attribute, or a list. A list within it is crossed. By default, all that the study
+            has.
         bands: The cuts of numeric attributes, as in `{"age": [30, 50]}`.
         min_group_size: A smaller group gets no value. By default, the study's.
-        unit: `"user"`, `"item"` or `"row"`, or a list: what the attributes describe. By default, any.
+        unit: `"user"`, `"item"` or `"row"`, or a list: what the attributes describe. By default,
+            any.
         select: `dataset`, `split`, `models`, `level`, `metric` or `ties`, as for `results.table`.
 
     Returns:
@@ -70,7 +653,7 @@ def subgroups(
         >>> tastebook.subgroups(tastebook.load(), by="age", bands=[40])["group"][0]
         'under 40'
     """
-    return _ask(
+    return _fetch(
         source, "subgroups", select, by=by, bands=bands, min_group_size=min_group_size, unit=unit
     )
 
@@ -84,7 +667,9 @@ def subgroup_tests(
     unit: Names = None,
     **select: Unpack[Selection],
 ) -> pd.DataFrame:
-    """Test the gaps between each attribute's groups. Holm's correction is over the attributes in `by`.
+    """Test the gaps between each attribute's groups.
+
+    Holm's correction is over the attributes in `by`.
 
     Parameters:
         source: The `Results`, or a `View`.
@@ -99,7 +684,7 @@ def subgroup_tests(
         >>> tastebook.subgroup_tests(tastebook.load(), by=[["age", "gender"]])["attribute"][0]
         'age × gender'
     """
-    return _ask(
+    return _fetch(
         source,
         "subgroup_tests",
         select,
@@ -133,10 +718,11 @@ def subgroup_gains(
         The `subgroup_gains` table.
 
     Example:
-        >>> tastebook.subgroup_gains(tastebook.load(), by="age", baseline="personal_taste")["baseline"][0]
+        >>> gains = tastebook.subgroup_gains(tastebook.load(), by="age", baseline="personal_taste")
+        >>> gains["baseline"][0]
         'personal_taste'
     """
-    return _ask(
+    return _fetch(
         source,
         "subgroup_gains",
         select,
@@ -156,7 +742,7 @@ def regression(
     min_group_size: int | None = None,
     **select: Unpack[Selection],
 ) -> pd.DataFrame:
-    """Regress per-user values on the attributes of users, adjusted for how typical each user's taste is.
+    """Regress per-user values on the users' attributes, adjusted for how typical their taste is.
 
     Parameters:
         source: The `Results`, or a `View`.
@@ -170,13 +756,13 @@ def regression(
         >>> tastebook.regression(tastebook.load(), by="gender")["attribute"].unique().tolist()
         ['gender', 'typicality']
     """
-    return _ask(source, "regression", select, by=by, bands=bands, min_group_size=min_group_size)
+    return _fetch(source, "regression", select, by=by, bands=bands, min_group_size=min_group_size)
 
 
 def plot_subgroups(
     table: pd.DataFrame, *, models: Models = None, colours: Colours = None, ax: Axes | None = None
 ) -> Axes:
-    """Plot each model's value and interval in each group of one split, with a panel for each attribute.
+    """Plot each model's value and interval in each group of one split, in a panel per attribute.
 
     Parameters:
         table: Rows of the `subgroups` table.
@@ -188,7 +774,8 @@ def plot_subgroups(
         The axes.
 
     Example:
-        >>> tastebook.plot_subgroups(tastebook.load().view().scored_splits()[0].table("subgroups", by="age"))
+        >>> test_split = tastebook.load().view().test_splits()[0]
+        >>> tastebook.plot_subgroups(test_split.table("subgroups", by="age"))
         <Axes: ...>
     """
     table, colours, ax = prepare(
@@ -208,329 +795,3 @@ def plot_subgroups(
         scale=scale,
     )
     return marks.finish(ax, table, label)
-
-
-def _unit(place: Subset, table: pd.DataFrame) -> str:
-    """What the groups are made of."""
-    things = {"ratings": "images", "pairs": "pairs"}[place.dataset.kind]
-    return " or ".join(
-        dict.fromkeys("users" if unit == "user" else things for unit in table["unit"])
-    )
-
-
-def _pair(row: Any) -> str:
-    return words.span(row.pair_gap, row.pair_low, row.pair_high, row)
-
-
-def _crowd_sentence(row: Any) -> str:
-    """Say how well the crowd predicts a gap's two groups, or nothing if that is not known."""
-    if not (pd.notna(row.low_crowd) and pd.notna(row.high_crowd)):
-        return ""
-    return (
-        f" For comparison, the crowd (the other raters’ mean) scores {words.number(row.low_crowd)} "
-        f"for “{row.low_group}” and {words.number(row.high_crowd)} for “{row.high_group}”."
-    )
-
-
-def _spread_sentence(row: Any) -> str:
-    """Give the spread of ratings in a gap's two groups, or nothing if that is not known."""
-    if not (pd.notna(row.low_rating_sd) and pd.notna(row.high_rating_sd)):
-        return ""
-    what = "A user’s ratings" if row.level == "user" else "The images’ mean ratings"
-    return (
-        f" {what} have a standard deviation of {words.number(row.low_rating_sd)} in "
-        f"“{row.low_group}” and {words.number(row.high_rating_sd)} in “{row.high_group}”. "
-        "A difference in spread can cause a gap even if the model’s errors are equal."
-    )
-
-
-def _real_gap(place: Subset, row: Any, on_split: str = "") -> str:
-    """State a significant gap, and what the ratings themselves say about its two groups."""
-    # Between groups of images, the test shows only that the score differs, and not the errors.
-    verb = "does" if row.unit == "user" else "scores"
-    direction = "higher" if place.source.metric(row.metric).lower_is_better else "lower"
-    return (
-        f"{row.model} {verb} worse where {row.attribute} is “{row.low_group}” than where it is "
-        f"“{row.high_group}”{on_split}. Its {place.measure_name(words.measure_of(row))} is {direction} "
-        f"by {_pair(row)} ({words.adjusted(row.p_over_models)})."
-        f"{_crowd_sentence(row)}{_spread_sentence(row)}"
-    )
-
-
-def _tests(place: Subset, table: pd.DataFrame) -> pd.DataFrame:
-    tests = place.related(table, "subgroup_tests")
-    return tests[tests["attribute"].isin(table["attribute"])]
-
-
-@describes("subgroups", "clearest", per="study")
-def _clearest(view: Subset, table: pd.DataFrame) -> Iterator[str]:
-    own = [
-        (one, where(table, dataset=one.dataset.name, split=one.split)) for one in view.test_splits()
-    ]
-    tests = [
-        (one, records(_tests(one, rows).dropna(subset="p_over_models")))
-        for one, rows in own
-        if len(rows)
-    ]
-    if not (tests := [(place, rows) for place, rows in tests if rows]):
-        return
-    every = [(place, row) for place, rows in tests for row in rows]
-    fair = [(place, row) for place, row in every if row.metric == ACCURACY or not row.uneven_counts]
-    if clear := [(place, row) for place, row in fair if row.p_over_models < view.alpha]:
-        place, row = min(
-            clear,
-            key=lambda one: (one[1].model != view.focus, one[1].unit != "user", one[1].p_value),
-        )
-        tally = "This is the only significant gap."
-        if len(clear) > 1:
-            tally = f"This is one of {len(clear)} significant gaps."
-        yield f"{_real_gap(place, row, f', on {place.title}')} {tally}"
-    elif len(fair) == len(every):
-        yield "No gap between groups is significant, which does not mean “fair”."
-
-
-@describes("subgroups")
-def _gaps(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    attributes = list(table["attribute"].unique())
-    tests = _tests(place, table)
-    if tests["uneven_counts"].any():
-        way = (
-            "Accuracy leads instead"
-            if place.measure(table).metric == ACCURACY
-            else "Compare them on pairwise accuracy"
-        )
-        yield f"Users in these groups have unequal numbers of ratings, which biases correlations. {way}."
-    if (tests := tests.dropna(subset="p_adjusted")).empty:
-        yield f"No gap was tested: that takes intervals, and two groups of {place.min_size(table)} or more."
-        return
-    measure, tests = place.name_of_measure_in(tests), tests.sort_values("p_value", kind="stable")
-    clear, first = records(tests[tests["p_over_models"] < place.alpha]), records(tests)[0]
-    if clear:
-        said = _real_gap(place, clear[0])
-        if len(clear) == 2:
-            said += f"\n\n{_real_gap(place, clear[1])}"
-        elif len(clear) > 2:
-            said += f" This is the clearest of the {len(clear)} significant gaps in the table."
-    else:
-        said = (
-            f"No gap in {measure} is significant. The nearest is {_pair(first)}, for "
-            f"{first.model} between “{first.low_group}” and “{first.high_group}” of {first.attribute}; there the test "
-            f"would reliably find only {words.size(first.pair_detectable, first)} or more."
-        )
-    if untested := [name for name in attributes if name not in set(tests["attribute"])]:
-        said += f" The groups of {words.listed(untested)} are too small to test."
-    yield said
-
-
-@captions("subgroups")
-def _caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    unit = _unit(place, table)
-    yield (
-        f"{words.capital(place.name_of_measure_in(table))} by group of {unit} on {place.title}{place.models_note(table)}, with "
-        f"{place.interval_name()}. The number of {unit} follows each group’s name."
-    )
-
-
-_CONTEXT_HEADERS = {"crowd": "Crowd", "rating_sd": "SD of ratings"}
-_CONTEXT_NOTES = {
-    "crowd": " “Crowd” is the score of the other raters’ mean, on the whole split.",
-    "rating_sd": " “SD of ratings” is their spread: a narrow one makes images harder to rank.",
-}
-
-
-def group_grid(
-    table: pd.DataFrame, column: str, caption: str, size: str = "Size"
-) -> FormattedTable:
-    """Return a row for each group and a column for each model, after any crowd score or spread."""
-    labels = {"attribute": "Attribute", "group": "Group", "size": size}
-    for name, header in _CONTEXT_HEADERS.items():
-        if name in table and table[name].notna().any():
-            # It is the same for every model, but missing for one that has no value in the group.
-            shared = table.groupby(["attribute", "group"])[name].transform("first")
-            table = table.assign(**{name: shared.map(words.number)})
-            labels[name] = header
-            caption += _CONTEXT_NOTES[name]
-    return crosstab(table, labels, "model", column, caption)
-
-
-@tabulates("subgroups")
-def _values(place: Subset, table: pd.DataFrame) -> Blocks:
-    small = f"Groups of fewer than {place.min_size(table)} {_unit(place, table)} get no value, and share a row."
-    name = words.capital(place.name_of_measure_in(table))
-    yield group_grid(
-        table, "value", f"{name}, with {place.interval_name()}.{lower_note(place, table)} {small}"
-    )
-
-
-def _both_groups(row: Any, name: str) -> str:
-    """Format a context column for the group that is behind, and then for the one that is ahead."""
-    return ", ".join(words.number(getattr(row, f"{side}_{name}")) for side in ("low", "high"))
-
-
-def _gap_grid(place: Subset, tests: pd.DataFrame, opening: str) -> FormattedTable:
-    percent = place.measure(tests).level == "pair"
-    pairs = tests.assign(
-        low_group=tests["low_group"].fillna(tests["worst_group"]),
-        high_group=tests["high_group"].fillna(tests["best_group"]),
-        value=tests["pair_gap"].fillna(tests["gap"]),
-        ci_low=tests["pair_low"],
-        ci_high=tests["pair_high"],
-    )
-    left = tests.assign(
-        value=tests["adjusted_gap"], ci_low=tests["adjusted_low"], ci_high=tests["adjusted_high"]
-    )
-    adjusted = [[words.cell(row)] if left["value"].notna().any() else [] for row in records(left)]
-    contexts = [name for name in _CONTEXT_HEADERS if tests[f"low_{name}"].notna().any()]
-    return FormattedTable(
-        f"{opening} in {place.name_of_measure_in(tests)}{', in points' if percent else ''}, between the two groups that the test "
-        "rests on. The interval allows for that choice. A gap is bold if significant after Holm’s correction over "
-        "attributes and models. “Detectable” is the true gap between those two that would be found four times in five."
-        + "".join(_CONTEXT_NOTES[name] for name in contexts),
-        [
-            "Model",
-            "Attribute",
-            "Behind",
-            "Ahead",
-            "Gap",
-            "Adjusted p",
-            "Detectable",
-            *(f"{_CONTEXT_HEADERS[name]}: behind, ahead" for name in contexts),
-            *(["At equal typicality"] if any(adjusted) else []),
-        ],
-        [
-            [
-                *(row.model, row.attribute, row.low_group, row.high_group),
-                words.cell(row, bold=row.p_over_models < place.alpha),
-                words.p_value(row.p_over_models),
-                words.number(row.pair_detectable, percent),
-                *(_both_groups(row, name) for name in contexts),
-                *last,
-            ]
-            for row, last in zip(records(pairs), adjusted, strict=True)
-        ],
-        text_columns=4,
-    )
-
-
-@tabulates("subgroup_tests")
-def _every_gap(place: Subset, tests: pd.DataFrame) -> Blocks:
-    yield _gap_grid(place, tests, "Gaps")
-
-
-@tabulates("subgroup_tests", "widest")
-def _widest(place: Subset, tests: pd.DataFrame) -> Blocks:
-    clearest = (
-        tests.sort_values(["p_value", "gap"], ascending=[True, False])
-        .drop_duplicates("model")
-        .sort_index()
-    )
-    yield _gap_grid(place, clearest, "Each model’s clearest gap")
-
-
-@describes("subgroup_gains")
-def _who_gains(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    if (tested := table.dropna(subset="p_value")).empty:
-        return
-    own = place.focus_rows(tested)
-    merit = place.signed_values(own, "difference")[own["p_adjusted"] < place.alpha]
-    row = records(own)[0]
-    low, high = (
-        words.span(value, math.nan, math.nan, row)
-        for value in own["difference"].agg(["min", "max"])
-    )
-    yield (
-        f"{row.model} is significantly ahead of {row.baseline} in {(merit > 0).sum()} of "
-        f"{pluralise(len(own), 'group')}, and behind in {(merit < 0).sum()}, after Holm’s correction. Its differences in "
-        f"{place.name_of_measure_in(table)} run from {low} to {high}; whether groups differ in them is not tested."
-    )
-
-
-@tabulates("subgroup_gains")
-def _gains(place: Subset, table: pd.DataFrame) -> Blocks:
-    if table["difference"].notna().any():
-        caption = (
-            f"Each model’s {place.name_of_measure_in(table)} minus that of {table['baseline'].iloc[0]}, with paired, "
-            f"uncorrected {place.interval_name()}.{lower_note(place, table)}"
-        )
-        yield group_grid(table, "difference", caption)
-
-
-@describes("regression")
-def _adjusted(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    if (terms := table.dropna(subset=["group", "p_value"])).empty:
-        return
-    clear = terms[terms["p_over_models"] < place.alpha]
-    said = [
-        f"{row.model} differs by {words.stated(row, 'coefficient')} in {place.name_of_measure_in(table)} where {row.attribute} "
-        f"is “{row.group}”, against “{row.reference_group}”, and the plain gap is "
-        f"{words.number(row.plain_gap, signed=True)}"
-        for row in records(clear.loc[clear["coefficient"].abs().nlargest(3).index])
-    ]
-    yield f"In this regression, after Holm’s correction over all models, {'; '.join(said) or 'no group differs significantly'}."
-
-
-@tabulates("regression")
-def _coefficients(place: Subset, table: pd.DataFrame) -> Blocks:
-    terms = (table["group"] + " against " + table["reference_group"]).fillna("per unit")
-    yield FormattedTable(
-        f"Coefficients for {place.name_of_measure_in(table)}, with {place.interval_name()}; n = "
-        f"{pluralise(int(table['n'].max()), 'user')}. Bold "
-        f"ones are significant after Holm’s correction over a model’s terms.{lower_note(place, table)}",
-        ["Model", "Attribute", "Term", "Coefficient", "Plain gap"],
-        [
-            [
-                *(row.model, row.attribute, term),
-                words.cell(row, "coefficient", bold=row.p_adjusted < place.alpha),
-                words.number(row.plain_gap, signed=True),
-            ]
-            for row, term in zip(records(table), terms, strict=True)
-        ],
-        text_columns=3,
-    )
-
-
-def _by_group(place: Subset, table: pd.DataFrame) -> FormattedTable:
-    tests = place.related(table, "subgroup_tests")
-    worst = by(tests[tests["p_over_models"] < place.alpha], "model", "attribute", "low_group")
-    marks = [
-        words.SERVED_WORSE if (row.model, row.attribute, row.group) in worst else ""
-        for row in records(table)
-    ]
-    people = set(table["unit"]) == {"user"}
-    caption = (
-        f"{words.capital(place.name_of_measure_in(table))} by group{' of users' if people else ''} on {place.title}. The best "
-        f"model for each group is bold. {words.SERVED_WORSE} marks a group where a model scores significantly worse "
-        f"than in another ({100 * place.alpha:g}% level, Holm-corrected over attributes and models). Groups of fewer "
-        f"than {place.settings.min_group_size} are not shown."
-    )
-    table = table.assign(bold=best(place, table, "attribute", "group"), mark=marks)
-    return group_grid(table, "value", caption, size="Users" if people else "Size")
-
-
-def _subgroups(listing: Listing) -> Named:
-    asked = listing.asked
-    for place in listing.view.test_splits() if asked.attributes or not asked.name else ():
-        chosen: dict[str, Any] = (
-            {"attribute": asked.attributes} if asked.attributes else {"unit": "user"}
-        )
-        for i, metric in enumerate(
-            asked.metrics or subgroups(place, unit="user")["metric"][:1].tolist() or [None]
-        ):
-            leading = place.table("subgroups", metric=metric, **chosen)
-            if leading.empty:
-                continue
-            table = place.related(leading, "subgroups", **chosen).dropna(subset="value")
-            if len(table := table[table["model"].isin(listing.models)]):
-                yield (
-                    place.name("subgroups", *([str(metric)] if i else [])),
-                    _by_group(place, table),
-                )
-
-
-def tables(view: Subset) -> Named:
-    return each_listing(view, _subgroups)
-
-
-def clearest_gap_for_paper(view: Subset) -> str:
-    """Return the sentence on groups for a paper's results section."""
-    return "\n\n".join(_clearest(view, view.table("subgroups", validation=False)))
