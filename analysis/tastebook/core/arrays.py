@@ -1,4 +1,8 @@
-"""Array types, and small or fast operations on arrays."""
+"""Array types, and the basic operations on arrays that the statistics are built from.
+
+Some keep results right on extreme scales, or in spite of rounding. The others sort faster than
+NumPy's own `argsort`, since sorting is much of the cost of a rank correlation.
+"""
 
 import math
 
@@ -9,6 +13,10 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
+# How many bits `argsort` rounds a value onto. A float holds 53.
+_MOST_VALUE_BITS = 50
+_FEWEST_VALUE_BITS = 8
+
 
 def run_starts(sorted_keys: Ints) -> Ints:
     """Return the position at which each run of equal keys begins."""
@@ -18,6 +26,7 @@ def run_starts(sorted_keys: Ints) -> Ints:
 
 
 def count_distinct(codes: Ints) -> int:
+    """Return the number of distinct values among non-negative codes."""
     return int(np.count_nonzero(np.bincount(codes)))
 
 
@@ -35,7 +44,7 @@ def working_unit(values: ArrayLike, smallest: float = 1e-4) -> float:
 
 
 def in_working_units(values: Floats) -> Floats:
-    """Return values that are safe to square, for a statistic that does not depend on their scale."""
+    """Return values that are safe to square, for a statistic that ignores their scale."""
     unit = working_unit(values)
     return values if unit == 1 else values / unit
 
@@ -47,14 +56,20 @@ def standard_deviation(values: ArrayLike, ddof: int = 0) -> float:
 
 
 def equal_on_paper(means: Floats, sizes: Floats) -> Floats:
-    """Tie means that differ only by rounding. `sizes` is how large each one's terms were, or 0 where it is exact."""
+    """Return the means, with those that differ only by rounding error made exactly equal.
+
+    The mean of 0.1 and 0.5 should tie with that of 0.2 and 0.4, or ranks would depend on rounding.
+    `sizes` has the largest magnitude that went into each mean, or 0 where the mean is exact.
+    """
     if not sizes.any():
         return means
     order = np.argsort(means)
-    ordered, slack = means[order], 2 * np.finfo(float).eps * sizes[order]
-    apart = np.append(True, ~(np.diff(ordered) <= slack[1:] + slack[:-1]))
+    ascending = means[order]
+    slack = 2 * np.finfo(float).eps * sizes[order]
+    same_as_previous = np.diff(ascending) <= slack[1:] + slack[:-1]
+    starts_group = np.append(True, ~same_as_previous)
     tied = np.empty_like(means)
-    tied[order] = ordered[apart][np.cumsum(apart) - 1]
+    tied[order] = ascending[starts_group][np.cumsum(starts_group) - 1]
     return tied
 
 
@@ -64,42 +79,55 @@ def sort_keys(keys: Ints) -> tuple[Ints, Ints]:
     if len(keys) == 0 or int(keys.max()).bit_length() + bits > 63:
         order = np.argsort(keys, kind="stable")
         return keys[order], order
-    # NumPy sorts values several times faster than it argsorts, so carry each position in the low bits.
+    # NumPy sorts values several times faster than it argsorts. So we sort the keys themselves, with
+    # each one's position carried in its low bits.
     packed = keys << bits
     packed |= np.arange(len(keys))
     packed.sort()
     return packed >> bits, packed & ((1 << bits) - 1)
 
 
-def argsort(values: Floats, groups: Ints | None = None) -> Ints:
-    """Return the stable order of finite values, or their order within each of the ascending `groups`.
+def _argsort_whole_numbers(offsets: Ints, span: int, groups: Ints | None) -> Ints:
+    """Return the stable order of integers from 0 to `span`, within any groups."""
+    keys = offsets if groups is None else offsets + groups * (span + 1)
+    if keys.max() < 1 << 16:
+        # NumPy has a radix sort for 16-bit integers.
+        return np.argsort(keys.astype(np.uint16), kind="stable")
+    _, order = sort_keys(keys)
+    return order
 
-    The values are rounded onto integers for `sort_keys`, and then only those that round alike are compared.
+
+def argsort(values: Floats, groups: Ints | None = None) -> Ints:
+    """Return the stable order of finite values, or their order within each of the `groups`.
+
+    `groups` must ascend. The result is that of `np.lexsort`, but faster: the values are rounded
+    onto integers for `sort_keys`, and only those that round alike are then compared exactly.
     """
-    spare = min(
-        50,
-        62
-        - len(values).bit_length()
-        - (0 if groups is None else int(groups.max(initial=0)).bit_length()),
-    )
-    if len(values) < 2 or spare < 8:
+    # A key must hold a row's group, its rounded value and its position.
+    group_bits = 0 if groups is None else int(groups.max(initial=0)).bit_length()
+    value_bits = min(_MOST_VALUE_BITS, 62 - len(values).bit_length() - group_bits)
+    if len(values) < 2 or value_bits < _FEWEST_VALUE_BITS:
         return np.lexsort((values,) if groups is None else (values, groups))
-    low, high = values.min() / 2, values.max() / 2  # halved, so that the span cannot overflow
-    if high - low < 128 and (values == np.rint(values)).all():  # as ratings often are
-        keys = (values - 2 * low).astype(np.int64) + (
-            0 if groups is None else groups * int(2 * (high - low) + 1)
-        )
-        return (
-            np.argsort(keys.astype(np.uint16), kind="stable")
-            if keys.max() < 1 << 16
-            else sort_keys(keys)[1]
-        )
-    keys = ((values / 2 - low) / (high - low or 1.0) * ((1 << spare) - 1)).astype(np.int64)
+
+    # These are halved so that the span cannot overflow.
+    half_low = values.min() / 2
+    half_span = values.max() / 2 - half_low
+    if half_span < 128 and (values == np.rint(values)).all():  # as ratings often are
+        offsets = (values - 2 * half_low).astype(np.int64)
+        return _argsort_whole_numbers(offsets, int(2 * half_span), groups)
+
+    fractions = (values / 2 - half_low) / (half_span if half_span else 1.0)
+    keys = (fractions * ((1 << value_bits) - 1)).astype(np.int64)
     if groups is not None:
-        keys |= groups << spare
+        keys |= groups << value_bits
     keys, order = sort_keys(keys)
+
+    # Rounding may have given different values one key. Sort again wherever they are out of order.
     alike = np.flatnonzero(keys[1:] == keys[:-1])
-    if len(shared := np.unique(keys[alike[values[order[alike + 1]] < values[order[alike]]]])):
-        at = np.flatnonzero(np.isin(keys, shared))
-        order[at] = order[at][np.lexsort((values[order[at]], keys[at]))]
+    out_of_order = values[order[alike + 1]] < values[order[alike]]
+    unsorted_keys = np.unique(keys[alike[out_of_order]])
+    if len(unsorted_keys):
+        positions = np.flatnonzero(np.isin(keys, unsorted_keys))
+        rows = order[positions]
+        order[positions] = rows[np.lexsort((values[rows], keys[positions]))]
     return order

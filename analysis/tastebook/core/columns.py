@@ -5,9 +5,12 @@ from typing import Literal, NamedTuple, get_args
 
 import pandas as pd
 
-SROCC, ACCURACY, TIE_CALIBRATED = "srocc", "pairwise_accuracy", "tie_calibrated_accuracy"
+SROCC = "srocc"
+ACCURACY = "pairwise_accuracy"
+TIE_CALIBRATED = "tie_calibrated_accuracy"
 MODEL_COLUMNS = ("model", "model_a", "model_b")
 CROSS = " × "
+"""Joins the names of attributes or groups in an intersection, such as "age × gender"."""
 LEVELS = ("user", "population", "pooled", "prompt", "pair")
 
 TieRule = Literal["decisive", "half", "strict", "pickapic", "exact", "hpd"]
@@ -31,6 +34,7 @@ HEADLINE_COLUMNS = {field: f"headline_{field}" for field in Measure._fields}
 
 
 def on_ratings(level: str, metric: str) -> Measure:
+    """Return a measure on ratings, where a tied prediction earns half in an accuracy."""
     return Measure(level, metric, "half" if metric == ACCURACY else None)
 
 
@@ -62,7 +66,7 @@ TEXT = (
     if pd.__version__.startswith("2.2.")
     else pd.StringDtype("pyarrow", na_value=float("nan"))
 )
-"""What pandas 3 calls "str". Before that, the name means objects, and turns a missing cell into "nan"."""
+"""What pandas 3 calls "str". Before pandas 3, "str" would turn a missing cell into "nan"."""
 
 
 def is_ascii(text: pd.Index) -> bool:

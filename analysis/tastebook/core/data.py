@@ -1,7 +1,13 @@
-"""Human judgements and predictions, coded as integers and aligned row by row."""
+"""The data model: human judgements and predictions, coded as integers and aligned row by row.
+
+A `Dataset` holds the `Rows` of each split. A `Prediction` has one model's output for those rows. An
+`AlignedSplit` puts one split together with its models, and is what the analyses score. Users, items
+and clusters are integer codes throughout, so that the statistics can work on plain arrays.
+"""
 
 import os
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -13,7 +19,9 @@ from tastebook.core.arrays import Bools, Floats, Ints, in_working_units
 from tastebook.core.columns import BOTH_GOOD, TIE, A, B
 from tastebook.core.study import DatasetInfo
 
-TRAIN, UNUSED, ALL = "train", "unused", "all"
+TRAIN = "train"
+UNUSED = "unused"
+ALL = "all"
 IMAGE_SUFFIXES = ("", ".jpg", ".jpeg", ".png", ".webp", ".JPG", ".PNG")
 NOT_GIVEN = "(not given)"
 NOT_ATTRIBUTES = ("prompt", "prompt_id", "image")
@@ -22,12 +30,15 @@ NOT_ATTRIBUTES = ("prompt", "prompt_id", "image")
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The judgements of one split, sorted by user, cluster and item, so that input order leaves no trace.
+    """The judgements of one split, as named arrays of equal length.
 
-    Ratings have `item` and `rating`. Pairs have `item` (side a), `item_b`, `label`, `pair` and `ranking`.
-    Where people rated images again, `repeats` counts a row's ratings and `spread` is their variance.
-    Where people voted on pairs again, one user's votes on the same two images share a `ballot`.
-    Where raters are unknown, `user` is 0 throughout.
+    They are sorted by user, cluster and item, so that the order of the input leaves no trace.
+
+    Every row has `user` and `cluster`. Where raters are unknown, `user` is 0 throughout.
+    Ratings have `item` and `rating`. Where people rated images again, `repeats` counts a row's
+    ratings, and `spread` is their variance.
+    Pairs have `item` (side a), `item_b`, `label`, `pair` and `ranking`. Where people voted again,
+    one user's votes on the same two images share a `ballot`.
     """
 
     columns: dict[str, NDArray[Any]]
@@ -39,14 +50,16 @@ class Rows:
         return self.columns[name]
 
     def take(self, keep: Bools | Ints) -> "Rows":
+        """Return the rows that a mask or some positions select."""
         return Rows({name: values[keep] for name, values in self.columns.items()})
 
 
 @dataclass(frozen=True, eq=False)
 class Attribute:
-    """A way to group users, items or single judgements. `codes` index `groups`, one code for each unit.
+    """A way to group users, items or single judgements, such as by age or by generator.
 
-    `numbers` has each unit's value where it is a number, and `parts` names the attributes of an intersection.
+    `codes` gives each user, item or row its position in `groups`. For a numeric attribute,
+    `numbers` has their values. For an intersection, `parts` names the attributes that it crosses.
     """
 
     name: str
@@ -59,16 +72,19 @@ class Attribute:
     """The groups that get no value whatever their size, since it would give a rater away."""
 
     def sides(self, rows: Rows) -> list[Ints]:
-        """Each row's code; for an attribute of the items of pairs, one array for each side."""
+        """Return the rows' codes: one array, or one for each side where the items are paired."""
         columns = {"user": ["user"], "item": ["item", "item_b"], "row": ["source"]}[self.unit]
         return [self.codes[rows[column]] for column in columns if column in rows.columns]
 
     def of_rows(self, rows: Rows) -> tuple[tuple[str, ...], Ints]:
-        """The groups that rows fall into, and each row's. A pair of unlike items is in the group "x vs y"."""
+        """Return the names of the groups that rows can fall into, and each row's code among them.
+
+        A pair of items from two groups is in the group "x vs y", whichever side each was on.
+        """
         sides = self.sides(rows)
         if len(sides) == 1:
             return self.groups, sides[0]
-        names = tuple(a if a == b else f"{a} vs {b}" for a in self.groups for b in self.groups)
+        names = tuple(a if a == b else f"{a} vs {b}" for a, b in product(self.groups, repeat=2))
         return names, np.minimum(*sides) * len(self.groups) + np.maximum(*sides)
 
 
@@ -81,9 +97,21 @@ class Images(NamedTuple):
     """The zip or Parquet files that hold the images, if they are in no folder."""
 
 
+def _with_image_suffix(path: str) -> str:
+    """Return the path with the first suffix that makes it a file, or else as it is."""
+    for suffix in IMAGE_SUFFIXES:
+        if os.path.isfile(path + suffix):  # noqa: PTH113 (unlike Path's, it never raises)
+            return path + suffix
+    return path
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`users` and `items` are indexed by ID, in the order of their codes, and hold the attributes as given."""
+    """The human judgements of one data set, split by split.
+
+    `users` and `items` hold the attributes as the study gave them. They are indexed by ID, and a
+    row's position is its code. `clusters` is the number of clusters.
+    """
 
     info: DatasetInfo
     splits: dict[str, Rows]
@@ -101,38 +129,34 @@ class Dataset:
         return self.info.name
 
     def anywhere(self) -> "Dataset":
-        """The same without the place of its images, on which no table depends."""
+        """Return a copy without the location of its images, on which no table depends."""
         return replace(self, images=Images())
 
     def image_names(self) -> list[str]:
-        """An item with no `image` is taken to be named by its ID."""
-        return [
-            name or item
-            for item, name in zip(
-                self.items.index, self.items.get("image", self.items.index), strict=True
-            )
-        ]
+        """Return the name of each item's image. An item with no `image` is named by its ID."""
+        ids = self.items.index
+        names = self.items.get("image", ids)
+        return [name if name else item for item, name in zip(ids, names, strict=True)]
 
     def image_paths(self) -> list[str]:
-        """Each item's image file, which may add an extension to its name."""
-        paths = (str(Path(self.images.folder, name)) for name in self.image_names())
-        return [
-            next(filter(os.path.isfile, (path + suffix for suffix in IMAGE_SUFFIXES)), path)
-            for path in paths
-        ]
+        """Return each item's image file, which may add an extension to its name."""
+        paths = [str(Path(self.images.folder, name)) for name in self.image_names()]
+        return [_with_image_suffix(path) for path in paths]
 
     def all_rows(self) -> Rows:
-        """Every split's rows together. A rating that several splits hold counts once."""
-        parts = list(self.splits.values())
-        rows = Rows(
-            {name: np.concatenate([part[name] for part in parts]) for name in parts[0].columns}
-        )
+        """Return every split's rows together. A rating that several splits hold counts once."""
+        splits = list(self.splits.values())
+        columns = {}
+        for name in splits[0].columns:
+            columns[name] = np.concatenate([split[name] for split in splits])
+        rows = Rows(columns)
         if self.info.kind == "ratings":
-            return rows.take(np.unique(self.keys(rows), return_index=True)[1])
+            _, first_of_each = np.unique(self.keys(rows), return_index=True)
+            return rows.take(first_of_each)
         return rows.take(np.lexsort((rows["cluster"], rows["user"])))
 
     def keys(self, rows: Rows) -> Ints:
-        """Identify each rating by its user and item."""
+        """Return a number for each rating that identifies its user and item."""
         return rows["user"] * len(self.items) + rows["item"]
 
 
@@ -140,9 +164,11 @@ class Dataset:
 class Prediction:
     """One model's output for each row of a split; higher is better, and NaN is missing.
 
-    `values` is runs × draws × rows, with a last axis of two for the scores of pairs. Verdicts are label codes.
-    Only few-shot predictions have more than one draw. Where some pairs were asked with their sides swapped, `orders`
-    has one more axis in front: the outputs when side a was shown first, and when b was, both in the judgements' terms.
+    `values` is runs × draws × rows. Only few-shot predictions have more than one draw. Scores of
+    pairs add a last axis, for sides a and b. A judge's `verdicts` are label codes instead.
+
+    Where some pairs were also shown with their sides swapped, `orders` has one more axis in front:
+    the outputs when side a was shown first, and when b was. Both name sides as the judgements do.
     """
 
     values: Floats
@@ -163,21 +189,24 @@ class Prediction:
 
     @property
     def present(self) -> Bools:
-        """Draws × rows: whether every run has a prediction."""
-        found: Any = np.isfinite(self.values).all(axis=0)
-        return found.all(axis=-1) if found.ndim == 3 else found
+        """Return, as draws × rows, whether every run has a prediction."""
+        in_every_run: Any = np.isfinite(self.values).all(axis=0)
+        has_two_sides = in_every_run.ndim == 3
+        return in_every_run.all(axis=-1) if has_two_sides else in_every_run
 
     def of(self, run: int, draw: int = 0) -> Floats:
-        return self.values[run, draw if self.values.shape[1] > 1 else 0]
+        """Return one run's output in one draw. A prediction with a single draw serves for all."""
+        has_draws = self.values.shape[1] > 1
+        return self.values[run, draw if has_draws else 0]
 
     def take(self, keep: Bools) -> "Prediction":
-        orders = None if self.orders is None else self.orders[:, :, :, keep]
-        taken = replace(self, values=self.values[:, :, keep], orders=orders)
-        filled, claimed = self.filled, self.claimed
+        """Return the prediction for the rows that a mask selects."""
         return replace(
-            taken,
-            filled=filled if filled is None else filled[keep],
-            claimed=claimed if claimed is None else claimed[keep],
+            self,
+            values=self.values[:, :, keep],
+            orders=None if self.orders is None else self.orders[:, :, :, keep],
+            filled=None if self.filled is None else self.filled[keep],
+            claimed=None if self.claimed is None else self.claimed[keep],
         )
 
 
@@ -197,12 +226,18 @@ class Examples:
 class AlignedSplit:
     """One split, and the models that are scored on the same rows of it.
 
-    `queries` (draws × rows) marks the rows scored in each few-shot draw; None means one draw of all rows.
-    `curves` holds the few-shot models' predictions by k, and `k` is the one of them that is in `predictions`.
-    `tuning` holds the pairs on which the tie threshold is tuned; none of them is in `rows`.
-    Where each training run has its own test rows, `own_splits` names the runs, and each is a draw.
-    `accounts` has, for each model, how many rows were read for this data set and how many are used in any split.
-    `examples` has the few-shot models that answer the episodes. Other models' examples are unknown.
+    Attributes:
+        queries: Draws × rows, marking the rows that are scored in each few-shot draw. None means
+            one draw of all rows.
+        curves: The few-shot models' predictions, by model and by k.
+        k: The k whose predictions are in `predictions`.
+        tuning: The pairs on which the tie threshold is tuned. None of them is in `rows`.
+        own_splits: Where each training run has its own test rows, the names of the runs. Each run
+            is then a draw.
+        accounts: For each model, how many rows were read for this data set, and how many of them
+            are used in any split.
+        examples: The examples of the few-shot models that answer tastebook's episodes. Other
+            models' examples are unknown.
     """
 
     dataset: Dataset
@@ -219,58 +254,65 @@ class AlignedSplit:
 
     @property
     def ks(self) -> list[int]:
-        return sorted({k for curve in self.curves.values() for k in curve})
+        """Return every k that some few-shot model has, in ascending order."""
+        return sorted(set().union(*self.curves.values()))
 
 
 HANDFUL = 5
+"""With fewer rows than this, a prediction could match the judgements by chance."""
 
 
 def _same_numbers(x: Floats, y: Floats) -> bool:
-    """Equal, or the same on another scale."""
+    """Say whether x is a copy of y: equal, rounded to one decimal, or on another scale."""
     if len(x) < HANDFUL or np.ptp(x) == 0 or np.ptp(y) == 0:
         return False
     copies_of_y = [y]
     if 0.1 < np.ptp(y) < 1e15:  # on other scales, one decimal keeps all of a rating or none of it
         copies_of_y.append(y.round(1))
-    if any(np.mean(np.abs(x - copy) < 1e-6 * np.ptp(y)) > 0.95 for copy in copies_of_y):
+    tolerance = 1e-6 * np.ptp(y)
+    if any(np.mean(np.abs(x - copy) < tolerance) > 0.95 for copy in copies_of_y):
         return True
     correlation = np.corrcoef(in_working_units(x), in_working_units(y))[0, 1]
+    # A few ratings with only two values could correlate perfectly by luck.
     return bool(abs(correlation) > 0.9999 and (len(x) > 4 * HANDFUL or len(np.unique(y)) > 2))
 
 
 def _same_labels(outputs: Floats, label: Ints) -> bool:
-    """Verdicts that are the labels, or scores that only spell the labels out, as 1, 0 and 0.5 do."""
+    """Say whether verdicts are the labels, or scores only spell them out, as 1, 0 and 0.5 do."""
+    if len(label) < HANDFUL:
+        return False
     if outputs.ndim == 1:
-        return len(label) >= HANDFUL and bool(
-            (np.where(outputs == BOTH_GOOD, TIE, outputs) == label).all()
-        )
-    gap, side = outputs[:, 0] - outputs[:, 1], (label == A) * 1.0 - (label == B)
-    return bool(
-        side.any()
-        and len(label) >= HANDFUL
-        and (np.sign(gap) == side).all()
-        and len(np.unique(gap)) <= 3
-    )
+        verdicts = np.where(outputs == BOTH_GOOD, TIE, outputs)
+        return bool((verdicts == label).all())
+    gap = outputs[:, 0] - outputs[:, 1]
+    preferred = (label == A).astype(float) - (label == B)  # 1 for a, −1 for b and 0 for a tie
+    if not preferred.any() or not (np.sign(gap) == preferred).all():
+        return False
+    # A real model that is always right would still have gaps of many sizes.
+    return len(np.unique(gap)) <= 3
+
+
+def _item_means(values: Floats, item: Ints) -> Floats:
+    sizes = np.bincount(item)
+    return np.bincount(item, values)[sizes > 0] / sizes[sizes > 0]
 
 
 def copies(prediction: Prediction, rows: Rows) -> bool:
-    """Whether the first run repeats the judgements that it answers, or each image's mean rating."""
+    """Say whether a prediction's first run copies the judgements, or each image's mean rating.
+
+    That is a sign of a leak, or of the wrong column having been read as the score.
+    """
+    outputs = prediction.of(0)
     present = prediction.present[0]
-    outputs, rows = (
-        (prediction.of(0), rows)
-        if present.all()
-        else (prediction.of(0)[present], rows.take(present))
-    )
+    if not present.all():
+        outputs = outputs[present]
+        rows = rows.take(present)
     if "label" in rows.columns:
-        wavers = (
-            prediction.orders is not None and (np.abs(np.diff(prediction.orders, axis=0)) > 0).any()
-        )
-        return not wavers and _same_labels(outputs, rows["label"])
+        orders = prediction.orders
+        if orders is not None and (np.abs(np.diff(orders, axis=0)) > 0).any():
+            return False  # a copy would not change its answer when the sides are swapped
+        return _same_labels(outputs, rows["label"])
     if prediction.personalised:
         return _same_numbers(outputs, rows["rating"])
-    sizes = np.bincount(rows["item"])
-    x, y = (
-        np.bincount(rows["item"], values)[sizes > 0] / sizes[sizes > 0]
-        for values in (outputs, rows["rating"])
-    )
-    return _same_numbers(x, y)
+    item = rows["item"]
+    return _same_numbers(_item_means(outputs, item), _item_means(rows["rating"], item))

@@ -1,4 +1,11 @@
-"""The k-shot protocol: which of an unseen user's ratings are examples, and which are scored."""
+"""The k-shot protocol: decide which of an unseen user's ratings are examples, and which are scored.
+
+In each draw, a user's ratings are shuffled. As many as the largest k are set aside as the pool, and
+the rest are the queries. The examples (the context) at k are the first k of the pool. So contexts
+are nested, and the queries are the same at every k and for every model.
+
+People store predictions for these episodes, so the shuffle must never change.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,11 +21,13 @@ from tastebook.core.findings import Finding, finding
 from tastebook.core.hashing import hashes, mix
 from tastebook.core.study import Settings
 
-_MOST_USERS, _FEW_QUERIES = 0.75, 10
+# The largest k earns a warning if it keeps a smaller share of users, or leaves fewer queries each.
+_MOST_USERS = 0.75
+_FEW_QUERIES = 10
 
 
 class Task(NamedTuple):
-    """`context` and `queries` are positions in the split's rows."""
+    """One user's episode at one k. `context` and `queries` are positions in the split's rows."""
 
     user: int
     draw: int
@@ -29,7 +38,15 @@ class Task(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Episodes:
-    """`place` (draws × rows) is a row's position in its user's shuffle. The first k places are the context at k."""
+    """Every draw's examples and queries, for one split.
+
+    Attributes:
+        user: Each row's user.
+        place: Draws × rows: a row's position in its user's shuffle. The first k are the context.
+        eligible: Whether each row's user has enough queries in every draw.
+        queries: Draws × rows: whether a row is scored.
+        ks: The numbers of examples.
+    """
 
     user: Ints
     place: Ints
@@ -39,85 +56,100 @@ class Episodes:
 
     @property
     def pool(self) -> Bools:
+        """Return, as draws × rows, whether a row is an example at the largest k."""
         return self.eligible & (self.place < max(self.ks))
 
     def tasks(self) -> Iterator[Task]:
+        """Yield a task for each draw, eligible user and k."""
         starts = run_starts(self.user)
-        for draw, place in enumerate(self.place):
-            for start, end in zip(starts, [*starts[1:], len(self.user)], strict=True):
-                if self.eligible[start]:
-                    shuffled = start + np.argsort(place[start:end])
-                    queries = start + np.flatnonzero(self.queries[draw, start:end])
-                    for k in self.ks:
-                        yield Task(int(self.user[start]), draw, k, shuffled[:k], queries)
+        ends = [*starts[1:], len(self.user)]
+        for draw, position in enumerate(self.place):
+            for start, end in zip(starts, ends, strict=True):
+                if not self.eligible[start]:
+                    continue
+                shuffled = start + np.argsort(position[start:end])
+                queries = start + np.flatnonzero(self.queries[draw, start:end])
+                for k in self.ks:
+                    yield Task(int(self.user[start]), draw, k, shuffled[:k], queries)
 
 
-def _places(user: Ints, *keys: NDArray[Any]) -> Ints:
-    """Each row's position among its user's rows, in the order of the keys, of which the last decides first."""
-    place, sizes = np.empty(len(user), np.int64), np.bincount(user)
-    place[np.lexsort((*keys, user))] = np.arange(len(user)) - (np.cumsum(sizes) - sizes)[user]
-    return place
+def _positions_within_users(user: Ints, *keys: NDArray[Any]) -> Ints:
+    """Return each row's position among its user's rows, when they are sorted by the keys.
+
+    As in `np.lexsort`, the last key decides first.
+    """
+    sizes = np.bincount(user)
+    user_starts = np.cumsum(sizes) - sizes
+    positions = np.empty(len(user), np.int64)
+    positions[np.lexsort((*keys, user))] = np.arange(len(user)) - user_starts[user]
+    return positions
 
 
 def draw_episodes(dataset: Dataset, split: str, settings: Settings) -> Episodes:
-    """Shuffle each user's ratings by a hash of the seed, the draw, the user's ID and the item's ID."""
-    rows, pool = dataset.splits[split], max(settings.ks)
-    user, starts = rows["user"], run_starts(rows["user"] * dataset.clusters + rows["cluster"])
-    cell = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(user)))
-    identity = mix(hashes(dataset.users.index))[user] ^ hashes(dataset.items.index)[rows["item"]]
-    place, queries = (
-        np.empty((settings.draws, len(rows)), np.int64),
-        np.empty((settings.draws, len(rows)), dtype=bool),
-    )
-    for draw, salt in enumerate(
-        hashes(f"{settings.seed}/{draw}" for draw in range(settings.draws))
-    ):
-        key = mix(mix(identity) ^ salt)
-        place[draw] = (
-            _places(user, key, key[starts][cell])
-            if settings.separate_prompts
-            else _places(user, key)
-        )
-        first = (
-            np.minimum.reduceat(place[draw], starts)[cell]
-            if settings.separate_prompts
-            else place[draw]
-        )
-        queries[draw] = first >= pool
+    """Return a split's episodes.
+
+    Ratings are shuffled by a hash of the seed, the draw, the user's ID and the item's ID. So one
+    user's episodes do not depend on who else is in the study.
+    """
+    rows = dataset.splits[split]
+    user = rows["user"]
+    pool_size = max(settings.ks)
+    # A cell is one user's ratings of one prompt's images.
+    cell_starts = run_starts(user * dataset.clusters + rows["cluster"])
+    cell = np.repeat(np.arange(len(cell_starts)), np.diff(cell_starts, append=len(user)))
+
+    user_hash = mix(hashes(dataset.users.index))[user]
+    item_hash = hashes(dataset.items.index)[rows["item"]]
+    row_hash = mix(user_hash ^ item_hash)
+    salts = hashes(f"{settings.seed}/{draw}" for draw in range(settings.draws))
+
+    position = np.empty((settings.draws, len(rows)), np.int64)
+    queries = np.empty((settings.draws, len(rows)), dtype=bool)
+    for draw, salt in enumerate(salts):
+        key = mix(row_hash ^ salt)
+        if settings.separate_prompts:
+            # Shuffle whole prompts, and score none that has an image in the pool.
+            prompt_key = key[cell_starts][cell]
+            position[draw] = _positions_within_users(user, key, prompt_key)
+            first_of_prompt = np.minimum.reduceat(position[draw], cell_starts)[cell]
+            queries[draw] = first_of_prompt >= pool_size
+        else:
+            position[draw] = _positions_within_users(user, key)
+            queries[draw] = position[draw] >= pool_size
         if settings.queries:
-            queries[draw] &= _places(user, place[draw], ~queries[draw]) < settings.queries
-    eligible = (
-        np.min([np.bincount(user, asked) for asked in queries], axis=0)[user]
-        >= settings.least_queries
-    )
-    return Episodes(user, place, eligible, queries & eligible, settings.ks)
+            among_queries = _positions_within_users(user, position[draw], ~queries[draw])
+            queries[draw] &= among_queries < settings.queries
+
+    fewest_queries = np.min([np.bincount(user, in_draw) for in_draw in queries], axis=0)
+    eligible = fewest_queries[user] >= settings.least_queries
+    return Episodes(user, position, eligible, queries & eligible, settings.ks)
 
 
 def shortfall(episodes: Episodes, split: str, settings: Settings) -> Iterator[Finding]:
-    """Say where the largest k leaves out users, or leaves little to score."""
-    everyone, kept = count_distinct(episodes.user), count_distinct(episodes.user[episodes.eligible])
-    each = (
-        np.median(
-            np.bincount(episodes.user, episodes.queries[0])[
-                np.unique(episodes.user[episodes.eligible])
-            ]
-        )
-        if kept
-        else 0
-    )
+    """Yield findings where the largest k leaves out users, or leaves little to score."""
+    largest_k = max(settings.ks)
+    everyone = count_distinct(episodes.user)
+    kept_users = np.unique(episodes.user[episodes.eligible])
+    kept = len(kept_users)
     if kept < everyone:
         message = (
             f"In split “{split}”, {pluralise(everyone - kept, 'user')} had fewer than "
-            f"{max(settings.ks) + settings.least_queries} usable ratings: too few for episodes. They are left out at "
-            f"every k."
+            f"{largest_k + settings.least_queries} usable ratings: too few for episodes. "
+            "They are left out at every k."
         )
         yield finding("note", "too_few_for_episodes", message)
-    if kept < _MOST_USERS * everyone or each < min(
-        _FEW_QUERIES, max(settings.ks), settings.queries or _FEW_QUERIES
-    ):
+
+    median_queries = 0.0
+    if kept:
+        queries_by_user = np.bincount(episodes.user, episodes.queries[0])
+        median_queries = float(np.median(queries_by_user[kept_users]))
+    enough_queries = min(_FEW_QUERIES, largest_k)
+    if settings.queries:  # a study that caps the queries has chosen to have few
+        enough_queries = min(enough_queries, settings.queries)
+    if kept < _MOST_USERS * everyone or median_queries < enough_queries:
         message = (
-            f"In split “{split}”, k = {max(settings.ks)} keeps {kept:,} of {pluralise(everyone, 'user')}, and scores the "
-            f"median one on {pluralise(round(each), 'image')}. Every k and every model is judged on those. Lower the "
-            f"largest k."
+            f"In split “{split}”, k = {largest_k} keeps {kept:,} of {pluralise(everyone, 'user')}, "
+            f"and scores the median one on {pluralise(round(median_queries), 'image')}. "
+            "Every k and every model is judged on those. Lower the largest k."
         )
         yield finding("warning", "k_too_large", message)

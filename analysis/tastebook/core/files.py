@@ -10,6 +10,20 @@ from pathlib import Path
 
 from tastebook.core.errors import InputError
 
+_REPORTED_PACKAGES = (
+    "tastebook",
+    "numpy",
+    "pandas",
+    "scipy",
+    "numba",
+    "statsmodels",
+    "pyarrow",
+    "matplotlib",
+    "seaborn",
+    "papermill",
+    "jupyter-book",
+)
+
 
 def sha256(path: Path) -> str:
     with path.open("rb") as file:
@@ -17,6 +31,7 @@ def sha256(path: Path) -> str:
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    """Write a file atomically: whoever reads it sees the old content or the new, never a part."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{secrets.token_hex(8)}.partial")
     try:
@@ -26,45 +41,56 @@ def write_whole(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
+def _would_overwrite(path: Path, content: bytes) -> bool:
+    """Say whether something other than a plain file with this very content is at the path."""
+    if path.is_symlink():
+        return True
+    if not path.exists():
+        return False
+    return not path.is_file() or path.read_bytes() != content
+
+
 def write_new(files: dict[Path, bytes]) -> None:
-    """Write files, unless any of them is already there with other content."""
+    """Write files, unless any of them is already there with other content. Then write none."""
     for path, content in files.items():
-        if blocked := [parent for parent in path.parents if parent.is_file()]:
-            raise InputError(f"{blocked[0]}: is a file. Choose a folder.")
-        if path.is_symlink() or (
-            path.exists() and not (path.is_file() and path.read_bytes() == content)
-        ):
+        for parent in path.parents:
+            if parent.is_file():
+                raise InputError(f"{parent}: is a file. Choose a folder.")
+        if _would_overwrite(path, content):
             raise InputError(
-                f"{path}: already exists, and is not overwritten. Move it away, or choose another place."
+                f"{path}: already exists, and is not overwritten. "
+                "Move it away, or choose another place."
             )
     for path, content in files.items():
         write_whole(path, content)
 
 
 def slug(*names: object) -> str:
-    """Join names into a file name. One that had to be changed gains a hash, so that different names stay apart."""
+    """Join names into a safe file name.
+
+    A name that had to be changed gains a hash, so that "A/B" and "A B" get different files.
+    """
     parts = []
     for name in map(str, names):
-        plain = re.sub(r"[^a-z0-9_]+", "_", name.lower())[:40]
-        parts.append(
-            name
-            if plain == name
-            else f"{plain.strip('_')}_{hashlib.sha256(name.encode()).hexdigest()[:6]}"
-        )
+        safe = re.sub(r"[^a-z0-9_]+", "_", name.lower())[:40]
+        if safe != name:
+            short_hash = hashlib.sha256(name.encode()).hexdigest()[:6]
+            safe = f"{safe.strip('_')}_{short_hash}"
+        parts.append(safe)
     return "-".join(parts)
 
 
 def template_folder() -> Path:
-    """The folder with the notebooks, the prose and the study files: inside the wheel, or else the checkout."""
+    """Return the folder with the notebooks, the prose and the example study files.
+
+    An installed wheel has them inside the package, and a checkout has them at its root.
+    """
     package = Path(__file__).parents[1]
-    return package / "_template" if (package / "_template").is_dir() else package.parents[1]
-
-
-_PACKAGES = "tastebook numpy pandas scipy numba statsmodels pyarrow matplotlib seaborn papermill jupyter-book"
+    in_wheel = package / "_template"
+    return in_wheel if in_wheel.is_dir() else package.parents[1]
 
 
 def versions() -> dict[str, str]:
-    return {
-        "python": platform.python_version(),
-        **{name: version(name) for name in _PACKAGES.split()},
-    }
+    """Return the versions of Python and of the packages that a report depends on."""
+    packages = {name: version(name) for name in _REPORTED_PACKAGES}
+    return {"python": platform.python_version(), **packages}

@@ -9,7 +9,11 @@ UNPUBLISHED = " Not in the book: "
 
 
 class Finding(NamedTuple):
-    """A message is published with the book up to any `UNPUBLISHED`. That part holds no rater's data and no path."""
+    """One thing that a check noticed, such as a leak or a small sample.
+
+    The message is published with the book, up to any `UNPUBLISHED`. That public part must hold no
+    rater's data and no path.
+    """
 
     severity: Severity
     code: str
@@ -19,5 +23,5 @@ class Finding(NamedTuple):
 
 
 def finding(severity: Severity, code: str, message: str, model: str | None = None) -> Finding:
-    """A finding as a check yields it. The engine adds the data set."""
+    """Return a finding with no data set yet. The engine adds that to whatever a check yields."""
     return Finding(severity, code, None, model, message)

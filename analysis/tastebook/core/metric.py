@@ -1,4 +1,4 @@
-"""A metric as a value."""
+"""The `Metric` class, which describes both the built-in metrics and a user's own."""
 
 import re
 from collections.abc import Callable
@@ -17,18 +17,23 @@ class Metric:
 
     Parameters:
         name: Its name in tables: letters, digits and underscores.
-        function: `function(predictions, ratings)` takes two arrays, and returns a number, or NaN where it has none.
+        function: `function(predictions, ratings)` takes two arrays, and returns a number, or NaN
+            where it has none.
         label: Its name in sentences and figures. By default, `name`.
-        scale: `"positive"` keeps intervals above 0, `"correlation"` within −1 and 1, and `"accuracy"` within 0 and 1.
+        scale: `"positive"` keeps intervals above 0, `"correlation"` within −1 and 1, and
+            `"accuracy"` within 0 and 1.
         lower_is_better: Whether the smallest value leads.
-        deletions: A fast path. It takes the same arrays, and returns how the value changes when each row alone is
-            left out. Without one, `function` is called again without each of 31 folds.
+        deletions: A fast path. It takes the same arrays, and returns how the value changes when
+            each row alone is left out. Without one, `function` is called again without each of 31
+            folds.
 
     Returns:
         A value for `metrics=` or `metric=`.
 
     Example:
-        >>> worst = tastebook.Metric("worst_miss", lambda x, y: abs(x - y).max(), lower_is_better=True)
+        >>> worst = tastebook.Metric(
+        ...     "worst_miss", lambda x, y: abs(x - y).max(), lower_is_better=True
+        ... )
         >>> gold = pd.DataFrame({"item_id": list("abc"), "rating": [1, 2, 5]})
         >>> mine = pd.DataFrame({"item_id": list("abc"), "score": [1, 3, 3]})
         >>> results = tastebook.evaluate(gold, {"mine": mine}, metrics=[worst])
@@ -45,12 +50,11 @@ class Metric:
     deletions: Callable[[Floats, Floats], Floats] | None = None
 
     def __post_init__(self) -> None:
-        if (
-            not (isinstance(self.name, str) and re.fullmatch(r"\w+", self.name))
-            or self.name == "all"
-        ):
+        is_word = isinstance(self.name, str) and re.fullmatch(r"\w+", self.name)
+        if not is_word or self.name == "all":
             raise InputError(
-                f'Metric: "{self.name}" cannot be a name. Use letters, digits and _, and set `label`.'
+                f'Metric: "{self.name}" cannot be a name. '
+                "Use letters, digits and _, and set `label`."
             )
         if not callable(self.function):
             raise InputError(
@@ -60,9 +64,10 @@ class Metric:
             raise InputError(
                 f'Metric {self.name}: scale="{self.scale}". Choose from {quoted(get_args(Range))}.'
             )
-        object.__setattr__(self, "label", self.label or self.name)
+        if not self.label:
+            object.__setattr__(self, "label", self.name)  # as the dataclass is frozen
 
     @property
     def sign(self) -> int:
-        """Multiply by this, and higher is better."""
+        """Return the 1 or −1 that a value is multiplied by, so that higher is better."""
         return -1 if self.lower_is_better else 1

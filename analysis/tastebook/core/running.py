@@ -9,10 +9,13 @@ T = TypeVar("T")
 
 
 class Track(Protocol):
+    """Yields the steps of some work, and reports progress as each is taken."""
+
     def __call__(self, steps: Iterable[T], what: str, total: int, /) -> Iterator[T]: ...
 
 
 def quietly(steps: Iterable[T], what: str, total: int, /) -> Iterator[T]:
+    """Yield the steps and report nothing. This is the `Track` for when nobody is watching."""
     return iter(steps)
 
 
@@ -21,14 +24,19 @@ _WORTH_A_THREAD = 30_000
 
 def cores() -> int:
     """Return TASTEBOOK_THREADS, or else the number of cores that this process may use."""
-    asked = os.environ.get("TASTEBOOK_THREADS", "")
-    if asked.isdigit():
-        return max(1, int(asked))
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    requested = os.environ.get("TASTEBOOK_THREADS", "")
+    if requested.isdigit():
+        return max(1, int(requested))
+    if hasattr(os, "sched_getaffinity"):  # which macOS and Windows lack
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def together(*calls: Callable[[], T], rows: int) -> list[T]:
-    """Return each call's result. `rows` is the size of the work: small work stays on this thread."""
+    """Run the calls in threads, and return their results in order.
+
+    `rows` is the size of the work. Small work stays on this thread.
+    """
     workers = min(cores(), len(calls))
     if workers < 2 or rows < _WORTH_A_THREAD:
         return [call() for call in calls]

@@ -1,4 +1,8 @@
-"""A study as every layer sees it: its settings, and what it says about its models and data sets."""
+"""Describe a study as every layer sees it: its settings, its models and its data sets.
+
+These are small frozen records that hold no judgements. The `study` package makes them from a study
+file. Several are hashed or stored with results, so their fields must keep their names and order.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -15,14 +19,20 @@ Kind = Literal["ratings", "pairs"]
 
 MIN_RATINGS = 3
 """A user with fewer ratings than this is left out of the user level."""
-
-
 MIN_UNITS = 5
 """Fewer users or clusters than this are not treated as a sample."""
+_USUAL_MIN_QUERIES = 5
+
 FIXED_RATERS = "these raters, new images"
+_SAMPLED_IN_WORDS = {
+    "two-way": "two-way",
+    "users": "users only, these exact images",
+    "clusters": FIXED_RATERS,
+}
 
 
 def is_validation(split: str) -> bool:
+    """Say whether a split's name, such as "val", "valid_seen" or "validation", marks validation."""
     return bool(re.match(r"val(id(at(e|ion))?)?(set)?(un)?(seen)?(?![a-z])", split.lower()))
 
 
@@ -48,18 +58,26 @@ class Settings:
 
     @property
     def least_queries(self) -> int:
-        """How many ratings a user needs beyond the context pool."""
-        return self.min_queries or min(5, self.queries or 5)
+        """Return how many ratings a user needs beyond the pool of k-shot examples."""
+        if self.min_queries:
+            return self.min_queries
+        if self.queries:
+            return min(_USUAL_MIN_QUERIES, self.queries)
+        return _USUAL_MIN_QUERIES
 
     @property
     def episodes(self) -> tuple[object, ...]:
-        """The settings that decide the k-shot tasks, and so all that a predictor's output depends on."""
-        protocol = self.queries, self.min_queries, self.separate_prompts
-        return self.seed, self.ks, self.draws, *(protocol if any(protocol) else ())
+        """Return the settings that decide the k-shot tasks, and so a predictor's output."""
+        basic = (self.seed, self.ks, self.draws)
+        protocol = (self.queries, self.min_queries, self.separate_prompts)
+        # Defaults are left out, so that predictions stored without them keep their key.
+        return basic + protocol if any(protocol) else basic
 
 
 @dataclass(frozen=True)
 class ModelInfo:
+    """What the study says about one model."""
+
     name: str
     label: str
     colour: str | None = None
@@ -70,7 +88,11 @@ class ModelInfo:
 
 @dataclass(frozen=True)
 class DatasetInfo:
-    """`clusters` is the plural noun for the second sampled factor, such as "prompts"."""
+    """What the study says about one data set, and what was learnt from reading it.
+
+    `clusters` is the plural noun for the second sampled factor, such as "prompts". `scored` and
+    `unseen` name the splits that are scored, and those whose users are new.
+    """
 
     name: str
     kind: Kind
@@ -88,61 +110,65 @@ class DatasetInfo:
     by_prompt: tuple[str, ...] = ()
     """The splits in which the median prompt has several rated images."""
     chosen: Measure | None = None
+    """The headline measure, if the study chose one."""
     suites: tuple[str, ...] = ()
     dimension: str | None = None
     family: str | None = None
     """The data set that this is one of several dimensions of."""
 
     def goes_by(self, name: str) -> bool:
+        """Say whether a name is this data set's own, or its family's."""
         return name in (self.name, self.family)
 
     @property
     def headline(self) -> Measure:
-        """The level, metric and tie rule by which models are ranked."""
-        return self.chosen or self.usual
+        """Return the level, metric and tie rule by which models are ranked."""
+        return self.usual if self.chosen is None else self.chosen
 
     @property
     def personal(self) -> bool:
-        """Whether it holds ratings by user."""
+        """Say whether it holds ratings by known users."""
         return self.kind == "ratings" and self.has_users
 
     @property
     def usual(self) -> Measure:
-        """The headline unless another is chosen, and the level at which groups are compared."""
+        """Return the default headline, which is also the measure on which groups are compared."""
         if self.kind == "pairs":
             return Measure("pair", ACCURACY, self.ties)
         return Measure("user" if self.has_users else "population", SROCC)
 
     def over(self, settings: Settings, split: str) -> Over | None:
-        """What a split's intervals treat as sampled, or None when they are off."""
+        """Return what a split's intervals treat as sampled, or None when they are off."""
         if not settings.intervals:
             return None
-        return (
-            "clusters"
-            if split in self.few_raters and settings.uncertainty == "two-way"
-            else settings.uncertainty
-        )
+        if split in self.few_raters and settings.uncertainty == "two-way":
+            return "clusters"
+        return settings.uncertainty
 
     def sampled(self, settings: Settings, split: str) -> str | None:
-        """The same in words, for any level but the population's."""
-        if (over := self.over(settings, split)) and not self.has_users:
+        """Return `over` in words. It holds for any level but the population's."""
+        over = self.over(settings, split)
+        if over is None:
+            return None
+        if not self.has_users:
             return f"these raters, clustered by {self.clusters}"
-        return (
-            over
-            and {
-                "two-way": "two-way",
-                "users": "users only, these exact images",
-                "clusters": FIXED_RATERS,
-            }[over]
-        )
+        return _SAMPLED_IN_WORDS[over]
 
 
 def dataset_names(datasets: Iterable[DatasetInfo]) -> list[str]:
-    return [name for dataset in datasets for name in (dataset.name, dataset.family) if name]
+    """Return every name by which the data sets can be chosen: their own and their families'."""
+    names = []
+    for dataset in datasets:
+        names += [name for name in (dataset.name, dataset.family) if name]
+    return names
 
 
 class InputFile(NamedTuple):
-    """`name` is a bare file name. `source` is that of the folder, zip or pattern that led to it, or else the same."""
+    """A file that a study read.
+
+    `name` is a bare file name. `source` is the name of the folder, zip or pattern that led to the
+    file, or else `name` again.
+    """
 
     name: str
     sha256: str
@@ -152,6 +178,8 @@ class InputFile(NamedTuple):
 
 @dataclass(frozen=True)
 class NamedTable:
+    """A table that the study asks for by name, to go into a paper."""
+
     name: str
     models: tuple[str, ...]
     reference: str | None
@@ -190,6 +218,8 @@ class Acknowledged(NamedTuple):
 
 @dataclass(frozen=True)
 class StudyInfo:
+    """Everything about a study but its judgements and predictions."""
+
     title: str
     simulated: bool
     settings: Settings
@@ -199,23 +229,27 @@ class StudyInfo:
     published: tuple[Published, ...] = ()
     per_user_detail: bool = False
     metrics: tuple[Metric, ...] = ()
-    """Those that the study asks for, beyond the compiled four."""
+    """The extra metrics that the study asks for, beyond the four core metrics."""
     acknowledged: tuple[Acknowledged, ...] = ()
     focus: str | None = None
     gallery: bool = False
     labels: Mapping[tuple[str | None, str], str] = field(default_factory=dict)
-    """Display names, by the attribute that a name is a group of, if any, and the name."""
+    """Display names, keyed by (attribute, name). The attribute is None except for its groups."""
 
     def label(self, name: str, attribute: str | None = None) -> str:
-        """The display name of a data set, a split, an attribute or a group."""
-        if found := self.labels.get((attribute, name)) or self.labels.get((None, name)):
-            return found
-        for one in self.datasets:
-            if one.name == name and one.family and one.dimension:
-                return f"{self.label(one.family)}/{self.label(one.dimension)}"
-        parts, wholes = name.split(CROSS), attribute.split(CROSS) if attribute else []
-        if len(parts) > 1:
-            return CROSS.join(
-                map(self.label, parts, wholes if len(wholes) == len(parts) else [None] * len(parts))
-            )
-        return name
+        """Return the display name of a data set, a split, an attribute, or an attribute's group."""
+        for key in ((attribute, name), (None, name)):
+            if self.labels.get(key):
+                return self.labels[key]
+        for dataset in self.datasets:
+            if dataset.name == name and dataset.family and dataset.dimension:
+                return f"{self.label(dataset.family)}/{self.label(dataset.dimension)}"
+
+        # An intersection is labelled part by part, each part as a group of its own attribute.
+        parts = name.split(CROSS)
+        if len(parts) == 1:
+            return name
+        attributes = attribute.split(CROSS) if attribute else []
+        if len(attributes) == len(parts):
+            return CROSS.join(map(self.label, parts, attributes))
+        return CROSS.join(map(self.label, parts))
