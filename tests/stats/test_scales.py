@@ -1,4 +1,4 @@
-"""Ratings and scores near 1e-300 or 1e300 give the values of ordinary ones, and no NumPy warning."""
+"""Ratings and scores near 1e-300 or 1e300 give ordinary results, and no NumPy warning."""
 
 from functools import cache
 

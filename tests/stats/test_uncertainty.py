@@ -1,4 +1,4 @@
-"""Intervals and tests against the formulas written out naively, and against simulations with a known truth."""
+"""Intervals and tests against naive formulas, and against simulations with a known truth."""
 
 import json
 
@@ -261,8 +261,8 @@ def test_ranks_equivalence_and_the_size_of_a_lead():
     )
     said = view.describe(view.table("metrics"))
     assert (
-        f"{test.difference:.3f} [{test.ci_low:.3f}, {test.ci_high:.3f}] ahead of poor (adjusted p < 0.001)"
-        in said
+        f"{test.difference:.3f} [{test.ci_low:.3f}, {test.ci_high:.3f}] "
+        "ahead of poor (adjusted p < 0.001)" in said
     )
     assert said.endswith("best was trained on this data set.")
 

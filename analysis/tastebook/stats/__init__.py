@@ -1,1 +1,4 @@
-"""Arrays in; metrics, intervals and p-values out."""
+"""The statistics: arrays go in, and metrics, intervals and p-values come out.
+
+Start with `estimate.py`, which explains the two-way jackknife behind nearly every interval.
+"""

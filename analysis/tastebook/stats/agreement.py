@@ -1,4 +1,8 @@
-"""How far people agree, in designs where not everyone rates everything."""
+"""Measure how far people agree, in designs where not everyone rates everything.
+
+Here are the intraclass correlation, Krippendorff's alpha, and the split of repeated ratings into
+stable taste and noise. `fold_jackknife` gives each of them a variance.
+"""
 
 from collections.abc import Callable
 
@@ -12,23 +16,28 @@ _FOLDS = 30
 
 
 def _within(values: Floats, group: Ints) -> tuple[Floats, Floats]:
-    """Each group's size, and its sum of squares about its own mean."""
+    """Return each group's size, and its sum of squares about its own mean."""
     sizes = np.bincount(group).astype(float)
     means = np.bincount(group, values) / np.maximum(sizes, 1)
     return sizes, np.bincount(group, (values - means[group]) ** 2).astype(float)
 
 
 def icc(rating: Floats, user: Ints, item: Ints) -> float:
-    """ICC(2,1): the items' share of the variance, with raters and items both random. NaN if it is not identified.
+    """Return ICC(2,1), the items' share of the variance, or NaN if it is not identified.
 
-    The variance components are Henderson's method I, which in a complete design is the usual ANOVA.
+    Raters and items are both random. The variance components come from Henderson's method I, which
+    equates sums of squares with their expectations. In a complete design it is the usual ANOVA.
     """
     n = len(rating)
     if n < 2 or rating.min() == rating.max():
         return np.nan
     rating = in_working_units(rating)
-    (per_user, in_users), (per_item, in_items) = _within(rating, user), _within(rating, item)
-    df_users, df_items = n - np.count_nonzero(per_user), n - np.count_nonzero(per_item)
+    per_user, squares_within_users = _within(rating, user)
+    per_item, squares_within_items = _within(rating, item)
+    df_users = n - np.count_nonzero(per_user)
+    df_items = n - np.count_nonzero(per_item)
+    # Rows: the squares within users, within items, and in total.
+    # Columns: the variance due to users, to items, and to neither.
     expectations = np.array(
         [
             [0, df_users, df_users],
@@ -38,62 +47,82 @@ def icc(rating: Floats, user: Ints, item: Ints) -> float:
     )
     if np.linalg.matrix_rank(expectations) < 3:
         return np.nan
-    components = np.linalg.solve(expectations, [in_users.sum(), in_items.sum(), n * rating.var()])
+    squares = [squares_within_users.sum(), squares_within_items.sum(), n * rating.var()]
+    components = np.linalg.solve(expectations, squares)
     return float(components[1] / components.sum())
 
 
 def alpha(values: Floats, unit: Ints) -> float:
-    """Krippendorff's alpha on the interval scale. A unit with one value does not count."""
+    """Return Krippendorff's alpha on the interval scale. A unit with one value does not count."""
     paired = np.bincount(unit)[unit] > 1
-    values, unit = values[paired], unit[paired]
+    values = values[paired]
+    unit = unit[paired]
     if len(values) == 0 or (values == values[0]).all():
         return np.nan
     values = in_working_units(values)
     sizes, squares = _within(values, unit)
-    return 1 - float((squares * sizes / np.maximum(sizes - 1, 1)).sum()) / len(values) / float(
-        values.var(ddof=1)
-    )
+    observed = float((squares * sizes / np.maximum(sizes - 1, 1)).sum()) / len(values)
+    expected = float(values.var(ddof=1))
+    return 1 - observed / expected
 
 
 def _vote_sums(counts: Ints) -> Floats:
-    """Over the units with several votes: the votes for a, b and a tie, the disagreement, and the crowd's credit."""
+    """Return five totals over the units that have several votes.
+
+    They are the votes for a, for b and for a tie, the observed disagreement, and the credit that
+    decisive votes earn for siding with the majority of the others.
+    """
     a, b, tied = counts * (counts.sum(axis=0) > 1)
     disagreement = 2 * (a * b + (a + b) * tied) / np.maximum(a + b + tied - 1, 1)
-    credit = a * (1 + np.sign(a - 1 - b)) + b * (1 + np.sign(b - 1 - a))
-    return np.array([a.sum(), b.sum(), tied.sum(), disagreement.sum(), credit.sum() / 2])
+    # A vote for a faces a - 1 others for a. It earns 1 if they win, and a half if they draw.
+    twice_credit = a * (1 + np.sign(a - 1 - b)) + b * (1 + np.sign(b - 1 - a))
+    return np.array([a.sum(), b.sum(), tied.sum(), disagreement.sum(), twice_credit.sum() / 2])
 
 
-def _counts(unit: Ints, label: Ints, units: int) -> Ints:
+def _count_votes(unit: Ints, label: Ints, units: int) -> Ints:
+    """Return a table of counts, labels × units."""
     return np.bincount(label * units + unit, minlength=3 * units).reshape(3, units)
 
 
 class Votes:
-    """Labels 0, 1 and 2 for a, b and a tie. Both statistics are sums over units, so a deletion redoes only its own."""
+    """People's votes on pairs of images, labelled 0, 1 and 2 for a, b and a tie.
+
+    A unit is one pair, and `shared` counts the units with several votes. The statistics are sums
+    over units, so deleting votes needs only their units to be counted again.
+    """
 
     def __init__(self, unit: Ints, label: Ints) -> None:
-        self._unit, self._label, self._counts = unit, label, _counts(unit, label, unit.max() + 1)
-        self._sums, self.shared = (
-            _vote_sums(self._counts),
-            int((self._counts.sum(axis=0) > 1).sum()),
-        )
+        self._unit = unit
+        self._label = label
+        self._counts = _count_votes(unit, label, unit.max() + 1)
+        self._sums = _vote_sums(self._counts)
+        self.shared = int((self._counts.sum(axis=0) > 1).sum())
 
     def without(self, votes: Ints) -> tuple[float, float, int]:
-        """Return nominal alpha, how often a decisive vote sides with the others on its unit, and how many do count."""
-        units, at = np.unique(self._unit[votes], return_inverse=True)
-        before, gone = self._counts.take(units, axis=1), _counts(at, self._label[votes], len(units))
-        a, b, tied, observed, credit = self._sums - _vote_sums(before) + _vote_sums(before - gone)
+        """Return the agreement that is left when the votes at these positions are deleted.
+
+        That is nominal alpha, how often a decisive vote sides with the others on its unit, and
+        the number of such votes.
+        """
+        units, unit_of_vote = np.unique(self._unit[votes], return_inverse=True)
+        before = self._counts.take(units, axis=1)
+        after = before - _count_votes(unit_of_vote, self._label[votes], len(units))
+        a, b, tied, observed, credit = self._sums - _vote_sums(before) + _vote_sums(after)
         expected = 2 * (a * b + (a + b) * tied)
         alpha = 1 - observed * (a + b + tied - 1) / expected if expected else np.nan
-        return alpha, credit / (a + b) if a + b else np.nan, int(a + b)
+        decisive = a + b
+        crowd_accuracy = credit / decisive if decisive else np.nan
+        return alpha, crowd_accuracy, int(decisive)
 
 
 def mean_of_others(values: Floats, unit: Ints) -> Floats:
-    """For each row, the mean of its unit's other rows, or NaN if it has none."""
+    """Return, for each row, the mean of its unit's other rows, or NaN if it has none."""
     others = np.bincount(unit)[unit] - 1.0
     return (np.bincount(unit, values)[unit] - values) / np.where(others > 0, others, np.nan)
 
 
-def _folds(codes: Ints) -> tuple[Ints, int]:
+def _deal_into_folds(codes: Ints) -> tuple[Ints, int]:
+    """Deal the distinct codes into folds in turn. Return each row's fold, and their number."""
     used = np.bincount(codes) > 0
     folds = min(_FOLDS, int(used.sum()))
     return ((np.cumsum(used) - 1) % folds)[codes], folds
@@ -104,51 +133,65 @@ def fold_jackknife(
 ) -> tuple[Floats, float] | None:
     """Return the variances of statistics that no formula covers, and their degrees of freedom.
 
-    Users, clusters and cells are each dealt into folds, and the statistics are recomputed without each fold.
+    This is the two-way jackknife of `estimate.py`, but it deletes whole folds of users, clusters
+    and cells, to bound the work. `statistic` takes a mask of the rows that are kept. The result is
+    None if there are too few users or clusters.
     """
-    sampled = {
-        "two-way": [layout.user, layout.cluster],
-        "users": [layout.user],
-        "clusters": [layout.cluster],
-    }
-    factors = sampled[over if layout.users > 1 else "clusters"]
+    factors = layout.sampled_factors(over)
     if min(map(count_distinct, factors)) < MIN_UNITS:
         return None
-    dealt = [_folds(codes) for codes in factors]
-    df = min(folds for _, folds in dealt) - 1
-    if len(dealt) == 2:
-        folds = max(dealt[0][1], dealt[1][1])
-        dealt.append(((dealt[0][0] + dealt[1][0]) % folds, folds))
-    variances = [
-        (folds - 1) * np.var([statistic(fold != f) for f in range(folds)], axis=0)
-        for fold, folds in dealt
-    ]
-    if len(variances) == 1:
-        return variances[0], df
-    users, clusters, cells = variances
-    return np.maximum(users + clusters - cells, np.maximum(users, clusters)), df
+
+    def variance_over(fold: Ints, folds: int) -> Floats:
+        values = [statistic(fold != deleted) for deleted in range(folds)]
+        return (folds - 1) * np.var(values, axis=0)
+
+    if len(factors) == 1:
+        fold, folds = _deal_into_folds(factors[0])
+        return variance_over(fold, folds), folds - 1
+
+    user_fold, user_folds = _deal_into_folds(layout.user)
+    cluster_fold, cluster_folds = _deal_into_folds(layout.cluster)
+    # As in a Latin square, a fold of cells cuts across both users and clusters.
+    cell_folds = max(user_folds, cluster_folds)
+    cell_fold = (user_fold + cluster_fold) % cell_folds
+
+    users = variance_over(user_fold, user_folds)
+    clusters = variance_over(cluster_fold, cluster_folds)
+    cells = variance_over(cell_fold, cell_folds)
+    variances = np.maximum(users + clusters - cells, np.maximum(users, clusters))
+    return variances, min(user_folds, cluster_folds) - 1
 
 
 def stable_parts(
     rating: Floats, repeats: Ints, spread: Floats, user: Ints, item: Ints
 ) -> tuple[float, float, float]:
-    """From means of repeats: the variance that is stable, the noise, and what of the first is shared."""
+    """Return the stable variance within users, the noise, and the stable part that users share.
+
+    Each `rating` is the mean of `repeats` ratings, whose variance is `spread`. Only images that
+    were rated again count.
+    """
     again = repeats > 1
-    rating, repeats, spread, user, item = (
-        rating[again],
-        repeats[again],
-        spread[again],
-        user[again],
-        item[again],
-    )
-    sizes, raters = np.bincount(user), np.bincount(item)
-    if (df := len(rating) - np.count_nonzero(sizes)) < 1:
+    rating = rating[again]
+    repeats = repeats[again]
+    spread = spread[again]
+    user = user[again]
+    item = item[again]
+
+    user_sizes = np.bincount(user)
+    df = len(rating) - np.count_nonzero(user_sizes)
+    if df < 1:
         return np.nan, np.nan, np.nan
-    z = rating - (np.bincount(user, rating) / np.maximum(sizes, 1))[user]
-    couples = (raters * (raters - 1)).sum()
-    shared = (
-        ((np.bincount(item, z) ** 2).sum() - (z**2).sum()) / couples * len(z) / df
-        if couples
-        else np.nan
-    )
-    return float((z**2).sum() / df - np.mean(spread / repeats)), float(spread.mean()), float(shared)
+    user_means = np.bincount(user, rating) / np.maximum(user_sizes, 1)
+    centred = rating - user_means[user]
+    squares = (centred**2).sum()
+    # A mean of repeats still holds a share of the noise, which is taken out.
+    stable = squares / df - np.mean(spread / repeats)
+
+    # The shared part is the covariance between two different people's ratings of one image.
+    raters = np.bincount(item)
+    rater_pairs = (raters * (raters - 1)).sum()
+    shared = np.nan
+    if rater_pairs:
+        cross_products = (np.bincount(item, centred) ** 2).sum() - squares
+        shared = cross_products / rater_pairs * len(centred) / df
+    return float(stable), float(spread.mean()), float(shared)

@@ -66,16 +66,19 @@ def p_values(differences: Floats, variances: Variances) -> Floats:
 
 
 def _inner_products(vectors: Sequence[Floats], keys: Sequence[Ints] | None = None) -> Floats:
-    """Return the dot product of every two vectors. `keys` name their entries, or else places do."""
+    """Return the dot product of every two vectors.
+
+    Entries are matched by their `keys`, or by their positions if there are none.
+    """
     # A group touches few of the users, clusters and cells, so the vectors are mostly zeros.
-    places = [np.flatnonzero(vector) for vector in vectors]
-    entries = np.concatenate([vector[used] for vector, used in zip(vectors, places, strict=True)])
+    nonzero = [np.flatnonzero(vector) for vector in vectors]
+    entries = np.concatenate([vector[used] for vector, used in zip(vectors, nonzero, strict=True)])
     if keys is None:
-        columns = np.concatenate(places)
+        columns = np.concatenate(nonzero)
     else:
-        used_keys = [names[used] for names, used in zip(keys, places, strict=True)]
+        used_keys = [names[used] for names, used in zip(keys, nonzero, strict=True)]
         columns = pd.factorize(np.concatenate(used_keys))[0]
-    row_starts = np.cumsum([0, *map(len, places)])
+    row_starts = np.cumsum([0, *map(len, nonzero)])
     shape = len(vectors), columns.max(initial=0) + 1
     matrix = sparse.csr_array((entries, columns, row_starts), shape=shape)
     return (matrix @ matrix.T).toarray()
@@ -87,18 +90,18 @@ def of_differences(covariance: Floats, first: Ints, second: Ints) -> Floats:
 
 
 def _due_to_data(replicates: Sequence[Replicates], first: Ints, second: Ints) -> Variances:
-    by_user = _inner_products([term.by_user for term in replicates])
-    by_cluster = _inner_products([term.by_cluster for term in replicates])
-    by_cell = _inner_products(
-        [term.by_cell for term in replicates], [term.cell_keys for term in replicates]
-    )
-    user_dfs = np.array([term.user_df for term in replicates], dtype=float)
-    cluster_dfs = np.array([term.cluster_df for term in replicates], dtype=float)
+    """Return the variance of each pair's difference that comes from sampling users and clusters."""
+    by_user = _inner_products([each.by_user for each in replicates])
+    by_cluster = _inner_products([each.by_cluster for each in replicates])
+    cell_keys = [each.cell_keys for each in replicates]
+    by_cell = _inner_products([each.by_cell for each in replicates], cell_keys)
+    user_dfs = np.array([each.user_df for each in replicates], dtype=float)
+    cluster_dfs = np.array([each.cluster_df for each in replicates], dtype=float)
     user_df = np.minimum(user_dfs[first], user_dfs[second])
     cluster_df = np.minimum(cluster_dfs[first], cluster_dfs[second])
     users = np.maximum(of_differences(by_user, first, second), 0)
 
-    members = [term.members.astype(float) for term in replicates if term.members is not None]
+    members = [each.members.astype(float) for each in replicates if each.members is not None]
     if not members:
         # Two-way clustering (Cameron, Gelbach and Miller), never below either one-way variance.
         clusters = np.maximum(of_differences(by_cluster, first, second), 0)
@@ -123,12 +126,13 @@ def _due_to_data(replicates: Sequence[Replicates], first: Ints, second: Ints) ->
 def variances(estimates: Sequence[Estimate], first: Ints, second: Ints) -> Variances:
     """Return the variance of `estimates[first[i]]` minus `estimates[second[i]]`, for each i.
 
-    The estimates must be of one statistic, and must all have terms.
+    The estimates must be of one statistic, and must all have replicates.
     """
     replicates = [estimate.replicates for estimate in estimates if estimate.replicates is not None]
     assert len(replicates) == len(estimates)
     runs = []
-    for source in sorted(set().union(*(estimate.runs for estimate in estimates))):
+    sources = set().union(*(estimate.runs for estimate in estimates))
+    for source in sorted(sources):
         each = [estimate.runs.get(source, 0.0) for estimate in estimates]
         values = np.array(np.broadcast_arrays(*each))
         runs.append(due_to_runs(values[first] - values[second]))

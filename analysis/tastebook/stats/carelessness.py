@@ -1,4 +1,8 @@
-"""Signs that a rater was not looking. Disagreeing with the crowd is not one."""
+"""Look for signs that a rater was not paying attention.
+
+The signs are giving one answer throughout, and disagreeing with oneself on repeated images.
+Disagreeing with the crowd alone is no sign, since that is what individual taste looks like.
+"""
 
 import numpy as np
 
@@ -12,49 +16,62 @@ _TWO_SIDED = 1.96
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> Floats:
+    """Divide, with NaN wherever the denominator is not positive."""
     return top / np.where(bottom > 0, bottom, np.nan)
 
 
 def _centred(values: Floats, user: Ints) -> Floats:
-    return values - _ratio(np.bincount(user, values), np.bincount(user) * 1.0)[user]
+    """Subtract each user's mean from their values."""
+    means = _ratio(np.bincount(user, values), np.bincount(user))
+    return values - means[user]
+
+
+def _user_sums(values: Floats, user: Ints, users: int) -> Floats:
+    return np.bincount(user, values, users).astype(float)
 
 
 def commonest_share(answer: np.ndarray, user: Ints, users: int) -> Floats:
-    """The share of each user's answers that are their commonest."""
-    codes = np.unique(answer, return_inverse=True)[1]
-    cells, counts = np.unique(user * (codes.max() + 1) + codes, return_counts=True)
+    """Return the share of each user's answers that are their commonest."""
+    distinct, codes = np.unique(answer, return_inverse=True)
+    user_answers, counts = np.unique(user * len(distinct) + codes, return_counts=True)
     most = np.zeros(users)
-    np.maximum.at(most, cells // (codes.max() + 1), counts)
-    return _ratio(most, np.bincount(user, minlength=users) * 1.0)
+    np.maximum.at(most, user_answers // len(distinct), counts)
+    return _ratio(most, np.bincount(user, minlength=users))
 
 
 def with_crowd(rating: Floats, user: Ints, item: Ints, users: int) -> tuple[Floats, Ints]:
-    """Each user's correlation with the mean of the others, and the number of ratings behind it."""
+    """Return each user's correlation with the others' mean, and how many ratings it rests on."""
     rating = in_working_units(rating)
     others = mean_of_others(rating, item)
-    user = user[shared := ~np.isnan(others)]
-    x, y = _centred(others[shared], user), _centred(rating[shared], user)
-    xy, xx, yy = (
-        np.bincount(user, product, users).astype(float) for product in (x * y, x * x, y * y)
-    )
+    shared = ~np.isnan(others)
+    user = user[shared]
+    x = _centred(others[shared], user)
+    y = _centred(rating[shared], user)
+    xy = _user_sums(x * y, user, users)
+    xx = _user_sums(x * x, user, users)
+    yy = _user_sums(y * y, user, users)
     return _ratio(xy, np.sqrt(xx * yy)), np.bincount(user, minlength=users)
 
 
 def with_self(
     rating: Floats, repeats: Ints, spread: Floats, user: Ints, users: int
 ) -> tuple[Floats, Ints]:
-    """Each user's correlation between ratings of one image, in any order, and the number of such images."""
+    """Return each user's retest correlation, and the number of images that they rated again.
+
+    It is an intraclass correlation, so the order of the repeats does not matter. Each `rating` is
+    the mean of `repeats` ratings, whose variance is `spread`.
+    """
     again = repeats > 1
-    rating, repeats, spread, user = rating[again], repeats[again], spread[again], user[again]
+    rating = rating[again]
+    repeats = repeats[again]
+    spread = spread[again]
+    user = user[again]
+
     n = np.bincount(user, minlength=users)
-    noise, in_means = (
-        _ratio(np.bincount(user, part, users).astype(float), n * 1.0)
-        for part in (spread, spread / repeats)
-    )
-    stable = (
-        _ratio(np.bincount(user, _centred(rating, user) ** 2, users).astype(float), n - 1.0)
-        - in_means
-    )
+    noise = _ratio(_user_sums(spread, user, users), n)
+    noise_in_means = _ratio(_user_sums(spread / repeats, user, users), n)
+    variance_of_means = _ratio(_user_sums(_centred(rating, user) ** 2, user, users), n - 1.0)
+    stable = variance_of_means - noise_in_means
     return _ratio(stable, stable + noise), n
 
 
@@ -83,6 +100,7 @@ def inconsistent(retest: Floats, repeats: Ints, crowd: Floats, ratings: Ints) ->
     Failing to show agreement is not enough: on a hard task, many honest raters fail to. So a rater
     must also be significantly less consistent than the panel.
     """
+    # Where the true correlation is 0, r × √(n − 1) is about standard normal.
     follows_crowd = np.abs(crowd) * np.sqrt(np.maximum(ratings - 1, 0)) >= _TWO_SIDED
     follows_self = retest * np.sqrt(np.maximum(repeats - 1, 0)) >= _ONE_SIDED
     return _below_panel(retest, repeats) & ~follows_self & ~follows_crowd

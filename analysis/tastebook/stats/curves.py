@@ -1,4 +1,8 @@
-"""A rating scale's points, accuracy by rating margin, and PLCC after a logistic fit."""
+"""Relate predictions to the rating scale: accuracy by rating margin, and PLCC after a logistic fit.
+
+Image quality papers fit a four-parameter logistic curve before they compute PLCC, so that a model
+is not penalised for a scale that bends. Throughout, `x` is the predictions and `y` the ratings.
+"""
 
 from functools import lru_cache
 
@@ -9,6 +13,8 @@ from tastebook.core.arrays import Floats, Ints, argsort, standard_deviation
 from tastebook.stats.layout import Layout
 
 _MOST_POINTS = 12
+_COMMON_POINT_SHARE = 0.002
+_ON_POINTS_SHARE = 0.99
 _FEWEST_TO_FIT = 8
 
 FEWEST_TO_AVERAGE = 100
@@ -26,36 +32,47 @@ _MOST_START_POINTS = 2000
 
 
 def scale_points(ratings: Floats) -> Floats | None:
-    """The points of a coarse rating scale, or None for a fine one. Averaged repeats leave a few ratings in between."""
+    """Return the points of a coarse rating scale, such as 1 to 5, or None for a fine one."""
     points, uses = np.unique(ratings, return_counts=True)
-    common = uses >= 0.002 * len(ratings)
-    return (
-        points[common]
-        if uses[common].sum() >= 0.99 * len(ratings) and common.sum() <= _MOST_POINTS
-        else None
-    )
+    # Averaged repeats leave a few ratings between the points, so rare values are ignored.
+    common = uses >= _COMMON_POINT_SHARE * len(ratings)
+    if uses[common].sum() >= _ON_POINTS_SHARE * len(ratings) and common.sum() <= _MOST_POINTS:
+        return points[common]
+    return None
 
 
-def accuracy_by_margin(x: Floats, y: Floats, layout: Layout, edges: Floats) -> tuple[Floats, Ints]:
-    """For each margin above one edge and up to the next, the mean over users of their accuracy, and its pairs."""
-    from tastebook.stats import kernels
-
+def _dense_ranks_within_users(x: Floats, layout: Layout) -> Ints:
+    """Rank each user's values from 0. Equal values share a rank, and no rank is skipped."""
     by_x = argsort(x, layout.user)
     steps = np.cumsum(np.append(False, np.diff(x[by_x]) != 0))
     rank = np.empty(len(x), np.int64)
     rank[by_x] = steps - steps[layout.user_starts[layout.user]]
+    return rank
+
+
+def accuracy_by_margin(x: Floats, y: Floats, layout: Layout, edges: Floats) -> tuple[Floats, Ints]:
+    """Return the users' mean pairwise accuracy in each band of margins, and its number of pairs.
+
+    A pair's margin is the gap between its two ratings. A band runs from above one edge up to the
+    next, and the last has no upper end.
+    """
+    from tastebook.stats import kernels
+
     by_y = argsort(y, layout.user)
-    beyond = np.array(
+    rank = _dense_ranks_within_users(x, layout)[by_y]
+    beyond_edge = np.array(
         [
-            kernels.concordance_beyond(rank[by_y], y[by_y], layout.user_starts, edge)
+            kernels.concordance_beyond(rank, y[by_y], layout.user_starts, edge)
             for edge in [*edges, np.inf]
         ]
     )
-    pairs, balance = (beyond[:-1] - beyond[1:]).transpose(1, 0, 2)
+    in_band = beyond_edge[:-1] - beyond_edge[1:]
+    # Both are bands × users. The balance is the concordant pairs minus the discordant ones.
+    pairs, balance = in_band.transpose(1, 0, 2)
     users = np.count_nonzero(pairs, axis=1)
-    return 0.5 + 0.5 * (balance / np.maximum(pairs, 1)).sum(axis=1) / np.where(
-        users, users, np.nan
-    ), pairs.sum(axis=1)
+    summed_balance = (balance / np.maximum(pairs, 1)).sum(axis=1)
+    accuracy = 0.5 + 0.5 * summed_balance / np.where(users, users, np.nan)
+    return accuracy, pairs.sum(axis=1)
 
 
 def _standard(values: Floats) -> Floats:
@@ -120,7 +137,7 @@ def _best_shape(x_bytes: bytes, y_bytes: bytes) -> Floats:
 
 
 def _logistic(x: Floats, y: Floats) -> Floats:
-    """Fit the best rising four-parameter logistic to standard scores, and return its own.
+    """Fit the best rising four-parameter logistic to z-scores, and return its values as z-scores.
 
     The two asymptotes do not change a correlation, so only the centre and the width are searched.
     Least squares would also accept a falling curve, and so maximise the correlation's size.
@@ -130,13 +147,14 @@ def _logistic(x: Floats, y: Floats) -> Floats:
 
 
 def logistic_plcc(x: Floats, y: Floats) -> float:
+    """Return PLCC after the logistic fit. It is 0 for constant predictions."""
     if len(x) < _FEWEST_TO_FIT or y.min() == y.max():
         return np.nan
-    return (
-        0.0
-        if x.min() == x.max()
-        else float(np.mean(_logistic(_standard(x), _standard(y)) * _standard(y)))
-    )
+    if x.min() == x.max():
+        return 0.0
+    y = _standard(y)
+    fitted = _logistic(_standard(x), y)
+    return float(np.mean(fitted * y))
 
 
 def logistic_bias(plcc: Floats, rows: Ints) -> Floats:
@@ -150,10 +168,18 @@ def logistic_bias(plcc: Floats, rows: Ints) -> Floats:
 
 
 def logistic_deletions(x: Floats, y: Floats) -> Floats:
-    """The curve is held fixed: it maximises the correlation, so refitting it changes nothing to first order."""
+    """Return how `logistic_plcc` changes when each row alone is left out.
+
+    The curve is held fixed. It maximises the correlation, so refitting it would change nothing to
+    first order.
+    """
     if x.min() == x.max():
         return np.zeros(len(x))
-    n, y = len(x), _standard(y)
+    n = len(x)
+    y = _standard(y)
     fitted = _logistic(_standard(x), y)
-    r, spread = np.mean(fitted * y), (n - 1 - fitted**2) * (n - 1 - y**2)
-    return ((n - 1) * r - fitted * y) / np.sqrt(np.where(spread > 1e-9, spread, np.nan)) - r
+    r = np.mean(fitted * y)
+    # Pearson's correlation of z-scores without one row has a closed form.
+    covariance = (n - 1) * r - fitted * y
+    variances = (n - 1 - fitted**2) * (n - 1 - y**2)
+    return covariance / np.sqrt(np.where(variances > 1e-9, variances, np.nan)) - r

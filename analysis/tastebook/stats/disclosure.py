@@ -1,4 +1,17 @@
-"""Detect differencing attacks: published means that, subtracted, isolate one or two raters."""
+"""Detect differencing attacks: groups whose published means, subtracted, isolate one or two raters.
+
+Withholding small groups is not enough. Suppose that we publish the mean of all 21 raters, of the 10
+women and of the 10 men. Each mean times its count is a sum, and the total less the two groups is
+the last rater's own value. Groups from different attributes can be combined in the same way.
+
+So think of each published sum as a vector of weights, with an entry for each person. By adding and
+subtracting multiples of them, a reader can compute any vector in their linear span, and no other.
+Publishing is safe while no vector in that span has all of its weight on one or two people. The
+literature calls this check auditing of sum queries.
+
+`safe_parts` covers one set of groups that do not overlap. `Ledger` covers overlapping groups of
+people. `PublishedSums` covers sums over judgements, of which each rater may have many.
+"""
 
 from typing import NamedTuple
 
@@ -7,66 +20,82 @@ from scipy import sparse
 
 from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
 
+FEWEST = 3
+"""No published value may be about fewer people than this. Of two, each could work out the other."""
+
+# Tolerances for rounding error.
+_ZERO_LENGTH = 1e-6
+_ZERO = 1e-9
+_ZERO_EIGENVALUE = 1e-10
+_NEARLY_ALL = 1 - 1e-7
+
 
 class Span(NamedTuple):
-    """The rows of `basis` are orthonormal, with an entry for each person."""
+    """Every weighted sum over people that a reader can compute from some groups' sums.
+
+    The rows of `basis` are orthonormal, with an entry for each person.
+    """
 
     basis: Floats
 
     @classmethod
     def of_everyone(cls, people: int) -> "Span":
+        """Return the span of the total alone."""
         return cls(np.full((1, people), max(people, 1) ** -0.5))
 
     def widened(self, group: Bools) -> "Span":
-        """Return this very span if it holds the group already."""
-        rest = group * 1.0
-        for _ in range(2):  # twice, against rounding
-            rest -= np.einsum("i,ij->j", np.einsum("ij,j->i", self.basis, rest), self.basis)
-        return (
-            Span(np.vstack([self.basis, rest / norm]))
-            if (norm := np.sqrt((rest**2).sum())) > 1e-6
-            else self
-        )
+        """Return the span with a group added, or this very object if it holds the group already."""
+        # Gram–Schmidt: keep what the basis cannot express. A second pass removes rounding error.
+        residual = group.astype(float)
+        for _ in range(2):
+            coordinates = np.einsum("ij,j->i", self.basis, residual)
+            residual -= np.einsum("i,ij->j", coordinates, self.basis)
+        length = np.sqrt((residual**2).sum())
+        if length > _ZERO_LENGTH:
+            return Span(np.vstack([self.basis, residual / length]))
+        return self
 
 
-FEWEST = 3
-"""No published value may be about fewer people than this."""
-_ZERO = 1e-9
+def _isolates_someone(basis: Floats) -> bool:
+    """Say whether the span of these orthonormal rows holds a vector on just one or two people.
 
-
-def _exposes(basis: Floats) -> bool:
-    """Whether the span of these orthonormal rows holds a vector with fewer than three entries."""
+    Let P be the projection onto the span. Its diagonal holds each person's leverage, as in a
+    regression, and a leverage of 1 isolates that person. Two people are isolated together if their
+    2 × 2 block of I − P has a determinant of 0.
+    """
     leverage = np.einsum("ij,ij->j", basis, basis)
-    for i in np.flatnonzero(
-        leverage > 0.5 - _ZERO
-    ):  # such a vector has half of its weight on one person
-        minors = (1 - leverage[i]) * (1 - leverage) - np.einsum("i,ij->j", basis[:, i], basis) ** 2
-        if leverage[i] > 1 - _ZERO or np.delete(minors, i).min(initial=1) < _ZERO:
+    # Such a vector has at least half of its weight on one person, so few people need checking.
+    for person in np.flatnonzero(leverage > 0.5 - _ZERO):
+        if leverage[person] > 1 - _ZERO:
+            return True
+        projection = np.einsum("i,ij->j", basis[:, person], basis)
+        determinants = (1 - leverage[person]) * (1 - leverage) - projection**2
+        if np.delete(determinants, person).min(initial=1) < _ZERO:
             return True
     return False
 
 
 class Ledger:
-    """The groups that have been published, among each set of people whose total is known."""
+    """The disclosure check for groups of people. It remembers the groups that it has admitted.
+
+    Each of `totals` marks a set of people whose overall mean is published, such as those who are
+    scored in one split. A group must be safe within every one of these sets.
+    """
 
     def __init__(self, *totals: Bools) -> None:
         self._totals = [people for people in totals if people.any()]
         self._spans = [Span.of_everyone(int(people.sum())) for people in self._totals]
 
     def admit(self, group: Bools) -> bool:
-        """Publish a group's mean, unless that would give someone away."""
+        """Say whether a group's mean gives nobody away. If so, record it as published."""
         wider = [
             span.widened(group[people])
             for people, span in zip(self._totals, self._spans, strict=True)
         ]
-        if any(_exposes(span.basis) for span in wider):
+        if any(_isolates_someone(span.basis) for span in wider):
             return False
         self._spans = wider
         return True
-
-
-_ZERO_DIFFERENCING = 1e-10
-_NEARLY_ALL = 1 - 1e-7
 
 
 def raters_by_group(groups: Ints, raters: Ints, size: int) -> Ints:
@@ -79,8 +108,9 @@ def raters_by_group(groups: Ints, raters: Ints, size: int) -> Ints:
 def safe_parts(groups: Ints, raters: Ints, size: int) -> Bools:
     """Return which groups' means may be published beside the mean of all rows.
 
-    A group of one or two raters is withheld. If all that is withheld is also theirs, so is the
-    smallest other group (complementary suppression).
+    A group of one or two raters is withheld. A reader can still get the withheld rows' mean, by
+    subtracting the other groups from the total. So if those rows all belong to one or two raters,
+    the smallest other group is withheld too (complementary suppression).
     """
     sizes = raters_by_group(groups, raters, size)
     shown = sizes >= FEWEST
@@ -91,17 +121,19 @@ def safe_parts(groups: Ints, raters: Ints, size: int) -> Bools:
 
 
 def _gram(sums: sparse.csr_array) -> Floats:
+    """Return the dot product of every two columns."""
     return np.asarray((sums.T @ sums).toarray())
 
 
 def _teams_have_rank(sums: sparse.csr_array, raters: Ints, rank: int) -> bool:
     """Check quickly that each of three teams of raters has rows in every combination of the sums.
 
-    Any two raters leave one team whole, so no combination is then theirs alone.
+    Any two raters leave one team whole, so no combination is then theirs alone. False proves
+    nothing: the slow search must then decide.
     """
     for team in range(FEWEST):
         eigenvalues = np.linalg.eigvalsh(_gram(sums[raters % FEWEST == team]))
-        if np.count_nonzero(eigenvalues > _ZERO_DIFFERENCING) < rank:
+        if np.count_nonzero(eigenvalues > _ZERO_EIGENVALUE) < rank:
             return False
     return True
 
@@ -145,23 +177,26 @@ def _isolating_direction(sums: sparse.csr_array, raters: Ints, whiten: Floats) -
 def _sums_to_blame(sums: sparse.csr_array, raters: Ints) -> Ints:
     """Rate each column's part in isolating one or two raters.
 
-    Return 2 for a column that the attack cannot do without, 1 for one that it uses but could
-    replace by others, and 0 for the rest. All are 0 if there is no attack.
+    `sums` is judgements × published sums. Return 2 for a column that the attack cannot do without,
+    1 for one that it uses but could replace by others, and 0 for the rest. All are 0 if there is
+    no attack.
     """
     lengths = np.sqrt((sums**2).sum(axis=0))
     sums = sparse.csr_array(sums.multiply(1 / lengths))
     eigenvalues, vectors = np.linalg.eigh(_gram(sums))
-    independent = eigenvalues > _ZERO_DIFFERENCING
+    independent = eigenvalues > _ZERO_EIGENVALUE
     harmless = np.zeros(sums.shape[1], dtype=np.int64)
     if _teams_have_rank(sums, raters, int(independent.sum())):
         return harmless
 
+    # Published sums may overlap or repeat. `sums @ whiten` is an orthonormal basis of their span.
     whiten = vectors[:, independent] / np.sqrt(eigenvalues[independent])
     direction = _isolating_direction(sums, raters, whiten)
     if direction is None:
         return harmless
     coefficients = np.abs(whiten @ direction)
     used = coefficients > 1e-6 * coefficients.max()
+    # A column can be replaced only if it takes part in a linear dependency among the columns.
     irreplaceable = (vectors[:, independent] ** 2).sum(axis=1) > _NEARLY_ALL
     return np.where(irreplaceable, 2, 1) * used
 
@@ -183,6 +218,7 @@ class PublishedSums:
         """
         sizes = (sums != 0).sum(axis=0)
         shown = wanted & (sizes > 0) & (count_distinct(self._raters) >= FEWEST)
+        # Withhold one column at a time, until no attack is left.
         while shown.any():
             columns = np.flatnonzero(shown)
             together = sparse.csr_array(sparse.hstack([self._published, sums[:, columns]]))
@@ -190,6 +226,7 @@ class PublishedSums:
             if not blame.any():
                 self._published = together
                 break
+            # What is already published cannot be taken back, so only the new columns can go.
             blame = blame[-len(columns) :]
             culprits = columns[blame == blame.max()]
             shown[culprits[sizes[culprits].argmin()]] = False

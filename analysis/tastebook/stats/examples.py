@@ -63,7 +63,7 @@ def with_examples(
     keys, in_gain = sum_by_key(
         [scores.cell_keys, start_keys, example_keys], [scores.changes, -start_changes, -covariances]
     )
-    # Both parts were averaged over all draws, but a deletion leaves only those without that example.
+    # Both parts were averaged over all draws, but a deletion leaves those without the example.
     in_gain /= 1 - example_share[keys // scores.clusters]
     keys, changes = sum_by_key([start_keys, keys], [start_changes, in_gain])
     return replace(scores, changes=changes, cell_keys=keys, as_queries=scores)

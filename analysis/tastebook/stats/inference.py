@@ -1,4 +1,7 @@
-"""Intervals, tests, and Holm's correction."""
+"""Turn estimates into confidence intervals and tests, and correct for making many tests.
+
+The variances come from `estimate.py`. Every interval and test here uses Student's t.
+"""
 
 import math
 import sys
@@ -16,12 +19,20 @@ from tastebook.stats.estimate import NO_VARIANCE, ROUNDING, Estimate, Replicates
 
 
 def holm(p_values: ArrayLike) -> Floats:
-    """Adjust one family of p-values. A NaN is no test: it stays NaN and does not count."""
+    """Return one family's p-values after Holm's step-down correction.
+
+    A NaN is no test: it stays NaN and does not count.
+    """
+    # Not statsmodels' `multipletests`, which counts a NaN as a test. It also takes about 48 ms a
+    # call, and a study has a great many families.
     p = np.asarray(p_values, dtype=float)
     tests = int(np.isfinite(p).sum())
     order = np.argsort(p, kind="stable")[:tests]
     adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.minimum(1, np.maximum.accumulate(p[order] * np.arange(tests, 0, -1)))
+    # The smallest p is multiplied by the number of tests, the next by one fewer, and so on. The
+    # running maximum keeps them in their order.
+    multiplied = p[order] * np.arange(tests, 0, -1)
+    adjusted[order] = np.minimum(1, np.maximum.accumulate(multiplied))
     return adjusted
 
 
@@ -30,12 +41,12 @@ SMALLEST_ESTIMATE = 1e-30
 
 
 def common_unit(estimates: Iterable[Estimate]) -> float:
-    """Return 1, unless the estimates are in the units of extreme ratings or scores."""
+    """Return what to divide the estimates by before squaring: 1, unless their scale is extreme."""
     values = [estimate.value for estimate in estimates if estimate.scale in ("plain", "positive")]
     return working_unit(values, SMALLEST_ESTIMATE) if values else 1.0
 
 
-def _divided_terms(replicates: Replicates | None, unit: float) -> Replicates | None:
+def _divided_replicates(replicates: Replicates | None, unit: float) -> Replicates | None:
     if replicates is None:
         return None
     return replace(
@@ -43,8 +54,8 @@ def _divided_terms(replicates: Replicates | None, unit: float) -> Replicates | N
         by_user=replicates.by_user / unit,
         by_cluster=replicates.by_cluster / unit,
         by_cell=replicates.by_cell / unit,
-        alone=_divided_terms(replicates.alone, unit),
-        as_queries=_divided_terms(replicates.as_queries, unit),
+        alone=_divided_replicates(replicates.alone, unit),
+        as_queries=_divided_replicates(replicates.as_queries, unit),
     )
 
 
@@ -52,7 +63,7 @@ def divided(estimate: Estimate, unit: float) -> Estimate:
     """Return the estimate that the same data would give in this unit."""
     if unit == 1:
         return estimate
-    replicates = _divided_terms(estimate.replicates, unit)
+    replicates = _divided_replicates(estimate.replicates, unit)
     runs = {key: values / unit for key, values in estimate.runs.items()}
     return replace(estimate, value=estimate.value / unit, replicates=replicates, runs=runs)
 
@@ -62,6 +73,8 @@ POWER = 0.8
 
 
 class Contrast(NamedTuple):
+    """A difference, with its confidence interval and its two-sided p-value against zero."""
+
     difference: float
     ci_low: float = math.nan
     ci_high: float = math.nan
@@ -75,7 +88,11 @@ class Contrast(NamedTuple):
 
 
 class GapTest(NamedTuple):
-    """`pair` has the positions of the two groups that the test rests on, lower value first."""
+    """The test of whether any two of several groups differ.
+
+    `gap` is the highest value minus the lowest. `pair` has the positions of the two groups that the
+    test rests on, lower value first. `contrast`, `error` and `df` describe their difference.
+    """
 
     gap: float
     p_value: float = math.nan
@@ -87,45 +104,62 @@ class GapTest(NamedTuple):
 
 
 def t_quantile(df: float, confidence_level: float) -> float:
+    """Return how many standard errors a two-sided interval reaches on each side."""
     return float(stdtrit(df, 0.5 + confidence_level / 2))
 
 
 def interval(estimate: Estimate, confidence_level: float) -> tuple[float, float]:
-    """Return a confidence interval that respects the estimate's range, or NaNs if it has no terms."""
+    """Return a confidence interval within the estimate's range, or NaNs if it has no replicates."""
     unit = common_unit([estimate])
     if unit != 1:
         low, high = interval(divided(estimate, unit), confidence_level)
         return low * unit, high * unit
     value = estimate.value
-    if estimate.replicates is None or math.isnan(value) or (spread := variance(estimate)) is None:
+    if estimate.replicates is None or math.isnan(value):
         return math.nan, math.nan
-    v, df = spread
+    variance_and_df = variance(estimate)
+    assert variance_and_df is not None
+    v, df = variance_and_df
     t = t_quantile(df, confidence_level)
     if estimate.scale == "proportion":
-        n = min(estimate.replicates.rows, value * (1 - value) / v) if v > ROUNDING**2 else df + 1
-        return _wilson(value, n, t)
+        if v > ROUNDING**2:
+            # This many independent trials would have the same variance.
+            effective_n = min(estimate.replicates.rows, value * (1 - value) / v)
+        else:
+            # Nothing varies, as when every answer is right. Count each user or cluster once.
+            effective_n = df + 1
+        return _wilson(value, effective_n, t)
     margin = t * math.sqrt(v)
     if estimate.scale == "positive" and value > 0:
+        # Symmetric in the logarithm (the delta method), so that it stays above 0.
         return value * math.exp(-margin / value), value * math.exp(margin / value)
     if estimate.scale in ("plain", "positive"):
         return value - margin, value + margin
     if estimate.scale == "correlation":
         return _fisher(value, margin)
+    # A pairwise accuracy is a rank correlation (Somers' D), moved from −1…1 onto 0…1.
     low, high = _fisher(2 * value - 1, 2 * margin)
     return (low + 1) / 2, (high + 1) / 2
 
 
 def _fisher(r: float, margin: float) -> tuple[float, float]:
+    """Return a correlation's interval, symmetric in Fisher's z so that it stays within ±1."""
     if abs(r) > 1 - ROUNDING or margin == 0:
         return max(-1.0, r - margin), min(1.0, r + margin)
-    z, half = math.atanh(r), margin / (1 - r * r)
-    return math.tanh(z - half), math.tanh(z + half)
+    z = math.atanh(r)
+    margin_in_z = margin / (1 - r * r)
+    return math.tanh(z - margin_in_z), math.tanh(z + margin_in_z)
 
 
 def _wilson(p: float, n: float, t: float) -> tuple[float, float]:
-    centre = (p + t * t / (2 * n)) / (1 + t * t / n)
-    half = t * math.sqrt(max(p * (1 - p), 0) / n + t * t / (4 * n * n)) / (1 + t * t / n)
-    return max(0.0, min(p, centre - half)), min(1.0, max(p, centre + half))
+    """Return Wilson's score interval for a proportion, with t in place of the normal quantile."""
+    shrinkage = 1 + t * t / n
+    centre = (p + t * t / (2 * n)) / shrinkage
+    margin = t * math.sqrt(max(p * (1 - p), 0) / n + t * t / (4 * n * n)) / shrinkage
+    # Rounding must not leave p outside its own interval.
+    low = min(p, centre - margin)
+    high = max(p, centre + margin)
+    return max(0.0, low), min(1.0, high)
 
 
 def t_test(difference: float, v: float, df: float, confidence_level: float) -> Contrast:
@@ -135,16 +169,14 @@ def t_test(difference: float, v: float, df: float, confidence_level: float) -> C
     error = math.sqrt(v) if v > NO_VARIANCE else 0.0
     if difference == 0:
         p = 1.0
-    elif (
-        error == 0
-    ):  # every unit shows the same difference, which is a sign test's most extreme outcome
+    elif error == 0:
+        # Every unit shows the same difference, which is a sign test's most extreme outcome.
         p = 0.5**df
     else:
         p = 2 * float(stdtr(df, -abs(difference) / error))
+    p = max(p, sys.float_info.min)
     margin = t_quantile(df, confidence_level) * error
-    return Contrast(
-        difference, difference - margin, difference + margin, max(p, sys.float_info.min)
-    )
+    return Contrast(difference, difference - margin, difference + margin, p)
 
 
 def compare(a: Estimate, b: Estimate, confidence_level: float) -> Contrast:
@@ -153,21 +185,27 @@ def compare(a: Estimate, b: Estimate, confidence_level: float) -> Contrast:
     if unit != 1:
         return compare(divided(a, unit), divided(b, unit), confidence_level).times(unit)
     difference = a.value - b.value
-    if math.isnan(difference) or (spread := variance(a, b)) is None:
+    variance_and_df = None if math.isnan(difference) else variance(a, b)
+    if variance_and_df is None:
         return Contrast(0.0 if abs(difference) < ROUNDING else difference)
-    return t_test(difference, *spread, confidence_level)
+    v, df = variance_and_df
+    return t_test(difference, v, df, confidence_level)
 
 
 def detectable(error: float, df: float, confidence_level: float, tests: float = 1) -> float:
-    """The true difference that one of so many corrected tests would find four times in five."""
-    return (t_quantile(df, 1 - (1 - confidence_level) / tests) + float(stdtrit(df, POWER))) * error
+    """Return the true difference that a test would find four times in five.
+
+    The test is one of `tests`, under Bonferroni's correction. Power is from a shifted central t.
+    """
+    strict_level = 1 - (1 - confidence_level) / tests
+    return (t_quantile(df, strict_level) + float(stdtrit(df, POWER))) * error
 
 
 def test_gaps(groups: Sequence[Estimate], confidence_level: float) -> GapTest:
     """Test whether any two groups differ: the smallest pairwise p-value times the number of pairs.
 
-    That pair's interval allows for its having been picked. `detectable_gap` is for the two groups that are compared
-    most precisely.
+    This is Bonferroni's correction. That pair's interval is widened likewise, to allow for its
+    having been picked. `detectable_gap` is for the two groups that are compared most precisely.
     """
     unit = common_unit(groups)
     if unit != 1:
@@ -180,9 +218,8 @@ def test_gaps(groups: Sequence[Estimate], confidence_level: float) -> GapTest:
         )
     values = np.array([group.value for group in groups])
     gap = float(values.max() - values.min())
-    testable = [
-        int(i) for i in np.argsort(values, kind="stable") if groups[i].replicates is not None
-    ]
+    ascending = np.argsort(values, kind="stable").tolist()
+    testable = [i for i in ascending if groups[i].replicates is not None]
     if len(testable) < 2:
         return GapTest(gap)
     low, high = np.triu_indices(len(testable), 1)

@@ -1,4 +1,8 @@
-"""The built-in metrics."""
+"""Define the built-in metrics, and look metrics up by name.
+
+The four core metrics (SROCC, PLCC, tau-b and pairwise accuracy) are always scored, by one compiled
+kernel. The others are extra metrics, which a study asks for. `x` is predictions, and `y` ratings.
+"""
 
 from collections.abc import Iterable
 from functools import partial
@@ -16,32 +20,34 @@ Metrics = tuple[Metric, ...]
 
 
 def correlations(predictions: ArrayLike, ratings: ArrayLike) -> dict[str, float]:
-    """Return the compiled metrics over all rows. They are NaN when the ratings are constant."""
+    """Return the core metrics over all rows. They are NaN when the ratings are constant."""
     from tastebook.stats import kernels
 
-    x, y = (np.require(values, np.float64, ["C", "W"]) for values in (predictions, ratings))
-    values, _ = kernels.score_groups(
-        x, y, np.argsort(x), np.argsort(y), np.array([0, len(x)]), np.empty(0, np.int64)
-    )
-    return {
-        metric.name: value for metric, value in zip(CORE_METRICS, values[0].tolist(), strict=True)
-    }
+    # numba compiles anew for a read-only or strided array.
+    x = np.require(predictions, np.float64, ["C", "W"])
+    y = np.require(ratings, np.float64, ["C", "W"])
+    one_group = np.array([0, len(x)])
+    no_cells = np.empty(0, np.int64)
+    values, _ = kernels.score_groups(x, y, np.argsort(x), np.argsort(y), one_group, no_cells)
+    names = [metric.name for metric in CORE_METRICS]
+    return dict(zip(names, values[0].tolist(), strict=True))
 
 
-def _compiled(name: str, x: Floats, y: Floats) -> float:
+def _core(name: str, x: Floats, y: Floats) -> float:
     return correlations(x, y)[name]
 
 
 CORE_METRICS: Metrics = (
-    Metric(SROCC, partial(_compiled, SROCC), label="SROCC", scale="correlation"),
-    Metric("plcc", partial(_compiled, "plcc"), label="PLCC", scale="correlation"),
-    Metric("krcc", partial(_compiled, "krcc"), label="tau-b", scale="correlation"),
-    Metric(ACCURACY, partial(_compiled, ACCURACY), label="pairwise accuracy", scale="accuracy"),
+    Metric(SROCC, partial(_core, SROCC), label="SROCC", scale="correlation"),
+    Metric("plcc", partial(_core, "plcc"), label="PLCC", scale="correlation"),
+    Metric("krcc", partial(_core, "krcc"), label="tau-b", scale="correlation"),
+    Metric(ACCURACY, partial(_core, ACCURACY), label="pairwise accuracy", scale="accuracy"),
 )
 """The metrics that one pass of the kernel gives, in the order of its outputs."""
 
 
 def _means_without(values: Floats) -> Floats:
+    """Return, for each of some non-negative values, the mean of the others."""
     return np.maximum(values.sum() - values, 0) / (len(values) - 1)
 
 
@@ -102,24 +108,28 @@ def too_few_to_average(metric: Metric, rows: int) -> bool:
     return metric == LOGISTIC and rows < curves.FEWEST_TO_AVERAGE
 
 
-def resolve(asked: Iterable[object], own: Iterable[Metric] = ()) -> Metrics:
-    """Turn names into metrics. One name may mean one metric only."""
-    known, found = BUILT_IN | {metric.name: metric for metric in own}, {}
-    for metric in asked:
-        if isinstance(metric, str) and metric in known:
-            metric = known[metric]
+def resolve(requested: Iterable[object], custom: Iterable[Metric] = ()) -> Metrics:
+    """Return the distinct metrics that were requested, each by name or as a `Metric`.
+
+    A name is that of a built-in metric or of one in `custom`. One name may mean one metric only.
+    """
+    by_name = BUILT_IN | {metric.name: metric for metric in custom}
+    resolved = {}
+    for metric in requested:
+        if isinstance(metric, str) and metric in by_name:
+            metric = by_name[metric]
         if not isinstance(metric, Metric):
             raise InputError(
-                f'There is no metric "{metric}". {suggest(metric, known)} For your own, make a tastebook.Metric.'
+                f'There is no metric "{metric}". {suggest(metric, by_name)} '
+                "For your own, make a tastebook.Metric."
             )
-        if known.setdefault(metric.name, metric) != metric:
+        if by_name.setdefault(metric.name, metric) != metric:
             raise InputError(f'Two metrics are named "{metric.name}". Give yours another name.')
-        found[metric.name] = metric
-    return tuple(found.values())
+        resolved[metric.name] = metric
+    return tuple(resolved.values())
 
 
 def batches(metrics: Iterable[Metric]) -> list[Metrics]:
-    """The compiled metrics are scored together, and any other by itself."""
-    return list(
-        dict.fromkeys(CORE_METRICS if metric in CORE_METRICS else (metric,) for metric in metrics)
-    )
+    """Group metrics as they are scored: the core metrics together, and any other by itself."""
+    batch_of_each = [CORE_METRICS if metric in CORE_METRICS else (metric,) for metric in metrics]
+    return list(dict.fromkeys(batch_of_each))

@@ -1,4 +1,8 @@
-"""Credit for a model's choice between two images, under each tie rule."""
+"""Give credit for a model's choice between two images, under each tie rule.
+
+Benchmarks differ in what they do when the person or the model calls a tie. The methods chapter has
+a table of the rules, and of who uses each.
+"""
 
 import numpy as np
 
@@ -11,35 +15,39 @@ _THRESHOLDS = [step / 10 for step in range(11)]
 def choices(scores: Floats, threshold: float = 0.0) -> Ints:
     """Turn pairs × 2 scores into A, B or TIE. A tie is a softmax gap of `threshold` or less."""
     gap = scores[..., 0] - scores[..., 1]
+    # The difference between the two softmax probabilities is tanh(gap / 2).
     tied = np.abs(np.tanh(gap / 2)) <= threshold if threshold else gap == 0
     return np.where(tied, TIE, np.where(gap > 0, A, B))
 
 
 def credit(choice: Ints, label: Ints, rule: TieRule) -> Floats:
     """Return what each choice earns. An unreadable verdict earns nothing under any rule."""
-    human_tie = label >= TIE
-    model_tie = (choice >= TIE) & (choice != UNREADABLE)
+    readable = choice != UNREADABLE
+    human_tie = label >= TIE  # which includes "both bad"
+    model_tie = (choice >= TIE) & readable
     right = (choice == label) & ~human_tie
     if rule == "half":
         return right + 0.5 * model_tie
     if rule == "pickapic":
-        return (right | (human_tie & model_tie)) + 0.5 * (
-            (human_tie != model_tie) & (choice != UNREADABLE)
-        )
+        both_tie = human_tie & model_tie
+        only_one_ties = (human_tie != model_tie) & readable
+        return (right | both_tie) + 0.5 * only_one_ties
     if rule == "exact":
-        right = (
-            (choice == label)
-            | ((choice == TIE) & (label == BOTH_BAD))
-            | ((choice == BOTH_GOOD) & (label == TIE))
-        )
+        tie_for_both_bad = (choice == TIE) & (label == BOTH_BAD)
+        both_good_for_tie = (choice == BOTH_GOOD) & (label == TIE)
+        right = (choice == label) | tie_for_both_bad | both_good_for_tie
     elif rule == "hpd":
-        right = right | human_tie & (choice != UNREADABLE)
+        right = right | (human_tie & readable)
     return right.astype(float)
 
 
 def weights(label: Ints, rule: TieRule, within: Ints | None = None) -> Floats:
-    """Return 1 for each pair that the rule counts. With `within`, each such group's weights sum to 1 instead."""
-    counted = (label < TIE if rule in ("decisive", "half") else np.ones(len(label))).astype(float)
+    """Return 1 for each pair that the rule counts, and 0 for the rest.
+
+    If `within` gives each pair's group, the weights of each group sum to 1 instead.
+    """
+    drops_human_ties = rule in ("decisive", "half")
+    counted = (label < TIE).astype(float) if drops_human_ties else np.ones(len(label))
     if within is None:
         return counted
     return counted / np.maximum(np.bincount(within, counted), 1)[within]
@@ -47,7 +55,8 @@ def weights(label: Ints, rule: TieRule, within: Ints | None = None) -> Floats:
 
 def tune_threshold(scores: Floats, label: Ints) -> float:
     """Return the first of 0, 0.1, …, 1 that maximises accuracy under the `pickapic` rule."""
-    return max(
-        _THRESHOLDS,
-        key=lambda threshold: credit(choices(scores, threshold), label, "pickapic").sum(),
-    )
+
+    def total_credit(threshold: float) -> float:
+        return float(credit(choices(scores, threshold), label, "pickapic").sum())
+
+    return max(_THRESHOLDS, key=total_credit)

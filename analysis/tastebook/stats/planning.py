@@ -1,4 +1,8 @@
-"""From a pilot study, the error that a study of another size would have."""
+"""Predict, from a pilot study, the error and the power that a study of another size would have.
+
+The pilot's variance is split into what is due to users, to clusters, and to one user on one cluster
+(see `estimate.py`). Each part is then scaled to the new size.
+"""
 
 import math
 from dataclasses import dataclass
@@ -21,7 +25,7 @@ from tastebook.stats.inference import POWER, common_unit, divided
 
 
 class Size(NamedTuple):
-    """`per_user` counts the clusters that one user judges."""
+    """The size of a study. `per_user` counts the clusters that one user judges."""
 
     users: float
     clusters: float
@@ -37,8 +41,12 @@ class Pilot:
     b: Estimate | None = None
 
     @cached_property
+    def _estimates(self) -> list[Estimate]:
+        return [self.a, self.b] if self.b else [self.a]
+
+    @cached_property
     def _unit(self) -> float:
-        return common_unit([self.a, self.b] if self.b else [self.a])
+        return common_unit(self._estimates)
 
     @cached_property
     def _factors(self) -> list[float]:
@@ -52,50 +60,62 @@ class Pilot:
 
     @cached_property
     def _within_users(self) -> float:
-        """The mean variance of one user's value over samples of their clusters."""
-        # An image's effect as a k-shot example is too noisy to be squared within one user.
-        replicates = [
-            one.replicates.as_queries or one.replicates
-            for one in (self.a, self.b)
-            if one and one.replicates
-        ]
+        """Return the mean variance of one user's value over samples of their clusters."""
+        replicates = []
+        for estimate in self._estimates:
+            if estimate.replicates is None:
+                continue
+            # An image's effect as a k-shot example is too noisy to be squared within one user.
+            plain = estimate.replicates.as_queries
+            replicates.append(estimate.replicates if plain is None else plain)
+        first = replicates[0]
         keys, changes = sum_by_key(
-            [one.cell_keys for one in replicates],
-            [sign * one.by_cell for sign, one in zip((1, -1), replicates, strict=False)],
+            [each.cell_keys for each in replicates],
+            [sign * each.by_cell for sign, each in zip((1, -1), replicates, strict=False)],
         )
         # The keys are sorted, so each user's cells are together.
-        starts = run_starts(keys // len(replicates[0].by_cluster))
+        starts = run_starts(keys // len(first.by_cluster))
         n = np.diff(starts, append=len(keys))
         sums = np.add.reduceat(changes, starts)
         squares = np.add.reduceat(changes**2, starts)
-        return (
-            float(np.mean((n - 1) / n * (squares - sums**2 / n)))
-            * (replicates[0].cluster_df + 1)
-            / replicates[0].cluster_df
-        )
+        jackknife_variances = (n - 1) / n * (squares - sums**2 / n)
+        # The replicates already carry the factor (C − 1) / C of all the clusters. Undo it.
+        return float(np.mean(jackknife_variances)) * (first.cluster_df + 1) / first.cluster_df
 
     def _from_data(self, size: Size) -> tuple[float, float]:
-        assert self.a.replicates is not None
-        replicates, (u0, c0, m0), (u, c, m) = self.a.replicates, self.size, size
+        """Return the variance from sampling users and clusters at another size, and its df."""
+        replicates = self.a.replicates
+        assert replicates is not None
+        pilot = self.size
         users, clusters, cells = self._factors
-        user_df, cluster_df = (
-            (replicates.user_df + 1) * u / u0 - 1,
-            (replicates.cluster_df + 1) * c / c0 - 1,
-        )
+        user_df = max((replicates.user_df + 1) * size.users / pilot.users - 1, 1)
+        cluster_df = max((replicates.cluster_df + 1) * size.clusters / pilot.clusters - 1, 1)
+
         if replicates.members is None:
-            users, clusters = max(users - cells, 0) * u0 / u, max(clusters - cells, 0) * c0 / c
-            return users + clusters + cells * (u0 * m0) / (u * m), max(min(user_df, cluster_df), 1)
-        between = users * u0
+            # A statistic over rows. Both one-way variances include that of the cells.
+            from_users = max(users - cells, 0) * pilot.users / size.users
+            from_clusters = max(clusters - cells, 0) * pilot.clusters / size.clusters
+            from_cells = cells * (pilot.users * pilot.per_user) / (size.users * size.per_user)
+            return from_users + from_clusters + from_cells, min(user_df, cluster_df)
+
+        # A mean over users.
+        from_clusters = clusters * pilot.clusters / size.clusters
+        between_users = users * pilot.users
         if len(replicates.by_cell):
-            within = min(self._within_users, between + clusters)
-            between += (
-                clusters - within + within * max(m0 - 1, 1) / max(m - 1, 1) - clusters * c0 / c
-            )
-        parts = (max(between, 0) / u, max(user_df, 1)), (clusters * c0 / c, max(cluster_df, 1))
-        return parts[0][0] + parts[1][0], satterthwaite(*parts)
+            # Users' values differ partly through each one's noise, less the part that they share.
+            # Exchange the pilot's noise and shared part for those of the new size.
+            noise = min(self._within_users, between_users + clusters)
+            new_noise = noise * max(pilot.per_user - 1, 1) / max(size.per_user - 1, 1)
+            between_users += clusters - noise + new_noise - from_clusters
+        from_users = max(between_users, 0) / size.users
+        df = satterthwaite((from_users, user_df), (from_clusters, cluster_df))
+        return from_users + from_clusters, df
 
     def error(self, size: Size) -> tuple[float, float]:
-        """The standard error at another size, and its degrees of freedom. More data does not steady training runs."""
+        """Return the standard error at another size, and its degrees of freedom.
+
+        The variance between training runs stays as it is, since more data does not steady them.
+        """
         if self._unit != 1:
             b = divided(self.b, self._unit) if self.b else None
             error, df = Pilot(self.size, divided(self.a, self._unit), b).error(size)

@@ -1,4 +1,7 @@
-"""The rating of the image that a score picks from N of a prompt's images, exactly."""
+"""Best of N: the rating of the image that a score picks from N of a prompt's images.
+
+The mean over all subsets of N images has a closed form, so nothing is sampled.
+"""
 
 import math
 import sys
@@ -13,18 +16,18 @@ from tastebook.stats.inference import divided, interval
 
 
 def picked(score: Floats, prompt: Ints, candidates: int) -> Floats:
-    """Each image's chance of being picked from a random subset of its prompt's. Tied images share theirs."""
-    grouped = pd.Series(score).groupby(prompt)
-    below, up_to, size = (
-        grouped.rank(method="min") - 1,
-        grouped.rank(method="max"),
-        grouped.transform("size"),
-    )
-    return (
-        (comb(up_to, candidates) - comb(below, candidates))
-        / comb(size, candidates)
-        / (up_to - below)
-    ).to_numpy()
+    """Return each image's chance of being picked from a random subset of its prompt's images.
+
+    The subset has `candidates` images, and the highest score wins. Tied images share their chance.
+    """
+    by_prompt = pd.Series(score).groupby(prompt)
+    lower = by_prompt.rank(method="min") - 1
+    lower_or_tied = by_prompt.rank(method="max")
+    size = by_prompt.transform("size")
+    # A score wins the subsets that have nothing higher, except those that have only lower scores.
+    subsets_won = comb(lower_or_tied, candidates) - comb(lower, candidates)
+    tied = lower_or_tied - lower
+    return (subsets_won / comb(size, candidates) / tied).to_numpy()
 
 
 def bounded_interval(

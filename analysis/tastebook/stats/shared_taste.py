@@ -1,4 +1,9 @@
-"""Remove the personal part from a model's predictions."""
+"""Remove the personal part from a model's predictions, to see what personalisation adds.
+
+We fit `offset[user] + scale[user] × item_score[item]` to the predictions. An offset and a positive
+scale do not change a user's ranking, so the item scores are what the model predicts for everyone.
+Each user also contributes to those scores, and `Overlap` takes that contribution out again.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,20 +15,24 @@ from tastebook.stats.ratings import group_means
 from tastebook.stats.users import UserScores
 
 LEAST_SHARED = 0.4
-"""With less of a model's variance than this in common, the fit has found a taste, and not the shared part."""
+"""With less of a model's variance in common, the fit has found one taste, not the shared part."""
 _STEPS = 500
-_ENOUGH_ROWS, _ENOUGH_RATERS = 100_000, 20
+_ENOUGH_ROWS = 100_000
+_ENOUGH_RATERS = 20
+_PERFECT_FIT = 1e-10
 _ROUNDING = 0.01
 """The share of the variance that rounding a model's output may leave unexplained."""
 _SMALLEST_SCALE = 0.02
+"""A user's least scale, against the mean. Reversing the shared order would be personal."""
 
 
 def _fit(predictions: Floats, user: Ints, item: Ints, steps: int) -> tuple[Floats, float]:
-    """Fit offset[user] + scale[user] × item_score[item] by alternating least squares. Return each row's item score.
+    """Fit the offsets, scales and item scores by alternating least squares.
 
-    Scales are positive, since reversing a user's order is personal. The loss is the share of variance that is left.
+    Return each row's item score, and the loss: the share of the variance that is left.
     """
-    users, items = int(user.max()) + 1, int(item.max()) + 1
+    users = int(user.max()) + 1
+    items = int(item.max()) + 1
     sizes = np.maximum(np.bincount(user), 1)
 
     def user_mean(values: Floats) -> Floats:
@@ -32,75 +41,108 @@ def _fit(predictions: Floats, user: Ints, item: Ints, steps: int) -> tuple[Float
     x = in_working_units(predictions - group_means(predictions, user, users)[user])
     spread = np.sqrt(user_mean(x * x))
     x /= np.where(spread > 0, spread, 1)[user]  # so that a user's scale does not weight the fit
-    offset, scale, loss = np.zeros(users), (spread > 0).astype(float), np.inf
+    offset = np.zeros(users)
+    scale = (spread > 0).astype(float)
+    loss = np.inf
     for _ in range(steps):
+        # Hold the users' offsets and scales fixed, and solve for the item scores.
         weight = scale[user]
         precision = np.maximum(np.bincount(item, weight**2, items), 1e-30)
         score = (np.bincount(item, weight * (x - offset[user]), items) / precision)[item]
+        # Hold the item scores fixed, and regress each user's predictions on them.
         centre = user_mean(score)
         centred = score - centre[user]
         scale = user_mean(centred * x) / np.maximum(user_mean(centred**2), 1e-30)
         scale = np.maximum(scale, _SMALLEST_SCALE * scale.mean()) * (spread > 0)
         offset = -scale * centre
-        previous, loss = loss, float(np.mean((x - scale[user] * centred) ** 2))
-        if loss < 1e-10 or previous - loss < 1e-7 * loss:
+        previous = loss
+        loss = float(np.mean((x - scale[user] * centred) ** 2))
+        if loss < _PERFECT_FIT or previous - loss < 1e-7 * loss:
             break
     return score, loss
 
 
 def shared_part(predictions: Floats, user: Ints, item: Ints) -> Floats:
-    """If the fit is perfect but for rounding, the predictions come back as they are, so that their ties survive."""
+    """Return, for each row, the score that the model gives its image for everyone.
+
+    If the fit is perfect but for rounding, the predictions come back as they are, so that their
+    ties survive.
+    """
     score, loss = _fit(predictions, user, item, _STEPS)
-    if loss < 1e-10:
+    if loss < _PERFECT_FIT:
         return predictions
     if loss > _ROUNDING:
         return score.round(9)
+    # Rounding can tie two images, but it cannot reverse their order.
     order = np.lexsort((score, predictions, user))
     reverses = (np.diff(score[order]) < 0) & (np.diff(user[order]) == 0)
     return score.round(9) if reverses.any() else predictions
 
 
 class Overlap(NamedTuple):
-    """`own` is the part of an item's score that one user supplies, and `fit` the R² of predictions on item scores."""
+    """How far the fitted item scores overlap with each user's own predictions.
 
-    own: float
-    fit: float
+    `own_share` is the part of an item's score that one user supplies: the mean of 1 ÷ its raters.
+    `r_squared` is the users' mean adjusted R² of predictions on item scores.
+    """
+
+    own_share: float
+    r_squared: float
 
     @property
     def shared(self) -> float:
-        """The share of the predictions' variance that users have in common."""
-        return (self.fit - self.own) / (1 - self.own)
+        """Return the share of the predictions' variance that users have in common."""
+        return (self.r_squared - self.own_share) / (1 - self.own_share)
 
     def corrected(self, fitted: UserScores, whole: UserScores) -> UserScores:
-        """Take each user's own part out of their values for the fitted item scores."""
-        a, b = np.array([np.sqrt(self.fit), self.own]) / np.sqrt(
-            (1 - self.own) * (self.fit - self.own)
-        )
+        """Take each user's own part out of their values for the fitted item scores.
+
+        `whole` scores the model's real predictions. The formula is for correlations, so an accuracy
+        is first centred on chance. The methods chapter gives it under "Personalisation gain".
+        """
+        norm = np.sqrt((1 - self.own_share) * (self.r_squared - self.own_share))
+        fitted_weight = np.sqrt(self.r_squared) / norm
+        whole_weight = self.own_share / norm
         chance = np.array(
             [[0.5 if metric.scale == "accuracy" else 0.0] for metric in whole.metrics]
         )
-        values = chance + a * (fitted.values - chance) - b * (whole.values - chance)
-        return replace(fitted, values=values, changes=a * fitted.changes - b * whole.changes)
+        fitted_part = fitted_weight * (fitted.values - chance)
+        own_part = whole_weight * (whole.values - chance)
+        changes = fitted_weight * fitted.changes - whole_weight * whole.changes
+        return replace(fitted, values=chance + fitted_part - own_part, changes=changes)
 
 
 def overlap(predictions: Floats, scores: Floats, user: Ints, item: Ints) -> Overlap:
+    """Return the `Overlap` of some predictions with the item `scores` that were fitted to them."""
     sizes = np.bincount(user)
     n = np.maximum(sizes, 1)
+    share_of_item = 1 / np.bincount(item)[item]
+    share_by_user = np.bincount(user, share_of_item) / n
+    own_share = float(np.mean(share_by_user[sizes > 0]))
+
     x = in_working_units(predictions - group_means(predictions, user, len(n))[user])
     s = in_working_units(scores - group_means(scores, user, len(n))[user])
-    xx, ss, xs = (np.bincount(user, product) for product in (x * x, s * s, x * s))
-    own = float(np.mean((np.bincount(user, 1 / np.bincount(item)[item]) / n)[sizes > 0]))
-    if not (varied := (xx > 0) & (ss > 0) & (sizes > 2)).any():
-        return Overlap(own, 1.0)
-    left = (1 - xs[varied] ** 2 / (xx * ss)[varied]) * (n - 1)[varied] / (n - 2)[varied]
-    return Overlap(own, float(1 - left.mean()))
+    xx = np.bincount(user, x * x)
+    ss = np.bincount(user, s * s)
+    xs = np.bincount(user, x * s)
+    varied = (xx > 0) & (ss > 0) & (sizes > 2)
+    if not varied.any():
+        return Overlap(own_share, 1.0)
+    unexplained = 1 - xs[varied] ** 2 / (xx * ss)[varied]
+    adjusted = unexplained * (n - 1)[varied] / (n - 2)[varied]
+    return Overlap(own_share, float(1 - adjusted.mean()))
 
 
 def shared_share(predictions: Floats, user: Ints, item: Ints) -> float:
-    """`Overlap.shared`. A large study gives it closely enough from evenly spaced users."""
+    """Return `Overlap.shared`. In a large study, evenly spaced users give it closely enough."""
     raters = np.bincount(item)
-    every = min(len(user) // _ENOUGH_ROWS, int(np.median(raters[raters > 0])) // _ENOUGH_RATERS)
-    if every > 1:
-        kept = np.flatnonzero((np.cumsum(np.bincount(user) > 0) % every == 1)[user])
-        predictions, user, item = predictions[kept], user[kept], item[kept]
-    return overlap(predictions, shared_part(predictions, user, item), user, item).shared
+    median_raters = int(np.median(raters[raters > 0]))
+    stride = min(len(user) // _ENOUGH_ROWS, median_raters // _ENOUGH_RATERS)
+    if stride > 1:
+        user_number = np.cumsum(np.bincount(user) > 0)
+        kept = np.flatnonzero((user_number % stride == 1)[user])
+        predictions = predictions[kept]
+        user = user[kept]
+        item = item[kept]
+    scores = shared_part(predictions, user, item)
+    return overlap(predictions, scores, user, item).shared

@@ -1,4 +1,8 @@
-"""Generators' mean ratings, or their Bradley–Terry strengths, with the covariance of their errors."""
+"""Rank image generators: by their mean ratings, or from pairs by Bradley–Terry strengths.
+
+Generators are judged on the same prompts by the same people, so their errors are correlated. The
+values therefore come with covariance matrices, from the two-way jackknife of `estimate.py`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,7 +13,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
-from tastebook.core.arrays import Floats, Ints, working_unit
+from tastebook.core.arrays import Floats, Ints, count_distinct, working_unit
 from tastebook.core.study import MIN_UNITS, Over
 from tastebook.stats import all_pairs
 from tastebook.stats.estimate import between_runs, satterthwaite
@@ -20,10 +24,14 @@ from tastebook.stats.means import effective_df
 
 @dataclass(frozen=True, eq=False)
 class Standings:
-    """`covariances` has one matrix for each sampled factor, and with two of them a third for their cells.
+    """A value for each generator, with what is needed to test their differences.
 
-    `bounded` is false where a generator never loses or never wins. One tie is then added to each comparison that was
-    made, which keeps the order but gives the values no meaning.
+    `covariances` has one matrix for each sampled factor. If there are two, a third is for their
+    cells. `runs` is training runs × generators.
+
+    `bounded` is false where a generator never loses or never wins, so that its strength would be
+    infinite. One tie is then added to each comparison that was made, which keeps the order but
+    gives the values no meaning.
     """
 
     values: Floats
@@ -36,16 +44,21 @@ class Standings:
     """`covariances` are for the values divided by this, so that extreme scales do not overflow."""
 
     def contrast(self, weights: Floats, confidence_level: float) -> Contrast:
-        value, parts = (
-            float(weights @ self.values),
-            [float(weights @ one @ weights) for one in self.covariances],
-        )
+        """Test a weighted sum of the generators' values against zero."""
+        value = float(weights @ self.values)
+        parts = [float(weights @ covariance @ weights) for covariance in self.covariances]
         if not parts or np.isnan(parts).any():
             return Contrast(value)
-        data = max(0, *parts[:2], sum(parts[:2]) - sum(parts[2:])), self.df
-        runs = between_runs(self.runs @ weights / self.unit if len(self.runs) else np.empty(0))
-        df = satterthwaite(data, runs) if runs[0] else self.df
-        return t_test(value / self.unit, data[0] + runs[0], df, confidence_level).times(self.unit)
+        one_way = parts[:2]
+        cells = parts[2:]
+        data_variance = max(0, *one_way, sum(one_way) - sum(cells))
+        by_run = self.runs @ weights / self.unit if len(self.runs) else np.empty(0)
+        run_variance, run_df = between_runs(by_run)
+        df = self.df
+        if run_variance:
+            df = satterthwaite((data_variance, self.df), (run_variance, run_df))
+        test = t_test(value / self.unit, data_variance + run_variance, df, confidence_level)
+        return test.times(self.unit)
 
     @cached_property
     def p_values(self) -> Floats:
@@ -73,7 +86,7 @@ class Standings:
         return all_pairs.p_values(differences, variances)
 
     def beats(self, alpha: float) -> np.ndarray:
-        """Whether the row's generator is significantly ahead of the column's."""
+        """Return whether each row's generator is significantly ahead of each column's."""
         return (self.p_values < alpha) & (self.values[:, None] > self.values)
 
 
@@ -122,13 +135,9 @@ def mean_standings(
     if not over:
         return standings
 
-    if over == "clusters" or layout.users == 1:
-        groupings = [layout.cluster]
-    elif over == "users":
-        groupings = [layout.user]
-    else:
-        cell = np.repeat(np.arange(len(layout.cell_starts) - 1), np.diff(layout.cell_starts))
-        groupings = [layout.user, layout.cluster, cell]
+    groupings = layout.sampled_factors(over)
+    if len(groupings) == 2:
+        groupings.append(layout.cell_of_rows())
 
     residuals = (values - means[generator]) / unit
     weights = 1 / rows_per_image[image]
@@ -145,73 +154,80 @@ def mean_standings(
     return replace(standings, covariances=covariances, df=min(dfs[:2]))
 
 
-def _fit(wins: Floats) -> tuple[Floats, Floats]:
-    """Newton's method. Return log-strengths that sum to 0, and the inverse of their information."""
+def _fit_bradley_terry(wins: Floats) -> tuple[Floats, Floats]:
+    """Return log-strengths that sum to 0, and the inverse of their Fisher information.
+
+    `wins[i, j]` counts the wins of i over j. The likelihood is maximised by Newton's method.
+    """
     # Not statsmodels' binomial GLM, which agrees to 1e-11. Its dense design has a row for each two
     # generators, so with 200 of them a fit takes 50 times as long, and every model needs several.
-    games, strength = wins + wins.T, np.zeros(len(wins))
+    games = wins + wins.T
+    strength = np.zeros(len(wins))
     for _ in range(200):
         p = expit(strength[:, None] - strength)
-        inverse = np.linalg.pinv(
-            np.diag((weight := games * p * (1 - p)).sum(axis=1)) - weight, 1e-12, hermitian=True
-        )
-        strength += (step := inverse @ (wins - games * p).sum(axis=1)) / max(1, np.abs(step).max())
-        if np.abs(step).max() < 1e-10:
+        weight = games * p * (1 - p)
+        information = np.diag(weight.sum(axis=1)) - weight
+        # Adding a constant to every strength changes nothing, so the information is singular.
+        inverse = np.linalg.pinv(information, 1e-12, hermitian=True)
+        gradient = (wins - games * p).sum(axis=1)
+        step = inverse @ gradient
+        longest = np.abs(step).max()
+        strength += step / max(1, longest)  # a long step could overshoot
+        if longest < 1e-10:
             break
     return strength - strength.mean(), inverse
+
+
+def _vote_gradients(a: Ints, b: Ints, residual: Floats, size: int) -> sparse.csr_array:
+    """Return each vote's gradient of the log-likelihood, as votes × generators."""
+    entries = np.stack([residual, -residual], axis=1).ravel()
+    columns = np.stack([a, b], axis=1).ravel()
+    row_starts = np.arange(0, 2 * len(a) + 1, 2)
+    return sparse.csr_array((entries, columns, row_starts), (len(a), size))
+
+
+def _covariance_of_strengths(gradients: sparse.csr_array, inverse: Floats, group: Ints) -> Floats:
+    """Return the cluster-robust ("sandwich") covariance, scaled as a jackknife's would be."""
+    votes = len(group)
+    sizes = np.bincount(group)
+    groups = np.count_nonzero(sizes)
+    scale = np.sqrt((groups - 1) / groups) * votes / (votes - sizes)
+    membership = sparse.csc_array((scale[group], group, np.arange(votes + 1))).tocsr()
+    by_group = membership @ gradients
+    return inverse @ (by_group.T @ by_group).toarray() @ inverse
 
 
 def strength_standings(
     a: Ints, b: Ints, won: Floats, layout: Layout, size: int, over: Over | None
 ) -> Standings | None:
-    """`won` is side a's share of each vote. None where the comparisons do not connect the generators."""
-    tallies = sum(
-        np.bincount(one * size + other, share, size * size)
-        for one, other, share in ((a, b, won), (b, a, 1 - won))
-    )
-    wins = np.reshape(tallies, (size, size)).astype(float)
-    if connected_components(wins, connection="weak")[0] > 1:
+    """Return the generators' Bradley–Terry strengths, or None if the votes do not connect them.
+
+    `a` and `b` are the generators on each side of a vote, and `won` is side a's share of it.
+    """
+    wins_as_a = np.bincount(a * size + b, won, size * size)
+    wins_as_b = np.bincount(b * size + a, 1 - won, size * size)
+    wins = (wins_as_a + wins_as_b).reshape(size, size).astype(float)
+    games = wins + wins.T
+    linked_sets, _ = connected_components(wins, connection="weak")
+    if linked_sets > 1:
         return None
-    bounded = connected_components(wins, connection="strong")[0] == 1
-    strength, inverse = _fit(wins if bounded else wins + 0.5 * (wins + wins.T > 0))
-    found = Standings(
-        strength, (wins + wins.T).sum(axis=1).round().astype(np.int64), bounded=bounded
-    )
+    # The strengths are finite only if a chain of wins leads from every generator to every other.
+    mutual_sets, _ = connected_components(wins, connection="strong")
+    bounded = mutual_sets == 1
+    strength, inverse = _fit_bradley_terry(wins if bounded else wins + 0.5 * (games > 0))
+    n = games.sum(axis=1).round().astype(np.int64)
+    standings = Standings(strength, n, bounded=bounded)
     if not over:
-        return found
-    groups = {
-        "clusters": [layout.cluster],
-        "users": [layout.user],
-        "two-way": [layout.user, layout.cluster],
-    }
-    factors, residual, covariances = (
-        groups[over if layout.users > 1 else "clusters"],
-        won - expit(strength[a] - strength[b]),
-        [],
-    )
-    if min(np.count_nonzero(np.bincount(codes)) for codes in factors) < MIN_UNITS:
-        return found
-    cells = (
-        [np.repeat(np.arange(len(layout.cell_starts) - 1), np.diff(layout.cell_starts))]
-        if len(factors) == 2
-        else []
-    )
-    votes = sparse.csr_array(
-        (
-            np.stack([residual, -residual], axis=1).ravel(),
-            np.stack([a, b], axis=1).ravel(),
-            np.arange(0, 2 * len(a) + 1, 2),
-        ),
-        (len(a), size),
-    )
-    for codes in [*factors, *cells]:
-        sizes = np.bincount(codes)
-        used = np.count_nonzero(sizes)
-        scale = np.sqrt((used - 1) / used) * len(a) / (len(a) - sizes)  # as a jackknife would
-        scores = sparse.csc_array((scale[codes], codes, np.arange(len(a) + 1))).tocsr() @ votes
-        covariances.append(inverse @ (scores.T @ scores).toarray() @ inverse)
-    return replace(
-        found,
-        covariances=covariances,
-        df=min(effective_df(np.bincount(codes).astype(float)) for codes in factors),
-    )
+        return standings
+
+    factors = layout.sampled_factors(over)
+    if min(map(count_distinct, factors)) < MIN_UNITS:
+        return standings
+    df = min(effective_df(np.bincount(codes).astype(float)) for codes in factors)
+    groupings = list(factors)
+    if len(factors) == 2:
+        groupings.append(layout.cell_of_rows())
+    residual = won - expit(strength[a] - strength[b])
+    gradients = _vote_gradients(a, b, residual, size)
+    covariances = [_covariance_of_strengths(gradients, inverse, group) for group in groupings]
+    return replace(standings, covariances=covariances, df=df)
