@@ -254,7 +254,10 @@ def test_a_pair_id_with_other_images_is_refused():
 
 
 def test_the_threshold_is_tuned_only_on_other_pairs(tmp_path):
-    """Gaps of 0.5 are ties in validation, and a softmax gap of tanh(0.25) = 0.245 first counts as one at t = 0.3."""
+    """Gaps of 0.5 are ties in validation.
+
+    Their softmax gap of tanh(0.25) = 0.245 first counts as a tie at t = 0.3.
+    """
     rows = [
         ("validation", "tie", 0.5),
         ("validation", "a", 3),

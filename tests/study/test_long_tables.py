@@ -1,4 +1,4 @@
-"""The paths that only long tables take: threads, packed sorts, and Parquet IDs that are stored as text."""
+"""What only long tables reach: threads, packed sorts, and Parquet IDs that are stored as text."""
 
 import gc
 import weakref

@@ -1,4 +1,7 @@
-"""Read predictions from several checkpoints of one model."""
+"""Part a prediction table that holds several checkpoints of one model.
+
+`loading` aligns each checkpoint by itself, and `engine/checkpoints.py` later chooses one of them.
+"""
 
 import numpy as np
 
@@ -7,29 +10,28 @@ from tastebook.io import limits, values
 from tastebook.io.table import Table
 from tastebook.study.predictions import Aligned
 
-_OUTPUTS = ("score", "score_a", "score_b", "label", "correct", "step")
+_NOT_KEYS = ("score", "score_a", "score_b", "label", "correct", "step")
 
 
 def by_step(table: Table) -> dict[float, Table]:
-    """Each checkpoint's rows, or none. A `step` under which nothing is predicted twice merely counts batches."""
+    """Return each checkpoint's rows by its step, or nothing if the table has no checkpoints."""
     if "step" not in table or table.frame["step"].nunique() < 2:
         return {}
-    keys = [column for column in table.columns if column not in _OUTPUTS]
-    if len(table.frame.drop_duplicates(keys)) == len(table.frame.drop_duplicates([*keys, "step"])):
-        return {}
-    step = values.numbers(table, "step")
-    if len(blank := np.flatnonzero(~np.isfinite(step))):
+    keys = [column for column in table.columns if column not in _NOT_KEYS]
+    n_predicted = len(table.frame.drop_duplicates(keys))
+    n_predicted_by_step = len(table.frame.drop_duplicates([*keys, "step"]))
+    if n_predicted == n_predicted_by_step:
+        return {}  # nothing is predicted at two steps, so the column merely counts batches
+
+    step_of_row = values.numbers(table, "step")
+    blank = np.flatnonzero(~np.isfinite(step_of_row))
+    if len(blank):
         raise InputError(
             f"{table.where(blank[0])}: has no step. Give each checkpoint's rows its number."
         )
-    limits.check(
-        table.name,
-        len(steps := np.unique(step)),
-        limits.FEW_SHOT_TABLES,
-        "steps",
-        "Keep fewer checkpoints.",
-    )
-    return {float(one): table.having(table.frame[step == one]) for one in steps}
+    steps = np.unique(step_of_row)
+    limits.check(table.name, len(steps), limits.FEW_SHOT_TABLES, "steps", "Keep fewer checkpoints.")
+    return {float(step): table.having(table.frame[step_of_row == step]) for step in steps}
 
 
 def has_diverged(checkpoint: Aligned) -> bool:

@@ -1,8 +1,15 @@
-"""Load one data set of a study, or one for each of its dimensions."""
+"""Load one data set of a study, or one for each of its dimensions.
+
+A dimension is one of several questions that people answered about the same images, such as quality
+and alignment. `load_datasets` reads the judgements with `reading`, parts them by dimension, and
+leaves out excluded users. Then it codes them with `gold`, and settles which splits are scored and
+by which headline metric.
+"""
 
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -24,258 +31,237 @@ from tastebook.study.reading import read_embeddings, read_judgements
 from tastebook.study.schema import DatasetSpec
 
 
-def _describes_items(table: Table) -> bool:
-    """Whether each image, or each pair, has one value in `dimension`. Numbers may also count one rater's trials."""
-    units = ["item_a", "item_b"] if "item_b" in table else ["item_id"]
-    if (
-        "user_id" in table
-        and values.code(table.frame["dimension"], table.name).values.str.isdigit().all()
-    ):
-        units.append("user_id")
-    rows = table.frame[[]].assign(
-        **{name: values.code(table.frame[name], table.name).codes for name in (*units, "dimension")}
+def load_datasets(
+    name: str, spec: DatasetSpec, settings: Settings, log: Log, predictions: Sequence[File] = ()
+) -> tuple[list[Dataset], Origin]:
+    """Return a data set for each dimension, and what reading its `predictions` needs to know."""
+    judgements = read_judgements(spec, predictions, log)
+    kind = judgements.kind
+    if spec.kind not in (None, kind):
+        raise InputError(f'{judgements.table.name}: holds {kind}. List it under "{kind}".')
+    embeddings = read_embeddings(spec.embeddings, log) if spec.embeddings else None
+    images = _locate_images(spec, judgements)
+    code_judgements = code_ratings if kind == "ratings" else code_pairs
+
+    dimensions = _by_dimension(judgements, spec, log)
+    family = name if len(dimensions) > 1 else None
+    datasets = []
+    for dimension, of_all_users in dimensions.items():
+        full_name = f"{name}/{dimension}" if family else name
+        dataset_log = log.about(full_name)
+        kept = _without_excluded_users(of_all_users, spec, dataset_log)
+        with kept.table.explaining():
+            gold = code_judgements(kept, dataset_log)
+        info = _dataset_info(full_name, spec, kept, gold, dataset_log)
+        attributes = make_attributes(gold, spec, settings.min_group_size, dataset_log)
+        vectors = None if embeddings is None else _align_embeddings(embeddings, gold.items.index)
+        dataset = Dataset(
+            info=replace(info, dimension=dimension, family=family),
+            splits=gold.splits,
+            users=gold.users,
+            items=gold.items,
+            clusters=gold.clusters,
+            pair_ids=gold.pair_ids,
+            attributes=attributes,
+            embeddings=vectors,
+            pair_prompts=gold.pair_prompts,
+            images=images,
+        )
+        datasets.append(dataset)
+
+    # The table itself is large, so it is kept only for predictions that go by its row order.
+    needs_row_order = any(file.order for file in predictions)
+    origin = replace(
+        judgements.origin,
+        kind=kind,
+        keys=judgements.origin.keys if needs_row_order else None,
+        users=datasets[0].users.index,
+        dimensions=[dimension for dimension in dimensions if dimension],
     )
-    return not rows.drop_duplicates().duplicated(units).any()
+    return datasets, origin
 
 
-def by_dimension(
+# Dimensions
+
+
+def _by_dimension(
     judgements: Judgements, spec: DatasetSpec, log: Log
 ) -> dict[str | None, Judgements]:
-    table, header = judgements.table, judgements.presumed
+    """Return each dimension's judgements, or all of them under None if there is no dimension."""
+    table = judgements.table
     if "dimension" not in table:
         return {None: judgements}
-    codes, found = values.categories(values.as_typed(table.frame["dimension"], table.name))
-    named = {*spec.attributes, *(name for names in spec.intersections for name in names)}
-    if header is not None and (
-        header.strip() in named or not len(found) or (len(found) > 1 and _describes_items(table))
-    ):
-        if header.strip() not in named and len(found):
+    codes, names = values.categories(values.as_typed(table.frame["dimension"], table.name))
+
+    # A column that was taken for the dimension by its header alone may be a mere attribute.
+    header = judgements.presumed
+    if header is not None:
+        declared_attributes = {*spec.attributes, *chain.from_iterable(spec.intersections)}
+        if header.strip() in declared_attributes or not len(names):
+            return {None: _with_dimension_as_attribute(judgements, header)}
+        if len(names) > 1 and _has_one_dimension_per_item(table):
             message = (
-                f'"{header}" tells no repeated judgements apart, so it is an attribute, and all are scored together. '
-                f"If they are "
-                f"different questions, declare `columns: {{dimension: {header}}}`."
+                f'"{header}" tells no repeated judgements apart, so it is an attribute, and all '
+                "are scored together. If they are different questions, declare "
+                f"`columns: {{dimension: {header}}}`."
             )
             log.add("warning", "dimensions_pooled", message)
-        return {
-            None: replace(
-                judgements,
-                table=table.having(table.frame.rename(columns={"dimension": header.strip()})),
-            )
-        }
-    values.filled(table, "dimension")
+            return {None: _with_dimension_as_attribute(judgements, header)}
+
+    values.filled(table, "dimension")  # refuses blanks
     limits.check(
-        table.name, len(found), limits.DIMENSIONS, "dimensions", "Choose some with `where`."
+        table.name, len(names), limits.DIMENSIONS, "dimensions", "Choose some with `where`."
     )
-    if len(found) > 1:
-        log.add(
-            "note",
-            "dimensions",
-            f"The {pluralise(len(found), 'dimension')} are scored apart: {quoted(found)}.",
-        )
-    rest = table.frame.drop(columns="dimension")
+    if len(names) > 1:
+        message = f"The {pluralise(len(names), 'dimension')} are scored apart: {quoted(names)}."
+        log.add("note", "dimensions", message)
+    frame = table.frame.drop(columns="dimension")
     return {
-        name: replace(judgements, table=table.having(rest[codes == code]))
-        for code, name in enumerate(found)
+        name: replace(judgements, table=table.having(frame[codes == code]))
+        for code, name in enumerate(names)
     }
 
 
-def _key(name: str) -> str:
-    return values.fold(name.replace("_", " ")).removesuffix(".0")
+def _with_dimension_as_attribute(judgements: Judgements, header: str) -> Judgements:
+    frame = judgements.table.frame.rename(columns={"dimension": header.strip()})
+    return replace(judgements, table=judgements.table.having(frame))
+
+
+def _has_one_dimension_per_item(table: Table) -> bool:
+    """Return whether each image, or each pair, has just one value in the dimension column."""
+    ids = ["item_a", "item_b"] if "item_b" in table else ["item_id"]
+    dimension = values.code(table.frame["dimension"], table.name)
+    # Numbers may count each rater's trials, and then differ between raters for the same image.
+    if "user_id" in table and dimension.values.str.isdigit().all():
+        ids.append("user_id")
+    rows = pd.DataFrame({name: values.code(table.frame[name], table.name).codes for name in ids})
+    rows["dimension"] = dimension.codes
+    return not rows.drop_duplicates().duplicated(ids).any()
 
 
 def rows_for(table: Table, dimension: str | None, others: list[str]) -> Table:
-    """The predictions that are not for one of the `others`. Their `dimension` becomes whether they are for this one."""
+    """Return the predictions that are not for one of the `others`.
+
+    Their dimension column becomes whether they are for `dimension`, as a blank one is. So rows for
+    a dimension that nobody judged stay in, and can be reported as unused.
+    """
     if "dimension" not in table:
         return table
-    codes, found = values.as_typed(table.frame["dimension"], table.name)
-    cells = np.array([*map(_key, found), ""])[codes]
-    own = np.isin(cells, [_key(dimension), ""]) if dimension else np.ones(len(table), dtype=bool)
-    return table.having(
-        table.frame.assign(dimension=own)[own | ~np.isin(cells, list(map(_key, others)))]
-    )
+    codes, names = values.as_typed(table.frame["dimension"], table.name)
+    blank = ""
+    cells = np.array([*map(_comparable, names), blank])[codes]
+    if dimension:
+        is_for_this = np.isin(cells, [_comparable(dimension), blank])
+    else:
+        is_for_this = np.ones(len(table), dtype=bool)
+    is_for_another = np.isin(cells, [_comparable(other) for other in others])
+    return table.having(table.frame.assign(dimension=is_for_this)[is_for_this | ~is_for_another])
 
 
-def align_embeddings(table: Table, items: pd.Index) -> Floats:
-    """An item that the table lacks gets a row of NaN."""
-    listed = values.ids(table, "item_id")
-    try:
-        cells = [
-            json.loads(cell) if isinstance(cell, str) else cell for cell in table.frame["embedding"]
-        ]
-        vectors = np.array(cells, dtype=float)
-    except (TypeError, ValueError, RecursionError):
-        vectors = np.empty(0)
-    if vectors.ndim != 2 or not vectors.size:
-        raise InputError(
-            f"{table.name}: each embedding must be a list of numbers, all of one length. Use predict --embed."
-        )
-    if len(bad := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
-        raise InputError(
-            f"{table.where(bad[0])}: the embedding holds NaN or infinity. Embed the image again."
-        )
-    by_id = np.full((len(listed.values) + 1, vectors.shape[1]), np.nan)
-    by_id[listed.codes] = vectors
-    if len(bad := np.flatnonzero((by_id[listed.codes] != vectors).any(axis=1))):
-        raise InputError(
-            f"{table.where(bad[0])}: this item_id is listed again with another embedding. Keep one."
-        )
-    if ((position := listed.values.get_indexer(items)) < 0).all():
-        raise InputError(
-            f"{table.name}: has none of the data set's items, such as {quoted(items[:2])}. Use the same IDs."
-        )
-    return by_id[position]
+def _comparable(dimension: str) -> str:
+    """Return a spelling under which "Image_Quality" equals "image quality", and 1.0 equals 1."""
+    return fold(dimension.replace("_", " ")).removesuffix(".0")
 
 
-def without_excluded(judgements: Judgements, spec: DatasetSpec, log: Log) -> Judgements:
-    """`min_ratings` counts a user's different images or pairs, over all splits."""
+# Users, embeddings and images
+
+
+def _without_excluded_users(judgements: Judgements, spec: DatasetSpec, log: Log) -> Judgements:
+    """Return the judgements less those of users whom `exclude_users` or `min_ratings` rules out."""
     table = judgements.table
     if not (spec.min_ratings or spec.exclude_users):
         return judgements
     if "user_id" not in table:
-        log.add(
-            "warning",
-            "users_excluded",
-            "There is no user_id, so `min_ratings` and `exclude_users` do nothing.",
-        )
+        message = "There is no user_id, so `min_ratings` and `exclude_users` do nothing."
+        log.add("warning", "users_excluded", message)
         return judgements
+
+    # `min_ratings` counts a user's different images or pairs, over all splits.
     user = values.ids(table, "user_id")
-    units = {
-        name: values.ids(table, name).codes
-        for name in ("item_id", "item_a", "item_b")
-        if name in table
+    judged = pd.DataFrame({"user": user.codes})
+    for name in ("item_id", "item_a", "item_b"):
+        if name in table:
+            judged[name] = values.ids(table, name).codes
+    n_judged = np.bincount(judged.drop_duplicates()["user"])
+
+    is_listed = user.values.isin(spec.exclude_users)
+    has_too_few = ~is_listed & (n_judged < (spec.min_ratings or 0))
+    log.excluded.update(user.values[is_listed])
+    reasons = {
+        "are in `exclude_users`": is_listed,
+        f"have fewer than {spec.min_ratings} judgements": has_too_few,
     }
-    counts = np.bincount(table.frame[[]].assign(user=user.codes, **units).drop_duplicates()["user"])
-    named = user.values.isin(spec.exclude_users)
-    log.excluded.update(user.values[named])
-    rules = {
-        "are in `exclude_users`": named,
-        f"have fewer than {spec.min_ratings} judgements": ~named
-        & (counts < (spec.min_ratings or 0)),
-    }
-    for why, users in ((why, users) for why, users in rules.items() if users.any()):
-        message = f"As asked, every split leaves out {int(users.sum()):,} of {pluralise(len(users), 'user')}: those who {why}."
-        log.add(
-            "note",
-            "users_excluded",
-            f"{message} That is {pluralise(int(users[user.codes].sum()), 'row')}.",
-        )
-    if (dropped := np.logical_or(*rules.values())).all():
+    for reason, applies in reasons.items():
+        if applies.any():
+            n_rows = int(applies[user.codes].sum())
+            message = (
+                f"As asked, every split leaves out {int(applies.sum()):,} of "
+                f"{pluralise(len(applies), 'user')}: those who {reason}. That is "
+                f"{pluralise(n_rows, 'row')}."
+            )
+            log.add("note", "users_excluded", message)
+    is_excluded = is_listed | has_too_few
+    if is_excluded.all():
         raise InputError(
             f"{table.name}: `min_ratings` and `exclude_users` leave no user. Loosen them."
         )
-    return replace(judgements, table=table.having(table.frame[~dropped[user.codes]]))
+    return replace(judgements, table=table.having(table.frame[~is_excluded[user.codes]]))
 
 
-def _find_splits(
-    asked: list[str], key: str, gold: Gold, place: str, problems: Problems
-) -> list[str]:
-    known = {fold(split): split for split in gold.splits}
-    for split in asked:
-        if fold(split) not in known:
-            problems.add(
-                f'{place}: has no split "{split}", which {key} names. {suggest(split, gold.splits)}'
-            )
-    return [known[fold(split)] for split in dict.fromkeys(asked) if fold(split) in known]
-
-
-def _info(
-    name: str, spec: DatasetSpec, judgements: Judgements, gold: Gold, log: Log
-) -> DatasetInfo:
-    problems, table = Problems(), judgements.table
-    scored = _find_splits(spec.splits, "`splits` or --split", gold, table.name, problems)
-    declared = _find_splits(spec.unseen, "`unseen`", gold, table.name, problems)
-    threshold = spec.tie_threshold
-    if isinstance(threshold, str):
-        threshold = next(
-            iter(_find_splits([threshold], "`tie_threshold`", gold, table.name, problems)), 0.0
+def _align_embeddings(table: Table, items: pd.Index) -> Floats:
+    """Return a vector for each item. An item that the table lacks gets one of NaN."""
+    listed = values.ids(table, "item_id")
+    vectors = _read_vectors(table)
+    by_id = np.full((len(listed.values) + 1, vectors.shape[1]), np.nan)  # the last row is for -1
+    by_id[listed.codes] = vectors
+    overwritten = np.flatnonzero((by_id[listed.codes] != vectors).any(axis=1))
+    if len(overwritten):
+        raise InputError(
+            f"{table.where(overwritten[0])}: this item_id is listed again with another embedding. "
+            "Keep one."
         )
-    if TRAIN in scored:
-        problems.add(f'{table.name}: "{TRAIN}" is never scored. Choose another split.')
-    if set(gold.splits) <= {TRAIN, UNUSED} and not scored:
-        problems.add(
-            f'{table.name}: every row is in "{TRAIN}", which is never scored. Add a test split.'
+    position = listed.values.get_indexer(items)
+    if (position < 0).all():
+        raise InputError(
+            f"{table.name}: has none of the data set's items, such as {quoted(items[:2])}. Use the "
+            "same IDs."
         )
-    if judgements.kind == "ratings" and (spec.ties or spec.tie_threshold):
-        problems.add(
-            f"{table.name}: holds ratings, but `ties` and `tie_threshold` apply to pairs. Remove them."
+    return by_id[position]
+
+
+def _read_vectors(table: Table) -> Floats:
+    """Return the embedding column as rows × components. Its cells are lists, or JSON text."""
+    try:
+        cells = table.frame["embedding"]
+        lists = [json.loads(cell) if isinstance(cell, str) else cell for cell in cells]
+        vectors = np.array(lists, dtype=float)
+    except (TypeError, ValueError, RecursionError):
+        vectors = np.empty(0)
+    if vectors.ndim != 2 or not vectors.size:
+        raise InputError(
+            f"{table.name}: each embedding must be a list of numbers, all of one length. Use "
+            "predict --embed."
         )
-    if spec.ties == "hpd" and "ranking_id" not in table:
-        problems.add(
-            f"{table.name}: the `hpd` rule needs rankings. Add a ranking_id column, or choose another rule."
+    not_finite = np.flatnonzero(~np.isfinite(vectors).all(axis=1))
+    if len(not_finite):
+        raise InputError(
+            f"{table.where(not_finite[0])}: the embedding holds NaN or infinity. Embed the image "
+            "again."
         )
-    problems.raise_any()
-    scored = scored or sorted(
-        set(gold.splits) - {TRAIN, UNUSED}, key=lambda split: (is_validation(split), split)
-    )
-    for split in scored:
-        if TRAIN in fold(split):
-            message = f'Split "{split}" is scored. If models learnt from it, rename it "{TRAIN}", which never is.'
-            log.add("warning", "train_like_split", message)
-    info = DatasetInfo(
-        name=name,
-        kind=judgements.kind,
-        has_users="user_id" in table,
-        clusters=gold.cluster_noun,
-        scored=tuple(scored),
-        unseen=tuple(
-            split for split in gold.splits if split in declared or "unseen" in fold(split)
-        ),
-        ties=spec.ties or "decisive",
-        tie_threshold=threshold,
-        ranked="ranking_id" in table,
-        optimised_for=tuple(
-            (made, model)
-            for made, tuned in spec.generators.items()
-            for model in tuned.optimised_for
-        ),
-        credit=spec.credit,
-        by_prompt=tuple(
-            split
-            for split in scored
-            if judgements.kind == "ratings"
-            and gold.cluster_noun == "prompts"
-            and _has_prompt_level(gold.splits[split])
-        ),
-        few_raters=tuple(
-            split
-            for split in scored
-            if "user_id" in table and count_distinct(gold.splits[split]["user"]) < MIN_UNITS
-        ),
-    )
-    return _with_headline(info, spec)
+    return vectors
 
 
-def _has_prompt_level(rows: Rows) -> bool:
-    cluster = np.full(rows["item"].max() + 1, -1)
-    cluster[rows["item"]] = rows["cluster"]
-    sizes = np.bincount(cluster[cluster >= 0])
-    return bool(np.median(sizes[sizes > 0]) >= 2)
-
-
-def _with_headline(info: DatasetInfo, spec: DatasetSpec) -> DatasetInfo:
-    if spec.headline is None:
-        return info
-    metric = spec.headline.metric or info.usual.metric
-    level = spec.headline.level or ("population" if metric == TIE_CALIBRATED else info.usual.level)
-    levels = ["user"] if info.has_users and info.ties != "hpd" else []
-    levels += (
-        ["pair"]
-        if info.kind == "pairs"
-        else ["population", "pooled", *(["prompt"] if info.by_prompt == info.scored else [])]
-    )
-    known_names(
-        f"{info.name}: headline.level",
-        level,
-        ["population"] if metric == TIE_CALIBRATED else levels,
-    )
-    if info.kind == "pairs":
-        known_names(f"{info.name}: headline.metric", metric, [info.usual.metric])
-    return replace(
-        info,
-        chosen=info.usual._replace(level=level)
-        if info.kind == "pairs"
-        else on_ratings(level, metric),
-    )
+def _locate_images(spec: DatasetSpec, judgements: Judgements) -> Images:
+    """Return where the images are: as declared, or else beside the file that names them."""
+    if spec.images:
+        return Images(str(Path(spec.images).resolve()), declared=True)
+    if spec.items:
+        folder = _folder_of(spec.items)
+    elif judgements.images:
+        folder = judgements.images
+    else:
+        folder = _folder_of(spec.files[0])
+    return Images(str(folder.resolve()), spec.images is not None, judgements.archives)
 
 
 def _folder_of(file: File) -> Path:
@@ -284,45 +270,136 @@ def _folder_of(file: File) -> Path:
     return root(Path(file.path))
 
 
-def load_datasets(
-    name: str, spec: DatasetSpec, settings: Settings, log: Log, predictions: Sequence[File] = ()
-) -> tuple[list[Dataset], Origin]:
-    read = read_judgements(spec, predictions, log)
-    if spec.kind not in (None, read.kind):
-        raise InputError(f'{read.table.name}: holds {read.kind}. List it under "{read.kind}".')
-    embeddings = read_embeddings(spec.embeddings, log) if spec.embeddings else None
-    beside = _folder_of(spec.items) if spec.items else read.images or _folder_of(spec.files[0])
-    images = Images(
-        str(Path(spec.images or beside).resolve()),
-        spec.images is not None,
-        () if spec.images else read.archives,
+# What is scored, and how
+
+
+def _dataset_info(
+    name: str, spec: DatasetSpec, judgements: Judgements, gold: Gold, log: Log
+) -> DatasetInfo:
+    """Return the facts about a data set that decide how it is scored."""
+    table = judgements.table
+    has_users = "user_id" in table
+    problems = Problems()
+    scored = _find_splits(spec.splits, "`splits` or --split", gold, table.name, problems)
+    declared_unseen = _find_splits(spec.unseen, "`unseen`", gold, table.name, problems)
+    threshold = spec.tie_threshold
+    if isinstance(threshold, str):  # it names the split to tune on
+        tuning_splits = _find_splits([threshold], "`tie_threshold`", gold, table.name, problems)
+        threshold = tuning_splits[0] if tuning_splits else 0.0
+    if not scored:
+        held_out = set(gold.splits) - {TRAIN, UNUSED}
+        scored = sorted(held_out, key=lambda split: (is_validation(split), split))
+    _check_scoring(scored, spec, judgements, problems)
+    problems.raise_any()
+
+    for split in scored:
+        if TRAIN in fold(split):
+            message = (
+                f'Split "{split}" is scored. If models learnt from it, rename it "{TRAIN}", which '
+                "never is."
+            )
+            log.add("warning", "train_like_split", message)
+
+    unseen = [split for split in gold.splits if split in declared_unseen or "unseen" in fold(split)]
+    by_prompt = []
+    if judgements.kind == "ratings" and gold.cluster_noun == "prompts":
+        by_prompt = [split for split in scored if _can_rank_within_prompts(gold.splits[split])]
+    few_raters = []
+    if has_users:
+        n_raters = {split: count_distinct(gold.splits[split]["user"]) for split in scored}
+        few_raters = [split for split in scored if n_raters[split] < MIN_UNITS]
+    optimised_for = []
+    for generator, generator_spec in spec.generators.items():
+        optimised_for += [(generator, model) for model in generator_spec.optimised_for]
+
+    info = DatasetInfo(
+        name=name,
+        kind=judgements.kind,
+        has_users=has_users,
+        clusters=gold.cluster_noun,
+        scored=tuple(scored),
+        unseen=tuple(unseen),
+        ties=spec.ties or "decisive",
+        tie_threshold=threshold,
+        ranked="ranking_id" in table,
+        optimised_for=tuple(optimised_for),
+        credit=spec.credit,
+        by_prompt=tuple(by_prompt),
+        few_raters=tuple(few_raters),
     )
-    datasets, dimensions = [], by_dimension(read, spec, log)
-    family = name if len(dimensions) > 1 else None
-    for dimension, everyone in dimensions.items():
-        own = log.about(title := f"{name}/{dimension}" if family else name)
-        judgements = without_excluded(everyone, spec, own)
-        with judgements.table.explaining():
-            gold = (code_ratings if judgements.kind == "ratings" else code_pairs)(judgements, own)
-        dataset = Dataset(
-            replace(_info(title, spec, judgements, gold, own), dimension=dimension, family=family),
-            gold.splits,
-            gold.users,
-            gold.items,
-            gold.clusters,
-            gold.pair_ids,
-            make_attributes(gold, spec, settings.min_group_size, own),
-            None if embeddings is None else align_embeddings(embeddings, gold.items.index),
-            gold.pair_prompts,
-            images,
+    return _with_headline(info, spec)
+
+
+def _find_splits(
+    names: list[str], setting: str, gold: Gold, file: str, problems: Problems
+) -> list[str]:
+    """Return the splits that a setting names, as the data spells them. Report unknown ones."""
+    spellings = {fold(split): split for split in gold.splits}
+    for name in names:
+        if fold(name) not in spellings:
+            problems.add(
+                f'{file}: has no split "{name}", which {setting} names. '
+                f"{suggest(name, gold.splits)}"
+            )
+    return [spellings[fold(name)] for name in dict.fromkeys(names) if fold(name) in spellings]
+
+
+def _check_scoring(
+    scored: list[str], spec: DatasetSpec, judgements: Judgements, problems: Problems
+) -> None:
+    """Report splits that cannot be scored, and rules for ties that do not fit the data."""
+    table = judgements.table
+    if TRAIN in scored:
+        problems.add(f'{table.name}: "{TRAIN}" is never scored. Choose another split.')
+    if not scored:
+        problems.add(
+            f'{table.name}: every row is in "{TRAIN}", which is never scored. Add a test split.'
         )
-        datasets.append(dataset)
-    # Only an array in gold order needs the table itself, which is large.
-    keys = read.origin.keys if any(file.order for file in predictions) else None
-    return datasets, replace(
-        read.origin,
-        kind=read.kind,
-        keys=keys,
-        users=datasets[0].users.index,
-        dimensions=list(filter(None, dimensions)),
-    )
+    if judgements.kind == "ratings" and (spec.ties or spec.tie_threshold):
+        problems.add(
+            f"{table.name}: holds ratings, but `ties` and `tie_threshold` apply to pairs. Remove "
+            "them."
+        )
+    if spec.ties == "hpd" and "ranking_id" not in table:
+        problems.add(
+            f"{table.name}: the `hpd` rule needs rankings. Add a ranking_id column, or choose "
+            "another rule."
+        )
+
+
+def _can_rank_within_prompts(rows: Rows) -> bool:
+    """Return whether the median prompt has at least two images."""
+    prompt_of_item = np.full(rows["item"].max() + 1, -1)
+    prompt_of_item[rows["item"]] = rows["cluster"]
+    n_images = np.bincount(prompt_of_item[prompt_of_item >= 0])
+    return bool(np.median(n_images[n_images > 0]) >= 2)
+
+
+def _with_headline(info: DatasetInfo, spec: DatasetSpec) -> DatasetInfo:
+    """Return the info with the headline metric and level that the study chose, if it chose any."""
+    if spec.headline is None:
+        return info
+    metric = spec.headline.metric or info.usual.metric
+    if metric == TIE_CALIBRATED:
+        level = spec.headline.level or "population"
+        known_names(f"{info.name}: headline.level", level, ["population"])
+    else:
+        level = spec.headline.level or info.usual.level
+        known_names(f"{info.name}: headline.level", level, _available_levels(info))
+    if info.kind == "ratings":
+        return replace(info, chosen=on_ratings(level, metric))
+    known_names(f"{info.name}: headline.metric", metric, [info.usual.metric])
+    return replace(info, chosen=info.usual._replace(level=level))
+
+
+def _available_levels(info: DatasetInfo) -> list[str]:
+    """Return the levels at which every scored split of a data set can be scored."""
+    levels = []
+    if info.has_users and info.ties != "hpd":
+        levels.append("user")
+    if info.kind == "pairs":
+        return [*levels, "pair"]
+    levels += ["population", "pooled"]
+    if info.by_prompt == info.scored:
+        levels.append("prompt")
+    return levels

@@ -1,4 +1,10 @@
-"""Check few-shot predictions against the episodes, and find the rows on which all of them can be scored."""
+"""Check few-shot predictions against the episodes, and find the rows on which to score them.
+
+A few-shot model sees k of a user's ratings, the context, and predicts others, the queries. The
+episodes (`core/episodes.py`) fix both sets for each of several random draws. A model may instead
+follow a protocol of its own, and is then scored on the rows that it predicts at every k. Either
+way, all models and all k are scored on the same queries, so that they can be compared.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -14,81 +20,24 @@ from tastebook.io.table import Log
 from tastebook.study.predictions import ORDINARY, Aligned
 
 Protocol = Literal["episodes", "own"] | None
+"""What the study declares that a model follows. With None, its predictions decide."""
+
+Curve = dict[int, Prediction]
+"""One model's predictions, by k."""
 
 
 @dataclass(frozen=True, eq=False)
 class FewShot:
+    """The few-shot predictions for one split. The dicts are by model."""
+
     queries: Bools
-    curves: dict[str, dict[int, Prediction]]
+    """Draws × rows: the rows on which every model is scored."""
+    curves: dict[str, Curve]
     k: int
+    """The k at which models are ranked."""
     draws: dict[str, list[int]]
     """Where each of a model's own draws lies among those of `queries`."""
     examples: dict[str, Examples]
-
-
-def _on_episode_draws(
-    curve: dict[int, Prediction], labels: list[str], draws: int
-) -> dict[int, Prediction] | None:
-    """Put each draw at its number, or return None if the labels are not the episodes'."""
-    if not labels or not set(labels) <= {str(draw) for draw in range(draws)}:
-        return None
-    placed = {}
-    for k, prediction in curve.items():
-        values = np.full((prediction.runs, draws, prediction.values.shape[2]), np.nan)
-        values[:, [int(label) for label in labels]] = prediction.values
-        placed[k] = replace(prediction, values=values)
-    return placed
-
-
-def _follows(curve: dict[int, Prediction], episodes: Episodes) -> bool:
-    """Whether the table answers the episodes, perhaps in part. Another protocol hits their contexts as often as not."""
-    present = curve[max(curve)].present
-    answered = present[episodes.queries].mean()
-    return bool(
-        answered == 1 or not episodes.pool.any() or present[episodes.pool].mean() < answered / 2
-    )
-
-
-def _read_curve(
-    aligned: Aligned,
-    split: str,
-    rows: Rows,
-    episodes: Episodes | None,
-    protocol: Protocol,
-    log: Log,
-) -> tuple[dict[int, Prediction], Bools | None]:
-    """Return a model's predictions by k, and its own query rows unless it follows the episodes."""
-    curve = {
-        k: prediction for k, prediction in sorted(aligned.splits[split].items()) if k != ORDINARY
-    }
-    if episodes is not None and protocol != "own" and set(curve) <= set(episodes.ks):
-        placed = _on_episode_draws(curve, aligned.draws, len(episodes.place))
-        if placed is not None and (protocol == "episodes" or _follows(placed, episodes)):
-            if placed[max(placed)].present[episodes.pool].any():
-                message = (
-                    f"In split “{split}”, the k-shot table also predicts context ratings, which are not scored. If "
-                    "the model chose its own examples, its score is inflated: rerun it on the tasks of `tastebook "
-                    "episodes`."
-                )
-                log.add("warning", "context_predicted", message)
-            return placed, None
-    if protocol == "episodes":
-        raise InputError(
-            f"{aligned.source}: its k and draw values for {split} are not those of the episodes. "
-            "Answer the tasks that `tastebook episodes` writes, or declare `protocol: own`."
-        )
-    # A row whose score is NaN stays in, so that it is reported as missing: a model may not shed its hard rows.
-    common = np.logical_and.reduce([prediction.present for prediction in curve.values()])
-    common |= np.isin(aligned.matcher.keys(rows)[0], list(aligned.blanks))
-    users = count_distinct(rows["user"][common.any(axis=0)])
-    message = (
-        f"In split “{split}”, the k-shot table follows its own protocol, not this study's episodes. It is scored on "
-        f"the rows that it has at every k: {common.mean():.0%} of them, from {users:,} of "
-        f"{pluralise(count_distinct(rows['user']), 'user')}. Whether those were kept out of its examples cannot be "
-        "checked. For a curve that others can compare with, use `tastebook episodes` with the same seed."
-    )
-    log.add("warning", "own_protocol", message)
-    return curve, common
 
 
 def few_shot(
@@ -99,57 +48,153 @@ def few_shot(
     settings: Settings,
     log: Log,
 ) -> FewShot | None:
-    """Return None if no model has few-shot predictions for the split."""
-    few = {
+    """Return a split's few-shot predictions and query rows, or None if no model has any."""
+    few_shot_models = {
         name: aligned
         for name, aligned in models.items()
         if set(aligned.splits[split]) != {ORDINARY}
     }
-    if not few:
+    if not few_shot_models:
         return None
-    drawn = draw_episodes(dataset, split, settings)
-    episodes = drawn if split in dataset.info.unseen and drawn.eligible.any() else None
-    curves, masks, draws = {}, [], {}
+    rows = dataset.splits[split]
+    episodes = draw_episodes(dataset, split, settings)
+    has_episodes = split in dataset.info.unseen and episodes.eligible.any()
+
+    curves = {}
+    draws = {}
     examples = {}
-    for name, aligned in few.items():
-        curves[name], own = _read_curve(
-            aligned,
-            split,
-            dataset.splits[split],
-            episodes,
-            protocols.get(name),
-            log.about(dataset.name, name),
-        )
-        draws[name] = list(map(int, aligned.draws) if own is None else range(len(aligned.draws)))
-        masks.append(drawn.queries if own is None else own)
-        if own is None:
-            examples[name] = Examples(dataset.splits[split], drawn.place)
-            log.findings += [
-                found._replace(dataset=dataset.name) for found in shortfall(drawn, split, settings)
-            ]
-    sources = " and ".join(aligned.source for aligned in few.values())
-    if len({len(mask) for mask in masks} - {1}) > 1:
-        raise InputError(
-            f"{sources}: the k-shot tables differ in their number of draws. Use `tastebook episodes`."
-        )
-    queries = np.logical_and.reduce(np.broadcast_arrays(*masks))
-    if not queries.any(axis=1).all():
-        raise InputError(
-            f"{sources}: no {split} row is predicted at every k of a draw. Keep one query set for all k."
-        )
-    shared = set.intersection(*(set(curve) for curve in curves.values()))
-    k = max(shared, default=None) if settings.headline_k is None else settings.headline_k
-    if k not in shared:
-        having = "; ".join(
-            f"{name} has k = {', '.join(map(str, curve))}" for name, curve in curves.items()
-        )
-        raise InputError(
-            f"{sources}: the leaderboard needs a k that every few-shot model has ({having}). Set headline_k."
-        )
-    assert k is not None
+    queries_by_model = []
+    for name, aligned in few_shot_models.items():
+        model_log = log.about(dataset.name, name)
+        protocol = protocols.get(name)
+        curve = dict(sorted(aligned.splits[split].items()))
+        curve.pop(ORDINARY, None)
+        answers = _as_answers(curve, aligned.draws, episodes, protocol) if has_episodes else None
+        if answers is not None:
+            _warn_if_context_is_predicted(answers, episodes, split, model_log)
+            curves[name] = answers
+            draws[name] = [int(label) for label in aligned.draws]
+            queries_by_model.append(episodes.queries)
+            examples[name] = Examples(rows, episodes.place)
+            for finding in shortfall(episodes, split, settings):
+                log.findings.append(finding._replace(dataset=dataset.name))
+        elif protocol == "episodes":
+            raise InputError(
+                f"{aligned.source}: its k and draw values for {split} are not those of the "
+                "episodes. Answer the tasks that `tastebook episodes` writes, or declare "
+                "`protocol: own`."
+            )
+        else:
+            curves[name] = curve
+            draws[name] = list(range(len(aligned.draws)))
+            queries_by_model.append(_own_queries(curve, aligned, rows, split, model_log))
+
+    sources = " and ".join(aligned.source for aligned in few_shot_models.values())
+    queries = _shared_queries(queries_by_model, split, sources)
+    k = _headline_k(curves, settings, sources)
     message = (
-        f"In split “{split}”, few-shot models are ranked at k = {k}, and every model is scored on the same query rows, "
-        f"averaged over {pluralise(len(queries), 'draw')}. Values differ from those on the whole split."
+        f"In split “{split}”, few-shot models are ranked at k = {k}, and every model is scored on "
+        f"the same query rows, averaged over {pluralise(len(queries), 'draw')}. Values differ from "
+        "those on the whole split."
     )
     log.add("note", "query_rows", message)
     return FewShot(queries, curves, k, draws, examples)
+
+
+def _as_answers(
+    curve: Curve, draw_labels: list[str], episodes: Episodes, protocol: Protocol
+) -> Curve | None:
+    """Return the curve with each draw at its episode's number, or None if it follows others."""
+    if protocol == "own" or not set(curve) <= set(episodes.ks):
+        return None
+    n_draws = len(episodes.place)
+    episode_labels = {str(draw) for draw in range(n_draws)}
+    if not draw_labels or not set(draw_labels) <= episode_labels:
+        return None
+    draw_numbers = [int(label) for label in draw_labels]
+    answers = {}
+    for k, prediction in curve.items():
+        n_rows = prediction.values.shape[2]
+        values = np.full((prediction.runs, n_draws, n_rows), np.nan)
+        values[:, draw_numbers] = prediction.values
+        answers[k] = replace(prediction, values=values)
+    if protocol == "episodes" or _seems_to_follow(answers, episodes):
+        return answers
+    return None
+
+
+def _seems_to_follow(curve: Curve, episodes: Episodes) -> bool:
+    """Return whether a table answers the episodes, perhaps in part.
+
+    A model that drew its own examples predicts the episodes' context rows about as often as their
+    queries. One that follows the episodes predicts them far less often.
+    """
+    present = curve[max(curve)].present
+    share_of_queries = present[episodes.queries].mean()
+    if share_of_queries == 1 or not episodes.pool.any():
+        return True
+    share_of_context = present[episodes.pool].mean()
+    return bool(share_of_context < share_of_queries / 2)
+
+
+def _warn_if_context_is_predicted(curve: Curve, episodes: Episodes, split: str, log: Log) -> None:
+    if curve[max(curve)].present[episodes.pool].any():
+        message = (
+            f"In split “{split}”, the k-shot table also predicts context ratings, which are not "
+            "scored. If the model chose its own examples, its score is inflated: rerun it on the "
+            "tasks of `tastebook episodes`."
+        )
+        log.add("warning", "context_predicted", message)
+
+
+def _own_queries(curve: Curve, aligned: Aligned, rows: Rows, split: str, log: Log) -> Bools:
+    """Return draws × rows: the rows that a model with its own protocol predicts at every k."""
+    queries = np.logical_and.reduce([prediction.present for prediction in curve.values()])
+    # A row whose score is NaN stays in, so that it is reported as missing. Otherwise a model could
+    # shed its hard rows.
+    queries |= np.isin(aligned.matcher.keys(rows)[0], list(aligned.blanks))
+    n_scored_users = count_distinct(rows["user"][queries.any(axis=0)])
+    n_users = count_distinct(rows["user"])
+    message = (
+        f"In split “{split}”, the k-shot table follows its own protocol, not this study's "
+        f"episodes. It is scored on the rows that it has at every k: {queries.mean():.0%} of them, "
+        f"from {n_scored_users:,} of {pluralise(n_users, 'user')}. Whether those were kept out of "
+        "its examples cannot be checked. For a curve that others can compare with, use "
+        "`tastebook episodes` with the same seed."
+    )
+    log.add("warning", "own_protocol", message)
+    return queries
+
+
+def _shared_queries(queries_by_model: list[Bools], split: str, sources: str) -> Bools:
+    """Return draws × rows: the queries that all models share. A single draw holds for all."""
+    draw_counts = {len(queries) for queries in queries_by_model} - {1}
+    if len(draw_counts) > 1:
+        raise InputError(
+            f"{sources}: the k-shot tables differ in their number of draws. Use "
+            "`tastebook episodes`."
+        )
+    shared = np.logical_and.reduce(np.broadcast_arrays(*queries_by_model))
+    if not shared.any(axis=1).all():
+        raise InputError(
+            f"{sources}: no {split} row is predicted at every k of a draw. Keep one query set for "
+            "all k."
+        )
+    return shared
+
+
+def _headline_k(curves: dict[str, Curve], settings: Settings, sources: str) -> int:
+    """Return the k at which to rank the models: the study's, or else the largest that all have."""
+    shared_ks = set.intersection(*(set(curve) for curve in curves.values()))
+    k = settings.headline_k
+    if k is None:
+        k = max(shared_ks, default=None)
+    if k is None or k not in shared_ks:
+        ks_by_model = "; ".join(
+            f"{name} has k = {', '.join(map(str, curve))}" for name, curve in curves.items()
+        )
+        raise InputError(
+            f"{sources}: the leaderboard needs a k that every few-shot model has ({ks_by_model}). "
+            "Set headline_k."
+        )
+    return k

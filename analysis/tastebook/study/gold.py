@@ -1,7 +1,13 @@
-"""Turn a table of human judgements into coded rows in their canonical order."""
+"""Turn a table of human judgements (the "gold" data) into sorted rows of integer codes.
+
+`code_ratings` and `code_pairs` replace each ID by its position among the sorted IDs, and assign
+each row to a cluster, such as its prompt, that intervals treat as one draw. They sort the rows, so
+that the order of the file cannot affect any result. `datasets` makes a `Dataset` of what they give.
+"""
 
 from dataclasses import dataclass, field
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,54 +22,16 @@ from tastebook.io import labels, values
 from tastebook.io.names import GENERATOR_COLUMNS
 from tastebook.io.table import Judgements, Log, Table
 from tastebook.io.values import Coded
-from tastebook.study.entities import describe_units, linked_items, per_unit, prompt_clusters
+from tastebook.study.entities import (
+    code_items,
+    describe_units,
+    linked_items,
+    per_unit,
+    prompt_clusters,
+)
 from tastebook.study.repeats import refuse_unlike
 
-_FEWEST_RATINGS = 10
-
-
-def _scale(points: Floats, rating: Floats) -> Floats:
-    """The points that remain when up to three at each end, which lie far from the rest, are taken off."""
-    for low, high in product(range(3, -1, -1), repeat=2):
-        if len(scale := points[low : len(points) - high]) > 1 and low + high:
-            gaps = [scale[0] - points[low - 1]] * bool(low) + [points[-high] - scale[-1]] * bool(
-                high
-            )
-            far = min(gaps) >= 0.9 * np.ptp(scale) and min(gaps) >= 3 * np.diff(scale).max()
-            if far and np.mean((rating >= scale[0]) & (rating <= scale[-1])) > 0.5:
-                return scale
-    return points
-
-
-def off_scale(rating: Floats, log: Log) -> None:
-    points = np.sort(pd.unique(rating))
-    if len(rating) >= _FEWEST_RATINGS and len(scale := _scale(points, rating)) < len(points):
-        strays = np.setdiff1d(points, scale)
-        codes = ", ".join(f"{code:g}" for code in strays)
-        log.add(
-            "warning",
-            "rating_off_scale",
-            f"The ratings lie between {scale[0]:g} and {scale[-1]:g}, but for {int(np.isin(rating, strays).sum()):,} "
-            f"at {codes}, scored as given. If that stands for no answer, give `missing_values: [{codes}]`.",
-        )
-
-
-def alike_ids(ids: pd.Index, key: str, log: Log) -> None:
-    plain = ids.str.lower()
-    if not is_ascii(plain):
-        plain = plain.str.replace("[\u00a0\u202f\u2007]", " ", regex=True).str.replace(
-            "[\u200b\ufeff]", "", regex=True
-        )
-    if not plain.equals(ids) and plain.has_duplicates:
-        alike = pd.Series(ids, index=plain)[plain.duplicated(keep=False)].sort_index(kind="stable")
-        log.add(
-            "warning",
-            "ids_alike",
-            f"Only case or a no-break space tells {pluralise(len(alike), key)} from another, and each counts as "
-            f"different. If they are the same, spell them alike.{UNPUBLISHED}{quoted(alike, 8)}.",
-        )
-
-
+# The columns that have a fixed meaning. Any other column is an attribute.
 _RATING_COLUMNS = {"user_id", "item_id", "rating", "split"}
 _PAIR_COLUMNS = {
     "user_id",
@@ -76,13 +44,21 @@ _PAIR_COLUMNS = {
     "prompt",
     "split",
 }
-_FEWEST_TO_LOOK_COPIED = 10
+# The columns that can describe an item, but never a user.
 _ITEM_COLUMNS = {*NOT_ATTRIBUTES, "generator"}
+
+_FEWEST_TO_SHOW_A_SCALE = 10
+_MOST_STRAYS_AT_AN_END = 3
+_FEWEST_TO_LOOK_COPIED = 10
 
 
 @dataclass(eq=False)
 class Gold:
-    """Each split's "source" column is a row's position in the table, and indexes `row_attributes`."""
+    """A data set's coded judgements, by split, with its users and items.
+
+    Each split's "source" column is a row's position in the table, and indexes `row_attributes`.
+    `clusters` counts the clusters, and `cluster_noun` says what they are, such as "prompts".
+    """
 
     splits: dict[str, Rows]
     users: pd.DataFrame
@@ -94,192 +70,273 @@ class Gold:
     pair_prompts: pd.Index | None = None
 
 
-def _single(table: Table, value: str) -> Coded:
-    return Coded(np.zeros(len(table), np.int64), pd.Index([value], dtype=TEXT))
+class _Units(NamedTuple):
+    """The users, or the items: each table row's code, and a frame with a row for each code."""
+
+    codes: Ints
+    frame: pd.DataFrame
 
 
-def _user_ids(table: Table) -> Coded:
-    return values.ids(table, "user_id") if "user_id" in table else _single(table, "")
-
-
-def _split_names(table: Table) -> Coded:
-    if "split" not in table:
-        return _single(table, "all")
-    codes, names = values.categories(values.ids(table, "split"))
-    spelt = [TRAIN if values.fold(name) in (TRAIN, "training") else name for name in names]
-    return Coded(codes, names).respelt(pd.Index(spelt, dtype=TEXT))
-
-
-def _describe_users(user: Coded, judgements: Judgements, log: Log) -> pd.DataFrame:
-    if judgements.users and "user_id" not in judgements.table:
-        raise InputError(
-            f"{judgements.table.name}: has no user_id, so a users table cannot apply. Add the column."
-        )
-    alike_ids(user.values, "user_id", log)
-    return describe_units(user.values, "user_id", judgements.users, log)
-
-
-def _lift(
-    table: Table, names: list[str], units: list[tuple[Ints, pd.DataFrame]]
-) -> dict[str, Coded]:
-    """Move each column that is constant within users, or within items, to their frame. Return the others."""
-    left = {}
-    for name in names:
-        column = values.code(table.frame[name], table.name)
-        # A prompt may be given on just one of an item's rows. Elsewhere a blank is a group like any other.
-        compared = column if name in _ITEM_COLUMNS else values.categories(column)
-        for unit, frame in units[-1:] if name in _ITEM_COLUMNS else units:
-            merged, clashes = per_unit(compared, unit, len(frame))
-            if not len(clashes) and (
-                name in _ITEM_COLUMNS or (merged.codes[unit] == compared.codes).all()
-            ):
-                if name not in frame:
-                    frame[name] = merged.text().array
-                    frame.attrs.setdefault("from_gold", []).extend({name} - _ITEM_COLUMNS)
-                break
-            if name == "prompt_id":
-                raise InputError(
-                    f"{table.where(clashes[0])}: this item has another prompt_id elsewhere. "
-                    "Make the prompt part of its ID, with `columns: {item_id: [prompt_id, …]}`."
-                )
-        else:
-            left[name] = column
-    return left
-
-
-def _by_split(split: Coded, rows: Rows) -> dict[str, Rows]:
-    """Cut rows that are sorted by split."""
-    ends = (
-        np.cumsum(np.bincount(split.codes[rows["source"]]))
-        if len(split.values) > 1
-        else [len(rows)]
-    )
-    return {
-        name: Rows({column: cells[start:end] for column, cells in rows.columns.items()})
-        for name, start, end in zip(split.values, [0, *ends[:-1]], ends, strict=True)
-    }
+# Ratings
 
 
 def code_ratings(judgements: Judgements, log: Log) -> Gold:
+    """Return the ratings sorted by split, user, cluster and item, with repeats averaged."""
     table = judgements.table
+    has_users = "user_id" in table
     user, item = together(
         lambda: _user_ids(table), lambda: values.ids(table, "item_id"), rows=len(table)
     )
-    rating, split = values.numbers(table, "rating"), _split_names(table)
-    if len(bad := np.flatnonzero(~np.isfinite(rating))):
-        message = (
-            f"{table.where(bad[0])}: the rating is empty or not finite ({pluralise(len(bad), 'row')}). "
-            'If the image was not rated, list the cell under `missing_values`, as "" for a blank one.'
-        )
-        # "None" can mean no answer, but it also begins scales such as None, Mild, Severe.
-        cell = table.frame["rating"].iloc[bad[0]]
-        if isinstance(cell, str) and values.fold(cell) == "none":
-            message += ' If "None" is a point of the scale, give it a number with `labels:`.'
-        raise InputError(message)
-    off_scale(rating, log)
-    alike_ids(item.values, "item_id", log)
+    rating = values.numbers(table, "rating")
+    split = _split_names(table)
+    _refuse_empty_ratings(table, rating)
+    _warn_of_off_scale_ratings(rating, log)
+    _warn_of_alike_ids(item.values, "item_id", log)
     if judgements.lower_is_better:
-        log.add(
-            "note",
-            "ratings_negated",
-            "Lower ratings are better, so they are scored and shown with a minus sign.",
-        )
-        rating = 0.0 - rating
-    users, items = (
-        _describe_users(user, judgements, log),
-        describe_units(item.values, "item_id", judgements.items, log),
-    )
-    units = [(user.codes, users)] * ("user_id" in table) + [(item.codes, items)]
-    others = _lift(table, [name for name in table.columns if name not in _RATING_COLUMNS], units)
+        message = "Lower ratings are better, so they are scored and shown with a minus sign."
+        log.add("note", "ratings_negated", message)
+        rating = 0.0 - rating  # plain negation would turn 0 into -0
 
-    prompts, cluster, item_codes = prompt_clusters(items), np.arange(len(items)), item.codes
-    if prompts is not None:
-        cluster, order = sort_keys(prompts)
-        items, item_codes = items.iloc[order], np.argsort(order)[item_codes]
+    users = _describe_users(user, judgements, log)
+    items = describe_units(item.values, "item_id", judgements.items, log)
+    units = [_Units(item.codes, items)]
+    if has_users:
+        units.insert(0, _Units(user.codes, users))
+    attribute_names = [name for name in table.columns if name not in _RATING_COLUMNS]
+    row_attributes = _distribute_attributes(table, attribute_names, units)
+
+    # Number the items prompt by prompt, so that sorting by item also sorts by cluster.
+    prompts = prompt_clusters(items)
+    if prompts is None:
+        cluster_of_item = np.arange(len(items))
+        item_codes = item.codes
+    else:
+        cluster_of_item, item_order = sort_keys(prompts)
+        items = items.iloc[item_order]
+        item_codes = np.argsort(item_order)[item.codes]
+
+    # Packing split, user and item into one integer lets a single sort order all three.
     keys, source = sort_keys((split.codes * len(users) + user.codes) * len(items) + item_codes)
-    given, rating, repeats = rating, rating[source], {}
+    sorted_rating = rating[source]
+    repeat_columns = {}
     if (keys[1:] == keys[:-1]).any():
         if not judgements.repeats:
-            refuse_unlike(table, [split.codes, user.codes, item.codes], given, _RATING_COLUMNS, log)
+            id_codes = [split.codes, user.codes, item.codes]
+            refuse_unlike(table, id_codes, rating, _RATING_COLUMNS, log)
         starts = run_starts(keys)
-        each, rating = rating, _average_repeats(rating, keys, starts, "user_id" in table, log)
-        sizes = np.diff(starts, append=len(keys))
-        deviations = each[np.lexsort((each, keys))] - np.repeat(rating, sizes)
-        unit = working_unit(each)
-        spread = np.add.reduceat((deviations / unit) ** 2, starts) / np.maximum(sizes - 1, 1)
-        if "user_id" in table and spread.any():  # rows that were only copied are no second look
-            repeats = {"repeats": sizes, "spread": spread}
-            if (
-                unit != 1
-            ):  # the variance of ratings near 1e300 is not a float, so it is kept in units
-                repeats["spread_unit"] = np.full(len(sizes), unit)
-        others = {name: _agreed(column, source, starts) for name, column in others.items()}
-        keys, source = keys[starts], source[starts]
-    owner, item_codes = np.divmod(keys, len(items))
+        means = _average_repeats(sorted_rating, keys, starts, has_users, log)
+        if has_users:
+            repeat_columns = _spread_of_repeats(sorted_rating, means, keys, starts)
+        for name, column in row_attributes.items():
+            row_attributes[name] = _blank_where_repeats_differ(column, source, starts)
+        sorted_rating = means
+        keys = keys[starts]
+        source = source[starts]
+
+    split_and_user, item_codes = np.divmod(keys, len(items))
     columns = {
-        "user": owner % len(users) if len(split.values) > 1 else owner,
-        "cluster": item_codes if prompts is None else cluster[item_codes],
+        "user": split_and_user % len(users) if len(split.values) > 1 else split_and_user,
+        "cluster": item_codes if prompts is None else cluster_of_item[item_codes],
         "item": item_codes,
-        "rating": rating,
+        "rating": sorted_rating,
         "source": source,
-        **repeats,
+        **repeat_columns,
     }
-    noun = "images" if prompts is None else "prompts"
-    return Gold(_by_split(split, Rows(columns)), users, items, int(cluster[-1]) + 1, noun, others)
+    return Gold(
+        splits=_cut_by_split(split, Rows(columns)),
+        users=users,
+        items=items,
+        clusters=int(cluster_of_item[-1]) + 1,
+        cluster_noun="images" if prompts is None else "prompts",
+        row_attributes=row_attributes,
+    )
 
 
-def _average_repeats(
-    rating: np.ndarray, keys: Ints, starts: Ints, has_users: bool, log: Log
-) -> np.ndarray:
+def _refuse_empty_ratings(table: Table, rating: Floats) -> None:
+    empty = np.flatnonzero(~np.isfinite(rating))
+    if not len(empty):
+        return
+    message = (
+        f"{table.where(empty[0])}: the rating is empty or not finite "
+        f"({pluralise(len(empty), 'row')}). If the image was not rated, list the cell under "
+        '`missing_values`, as "" for a blank one.'
+    )
+    # "None" can mean no answer, but it also begins scales such as None, Mild, Severe.
+    cell = table.frame["rating"].iloc[empty[0]]
+    if isinstance(cell, str) and values.fold(cell) == "none":
+        message += ' If "None" is a point of the scale, give it a number with `labels:`.'
+    raise InputError(message)
+
+
+def _warn_of_off_scale_ratings(rating: Floats, log: Log) -> None:
+    """Warn of ratings such as 99 on a scale of 1 to 5, which often stand for no answer."""
+    if len(rating) < _FEWEST_TO_SHOW_A_SCALE:
+        return
+    points = np.sort(pd.unique(rating))
+    scale = _likely_scale(points, rating)
+    if len(scale) == len(points):
+        return
+    strays = np.setdiff1d(points, scale)
+    n_stray = int(np.isin(rating, strays).sum())
+    codes = ", ".join(f"{code:g}" for code in strays)
+    message = (
+        f"The ratings lie between {scale[0]:g} and {scale[-1]:g}, but for {n_stray:,} at {codes}, "
+        f"scored as given. If that stands for no answer, give `missing_values: [{codes}]`."
+    )
+    log.add("warning", "rating_off_scale", message)
+
+
+def _likely_scale(points: Floats, rating: Floats) -> Floats:
+    """Return the sorted distinct ratings, less a few at either end that lie far from the rest."""
+    most_first = range(_MOST_STRAYS_AT_AN_END, -1, -1)
+    for n_below, n_above in product(most_first, repeat=2):
+        scale = points[n_below : len(points) - n_above]
+        if len(scale) <= 1 or n_below + n_above == 0:
+            continue
+        gaps = []
+        if n_below:
+            gaps.append(scale[0] - points[n_below - 1])
+        if n_above:
+            gaps.append(points[-n_above] - scale[-1])
+        # A stray is about the scale's whole length away from it, and at least three of its steps.
+        is_far = min(gaps) >= 0.9 * np.ptp(scale) and min(gaps) >= 3 * np.diff(scale).max()
+        if not is_far:
+            continue
+        share_on_scale = np.mean((rating >= scale[0]) & (rating <= scale[-1]))
+        if share_on_scale > 0.5:
+            return scale
+    return points
+
+
+def _average_repeats(rating: Floats, keys: Ints, starts: Ints, has_users: bool, log: Log) -> Floats:
+    """Return the mean rating of each run of equal keys. The runs begin at `starts`."""
     sizes = np.diff(starts, append=len(keys))
+    repeated = pluralise(int((sizes > 1).sum()), "(user, item) pair" if has_users else "item")
+    message = f"{repeated} had more than one rating in a split. Each counts once, as its mean."
+    log.add("note", "repeated_ratings", message)
+
+    # Adding in ascending order keeps the file's order out of the rounding.
     rating = rating[np.lexsort((rating, keys))]
-    first, last = rating[starts], rating[starts + sizes - 1]
-    what = pluralise(int((sizes > 1).sum()), "(user, item) pair" if has_users else "item")
-    log.add(
-        "note",
-        "repeated_ratings",
-        f"{what} had more than one rating in a split. Each counts once, as its mean.",
-    )
-    means = np.where(first == last, first, np.add.reduceat(rating, starts) / sizes)
-    return equal_on_paper(
-        means, np.where(first == last, 0, np.maximum(-first, last) * np.sqrt(sizes))
-    )
+    lowest = rating[starts]
+    highest = rating[starts + sizes - 1]
+    all_equal = lowest == highest
+    means = np.where(all_equal, lowest, np.add.reduceat(rating, starts) / sizes)
+    # Means that differ only by rounding must tie, or rank correlations would tell them apart.
+    magnitudes = np.where(all_equal, 0, np.maximum(-lowest, highest) * np.sqrt(sizes))
+    return equal_on_paper(means, magnitudes)
 
 
-def _agreed(column: Coded, source: Ints, starts: Ints) -> Coded:
-    """Blank an attribute where the rows that were merged into one differ in it."""
-    ordered, codes = column.codes[source], np.full(len(source), -1)
-    low, high = np.minimum.reduceat(ordered, starts), np.maximum.reduceat(ordered, starts)
-    codes[source[starts]] = np.where(low == high, low, -1)
+def _spread_of_repeats(
+    rating: Floats, means: Floats, keys: Ints, starts: Ints
+) -> dict[str, np.ndarray]:
+    """Return columns with the number and the sample variance of the ratings behind each mean."""
+    sizes = np.diff(starts, append=len(keys))
+    deviations = rating[np.lexsort((rating, keys))] - np.repeat(means, sizes)
+    unit = working_unit(rating)
+    variance = np.add.reduceat((deviations / unit) ** 2, starts) / np.maximum(sizes - 1, 1)
+    if not variance.any():  # rows that were only copied say nothing of a rater's consistency
+        return {}
+    columns = {"repeats": sizes, "spread": variance}
+    if unit != 1:  # the variance of ratings near 1e300 would overflow, so it is kept in units
+        columns["spread_unit"] = np.full(len(sizes), unit)
+    return columns
+
+
+def _blank_where_repeats_differ(column: Coded, source: Ints, starts: Ints) -> Coded:
+    """Return an attribute that is blank where the rows that were merged into one differ in it."""
+    sorted_codes = column.codes[source]
+    lowest = np.minimum.reduceat(sorted_codes, starts)
+    highest = np.maximum.reduceat(sorted_codes, starts)
+    codes = np.full(len(source), -1)
+    codes[source[starts]] = np.where(lowest == highest, lowest, -1)
     return Coded(codes, column.values)
 
 
-def _pair_ids(table: Table, a: Ints, b: Ints, items: pd.Index) -> Coded:
+# Pairs
+
+
+def code_pairs(judgements: Judgements, log: Log) -> Gold:
+    """Return the votes sorted by split, user, cluster and pair. Repeated votes all stay."""
+    table = judgements.table
+    has_users = "user_id" in table
+    user = _user_ids(table)
+    split = _split_names(table)
+    item_ids, (a, b) = code_items(table, ["item_a", "item_b"])
+    _warn_of_alike_ids(item_ids, "item_id", log)
+    pair = _pair_ids(table, a, b, item_ids)
+    users = _describe_users(user, judgements, log)
+    items = describe_units(item_ids, "item_id", judgements.items, log)
+    label = labels.resolve(table, _side_names(table, items, a, b), log, verdicts=False)
+
+    attribute_names = [name for name in table.columns if name not in _PAIR_COLUMNS]
+    # A row has two items, so a column such as "generator" cannot be moved to either.
+    row_attributes = {name: _code(table, name) for name in attribute_names if name in _ITEM_COLUMNS}
+    other_names = [name for name in attribute_names if name not in _ITEM_COLUMNS]
+    units = [_Units(user.codes, users)] if has_users else []
+    row_attributes |= _distribute_attributes(table, other_names, units)
+
+    pair_prompts = _pair_prompts(table, pair)
+    cluster, cluster_noun = _pair_clusters(table, a, b, items)
+    ranking = values.ids(table, "ranking_id").codes if "ranking_id" in table else cluster
+
+    # A ballot is one user's votes on the same two images. Neither it nor the winner depends on the
+    # order in which they were shown. A tie has no winning item, so its negated label stands in.
+    two_images = np.sort([a, b], axis=0)
+    ballot_keys = [split.codes, user.codes, cluster, *two_images]
+    winner = np.select([label == A, label == B], [a, b], -label)
+    if not judgements.repeats:
+        about_sides = _columns_about_a_side(table, attribute_names, a, b, len(item_ids))
+        used_columns = [*_PAIR_COLUMNS, labels.DECLARED, *about_sides]
+        refuse_unlike(table, ballot_keys, winner, used_columns, log)
+
+    columns = {
+        "user": user.codes,
+        "cluster": cluster,
+        "item": a,
+        "item_b": b,
+        "label": label,
+        "pair": pair.codes,
+    }
+    ballot = _number_distinct(np.stack(ballot_keys))
+    n_ballots = ballot.max() + 1
+    if n_ballots < len(table):
+        _report_repeated_votes(ballot, winner, has_users, log)
+        if has_users:
+            columns["ballot"] = ballot
+    columns["ranking"] = ranking
+    columns["source"] = np.arange(len(table))
+
+    # np.lexsort sorts by its last key first. The attributes only break ties.
+    tie_breakers = [column.codes for column in row_attributes.values()]
+    order = np.lexsort(
+        (*tie_breakers, ranking, label, pair.codes, cluster, user.codes, split.codes)
+    )
+    return Gold(
+        splits=_cut_by_split(split, Rows(columns).take(order)),
+        users=users,
+        items=items,
+        clusters=int(cluster.max()) + 1,
+        cluster_noun=cluster_noun,
+        row_attributes=row_attributes,
+        pair_ids=pair.values,
+        pair_prompts=pair_prompts,
+    )
+
+
+def _pair_ids(table: Table, a: Ints, b: Ints, item_ids: pd.Index) -> Coded:
+    """Code the pair_id column, or make up IDs such as "cat|dog" where there is none."""
     if "pair_id" not in table:
-        return values.code(pd.Series(items[a] + "|" + items[b]), table.name)
+        return values.code(pd.Series(item_ids[a] + "|" + item_ids[b]), table.name)
     pair = values.ids(table, "pair_id")
-    clashes = per_unit(Coded(a * len(items) + b, items), pair.codes, len(pair.values))[1]
+    ordered_images = Coded(a * len(item_ids) + b, item_ids)
+    _, clashes = per_unit(ordered_images, pair.codes, len(pair.values))
     if len(clashes):
+        pair_id = pair.text()[clashes[0]]
         raise InputError(
-            f"{table.where(clashes[0])}: pair_id {quoted([pair.text()[clashes[0]]])} is used again for other images, "
-            "or for the same two in the other order. Give each ordered pair its own ID."
+            f"{table.where(clashes[0])}: pair_id {quoted([pair_id])} is used again for other "
+            "images, or for the same two in the other order. Give each ordered pair its own ID."
         )
     return pair
-
-
-def _pair_clusters(table: Table, a: Ints, b: Ints, items: pd.DataFrame) -> tuple[Ints, str]:
-    for name in ("prompt_id", "prompt"):
-        if (
-            name in table
-            and (prompt := values.code(table.frame[name], table.name)).codes.min() >= 0
-        ):
-            return prompt.codes, "prompts"
-    if "prompt_id" in table and len(values.code(table.frame["prompt_id"], table.name).values):
-        values.ids(table, "prompt_id")
-    prompts = prompt_clusters(items)
-    if prompts is not None and (prompts[a] == prompts[b]).all():
-        return prompts[a], "prompts"
-    return linked_items(a, b, len(items))[a], "sets of linked images"
 
 
 def _side_names(table: Table, items: pd.DataFrame, a: Ints, b: Ints) -> list[labels.SideNames]:
@@ -287,12 +344,56 @@ def _side_names(table: Table, items: pd.DataFrame, a: Ints, b: Ints) -> list[lab
     sides = labels.side_names(items, a, b)
     for columns in GENERATOR_COLUMNS:
         if all(column in table for column in columns):
-            generators = [values.code(table.frame[column], table.name) for column in columns]
+            generators = [_code(table, column) for column in columns]
             return [sides[0], labels.SideNames("generator", *generators)]
     return sides
 
 
-def _run_numbers(keys: Ints) -> Ints:
+def _pair_prompts(table: Table, pair: Coded) -> pd.Index | None:
+    """Return each pair's prompt, or None unless the table gives each at most one."""
+    if "prompt" not in table:
+        return None
+    prompts, clashes = per_unit(_code(table, "prompt"), pair.codes, len(pair.values))
+    return None if len(clashes) else prompts.text()
+
+
+def _pair_clusters(table: Table, a: Ints, b: Ints, items: pd.DataFrame) -> tuple[Ints, str]:
+    """Return each row's cluster, and a noun for the clusters.
+
+    Pairs that share a prompt or an image are not independent. The cluster is the row's prompt, or
+    else the prompt of both its images, or else the set of images that pairs link together.
+    """
+    for name in ("prompt_id", "prompt"):
+        if name in table:
+            prompt = _code(table, name)
+            if prompt.codes.min() >= 0:
+                return prompt.codes, "prompts"
+    if "prompt_id" in table and len(_code(table, "prompt_id").values):
+        values.ids(table, "prompt_id")  # the column is partly filled: this refuses its blanks
+    prompt_of_item = prompt_clusters(items)
+    if prompt_of_item is not None and (prompt_of_item[a] == prompt_of_item[b]).all():
+        return prompt_of_item[a], "prompts"
+    return linked_items(a, b, len(items))[a], "sets of linked images"
+
+
+def _columns_about_a_side(
+    table: Table, names: list[str], a: Ints, b: Ints, n_items: int
+) -> list[str]:
+    """Return the columns, such as "model_a", whose value follows from the image on that side.
+
+    They differ between the two orders of a pair, yet do not make those different questions.
+    """
+    about_sides = []
+    for suffix, item in (("_a", a), ("_b", b)):
+        for name in names:
+            if name.endswith(suffix):
+                _, clashes = per_unit(_code(table, name), item, n_items)
+                if not len(clashes):
+                    about_sides.append(name)
+    return about_sides
+
+
+def _number_distinct(keys: Ints) -> Ints:
     """Number the distinct columns of keys × rows, and return each row's number."""
     order = np.lexsort(keys)
     ordered = keys[:, order]
@@ -302,9 +403,9 @@ def _run_numbers(keys: Ints) -> Ints:
     return numbers
 
 
-def _report_repeats(ballot: Ints, winner: Ints, has_users: bool, log: Log) -> None:
+def _report_repeated_votes(ballot: Ints, winner: Ints, has_users: bool, log: Log) -> None:
     """Say how many votes are on a pair that was voted on before, and if the file looks doubled."""
-    copies = np.bincount(_run_numbers(np.stack([ballot, winner])))
+    copies = np.bincount(_number_distinct(np.stack([ballot, winner])))
     if has_users:
         repeats = pluralise(len(ballot) - int(ballot.max()) - 1, "row")
         message = (
@@ -314,7 +415,10 @@ def _report_repeats(ballot: Ints, winner: Ints, has_users: bool, log: Log) -> No
         log.add("note", "repeated_pairs", message)
     elif copies.max() > 1:
         repeats = pluralise(len(ballot) - len(copies), "row")
-        message = f"Another row's pair and label is repeated in {repeats}. With no user_id, they count as separate votes."
+        message = (
+            f"Another row's pair and label is repeated in {repeats}. With no user_id, they count "
+            "as separate votes."
+        )
         log.add("note", "repeated_pairs", message)
     times = int(np.gcd.reduce(copies))
     if times > 1 and len(copies) >= _FEWEST_TO_LOOK_COPIED:
@@ -325,76 +429,126 @@ def _report_repeats(ballot: Ints, winner: Ints, has_users: bool, log: Log) -> No
         log.add("warning", "copied_votes", message)
 
 
-def code_pairs(judgements: Judgements, log: Log) -> Gold:
-    table = judgements.table
-    user, split = _user_ids(table), _split_names(table)
-    sides = values.ids(table, "item_a"), values.ids(table, "item_b")
-    item_ids = sides[0].values.union(sides[1].values, sort=True)
-    a, b = (item_ids.get_indexer(side.values)[side.codes] for side in sides)
-    alike_ids(item_ids, "item_id", log)
-    pair = _pair_ids(table, a, b, item_ids)
-    users, items = (
-        _describe_users(user, judgements, log),
-        describe_units(item_ids, "item_id", judgements.items, log),
-    )
-    label = labels.resolve(table, _side_names(table, items, a, b), log, verdicts=False)
-    names = [name for name in table.columns if name not in _PAIR_COLUMNS]
-    others = {
-        name: values.code(table.frame[name], table.name) for name in names if name in _ITEM_COLUMNS
-    }
-    others |= _lift(
-        table,
-        [name for name in names if name not in others],
-        [(user.codes, users)] * ("user_id" in table),
-    )
-    prompts = None
-    if "prompt" in table:
-        shown, clashes = per_unit(
-            values.code(table.frame["prompt"], table.name), pair.codes, len(pair.values)
-        )
-        prompts = None if len(clashes) else shown.text()
-    cluster, noun = _pair_clusters(table, a, b, items)
-    ranking = values.ids(table, "ranking_id").codes if "ranking_id" in table else cluster
+# Both kinds of judgement
 
-    # Neither the two images nor the winner depends on the order in which they were shown.
-    images = np.sort([a, b], axis=0)
-    winner = np.select([label == A, label == B], [a, b], -label)
-    ballot_keys = [split.codes, user.codes, cluster, *images]
-    if not judgements.repeats:
-        of_a_side = [  # these differ between the two orders of a pair, and tell no more than its images do
-            name
-            for side, suffix in ((a, "_a"), (b, "_b"))
-            for name in names
-            if name.endswith(suffix)
-            and not len(
-                per_unit(values.code(table.frame[name], table.name), side, len(item_ids))[1]
-            )
-        ]
-        spent = [*_PAIR_COLUMNS, labels.DECLARED, *of_a_side]
-        refuse_unlike(table, ballot_keys, winner, spent, log)
-    key = np.stack([label, pair.codes, cluster, user.codes, split.codes])
-    source = np.lexsort((*(column.codes for column in others.values()), ranking, *key))
-    columns = {
-        "user": user.codes,
-        "cluster": cluster,
-        "item": a,
-        "item_b": b,
-        "label": label,
-        "pair": pair.codes,
-    }
-    ballot = _run_numbers(np.stack(ballot_keys))
-    if ballot.max() + 1 < len(table):
-        _report_repeats(ballot, winner, "user_id" in table, log)
-        if "user_id" in table:
-            columns["ballot"] = ballot
-    rows = Rows({**columns, "ranking": ranking, "source": np.arange(len(table))}).take(source)
-    return Gold(
-        _by_split(split, rows),
-        users,
-        items,
-        int(cluster.max()) + 1,
-        noun,
-        others,
-        pair.values,
-        prompts,
+
+def _code(table: Table, column: str) -> Coded:
+    return values.code(table.frame[column], table.name)
+
+
+def _constant_column(table: Table, value: str) -> Coded:
+    return Coded(np.zeros(len(table), np.int64), pd.Index([value], dtype=TEXT))
+
+
+def _user_ids(table: Table) -> Coded:
+    """Code the users. A table without them counts as the work of one nameless user."""
+    if "user_id" not in table:
+        return _constant_column(table, "")
+    return values.ids(table, "user_id")
+
+
+def _split_names(table: Table) -> Coded:
+    """Code the splits, with one spelling of "train". A table without them is the split "all"."""
+    if "split" not in table:
+        return _constant_column(table, "all")
+    split = values.categories(values.ids(table, "split"))
+    names = [TRAIN if values.fold(name) in (TRAIN, "training") else name for name in split.values]
+    return split.respelt(pd.Index(names, dtype=TEXT))
+
+
+def _describe_users(user: Coded, judgements: Judgements, log: Log) -> pd.DataFrame:
+    table = judgements.table
+    if judgements.users and "user_id" not in table:
+        raise InputError(
+            f"{table.name}: has no user_id, so a users table cannot apply. Add the column."
+        )
+    _warn_of_alike_ids(user.values, "user_id", log)
+    return describe_units(user.values, "user_id", judgements.users, log)
+
+
+def _warn_of_alike_ids(ids: pd.Index, key: str, log: Log) -> None:
+    """Warn of IDs that differ only in case or in characters that cannot be seen."""
+    plain = ids.str.lower()
+    if not is_ascii(plain):
+        plain = plain.str.replace("[\u00a0\u202f\u2007]", " ", regex=True)  # no-break spaces
+        plain = plain.str.replace("[\u200b\ufeff]", "", regex=True)  # zero-width characters
+    if plain.equals(ids) or not plain.has_duplicates:
+        return
+    alike = pd.Series(ids, index=plain)[plain.duplicated(keep=False)].sort_index(kind="stable")
+    message = (
+        f"Only case or a no-break space tells {pluralise(len(alike), key)} from another, and each "
+        "counts as different. If they are the same, spell them alike."
+        f"{UNPUBLISHED}{quoted(alike, 8)}."
     )
+    log.add("warning", "ids_alike", message)
+
+
+def _distribute_attributes(table: Table, names: list[str], units: list[_Units]) -> dict[str, Coded]:
+    """Move each column that is constant within users, or within items, to their frame.
+
+    `units` has the users first and the items last. Return the columns that vary within both, which
+    are attributes of single judgements.
+    """
+    row_attributes = {}
+    for name in names:
+        column = _code(table, name)
+        if name in _ITEM_COLUMNS:
+            moved = _move_to_items(table, name, column, items=units[-1])
+        else:
+            moved = _move_if_constant(name, values.categories(column), units)
+        if not moved:
+            row_attributes[name] = column
+    return row_attributes
+
+
+def _move_to_items(table: Table, name: str, column: Coded, items: _Units) -> bool:
+    """Move a column such as "prompt" to the items, and return whether each had just one value.
+
+    Blanks do not count, since a prompt may be given on just one of an item's rows.
+    """
+    per_item, clashes = per_unit(column, items.codes, len(items.frame))
+    if not len(clashes):
+        _add_column(items.frame, name, per_item)
+        return True
+    if name == "prompt_id":
+        raise InputError(
+            f"{table.where(clashes[0])}: this item has another prompt_id elsewhere. "
+            "Make the prompt part of its ID, with `columns: {item_id: [prompt_id, …]}`."
+        )
+    return False
+
+
+def _move_if_constant(name: str, column: Coded, units: list[_Units]) -> bool:
+    """Move a column to the first of `units` within which it is constant. Return whether it moved.
+
+    A blank counts as a value like any other.
+    """
+    for codes, frame in units:
+        merged, clashes = per_unit(column, codes, len(frame))
+        if not len(clashes) and (merged.codes[codes] == column.codes).all():
+            _add_column(frame, name, merged)
+            return True
+    return False
+
+
+def _add_column(frame: pd.DataFrame, name: str, column: Coded) -> None:
+    """Add a column from the judgements, unless the table of users or items already gave it."""
+    if name in frame:
+        return
+    frame[name] = column.text().array
+    from_gold = frame.attrs.setdefault("from_gold", [])
+    if name not in _ITEM_COLUMNS:
+        from_gold.append(name)
+
+
+def _cut_by_split(split: Coded, rows: Rows) -> dict[str, Rows]:
+    """Cut rows that are sorted by split, and return each split's."""
+    ends = [len(rows)]
+    if len(split.values) > 1:
+        ends = np.cumsum(np.bincount(split.codes[rows["source"]])).tolist()
+    splits = {}
+    start = 0
+    for name, end in zip(split.values, ends, strict=True):
+        splits[name] = Rows({column: cells[start:end] for column, cells in rows.columns.items()})
+        start = end
+    return splits

@@ -1,4 +1,9 @@
-"""Load a whole study, and gather every problem on the way."""
+"""Load a whole study: its data sets first, and then each model's predictions.
+
+`load_study` reads the files and returns a `Study`, to which predictors may add more predictions.
+`Study.finish` then gives the aligned splits that are scored. Problems are gathered on the way and
+raised together, so that a user can mend them all after one run.
+"""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,7 +25,7 @@ from tastebook.study.aligned_splits import align_splits
 from tastebook.study.checkpoints import by_step, has_diverged
 from tastebook.study.datasets import load_datasets, rows_for
 from tastebook.study.options import name_of
-from tastebook.study.paper import is_unknown, labels, named_tables, published_values
+from tastebook.study.paper import display_labels, is_unknown, named_tables, published_values
 from tastebook.study.predictions import Aligned, NoMatchError, align
 from tastebook.study.reading import read_predictions
 from tastebook.study.schema import ModelSpec, StudySpec
@@ -28,26 +33,45 @@ from tastebook.study.schema import ModelSpec, StudySpec
 _BASELINES = {
     "consensus": "A baseline: each image’s mean training rating.",
     "gaussian": "A baseline: a low-rank model, given the user’s known ratings.",
-    "ridge": "A baseline: ridge regression on embeddings, with shared, demographic and personal parts.",
+    "ridge": (
+        "A baseline: ridge regression on embeddings, with shared, demographic and personal parts."
+    ),
 }
 
 
 class Checkpoint(NamedTuple):
+    """A model's predictions at one training step, and what to report if that step is chosen."""
+
     aligned: Aligned
     findings: list[Finding]
 
 
+class _PredictionFiles(NamedTuple):
+    """The files of one prediction table, the data set that it is for, and its model if named."""
+
+    target: str
+    model: str | None
+    files: list[File]
+
+
 @dataclass(eq=False)
 class Study:
-    """A study's data sets, and by data set and model the predictions that have been added so far."""
+    """A study's data sets, and the predictions that have been added so far.
+
+    Judgements on several dimensions, such as "quality" and "alignment", give a data set for each,
+    named DATASET/DIMENSION. Together they are a family. A "target" names a data set or a family.
+    """
 
     spec: StudySpec
     problems: Problems = field(default_factory=Problems)
     log: Log = field(default_factory=Log)
     datasets: dict[str, Dataset] = field(default_factory=dict)
     origins: dict[str, Origin] = field(default_factory=dict)
+    """By the data set's name in the study file. One that could not be read is absent."""
     aligned: dict[str, dict[str, Aligned]] = field(default_factory=dict)
+    """By data set and model."""
     names: dict[str, None] = field(default_factory=dict)
+    """The models' names, as an ordered set."""
     metrics: tuple[Metric, ...] = ()
     steps: dict[str, dict[str, dict[float, Checkpoint]]] = field(default_factory=dict)
     """By model, data set and step."""
@@ -55,54 +79,68 @@ class Study:
     """Whether a prediction file could not be read, so that its models' names are unknown."""
 
     def model(self, name: str) -> ModelSpec:
-        return self.spec.models.get(name) or ModelSpec()
+        """Return what the study says of a model, or the defaults if it says nothing."""
+        return self.spec.models.get(name, ModelSpec())
 
     def called(self, name: str) -> list[Dataset]:
-        """The data set of this name, or its dimensions."""
+        """Return the data set of this name, or its dimensions."""
         return [dataset for dataset in self.datasets.values() if dataset.info.goes_by(name)]
 
-    def routed(self, name: str, table: Table) -> Iterator[tuple[Dataset, Table]]:
-        """Give each data set that goes by a name the predictions that are for it."""
-        for dataset in self.called(name):
+    def by_dataset(self, target: str, table: Table) -> Iterator[tuple[Dataset, Table]]:
+        """Yield each of a target's data sets, with the rows of the table that are for it."""
+        for dataset in self.called(target):
             family = self.called(dataset.info.family or dataset.name)
-            others = [one.info.dimension or "" for one in family if one is not dataset]
-            if len(rows := rows_for(table, dataset.info.dimension, others)):
+            others = [member.info.dimension or "" for member in family if member is not dataset]
+            rows = rows_for(table, dataset.info.dimension, others)
+            if len(rows):
                 yield dataset, rows
 
     def add(self, target: str, name: str, table: Table, file: str = "") -> None:
-        """`file` is what findings call the table."""
+        """Align the predictions of the model `name`. `file` is what findings call the table."""
         self.names[name] = None
         limits.check(table.name, len(self.names), limits.MODELS, "models", "Split the study.")
-        unmatched, matched = (
-            [InputError(f"{table.name}: has no row for {target}. Check its dimension column.")],
-            False,
-        )
-        for dataset, rows in self.routed(target, table):
-            if name in (aligned := self.aligned[dataset.name]):
+        any_matched = False
+        mismatches = []
+        for dataset, rows in self.by_dataset(target, table):
+            earlier = self.aligned[dataset.name].get(name)
+            if earlier is not None:
                 raise InputError(
-                    f'{table.name}: a model named "{name}" already has predictions for {dataset.name}, from '
-                    f"{aligned[name].source}. Name them apart, as in --pred NAME=FILE."
+                    f'{table.name}: a model named "{name}" already has predictions for '
+                    f"{dataset.name}, from {earlier.source}. Name them apart, as in "
+                    "--pred NAME=FILE."
                 )
             log = replace(self.log.about(dataset.name, name), file=file)
             try:
-                for step, part in by_step(rows).items():
-                    own = replace(log, findings=[])
-                    found = Checkpoint(align(part, dataset, own, self.model(name)), own.findings)
-                    self.steps.setdefault(name, {}).setdefault(dataset.name, {})[step] = found
-                    if name not in aligned or not has_diverged(found.aligned):
-                        aligned[name] = found.aligned  # the last with scores, until one is chosen
-                if name not in aligned:
-                    aligned[name] = align(rows, dataset, log, self.model(name))
-                matched = True
-            except NoMatchError as error:
-                unmatched.append(error)
-                log.add(
-                    "warning",
-                    "unused_predictions",
-                    f"None of the {pluralise(len(rows), 'prediction')} matches this dimension.",
-                )
-        if self.called(target) and not matched:
-            raise unmatched[:2][-1]
+                self._add_to_dataset(dataset, name, rows, log)
+                any_matched = True
+            except NoMatchError as error:  # a model need not predict every dimension
+                mismatches.append(error)
+                predictions = pluralise(len(rows), "prediction")
+                message = f"None of the {predictions} matches this dimension."
+                log.add("warning", "unused_predictions", message)
+
+        # A data set that could not be read has been reported already.
+        if any_matched or not self.called(target):
+            return
+        if mismatches:  # these name the IDs that differ, so they help more
+            raise mismatches[0]
+        raise InputError(f"{table.name}: has no row for {target}. Check its dimension column.")
+
+    def _add_to_dataset(self, dataset: Dataset, name: str, table: Table, log: Log) -> None:
+        """Align a model's predictions for one data set, each checkpoint by itself."""
+        models = self.aligned[dataset.name]
+        tables_by_step = by_step(table)
+        if not tables_by_step:
+            models[name] = align(table, dataset, log, self.model(name))
+            return
+        for step, rows in tables_by_step.items():
+            step_log = replace(log, findings=[])
+            aligned = align(rows, dataset, step_log, self.model(name))
+            checkpoints = self.steps.setdefault(name, {}).setdefault(dataset.name, {})
+            checkpoints[step] = Checkpoint(aligned, step_log.findings)
+            # The last checkpoint that has scores stands for the model, until one is chosen.
+            if name not in models or not has_diverged(aligned):
+                models[name] = aligned
 
     def check(self) -> None:
         """Raise every problem that shows before predictors have run."""
@@ -110,172 +148,78 @@ class Study:
 
     def finish(self) -> tuple[StudyInfo, list[AlignedSplit]]:
         """Return what there is to score, or raise every problem that was met."""
-        spec, aligned_splits = self.spec, []
+        spec = self.spec
+        model_names = self._models_in_order()
         protocols = {name: model.protocol for name, model in spec.models.items()}
+        aligned_splits = []
         for name, dataset in self.datasets.items():
-            models = {
-                model: self.aligned[name][model]
-                for model in self._order()
-                if model in self.aligned[name]
-            }
+            aligned = self.aligned[name]
+            models = {model: aligned[model] for model in model_names if model in aligned}
+            log = self.log.about(name)
             with self.problems.gather():
-                aligned_splits += align_splits(
-                    dataset, models, protocols, spec.settings, self.log.about(name)
-                )
-        self._check_names()
+                aligned_splits += align_splits(dataset, models, protocols, spec.settings, log)
+        self._check_model_names()
         tables = tuple(named_tables(spec, self.datasets, self.problems))
         published = tuple(published_values(spec, self.datasets, self.problems, self.log))
-        shown = labels(spec, self.datasets, self.problems, self.log)
+        labels = display_labels(spec, self.datasets, self.problems, self.log)
         self.problems.raise_any()
-        infos = tuple(
-            ModelInfo(
-                name,
-                model.label or name,
-                model.colour,
-                model.lower_is_better,
-                self._spelt_out(model.trained_on),
-                model.description or _BASELINES.get(name if name in spec.baselines else "", ""),
-            )
-            for name, model in ((name, self.model(name)) for name in self._order())
-        )
+
         datasets = tuple(dataset.info for dataset in self.datasets.values())
+        model_infos = tuple(self._model_info(name) for name in model_names)
+        acknowledged = tuple(Acknowledged(**entry.model_dump()) for entry in spec.acknowledge)
         info = StudyInfo(
             spec.title,
             spec.simulated,
             spec.settings,
             datasets,
-            infos,
+            model_infos,
             tables,
             published,
             spec.per_user_detail,
             self.metrics,
-            tuple(Acknowledged(**one.model_dump()) for one in spec.acknowledge),
+            acknowledged,
             spec.focus or spec.reference,
             spec.gallery,
-            shown,
+            labels,
         )
         return info, aligned_splits
 
-    def _spelt_out(self, names: list[str]) -> tuple[str, ...]:
-        """Put its dimensions in place of each data set that has several."""
-        return tuple(
-            one
-            for name in names
-            for one in [dataset.name for dataset in self.called(name)] or [name]
+    def _models_in_order(self) -> list[str]:
+        """Return the models that the study lists, in its order, and then the others."""
+        listed = [name for name in self.spec.models if name in self.names]
+        others = [name for name in self.names if name not in self.spec.models]
+        return listed + others
+
+    def _model_info(self, name: str) -> ModelInfo:
+        model = self.model(name)
+        trained_on = []
+        for target in model.trained_on:
+            datasets = self.called(target)
+            if datasets:
+                trained_on += [dataset.name for dataset in datasets]
+            else:  # a data set outside this study
+                trained_on.append(target)
+        description = model.description
+        if not description and name in self.spec.baselines:
+            description = _BASELINES[name]
+        label = model.label or name
+        return ModelInfo(
+            name, label, model.colour, model.lower_is_better, tuple(trained_on), description
         )
 
-    def _order(self) -> list[str]:
-        return [name for name in {**self.spec.models, **self.names} if name in self.names]
-
-    def _check_names(self) -> None:
-        known = [*self.names, *self.spec.baselines]
-        for name, where in () if self.unread else self.spec.named_models():
-            if name not in known:
-                self.problems.add(
-                    f'{where} names "{name}", but no such model has predictions. {suggest(name, known)}'
-                )
-        shown = [self.model(name).label or name for name in self.names]
-        for label in {label for label in shown if shown.count(label) > 1}:
+    def _check_model_names(self) -> None:
+        """Report settings that name a model with no predictions, and labels that are used twice."""
+        models = [*self.names, *self.spec.baselines]
+        if not self.unread:  # otherwise the model may be in the file that could not be read
+            for name, setting in self.spec.named_models():
+                if name not in models:
+                    self.problems.add(
+                        f'{setting} names "{name}", but no such model has predictions. '
+                        f"{suggest(name, models)}"
+                    )
+        labels = [self.model(name).label or name for name in self.names]
+        for label in {label for label in labels if labels.count(label) > 1}:
             self.problems.add(f'Two models are shown as "{label}". Give each its own label.')
-
-
-def _by_model(table: Table, name: str) -> Iterator[tuple[str, Table]]:
-    if "model" not in table:
-        yield name, table
-        return
-    model = values.filled(table, "model")
-    limits.check(
-        table.name, len(model.values), limits.MODELS, "models", "Is the model column the right one?"
-    )
-    for code, value in enumerate(model.values):
-        yield value, table.having(table.frame[model.codes == code])
-
-
-def _is_answer(study: Study, target: str, table: Table, file: File) -> bool:
-    with suppress(InputError):  # what cannot be read as predictions is no copy
-        for dataset, rows in study.routed(
-            target, *keys.shortened([keys.declared(table, file)], [file])
-        ):
-            for split, by_k in align(rows, dataset, Log(), ModelSpec()).splits.items():
-                if any(copies(prediction, dataset.splits[split]) for prediction in by_k.values()):
-                    return True
-    return False
-
-
-def _read_model(study: Study, target: str, name: str | None, files: list[File]) -> None:
-    family, fallback = study.spec.family(target) or target, name or name_of(files[0].path)
-    spec, log = study.spec.datasets[family], study.log.about(target, name)
-    if family not in study.origins and any(file.order for file in files):
-        return
-    origin = replace(
-        study.origins.get(family, Origin(spec.kind)), is_answer=partial(_is_answer, study, target)
-    )
-    try:
-        tables = read_predictions(files, name, spec, origin, log)
-    except (InputError, LoaderNotRunError):
-        study.names[fallback] = None
-        study.unread |= name is None
-        raise
-    models = [model for table in tables for model in _by_model(table, fallback)]
-    if name is not None:  # a declared name picks its own rows, or renames a lone model
-        models = [
-            (name, table) for model, table in models if model == name or len(models) == 1
-        ] or models
-    for model, table in models:
-        with study.problems.gather():
-            study.add(target, model, table, Path(files[0].path).absolute().name)
-
-
-def _prediction_files(spec: StudySpec) -> Iterator[tuple[str, str | None, list[File]]]:
-    """Yield each prediction table's data set, its model if that is declared, and its files."""
-    for name, model in spec.models.items():
-        yield from (
-            (target, name, files)
-            for target, files in model.predictions.items()
-            if spec.family(target)
-        )
-    yield from (
-        (name, None, [file])
-        for name, dataset in spec.datasets.items()
-        for file in dataset.predictions
-    )
-
-
-def _check_targets(study: Study) -> None:
-    for name, model in study.spec.models.items():
-        asked = (*model.datasets, *model.predictions)
-        unknown = [target for target in asked if is_unknown(target, study.spec, study.datasets)]
-        for target in unknown:
-            known = {**study.spec.datasets, **study.datasets}
-            study.problems.add(
-                f'models.{name} names the unknown data set "{target}". {suggest(target, known)}'
-            )
-        if model.predictor is not None or unknown:
-            study.names[name] = None
-
-
-def _join_suites(study: Study) -> None:
-    """A file's dimensions are a suite by default."""
-    families = {
-        dataset.info.family: [dataset.info.family]
-        for dataset in study.datasets.values()
-        if dataset.info.family
-    }
-    for suite, names in (families | study.spec.suites).items():
-        for name in (name for name in names if is_unknown(name, study.spec, study.datasets)):
-            study.problems.add(
-                f'suites.{suite} names the unknown data set "{name}". {suggest(name, study.datasets)}'
-            )
-        members = {dataset.name: dataset for name in names for dataset in study.called(name)}
-        if len({(one.info.kind, one.info.headline.metric) for one in members.values()}) > 1:
-            study.problems.add(
-                f"suites.{suite}: its data sets have different headline metrics, which cannot be averaged. Make a "
-                f"suite of each kind."
-            )
-        for name, one in members.items():
-            study.datasets[name] = replace(
-                one, info=replace(one.info, suites=(*one.info.suites, suite))
-            )
 
 
 def load_study(spec: StudySpec, problems: Problems | None = None, *, loaders: bool = True) -> Study:
@@ -285,29 +229,156 @@ def load_study(spec: StudySpec, problems: Problems | None = None, *, loaders: bo
     """
     study = Study(spec, problems or Problems(), Log(loaders=spec.folder if loaders else None))
     limits.check("The study", len(spec.models), limits.MODELS, "models", "Split it.")
-    wanted = list(_prediction_files(spec))
+    predictions = list(_prediction_files(spec))
     for name in spec.datasets:
-        files = [
-            file for target, _, listed in wanted if spec.family(target) == name for file in listed
-        ]
         with study.problems.gather(), suppress(LoaderNotRunError):
-            datasets, study.origins[name] = load_datasets(
-                name, spec.dataset(name), spec.settings, study.log.about(name), files
-            )
-            for dataset in datasets:
-                if dataset.name != name and dataset.name in spec.datasets:
-                    raise InputError(
-                        f'"{dataset.name}" is both a data set and a dimension of {name}. Rename one.'
-                    )
-                study.datasets[dataset.name], study.aligned[dataset.name] = dataset, {}
+            _add_datasets(study, name, predictions)
     _check_targets(study)
     _join_suites(study)
-    asked = {user for name in spec.datasets for user in spec.dataset(name).exclude_users}
-    if len(study.origins) == len(spec.datasets) and (unknown := sorted(asked - study.log.excluded)):
+    _check_excluded_users(study)
+    for target, model, files in predictions:
+        with study.problems.gather(), suppress(LoaderNotRunError):
+            _add_predictions(study, target, model, files)
+    return study
+
+
+def _prediction_files(spec: StudySpec) -> Iterator[_PredictionFiles]:
+    """Yield the prediction tables that are listed under models, and then under data sets."""
+    for name, model in spec.models.items():
+        for target, files in model.predictions.items():
+            if spec.family(target):  # `_check_targets` reports the others
+                yield _PredictionFiles(target, name, files)
+    for target, dataset in spec.datasets.items():
+        for file in dataset.predictions:
+            yield _PredictionFiles(target, None, [file])
+
+
+def _add_datasets(study: Study, name: str, predictions: list[_PredictionFiles]) -> None:
+    """Load one data set of the study file, and add it or its dimensions to the study."""
+    spec = study.spec
+    prediction_files = []
+    for entry in predictions:
+        if spec.family(entry.target) == name:
+            prediction_files += entry.files
+    datasets, origin = load_datasets(
+        name, spec.dataset(name), spec.settings, study.log.about(name), prediction_files
+    )
+    study.origins[name] = origin
+    for dataset in datasets:
+        if dataset.name != name and dataset.name in spec.datasets:
+            raise InputError(
+                f'"{dataset.name}" is both a data set and a dimension of {name}. Rename one.'
+            )
+        study.datasets[dataset.name] = dataset
+        study.aligned[dataset.name] = {}
+
+
+def _check_targets(study: Study) -> None:
+    """Report the unknown data sets that models name."""
+    choices = {**study.spec.datasets, **study.datasets}
+    for name, model in study.spec.models.items():
+        targets = (*model.datasets, *model.predictions)
+        unknown = [target for target in targets if is_unknown(target, study.spec, study.datasets)]
+        for target in unknown:
+            study.problems.add(
+                f'models.{name} names the unknown data set "{target}". {suggest(target, choices)}'
+            )
+        # Such a model has no predictions yet, but settings that name it are not at fault.
+        if model.predictor is not None or unknown:
+            study.names[name] = None
+
+
+def _join_suites(study: Study) -> None:
+    """Record in each data set the suites that it is in. A file's dimensions are one by default."""
+    default_suites = {
+        dataset.info.family: [dataset.info.family]
+        for dataset in study.datasets.values()
+        if dataset.info.family
+    }
+    for suite, targets in (default_suites | study.spec.suites).items():
+        members = {}
+        for target in targets:
+            if is_unknown(target, study.spec, study.datasets):
+                study.problems.add(
+                    f'suites.{suite} names the unknown data set "{target}". '
+                    f"{suggest(target, study.datasets)}"
+                )
+            for dataset in study.called(target):
+                members[dataset.name] = dataset
+        metrics = {(member.info.kind, member.info.headline.metric) for member in members.values()}
+        if len(metrics) > 1:
+            study.problems.add(
+                f"suites.{suite}: its data sets have different headline metrics, which cannot be "
+                "averaged. Make a suite of each kind."
+            )
+        for name, member in members.items():
+            info = replace(member.info, suites=(*member.info.suites, suite))
+            study.datasets[name] = replace(member, info=info)
+
+
+def _check_excluded_users(study: Study) -> None:
+    """Report IDs in `exclude_users` that no data set has, since a typo would keep a rater in."""
+    if len(study.origins) != len(study.spec.datasets):
+        return  # they may be in the data set that could not be read
+    to_exclude = set()
+    for name in study.spec.datasets:
+        to_exclude.update(study.spec.dataset(name).exclude_users)
+    unknown = sorted(to_exclude - study.log.excluded)
+    if unknown:
         study.problems.add(
             f"`exclude_users` names {quoted(unknown)}, whom no data set has. Check the IDs."
         )
-    for job in wanted:
-        with study.problems.gather(), suppress(LoaderNotRunError):
-            _read_model(study, *job)
-    return study
+
+
+def _add_predictions(study: Study, target: str, name: str | None, files: list[File]) -> None:
+    """Read one prediction table, and add each model in it. `name` is the model's, if declared."""
+    family = study.spec.family(target) or target
+    default_name = name or name_of(files[0].path)
+    if family not in study.origins and any(file.order for file in files):
+        return  # predictions in the judgements' order cannot be read without the judgements
+    spec = study.spec.datasets[family]
+    origin = study.origins.get(family, Origin(spec.kind))
+    origin = replace(origin, is_answer=partial(_copies_judgements, study, target))
+    try:
+        tables = read_predictions(files, name, spec, origin, study.log.about(target, name))
+    except (InputError, LoaderNotRunError):
+        study.names[default_name] = None
+        study.unread |= name is None
+        raise
+
+    models: list[tuple[str, Table]] = []
+    for table in tables:
+        models += _by_model(table, default_name)
+    if name is not None:  # a declared name renames a lone model, or picks its own rows
+        picked = [(name, table) for model, table in models if model == name or len(models) == 1]
+        if picked:
+            models = picked
+    file_name = Path(files[0].path).absolute().name
+    for model, table in models:
+        with study.problems.gather():
+            study.add(target, model, table, file_name)
+
+
+def _by_model(table: Table, default_name: str) -> Iterator[tuple[str, Table]]:
+    """Yield each model's name and rows. A table with no model column is one model's."""
+    if "model" not in table:
+        yield default_name, table
+        return
+    model = values.filled(table, "model")
+    limits.check(
+        table.name, len(model.values), limits.MODELS, "models", "Is the model column the right one?"
+    )
+    for code, name in enumerate(model.values):
+        yield name, table.having(table.frame[model.codes == code])
+
+
+def _copies_judgements(study: Study, target: str, table: Table, file: File) -> bool:
+    """Return whether a table, read as predictions, merely repeats the human judgements."""
+    with suppress(InputError):  # what cannot be read as predictions is no copy
+        [table] = keys.shortened([keys.declared(table, file)], [file])
+        for dataset, rows in study.by_dataset(target, table):
+            aligned = align(rows, dataset, Log(), ModelSpec())
+            for split, by_k in aligned.splits.items():
+                if any(copies(prediction, dataset.splits[split]) for prediction in by_k.values()):
+                    return True
+    return False

@@ -1,130 +1,158 @@
-"""Check a study's further tables, labels and published values against its data."""
+"""Check the parts of a study file that shape the paper against the data that was loaded.
+
+These are `tables` (extra tables of chosen models and splits), `labels` (names to show in place of
+those in the files) and `published` (values from other papers, to show beside the computed ones).
+Each function adds what is wrong to `problems`, and gives what `StudyInfo` stores.
+"""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tastebook.core.columns import ACCURACY
 from tastebook.core.data import Dataset
 from tastebook.core.errors import Problems, known_names, quoted, suggest
 from tastebook.core.findings import UNPUBLISHED
-from tastebook.core.study import NamedTable, Published
+from tastebook.core.study import DatasetInfo, NamedTable, Published
 from tastebook.io.table import Log
-from tastebook.study.schema import StudySpec
+from tastebook.study.schema import PublishedSpec, StudySpec
 
-_BOUNDED = ("srocc", "plcc", "krcc", ACCURACY)
+_BOUNDED_METRICS = ("srocc", "plcc", "krcc", ACCURACY)
+
+_LabelKey = tuple[str | None, str]
+"""An attribute and one of its groups, or None and a name that is labelled wherever it occurs."""
 
 
 def is_unknown(name: str, spec: StudySpec, datasets: dict[str, Dataset]) -> bool:
-    """Whether a name is no data set's, and no dimension's. A file that could not be read may have any dimension."""
-    if (family := spec.family(name)) is None:
+    """Return whether a name is neither a data set's nor a dimension's."""
+    family = spec.family(name)
+    if family is None:
         return True
-    read = [dataset.name for dataset in datasets.values() if dataset.info.goes_by(family)]
-    return bool(read) and name not in (family, *read)
+    loaded = [dataset.name for dataset in datasets.values() if dataset.info.goes_by(family)]
+    if not loaded:  # a file that could not be read may have any dimension
+        return False
+    return name not in (family, *loaded)
 
 
 def named_tables(
     spec: StudySpec, datasets: dict[str, Dataset], problems: Problems
 ) -> Iterator[NamedTable]:
+    """Yield the study's `tables`, and report the names in them that the data lacks."""
     for name, table in spec.tables.items():
-        for unknown in (one for one in table.datasets if is_unknown(one, spec, datasets)):
-            problems.add(
-                f'tables.{name} names the unknown data set "{unknown}". {suggest(unknown, datasets)}'
-            )
+        for target in table.datasets:
+            if is_unknown(target, spec, datasets):
+                problems.add(
+                    f'tables.{name} names the unknown data set "{target}". '
+                    f"{suggest(target, datasets)}"
+                )
         chosen = [
-            one
-            for one in datasets.values()
-            if not table.datasets or any(map(one.info.goes_by, table.datasets))
+            dataset
+            for dataset in datasets.values()
+            if not table.datasets or any(map(dataset.info.goes_by, table.datasets))
         ]
-        known = {
-            "splits": [split for one in chosen for split in one.info.scored],
-            "attributes": [attribute.name for one in chosen for attribute in one.attributes],
-        }
-        for key, names in known.items() if chosen else ():
+        splits: list[str] = []
+        attributes: list[str] = []
+        for dataset in chosen:
+            splits += dataset.info.scored
+            attributes += [attribute.name for attribute in dataset.attributes]
+        if chosen:
             with problems.gather():
-                known_names(f"tables.{name}.{key}", getattr(table, key), names)
+                known_names(f"tables.{name}.splits", table.splits, splits)
+            with problems.gather():
+                known_names(f"tables.{name}.attributes", table.attributes, attributes)
         if table.difference and not (table.reference or spec.reference):
             problems.add(f"tables.{name}: a `difference` needs a `reference`. Name that model.")
-        keys: dict[str, Any] = {
+        fields: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value for key, value in table
         }
-        yield NamedTable(name, **keys)
+        yield NamedTable(name, **fields)
 
 
-def labels(
+def display_labels(
     spec: StudySpec, datasets: dict[str, Dataset], problems: Problems, log: Log
-) -> dict[tuple[str | None, str], str]:
-    """A mapping labels an attribute's groups, and under the attribute's own name, the attribute."""
-    found: dict[tuple[str | None, str], str] = {}
-    for name, label in spec.labels.items():
-        given = label if isinstance(label, dict) else {name: label}
-        found |= {(None if key == name else name, key): text for key, text in given.items()}
-    infos = [one.info for one in datasets.values()]
-    together = [[info.name for info in infos], [info.dimension for info in infos if info.dimension]]
-    together += [list(one.splits) for one in datasets.values()]
-    together += [[attribute.name for attribute in one.attributes] for one in datasets.values()]
-    groups = [
-        (attribute.name, attribute.groups)
-        for one in datasets.values()
-        for attribute in one.attributes
-    ]
-    used: set[tuple[str | None, str]] = {(None, name) for name in (*spec.datasets, *spec.suites)}
-    for attribute, names in [*((None, names) for names in together), *groups] if found else ():
-        used |= {(owner, name) for name in names for owner in (None, attribute)}
-        shown = Counter(
-            found.get((attribute, name)) or found.get((None, name), name) for name in set(names)
+) -> dict[_LabelKey, str]:
+    """Return the study's `labels`, and report those that are ambiguous or that label nothing."""
+    labels = _flat_labels(spec)
+    if not labels:
+        return labels
+    used: set[_LabelKey] = {(None, name) for name in (*spec.datasets, *spec.suites)}
+    for attribute, names in _names_shown_side_by_side(datasets):
+        times_shown: Counter[str] = Counter()
+        for name in set(names):
+            used |= {(None, name), (attribute, name)}
+            general_label = labels.get((None, name), name)
+            times_shown[labels.get((attribute, name), general_label)] += 1
+        for text, times in times_shown.items():
+            if times > 1:
+                problems.add(
+                    f'labels: two things that stand side by side are shown as "{text}". Give each '
+                    "its own label."
+                )
+    unused = [name for _, name in sorted(labels.keys() - used, key=str)]
+    if unused:
+        message = (
+            "`labels` has a name that is no data set, split, attribute or group."
+            f"{UNPUBLISHED}{quoted(unused)}."
         )
-        for text in (text for text, uses in shown.items() if uses > 1):
-            problems.add(
-                f'labels: two things that stand side by side are shown as "{text}". Give each its own label.'
-            )
-    if unused := [name for _, name in sorted(found.keys() - used, key=str)]:
-        message = f"`labels` has a name that is no data set, split, attribute or group.{UNPUBLISHED}{quoted(unused)}."
         log.add("warning", "unused_labels", message)
-    return found
+    return labels
+
+
+def _flat_labels(spec: StudySpec) -> dict[_LabelKey, str]:
+    """Return the study's `labels` in one flat dict.
+
+    A mapping labels an attribute's groups, and under the attribute's own name, the attribute.
+    """
+    labels: dict[_LabelKey, str] = {}
+    for name, label in spec.labels.items():
+        if not isinstance(label, dict):
+            labels[None, name] = label
+            continue
+        for key, text in label.items():
+            attribute = None if key == name else name
+            labels[attribute, key] = text
+    return labels
+
+
+def _names_shown_side_by_side(
+    datasets: dict[str, Dataset],
+) -> Iterator[tuple[str | None, Sequence[str]]]:
+    """Yield each list of names that a reader must tell apart, after its attribute or None."""
+    infos = [dataset.info for dataset in datasets.values()]
+    yield None, [info.name for info in infos]
+    yield None, [info.dimension for info in infos if info.dimension]
+    for dataset in datasets.values():
+        yield None, list(dataset.splits)
+    for dataset in datasets.values():
+        yield None, [attribute.name for attribute in dataset.attributes]
+    for dataset in datasets.values():
+        for attribute in dataset.attributes:
+            yield attribute.name, attribute.groups
 
 
 def published_values(
     spec: StudySpec, datasets: dict[str, Dataset], problems: Problems, log: Log
 ) -> Iterator[Published]:
-    metrics = [*_BOUNDED, *(getattr(metric, "name", metric) for metric in spec.metrics)]
+    """Yield the `published` values that can be compared with one that this study computes."""
     for entry in spec.published:
-        place = f'published value of "{entry.model}"'
-        name = entry.dataset or (next(iter(spec.datasets)) if len(spec.datasets) == 1 else "")
-        if is_unknown(name, spec, datasets) or any(
-            dataset.info.family == name for dataset in datasets.values()
-        ):
-            problems.add(
-                f"The {place} needs the `dataset` that it is for. {suggest('', datasets or spec.datasets)}"
-            )
-        if entry.metric not in metrics and ":" not in "".join(
-            metrics
-        ):  # a module:object has no name yet
-            problems.add(
-                f'The {place} is in "{entry.metric}", which is not scored. {suggest(entry.metric, metrics)}'
-            )
+        subject = f'The published value of "{entry.model}"'
+        name = _dataset_of(entry, spec)
+        has_dimensions = any(dataset.info.family == name for dataset in datasets.values())
+        if is_unknown(name, spec, datasets) or has_dimensions:
+            choices = suggest("", datasets or spec.datasets)
+            problems.add(f"{subject} needs the `dataset` that it is for. {choices}")
+        _check_metric(entry, spec, subject, problems)
         if name not in datasets:
             continue
-        info, accuracy = datasets[name].info, entry.metric == ACCURACY
-        if accuracy != (entry.ties is not None):
-            problems.add(
-                f"The {place} needs `ties` if it is an accuracy, and only then: the rule changes the number."
-            )
-        value = entry.value / 100 if accuracy and entry.value > 1 else entry.value
-        if entry.metric in _BOUNDED and not (0 if accuracy else -1) <= value <= 1:
-            problems.add(
-                f"The {place}, {entry.value:g}, is out of range for {entry.metric}. Give it as a fraction."
-            )
+
+        info = datasets[name].info
+        value = _checked_value(entry, subject, problems)
         level = entry.level or info.usual.level
         if entry.level is None and level == "user":
             problems.add(
-                f"The {place} needs its `level`: user, population and pooled values differ widely."
+                f"{subject} needs its `level`: user, population and pooled values differ widely."
             )
-        if info.kind == "pairs":
-            computed = accuracy and level == "pair" and (entry.ties != "hpd" or info.ranked)
-        else:
-            computed = level != "pair" and entry.ties in (None, "half")
-        if entry.split in info.scored and computed:
+        if _is_computed(entry, level, info):
             yield Published(
                 entry.model,
                 name,
@@ -137,5 +165,55 @@ def published_values(
             )
         else:
             rule = f" under the {entry.ties} rule" if entry.ties else ""
-            message = f'The {place} is for split "{entry.split}"{rule}, which this study does not score. It is not shown.'
+            message = (
+                f'{subject} is for split "{entry.split}"{rule}, which this study does not score. '
+                "It is not shown."
+            )
             log.about(name).add("warning", "published_not_shown", message)
+
+
+def _dataset_of(entry: PublishedSpec, spec: StudySpec) -> str:
+    """Return the data set that a value names, or else the study's only one, or else ""."""
+    if entry.dataset:
+        return entry.dataset
+    return next(iter(spec.datasets)) if len(spec.datasets) == 1 else ""
+
+
+def _check_metric(entry: PublishedSpec, spec: StudySpec, subject: str, problems: Problems) -> None:
+    extra_metrics = [getattr(metric, "name", metric) for metric in spec.metrics]
+    if any(":" in metric for metric in extra_metrics):
+        return  # a metric that is given as module:object has no name until it is imported
+    metrics = [*_BOUNDED_METRICS, *extra_metrics]
+    if entry.metric not in metrics:
+        problems.add(
+            f'{subject} is in "{entry.metric}", which is not scored. '
+            f"{suggest(entry.metric, metrics)}"
+        )
+
+
+def _checked_value(entry: PublishedSpec, subject: str, problems: Problems) -> float:
+    """Return the value, with an accuracy in percent as a fraction. Report one that cannot be."""
+    is_accuracy = entry.metric == ACCURACY
+    if is_accuracy != (entry.ties is not None):
+        problems.add(
+            f"{subject} needs `ties` if it is an accuracy, and only then: the rule changes the "
+            "number."
+        )
+    value = entry.value / 100 if is_accuracy and entry.value > 1 else entry.value
+    lowest = 0 if is_accuracy else -1
+    if entry.metric in _BOUNDED_METRICS and not lowest <= value <= 1:
+        problems.add(
+            f"{subject}, {entry.value:g}, is out of range for {entry.metric}. Give it as a "
+            "fraction."
+        )
+    return value
+
+
+def _is_computed(entry: PublishedSpec, level: str, info: DatasetInfo) -> bool:
+    """Return whether the study scores this split at this level, under this rule for ties."""
+    if entry.split not in info.scored:
+        return False
+    if info.kind == "ratings":
+        return level != "pair" and entry.ties in (None, "half")
+    rule_applies = entry.ties != "hpd" or info.ranked
+    return entry.metric == ACCURACY and level == "pair" and rule_applies

@@ -1,4 +1,9 @@
-"""The study file's keys and their types. docs/study-file.md describes them for users."""
+"""Define the keys of a study file and their types, as pydantic models.
+
+`StudySpec` is the whole file, and each other class is one of its sections. The keys of a single
+data file are in `io/file_spec.py`. Stored study files use these field names, so they cannot change.
+docs/study-file.md describes every key for users.
+"""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,20 +34,28 @@ from tastebook.io.file_spec import (
     as_listed,
 )
 
+FREE_FORM_KEYS = ("options", "parameters")
+"""The keys whose contents have no schema, and go to a predictor or a notebook as they are."""
 
-def _metric(value: Any) -> Any:
+
+def _check_metric(value: Any) -> Any:
     if isinstance(value, str | Metric):
         return value
     raise ValueError("should be a metric's name, or tastebook.Metric(name, function)")
 
 
-def _plain(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return all(map(_plain, value.values() if isinstance(value, dict) else value))
+def _is_plain_data(value: Any) -> bool:
+    """Return whether YAML can hold a value."""
+    if isinstance(value, dict):
+        return all(map(_is_plain_data, value.values()))
+    if isinstance(value, list):
+        return all(map(_is_plain_data, value))
     return type(value) in (str, int, float, bool, type(None))
 
 
 class AttributeSpec(Section):
+    """How to cut one attribute into groups."""
+
     order: Names = []
     bands: list[float] = []
     categorical: bool = False
@@ -50,16 +63,23 @@ class AttributeSpec(Section):
 
 
 class GeneratorSpec(Section):
+    """The models whose scores an image generator was tuned to raise."""
+
     optimised_for: Names
 
 
 class HeadlineSpec(Section):
+    """The metric and level by which a data set's models are ranked."""
+
     level: Level | None = None
     metric: Name | None = None
 
 
 class DatasetSpec(Section):
-    """`gold` stands for `ratings` or `pairs`, whichever the table turns out to hold."""
+    """One data set: its human judgements, the files that go with them, and how to score it.
+
+    `gold` stands for `ratings` or `pairs`, whichever the table turns out to hold.
+    """
 
     ratings: Files | None = None
     pairs: Files | None = None
@@ -91,14 +111,22 @@ class DatasetSpec(Section):
 
     @property
     def kind(self) -> Kind | None:
-        return "ratings" if self.ratings else "pairs" if self.pairs else None
+        """The kind of judgements that was declared, or None under `gold`."""
+        if self.ratings:
+            return "ratings"
+        if self.pairs:
+            return "pairs"
+        return None
 
     @property
     def files(self) -> list[File]:
+        """The files of judgements, under whichever key they were given."""
         return self.ratings or self.pairs or self.gold or []
 
 
 class ModelSpec(Section):
+    """One model: its prediction files by data set, or the predictor that makes them."""
+
     predictions: dict[Name, Files] = {}
     predictor: Code = None
     options: dict[str, Any] = {}
@@ -115,12 +143,15 @@ class ModelSpec(Section):
 
     @model_validator(mode="after")
     def _seeds_need_code(self) -> Self:
-        if self.seeds and (self.predictor is None or len(set(self.seeds)) < len(self.seeds)):
+        has_duplicates = len(set(self.seeds)) < len(self.seeds)
+        if self.seeds and (self.predictor is None or has_duplicates):
             raise ValueError('"seeds" must differ, and need a "predictor" to pass them to')
         return self
 
 
 class KShotSpec(Section):
+    """How few-shot episodes are drawn."""
+
     k: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=50)] = list(
         Settings.ks
     )
@@ -131,12 +162,14 @@ class KShotSpec(Section):
 
     @model_validator(mode="after")
     def _enough_queries(self) -> Self:
-        if self.queries and (self.min_queries or 0) > self.queries:
+        if self.queries and self.min_queries and self.min_queries > self.queries:
             raise ValueError('"min_queries" cannot be more than "queries"')
         return self
 
 
 class NamedTableSpec(Section):
+    """An extra table for the paper, of chosen models, splits and metrics."""
+
     models: Names = []
     reference: Name | None = None
     datasets: Names = []
@@ -150,6 +183,8 @@ class NamedTableSpec(Section):
 
 
 class PublishedSpec(Section):
+    """A value from another paper, to show beside the computed ones."""
+
     model: Name
     value: float
     split: Name
@@ -161,7 +196,7 @@ class PublishedSpec(Section):
 
 
 class AcknowledgeSpec(Section):
-    """A bare code stands for `{code: …}`."""
+    """A finding of the audit that the authors know of. A bare code stands for `{code: …}`."""
 
     code: Name
     dataset: Name | None = None
@@ -175,6 +210,8 @@ class AcknowledgeSpec(Section):
 
 
 class StudySpec(Section):
+    """A whole study file."""
+
     version: Literal[1]
     title: Name = "Preference prediction report"
     simulated: bool = False
@@ -185,7 +222,7 @@ class StudySpec(Section):
         list[Literal["consensus", "gaussian", "ridge"]], BeforeValidator(as_listed)
     ] = []
     metrics: Annotated[
-        list[Annotated[Any, AfterValidator(_metric)]], BeforeValidator(as_listed)
+        list[Annotated[Any, AfterValidator(_check_metric)]], BeforeValidator(as_listed)
     ] = []
     reference: Name | None = None
     missing: Literal["error", "intersect"] = Settings.missing
@@ -225,11 +262,12 @@ class StudySpec(Section):
         return self
 
     def without_files(self) -> Self:
-        """Mark a study whose files are gone."""
+        """Mark this study as one whose files are gone, and return it."""
         self._files_gone = True
         return self
 
     def located(self, folder: Path) -> Self:
+        """Set the study file's folder, and return this study."""
         self._folder = folder
         return self
 
@@ -240,62 +278,55 @@ class StudySpec(Section):
 
     @property
     def on_disk(self) -> bool:
-        """Whether a study file can say all of this: it holds no DataFrame, and no code but by name."""
-        files = [
-            file
-            for model in self.models.values()
-            for listed in model.predictions.values()
-            for file in listed
-        ]
+        """Whether a study file can say all of this: it has no DataFrame, and code only by name."""
+        files = self._all_files()
+        if self._files_gone or any(file.frame is not None for file in files):
+            return False
+        may_hold_objects: list[Any] = [self.metrics, self.parameters]
+        for model in self.models.values():
+            may_hold_objects += [model.predictor, model.options]
+        may_hold_objects += [file.loader for file in files]
+        return _is_plain_data(may_hold_objects)
+
+    def _all_files(self) -> list[File]:
+        files = []
+        for model in self.models.values():
+            for listed in model.predictions.values():
+                files += listed
         for dataset in self.datasets.values():
-            files += filter(
-                None,
-                [
-                    *dataset.files,
-                    *dataset.predictions,
-                    dataset.users,
-                    dataset.items,
-                    dataset.embeddings,
-                ],
-            )
-        values = [
-            self.metrics,
-            self.parameters,
-            *([model.predictor, model.options] for model in self.models.values()),
-        ]
-        values += [file.loader for file in files]
-        return not self._files_gone and all(file.frame is None for file in files) and _plain(values)
+            files += dataset.files
+            files += dataset.predictions
+            optional = (dataset.users, dataset.items, dataset.embeddings)
+            files += [file for file in optional if file is not None]
+        return files
 
     @property
     def settings(self) -> Settings:
-        shared = {
+        """The keys that affect the numbers, from the top level and from `kshot`."""
+        top_level = {
             name: getattr(self, name)
             for name in Settings.__dataclass_fields__
             if name in StudySpec.model_fields
         }
-        return Settings(
-            ks=tuple(sorted(set(self.kshot.k))), **self.kshot.model_dump(exclude={"k"}), **shared
-        )
+        few_shot = self.kshot.model_dump(exclude={"k"})
+        return Settings(ks=tuple(sorted(set(self.kshot.k))), **few_shot, **top_level)
 
     def dataset(self, name: str) -> DatasetSpec:
-        """A data set's keys, with the study's rules on raters."""
-        own = self.datasets[name]
+        """Return a data set's keys, with the study's rules on which raters to leave out."""
+        dataset = self.datasets[name]
         rules = {
-            "min_ratings": own.min_ratings or self.min_ratings,
-            "exclude_users": [*own.exclude_users, *self.exclude_users],
+            "min_ratings": dataset.min_ratings or self.min_ratings,
+            "exclude_users": [*dataset.exclude_users, *self.exclude_users],
         }
-        return own.model_copy(update=rules)
+        return dataset.model_copy(update=rules)
 
     def family(self, name: str) -> str | None:
-        """The data set that a name stands for, alone or as DATASET/DIMENSION."""
-        return max(
-            (known for known in self.datasets if f"{name}/".startswith(f"{known}/")),
-            key=len,
-            default=None,
-        )
+        """Return the data set that a name stands for, alone or as DATASET/DIMENSION."""
+        matches = [dataset for dataset in self.datasets if f"{name}/".startswith(f"{dataset}/")]
+        return max(matches, key=len, default=None)  # a data set's own name may hold a slash
 
     def named_models(self) -> Iterator[tuple[str, str]]:
-        """Yield each model name that the study uses without giving it predictions, and the setting that uses it."""
+        """Yield each model that a setting names without giving it predictions, and that setting."""
         for name, model in self.models.items():
             if not model.predictions and model.predictor is None:
                 yield name, "lower_is_better" if model.lower_is_better else "models"
@@ -305,8 +336,10 @@ class StudySpec(Section):
             yield self.focus, "focus"
         for dataset in self.datasets.values():
             for generator in dataset.generators.values():
-                yield from ((name, "optimised_for") for name in generator.optimised_for)
+                for name in generator.optimised_for:
+                    yield name, "optimised_for"
         for title, table in self.tables.items():
-            yield from (
-                (name, f"tables.{title}") for name in (*table.models, table.reference) if name
-            )
+            for name in table.models:
+                yield name, f"tables.{title}"
+            if table.reference:
+                yield table.reference, f"tables.{title}"

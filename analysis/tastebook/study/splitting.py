@@ -1,4 +1,9 @@
-"""Deal judgements into splits that share no user, image or prompt where they must not."""
+"""Deal judgements into train, validation and test splits, without leakage between them.
+
+Users and images are each dealt into three parts, and a judgement's split follows from the parts of
+both. Images that share a prompt or a pair stay together. The order of dealing comes from hashes of
+the IDs and the seed, so the order of the rows has no effect. `tastebook split` calls `assign`.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,19 +13,19 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tastebook.core.arrays import Ints
+from tastebook.core.arrays import Bools, Ints
 from tastebook.core.data import TRAIN, UNUSED
 from tastebook.core.errors import InputError, known_names, pluralise
 from tastebook.core.hashing import Hashes, hashes, mix
 from tastebook.core.study import MIN_RATINGS, Settings
 from tastebook.io import values
-from tastebook.io.table import Judgements, Log, Table
+from tastebook.io.table import Judgements, Log
 from tastebook.study.datasets import load_datasets
-from tastebook.study.entities import describe_units, linked_items
+from tastebook.study.entities import code_items, describe_units, linked_items
 from tastebook.study.schema import DatasetSpec
 
 _TRAIN, _VAL, _TEST = range(3)
-_NAMES = np.array(
+_SPLIT_NAMES = np.array(
     [
         [TRAIN, "val_seen", "test_seen"],
         [UNUSED, "val_unseen", UNUSED],
@@ -31,6 +36,11 @@ _NAMES = np.array(
 
 
 class Design(NamedTuple):
+    """How to split: the shares to hold out, and the users' attributes to balance them over.
+
+    With `shared_images`, single judgements are held out, and their images also occur in train.
+    """
+
     seed: int = 0
     stratify: Sequence[str] = ()
     shared_images: bool = False
@@ -40,62 +50,178 @@ class Design(NamedTuple):
     val_items: float = 0.1
 
 
-def _deal(keys: Hashes, strata: Ints, test: float, val: float) -> Ints:
-    """Put the first of the units, in the order of their keys, into test and the next into val, evenly over strata."""
+class _Items(NamedTuple):
+    """The items' IDs, and each row's codes among them: one array for ratings, two for pairs."""
+
+    ids: pd.Index
+    sides: list[Ints]
+
+
+class _ItemDeal(NamedTuple):
+    """Each row's part by its image, the rows that cannot be used, and what was dealt, in words."""
+
+    part: Ints
+    unusable: Bools
+    description: str
+
+
+def assign(read: Judgements, spec: DatasetSpec, design: Design, log: Log) -> np.ndarray:
+    """Return the name of each row's split. It depends on the seed and the IDs alone."""
+    table = read.table
+    has_users = "user_id" in table
+    _check_shares(design)
+    if "split" in table:
+        raise InputError(
+            f"{table.name}: has splits already. To make new ones, list their column under `ignore`."
+        )
+    if has_users:
+        user = values.ids(table, "user_id")
+    elif design.stratify or (design.shared_images and read.kind == "ratings"):
+        raise InputError(
+            f"{table.name}: has no user_id, which stratifying and sharing images need. Add one."
+        )
+    else:
+        user = values.Coded(np.zeros(len(table), np.int64), pd.Index([""]))
+        design = design._replace(test_users=0.0, val_users=0.0)
+
+    salt = hashes([f"split/{design.seed}"])
+    user_keys = mix(hashes(user.values) ^ salt)
+    strata = _strata(spec, user.values, design.stratify, log)
+    user_part = _deal(user_keys, strata, design.test_users, design.val_users)[user.codes]
+
+    item_columns = ["item_a", "item_b"] if "item_a" in table else ["item_id"]
+    items = _Items(*code_items(table, item_columns))
+    if not design.shared_images:
+        deal = _deal_image_sets(read, items, salt, design)
+    elif read.kind == "ratings":
+        deal = _deal_ratings(items, user.codes, user_keys, user_part, design)
+    else:
+        deal = _deal_pairs(items, salt, user_part, design)
+    split = np.where(deal.unusable, UNUSED, _SPLIT_NAMES[user_part, deal.part])
+
+    rows = pd.DataFrame({"user": user.codes, **dict(zip(item_columns, items.sides, strict=True))})
+    available = f"{pluralise(len(user.values), 'user')} and {deal.description}"
+    for name in _expected_splits(design):
+        _check_size(name, rows[split == name], available)
+    # Without users, "test_seen" is simply "test".
+    return split if has_users else np.char.replace(split, "_seen", "")
+
+
+def _deal(keys: Hashes, strata: Ints, test_share: float, val_share: float) -> Ints:
+    """Return each unit's part, by stratified systematic sampling in the order of the `keys`.
+
+    Each stratum's units are spread evenly between 0 and 1. Of all units together, those nearest 0
+    go to test and the next to val, so that every stratum gives about the same share to each.
+    """
+    n_units = len(keys)
     order = np.lexsort((keys, strata))
-    sizes, starts = np.bincount(strata), np.cumsum(np.bincount(strata)) - np.bincount(strata)
-    offset = (
-        mix(keys[order][np.minimum(starts, len(keys) - 1)]) / 2.0**64
-    )  # so that small strata are not all in train
-    position = np.empty(len(keys))
-    position[order] = (
-        np.arange(len(keys)) - starts[strata[order]] + offset[strata[order]]
-    ) / sizes[strata[order]]
-    tested, tuned = (max(round(share * len(keys)), int(share > 0)) for share in (test, val))
+    sizes = np.bincount(strata)
+    starts = np.cumsum(sizes) - sizes
+    # Each stratum gets a random offset from 0 to 1, so that small strata are not all in one part.
+    first_keys = keys[order][np.minimum(starts, n_units - 1)]
+    offsets = mix(first_keys) / 2.0**64
+
+    stratum = strata[order]
+    rank_in_stratum = np.arange(n_units) - starts[stratum]
+    position = np.empty(n_units)
+    position[order] = (rank_in_stratum + offsets[stratum]) / sizes[stratum]
+
+    n_test = _share_of(n_units, test_share)
+    n_val = _share_of(n_units, val_share)
     rank = np.lexsort((keys, position)).argsort()
-    return np.select([rank < tested, rank < tested + tuned], [_TEST, _VAL], _TRAIN)
+    return np.select([rank < n_test, rank < n_test + n_val], [_TEST, _VAL], _TRAIN)
 
 
-def _items(table: Table) -> tuple[pd.Index, list[Ints]]:
-    sides = [
-        values.ids(table, name)
-        for name in (("item_a", "item_b") if "item_a" in table else ("item_id",))
-    ]
-    ids = sides[0].values.union(sides[-1].values, sort=True)
-    return ids, [ids.get_indexer(side.values)[side.codes] for side in sides]
+def _share_of(n_units: int, share: float) -> int:
+    """Return how many units a share is: at least one, unless it is 0."""
+    return max(round(share * n_units), 1) if share > 0 else 0
 
 
-def _clusters(read: Judgements, ids: pd.Index, sides: list[Ints]) -> Ints:
-    """Code each image's set: those that a pair or a prompt joins, directly or through others."""
-    links, size, described = (
-        [(sides[0], sides[-1])],
-        len(ids),
-        describe_units(ids, "item_id", read.items, Log()),
-    )
-    for frame, item in ((read.table.frame, sides[0]), (described, np.arange(len(ids)))):
-        for name in frame.columns.intersection(["prompt_id", "prompt"]):
-            prompt = values.code(frame[name], name)
-            links.append((item[prompt.codes >= 0], size + prompt.codes[prompt.codes >= 0]))
-            size += len(prompt.values)
-    a, b = np.concatenate(links, axis=1)
-    return linked_items(a, b, size)[: len(ids)]
-
-
-def _strata(spec: DatasetSpec, users: pd.Index, asked: Sequence[str], log: Log) -> Ints:
-    groups = pd.DataFrame("", index=users, columns=list(asked))
-    for dataset in (
-        load_datasets("data", spec, Settings(), Log(loaders=log.loaders))[0] if asked else ()
-    ):
-        known = {
+def _strata(spec: DatasetSpec, users: pd.Index, names: Sequence[str], log: Log) -> Ints:
+    """Return a code for each user's combination of groups in the named attributes."""
+    if not names:
+        return np.zeros(len(users), np.int64)
+    groups = pd.DataFrame("", index=users, columns=list(names))
+    datasets, _ = load_datasets("data", spec, Settings(), Log(loaders=log.loaders))
+    for dataset in datasets:
+        attributes = {
             attribute.name: attribute
             for attribute in dataset.attributes
             if attribute.unit == "user"
         }
-        for name in known_names("stratify", asked, known):
-            groups.loc[dataset.users.index, name] = np.take(known[name].groups, known[name].codes)
-    return (
-        groups.groupby(list(asked)).ngroup().to_numpy() if asked else np.zeros(len(users), np.int64)
-    )
+        for name in known_names("stratify", names, attributes):
+            attribute = attributes[name]
+            groups.loc[dataset.users.index, name] = np.take(attribute.groups, attribute.codes)
+    return groups.groupby(list(names)).ngroup().to_numpy()
+
+
+# Three ways to deal the images
+
+
+def _deal_image_sets(read: Judgements, items: _Items, salt: Hashes, design: Design) -> _ItemDeal:
+    """Hold out whole sets of images, so that no image or prompt is in two parts."""
+    image_sets = _image_sets(read, items)
+    _, first_item, set_of_item = np.unique(image_sets, return_index=True, return_inverse=True)
+    keys = mix(hashes(items.ids)[first_item] ^ salt)
+    one_stratum = np.zeros(len(keys), np.int64)
+    part_of_set = _deal(keys, one_stratum, design.test_items, design.val_items)
+    part = part_of_set[set_of_item][items.sides[0]]
+    unusable = np.zeros(len(part), dtype=bool)
+    return _ItemDeal(part, unusable, pluralise(len(keys), "prompt or image set"))
+
+
+def _image_sets(read: Judgements, items: _Items) -> Ints:
+    """Return a code for each image's set: those that pairs or prompts join, even through others.
+
+    The sets are the connected components of a graph whose nodes are the images, then the prompts.
+    """
+    n_items = len(items.ids)
+    edges = [(items.sides[0], items.sides[-1])]
+    n_nodes = n_items
+    # Prompts may be in the table of judgements, or in that of items.
+    described = describe_units(items.ids, "item_id", read.items, Log())
+    for frame, item in ((read.table.frame, items.sides[0]), (described, np.arange(n_items))):
+        for name in frame.columns.intersection(["prompt_id", "prompt"]):
+            prompt = values.code(frame[name], name)
+            has_prompt = prompt.codes >= 0
+            edges.append((item[has_prompt], n_nodes + prompt.codes[has_prompt]))
+            n_nodes += len(prompt.values)
+    starts, ends = np.concatenate(edges, axis=1)
+    return linked_items(starts, ends, n_nodes)[:n_items]
+
+
+def _deal_ratings(
+    items: _Items, user: Ints, user_keys: Hashes, user_part: Ints, design: Design
+) -> _ItemDeal:
+    """Hold out a share of each training user's ratings, and all those of the other users."""
+    row_keys = mix(_hash_of_images(items) ^ user_keys[user])
+    keys, first_row, rating = np.unique(row_keys, return_index=True, return_inverse=True)
+    part_of_rating = _deal(keys, user[first_row], design.test_items, design.val_items)
+    part = np.where(user_part == _TRAIN, part_of_rating[rating], user_part)
+    # This design tests on known images, so an image that nobody rates in train is left out.
+    item = items.sides[0]
+    unusable = ~np.isin(item, item[part == _TRAIN])
+    return _ItemDeal(part, unusable, pluralise(len(keys), "judgement"))
+
+
+def _deal_pairs(items: _Items, salt: Hashes, user_part: Ints, design: Design) -> _ItemDeal:
+    """Hold out a share of the pairs for everyone, and all the votes of the held-out users."""
+    keys, pair = np.unique(mix(_hash_of_images(items) ^ salt), return_inverse=True)
+    one_stratum = np.zeros(len(keys), np.int64)
+    part_of_pair = _deal(keys, one_stratum, design.test_items, design.val_items)
+    part = np.where(user_part == _TRAIN, part_of_pair[pair], user_part)
+    # A held-out user's vote on a pair that is in train would test the model on what it has seen.
+    unusable = (user_part != _TRAIN) & np.isin(pair, pair[part == _TRAIN])
+    return _ItemDeal(part, unusable, pluralise(len(keys), "judgement"))
+
+
+def _hash_of_images(items: _Items) -> Hashes:
+    """Return a hash of each row's image or images. A sum is the same for both orders of a pair."""
+    item_hashes = hashes(items.ids)
+    return mix(item_hashes[items.sides[0]]) + mix(item_hashes[items.sides[-1]])
+
+
+# Checks
 
 
 def _check_shares(design: Design) -> None:
@@ -103,10 +229,15 @@ def _check_shares(design: Design) -> None:
         share = getattr(design, name)
         if not isinstance(share, Real) or not math.isfinite(share) or share < 0:
             raise InputError(f"{name}: {share} is not a share. Give a number from 0 to under 1.")
-    for unit, test, val in (("users", *design[3:5]), ("items", *design[5:7])):
+    shares = {
+        "users": (design.test_users, design.val_users),
+        "items": (design.test_items, design.val_items),
+    }
+    for units, (test, val) in shares.items():
         if test + val >= 1:
             raise InputError(
-                f"The shares of {unit}, {test:g} and {val:g}, leave nothing for train. Give shares that sum to under 1."
+                f"The shares of {units}, {test:g} and {val:g}, leave nothing for train. Give "
+                "shares that sum to under 1."
             )
     if not (design.test_items or (design.test_users and design.shared_images)):
         raise InputError(
@@ -114,82 +245,36 @@ def _check_shares(design: Design) -> None:
         )
 
 
-def _check_sizes(split: np.ndarray, wanted: list[str], rows: pd.DataFrame, sets: str) -> None:
-    for name in wanted:
-        judged = rows[split == name].drop_duplicates()
-        if judged.empty or (
-            name != TRAIN
-            and len(rows.columns) == 2
-            and judged["user"].value_counts().max() < MIN_RATINGS
-        ):
-            stage = "val" if name.startswith("val") else "test"
-            remedy = (
-                "Lower the other shares"
-                if name == TRAIN
-                else f"Raise {stage}_items or {stage}_users, or set them to 0"
-            )
-            raise InputError(
-                f"The split {name} would have nothing to {'learn from' if name == TRAIN else 'score'}: of {sets}, it "
-                f"gets {pluralise(len(judged), 'judgement')}. {remedy}, or share the images with train."
-            )
+def _expected_splits(design: Design) -> list[str]:
+    """Return the splits that a design asks for."""
+    names = [TRAIN]
+    if design.val_items:
+        names.append("val_seen")
+    if design.test_items:
+        names.append("test_seen")
+    if design.val_users and (design.val_items or design.shared_images):
+        names.append("val_unseen")
+    if design.test_users and (design.test_items or design.shared_images):
+        names.append("test_unseen")
+    return names
 
 
-def assign(read: Judgements, spec: DatasetSpec, design: Design, log: Log) -> np.ndarray:
-    """Name each row's split. It depends on the seed and the IDs alone."""
-    table, salt, named = read.table, hashes([f"split/{design.seed}"]), "user_id" in read.table
-    _check_shares(design)
-    if "split" in table:
-        raise InputError(
-            f"{table.name}: has splits already. To make new ones, list their column under `ignore`."
-        )
-    user = (
-        values.ids(table, "user_id")
-        if named
-        else values.Coded(np.zeros(len(table), np.int64), pd.Index([""]))
-    )
-    if not named and (design.stratify or (design.shared_images and read.kind == "ratings")):
-        raise InputError(
-            f"{table.name}: has no user_id, which stratifying and sharing images need. Add one."
-        )
-    shares = (design.test_users, design.val_users) if named else (0.0, 0.0)
-    by_user = mix(hashes(user.values) ^ salt)
-    group = _deal(by_user, _strata(spec, user.values, design.stratify, log), *shares)[user.codes]
-    ids, sides = _items(table)
-    by_item = hashes(ids)
-    if design.shared_images:  # a rating is held out for its user, and a pair for everyone
-        own = by_user[user.codes] if read.kind == "ratings" else salt
-        keys, first, unit = np.unique(
-            mix((mix(by_item[sides[0]]) + mix(by_item[sides[-1]])) ^ own),
-            return_index=True,
-            return_inverse=True,
-        )
-        strata = user.codes[first] * (read.kind == "ratings")
-        part = np.where(
-            group == _TRAIN, _deal(keys, strata, design.test_items, design.val_items)[unit], group
-        )
-        learnt = np.concatenate([side[(group == _TRAIN) & (part == _TRAIN)] for side in sides])
-        lost = (
-            ~np.isin(sides[0], learnt)
-            if read.kind == "ratings"
-            else (group != _TRAIN) & np.isin(unit, unit[(group == _TRAIN) & (part == _TRAIN)])
-        )
+def _check_size(name: str, rows: pd.DataFrame, available: str) -> None:
+    """Refuse a split that is empty, or in which no user has enough ratings to be scored."""
+    judged = rows.drop_duplicates()
+    is_too_small = judged.empty
+    if not is_too_small and name != TRAIN and "item_id" in judged:
+        is_too_small = judged["user"].value_counts().max() < MIN_RATINGS
+    if not is_too_small:
+        return
+    if name == TRAIN:
+        purpose = "learn from"
+        remedy = "Lower the other shares"
     else:
-        _, first, unit = np.unique(
-            _clusters(read, ids, sides), return_index=True, return_inverse=True
-        )
-        keys, lost = mix(by_item[first] ^ salt), np.zeros(len(table), dtype=bool)
-        part = _deal(keys, np.zeros(len(keys), np.int64), design.test_items, design.val_items)[
-            unit
-        ][sides[0]]
-    split = np.where(lost, UNUSED, _NAMES[group, part])
-    items = design.val_items, design.test_items
-    wanted = [name for name, share in zip(_NAMES[0, 1:], items, strict=True) if share]
-    wanted += [
-        name
-        for name, users, share in zip(_NAMES.diagonal()[1:], shares[::-1], items, strict=True)
-        if users and (share or design.shared_images)
-    ]
-    rows = pd.DataFrame({"user": user.codes, **dict(zip("ab", sides, strict=False))})
-    sets = pluralise(len(keys), "judgement" if design.shared_images else "prompt or image set")
-    _check_sizes(split, [TRAIN, *wanted], rows, f"{pluralise(len(user.values), 'user')} and {sets}")
-    return split if named else np.char.replace(split, "_seen", "")
+        stage = "val" if name.startswith("val") else "test"
+        purpose = "score"
+        remedy = f"Raise {stage}_items or {stage}_users, or set them to 0"
+    raise InputError(
+        f"The split {name} would have nothing to {purpose}: of {available}, it gets "
+        f"{pluralise(len(judged), 'judgement')}. {remedy}, or share the images with train."
+    )
