@@ -1,7 +1,12 @@
-"""How often does each model pick the image that people picked, under each tie rule?"""
+"""How often does each model pick the image that people picked?
 
-from collections.abc import Iterator
-from dataclasses import replace
+`compare_on_pairs` returns a `PairComparison`, which words and draws the accuracy on pairs. Its
+methods give further results: the other tie rules, the habits of judges, and whether the models'
+probabilities are calibrated. The tables for a paper come last.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -10,95 +15,299 @@ from tastebook.chapters.common.model_tables import (
     Column,
     Listing,
     Named,
+    TableRow,
     crosstab,
     each_listing,
-    grid,
-    league,
+    fetch_comparisons,
+    marked_rows,
+    paper_table,
     protocol_notes,
-    reported,
     reported_note,
-    tested,
+    reported_rows,
+    title_spans,
+    value_rows,
+)
+from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
+from tastebook.chapters.common.verdict import Verdict, fetch_verdict
+from tastebook.chapters.leaderboard.comparison import (
+    describe_winners,
+    metrics_caption,
+    plot_metrics,
+    with_reference_lines,
+)
+from tastebook.chapters.leaderboard.sections import (
+    Dimensions,
+    TablesOnly,
+    TrainingRuns,
+    fetch_training_runs,
 )
 from tastebook.core.columns import ACCURACY, TIE_RULES, Measure
 from tastebook.core.errors import pluralise
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, FormattedTable
+from tastebook.render.blocks import FormattedTable
 from tastebook.render.plotting import Models, prepare
 from tastebook.render.presets import Colours
 from tastebook.render.rows import by, records, where
-from tastebook.render.verbs import captions, tabulates
-from tastebook.subset import Subset
+from tastebook.subset import Source, Subset
 
 
-@tabulates("metrics", kind="pairs")
-def _by_level(place: Subset, table: pd.DataFrame) -> Blocks:
-    return (_by_rule(place, rows, level) for level, rows in table.groupby("level", sort=False))
+def compare_on_pairs(source: Source, *, ties: str | None = None) -> "PairComparison":
+    """Rank the models by how often they pick the image that people picked.
+
+    Parameters:
+        source: The `Results`, or a `View`. Validation splits are left out unless it names them.
+        ties: The tie rule to rank by, such as `"half"`. By default, each data set's own.
+
+    Returns:
+        A result with `summary()`, `plot()` and `table()`. Its `values` are rows of the `metrics`
+        table. Its methods `per_user()`, `judges()` and `calibration()` give further results.
+
+    Example:
+        >>> tastebook.compare_on_pairs(tastebook.load()).summary()
+        '... leads, with accuracy (decisive rule) ...'
+    """
+    subset = source.view()
+    values = _rows_on_pairs(subset, "metrics", ties=ties)
+    values = with_reference_lines(subset, values)
+    verdicts = [
+        fetch_verdict(split, split.own_rows(values)) for split in subset.test_splits("pairs")
+    ]
+    every_rule = fetch_tie_rules(subset, _rows_on_pairs(subset, "metrics", ties="all"))
+    return PairComparison(subset, values, verdicts, subset.table("splits"), every_rule)
 
 
-def _by_rule(place: Subset, table: pd.DataFrame, level: str) -> FormattedTable:
-    chance = by(place.rows("chance"), "ties")
-    rules = [rule for rule in TIE_RULES if (table["ties"] == rule).any()]
-    columns, found = (
-        [Column(place, Measure(level, ACCURACY, rule)) for rule in rules],
-        [where(table, ties=rule) for rule in rules],
-    )
-    rows, marks = grid(place, table, found, percent=True, absent="n/a"), ""
-    if level == "pair":
-        rows, marks = tested(
-            Listing(place, list(table["model"].unique()), None), columns, found, "n/a"
+def _rows_on_pairs(
+    subset: Subset, name: str, *, level: str | None = None, ties: str | None = None
+) -> pd.DataFrame:
+    """Return a table's rows for the test splits of pairs, with each split's best model first."""
+    parts = [split.table(name, level=level, ties=ties) for split in subset.test_splits("pairs")]
+    if not parts:
+        return subset.table(name).head(0)
+    return pd.concat(parts, ignore_index=True)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PairComparison(Result):
+    """Each model's accuracy under one tie rule, and the verdict on each split.
+
+    `splits` has the number of pairs and of people's ties. `every_rule` is what `table()` lays out.
+    """
+
+    verdicts: Sequence[Verdict]
+    splits: pd.DataFrame
+    every_rule: "TieRules"
+
+    def summary(self) -> str:
+        """Say, for each split, which model leads and how surely, and how often people tied."""
+        return paragraphs(self.each_split(), PairComparison._describe_split)
+
+    def _describe_split(self) -> str:
+        split_size = records(self.splits)[0]
+        return (
+            f"{self._verdict_on_split().text()} People called "
+            f"{words.share(split_size.tie_share)} of the {pluralise(split_size.rows, 'pair')} "
+            "a tie."
         )
-    caption = f"Accuracy in percent under each tie rule, with {place.interval_name(table)}; the best is bold.{marks} "
-    tuned = where(table, ties="pickapic").dropna(subset="tie_threshold")
-    if tuned["tie_threshold"].nunique() == 1:
-        caption += f"The pickapic rule has t = {tuned['tie_threshold'].iloc[0]:g}. "
-    elif len(tuned):
-        each = words.listed(f"{row.tie_threshold:g} for {row.model}" for row in records(tuned))
-        caption += f"The pickapic rule has t tuned on {place.dataset.tie_threshold}: {each}. "
-    if level == "user":
-        caption += f"Each of {pluralise(int(table['n'].max()), 'user')} counts equally, however many pairs they judged."
+
+    def _verdict_on_split(self) -> Verdict:
+        """Return the verdict on this result's one split. It still holds those on the others."""
+        verdict_on = {
+            (verdict.subset.dataset.name, verdict.subset.split): verdict
+            for verdict in self.verdicts
+        }
+        return verdict_on[self.subset.dataset.name, self.subset.split]
+
+    def winners(self) -> str:
+        """Say briefly which model leads where."""
+        return describe_winners(self.verdicts)
+
+    def plot(self, *, max_models: int = 40) -> Plot | None:
+        """Draw the best models' accuracy on one split, and that of any that `summary()` names."""
+        split = self.single_split()
+        if split is None:
+            return None
+        named = split._verdict_on_split().named_models()
+        drawn = split.subset.for_figure(split.values, max_models=max_models, keep=named)
+        if drawn.empty:
+            return None
+        caption = metrics_caption(split.subset, drawn)
+        return Plot(plot_metrics(drawn), split.subset.name("pairs"), caption)
+
+    def table(self) -> Tables:
+        """Lay out the accuracy under every tie rule."""
+        return self.every_rule.table()
+
+    # Each of these returns another result.
+
+    def runs(self) -> TrainingRuns:
+        """Return the accuracy of each training run, for the models that have several."""
+        return fetch_training_runs(self.subset, self.values)
+
+    def per_user(self) -> "TieRules":
+        """Return the accuracy as a mean over users, in which each user counts equally."""
+        values = _rows_on_pairs(self.subset, "metrics", level="user", ties="all")
+        return fetch_tie_rules(self.subset, values)
+
+    def dimensions(self) -> Dimensions:
+        """Return the accuracy on each dimension, such as realism, of pairs that have several."""
+        return Dimensions(self.subset, self.values)
+
+    def judges(self) -> "JudgeHabits":
+        """Return how often each judge is unreadable, calls a tie, or picks the first image."""
+        return JudgeHabits(self.subset, _rows_on_pairs(self.subset, "judges"))
+
+    def calibration(self) -> "Calibration":
+        """Return how well the models' probabilities match how often they are right."""
+        values = _rows_on_pairs(self.subset, "calibration")
+        return Calibration(self.subset, values, _rows_on_pairs(self.subset, "reliability"))
+
+
+# The tie rules
+
+
+def fetch_tie_rules(subset: Subset, values: pd.DataFrame) -> "TieRules":
+    """Return some rows of `metrics` on pairs, with their paired tests and the level of chance."""
+    return TieRules(subset, values, fetch_comparisons(subset, values), subset.rows("chance"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TieRules(TablesOnly):
+    """Rows of `metrics` under several tie rules, with those of `comparisons` and `chance`."""
+
+    comparisons: pd.DataFrame
+    chance: pd.DataFrame
+
+    def table(self) -> Tables:
+        """Lay out a table for each split and level, with a column for each tie rule."""
+        tables = []
+        for split in self.each_split("pairs"):
+            for level, values in split.values.groupby("level", sort=False):
+                if level == "pair":
+                    tables.append(split._pooled_table(values))
+                else:
+                    tables.append(split._per_user_table(values))
+        return Tables(tables, self.subset)
+
+    def _pooled_table(self, values: pd.DataFrame) -> FormattedTable:
+        split = self.subset
+        rules = _rules_in(values)
+        columns = [Column(split, Measure("pair", ACCURACY, rule)) for rule in rules]
+        values_by_rule = [column.select(values) for column in columns]
+        tests_by_rule = [column.select(self.comparisons) for column in columns]
+        listing = Listing(split, list(values["model"].unique()), reference=None)
+        rows, mark_note = marked_rows(listing, values_by_rule, tests_by_rule, "n/a")
+        rows += reported_rows(columns)
+
+        chance_under = by(self.chance, "ties")
+        chances = [words.number(chance_under[rule].value, percent=True) for rule in rules]
+        rows.append(["Chance (a coin flip)", *chances])
+        rows.append(["Pairs counted", *(words.whole(chance_under[rule].n) for rule in rules)])
+
+        caption = self._opening(values) + mark_note + self._threshold_note(values)
+        caption += f" Pooled over pairs.{protocol_notes(split, values)}{reported_note(columns)}"
         return FormattedTable(caption, ["Model", *rules], rows)
-    rows += reported(columns)
-    rows.append(
-        ["Chance (a coin flip)", *(words.number(chance[rule].value, True) for rule in rules)]
-    )
-    rows.append(["Pairs counted", *(words.whole(chance[rule].n) for rule in rules)])
-    return FormattedTable(
-        f"{caption}Pooled over pairs.{protocol_notes(place, table)}{reported_note(columns)}",
-        ["Model", *rules],
-        rows,
-    )
 
+    def _per_user_table(self, values: pd.DataFrame) -> FormattedTable:
+        rules = _rules_in(values)
+        values_by_rule = [where(values, ties=rule) for rule in rules]
+        models = values["model"].unique()
+        rows = value_rows(self.subset, models, values_by_rule, percent=True, absent="n/a")
+        users = pluralise(int(values["n"].max()), "user")
+        caption = self._opening(values) + self._threshold_note(values)
+        caption += f" Each of {users} counts equally, however many pairs they judged."
+        return FormattedTable(caption, ["Model", *rules], rows)
 
-def _pairs(listing: Listing) -> Named:
-    places = [one for one in listing.view.test_splits("pairs") if listing.has(one.dataset.headline)]
-    columns = [Column(place, place.dataset.headline) for place in places]
-    opening = (
-        "Accuracy on pairs in percent, by data set, under the tie rule that heads each column."
-    )
-    if places and (
-        table := league(
-            listing, columns, [f"{place.dataset.ties} rule" for place in places], opening
+    def _opening(self, values: pd.DataFrame) -> str:
+        intervals = self.subset.interval_name(values)
+        return f"Accuracy in percent under each tie rule, with {intervals}; the best is bold."
+
+    def _threshold_note(self, values: pd.DataFrame) -> str:
+        """Give t: the pickapic rule calls a tie where the two probabilities are within t."""
+        with_threshold = where(values, ties="pickapic").dropna(subset="tie_threshold")
+        thresholds = with_threshold["tie_threshold"].unique()
+        if len(thresholds) == 0:
+            return ""
+        if len(thresholds) == 1:
+            return f" The pickapic rule has t = {thresholds[0]:g}."
+        each_model = words.listed(
+            f"{row.tie_threshold:g} for {row.model}" for row in records(with_threshold)
         )
-    ):
-        yield "pairs", replace(table, spans=[("", 1), *((place.title, 1) for place in places)])
-    for place in places:
-        used = place.rows("metrics", level="pair")
-        rules: list[str] = [rule for rule in TIE_RULES if rule in set(used["ties"])]
-        thresholds = used["tie_threshold"].dropna().unique()
-        t = (
-            f"t = {thresholds[0]:g}"
-            if len(thresholds) == 1
-            else f"t tuned on {place.dataset.tie_threshold}"
+        tuning_split = self.subset.dataset.tie_threshold
+        return f" The pickapic rule has t tuned on {tuning_split}: {each_model}."
+
+
+def _rules_in(values: pd.DataFrame) -> list[str]:
+    """Return the tie rules that some rows have, in the usual order."""
+    present = set(values["ties"])
+    return [rule for rule in TIE_RULES if rule in present]
+
+
+# Judges
+
+_JUDGE_HEADERS = {
+    "unreadable_share": "Unreadable",
+    "tie_share": "Tied",
+    "first_share": "First",
+    "consistency": "Consistent",
+    "filled_share": "Missing, as ties",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class JudgeHabits(TablesOnly):
+    """Rows of the `judges` table. A judge is a model that sees both images and gives a verdict."""
+
+    def table(self) -> Tables:
+        """Lay out the shares of each judge's answers, in a table for each split."""
+        return Tables([split._habits_table() for split in self.each_split()], self.subset)
+
+    def _habits_table(self) -> FormattedTable:
+        caption = (
+            f"Shares of each judge’s answers on {self.subset.title}. An unreadable verdict is "
+            "wrong. “First” is among the verdicts that take a side, and “consistent” among the "
+            "pairs that were asked in both orders."
         )
-        opening = f"Accuracy in percent on {place.title} under each tie rule."
-        opening += f" The pickapic rule has {t}." if len(thresholds) else ""
-        columns = [Column(place, Measure("pair", ACCURACY, rule)) for rule in rules]
-        if rules and (table := league(listing, columns, rules, opening)):
-            yield place.name("rules"), table
+        rows: list[TableRow] = []
+        for judge in records(self.values):
+            shares = [words.share(getattr(judge, column)) for column in _JUDGE_HEADERS]
+            rows.append([judge.model, *shares])
+        return FormattedTable(caption, ["Judge", *_JUDGE_HEADERS.values()], rows)
 
 
-def tables(view: Subset) -> Named:
-    return each_listing(view, _pairs)
+# Calibration
+
+_LOSS_NAMES = {"brier": "Brier score", "log_loss": "Log loss", "ece": "Calibration error"}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration(TablesOnly):
+    """Rows of the `calibration` table, and of `reliability`, which has the bins of confidence."""
+
+    reliability: pd.DataFrame
+
+    def plot(self, *, max_models: int = 7) -> Plot | None:
+        """Draw the reliability diagram of the best models on one split."""
+        split = self.single_split()
+        if split is None:
+            return None
+        bins = split.subset.for_figure(split.reliability, max_models=max_models)
+        if bins.empty:
+            return None
+        caption = reliability_caption(split.subset, bins)
+        return Plot(plot_reliability(bins), split.subset.name("reliability"), caption)
+
+    def table(self) -> Tables:
+        """Lay out the Brier score, log loss and calibration error, in a table for each split."""
+        return Tables([split._losses_table() for split in self.each_split()], self.subset)
+
+    def _losses_table(self) -> FormattedTable:
+        caption = (
+            f"On the {self.values['n'].max():,} decisive pairs of {self.subset.title}, with "
+            f"{self.subset.interval_name()}. Lower is better. Noise alone adds to the calibration "
+            "error, so its interval reaches further down than up."
+        )
+        named = self.values.assign(statistic=self.values["statistic"].map(_LOSS_NAMES))
+        return crosstab(named, {"model": "Model"}, "statistic", "value", caption)
 
 
 def plot_reliability(
@@ -114,73 +323,65 @@ def plot_reliability(
         The axes.
 
     Example:
-        >>> tastebook.plot_reliability(tastebook.load().view().scored_splits("pairs")[0].table("reliability"))
+        >>> test_split = tastebook.load().view().test_splits("pairs")[0]
+        >>> tastebook.plot_reliability(test_split.table("reliability"))
         <Axes: ...>
     """
     table, colours, ax = prepare(
         table, "reliability", "model confidence value", "dataset split", models, colours, ax
     )
+    # A perfectly calibrated model lies on this diagonal.
     ax.plot([50, 100], [50, 100], color="#777777", linewidth=0.9, linestyle="--")
-    marks.curves(
-        ax,
-        table.assign(at=100 * table["confidence"]),
-        x="at",
-        value="value",
-        series="model",
-        colours=colours,
-        scale=100,
-    )
+    in_percent = table.assign(at=100 * table["confidence"])
+    marks.curves(ax, in_percent, x="at", value="value", series="model", colours=colours, scale=100)
     return marks.finish(ax, table, "Confidence in the favoured image, %", "It won, %")
 
 
-_NAMES = {"brier": "Brier score", "log_loss": "Log loss", "ece": "Calibration error"}
-
-
-@tabulates("judges")
-def _habits(place: Subset, table: pd.DataFrame) -> Blocks:
-    yield FormattedTable(
-        f"Shares of each judge’s answers on {place.title}. An unreadable verdict is wrong. “First” is among the "
-        f"verdicts "
-        "that take a side, and “consistent” among the pairs that were asked in both orders.",
-        ["Judge", "Unreadable", "Tied", "First", "Consistent", "Missing, as ties"],
-        [
-            [
-                row.model,
-                *map(
-                    words.share,
-                    (
-                        row.unreadable_share,
-                        row.tie_share,
-                        row.first_share,
-                        row.consistency,
-                        row.filled_share,
-                    ),
-                ),
-            ]
-            for row in records(table)
-        ],
+def reliability_caption(split: Subset, bins: pd.DataFrame) -> str:
+    """Return the caption of `plot_reliability`."""
+    pair_count = bins.groupby("model")["n"].sum().max()
+    return (
+        "How often the favoured image won against the model’s confidence in it, on "
+        f"{split.title}, with {split.interval_name()}; n = {pair_count:,} decisive pairs. Below "
+        "the diagonal, a model is too sure."
     )
 
 
-@tabulates("calibration")
-def _losses(place: Subset, table: pd.DataFrame) -> Blocks:
-    caption = (
-        f"On the {table['n'].max():,} decisive pairs of {place.title}, with {place.interval_name()}. Lower is better. "
-        "Noise alone adds to the calibration error, so its interval reaches further down than up."
-    )
-    yield crosstab(
-        table.assign(statistic=table["statistic"].map(_NAMES)),
-        {"model": "Model"},
-        "statistic",
-        "value",
-        caption,
-    )
+# Tables for a paper
 
 
-@captions("reliability")
-def _caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    yield (
-        f"How often the favoured image won against the model’s confidence in it, on {place.title}, with "
-        f"{place.interval_name()}; n = {table.groupby('model')['n'].sum().max():,} decisive pairs. Below the diagonal, a "
-        f"model is too sure."
+def tables(subset: Subset) -> Named:
+    """Yield one table of all the data sets of pairs, and one of each split's tie rules."""
+    return each_listing(subset, _paper_tables)
+
+
+def _paper_tables(listing: Listing) -> Named:
+    splits = [
+        split for split in listing.view.test_splits("pairs") if listing.has(split.dataset.headline)
+    ]
+    columns = [Column(split, split.dataset.headline) for split in splits]
+    header = [f"{split.dataset.ties} rule" for split in splits]
+    opening = (
+        "Accuracy on pairs in percent, by data set, under the tie rule that heads each column."
     )
+    table = paper_table(listing, columns, header, opening)
+    if table is not None:
+        yield "pairs", replace(table, spans=title_spans(columns))
+
+    for split in splits:
+        table = _paper_table_of_rules(listing, split)
+        if table is not None:
+            yield split.name("rules"), table
+
+
+def _paper_table_of_rules(listing: Listing, split: Subset) -> FormattedTable | None:
+    values = split.rows("metrics", level="pair")
+    opening = f"Accuracy in percent on {split.title} under each tie rule."
+    thresholds = values["tie_threshold"].dropna().unique()
+    if len(thresholds) == 1:
+        opening += f" The pickapic rule has t = {thresholds[0]:g}."
+    elif len(thresholds) > 1:
+        opening += f" The pickapic rule has t tuned on {split.dataset.tie_threshold}."
+    rules = _rules_in(values)
+    columns = [Column(split, Measure("pair", ACCURACY, rule)) for rule in rules]
+    return paper_table(listing, columns, rules, opening)

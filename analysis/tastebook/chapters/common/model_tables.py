@@ -1,6 +1,11 @@
-"""Lay out tables of models: best value bold, and significant differences marked."""
+"""Lay out tables that have a row for each model, for the book and for a paper.
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+The best value in a column is bold, and a mark shows a significant difference. The tests come from
+the `comparisons` table: nothing is tested here. A function whose name ends in `_note` returns a
+sentence for a caption, with a space before it, or "" where it does not apply.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,149 +13,323 @@ import pandas as pd
 
 from tastebook.chapters.common.verdict import holm_family, rough_note, versus
 from tastebook.core.columns import TIE_CALIBRATED, Measure
+from tastebook.core.data import ALL
 from tastebook.core.files import slug
 from tastebook.core.study import NamedTable, Published
 from tastebook.render import words
 from tastebook.render.blocks import Cell, FormattedTable
-from tastebook.render.rows import by, records
+from tastebook.render.rows import by, records, where
 from tastebook.subset import Subset
+
+TableRow = list[Cell | str]
+Named = Iterator[tuple[str, FormattedTable]]
+"""Tables under their file names."""
+
+
+# What a table has in its columns and rows
 
 
 @dataclass(frozen=True)
 class Column:
     """One measure on one split."""
 
-    place: Subset
+    split: Subset
     measure: Measure
 
-    def rows(self, name: str) -> pd.DataFrame:
-        return self.place.rows(name, **self.measure._asdict())
+    def fetch(self, name: str) -> pd.DataFrame:
+        """Return this column's rows of the result table with this name."""
+        return self.split.rows(name, **self.measure._asdict())
+
+    def select(self, table: pd.DataFrame) -> pd.DataFrame:
+        """Return this column's rows of a table that is already at hand."""
+        return where(self.split.own_rows(table), **self.measure._asdict())
 
     def published(self) -> list[Published]:
-        here = (self.place.dataset.name, self.place.split, *self.measure)
+        """Return the values for this column that the study quotes from other papers."""
+        here = (self.split.dataset.name, self.split.split, *self.measure)
         return [
-            p
-            for p in self.place.info.published
-            if (p.dataset, p.split, p.level, p.metric, p.ties) == here
+            quote
+            for quote in self.split.info.published
+            if (quote.dataset, quote.split, quote.level, quote.metric, quote.ties) == here
         ]
 
 
-def split_spans(places: Sequence[Subset], width: int) -> list[tuple[str, int]]:
-    """The header row above one data set's splits, which have `width` columns each. A lone "all" needs none."""
-    if places[0].dataset.scored == ("all",):
-        return []
-    return [
-        ("", 1),
-        *((f"{place.info.label(str(place.split))}{place.unseen_note}", width) for place in places),
-    ]
+class Listing(NamedTuple):
+    """The models that a table lists and the reference that it tests them against, by their labels.
+
+    `asked` is the table's entry under `tables` in the study file. The usual tables have a blank.
+    """
+
+    view: Subset
+    models: Sequence[str]
+    reference: str | None
+    asked: NamedTable = NamedTable("", (), None, (), "")
+
+    @property
+    def usual(self) -> bool:
+        """Whether the study leaves the choice of levels and metrics to tastebook."""
+        return not (self.asked.levels or self.asked.metrics)
+
+    def has(self, measure: Measure) -> bool:
+        """Return whether the table may show a measure."""
+        has_level = not self.asked.levels or measure.level in self.asked.levels
+        has_metric = not self.asked.metrics or measure.metric in self.asked.metrics
+        return has_level and has_metric
 
 
-def dimension_columns(view: Subset) -> dict[str, list[Column]]:
-    """For each data set that has several dimensions, a column for each one's headline on each split."""
-    found: dict[str, list[Column]] = {}
-    for place in view.test_splits():
-        if family := place.dataset.family:
-            found.setdefault(family, []).append(Column(place, place.dataset.headline))
-    return {
-        family: columns
-        for family, columns in found.items()
-        if len({one.place.dataset.name for one in columns}) > 1
-    }
+def fetch_comparisons(subset: Subset, values: pd.DataFrame) -> pd.DataFrame:
+    """Return the paired tests for every metric in some rows of the `metrics` table."""
+    if values.empty:
+        return pd.DataFrame()
+    return subset.rows("comparisons", metric=list(values["metric"].unique()))
+
+
+def dimension_columns(subset: Subset) -> dict[str, list[Column]]:
+    """Return, for each file with several dimensions, a column for each dimension and test split."""
+    columns_of: dict[str, list[Column]] = {}
+    for split in subset.test_splits():
+        family = split.dataset.family
+        if family:
+            columns_of.setdefault(family, []).append(Column(split, split.dataset.headline))
+
+    several = {}
+    for family, columns in columns_of.items():
+        dimensions = {column.split.dataset.name for column in columns}
+        if len(dimensions) > 1:
+            several[family] = columns
+    return several
+
+
+# Headers
 
 
 def dimension_header(columns: Sequence[Column]) -> list[str]:
-    return [
-        one.place.title.removeprefix(f"{one.place.info.label(str(one.place.dataset.family))}/")
-        for one in columns
-    ]
+    """Return each column's title, without the name of the file that all of them share."""
+    header = []
+    for column in columns:
+        family = column.split.info.label(str(column.split.dataset.family))
+        header.append(column.split.title.removeprefix(f"{family}/"))
+    return header
 
 
-def reported(columns: Sequence[Column]) -> list[list[Cell | str]]:
-    """A row for each model that has a published value in one of these columns."""
-    found = [
-        {
-            (p.model, p.citation): words.number(p.value, p.level == "pair")
-            for p in column.published()
-        }
-        for column in columns
-    ]
-    return [
-        [
-            f"{model} (reported by {citation})",
-            *(values.get((model, citation), "") for values in found),
-        ]
-        for model, citation in dict.fromkeys(key for values in found for key in values)
-    ]
+def split_spans(splits: Sequence[Subset], width: int) -> list[tuple[str, int]]:
+    """Return the header row above one data set's splits, which have `width` columns each."""
+    if splits[0].dataset.scored == (ALL,):
+        return []
+    spans = [("", 1)]
+    for split in splits:
+        spans.append((split.info.label(str(split.split)) + split.unseen_note, width))
+    return spans
 
 
-def reported_note(columns: Sequence[Column]) -> str:
-    note = " Reported values are quoted from their sources: not recomputed, ranked or tested."
-    return note if reported(columns) else ""
+def title_spans(columns: Sequence[Column]) -> list[tuple[str, int]]:
+    """Return a header row that has each column's data set and split above it."""
+    return [("", 1), *((column.split.title, 1) for column in columns)]
 
 
-def lower_note(view: Subset, table: pd.DataFrame) -> str:
-    lower = [
-        metric.label
-        for metric in map(view.source.metric, table["metric"].unique())
-        if metric.lower_is_better
-    ]
-    return f" Lower is better for {words.listed(lower)}." if lower else ""
+# Rows
 
 
-def best(view: Subset, table: pd.DataFrame, *within: str) -> pd.Series:
-    """Mark the best value among the rows that share the columns `within`."""
-    merit = view.signed_values(table)
-    return merit == merit.groupby([table[column] for column in within]).transform("max")
+def best(subset: Subset, table: pd.DataFrame, *within: str) -> pd.Series:
+    """Return whether each row has the best value among those that share the columns `within`."""
+    signed = subset.signed_values(table)
+    groups = [table[column] for column in within]
+    return signed == signed.groupby(groups).transform("max")
 
 
-def sizes(rows: pd.DataFrame, unit: str) -> str:
-    found = rows.groupby("split", sort=False)["n"].max().rename(rows.attrs["labels"])
-    return f"n = {words.listed(f'{n:,} ({split})' if len(found) > 1 else f'{n:,}' for split, n in found.items())} {unit}"
-
-
-def grid(
-    view: Subset,
-    table: pd.DataFrame,
-    columns: Sequence[pd.DataFrame],
+def value_rows(
+    subset: Subset,
+    models: Iterable[str],
+    values_by_column: Sequence[pd.DataFrame],
     *,
     percent: bool | None = None,
     absent: str = "not run",
-) -> list[list[Cell | str]]:
-    """A row for each model in `table`, and a cell from each of `columns`, with whatever prints as its best bold."""
-    found = []
-    for column in columns:
-        cells = {
-            model: words.cell(row, percent=percent) for model, row in by(column, "model").items()
-        }
-        top = [cells[model].text for model in view.best_first(column)["model"].head(1)]
-        found.append({model: replace(cell, bold=cell.text in top) for model, cell in cells.items()})
-    return [
-        [model, *(cells.get(model, absent) for cells in found)] for model in table["model"].unique()
-    ]
+) -> list[TableRow]:
+    """Return a row for each model: its name, and then its value and interval in each column."""
+    cells_by_column = [_cells(subset, values, percent) for values in values_by_column]
+    rows: list[TableRow] = []
+    for model in models:
+        rows.append([model, *(cells.get(model, absent) for cells in cells_by_column)])
+    return rows
 
 
-def protocol_notes(view: Subset, table: pd.DataFrame) -> str:
-    """Say where rows of the metrics table rest on few-shot query rows or on several runs."""
-    notes = [
-        f" For {words.listed(map(view.info.label, rows['split'].unique()))}, few-shot models have k = {k}, "
-        "and every model is scored on the "
-        "same query rows."
-        for k, rows in table.dropna(subset="k").groupby("k", sort=False)
-    ]
-    if len(tuned := table[table["metric"] == TIE_CALIBRATED]):
-        each = words.listed(f"{row.tie_threshold:.3g} for {row.model}" for row in records(tuned))
-        notes.append(f" Tie calibration tunes ε on the scored data, which flatters it: {each}.")
-    if len(several := table[table["n_runs"] > 1]):
-        runs = several.groupby("model", sort=False)["n_runs"].max()
-        named = words.listed(f"{model} ({n} runs)" for model, n in runs.items())
-        counted = (
-            "hold these runs fixed"
-            if view.settings.runs == "fixed"
-            else "allow for the variation between them"
+def _cells(subset: Subset, values: pd.DataFrame, percent: bool | None) -> dict[str, Cell]:
+    """Return each model's cell. All that print as the best does are bold, as they look tied."""
+    cells = {model: words.cell(row, percent=percent) for model, row in by(values, "model").items()}
+    ranked = subset.best_first(values)["model"]
+    best_text = cells[ranked.iloc[0]].text if len(ranked) else None
+    return {model: replace(cell, bold=cell.text == best_text) for model, cell in cells.items()}
+
+
+def marked_rows(
+    listing: Listing,
+    values_by_column: Sequence[pd.DataFrame],
+    tests_by_column: Sequence[pd.DataFrame],
+    absent: str,
+) -> tuple[list[TableRow], str]:
+    """Return `value_rows` with significant differences marked, and a note that explains a mark."""
+    subset = listing.view
+    all_values = pd.concat(values_by_column)
+    scored = set(all_values["model"])
+    models = [model for model in listing.models if model in scored]
+    rows = value_rows(subset, models, values_by_column, absent=absent)
+
+    mark = words.DIFFERS if listing.reference else words.BEHIND_BEST
+    columns = zip(values_by_column, tests_by_column, strict=True)
+    for position, (values, tests) in enumerate(columns, start=1):
+        marked = _significantly_different(listing, values, tests)
+        suffixes = _suffixes(listing, values)
+        for model, row in zip(models, rows, strict=True):
+            cell = row[position]
+            if isinstance(cell, Cell):
+                cell_mark = mark if model in marked else ""
+                row[position] = replace(cell, mark=cell_mark, after=suffixes[model])
+
+    if all_values["ci_low"].isna().all():
+        return rows, " Differences are untested."
+    if len(models) < 2:
+        return rows, ""
+    return rows, _mark_note(listing, mark, len(models)) + rough_note(pd.concat(tests_by_column))
+
+
+def _significantly_different(
+    listing: Listing, values: pd.DataFrame, comparisons: pd.DataFrame
+) -> set[str]:
+    """Return the models that differ significantly from the reference, or else from the best."""
+    ranked = listing.view.best_first(values)["model"]
+    if ranked.empty:
+        return set()
+    if listing.reference:
+        tests = versus(comparisons, listing.reference)
+        # This is corrected over all of the study's comparisons with the reference, so that
+        # leaving a model out of a table cannot make another one significant.
+        p_adjusted = tests["p_against_b"]
+    else:
+        tests = versus(comparisons, ranked.iloc[0])
+        p_adjusted = tests["p_adjusted"]
+    return set(tests["model_a"][p_adjusted < listing.view.alpha]) & set(ranked)
+
+
+def _suffixes(listing: Listing, values: pd.DataFrame) -> dict[str, str]:
+    """Return what follows each model's value: its SD over runs and its gap to the reference."""
+    row_of = by(values, "model")
+    reference_row = row_of.get(listing.reference)
+    suffixes = {}
+    for model, row in row_of.items():
+        percent = words.in_percent(row)
+        parts = []
+        if listing.asked.sd and pd.notna(row.sd_runs):
+            parts.append(f"± {words.number(row.sd_runs, percent)}")
+        if listing.asked.difference and reference_row is not None and model != listing.reference:
+            difference = row.value - reference_row.value
+            parts.append(f"({words.number(difference, percent, signed=True)})")
+        suffixes[model] = " ".join(parts)
+    return suffixes
+
+
+def reported_rows(columns: Sequence[Column]) -> list[TableRow]:
+    """Return a row for each model that another paper reports a value of, in any of the columns."""
+    texts_of: dict[str, list[str]] = {}
+    for position, column in enumerate(columns):
+        for quote in column.published():
+            name = f"{quote.model} (reported by {quote.citation})"
+            texts = texts_of.setdefault(name, [""] * len(columns))
+            texts[position] = words.number(quote.value, quote.level == "pair")
+    return [[name, *texts] for name, texts in texts_of.items()]
+
+
+# Notes for captions
+
+
+def _mark_note(listing: Listing, mark: str, model_count: int) -> str:
+    subset = listing.view
+    if listing.reference:
+        meaning = f"differs significantly from {listing.reference}"
+        family = "the comparisons with it"
+        if model_count < len(subset.info.models):
+            family += ", including any of the study’s models that are not shown"
+    else:
+        meaning = "is significantly worse than the best"
+        family = holm_family(subset) if subset.reference else "all pairs of the study’s models"
+    test = f"paired jackknife test at the {100 * subset.alpha:g}% level"
+    return f" {mark} marks a value that {meaning} ({test}, Holm-corrected over {family})."
+
+
+def reported_note(columns: Sequence[Column]) -> str:
+    """Say that the rows of `reported_rows` are only quoted."""
+    if not reported_rows(columns):
+        return ""
+    return " Reported values are quoted from their sources: not recomputed, ranked or tested."
+
+
+def lower_note(subset: Subset, table: pd.DataFrame) -> str:
+    """Say which of a table's metrics are better when lower."""
+    metrics = [subset.source.metric(name) for name in table["metric"].unique()]
+    labels = [metric.label for metric in metrics if metric.lower_is_better]
+    return f" Lower is better for {words.listed(labels)}." if labels else ""
+
+
+def protocol_notes(subset: Subset, table: pd.DataFrame) -> str:
+    """Say where rows of `metrics` rest on few-shot query rows, tuned ties or several runs."""
+    notes = []
+    for k, rows in table.dropna(subset="k").groupby("k", sort=False):
+        splits = words.listed(subset.info.label(split) for split in rows["split"].unique())
+        notes.append(
+            f" For {splits}, few-shot models have k = {k}, and every model is scored on the "
+            "same query rows."
         )
-        counted += ", cautiously" if view.settings.runs != "fixed" and runs.min() == 2 else ""
-        notes.append(f" Metrics are averaged over the runs of {named}; intervals {counted}.")
+
+    tuned = records(where(table, metric=TIE_CALIBRATED))
+    if tuned:
+        thresholds = words.listed(f"{row.tie_threshold:.3g} for {row.model}" for row in tuned)
+        notes.append(
+            f" Tie calibration tunes ε on the scored data, which flatters it: {thresholds}."
+        )
+
+    run_counts = table[table["n_runs"] > 1].groupby("model", sort=False)["n_runs"].max()
+    if len(run_counts):
+        models = words.listed(f"{model} ({count} runs)" for model, count in run_counts.items())
+        if subset.settings.runs == "fixed":
+            treatment = "hold these runs fixed"
+        elif run_counts.min() == 2:
+            treatment = "allow for the variation between them, cautiously"
+        else:
+            treatment = "allow for the variation between them"
+        notes.append(f" Metrics are averaged over the runs of {models}; intervals {treatment}.")
     return "".join(notes)
+
+
+# The findings that flatter a value, by their codes. A paper's table must carry them with it.
+_CAVEATS = {
+    "home_advantage": "{model} was trained on {dataset}",
+    "optimised_images": "{dataset} has images optimised for {model}",
+    "missing_as_ties": "the missing scores of {model} on {dataset} count as ties",
+}
+
+
+def _caveats_note(subset: Subset, values: pd.DataFrame, findings: pd.DataFrame) -> str:
+    in_table = by(values, "dataset", "model")
+    caveats = []
+    for finding in records(findings):
+        if finding.code in _CAVEATS and (finding.dataset, finding.model) in in_table:
+            dataset = subset.info.label(finding.dataset)
+            caveat = _CAVEATS[finding.code].format(model=finding.model, dataset=dataset)
+            if caveat not in caveats:
+                caveats.append(caveat)
+    return f" Note that {words.listed(caveats)}." if caveats else ""
+
+
+def sample_sizes(subset: Subset, rows: pd.DataFrame, unit: str) -> str:
+    """Return, say, "n = 120 users", or "n = 120 (seen) and 40 (unseen) users" for two splits."""
+    n_by_split = rows.groupby("split", sort=False)["n"].max()
+    if len(n_by_split) > 1:
+        counts = [f"{n:,} ({subset.info.label(split)})" for split, n in n_by_split.items()]
+    else:
+        counts = [f"{n:,}" for n in n_by_split]
+    return f"n = {words.listed(counts)} {unit}"
+
+
+# Whole tables
 
 
 def crosstab(
@@ -161,175 +340,88 @@ def crosstab(
     caption: str,
     folded: str = "",
 ) -> FormattedTable:
-    """A row for each combination of the `labels` columns, and a column for each value of `across`.
+    """Pivot a tidy table: a row for each combination of `labels`, a column for each of `across`.
 
+    `labels` maps the columns that name a row to their headers. `value` is the column to print.
     A `bold` or `mark` column in the table styles its cells.
     """
-    cells, columns = by(table, *labels, across), list(table[across].unique())
+    record_at = by(table, *labels, across)
+    column_names = list(table[across].unique())
+    row_keys = dict.fromkeys(key[:-1] for key in record_at)
 
-    def cell(row: Any) -> Cell | str:
-        if row is None:
-            return words.NO_VALUE
-        return replace(
-            words.cell(row, value, bold=getattr(row, "bold", False)), mark=getattr(row, "mark", "")
-        )
-
-    rows = [
-        [
-            *(name if isinstance(name, str) else words.whole(name) for name in key),
-            *(cell(cells.get((*key, column))) for column in columns),
-        ]
-        for key in dict.fromkeys(key[:-1] for key in cells)
-    ]
-    return FormattedTable(
-        caption, [*labels.values(), *columns], rows, text_columns=len(labels), folded=folded
-    )
+    rows = []
+    for row_key in row_keys:
+        row: TableRow = [name if isinstance(name, str) else words.whole(name) for name in row_key]
+        for column_name in column_names:
+            row.append(_styled_cell(record_at.get((*row_key, column_name)), value))
+        rows.append(row)
+    header = [*labels.values(), *column_names]
+    return FormattedTable(caption, header, rows, text_columns=len(labels), folded=folded)
 
 
-Named = Iterator[tuple[str, FormattedTable]]
-"""Tables under their file names."""
+def _styled_cell(record: Any, column: str) -> Cell | str:
+    if record is None:
+        return words.NO_VALUE
+    cell = words.cell(record, column, bold=getattr(record, "bold", False))
+    return replace(cell, mark=getattr(record, "mark", ""))
 
 
-class Listing(NamedTuple):
-    """The labels of a table's models and of their reference, and what else the study asks of it."""
-
-    view: Subset
-    models: Sequence[str]
-    reference: str | None
-    asked: NamedTable = NamedTable("", (), None, (), "")
-
-    @property
-    def usual(self) -> bool:
-        return not (self.asked.levels or self.asked.metrics)
-
-    def has(self, measure: Measure) -> bool:
-        levels, metrics = self.asked.levels, self.asked.metrics
-        return measure.level in (levels or [measure.level]) and measure.metric in (
-            metrics or [measure.metric]
-        )
-
-
-def _marked(column: Column, values: pd.DataFrame, reference: str | None) -> set[str]:
-    """The models that differ significantly from the reference, or else from the column's best."""
-    view = column.place
-    if (values := view.best_first(values)).empty:
-        return set()
-    tests = versus(column.rows("comparisons"), reference or values["model"].iloc[0])
-    tests = tests[tests["model_a"].isin(values["model"])]
-    # A reference's family is all of the study's comparisons with it, whichever this table lists.
-    adjusted = tests["p_against_b"] if reference else tests["p_adjusted"]
-    return set(tests["model_a"][adjusted < view.alpha])
-
-
-def _after(listing: Listing, values: pd.DataFrame) -> dict[str, str]:
-    """What follows each model's value: its spread over runs, and its difference from the reference."""
-    rows, after = by(values, "model"), {}
-    for model, row in rows.items():
-        percent, base = words.in_percent(row), rows.get(listing.reference)
-        parts = (
-            [f"± {words.number(row.sd_runs, percent)}"]
-            if listing.asked.sd and pd.notna(row.sd_runs)
-            else []
-        )
-        if listing.asked.difference and base and model != listing.reference:
-            parts.append(f"({words.number(row.value - base.value, percent, signed=True)})")
-        after[model] = " ".join(parts)
-    return after
-
-
-def tested(
-    listing: Listing, columns: Sequence[Column], found: Sequence[pd.DataFrame], absent: str
-) -> tuple[list[list[Cell | str]], str]:
-    """Return a row for each model with the significant differences marked, and a sentence that says what a mark is."""
-    view, reference, shown = listing.view, listing.reference, pd.concat(found)
-    present = [model for model in listing.models if model in set(shown["model"])]
-    rows, mark = (
-        grid(view, pd.DataFrame({"model": present}), found, absent=absent),
-        words.BEHIND_BEST,
-    )
-    whom, family = "is significantly worse than the best", "all pairs of the study’s models"
-    if reference:
-        mark = words.DIFFERS
-        whom = f"differs significantly from {reference}"
-        family = "the comparisons with it"
-        if len(present) < len(view.info.models):
-            family += ", including any of the study’s models that are not shown"
-    elif view.reference:
-        family = holm_family(view)
-    for i, (column, values) in enumerate(zip(columns, found, strict=True), 1):
-        marked, after = _marked(column, values, reference), _after(listing, values)
-        for model, row in zip(present, rows, strict=True):
-            if isinstance(cell := row[i], Cell):
-                row[i] = replace(cell, mark=mark if model in marked else "", after=after[model])
-    if shown["ci_low"].isna().all():
-        return rows, " Differences are untested."
-    method = (
-        f"paired jackknife test at the {100 * view.alpha:g}% level, Holm-corrected over {family}"
-    )
-    rough = rough_note(pd.concat(column.rows("comparisons") for column in columns))
-    return rows, f" {mark} marks a value that {whom} ({method}).{rough}" if len(present) > 1 else ""
-
-
-def _caveats(view: Subset, shown: pd.DataFrame) -> str:
-    """What makes a value in the table flattering travels with it into the paper."""
-    causes = {
-        "home_advantage": "{model} was trained on {dataset}",
-        "optimised_images": "{dataset} has images optimised for {model}",
-        "missing_as_ties": "the missing scores of {model} on {dataset} count as ties",
-    }
-    cells = by(shown, "dataset", "model")
-    found = [
-        row
-        for row in records(view.rows("findings"))
-        if row.code in causes and (row.dataset, row.model) in cells
-    ]
-    said = dict.fromkeys(
-        causes[row.code].format(model=row.model, dataset=view.info.label(row.dataset))
-        for row in found
-    )
-    return f" Note that {words.listed(said)}." if said else ""
-
-
-def league(
-    listing: Listing, columns: list[Column], header: list[str], opening: str
+def paper_table(
+    listing: Listing, columns: Sequence[Column], header: Sequence[str], opening: str
 ) -> FormattedTable | None:
-    view = listing.view
-    found = [
-        rows[rows["model"].isin(listing.models)]
-        for rows in (column.rows("metrics") for column in columns)
-    ]
-    if not found or (shown := pd.concat(found)).empty:
+    """Fetch and lay out a paper's table of models. Return None if none of them has a value in it.
+
+    The caption begins with `opening`, and goes on to say all that is needed to read it alone.
+    """
+    subset = listing.view
+    values_by_column = []
+    for column in columns:
+        values = column.fetch("metrics")
+        values_by_column.append(values[values["model"].isin(listing.models)])
+    if all(values.empty for values in values_by_column):
         return None
-    rows, tests = tested(listing, columns, found, words.NO_VALUE)
-    notes = {
-        " A dash means not run.": any(words.NO_VALUE in row for row in rows),
-        " ± is the standard deviation over training runs.": listing.asked.sd
-        and shown["sd_runs"].notna().any(),
-        f" In parentheses is the difference from {listing.reference}.": listing.asked.difference,
-    }
-    caption = f"{opening} The best value is bold.{lower_note(view, shown)}{tests}"
-    caption += "".join(note for note, applies in notes.items() if applies)
-    caption += protocol_notes(view, shown) + _caveats(view, shown) + reported_note(columns)
-    return FormattedTable(caption, ["Model", *header], rows + reported(columns))
+
+    all_values = pd.concat(values_by_column)
+    tests_by_column = [column.fetch("comparisons") for column in columns]
+    rows, mark_note = marked_rows(listing, values_by_column, tests_by_column, words.NO_VALUE)
+
+    caption = f"{opening} The best value is bold.{lower_note(subset, all_values)}{mark_note}"
+    if any(words.NO_VALUE in row for row in rows):
+        caption += " A dash means not run."
+    if listing.asked.sd and all_values["sd_runs"].notna().any():
+        caption += " ± is the standard deviation over training runs."
+    if listing.asked.difference:
+        caption += f" In parentheses is the difference from {listing.reference}."
+    caption += protocol_notes(subset, all_values)
+    caption += _caveats_note(subset, all_values, subset.rows("findings"))
+    caption += reported_note(columns)
+    return FormattedTable(caption, ["Model", *header], rows + reported_rows(columns))
 
 
-def each_listing(view: Subset, tables: Callable[[Listing], Named]) -> Named:
-    """Make tables of the view's models, and again for each table that the study names."""
-    labels = [model.label for model in view.shown_models]
-    yield from tables(Listing(view, labels, view.reference if view.reference in labels else None))
-    whole = Subset(
-        view.source, [replace(model, label=view.labels[model.name]) for model in view.info.models]
+def each_listing(subset: Subset, tables: Callable[[Listing], Named]) -> Named:
+    """Yield `tables` of the subset's models, and again for each table that the study names."""
+    labels = [model.label for model in subset.shown_models]
+    reference = subset.reference if subset.reference in labels else None
+    yield from tables(Listing(subset, labels, reference))
+
+    for named_table in subset.info.tables:
+        for name, table in tables(_named_listing(subset, named_table)):
+            caption = f"{named_table.caption} {table.caption}".strip()
+            yield f"{slug(named_table.name)}-{name}", replace(table, caption=caption)
+
+
+def _named_listing(subset: Subset, named_table: NamedTable) -> Listing:
+    """Return the listing of a table that the study names. It may have models that are hidden."""
+    every_model = [replace(model, label=subset.labels[model.name]) for model in subset.info.models]
+    chosen = Subset(subset.source, every_model).view(
+        dataset=named_table.datasets or None, split=named_table.splits or None
     )
-    for named in view.info.tables:
-        reference = named.reference or (view.settings.reference if named.difference else None)
-        models = [
-            view.labels[name]
-            for name in dict.fromkeys([*(named.models or view.models), reference])
-            if name
-        ]
-        chosen = whole.view(dataset=named.datasets or None, split=named.splits or None)
-        for name, table in tables(Listing(chosen, models, view.labels.get(reference or ""), named)):
-            yield (
-                f"{slug(named.name)}-{name}",
-                replace(table, caption=f"{named.caption} {table.caption}".strip()),
-            )
+
+    reference = named_table.reference
+    if not reference and named_table.difference:
+        reference = subset.settings.reference
+    names = list(named_table.models or subset.models)
+    if reference:
+        names.append(reference)
+    labels = [subset.labels[name] for name in dict.fromkeys(names)]
+    return Listing(chosen, labels, subset.labels.get(reference or ""), named_table)

@@ -1,7 +1,14 @@
-"""Who leads, and how surely."""
+"""Say which model leads on a split, by how much, and over whom that lead is significant.
+
+A `Ranking` holds the models' values on one split, and the paired tests between them. A `Verdict`
+adds what is needed to put the ranking into words. The `fetch_` functions read the tables, and the
+sentences then read only those objects. The book, the terminal and the paper's macros all use this.
+"""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -14,35 +21,56 @@ from tastebook.subset import Subset
 TRAINED_ONCE = "Each model has one training run here, so another run could change this order."
 RUNS_FIXED = "The tests hold the training runs fixed, so another run could change this order."
 
+# A sentence counts the models that were beaten, in place of naming them, if there are more.
+_MAX_NAMED = 2
 
-def holm_family(view: Subset) -> str:
+
+def holm_family(subset: Subset) -> str:
     """Name the tests that a comparison's `p_adjusted` is corrected over, to follow "over"."""
-    if not view.reference:
+    if not subset.reference:
         return "all pairs of models"
     return (
-        f"the comparisons with {view.reference} where that is one of the two models, "
+        f"the comparisons with {subset.reference} where that is one of the two models, "
         "and otherwise over all pairs of models"
     )
 
 
+def rough_note(comparisons: pd.DataFrame) -> str:
+    """Return a warning if some tests rest on too few users or images, and otherwise ""."""
+    small_samples = comparisons["rough"].dropna().unique()
+    if len(small_samples) == 0:
+        return ""
+    return f" With only {words.listed(small_samples)}, the tests are rough."
+
+
 def versus(comparisons: pd.DataFrame, model: str) -> pd.DataFrame:
-    """The comparisons that involve `model`, turned so that it is model_b: each row is another model minus it."""
-    first = comparisons[comparisons["model_a"] == model]
-    turned = first.assign(
-        model_a=first["model_b"],
-        model_b=first["model_a"],
-        difference=-first["difference"],
-        ci_low=-first["ci_high"],
-        ci_high=-first["ci_low"],
+    """Return the comparisons with `model`, each as another model (`model_a`) minus that one."""
+    as_a = comparisons[comparisons["model_a"] == model]
+    as_b = comparisons[comparisons["model_b"] == model]
+    swapped = as_a.assign(
+        model_a=as_a["model_b"],
+        model_b=as_a["model_a"],
+        difference=-as_a["difference"],
+        ci_low=-as_a["ci_high"],
+        ci_high=-as_a["ci_low"],
     )
     if "p_against_a" in comparisons:
-        turned = turned.assign(p_against_a=first["p_against_b"], p_against_b=first["p_against_a"])
-    both = pd.concat([turned, comparisons[comparisons["model_b"] == model]])
+        swapped = swapped.assign(p_against_a=as_a["p_against_b"], p_against_b=as_a["p_against_a"])
+    both = pd.concat([swapped, as_b])
     return both.sort_values("difference", ascending=False, kind="stable")
 
 
+def lead_interval(test: Any, sign: float) -> tuple[float, float]:
+    """Turn the interval of a row of `versus` into that of a lead, where positive is better.
+
+    `sign` is 1 for a metric that is better when higher, and −1 for one that is better when lower.
+    """
+    low, high = sorted([-sign * test.ci_low, -sign * test.ci_high])
+    return low, high
+
+
 class Lead(NamedTuple):
-    """How far the leader is ahead of another model, with the adjusted p."""
+    """How far the leader is ahead of the model `over`, with an interval and the adjusted p."""
 
     over: str
     size: float
@@ -50,189 +78,300 @@ class Lead(NamedTuple):
     high: float = math.nan
     p: float = math.nan
 
-    def status(self, place: Subset) -> str:
-        return (
-            "untested"
-            if math.isnan(self.p)
-            else "significant"
-            if self.p < place.alpha
-            else "not significant"
-        )
+    def status(self, subset: Subset) -> str:
+        """Return "significant", "not significant" or "untested"."""
+        if math.isnan(self.p):
+            return "untested"
+        return "significant" if self.p < subset.alpha else "not significant"
 
-    def worded(self, row: Any, way: str) -> str:
+    def worded(self, row: Any, direction: str) -> str:
+        """Return, say, "0.020 [0.010, 0.030] ahead of B (adjusted p = 0.004)", in `row`'s unit."""
         test = "" if math.isnan(self.p) else f" ({words.adjusted(self.p)})"
-        return f"{words.span(self.size, self.low, self.high, row)} {way}{test}"
+        return f"{words.span(self.size, self.low, self.high, row)} {direction}{test}"
 
 
-def lead(place: Subset, table: pd.DataFrame, over: str | None = None) -> Lead | None:
-    """The lead in some rows of the metrics table: over the runner-up, unless another model is named."""
-    ranking = by(place.best_first(table), "model")
-    if len(ranking) < 2:
-        return None
-    leader, second, *_ = ranking.values()
-    other = ranking[over] if over else second
-    found = Lead(other.model, abs(leader.value - other.value))
-    tests = by(
-        versus(place.related(table, "comparisons"), leader.model).dropna(subset="p_adjusted"),
-        "model_a",
-    )
-    if test := tests.get(other.model):
-        low, high = sorted(
-            -place.source.metric(leader.metric).sign * end for end in (test.ci_low, test.ci_high)
+@dataclass(frozen=True, eq=False, repr=False)
+class Ranking:
+    """Rows of the `metrics` table for one measure on one split, and their `comparisons`."""
+
+    subset: Subset
+    values: pd.DataFrame
+    comparisons: pd.DataFrame
+
+    @cached_property
+    def ranked(self) -> list[Any]:
+        """The rows that have a value, from the best to the worst."""
+        return records(self.subset.best_first(self.values))
+
+    @property
+    def leader(self) -> Any:
+        """The best row."""
+        return self.ranked[0]
+
+    @property
+    def sign(self) -> float:
+        """1 if the metric is better when higher, and −1 if it is better when lower."""
+        return self.subset.source.metric(self.leader.metric).sign
+
+    @cached_property
+    def tests_against_leader(self) -> pd.DataFrame:
+        """The comparisons with the leader that could be tested. `model_a` is the other model."""
+        return versus(self.comparisons, self.leader.model).dropna(subset="p_adjusted")
+
+    @property
+    def leader_was_trained_here(self) -> bool:
+        """Whether the leader was trained on this data set, which gives it an advantage."""
+        return any(
+            model.label == self.leader.model and self.leader.dataset in model.trained_on
+            for model in self.subset.shown_models
         )
-        return found._replace(low=low, high=high, p=test.p_adjusted)
-    return found
+
+    def lead(self, over: str | None = None) -> Lead | None:
+        """Return the lead over a model, by default the runner-up. A lone model has none."""
+        row_of = {row.model: row for row in self.ranked}
+        if len(row_of) < 2:
+            return None
+        other = row_of[over] if over else self.ranked[1]
+        size = abs(self.leader.value - other.value)
+        test = by(self.tests_against_leader, "model_a").get(other.model)
+        if test is None:
+            return Lead(other.model, size)
+        low, high = lead_interval(test, self.sign)
+        return Lead(other.model, size, low, high, test.p_adjusted)
 
 
-def was_trained_here(place: Subset, row: Any) -> bool:
-    """Whether a result row's model was trained on its data set."""
-    return any(
-        model.label == row.model and row.dataset in model.trained_on for model in place.shown_models
-    )
+class Sentence(NamedTuple):
+    """A sentence, and the models that it names. A figure beside it must draw those models."""
+
+    text: str
+    models: Sequence[str] = ()
 
 
-def _focus(place: Subset, table: pd.DataFrame, ranking: list[Any]) -> Iterator[str]:
-    for rank, row in enumerate(ranking[2:], 3):
-        if row.model == place.focus and (behind := lead(place, table, row.model)):
-            yield (
-                f"{row.model} ranks {rank} of {len(ranking)}, with {words.stated(row)}, "
-                f"{behind.worded(row, 'behind the leader')}."
+@dataclass(frozen=True, eq=False, repr=False)
+class Verdict(Ranking):
+    """A ranking in words.
+
+    `coverage` says which models are personalised. `zero_shot` has the few-shot models' rows of the
+    `kshot` table at k = 0. Each is empty unless the sentences need it.
+    """
+
+    coverage: pd.DataFrame
+    zero_shot: pd.DataFrame
+
+    def text(self, *, short: bool = False) -> str:
+        """Return the verdict. The short one tests the lead over the runner-up alone."""
+        return " ".join(sentence.text for sentence in self.sentences(short=short))
+
+    def named_models(self, *, short: bool = False) -> set[str]:
+        """Return the models that `text` names."""
+        named: set[str] = set()
+        for sentence in self.sentences(short=short):
+            named.update(sentence.models)
+        return named
+
+    def sentences(self, *, short: bool = False) -> list[Sentence]:
+        """Return the sentences of `text`."""
+        if self.values.empty:
+            return [Sentence("No model was run here.")]
+        measure_name = self.subset.name_of_measure_in(self.values)
+        if not self.ranked:
+            return [Sentence(f"No model has a value of {measure_name} here.")]
+
+        lead = self.lead()
+        sentences = [self._who_leads(measure_name, lead)]
+        if lead is not None:
+            if short:
+                warning = rough_note(self.tests_against_leader)
+                sentences.append(Sentence(f"The lead is {lead.status(self.subset)}.{warning}"))
+            else:
+                sentences += self._tests()
+            sentences += self._rank_of_focus()
+        sentences += self._on_new_users()
+        if self.leader_was_trained_here:
+            sentences.append(Sentence(f"{self.leader.model} was trained on this data set."))
+        return sentences
+
+    def _who_leads(self, measure_name: str, lead: Lead | None) -> Sentence:
+        leader = self.leader
+        subject = f"{self._k_clause()}{leader.model}"
+        score = f"{measure_name} {words.stated(leader)}"
+        if self.sign < 0:
+            score += " (lower is better)"
+        if lead is None:
+            return Sentence(f"{subject} is the only model, with {score}.", [leader.model])
+
+        tied = [row.model for row in self.ranked[1:] if row.value == leader.value]
+        if tied:
+            margin = f"level with {words.listed(tied)}"
+        else:
+            margin = lead.worded(leader, f"ahead of {lead.over}")
+        text = f"{subject} leads, with {score}, and is {margin}."
+        return Sentence(text, [leader.model, lead.over, *tied])
+
+    def _rank_of_focus(self) -> list[Sentence]:
+        """Say where the study's focus model ranks, unless it was named as first or second."""
+        for rank, row in enumerate(self.ranked[2:], start=3):
+            if row.model != self.subset.focus:
+                continue
+            lead = self.lead(over=row.model)
+            assert lead is not None
+            text = (
+                f"{row.model} ranks {rank} of {len(self.ranked)}, with {words.stated(row)}, "
+                f"{lead.worded(row, 'behind the leader')}."
             )
+            return [Sentence(text, [row.model])]
+        return []
+
+    # Significance
+
+    def _tests(self) -> list[Sentence]:
+        """Say whom the leader beats, whom it is equivalent to, and what the tests leave out."""
+        tests = self.tests_against_leader
+        if tests.empty:
+            return [Sentence("The lead is untested.")]
+
+        significant = tests["p_adjusted"] < self.subset.alpha
+        beaten = list(tests["model_a"][significant])
+        not_beaten = list(tests["model_a"][~significant])
+        outcome = self._significance(beaten, not_beaten)
+        sentences = [outcome._replace(text=outcome.text + rough_note(tests))]
+
+        equivalent = list(tests["model_a"][tests["equivalent"].fillna(False)])
+        if equivalent:
+            margin = words.size(self.subset.settings.margin or 0, self.leader)
+            text = f"It is equivalent to {words.listed(equivalent)}, within ±{margin}."
+            sentences.append(Sentence(text, equivalent))
+        if beaten:
+            sentences += self._training_caveat(beaten)
+        return sentences
+
+    def _significance(self, beaten: list[str], not_beaten: list[str]) -> Sentence:
+        named = beaten if len(beaten) <= _MAX_NAMED else []
+        if len(beaten) == len(self.ranked) - 1:
+            others = words.listed(named) if named else f"all {len(beaten)} other models"
+            return Sentence(f"The lead is significant over {others}.", named)
+
+        close = words.listed(not_beaten)
+        if not beaten:
+            text = f"After Holm’s correction, it cannot be told apart from {close}."
+        else:
+            others = words.listed(named) if named else f"{len(beaten)} models"
+            text = f"The lead is significant over {others}, but not over {close}."
+        return Sentence(text, [*named, *not_beaten])
+
+    def _training_caveat(self, beaten: list[str]) -> list[Sentence]:
+        """Say for which models a significant lead leaves out the variation between runs."""
+        if all(row.n_runs == 1 for row in self.ranked):
+            return [Sentence(TRAINED_ONCE)]
+        if self.subset.settings.runs == "fixed":
+            return [Sentence(RUNS_FIXED)]
+
+        compared = {self.leader.model, *beaten}
+        one_run = [row.model for row in self.ranked if row.model in compared and row.n_runs == 1]
+        if not one_run:
+            return []
+        if len(one_run) == 1:
+            caveat = "has one training run here, so another run could change its place"
+        else:
+            caveat = "have one training run each here, so other runs could change their places"
+        return [Sentence(f"{words.listed(one_run)} {caveat}.", one_run)]
+
+    # New users. A value on them means little without k, the ratings that a model was shown.
+
+    def _leader_is_personalised(self) -> bool:
+        return bool(where(self.coverage, model=self.leader.model)["personalised"].any())
+
+    def _k_clause(self) -> str:
+        """Return, say, "With 5 ratings from each new user (k = 5), ", or "" if k is not known."""
+        k = _largest_k(self.values)
+        if k is None:
+            if not _rated_by_new_users(self) or self._leader_is_personalised():
+                return ""
+            k = 0
+        if k == 0:
+            return "With no ratings from a new user (k = 0), "
+        return f"With {pluralise(k, 'rating')} from each new user (k = {k}), "
+
+    def _on_new_users(self) -> list[Sentence]:
+        """Say how the leader does at k = 0, or that its k is not known."""
+        k = _largest_k(self.values)
+        if k is None and _rated_by_new_users(self) and self._leader_is_personalised():
+            text = "Its predictions do not say how many of a new user’s ratings (k) it was shown."
+            return [Sentence(text)]
+        if k and self.leader.level == "user":
+            return [self._at_zero_shot()]
+        return []
+
+    def _at_zero_shot(self) -> Sentence:
+        """Say how the leader stands at k = 0, against whichever other model is best at that k."""
+        leader = self.leader
+        zero_shot = by(self.zero_shot.dropna(subset="value"), "model")
+        values = {}
+        for row in self.ranked:
+            if pd.isna(row.k):  # It takes no examples, so its value is the same at every k.
+                values[row.model] = row.value
+            elif row.model in zero_shot:
+                values[row.model] = zero_shot[row.model].value
+        if leader.model not in values:
+            return Sentence(f"{leader.model} has no result at k = 0.")
+
+        opening = f"With no ratings (k = 0), {leader.model}"
+        leader_value = values.pop(leader.model)
+        if not values:
+            return Sentence(f"{opening} scores {words.number(leader_value)}.")
+
+        rival = max(values, key=lambda model: self.sign * values[model])
+        advantage = self.sign * (leader_value - values[rival])
+        if advantage == 0:
+            position = "level with"
+        elif advantage < 0:
+            position = f"{words.size(advantage, leader)} behind"
+        else:
+            position = f"{words.size(advantage, leader)} ahead of"
+        which = ", the best other model at that k" if len(self.ranked) > 2 else ""
+        return Sentence(f"{opening} is {position} {rival}{which}.", [rival])
 
 
-def rough_note(comparisons: pd.DataFrame) -> str:
-    few = comparisons["rough"].dropna().unique()
-    return f" With only {words.listed(few)}, the tests are rough." if len(few) else ""
+def _largest_k(values: pd.DataFrame) -> int | None:
+    """Return the k at which the few-shot models were scored, or None if there are none."""
+    ks = values["k"].dropna()
+    return int(ks.max()) if len(ks) else None
 
 
-def _significance(place: Subset, others: pd.DataFrame, rivals: int) -> str:
-    clear = others["p_adjusted"] < place.alpha
-    if clear.all() and len(others) == rivals:
-        rest = (
-            words.listed(others["model_a"])
-            if len(others) < 3
-            else f"all {len(others)} other models"
-        )
-        return f"The lead is significant over {rest}."
-    alike = words.listed(others["model_a"][~clear])
-    if not clear.any():
-        return f"After Holm’s correction, it cannot be told apart from {alike}."
-    beaten = words.listed(others["model_a"][clear]) if clear.sum() < 3 else f"{clear.sum()} models"
-    return f"The lead is significant over {beaten}, but not over {alike}."
+def _rated_by_new_users(ranking: Ranking) -> bool:
+    leader = ranking.leader
+    return leader.split in ranking.subset.dataset.unseen and leader.level != "pair"
 
 
-def _training_caveat(place: Subset, ranking: list[Any], beaten: set[str]) -> Iterator[str]:
-    """Say for which models a significant lead leaves out the variation between training runs."""
-    if not beaten:
-        return
-    if all(row.n_runs == 1 for row in ranking):
-        yield TRAINED_ONCE
-        return
-    if place.settings.runs == "fixed":
-        yield RUNS_FIXED
-        return
-    compared = {ranking[0].model, *beaten}
-    single = [row.model for row in ranking if row.model in compared and row.n_runs == 1]
-    if len(single) == 1:
-        yield f"{single[0]} has one training run here, so another run could change its place."
-    elif single:
-        names = words.listed(single)
-        yield f"{names} have one training run each here, so other runs could change their places."
+# Fetching the tables. Each function takes one split, and its rows of `metrics` for one measure.
 
 
-def _tests(place: Subset, ranking: list[Any], others: pd.DataFrame) -> Iterator[str]:
-    if others.empty:
-        yield "The lead is untested."
-        return
-    yield _significance(place, others, len(ranking) - 1) + rough_note(others)
-    if len(alike := others["model_a"][others["equivalent"].fillna(False)]):
-        yield (
-            f"It is equivalent to {words.listed(alike)}, within ±{words.size(place.settings.margin or 0, ranking[0])}."
-        )
-    beaten = set(others["model_a"][others["p_adjusted"] < place.alpha])
-    yield from _training_caveat(place, ranking, beaten)
+def fetch_ranking(subset: Subset, values: pd.DataFrame) -> Ranking:
+    """Return the ranking of some rows, with the paired tests between their models."""
+    comparisons = pd.DataFrame()
+    if values.dropna(subset="value")["model"].nunique() > 1:
+        comparisons = subset.related(values, "comparisons")
+    return Ranking(subset, values, comparisons)
 
 
-def _without_examples(place: Subset, ranking: list[Any]) -> str:
-    """Say how the leader stands at k = 0, against whichever other model is best at that k."""
-    leader = ranking[0]
-    curves = by(where(place.rows("kshot", metric=leader.metric), k=0), "model")
-    values = {}
-    for row in ranking:
-        if pd.isna(row.k):  # It takes no examples, so its value is the same at every k.
-            values[row.model] = row.value
-        elif row.model in curves and pd.notna(curves[row.model].value):
-            values[row.model] = curves[row.model].value
-    if leader.model not in values:
-        return f"{leader.model} has no result at k = 0."
-
-    opening = f"With no ratings (k = 0), {leader.model}"
-    value = values.pop(leader.model)
-    if not values:
-        return f"{opening} scores {words.number(value)}."
-    sign = place.source.metric(leader.metric).sign
-    rival = max(values, key=lambda model: sign * values[model])
-    ahead = sign * (value - values[rival])
-    standing = "level with"
-    if ahead:
-        standing = f"{words.size(ahead, leader)} {'behind' if ahead < 0 else 'ahead of'}"
-    which = ", the best other model at that k" if len(ranking) > 2 else ""
-    return f"{opening} is {standing} {rival}{which}."
+def fetch_verdict(subset: Subset, values: pd.DataFrame) -> Verdict:
+    """Return the verdict on some rows, with every table that its sentences read."""
+    ranking = fetch_ranking(subset, values)
+    coverage = pd.DataFrame()
+    zero_shot = pd.DataFrame()
+    if ranking.ranked:
+        if _rated_by_new_users(ranking):
+            coverage = subset.rows("coverage")
+        if _largest_k(values) and ranking.leader.level == "user":
+            zero_shot = where(subset.rows("kshot", metric=ranking.leader.metric), k=0)
+    return Verdict(subset, values, ranking.comparisons, coverage, zero_shot)
 
 
-def _examples(place: Subset, table: pd.DataFrame, ranking: list[Any]) -> tuple[str, str]:
-    """What a verdict on new users begins and ends with: its k, and how it stands at k = 0."""
-    leader, ks = ranking[0], table["k"].dropna()
-    if ks.empty:
-        if leader.split not in place.dataset.unseen or leader.level == "pair":
-            return "", ""
-        if where(place.rows("coverage"), model=leader.model)["personalised"].any():
-            return (
-                "",
-                "Its predictions do not say how many of a new user’s ratings (k) it was shown.",
-            )
-        return "With no ratings from a new user (k = 0), ", ""
-    if not (k := int(ks.max())):
-        return "With no ratings from a new user (k = 0), ", ""
-    opening = f"With {pluralise(k, 'rating')} from each new user (k = {k}), "
-    if leader.level != "user":
-        return opening, ""
-    return opening, _without_examples(place, ranking)
+def lead(subset: Subset, table: pd.DataFrame, over: str | None = None) -> Lead | None:
+    """Return the lead in some rows: over the runner-up, unless another model is named."""
+    return fetch_ranking(subset, table).lead(over)
 
 
-def verdict(place: Subset, table: pd.DataFrame, *, short: bool = False) -> str:
-    """Say which model leads in some rows of the metrics table, by how much, and over whom that is significant."""
-    if table.empty:
-        return "No model was run here."
-    ranking, measure = records(place.best_first(table)), place.measure(table)
-    if not ranking:
-        return f"No model has a value of {place.measure_name(measure)} here."
-    leader, metric = ranking[0], place.source.metric(measure.metric)
-    score = f"{place.measure_name(measure)} {words.stated(leader)}{' (lower is better)' if metric.lower_is_better else ''}"
-    opening, closing = _examples(place, table, ranking)
-    if not (ahead := lead(place, table)):
-        said = [f"{leader.model} is the only model, with {score}."]
-    else:
-        others = versus(place.related(table, "comparisons"), leader.model).dropna(
-            subset="p_adjusted"
-        )
-        level = [row.model for row in ranking[1:] if row.value == leader.value]
-        margin = (
-            f"level with {words.listed(level)}"
-            if level
-            else ahead.worded(leader, f"ahead of {ahead.over}")
-        )
-        said = [
-            f"{leader.model} leads, with {score}, and is {margin}.",
-            *_tests(place, ranking, others),
-        ]
-        if short:
-            said[1:] = [f"The lead is {ahead.status(place)}.{rough_note(others)}"]
-        said += _focus(place, table, ranking)
-    trained = was_trained_here(place, leader)
-    return opening + " ".join(
-        filter(
-            None,
-            [*said, closing, f"{leader.model} was trained on this data set." if trained else ""],
-        )
-    )
+def verdict(subset: Subset, table: pd.DataFrame, *, short: bool = False) -> str:
+    """Say which model leads in some rows, by how much, and over whom that is significant."""
+    return fetch_verdict(subset, table).text(short=short)

@@ -1,0 +1,566 @@
+"""The leaderboard's further results, one for each section of its page.
+
+The methods of `ModelComparison` return these. Each is a `Result` that holds its tables. Where it
+takes more than one table to make one, a `fetch_` function stands before the class.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from tastebook.chapters.common.model_tables import (
+    Column,
+    Listing,
+    TableRow,
+    dimension_columns,
+    dimension_header,
+    fetch_comparisons,
+    lower_note,
+    marked_rows,
+    protocol_notes,
+    reported_note,
+    reported_rows,
+    sample_sizes,
+    split_spans,
+    title_spans,
+    value_rows,
+)
+from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
+from tastebook.chapters.common.verdict import lead_interval, versus
+from tastebook.core.columns import SROCC
+from tastebook.core.study import ModelInfo
+from tastebook.render import marks, words
+from tastebook.render.blocks import Block, Cell, FormattedTable, Heading
+from tastebook.render.plotting import Models, prepare, value_axis
+from tastebook.render.presets import Colours
+from tastebook.render.rows import by, records, where
+from tastebook.subset import MetricChoice, Subset
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TablesOnly(Result):
+    """A result that has no sentences. Printed, it gives its values."""
+
+    def summary(self) -> str:
+        """Return "", since the tables say it all."""
+        return ""
+
+    def __repr__(self) -> str:
+        return repr(self.values)
+
+    def _repr_html_(self) -> str:
+        return self.table()._repr_html_()
+
+
+def rows_on_ratings(subset: Subset, name: str, **choices: Any) -> pd.DataFrame:
+    """Return `subset.table(name, **choices)` for the data sets of ratings alone."""
+    parts = [dataset.table(name, **choices) for dataset in subset.datasets("ratings")]
+    if not parts:
+        return subset.table(name).head(0)
+    return pd.concat(parts, ignore_index=True)
+
+
+# Several metrics side by side
+
+
+def fetch_metric_table(subset: Subset, **choices: Any) -> "MetricTable":
+    """Return the values on ratings that `choices` select, with their paired tests."""
+    values = rows_on_ratings(subset, "metrics", **choices)
+    return MetricTable(subset, values, fetch_comparisons(subset, values))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MetricTable(TablesOnly):
+    """Rows of `metrics` for several measures and splits, and their rows of `comparisons`."""
+
+    comparisons: pd.DataFrame
+
+    def table(self, *, validation_fold: str = "The same, on validation splits") -> Tables:
+        """Set each data set's test splits side by side. Validation splits get a folded table."""
+        tables = []
+        for dataset in self.each_dataset("ratings"):
+            tables.append(dataset._side_by_side(dataset.subset.test_splits(), ""))
+            validation_splits = dataset.subset.validation_splits()
+            tables.append(dataset._side_by_side(validation_splits, validation_fold))
+        return Tables(tables, self.subset)
+
+    def _side_by_side(self, splits: Sequence[Subset], folded: str) -> FormattedTable | None:
+        subset = self.subset
+        measures = list(dict.fromkeys(words.measure_of(row) for row in records(self.values)))
+        columns = []
+        for split in splits:
+            columns += [Column(split, measure) for measure in measures]
+        values_by_column = [column.select(self.values) for column in columns]
+        if all(values.empty for values in values_by_column):
+            return None
+
+        tests_by_column = [column.select(self.comparisons) for column in columns]
+        listing = Listing(subset, list(self.values["model"].unique()), reference=None)
+        rows, mark_note = marked_rows(listing, values_by_column, tests_by_column, "not run")
+        rows += reported_rows(columns)
+
+        shown = pd.concat(values_by_column)
+        caption = f"Values with {subset.interval_name(shown)}; the best in each column is bold."
+        caption += mark_note
+        caption += lower_note(subset, self.values)
+        caption += protocol_notes(subset, shown)
+        caption += reported_note(columns)
+        header = [words.capital(subset.measure_name(column.measure)) for column in columns]
+        spans = split_spans(splits, len(measures))
+        return FormattedTable(caption, ["Model", *header], rows, spans, folded=folded)
+
+
+# Training runs
+
+
+def fetch_training_runs(subset: Subset, values: pd.DataFrame) -> "TrainingRuns":
+    """Return each run's value, for the rows of `metrics` that are means over several runs."""
+    averaged = values[values["n_runs"] > 1]
+    parts = []
+    for dataset in subset.datasets():
+        rows = dataset.own_rows(averaged)
+        if len(rows):
+            parts.append(dataset.related(rows, "runs"))
+    runs = pd.concat(parts) if parts else pd.DataFrame()
+    return TrainingRuns(subset, averaged, runs)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TrainingRuns(TablesOnly):
+    """The rows of `metrics` that are means over training runs, and their rows of `runs`."""
+
+    runs: pd.DataFrame
+
+    def table(self) -> Tables:
+        """Lay out the value of each run, and their standard deviation."""
+        return Tables([dataset._runs_table() for dataset in self.each_dataset()], self.subset)
+
+    def _runs_table(self) -> FormattedTable:
+        rows: list[TableRow] = []
+        for row in records(self.values):
+            percent = words.in_percent(row)
+            run_values = where(self.runs, model=row.model, split=row.split)["value"]
+            each_run = ", ".join(words.number(value, percent) for value in run_values)
+            split = self.subset.info.label(row.split)
+            rows.append([row.model, split, each_run, words.number(row.sd_runs, percent)])
+        measure_name = words.capital(self.subset.name_of_measure_in(self.values))
+        caption = f"{measure_name} in each training run, and its standard deviation."
+        return FormattedTable(caption, ["Model", "Split", "Runs", "SD"], rows, text_columns=3)
+
+
+# Several data sets at once
+
+
+def benchmark_columns(subset: Subset) -> list[Column]:
+    """Return each test split's headline, or nothing if all are of one file or its dimensions."""
+    splits = subset.test_splits()
+    files = {split.dataset.family or split.dataset.name for split in splits}
+    if len(files) < 2:
+        return []
+    return [Column(split, split.dataset.headline) for split in splits]
+
+
+def benchmark_header(columns: Sequence[Column]) -> list[str]:
+    """Return the name of each column's measure, with its unit if that is percent."""
+    header = []
+    for column in columns:
+        name = words.capital(column.split.measure_name(column.measure))
+        header.append(f"{name}, %" if column.measure.level == "pair" else name)
+    return header
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Benchmarks(TablesOnly):
+    """Each data set's headline rows of `metrics`."""
+
+    def table(self) -> Tables:
+        """Lay out a column for each test split, if the study has several data sets."""
+        subset = self.subset
+        columns = benchmark_columns(subset)
+        values_by_column = [column.split.own_rows(self.values) for column in columns]
+        if all(values.empty for values in values_by_column):
+            return Tables([], subset)
+
+        shown = pd.concat(values_by_column)
+        caption = (
+            f"Each data set’s headline, with {subset.confidence} intervals. The best in each "
+            "column is bold, and a dash means not run."
+        )
+        caption += lower_note(subset, shown) + protocol_notes(subset, shown)
+        header = ["Model", *benchmark_header(columns)]
+        rows = value_rows(subset, shown["model"].unique(), values_by_column, absent=words.NO_VALUE)
+        table = FormattedTable(caption, header, rows, title_spans(columns))
+        return Tables([Heading("All data sets"), table], subset)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dimensions(TablesOnly):
+    """Rows of `metrics` for one measure. A dimension is one thing that was judged, like realism."""
+
+    def table(self) -> Tables:
+        """Lay out a table for each file that has several dimensions, with a column for each."""
+        subset = self.subset
+        blocks: list[Block] = []
+        for family, columns in dimension_columns(subset).items():
+            values_by_column = [column.split.own_rows(self.values) for column in columns]
+            shown = pd.concat(values_by_column)
+            if shown.empty:
+                continue
+            title = subset.info.label(family)
+            caption = (
+                f"{words.capital(subset.name_of_measure_in(shown))} on each dimension of {title}, "
+                f"with {subset.interval_name(shown)}. Each is scored by itself, and the best in "
+                f"each column is bold.{lower_note(subset, shown)}"
+            )
+            rows = value_rows(subset, shown["model"].unique(), values_by_column)
+            blocks.append(Heading(f"{title}, by dimension"))
+            blocks.append(FormattedTable(caption, ["Model", *dimension_header(columns)], rows))
+        return Tables(blocks, subset)
+
+
+def fetch_suite_means(subset: Subset, values: pd.DataFrame) -> "SuiteMeans":
+    """Return some rows of the `suites` table, with the paired tests between them."""
+    comparisons = subset.rows("suite_comparisons") if len(values) else pd.DataFrame()
+    return SuiteMeans(subset, values, comparisons)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SuiteMeans(Result):
+    """Rows of `suites`, and of `suite_comparisons`. A suite is a named list of data sets."""
+
+    comparisons: pd.DataFrame
+
+    def summary(self) -> str:
+        """Say which model has the best mean on each suite, and how far ahead it is."""
+        rankings = self._rankings().items()
+        return "\n\n".join(self._describe_suite(suite, ranked) for suite, ranked in rankings)
+
+    def table(self) -> Tables:
+        """Lay out each model's mean and mean rank, in a table for each suite."""
+        return Tables(self.tables_by_suite().values(), self.subset)
+
+    def tables_by_suite(self) -> dict[str, FormattedTable]:
+        """Return the tables of `table()`, under the names of their suites."""
+        rankings = self._rankings().items()
+        return {suite: self._suite_table(suite, ranked) for suite, ranked in rankings}
+
+    def _rankings(self) -> dict[str, pd.DataFrame]:
+        ranked = self.subset.best_first(self.values)
+        return {suite: where(ranked, suite=suite) for suite in ranked["suite"].unique()}
+
+    def _describe_suite(self, suite: str, ranked: pd.DataFrame) -> str:
+        leader, *others = records(ranked)
+        opening = (
+            f"Over the {leader.n} data sets of {self.subset.info.label(suite)}, {leader.model} "
+            f"has the best mean, {words.stated(leader)}"
+        )
+        tests = versus(where(self.comparisons, suite=suite), leader.model)
+        test_against = by(tests.dropna(subset="p_adjusted"), "model_a")
+        if not others or others[0].model not in test_against:
+            return f"{opening}."
+
+        test = test_against[others[0].model]
+        low, high = lead_interval(test, self.subset.source.metric(leader.metric).sign)
+        lead = words.span(abs(test.difference), low, high, leader)
+        return f"{opening}, {lead} ahead of {test.model_a} ({words.adjusted(test.p_adjusted)})."
+
+    def _suite_table(self, suite: str, ranked: pd.DataFrame) -> FormattedTable:
+        subset = self.subset
+        members = [info for info in subset.info.datasets if suite in info.suites]
+        titles = words.listed(subset.split_label(info.name, info.scored[0]) for info in members)
+        unit = ", in percent" if words.in_percent(records(ranked)[0]) else ""
+        caption = (
+            f"The plain mean of the headline values on {titles}{unit}, and the mean rank, for "
+            f"the models that ran on all.{lower_note(subset, ranked)}"
+        )
+        rows = value_rows(subset, ranked["model"], [ranked])
+        for row, mean_rank in zip(rows, ranked["mean_rank"], strict=True):
+            row.append(f"{mean_rank:.1f}")
+        return FormattedTable(caption, ["Model", "Mean", "Mean rank"], rows)
+
+
+# What the models are
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModelFacts(TablesOnly):
+    """Rows of the `coverage` table, which says where each model was run, and how."""
+
+    def table(self) -> Tables:
+        """Lay out each model's description, and what its predictions show about it."""
+        rows: list[TableRow] = []
+        for model in self.subset.shown_models:
+            facts = self._facts(model)
+            about = Cell(model.description, facts) if model.description else words.capital(facts)
+            rows.append([model.label, about])
+        if not rows:
+            return Tables([], self.subset)
+        header = ["Model", "What it is"]
+        table = FormattedTable("The models of this study.", header, rows, text_columns=2)
+        return Tables([table], self.subset)
+
+    def _facts(self, model: ModelInfo) -> str:
+        coverage = where(self.values, model=model.label).dropna(subset="rows")
+        facts = []
+        if coverage["personalised"].any():
+            facts.append("personalised")
+        elif len(coverage):
+            facts.append("the same for everyone")
+        if (coverage["n_runs"] > 1).any():
+            facts.append(f"{words.whole(coverage['n_runs'].max())} training runs")
+        if model.trained_on:
+            datasets = [self.subset.info.label(name) for name in model.trained_on]
+            facts.append(f"trained on {words.listed(datasets)}")
+        if model.lower_is_better:
+            facts.append("lower scores are better")
+        return ", ".join(facts) if facts else "not run"
+
+
+# Checkpoints
+
+
+def fetch_checkpoints(subset: Subset) -> "Checkpoints":
+    """Return the value at each training step, and the findings that say which step was chosen."""
+    values = subset.table("checkpoints").dropna(subset="value")
+    findings = subset.table("findings", code=["step_chosen", "step_chosen_on_test"])
+    return Checkpoints(subset, values, findings)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Checkpoints(Result):
+    """Rows of the `checkpoints` table, and the `findings` on how a step was chosen."""
+
+    findings: pd.DataFrame
+
+    def summary(self) -> str:
+        """Say which step stands for each model, and how it was chosen."""
+        return "\n\n".join(self.findings["message"])
+
+    def on_split(self, split: Subset) -> "Checkpoints":
+        """Return the checkpoints on one split, which is as much as a figure can show."""
+        return Checkpoints(split, split.table("checkpoints").dropna(subset="value"), self.findings)
+
+    def plot(self) -> Plot | None:
+        """Draw each model's value against its training step, on one split."""
+        split = self.single_split()
+        if split is None:
+            return None
+        caption = checkpoints_caption(split.subset, split.values)
+        return Plot(plot_checkpoints(split.values), split.subset.name("checkpoints"), caption)
+
+    def table(self) -> Tables:
+        """Return no tables. The figure shows every step."""
+        return Tables([], self.subset)
+
+
+def plot_checkpoints(
+    table: pd.DataFrame, *, models: Models = None, colours: Colours = None, ax: Axes | None = None
+) -> Axes:
+    """Plot each model's value against its step on one split, and ring the step that was chosen.
+
+    Parameters:
+        table: Rows of the `checkpoints` table.
+        models, colours, ax: As for `plot_metrics`.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> gold = pd.DataFrame({"item_id": list("abc"), "rating": [1, 2, 5]})
+        >>> mine = pd.DataFrame({"item_id": list("abcabc"), "step": [1, 1, 1, 2, 2, 2]})
+        >>> mine["score"] = [2, 1, 3, 1, 2, 3]
+        >>> tastebook.plot_checkpoints(tastebook.evaluate(gold, {"mine": mine}).checkpoints)
+        <Axes: ...>
+    """
+    table, colours, ax = prepare(
+        table, "checkpoints", "model step chosen", "dataset split", models, colours, ax
+    )
+    label, scale = value_axis(table)
+    marks.curves(ax, table, x="step", value="value", series="model", colours=colours, scale=scale)
+    chosen = table[table["chosen"]]
+    ax.scatter(
+        chosen["step"],
+        scale * chosen["value"],
+        s=90,
+        facecolors="none",
+        edgecolors="black",
+        zorder=4,
+    )
+    ax.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    return marks.finish(ax, table, "Training step", label)
+
+
+def checkpoints_caption(split: Subset, values: pd.DataFrame) -> str:
+    """Return the caption of `plot_checkpoints`."""
+    return (
+        f"{words.capital(split.name_of_measure_in(values))} at each checkpoint on {split.title}, "
+        f"with {split.interval_name()}; n = {values['n'].max():,}. The ringed one stands for its "
+        "model everywhere else."
+    )
+
+
+# The spread over users
+
+# The width of the middle 90% of a normal distribution, in standard deviations.
+_NORMAL_MIDDLE_90 = 3.29
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class UserSpread(Result):
+    """Rows of the `spread` table: percentiles of the values that single users get."""
+
+    def summary(self) -> str:
+        """Set the range over users against the range that noise alone could give."""
+        return paragraphs(self.each_dataset(), UserSpread._describe_dataset)
+
+    def _describe_dataset(self) -> str:
+        subset = self.subset
+        row = records(subset.focus_rows(self.values))[0]
+        if pd.isna(row.noise_sd):
+            return ""
+        return (
+            f"For {row.model} on {subset.split_label(row.dataset, row.split)}, "
+            f"{subset.name_of_measure_in(self.values)} spans {row.p95 - row.p05:.2f} over the "
+            "middle 90% of users. Noise alone could make identical users span up to "
+            f"{_NORMAL_MIDDLE_90 * row.noise_sd:.2f}."
+        )
+
+    def plot(self) -> Plot | None:
+        """Draw each model's median user and range of users, on one data set."""
+        dataset = self.single_dataset()
+        if dataset is None:
+            return None
+        caption = spread_caption(dataset.subset, dataset.values)
+        return Plot(plot_spread(dataset.values), dataset.subset.name("spread"), caption)
+
+    def table(self) -> Tables:
+        """Return no tables. The figure shows the percentiles."""
+        return Tables([], self.subset)
+
+
+def plot_spread(
+    table: pd.DataFrame, *, models: Models = None, colours: Colours = None, ax: Axes | None = None
+) -> Axes:
+    """Plot the median user's value, on a line from the 5th to the 95th percentile of users.
+
+    Parameters:
+        table: Rows of the `spread` table.
+        models: The models to draw, in order. A mapping renames them.
+        colours: Colours by model.
+        ax: The axes to draw on. By default, new ones.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> tastebook.plot_spread(tastebook.load().view().test_splits()[0].table("spread"))
+        <Axes: ...>
+    """
+    table, colours, ax = prepare(
+        table, "spread", "split model p05 p50 p95", "dataset", models, colours, ax
+    )
+    # `dots` draws a line from ci_low to ci_high.
+    ranges = table.assign(ci_low=table["p05"], ci_high=table["p95"])
+    marks.dots(
+        ax, ranges, rows="model", value="p50", series="split", coloured="model", colours=colours
+    )
+    label, _ = value_axis(table)
+    return marks.finish(ax, table, f"{label}: median, 5th to 95th percentile")
+
+
+def spread_caption(dataset: Subset, values: pd.DataFrame) -> str:
+    """Return the caption of `plot_spread`."""
+    return (
+        f"How {dataset.name_of_measure_in(values)} varies between users on {dataset.title}: the "
+        "median user, on a line from the 5th to the 95th percentile; "
+        f"{sample_sizes(dataset, values, 'users')}. The lines are not confidence intervals, and "
+        "include each user’s noise."
+    )
+
+
+# The population and pooled levels
+
+
+def fetch_levels(subset: Subset, metric: MetricChoice) -> "LevelComparison":
+    """Return the values at each level, on the test splits of ratings that have users."""
+    values = rows_on_ratings(
+        subset, "metrics", level=["user", "population"], metric=metric, validation=False
+    )
+    # Without users, the population level is the headline, which the main table already shows.
+    with_users = list(where(values, level="user")["dataset"].unique())
+    values = values[values["dataset"].isin(with_users)]
+    if values.empty:
+        nothing = MetricTable(subset, values, pd.DataFrame())
+        return LevelComparison(subset, values, nothing, nothing)
+
+    rated = subset.view(dataset=with_users)
+    population = fetch_metric_table(
+        rated, level="population", metric=[SROCC, "plcc", metric], validation=False
+    )
+    pooled = fetch_metric_table(rated, level="pooled", metric="all", validation=False)
+    return LevelComparison(subset, values, population, pooled)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LevelComparison(Result):
+    """One metric at the user and population levels, and tables of the population and pooled."""
+
+    population: MetricTable
+    pooled: MetricTable
+
+    def summary(self) -> str:
+        """Give the leader's value at both levels, and say why they differ."""
+        return paragraphs(
+            self.each_dataset(), lambda dataset: describe_levels(dataset.subset, dataset.values)
+        )
+
+    def table(self) -> Tables:
+        """Lay out the values at the population level."""
+        return self.population.table()
+
+    def pooled_table(self) -> Tables:
+        """Lay out the values that are pooled over all ratings."""
+        return self.pooled.table()
+
+
+def describe_levels(dataset: Subset, values: pd.DataFrame) -> str:
+    """Set the best user-level value against that model's population value, on the first split."""
+    if not dataset.dataset.has_users:
+        return (
+            f"{dataset.title} has one rating an item, so its population and pooled values are "
+            "the same."
+        )
+    for split in dataset.scored_splits():
+        rows = split.own_rows(values)
+        ranked = records(split.best_first(where(rows, level="user")))
+        if ranked:
+            user = ranked[0]
+            population = where(rows, level="population", model=user.model, metric=user.metric)
+            return _why_levels_differ(split, user, records(population)[0])
+    return ""
+
+
+def _why_levels_differ(split: Subset, user: Any, population: Any) -> str:
+    sign = split.source.metric(user.metric).sign
+    if sign * (population.value - user.value) > 0:
+        reason = (
+            "It is better because averaging over raters removes their noise and their differences "
+            "in taste, which leaves an easier target."
+        )
+    else:
+        reason = (
+            "Averaging over raters usually improves it, as it removes their noise. It need not "
+            "where images have few raters, or where a model’s skill is personal."
+        )
+    both_values = words.listed(
+        f"{split.measure_name(words.measure_of(row))} {words.number(row.value)}"
+        for row in (user, population)
+    )
+    return (
+        f"On {split.title}, {user.model} has {both_values}. {reason} The population level says "
+        "little about any one person."
+    )

@@ -1,0 +1,184 @@
+"""The first page of the book: which model leads, and how surely?
+
+`overview` gives the verdict and the figure for one featured split, and a table of the leader on
+every test split. The sentences and the figure are the leaderboard's, in their short forms.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from tastebook.chapters.common.model_tables import TableRow
+from tastebook.chapters.common.result import Plot, Result, Tables
+from tastebook.chapters.common.verdict import (
+    Ranking,
+    Verdict,
+    fetch_ranking,
+    fetch_verdict,
+    holm_family,
+)
+from tastebook.chapters.leaderboard.comparison import (
+    metrics,
+    plot_metrics,
+    short_metrics_caption,
+)
+from tastebook.render import words
+from tastebook.render.blocks import Cell, FormattedTable
+from tastebook.subset import MetricChoice, Source, Subset
+
+
+def overview(source: Source, *, metric: MetricChoice = None) -> "Overview":
+    """Say which model leads on each test split, with a verdict and a figure for one of them.
+
+    Parameters:
+        source: The `Results`, or a `View`.
+        metric: A metric for ratings, such as `"plcc"` or `"rmse"`. By default, the headline.
+
+    Returns:
+        A result with `summary()`, `plot()` and `table()`. Its `values` are the test splits' rows
+        of the `metrics` table.
+
+    Example:
+        >>> tastebook.overview(tastebook.load()).summary()
+        '... leads, with user SROCC ...'
+    """
+    subset = source.view()
+    values = subset.table("metrics", metric=metric, validation=False)
+    rankings = fetch_rankings(subset, values)
+
+    featured = None
+    split = _split_to_feature(subset, rankings)
+    if split is not None:
+        featured = fetch_verdict(split, metrics(split, metric=metric, guides=True))
+    return Overview(subset, values, metric, rankings, featured)
+
+
+def fetch_rankings(subset: Subset, values: pd.DataFrame) -> list[Ranking]:
+    """Return the ranking on each split that has rows in `values`."""
+    rankings = []
+    for split in subset.scored_splits():
+        rows = split.own_rows(values)
+        if len(rows):
+            rankings.append(fetch_ranking(split, rows))
+    return rankings
+
+
+def _split_to_feature(subset: Subset, rankings: Sequence[Ranking]) -> Subset | None:
+    """Return the first split on which the study's focus model was run, or else the first."""
+    for ranking in rankings:
+        if subset.focus in set(ranking.values["model"]):
+            return ranking.subset
+    return rankings[0].subset if rankings else None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Overview(Result):
+    """The ranking on each test split, and the verdict on the `featured` one."""
+
+    metric: MetricChoice
+    rankings: Sequence[Ranking]
+    featured: Verdict | None
+
+    def summary(self) -> str:
+        """Say which model leads on the featured split, and whether its lead is significant."""
+        if self.featured is None:
+            return (
+                "This study has no models. The book describes the judgements, how far people "
+                "agree and what they preferred."
+            )
+        verdict = self.featured.text(short=True)
+        return f"{self.featured.subset.title}: {verdict}" if len(self.rankings) > 1 else verdict
+
+    def plot(self, *, max_models: int = 8) -> Plot | None:
+        """Draw the best models on the featured split, and any that `summary()` names."""
+        if self.featured is None:
+            return None
+        split = self.featured.subset
+        named = self.featured.named_models(short=True)
+        drawn = split.for_figure(self.featured.values, max_models=max_models, keep=named)
+        if drawn.empty:
+            return None
+        return Plot(plot_metrics(drawn), "summary", short_metrics_caption(split, drawn))
+
+    def table(self) -> Tables:
+        """Lay out the leader on each test split, its lead, and whether that is significant."""
+        return Tables([leaders_table(self.subset, self.rankings)], self.subset)
+
+    def validation(self) -> "ValidationVerdicts":
+        """Return the verdicts on the validation splits, which the rest of this leaves out."""
+        values = self.subset.table("metrics", metric=self.metric)
+        on_validation = pd.Series(False, index=values.index)
+        verdicts = []
+        for split in self.subset.validation_splits():
+            rows = split.own_rows(values)
+            if len(rows):
+                on_validation[rows.index] = True
+                verdicts.append(fetch_verdict(split, rows))
+        return ValidationVerdicts(self.subset, values[on_validation], verdicts)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ValidationVerdicts(Result):
+    """The validation splits' rows of `metrics`, and the verdict on each of those splits."""
+
+    verdicts: Sequence[Verdict]
+
+    def summary(self) -> str:
+        """Say which model leads on each validation split."""
+        return "\n\n".join(
+            f"{verdict.subset.title}: {verdict.text(short=True)}" for verdict in self.verdicts
+        )
+
+    def table(self) -> Tables:
+        """Lay out the leader on each validation split."""
+        return Tables([leaders_table(self.subset, self.verdicts)], self.subset)
+
+
+def leaders_table(subset: Subset, rankings: Sequence[Ranking]) -> FormattedTable | None:
+    """Return a table with a row for each ranking that has a leader, or None if none has."""
+    rankings = [ranking for ranking in rankings if ranking.ranked]
+    if not rankings:
+        return None
+    rows: list[TableRow] = [
+        [_split_cell(ranking), _leader_cell(ranking), *_lead_cells(ranking)] for ranking in rankings
+    ]
+    caption = (
+        f"Each lead is tested on the same rows, and p is Holm-corrected over {holm_family(subset)}."
+    )
+    if any(ranking.leader_was_trained_here for ranking in rankings):
+        caption += f" {words.TRAINED} marks a model that was trained on the data set."
+    header = ["Data set", "Leader", "Lead", "Significant"]
+    return FormattedTable(caption, header, rows, text_columns=4)
+
+
+def _split_cell(ranking: Ranking) -> Cell:
+    detail = ranking.subset.measure_name(words.measure_of(ranking.leader))
+    k = ranking.values["k"].max()
+    if pd.notna(k):
+        detail += f", k = {int(k)}"
+    return Cell(ranking.subset.title, detail)
+
+
+def _leader_cell(ranking: Ranking) -> Cell:
+    leader = ranking.leader
+    if words.in_percent(leader):
+        value = f"{words.number(leader.value, percent=True)}%"
+    else:
+        value = words.number(leader.value)
+    mark = words.TRAINED if ranking.leader_was_trained_here else ""
+    return Cell(leader.model, value, mark=mark)
+
+
+def _lead_cells(ranking: Ranking) -> TableRow:
+    """Return the cells for the size of the lead, and for whether it is significant."""
+    lead = ranking.lead()
+    if lead is None:
+        return [words.NO_VALUE, words.NO_VALUE]
+    size = Cell(words.size(lead.size, ranking.leader), f"over {lead.over}")
+    if pd.isna(lead.p):
+        return [size, Cell("untested")]
+    significant = bool(lead.p < ranking.subset.alpha)
+    relation = "p" if lead.p < 0.001 else "p ="  # `p_value` writes the smallest as "< 0.001"
+    test = f"{relation} {words.p_value(lead.p)}"
+    return [size, Cell("yes" if significant else "no", test, bold=significant)]
