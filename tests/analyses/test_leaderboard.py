@@ -89,3 +89,22 @@ def test_the_best_model_of_each_data_set_is_named(metric):
     ).view()
     said = view.describe(view.table("generalisation", metric=metric))
     assert said.endswith("with no test, is that of a on x (its training data); b on y.")
+
+
+def test_the_comparison_names_the_less_noisy_model_as_the_leader():
+    comparison = tastebook.compare_models(tastebook.evaluate(GOLD, MODELS))
+    assert comparison.summary().startswith("a leads, with user SROCC")
+    assert comparison.winners() == "a leads on data (significant)."
+    assert comparison.plot().name == "leaderboard-data"
+    assert [row[1].bold for row in comparison.table()[0].cells] == [True, False]
+    assert "population SROCC" in comparison.levels().summary()
+    assert comparison.runs().table() == []
+    assert comparison.checkpoints().plot() is None
+
+
+def test_pairs_have_a_ranking_and_no_sections_about_users():
+    gold, scores = pairs()
+    comparison = tastebook.compare_models(tastebook.evaluate(gold, {"m": scores}))
+    assert comparison.table()[0].header[-1] == "Rank"
+    assert comparison.spread().plot() is None
+    assert comparison.levels().summary() == ""

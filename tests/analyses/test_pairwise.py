@@ -12,7 +12,7 @@ from scipy.special import expit
 
 import calibration_choosing
 from helpers import codes, global_model, gold_of, one, pairs, ratings, run_chapters, select
-from tastebook import evaluate
+from tastebook import compare_on_pairs, evaluate
 from truths import coverage_case
 
 GOLD, SCORES = pairs(200)
@@ -228,3 +228,23 @@ def test_images_are_read_as_they_come_and_shards_join(cli, tmp_path, kind):
         for name in ("whole.csv", "parts")
     )
     assert whole == joined
+
+
+def test_the_comparison_names_the_model_that_is_not_reversed():
+    reversed_scores = SCORES.assign(score_a=SCORES["score_b"], score_b=SCORES["score_a"])
+    comparison = compare_on_pairs(evaluate(GOLD, {"wrong": reversed_scores, "right": SCORES}))
+    assert comparison.summary().startswith("right leads, with accuracy (decisive rule)")
+    # The summary names both models, so the figure keeps both.
+    assert len(comparison.plot(max_models=1).ax.get_yticklabels()) == 2
+    assert comparison.table()[0].rows[-1][0] == "Pairs counted"
+    assert comparison.judges().table() == []
+
+
+def test_a_study_of_ratings_has_nothing_to_show_on_pairs():
+    world = ratings(users=10, items=20)
+    comparison = compare_on_pairs(evaluate(gold_of(world), {"m": global_model(world)}))
+    assert comparison.summary() == ""
+    assert comparison.plot() is None
+    assert comparison.table() == []
+    assert comparison.per_user().table() == []
+    assert comparison.calibration().plot() is None

@@ -1,9 +1,14 @@
-"""How well does each model do, and how does that vary between users?"""
+"""The numbers behind the leaderboard: each model's value, and what lies under it.
+
+`metrics` has each model's value, interval and rank on each split. `runs`, `spread`, `user_values`
+and `checkpoints` break that value down by training run, user and training step. `suites` and
+`suite_comparisons` average it over several data sets, and allow for what those data sets share.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +28,8 @@ from tastebook.stats.estimate import Estimate, average, between_runs, satterthwa
 from tastebook.stats.inference import Contrast, holm, t_test
 from tastebook.stats.tie_calibration import calibrate
 
+# Each model's value
+
 
 class Score(NamedTuple):
     measure: Measure
@@ -37,54 +44,38 @@ class Score(NamedTuple):
     rank_high: int | None = None
 
 
-def _threshold(scorer: Scorer, model: str, key: Measure) -> float | None:
-    if (
-        isinstance(scorer, PairScorer)
-        and key.ties == "pickapic"
-        and not scorer.aligned_split.predictions[model].verdicts
-    ):
-        return float(np.mean(scorer.thresholds(model)))
-    if isinstance(scorer, RatingScorer) and key.metric == TIE_CALIBRATED:
-        return float(
-            np.mean(
-                [
-                    calibrate(*scorer.item_means(model, *one)[:2])[1]
-                    for run in scorer.run_draw_pairs(model)
-                    for one in run
-                ]
-            )
-        )
-    return None
-
-
 def _with_ranks(table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFrame) -> pd.DataFrame:
-    """The best rank is 1 + the models that are significantly better, and the worst follows from those worse."""
-    family, lower = (
-        ["dataset", "split", *Measure._fields],
-        {one.name for one in info.metrics if one.lower_is_better},
-    )
-    tests = comparisons[
-        comparisons.groupby(family, dropna=False)["p_value"].transform(holm)
-        < 1 - info.settings.confidence_level
-    ]
-    beaten, beats = Counter[tuple[str, ...]](), Counter[tuple[str, ...]]()
-    for *key, a, b, difference in (
-        tests[[*family, "model_a", "model_b", "difference"]].fillna({"ties": ""}).to_numpy()
-    ):
-        winner, loser = (a, b) if (difference > 0) != (key[3] in lower) else (b, a)
-        beats[*key, winner] += 1
-        beaten[*key, loser] += 1
-    keys = list(map(tuple, table[[*family, "model"]].fillna({"ties": ""}).to_numpy()))
-    models = table.groupby(family, dropna=False)["value"].transform("count")
-    ranks = {
-        "rank_low": [1 + beaten[key] for key in keys],
-        "rank_high": models - [beats[key] for key in keys],
-    }
+    """Return the table with the range of ranks that the paired tests leave open for each model.
+
+    Its best rank is 1 plus the number of models that are significantly better. Its worst is the
+    number of models, less those that are significantly worse.
+    """
+    # Models are ranked, and tests are corrected, within one measure on one split.
+    family_columns = ["dataset", "split", *Measure._fields]
+    p_adjusted = comparisons.groupby(family_columns, dropna=False)["p_value"].transform(holm)
+    significant = comparisons[p_adjusted < 1 - info.settings.confidence_level]
+
+    lower_is_better = [metric.name for metric in info.metrics if metric.lower_is_better]
+    a_is_higher = significant["difference"] > 0
+    a_is_better = a_is_higher != significant["metric"].isin(lower_is_better)
+    winners = significant["model_a"].where(a_is_better, significant["model_b"])
+    losers = significant["model_b"].where(a_is_better, significant["model_a"])
+
+    def keys(rows: pd.DataFrame, models: pd.Series) -> list[tuple[str, ...]]:
+        # A missing tie rule becomes "", since NaN does not equal itself in a key.
+        families = rows[family_columns].fillna({"ties": ""}).to_numpy()
+        return [(*family, model) for family, model in zip(families, models, strict=True)]
+
+    wins = Counter(keys(significant, winners))
+    losses = Counter(keys(significant, losers))
+    row_keys = keys(table, table["model"])
+    model_counts = table.groupby(family_columns, dropna=False)["value"].transform("count")
+    best_rank = pd.Series([1 + losses[key] for key in row_keys], dtype="Int64")
+    worst_rank = pd.Series(model_counts - [wins[key] for key in row_keys], dtype="Int64")
+
+    has_interval = table["ci_low"].notna()
     return table.assign(
-        **{
-            name: pd.Series(cells, dtype="Int64").where(table["ci_low"].notna())
-            for name, cells in ranks.items()
-        }
+        rank_low=best_rank.where(has_interval), rank_high=worst_rank.where(has_interval)
     )
 
 
@@ -99,23 +90,49 @@ def _with_ranks(table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFrame)
 )
 def metrics(scorer: Scorer, model: str) -> Iterator[Score]:
     """Each model's value and interval, by split, level and metric, and the range of its rank."""
-    scores, aligned_split = scorer.scores(model), scorer.aligned_split
-    for key, estimate in scores.estimates.items():
-        runs = scores.runs[key]
+    scores = scorer.scores(model)
+    aligned_split = scorer.aligned_split
+    for measure, estimate in scores.estimates.items():
+        run_values = scores.runs[measure]
         yield Score(
-            key,
+            measure,
             scorer.value(estimate),
-            n_runs=len(runs),
-            sd_runs=standard_deviation(runs, ddof=1) if len(runs) > 1 else None,
-            interval=scorer.method(key.level) if estimate.replicates else None,
-            tie_threshold=_threshold(scorer, model, key),
+            n_runs=len(run_values),
+            sd_runs=standard_deviation(run_values, ddof=1) if len(run_values) > 1 else None,
+            interval=scorer.method(measure.level) if estimate.replicates else None,
+            tie_threshold=_tie_threshold(scorer, model, measure),
             k=aligned_split.k if model in aligned_split.curves else None,
-            scored_on="all rows"
-            if aligned_split.queries is None
-            else "each run's rows"
-            if aligned_split.own_splits
-            else "query rows",
+            scored_on=_rows_scored(scorer),
         )
+
+
+def _rows_scored(scorer: Scorer) -> str:
+    """Return which of the split's rows the models are scored on, in words."""
+    if scorer.aligned_split.queries is None:
+        return "all rows"
+    if scorer.aligned_split.own_splits:
+        return "each run's rows"
+    return "query rows"
+
+
+def _tie_threshold(scorer: Scorer, model: str, measure: Measure) -> float | None:
+    """Return the gap within which a measure calls two scores tied, averaged over runs, or None."""
+    if isinstance(scorer, PairScorer) and measure.ties == "pickapic":
+        if scorer.aligned_split.predictions[model].verdicts:  # a judge calls its own ties
+            return None
+        return float(np.mean(scorer.thresholds(model)))
+
+    if isinstance(scorer, RatingScorer) and measure.metric == TIE_CALIBRATED:
+        epsilons = []
+        for run, draw in chain.from_iterable(scorer.run_draw_pairs(model)):
+            mean_scores, mean_ratings, _ = scorer.item_means(model, run, draw)
+            _, epsilon = calibrate(mean_scores, mean_ratings)
+            epsilons.append(epsilon)
+        return float(np.mean(epsilons))
+    return None
+
+
+# By training run, training step and user
 
 
 class Run(NamedTuple):
@@ -127,18 +144,31 @@ class Run(NamedTuple):
 @table("runs", rows=Run, sees="model", publish="whole", further=True)
 def runs(scorer: Scorer, model: str) -> Iterator[Run]:
     """Each training run's values, for the models that have several."""
-    names = scorer.aligned_split.own_splits or scorer.aligned_split.predictions[model].run_names
-    for key, values in scorer.scores(model).runs.items() if len(names) > 1 else ():
-        yield from (Run(name, key, value) for name, value in zip(names, values, strict=True))
+    run_names = scorer.aligned_split.predictions[model].run_names
+    if scorer.aligned_split.own_splits:
+        run_names = scorer.aligned_split.own_splits
+    if len(run_names) < 2:
+        return
+    for measure, values in scorer.scores(model).runs.items():
+        for name, value in zip(run_names, values, strict=True):
+            yield Run(name, measure, value)
 
 
-def _by_user(scorer: Scorer, model: str) -> Iterator[tuple[str, pd.Index, Floats]]:
-    """Each metric, with the scored users' IDs and values."""
-    if (users := scorer.scores(model).users) and users.scored.any():
-        ids = scorer.aligned_split.dataset.users.index[users.scored]
-        yield from (
-            (metric.name, ids, users.of(metric.name)[0][users.scored]) for metric in users.metrics
-        )
+@table("checkpoints", rows=Step, sees="engine", publish="whole")
+def checkpoints(engine: Engine) -> Sequence[Step]:
+    """The headline at each `step` of a model, scored by itself, and which step stands for it elsewhere."""  # noqa: E501
+    return engine.given["checkpoints"]
+
+
+def _values_by_user(scorer: Scorer, model: str) -> Iterator[tuple[str, pd.Index, Floats]]:
+    """Yield each metric's name, with the scored users' IDs and values."""
+    users = scorer.scores(model).users
+    if users is None or not users.scored.any():
+        return
+    user_ids = scorer.aligned_split.dataset.users.index[users.scored]
+    for metric in users.metrics:
+        values, _ = users.of(metric.name)
+        yield metric.name, user_ids, values[users.scored]
 
 
 class Spread(NamedTuple):
@@ -152,20 +182,23 @@ class Spread(NamedTuple):
     noise_sd: float
 
 
-def _blurred(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
-    """A percentile is one user's value, or lies between two."""
+def _publishable_spread(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
+    """Drop the rows of too few users, and round the rest.
+
+    A percentile is one user's value, or lies between two. In full it could identify that user.
+    """
     return table[table["n"] >= min_size].round(2)
 
 
-@table("spread", rows=Spread, sees="model", publish=_blurred, further=True)
+@table("spread", rows=Spread, sees="model", publish=_publishable_spread, further=True)
 def spread(scorer: Scorer, model: str) -> Iterator[Spread]:
-    """Percentiles of the per-user values. `noise_sd` is how far one user's would move with other images."""
+    """Percentiles of the per-user values. `noise_sd` is how far one user's would move with other images."""  # noqa: E501
     users = scorer.scores(model).users
-    for metric, ids, values in _by_user(scorer, model):
-        noise = users.noise_sd(metric) if users else np.nan
-        yield Spread._make(
-            [metric, *np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95]).tolist(), len(ids), noise]
-        )
+    if users is None:
+        return
+    for metric, user_ids, values in _values_by_user(scorer, model):
+        p05, p25, p50, p75, p95 = np.quantile(values, [0.05, 0.25, 0.5, 0.75, 0.95]).tolist()
+        yield Spread(metric, p05, p25, p50, p75, p95, len(user_ids), users.noise_sd(metric))
 
 
 class UserValue(NamedTuple):
@@ -177,16 +210,188 @@ class UserValue(NamedTuple):
 @table("user_values", rows=UserValue, sees="model", publish="never", further=True)
 def user_values(scorer: Scorer, model: str) -> Iterator[UserValue]:
     """Each user's own values, by ID."""
-    for metric, ids, values in _by_user(scorer, model):
-        yield from (
-            UserValue(user, metric, value) for user, value in zip(ids, values.tolist(), strict=True)
-        )
+    for metric, user_ids, values in _values_by_user(scorer, model):
+        for user_id, value in zip(user_ids, values.tolist(), strict=True):
+            yield UserValue(user_id, metric, value)
 
 
-@table("checkpoints", rows=Step, sees="engine", publish="whole")
-def checkpoints(engine: Engine) -> Sequence[Step]:
-    """The headline at each `step` of a model, scored by itself, and which step stands for it elsewhere."""
-    return engine.given["checkpoints"]
+# Suites: means over several data sets
+
+
+class SuiteMean(NamedTuple):
+    suite: str
+    model: str
+    value: Value
+    mean_rank: float
+    measure: Measure
+
+
+@table("suites", rows=SuiteMean, sees="study", publish="whole", further=True)
+def suites(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[SuiteMean]:
+    """The plain mean of a suite's headline values, and the mean rank. `n` counts its data sets."""
+    for suite in _each_suite(scorers, models):
+        members = suite.members
+        measure = members[0].info.headline
+        groups = linked_groups(members)
+
+        values = [_headline_values(members, model) for model in suite.models]
+        signed_values = members[0].sign(measure.metric) * pd.DataFrame(values, index=suite.models)
+        mean_ranks = signed_values.rank(ascending=False).mean(axis=1)
+        for model, mean_rank in mean_ranks.items():
+            mean = _test_mean(members, groups, [model])
+            value = Value(mean.difference, mean.ci_low, mean.ci_high, n=len(members))
+            yield SuiteMean(suite.name, model, value, mean_rank, measure)
+
+
+class SuiteDifference(NamedTuple):
+    suite: str
+    model_a: str
+    model_b: str
+    contrast: Contrast
+
+
+@table(
+    "suite_comparisons",
+    rows=SuiteDifference,
+    sees="study",
+    publish="whole",
+    holm=["suite"],
+    further=True,
+)
+def suite_comparisons(
+    scorers: Sequence[Scorer], models: Sequence[ModelInfo]
+) -> Iterator[SuiteDifference]:
+    """Paired tests of the suites' means. `difference` is a − b."""
+    for suite in _each_suite(scorers, models):
+        groups = linked_groups(suite.members)
+        for model_a, model_b in combinations(suite.models, 2):
+            contrast = _test_mean(suite.members, groups, [model_a, model_b])
+            yield SuiteDifference(suite.name, model_a, model_b, contrast)
+
+
+class _Suite(NamedTuple):
+    """A suite, a scorer for the first split of each of its data sets, and the models run on all."""
+
+    name: str
+    members: list[Scorer]
+    models: list[str]
+
+
+def _each_suite(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[_Suite]:
+    members_of = defaultdict(list)
+    for scorer in scorers:
+        if scorer.aligned_split.split == scorer.info.scored[0]:
+            for suite in scorer.info.suites:
+                members_of[suite].append(scorer)
+
+    for suite, members in members_of.items():
+        # The engine calls a table once for the core metrics, and once for each extra metric.
+        # Only the call that has the headline's metric can make this suite's rows.
+        metric_names = [metric.name for metric in members[0].metrics]
+        if members[0].info.headline.metric not in metric_names:
+            continue
+        run_on_all = [model.name for model in models]
+        for member in members:
+            run_on_all = [name for name in run_on_all if name in member.aligned_split.predictions]
+        yield _Suite(suite, members, run_on_all)
+
+
+def _headline(scorer: Scorer, model: str) -> Estimate:
+    return scorer.scores(model).estimates[scorer.info.headline]
+
+
+def _headline_values(scorers: Sequence[Scorer], model: str) -> list[float]:
+    return [_headline(scorer, model).value for scorer in scorers]
+
+
+# The variance of a suite's mean. A variance comes as a pair: itself, and its degrees of freedom.
+
+
+def _test_mean(members: list[Scorer], groups: list["Linked"], models: Sequence[str]) -> Contrast:
+    """Test one model's mean over a suite, or the first model's mean less the second's.
+
+    `groups` divides the members into sets that share nothing. Those are independent, so their
+    variances add, as do those between training runs. The degrees of freedom are Satterthwaite's.
+    """
+    means = [float(np.mean(_headline_values(members, model))) for model in models]
+    estimate = means[0] - means[1] if len(models) == 2 else means[0]
+    if np.isnan(estimate):
+        return Contrast(estimate)
+
+    parts = []
+    for linked in groups:
+        part = _sampling_variance(linked, models)
+        if part is None:
+            return Contrast(estimate)
+        parts.append(part)
+    for model in models:
+        parts += _variances_between_runs(members, model)
+
+    variance_of_sum = sum(part_variance for part_variance, _ in parts)
+    variance_of_mean = variance_of_sum / len(members) ** 2
+    confidence_level = members[0].settings.confidence_level
+    return t_test(estimate, variance_of_mean, satterthwaite(*parts), confidence_level)
+
+
+def _sampling_variance(linked: "Linked", models: Sequence[str]) -> tuple[float, float] | None:
+    """Return the variance of a sum over linked data sets, or None if any has no interval."""
+    scorers = linked.scorers
+    # The variation between runs is left out here, since `_variances_between_runs` adds it.
+    estimates_by_model = []
+    for model in models:
+        estimates = [replace(_headline(scorer, model), runs={}) for scorer in scorers]
+        estimates_by_model.append(estimates)
+
+    dataset_variances = []
+    for estimates_on_dataset in zip(*estimates_by_model, strict=True):
+        dataset_variance = variance(*estimates_on_dataset)
+        if dataset_variance is None:
+            return None
+        dataset_variances.append(dataset_variance)
+
+    if all(_replicates_line_up(scorers[0], scorer) for scorer in scorers):
+        # Averaging the jackknife replicates then measures the covariance too.
+        means = [average(estimates) for estimates in estimates_by_model]
+        pooled = variance(*means)
+        if pooled is None:
+            return np.nan, np.nan
+        variance_of_mean, df = pooled
+        return variance_of_mean * len(scorers) ** 2, df
+
+    # Otherwise be cautious: take the errors to move as one, as far as the data sets overlap.
+    standard_errors = np.sqrt([dataset_variance for dataset_variance, _ in dataset_variances])
+    covariances = np.outer(standard_errors, standard_errors) * linked.overlap
+    return float(covariances.sum()), min(df for _, df in dataset_variances)
+
+
+def _replicates_line_up(first: Scorer, second: Scorer) -> bool:
+    """Return whether two data sets' jackknives leave out the same users and images in turn."""
+    same_units = _same_units(first.aligned_split.dataset, second.aligned_split.dataset)
+    return same_units and first.over == second.over
+
+
+def _same_units(first: Dataset, second: Dataset) -> bool:
+    return (
+        first.users.index.equals(second.users.index)
+        and first.items.index.equals(second.items.index)
+        and first.clusters == second.clusters
+    )
+
+
+def _variances_between_runs(members: list[Scorer], model: str) -> list[tuple[float, float]]:
+    """Return the parts of a sum's variance that come from training a model again.
+
+    Data sets on which the model has the same number of runs are taken to share those runs. Their
+    values are added run by run, since a lucky run tends to be lucky on all of them.
+    """
+    by_run_count = defaultdict(list)
+    for scorer in members:
+        for run_values in _headline(scorer, model).runs.values():
+            by_run_count[len(run_values)].append(run_values)
+    return [between_runs(np.sum(shared, axis=0)) for shared in by_run_count.values()]
+
+
+# How far data sets overlap
 
 
 class Linked(NamedTuple):
@@ -196,8 +401,33 @@ class Linked(NamedTuple):
     overlap: Floats
 
 
+def linked_groups(members: list[Scorer]) -> list[Linked]:
+    """Divide data sets into groups that share nothing. One file's dimensions overlap wholly."""
+    from scipy.sparse.csgraph import connected_components
+
+    files = [scorer.info.family or scorer.info.name for scorer in members]
+    overlap = np.eye(len(members))
+    for i, j in combinations(range(len(members)), 2):
+        if files[i] == files[j]:
+            overlap[i, j] = 1.0
+        else:
+            first = members[i].remembered(_shares_by_unit)
+            second = members[j].remembered(_shares_by_unit)
+            overlap[i, j] = _overlap(first, second)
+        overlap[j, i] = overlap[i, j]
+
+    group_count, group_of = connected_components(overlap > 0, directed=False)
+    groups = []
+    for group in range(group_count):
+        positions = np.flatnonzero(group_of == group)
+        groups.append(
+            Linked([members[i] for i in positions], overlap[np.ix_(positions, positions)])
+        )
+    return groups
+
+
 def _shares(ids: pd.Index | pd.Series, codes: Ints) -> pd.Series:
-    """Return the share of the rows that each ID has. `codes` gives each row's place in `ids`."""
+    """Return the share of the rows that each ID has. `codes` gives each row's position in `ids`."""
     shares = pd.Series(np.bincount(codes, minlength=len(ids)) / len(codes), index=pd.Index(ids))
     shares = shares[(shares.to_numpy() > 0) & shares.index.notna() & (shares.index != "")]
     return shares.groupby(shares.index.astype(str)).sum()
@@ -234,160 +464,3 @@ def _overlap(first: dict[str, pd.Series], second: dict[str, pd.Series]) -> float
         by_unit[unit] = float(np.sqrt(first[unit][common].sum() * second[unit][common].sum()))
     through_raters = by_unit.pop("rater", 0.0)
     return min(1.0, through_raters + max(by_unit.values(), default=0.0))
-
-
-def linked_groups(members: list[Scorer]) -> list[Linked]:
-    """Divide data sets into groups that share nothing. One file's dimensions overlap wholly."""
-    from scipy.sparse.csgraph import connected_components
-
-    files = [scorer.info.family or scorer.info.name for scorer in members]
-    overlap = np.eye(len(members))
-    for i, j in combinations(range(len(members)), 2):
-        if files[i] == files[j]:
-            overlap[i, j] = 1.0
-        else:
-            first = members[i].remembered(_shares_by_unit)
-            second = members[j].remembered(_shares_by_unit)
-            overlap[i, j] = _overlap(first, second)
-        overlap[j, i] = overlap[i, j]
-
-    group_count, group_of = connected_components(overlap > 0, directed=False)
-    groups = []
-    for group in range(group_count):
-        places = np.flatnonzero(group_of == group)
-        groups.append(Linked([members[i] for i in places], overlap[np.ix_(places, places)]))
-    return groups
-
-
-def _suites(
-    scorers: Sequence[Scorer], models: Sequence[ModelInfo]
-) -> Iterator[tuple[str, list[Scorer], list[str]]]:
-    """Each suite, the first scored split of each of its data sets, and the models that ran on all."""
-    found = defaultdict(list)
-    for scorer in (one for one in scorers if one.aligned_split.split == one.info.scored[0]):
-        for suite in scorer.info.suites:
-            found[suite].append(scorer)
-    for suite, members in found.items():
-        if members[0].info.headline.metric in [metric.name for metric in members[0].metrics]:
-            yield (
-                suite,
-                members,
-                [
-                    one.name
-                    for one in models
-                    if all(one.name in m.aligned_split.predictions for m in members)
-                ],
-            )
-
-
-def _estimate(scorer: Scorer, model: str) -> Estimate:
-    return scorer.scores(model).estimates[scorer.info.headline]
-
-
-def _same_units(one: Dataset, other: Dataset) -> bool:
-    return (
-        one.users.index.equals(other.users.index)
-        and one.items.index.equals(other.items.index)
-        and one.clusters == other.clusters
-    )
-
-
-def _from_data(linked: Linked, models: Sequence[str]) -> tuple[float, float] | None:
-    """Return the variance of a sum over linked data sets, and its degrees of freedom."""
-    scorers = linked.scorers
-    sides = [[replace(_estimate(scorer, model), runs={}) for scorer in scorers] for model in models]
-    spreads = [spread for estimates in zip(*sides, strict=True) if (spread := variance(*estimates))]
-    if len(spreads) < len(scorers):
-        return None
-    first = scorers[0]
-    if all(
-        _same_units(first.aligned_split.dataset, scorer.aligned_split.dataset)
-        and scorer.over == first.over
-        for scorer in scorers
-    ):
-        # The jackknife terms line up, so adding them measures the covariance.
-        v, df = variance(*map(average, sides)) or (np.nan, np.nan)
-        return v * len(scorers) ** 2, df
-    # Otherwise take the errors to move as one, as far as the data sets overlap.
-    errors = np.sqrt([v for v, _ in spreads])
-    return float((np.outer(errors, errors) * linked.overlap).sum()), min(df for _, df in spreads)
-
-
-def _from_runs(members: list[Scorer], model: str) -> Iterator[tuple[float, float]]:
-    """Data sets on which a model has as many runs are taken to share them."""
-    alike = defaultdict(list)
-    for values in (
-        values for scorer in members for values in _estimate(scorer, model).runs.values()
-    ):
-        alike[len(values)].append(values)
-    return (between_runs(np.sum(values, axis=0)) for values in alike.values())
-
-
-def _contrast(members: list[Scorer], groups: list[Linked], *models: str) -> Contrast:
-    """Test the mean of one model's values, or of its differences from a second.
-
-    `groups` divides the members into sets that share nothing, and so are independent.
-    """
-    first, *second = (
-        float(np.mean([_estimate(scorer, model).value for scorer in members])) for model in models
-    )
-    parts = [part for linked in groups if (part := _from_data(linked, models))]
-    if len(parts) < len(groups) or np.isnan(first - sum(second)):
-        return Contrast(first - sum(second))
-    parts += [part for model in models for part in _from_runs(members, model)]
-    v = sum(part for part, _ in parts) / len(members) ** 2
-    return t_test(
-        first - sum(second), v, satterthwaite(*parts), members[0].settings.confidence_level
-    )
-
-
-class Average(NamedTuple):
-    suite: str
-    model: str
-    value: Value
-    mean_rank: float
-    measure: Measure
-
-
-@table("suites", rows=Average, sees="study", publish="whole", further=True)
-def suites(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[Average]:
-    """The plain mean of a suite's headline values, and the mean rank. `n` counts its data sets."""
-    for suite, members, ran in _suites(scorers, models):
-        measure = members[0].info.headline
-        groups = linked_groups(members)
-        values = pd.DataFrame(
-            [[_estimate(scorer, model).value for scorer in members] for model in ran], index=ran
-        )
-        for model, rank in (-members[0].sign(measure.metric) * values).rank().mean(axis=1).items():
-            yield Average(
-                suite,
-                model,
-                Value(*_contrast(members, groups, model)[:3], len(members)),
-                rank,
-                measure,
-            )
-
-
-class Difference(NamedTuple):
-    suite: str
-    model_a: str
-    model_b: str
-    contrast: Contrast
-
-
-@table(
-    "suite_comparisons",
-    rows=Difference,
-    sees="study",
-    publish="whole",
-    holm=["suite"],
-    further=True,
-)
-def suite_comparisons(
-    scorers: Sequence[Scorer], models: Sequence[ModelInfo]
-) -> Iterator[Difference]:
-    """Paired tests of the suites' means. `difference` is a − b."""
-    for suite, members, ran in _suites(scorers, models):
-        groups = linked_groups(members)
-        for a, b in combinations(ran, 2):
-            yield Difference(suite, a, b, _contrast(members, groups, a, b))

@@ -1,4 +1,9 @@
-"""How often does each model pick the image that people picked, under each tie rule?"""
+"""The numbers behind the pairwise chapter, beyond accuracy, which is in the `metrics` table.
+
+`chance` is what a coin would earn under each tie rule. `judges` counts the habits of models that
+give verdicts. `calibration` and `reliability` say whether a model's probabilities can be believed.
+The checks at the end explain why an accuracy here may differ from one that was published.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -7,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tastebook.core.arrays import Floats, Ints
+from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.core.columns import TIE, UNREADABLE, A, B, Value
 from tastebook.core.errors import pluralise
 from tastebook.core.findings import Finding, Severity, finding
@@ -20,6 +25,14 @@ from tastebook.stats.estimate import Estimate, Scale, average, variance
 from tastebook.stats.inference import Contrast
 
 
+def _runs_and_draws(scorer: PairScorer, model: str) -> list[tuple[int, int]]:
+    """Return every (run, draw) in which a model is scored."""
+    return list(chain.from_iterable(scorer.run_draw_pairs(model)))
+
+
+# Chance
+
+
 class Chance(NamedTuple):
     ties: str
     value: float
@@ -29,18 +42,17 @@ class Chance(NamedTuple):
 @table("chance", rows=Chance, sees="split", publish="whole", kind="pairs")
 def chance(scorer: PairScorer) -> Iterator[Chance]:
     """What a coin that picks a or b would earn under each tie rule."""
+    both_picks = np.array([[A], [B]])
     for rule in scorer.rules(verdicts=True):
-        credits = (
-            pairs.credit(np.array([[A], [B]]), rows["label"], rule).mean(axis=0)
-            for _, rows in scorer.draws
-        )
-        estimate = average(
-            [scorer.accuracy(credit, rule, draw=draw) for draw, credit in enumerate(credits)]
-        )
+        accuracies = []
+        for draw, (_, rows) in enumerate(scorer.draws):
+            expected_credit = pairs.credit(both_picks, rows["label"], rule).mean(axis=0)
+            accuracies.append(scorer.accuracy(expected_credit, rule, draw=draw))
+        estimate = average(accuracies)
         yield Chance(rule, estimate.value, estimate.n)
 
 
-_BINS, _SUREST = 10, 1 - 1e-15
+# Judges
 
 
 class Habits(NamedTuple):
@@ -56,107 +68,126 @@ class Habits(NamedTuple):
 def judges(scorer: PairScorer, model: str) -> Iterator[Habits]:
     """For each model that gives verdicts, or was asked in both orders: shares of its `n` answers.
 
-    `first_share` is among those that take a side, and `consistency` among the pairs that were asked both ways.
+    `first_share` is among those that take a side, and `consistency` among the pairs that were
+    asked both ways.
     """
     prediction = scorer.aligned_split.predictions[model]
     if not prediction.verdicts and prediction.orders is None:
         return
-    answers = [scorer.answers(model, *one) for one in chain(*scorer.run_draw_pairs(model))]
-    choices, asked = (
-        np.hstack([one.choices for one in answers]),
-        np.hstack([one.shares for one in answers]) > 0,
-    )
-    first, both = choices == np.arange(len(choices))[:, None], asked.sum(axis=0) == 2
-    alike = (choices[0] == choices[-1]) & (choices[0] != UNREADABLE)
-    shares = (
-        (choices == UNREADABLE)[asked],
-        ((choices >= TIE) & (choices != UNREADABLE))[asked],
-        first[asked & (choices < TIE)],
-        alike[both],
-    )
-    filled = 0.0 if prediction.filled is None else float(prediction.filled.mean())
-    yield Habits._make(
-        [*(float(one.mean()) if len(one) else np.nan for one in shares), filled, int(asked.sum())]
-    )
 
+    # These arrays have a row for each order of showing, and a column for each pair.
+    answers = [scorer.answers(model, run, draw) for run, draw in _runs_and_draws(scorer, model)]
+    choices = np.hstack([answer.choices for answer in answers])
+    was_asked = np.hstack([answer.shares for answer in answers]) > 0
+    unreadable = choices == UNREADABLE
+    took_a_side = choices < TIE
+    tied = ~took_a_side & ~unreadable
+    # Row A has side a shown first and row B side b, so a row's index is its first side.
+    side_shown_first = np.arange(len(choices))[:, None]
+    picked_first = choices == side_shown_first
 
-def _confidence(p: Floats, won: Floats) -> tuple[Floats, Floats, Ints]:
-    """How sure the model is of the side that it favours, whether that side won, and the bin of the first."""
-    sure = np.maximum(p, 1 - p)
-    return (
-        sure,
-        np.where(p == 0.5, 0.5, (p > 0.5) == won),
-        np.minimum(sure * _BINS, _BINS - 1).astype(np.int64),
+    asked_both_ways = was_asked.sum(axis=0) == 2
+    same_both_ways = (choices[0] == choices[-1]) & ~unreadable[0]
+    yield Habits(
+        unreadable_share=_share(unreadable[was_asked]),
+        tie_share=_share(tied[was_asked]),
+        first_share=_share(picked_first[was_asked & took_a_side]),
+        consistency=_share(same_both_ways[asked_both_ways]),
+        filled_share=0.0 if prediction.filled is None else float(prediction.filled.mean()),
+        n=int(was_asked.sum()),
     )
 
 
-def _calibration_errors(p: Floats, won: Floats) -> Floats:
-    """Each pair's part in the calibration error: its miss, signed as its bin's are on the whole."""
-    sure, right, place = _confidence(p, won)
-    return np.sign(np.bincount(place, sure - right))[place] * (sure - right)
+def _share(flags: Bools) -> float:
+    return float(flags.mean()) if len(flags) else np.nan
 
 
-_LOSSES: dict[str, Callable[[Floats, Floats], Floats]] = {
-    "brier": lambda p, won: (p - won) ** 2,
-    "log_loss": lambda p, won: -np.log1p(-np.minimum(np.abs(p - won), _SUREST)),
+# Calibration. Here `p` is a model's probability that side a wins, and `a_won` is 1 or 0. Only
+# decisive pairs count: those that people did not call a tie.
+
+_BIN_COUNT = 10
+# A miss counts as at most this, so that a sure and wrong answer has a finite log loss.
+_LARGEST_MISS = 1 - 1e-15
+
+PairFunction = Callable[[Floats, Floats], Floats]
+"""Takes `p` and `a_won`, and returns a value for each pair."""
+
+
+class _Binned(NamedTuple):
+    """For each pair: the probability of the side that the model favours, and whether it won."""
+
+    confidence: Floats
+    correct: Floats
+    bin_index: Ints
+
+
+def _bin_by_confidence(p: Floats, a_won: Floats) -> _Binned:
+    confidence = np.maximum(p, 1 - p)
+    # A model that favours neither side gets half credit.
+    correct = np.where(p == 0.5, 0.5, (p > 0.5) == a_won)
+    bin_index = np.minimum(confidence * _BIN_COUNT, _BIN_COUNT - 1).astype(np.int64)
+    return _Binned(confidence, correct, bin_index)
+
+
+def _brier_scores(p: Floats, a_won: Floats) -> Floats:
+    return (p - a_won) ** 2
+
+
+def _log_losses(p: Floats, a_won: Floats) -> Floats:
+    miss = np.minimum(np.abs(p - a_won), _LARGEST_MISS)
+    return -np.log1p(-miss)
+
+
+def _calibration_errors(p: Floats, a_won: Floats) -> Floats:
+    """Return each pair's part in the expected calibration error (ECE), which is their mean.
+
+    The ECE adds up the absolute value of each bin's total miss. Giving each pair's miss the sign of
+    its bin's total turns that into a plain mean over pairs, which the jackknife can take.
+    """
+    confidence, correct, bin_index = _bin_by_confidence(p, a_won)
+    misses = confidence - correct
+    sign_of_bin = np.sign(np.bincount(bin_index, misses))
+    return sign_of_bin[bin_index] * misses
+
+
+_LOSSES: dict[str, PairFunction] = {
+    "brier": _brier_scores,
+    "log_loss": _log_losses,
     "ece": _calibration_errors,
 }
 
 
-def _mean(
-    scorer: PairScorer, model: str, function: Callable[[Floats, Floats], Floats], scale: Scale
-) -> Estimate:
-    """Average a function of side a's probability and of whether it won, over decisive pairs. NaN is not counted."""
-
-    def estimate(run: int, draw: int) -> Estimate:
-        p, label = scorer.probabilities(model, run, draw), scorer.draws[draw][1]["label"]
-        assert p is not None
-        values = np.full(len(label), np.nan)
-        values[label < TIE] = function(p[label < TIE], (label[label < TIE] == A) * 1.0)
-        return means.mean(
-            np.nan_to_num(values),
-            np.isfinite(values) * 1.0,
-            scorer.layouts[draw],
-            scorer.over,
-            scale,
-        )
-
-    return scorer.across(model, estimate)
-
-
-def _calibration_error_from_noise(scorer: PairScorer, model: str) -> float:
-    """Return the calibration error that noise alone would give a perfectly calibrated model.
-
-    The error adds up the absolute value of each bin's total miss. For such a model that total is
-    about normal around 0, so its absolute value averages √(2/π) standard errors. These allow for
-    shared users and images, since many votes on one pair tend to miss together.
-    """
-    summed_errors = []
-    for run, draw in chain(*scorer.run_draw_pairs(model)):
-        p = scorer.probabilities(model, run, draw)
-        assert p is not None
-        label = scorer.draws[draw][1]["label"]
-        decisive = (label < TIE) * 1.0
-        if not decisive.any():
-            continue
-        confidence, correct, bin_of_pair = _confidence(p, (label == A) * 1.0)
-        summed_error = 0.0
-        for bin_index in np.unique(bin_of_pair):
-            misses = np.where(bin_of_pair == bin_index, confidence - correct, 0.0)
-            mean_miss = means.mean(misses, decisive, scorer.layouts[draw], scorer.over, "plain")
-            spread = variance(mean_miss)
-            if spread is None:
-                return np.nan
-            summed_error += np.sqrt(spread[0])
-        summed_errors.append(summed_error)
-    return float(np.sqrt(2 / np.pi) * np.mean(summed_errors))
-
-
 def _has_probabilities(scorer: PairScorer, model: str) -> bool:
     return all(
-        scorer.probabilities(model, *one) is not None
-        for one in chain(*scorer.run_draw_pairs(model))
+        scorer.probabilities(model, run, draw) is not None
+        for run, draw in _runs_and_draws(scorer, model)
     )
+
+
+def _probabilities_and_labels(
+    scorer: PairScorer, model: str, run: int, draw: int
+) -> tuple[Floats, Ints]:
+    """Return `p` and people's choice for each pair, for a model that has probabilities."""
+    p = scorer.probabilities(model, run, draw)
+    assert p is not None
+    _, rows = scorer.draws[draw]
+    return p, rows["label"]
+
+
+def _mean_on_decisive(
+    scorer: PairScorer, model: str, function: PairFunction, scale: Scale
+) -> Estimate:
+    """Return the mean of a function over decisive pairs. Where it is NaN, a pair is not counted."""
+
+    def estimate(run: int, draw: int) -> Estimate:
+        p, label = _probabilities_and_labels(scorer, model, run, draw)
+        decisive = label < TIE
+        values = np.full(len(label), np.nan)
+        values[decisive] = function(p[decisive], (label[decisive] == A) * 1.0)
+        weights = np.isfinite(values) * 1.0
+        return means.mean(np.nan_to_num(values), weights, scorer.layouts[draw], scorer.over, scale)
+
+    return scorer.across(model, estimate)
 
 
 class Calibration(NamedTuple):
@@ -173,38 +204,69 @@ def calibration(scorer: PairScorer, model: str) -> Iterator[Calibration]:
     if not _has_probabilities(scorer, model):
         return
     for name, loss in _LOSSES.items():
-        value = scorer.value(_mean(scorer, model, loss, "plain" if name == "ece" else "positive"))
+        # A pair's part in the calibration error can be negative, and a loss cannot.
+        scale: Scale = "plain" if name == "ece" else "positive"
+        value = scorer.value(_mean_on_decisive(scorer, model, loss, scale))
         low = value.ci_low
         if name == "ece" and low > 0:
             low -= _calibration_error_from_noise(scorer, model)
         yield Calibration(name, value._replace(ci_low=float(np.maximum(low, 0))))
 
 
+def _calibration_error_from_noise(scorer: PairScorer, model: str) -> float:
+    """Return the calibration error that noise alone would give a perfectly calibrated model.
+
+    The error adds up the absolute value of each bin's total miss. For such a model that total is
+    about normal around 0, so its absolute value averages √(2/π) standard errors. These allow for
+    shared users and images, since many votes on one pair tend to miss together.
+    """
+    summed_errors = []
+    for run, draw in _runs_and_draws(scorer, model):
+        p, label = _probabilities_and_labels(scorer, model, run, draw)
+        decisive = (label < TIE) * 1.0
+        if not decisive.any():
+            continue
+        confidence, correct, bin_of_pair = _bin_by_confidence(p, (label == A) * 1.0)
+        summed_error = 0.0
+        for bin_index in np.unique(bin_of_pair):
+            misses = np.where(bin_of_pair == bin_index, confidence - correct, 0.0)
+            mean_miss = means.mean(misses, decisive, scorer.layouts[draw], scorer.over, "plain")
+            variance_and_df = variance(mean_miss)
+            if variance_and_df is None:
+                return np.nan
+            miss_variance, _ = variance_and_df
+            summed_error += np.sqrt(miss_variance)
+        summed_errors.append(summed_error)
+    return float(np.sqrt(2 / np.pi) * np.mean(summed_errors))
+
+
 def _mean_loss(scorer: PairScorer, model: str, name: str) -> Estimate:
-    return _mean(scorer, model, _LOSSES[name], "plain")
+    return _mean_on_decisive(scorer, model, _LOSSES[name], "plain")
 
 
-class Difference(NamedTuple):
+class LossDifference(NamedTuple):
     statistic: str
     contrast: Contrast
 
 
 @table(
     "calibration_comparisons",
-    rows=Difference,
+    rows=LossDifference,
     sees="pair",
     publish="whole",
     kind="pairs",
     holm=["dataset", "split", "statistic"],
 )
-def calibration_comparisons(scorer: PairScorer, model_a: str, model_b: str) -> Iterator[Difference]:
+def calibration_comparisons(
+    scorer: PairScorer, model_a: str, model_b: str
+) -> Iterator[LossDifference]:
     """Paired tests of Brier score and log loss. `difference` is a − b, and lower is better."""
     if not all(scorer.remembered(_has_probabilities, model) for model in (model_a, model_b)):
         return
     for name in ("brier", "log_loss"):
         loss_a = scorer.remembered(_mean_loss, model_a, name)
         loss_b = scorer.remembered(_mean_loss, model_b, name)
-        yield Difference(name, scorer.compare(loss_a, loss_b))
+        yield LossDifference(name, scorer.compare(loss_a, loss_b))
 
 
 class Reliability(NamedTuple):
@@ -215,32 +277,49 @@ class Reliability(NamedTuple):
 @table("reliability", rows=Reliability, sees="model", publish="whole", kind="pairs")
 def reliability(scorer: PairScorer, model: str, *, for_site: bool = False) -> Iterator[Reliability]:
     """How often the favoured side won, in each tenth of the model's confidence in it."""
-
-    def in_bin(which: int, place: int, p: Floats, won: Floats) -> Floats:
-        found = _confidence(p, won)
-        return np.where(found[2] == place, found[which], np.nan)
-
-    def bins(run: int, draw: int) -> Ints:
-        p = scorer.probabilities(model, run, draw)
-        assert p is not None
-        label = scorer.draws[draw][1]["label"]
-        return np.where(label < TIE, _confidence(p, (label == A) * 1.0)[2], -1)
-
     if not _has_probabilities(scorer, model):
         return
-    withheld = np.zeros(_BINS, dtype=bool)
+    withheld = np.zeros(_BIN_COUNT, dtype=bool)
     if for_site:
-        withheld = withheld_bins(scorer, model, bins, _BINS)
-    for place in range(_BINS // 2, _BINS):
-        sure, right = (
-            _mean(scorer, model, partial(in_bin, which, place), "proportion") for which in (0, 1)
+        # A bin of very few people's choices would show what those people chose.
+        withheld = withheld_bins(scorer, model, partial(_bin_of_pairs, scorer, model), _BIN_COUNT)
+
+    # The favoured side has a probability of at least a half, so the lower bins are empty.
+    for bin_index in range(_BIN_COUNT // 2, _BIN_COUNT):
+        confidence = _mean_on_decisive(
+            scorer, model, partial(_confidence_in_bin, bin_index), "proportion"
         )
-        if right.n and not withheld[place]:
-            yield Reliability(sure.value, scorer.value(right))
+        correct = _mean_on_decisive(
+            scorer, model, partial(_correct_in_bin, bin_index), "proportion"
+        )
+        if correct.n and not withheld[bin_index]:
+            yield Reliability(confidence.value, scorer.value(correct))
 
 
-_MOSTLY_TIED = 0.4
+def _bin_of_pairs(scorer: PairScorer, model: str, run: int, draw: int) -> Ints:
+    """Return each pair's bin of confidence, or −1 where people called a tie."""
+    p, label = _probabilities_and_labels(scorer, model, run, draw)
+    binned = _bin_by_confidence(p, (label == A) * 1.0)
+    return np.where(label < TIE, binned.bin_index, -1)
+
+
+def _confidence_in_bin(bin_index: int, p: Floats, a_won: Floats) -> Floats:
+    binned = _bin_by_confidence(p, a_won)
+    return np.where(binned.bin_index == bin_index, binned.confidence, np.nan)
+
+
+def _correct_in_bin(bin_index: int, p: Floats, a_won: Floats) -> Floats:
+    binned = _bin_by_confidence(p, a_won)
+    return np.where(binned.bin_index == bin_index, binned.correct, np.nan)
+
+
+# Checks
+
 _SAME_WHEN_PRINTED = 5e-5  # as a percentage with two decimals
+# A threshold that ties more of the pairs than this does not suit the scale of the scores.
+_MOSTLY_TIED = 0.4
+# A model that ties on fewer pairs than this loses too little by the hpd rule to mention.
+_RARELY_TIED = 0.005
 
 
 def _against_genai_bench(scorer: PairScorer, model: str, claimed: Floats) -> Iterator[Finding]:
@@ -268,7 +347,8 @@ def _against_genai_bench(scorer: PairScorer, model: str, claimed: Floats) -> Ite
     right_only_there = int((credit < claimed).sum())
     if right_only_there:
         sentences.append(
-            f"The column credits {pluralise(right_only_there, 'pair')} where the verdict does not match the human vote."
+            f"The column credits {pluralise(right_only_there, 'pair')} where the verdict does "
+            "not match the human vote."
         )
     if scorer.info.ties != "exact":
         sentences.append(f"The {scorer.info.ties} rule gives {headline:.2%}.")
@@ -303,6 +383,7 @@ def _against_nearest_rule(scorer: PairScorer, model: str, claimed: Floats) -> It
 
 @check("model", "pairs")
 def own_correct_column(scorer: PairScorer, model: str) -> Iterator[Finding]:
+    """Explain any gap between our accuracy and a `correct` column in the predictions' file."""
     prediction = scorer.aligned_split.predictions[model]
     if prediction.claimed is None or np.isnan(prediction.claimed).any():
         return
@@ -314,31 +395,38 @@ def own_correct_column(scorer: PairScorer, model: str) -> Iterator[Finding]:
 
 @check("model", "pairs")
 def threshold_needs_logits(scorer: PairScorer, model: str) -> Iterator[Finding]:
-    prediction, threshold = scorer.aligned_split.predictions[model], scorer.thresholds(model)[0]
+    """Warn if the pickapic rule's threshold is applied to scores that do not look like logits."""
+    prediction = scorer.aligned_split.predictions[model]
+    threshold = scorer.thresholds(model)[0]
     if prediction.verdicts or prediction.logits or not threshold:
         return
-    scores, probabilities = scorer.outputs(model, 0, 0), scorer.probabilities(model)
-    if probabilities is not None and (scores <= 0).all():  # logarithms of probabilities are logits
+    scores = scorer.outputs(model, 0, 0)
+    has_probabilities = scorer.probabilities(model) is not None
+    if has_probabilities and (scores <= 0).all():  # logarithms of probabilities are logits
         return
-    tied = float((scorer.answers(model, threshold=threshold).choices[0] == TIE).mean())
-    if probabilities is not None or tied > _MOSTLY_TIED:
+
+    choices = scorer.answers(model, threshold=threshold).choices[0]
+    tied_share = float((choices == TIE).mean())
+    if has_probabilities or tied_share > _MOSTLY_TIED:
         message = (
-            f"In split “{scorer.aligned_split.split}”, the pickapic rule's threshold of {threshold:g} presumes logits, which "
-            f"these scores do not seem to be: it calls {tied:.0%} of the pairs a tie. Give logits, or declare "
-            "`logits: true` if they are."
+            f"In split “{scorer.aligned_split.split}”, the pickapic rule's threshold of "
+            f"{threshold:g} presumes logits, which these scores do not seem to be: it calls "
+            f"{tied_share:.0%} of the pairs a tie. Give logits, or declare `logits: true` if they "
+            "are."
         )
         yield finding("warning", "not_logits", message, model)
 
 
 @check("model", "pairs")
 def hpd_breaks_ties(scorer: PairScorer, model: str) -> Iterator[Finding]:
-    if (
-        scorer.info.ranked
-        and not scorer.aligned_split.predictions[model].verdicts
-        and (tied := scorer.tied_share(model)) > 0.005
-    ):
+    """Note that HPD v2's own code would give a higher figure to a model that often ties."""
+    if not scorer.info.ranked or scorer.aligned_split.predictions[model].verdicts:
+        return
+    tied_share = scorer.tied_share(model)
+    if tied_share > _RARELY_TIED:
         message = (
-            f"In split “{scorer.aligned_split.split}”, the model ties on {tied:.1%} of the pairs, which the hpd rule counts "
-            "as wrong. HPD v2's own code breaks a model's ties by position, and gives a higher figure."
+            f"In split “{scorer.aligned_split.split}”, the model ties on {tied_share:.1%} of the "
+            "pairs, which the hpd rule counts as wrong. HPD v2's own code breaks a model's ties "
+            "by position, and gives a higher figure."
         )
         yield finding("note", "hpd_ties", message, model)
