@@ -40,7 +40,8 @@ def test_pamela_as_a_folder_a_zip_and_one_file(tmp_path):
     for split, rows in gold.groupby("split"):
         records = [
             {
-                "participant_id": row.user_id, "image_id": row.item_id, "original_score": row.rating, "extra": [1],
+                "participant_id": row.user_id, "image_id": row.item_id,
+                "original_score": row.rating, "extra": [1],
                 "image_path": f"./images/{row.item_id}_{row.generator.replace('Flux 2', 'x')}.png",
                 "image_metadata": {"prompt": f"prompt {row.prompt_id}", "style": row.style},
                 "user_demographics": {"gender": row.gender, "hobbies": ["x"]},
@@ -114,7 +115,7 @@ def test_pickapic_shards_without_their_images(tmp_path, monkeypatch):
 
 
 def test_imagereward_and_its_scorer(tmp_path):
-    """Of the first ranking's pairs two are right and one is tied; the second's one pair is wrong."""
+    """The first ranking has two right pairs and a tied one. The second has one wrong pair."""
     gold = dump(tmp_path / "test.json", [
         {"id": "1", "prompt": "same", "generations": ["a", "b", "c"], "ranking": [1, 4, 4]},
         {"id": "2", "prompt": "same", "generations": ["d", "e"], "ranking": [2, 1]},

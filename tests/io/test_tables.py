@@ -1,4 +1,4 @@
-"""Ordinary tables as people save them give the result of the clean one, or a message that names the cause."""
+"""Tables as people save them give the clean result, or a message that names the cause."""
 
 import csv
 import gzip

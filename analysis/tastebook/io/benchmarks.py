@@ -1,4 +1,9 @@
-"""Benchmarks as they were released, recognised by their columns."""
+"""Read public benchmarks in the form in which they were released.
+
+`recognise` names a benchmark by its columns. `as_judgements` then converts its human judgements
+to tastebook's layout, and `as_predictions` the output of its own scoring scripts. Benchmarks of
+rankings are expanded to pairs in `rankings`.
+"""
 
 import os
 from pathlib import Path
@@ -29,142 +34,155 @@ _JUDGED = "test_v1"
 """The set of GenAI-Bench whose rows a judge's `idx` counts."""
 
 
+def _has_signature(table: Table, signature: str) -> bool:
+    """Say whether a table has each column of a signature, in which a|b means either."""
+    for alternatives in signature.split():
+        if not any(column in table for column in alternatives.split("|")):
+            return False
+    return True
+
+
 def recognise(table: Table, file: File) -> str | None:
-    """Declared columns mean that the user wants the table read as an ordinary one."""
-    for name, signature in () if file.columns else _SIGNATURES.items():
-        fits = all(
-            any(column in table for column in either.split("|")) for either in signature.split()
-        )
-        if fits and not _is_ordinary(name, table):
+    """Return the name of the benchmark that a table comes from, or None."""
+    if file.columns:  # the user wants it read as an ordinary table
+        return None
+    for name, signature in _SIGNATURES.items():
+        if _has_signature(table, signature) and not _is_ordinary(name, table):
             return name
     return None
 
 
 def _is_ordinary(name: str, table: Table) -> bool:
-    """Whether a table only happens to have a benchmark's columns."""
-    if name == "HPD v2":
-        return isinstance(
-            table.frame["image_path" if "image_path" in table else "file_path"].iloc[0], str
-        )
+    """Say whether a table only happens to have a benchmark's columns."""
+    if name == "HPD v2":  # it has a list of images in each row
+        images = table.frame["image_path" if "image_path" in table else "file_path"]
+        return isinstance(images.iloc[0], str)
     if name == "ImageRewardDB's metadata":
         return any(
-            names.means(column, role) for column in table.columns for role in ("rating", "user_id")
+            names.means(column, "rating") or names.means(column, "user_id")
+            for column in table.columns
         )
     return name == "HPDv3" and "label" in table
 
 
 def named_by_split(name: str, paths: list[str]) -> bool:
-    """Whether a benchmark's file names say their split."""
+    """Say whether a benchmark's file names say their split."""
     versions = {_JUDGED in Path(path).name for path in paths}
     return name in ("PAM∃LA", "Pick-a-Pic") or (name == "GenAI-Arena" and len(versions) > 1)
 
 
 def _with(table: Table, columns: dict[str, Any], carried: tuple[str, ...] = ("split",)) -> Table:
+    """Return a table of the same rows with these columns, and those of `carried` that it has."""
     kept = table.frame[table.frame.columns.intersection([SOURCE, *carried])]
-    return table.having(
-        kept.assign(**{name: getattr(cells, "array", cells) for name, cells in columns.items()})
-    )
+    # Row numbers repeat where files were joined, so a Series must not be aligned by its index.
+    arrays = {name: getattr(cells, "array", cells) for name, cells in columns.items()}
+    return table.having(kept.assign(**arrays))
 
 
-def _prompts(table: Table, column: str, otherwise: Any) -> dict[str, Any]:
-    """A blank prompt says nothing of which rows belong together, so each is a cluster by itself."""
-    prompt = values.code(table.frame[column], table.name) if column in table else None
-    if prompt is None or not len(prompt.values):
+def _prompts(table: Table, column: str, row_keys: Any) -> dict[str, Any]:
+    """Return the columns `prompt` and `prompt_id`, or none if the table has no prompts.
+
+    A blank prompt says nothing of which rows belong together, so its ID is made from `row_keys`.
+    """
+    if column not in table:
         return {}
-    hashed = np.array([*map(text_id, prompt.values), ""], dtype=object)[prompt.codes]
-    return {
-        "prompt": prompt.text(),
-        "prompt_id": np.where(prompt.codes < 0, [f"none:{key}" for key in otherwise], hashed),
-    }
+    prompts = values.code(table.frame[column], table.name)
+    if not len(prompts.values):
+        return {}
+    hashed = np.array([*map(text_id, prompts.values), ""], dtype=object)[prompts.codes]
+    stand_ins = [f"none:{key}" for key in row_keys]
+    return {"prompt": prompts.text(), "prompt_id": np.where(prompts.codes < 0, stand_ins, hashed)}
 
 
 def _spread(table: Table, column: str) -> dict[str, Any]:
-    """The keys of a column of objects, as columns."""
-    cells = table.frame[column] if column in table else ()
-    return dict(
-        pd.DataFrame(
-            [cell if isinstance(cell, dict) else {} for cell in cells], dtype=object
-        ).items()
-    )
+    """Return a column for each key of a column of objects."""
+    if column not in table:
+        return {}
+    objects = [cell if isinstance(cell, dict) else {} for cell in table.frame[column]]
+    return dict(pd.DataFrame(objects, dtype=object).items())
 
 
 def _files(table: Table) -> tuple[str, ...]:
-    return tuple(
-        str(Path(name).absolute())
-        for name in (table.frame[SOURCE].unique() if SOURCE in table else [table.name])
-    )
+    """Return the absolute paths of the files that a table was read from."""
+    paths = table.frame[SOURCE].unique() if SOURCE in table else [table.name]
+    return tuple(str(Path(path).absolute()) for path in paths)
 
 
 def _pamela(table: Table) -> Judgements:
+    """Return PAM∃LA's ratings, each of which repeats its rater's and its image's attributes."""
     frame = table.frame
-    user, item = {"user_id": frame["participant_id"]}, {"item_id": frame["image_id"]}
-    items = _with(
-        table,
-        _spread(table, "image_metadata")
-        | item
-        | ({"image": frame["image_path"]} if "image_path" in table else {}),
-        (),
-    )
-    items = items.having(items.frame.assign(**_prompts(items, "prompt", frame["image_id"])))
-    users = _with(table, _spread(table, "user_demographics") | user, ())
-    found = Judgements(
-        _with(table, user | item | {"rating": frame["original_score"]}), "ratings", [users], [items]
-    )
+    user_ids = {"user_id": frame["participant_id"]}
+    item_ids = {"item_id": frame["image_id"]}
+    item_columns = _spread(table, "image_metadata") | item_ids
     if "image_path" in table:
-        paths = values.as_typed(frame["image_path"], table.name).text()
-        generator = np.where(paths.str.contains(r"NanoBananaPro[^/]*$"), "NanoBananaPro", "Flux 2")
-        if "generator" not in items:
-            items.frame.insert(0, "generator", np.where(paths == "", "", generator))
-        file = Path(_files(table)[0])
-        found.archives = tuple(str(archive) for archive in file.parents if archive.is_file())
-        found.images = next(
-            (folder for folder in file.parents if os.path.isfile(folder / paths[0])), None
-        )  # noqa: PTH113
-    return found
+        item_columns["image"] = frame["image_path"]
+    items = _with(table, item_columns, carried=())
+    items = items.having(items.frame.assign(**_prompts(items, "prompt", frame["image_id"])))
+    users = _with(table, _spread(table, "user_demographics") | user_ids, carried=())
+    ratings = _with(table, user_ids | item_ids | {"rating": frame["original_score"]})
+    judgements = Judgements(ratings, "ratings", users=[users], items=[items])
+    if "image_path" not in table:
+        return judgements
+
+    # The release names an image's generator only in the name of its file.
+    paths = values.as_typed(frame["image_path"], table.name).text()
+    generator = np.where(paths.str.contains(r"NanoBananaPro[^/]*$"), "NanoBananaPro", "Flux 2")
+    if "generator" not in items:
+        items.frame.insert(0, "generator", np.where(paths == "", "", generator))
+    parents = Path(_files(table)[0]).parents
+    # A "folder" that is a file is the zip that the ratings were read from.
+    judgements.archives = tuple(str(parent) for parent in parents if parent.is_file())
+    for folder in parents:
+        # Unlike Path.is_file, this never raises for an odd name.
+        if os.path.isfile(folder / paths[0]):  # noqa: PTH113
+            judgements.images = folder
+            break
+    return judgements
 
 
-def generators(pairs: Table, table: Table, a: str, b: str, log: Log) -> list[Table]:
-    if a not in table or b not in table:
+def generators(pairs: Table, table: Table, column_a: str, column_b: str, log: Log) -> list[Table]:
+    """Return a list of one table, with each image's generator, or [] if `table` names none."""
+    if column_a not in table or column_b not in table:
         return []
-    sides = [
-        _with(table, {"item_id": pairs.frame[item], "generator": table.frame[model]}, ()).frame
-        for item, model in (("item_a", a), ("item_b", b))
-    ]
+    sides = []
+    for role, column in (("item_a", column_a), ("item_b", column_b)):
+        side = {"item_id": pairs.frame[role], "generator": table.frame[column]}
+        sides.append(_with(table, side, carried=()).frame)
     items = pd.concat(sides).drop_duplicates(["item_id", "generator"])
-    if (twice := items["item_id"].duplicated(keep=False)).any():
-        message = (
-            f"Two generators are named for {pluralise(items['item_id'][twice].nunique(), 'image')}, which counts as "
-            "none given."
-        )
+    conflicting = items["item_id"].duplicated(keep=False)
+    if conflicting.any():
+        images = pluralise(items["item_id"][conflicting].nunique(), "image")
+        message = f"Two generators are named for {images}, which counts as none given."
         log.add("note", "two_generators", message)
-    return [table.having(items.assign(generator=items["generator"].mask(twice)))]
+    return [table.having(items.assign(generator=items["generator"].mask(conflicting)))]
 
 
 def _pickapic(table: Table, log: Log) -> Judgements:
-    frame, first, second = (
-        table.frame,
-        values.numbers(table, "label_0"),
-        values.numbers(table, "label_1"),
-    )
-    if len(bad := np.flatnonzero(~np.isin(first, [0, 0.5, 1]) | (first + second != 1))):
+    """Return Pick-a-Pic's pairs, whose two labels are each side's share of the vote."""
+    frame = table.frame
+    share_a = values.numbers(table, "label_0")
+    share_b = values.numbers(table, "label_1")
+    bad = np.flatnonzero(~np.isin(share_a, [0, 0.5, 1]) | (share_a + share_b != 1))
+    if len(bad):
         raise InputError(
-            f"{table.where(bad[0])}: label_0 and label_1 must be 1 and 0, 0 and 1, or 0.5 each. Correct them."
+            f"{table.where(bad[0])}: label_0 and label_1 must be 1 and 0, 0 and 1, or 0.5 each. "
+            "Correct them."
         )
     columns = {
         "pair_id": frame["ranking_id"],
         "item_a": frame["image_0_uid"],
         "item_b": frame["image_1_uid"],
+        "label": np.select([share_a > share_b, share_a < share_b], ["a", "b"], "tie"),
     }
-    columns["label"] = np.select([first > second, first < second], ["a", "b"], "tie")
-    pairs = _with(
-        table, columns | _prompts(table, "caption", frame["ranking_id"]), ("split", "user_id")
-    )
-    if same := int((frame["image_0_uid"] == frame["image_1_uid"]).sum()):
-        log.add(
-            "note",
-            "identical_images",
-            f"{pluralise(same, 'pair')} show one image on both sides. They are scored as given.",
+    columns |= _prompts(table, "caption", frame["ranking_id"])
+    pairs = _with(table, columns, carried=("split", "user_id"))
+    n_identical = int((frame["image_0_uid"] == frame["image_1_uid"]).sum())
+    if n_identical:
+        message = (
+            f"{pluralise(n_identical, 'pair')} show one image on both sides. They are scored as "
+            "given."
         )
+        log.add("note", "identical_images", message)
     return Judgements(
         pairs,
         "pairs",
@@ -173,32 +191,36 @@ def _pickapic(table: Table, log: Log) -> Judgements:
     )
 
 
-def _arena(table: Table, label: str, log: Log) -> Judgements:
-    """A vote is known by its `idx`, or else by its position from 0, which is what a judge's results call `idx`."""
-    pair = (
-        values.ids(table, "idx").text()
-        if "idx" in table
-        else pd.RangeIndex(len(table)).astype(TEXT)
-    )
-    if "split" in table and _JUDGED in set(split := table.frame["split"]):
-        pair = (
-            pair
-            if "idx" in table
-            else pd.Index(split.groupby(split.to_numpy()).cumcount().astype(TEXT))
-        )
-        pair = pair.where(split.array == _JUDGED, pd.Index(split, dtype=TEXT) + ":" + pair)
+def _arena_vote_ids(table: Table) -> pd.Index:
+    """Return each vote's `idx`, or else its position from 0, which a judge's results call `idx`."""
+    has_judged_split = "split" in table and _JUDGED in set(table.frame["split"])
+    if "idx" in table:
+        ids = values.ids(table, "idx").text()
+    elif has_judged_split:
+        split = table.frame["split"]
+        ids = pd.Index(split.groupby(split.to_numpy()).cumcount().astype(TEXT))
+    else:
+        ids = pd.RangeIndex(len(table)).astype(TEXT)
+    if not has_judged_split:
+        return ids
+    # Only the judged split keeps bare numbers, so that a judge's `idx` matches no other.
+    split = table.frame["split"]
+    return ids.where(split.array == _JUDGED, pd.Index(split, dtype=TEXT) + ":" + ids)
+
+
+def _arena(table: Table, label_column: str, log: Log) -> Judgements:
+    """Return GenAI-Arena's votes. Its images have no IDs, so each is named after its vote."""
+    pair_ids = _arena_vote_ids(table)
     columns = {
-        "pair_id": pair,
-        "item_a": pair + ":left",
-        "item_b": pair + ":right",
-        "label": table.frame[label],
+        "pair_id": pair_ids,
+        "item_a": pair_ids + ":left",
+        "item_b": pair_ids + ":right",
+        "label": table.frame[label_column],
     }
-    pairs = _with(
-        table, columns | _prompts(table, "prompt" if "prompt" in table else "instruct_prompt", pair)
-    )
-    return Judgements(
-        pairs, "pairs", items=generators(pairs, table, "left_model", "right_model", log)
-    )
+    prompt_column = "prompt" if "prompt" in table else "instruct_prompt"
+    pairs = _with(table, columns | _prompts(table, prompt_column, pair_ids))
+    items = generators(pairs, table, "left_model", "right_model", log)
+    return Judgements(pairs, "pairs", items=items)
 
 
 def is_arena(item_ids: pd.Index) -> bool:
@@ -207,12 +229,14 @@ def is_arena(item_ids: pd.Index) -> bool:
 
 
 def _hpd_v3(table: Table, log: Log) -> Judgements:
+    """Return HPDv3's pairs, in which the first image is always the winner."""
     columns = {"item_a": table.frame["path1"], "item_b": table.frame["path2"], "label": "a"}
     pairs = _with(table, columns | _prompts(table, "prompt", table.frame["path1"]))
     return Judgements(pairs, "pairs", items=generators(pairs, table, "model1", "model2", log))
 
 
 def as_judgements(name: str, table: Table, file: File, log: Log) -> Judgements:
+    """Return the human judgements in a table of the benchmark that `recognise` named."""
     log.add("note", "benchmark", f"{log.file}: read as {name}.")
     match name:
         case "PAM∃LA":
@@ -234,32 +258,33 @@ def as_judgements(name: str, table: Table, file: File, log: Log) -> Judgements:
         case "GenAI-Arena judge results":
             return _arena(table, "human_vote", log)
     raise InputError(
-        f"{table.name}: is a scorer's output, whose ranking is the model's own. Pass it with --pred, and "
+        f"{table.name}: is a scorer's output, whose ranking is the model's own. "
+        "Pass it with --pred, and "
         "ImageRewardDB's test.json with --gold."
     )
 
 
 def as_predictions(table: Table, file: File) -> Table | None:
-    """Return None unless the table is a benchmark's own format for predictions."""
-    if not file.columns and all(column in table for column in ("id", "rewards")):
+    """Return the predictions in a benchmark's own format for them, or None for any other table."""
+    if file.columns:
+        return None
+    if "id" in table and "rewards" in table:
         return rankings.imagereward_scores(table)
     if recognise(table, file) == "GenAI-Arena judge results":
+        columns = {"pair_id": table.frame["idx"], "label": table.frame["model_vote"]}
         prompts = table.frame.filter(["prompt", "instruct_prompt"])
-        prompt = {"prompt": prompts.iloc[:, 0]} if prompts.size else {}
-        return _with(
-            table,
-            {"pair_id": table.frame["idx"], "label": table.frame["model_vote"]} | prompt,
-            ("correct", *table.given),
-        )
-    sides = {
-        "item_a": "path1",
-        "item_b": "path2",
-        "score_a": "reward_1",
-        "score_b": "reward_2",
-    }  # HPDv3's scorer
-    flat = keys.flattened(table) if "info" in table and not file.columns else None
-    if flat is not None and all(column in flat for column in sides.values()):
-        return _with(
-            table, {role: flat.frame[column] for role, column in sides.items()}, table.given
-        )
+        if prompts.size:
+            columns["prompt"] = prompts.iloc[:, 0]
+        return _with(table, columns, carried=("correct", *table.given))
+    if "info" in table:  # HPDv3's scorer
+        flat = keys.flattened(table)
+        headers = {
+            "item_a": "path1",
+            "item_b": "path2",
+            "score_a": "reward_1",
+            "score_b": "reward_2",
+        }
+        if all(header in flat for header in headers.values()):
+            columns = {role: flat.frame[header] for role, header in headers.items()}
+            return _with(table, columns, carried=table.given)
     return None

@@ -1,8 +1,13 @@
-"""The keys that say how to read one file, and the types that a study file's sections share."""
+"""The keys that say how to read one file, and the types that a study file's sections share.
+
+`File` is the pydantic model of an entry such as `ratings: {path: ratings.csv, decimal: ","}`.
+docs/inputs.md explains each key. The small functions above it check or convert single values.
+"""
 
 import math
 import os
 import re
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -23,7 +28,9 @@ from tastebook.core.columns import LABELS
 
 
 def _locate(path: str, info: ValidationInfo) -> str:
-    return str(Path((info.context or {}).get("folder", "")) / os.path.expanduser(path))  # noqa: PTH111
+    """Return a path as seen from the study file's folder, which pydantic's context holds."""
+    folder = info.context.get("folder", "") if info.context else ""
+    return str(Path(folder) / os.path.expanduser(path))  # noqa: PTH111
 
 
 def _store(path: str, info: SerializationInfo) -> str:
@@ -62,12 +69,10 @@ def _meaning(value: Any) -> str | float:
 
 
 def _separator(value: str) -> str:
-    if (
-        len(value := {"tab": "\t", "\\t": "\t", "space": " "}.get(value, value)) != 1
-        or value in '"\r\n'
-    ):
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(value, value)
+    if len(separator) != 1 or separator in '"\r\n':
         raise ValueError('should be one character, "tab" or "space"')
-    return value
+    return separator
 
 
 def _code(value: Any) -> Any:
@@ -77,6 +82,7 @@ def _code(value: Any) -> Any:
 
 
 def is_predictor(value: object) -> bool:
+    """Say whether an object can be run as a model: a function, or one with a method to predict."""
     if hasattr(value, "shape"):  # a table or an array; pandas gives them a `compare` too
         return False
     return callable(value) or any(
@@ -171,11 +177,8 @@ class File(Section):
     @property
     def named(self) -> list[str]:
         """The columns that the keys name."""
-        return [
-            *(name for listed in self.columns.values() for name in listed),
-            *self.attributes,
-            *self.where,
-        ]
+        mapped = chain.from_iterable(self.columns.values())
+        return [*mapped, *self.attributes, *self.where]
 
 
 Files = Annotated[list[File], BeforeValidator(as_listed), Field(min_length=1)]

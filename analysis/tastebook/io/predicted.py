@@ -1,4 +1,10 @@
-"""Put a table of predictions into tastebook's layout."""
+"""Put a table of a model's predictions into tastebook's layout, starting from `predictions`.
+
+A table may score single images, score both sides of a pair, give a verdict on each pair, or be a
+bare array in the order of the gold file (the file of human judgements). Such files often repeat
+the human answers beside the model's. Scoring those would make the model look perfect, so columns
+that copy them are set aside.
+"""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -14,313 +20,106 @@ from tastebook.io.file_spec import File
 from tastebook.io.table import Log, Origin, Table
 
 _KEYS = ("user_id", "item_id", "pair_id", "item_a", "item_b", "split", "dimension")
-_SAMPLE = 2_000
+_ROWS_COMPARED_WITH_ANSWERS = 2_000
+_CELLS_READ_AS_VERDICTS = 100
+_PROBABILITY_ROUNDING = 0.02
+_GOLD_ORDER_HINT = "Without IDs, declare `order: gold`."
+
+
+def predictions(table: Table, file: File, name: str | None, origin: Origin, log: Log) -> Table:
+    """Return the table with each column named for its role. `name` is the model's, if given."""
+    reader = _Reader(table, file, name, origin, log)
+    columns = reader.columns
+    reader.combine()
+    if file.order:
+        return reader.in_gold_order()
+
+    columns.take_name_and_value("score")
+    if table.headless and not columns.roles and file.layout not in shapes.MATRICES:
+        columns.require("item_id", "score", hint=_bare_array_hint(columns))
+    reader.take_keys()
+
+    if origin.kind != "ratings" and file.layout is None:
+        pairs = reader.pair_outputs()
+        if pairs is not None:
+            return pairs
+
+    layout = shapes.matrix_layout(columns, file, "score")
+    if layout:
+        scores, _ = shapes.melt_matrix(columns, file, layout, "score", log)
+        return scores
+
+    if not columns.take_item() and (origin.human or file.row_numbers):
+        columns.number_rows("item_id")
+    if "item_id" not in columns.roles:
+        columns.require("item_id", hint=_no_ids_hint(columns, origin))
+    return reader.item_scores()
+
+
+def _bare_array_hint(columns: Columns) -> str:
+    """Return how to read a table of numbers that has no header, or "" if it has text too."""
+    if not all(map(columns.holds_numbers, columns.cells)):
+        return ""
+    hint = (
+        "Predictions are never matched by position unasked. If the rows are in the gold file's "
+        f"order, declare {columns.option('order', 'gold')}."
+    )
+    if len(columns.cells) > 1:
+        hint += (
+            f" If it has IDs, name its columns with {columns.option('header', 'item_id,score')}."
+        )
+    return hint
+
+
+def _no_ids_hint(columns: Columns, origin: Origin) -> str:
+    """Return what to declare if a table without image IDs looks like a matrix or an array."""
+    n_numeric = len(columns.numeric_cells())
+    if n_numeric > 2 and not columns.offers("score"):
+        return shapes.HINT
+    if n_numeric in (1, 2) and n_numeric == len(columns.cells) and not origin.parts:
+        return _GOLD_ORDER_HINT
+    return ""
+
+
+def _as_logits(table: Table) -> Table:
+    """Return the table with the logarithms of a pair's two scores, if they are probabilities.
+
+    The `pickapic` tie rule takes a softmax of the scores, which gives the probabilities back.
+    """
+    score_a = values.numbers(table, "score_a")
+    score_b = values.numbers(table, "score_b")
+    other_sum = np.abs(score_a + score_b - 1) > _PROBABILITY_ROUNDING
+    negative = np.minimum(score_a, score_b) < 0
+    if other_sum.any() or negative.any():
+        return table
+    logit_a, logit_b = np.log(np.maximum([score_a, score_b], np.finfo(float).tiny))
+    return table.having(table.frame.assign(score_a=logit_a, score_b=logit_b))
+
+
+def _is_incidental(column: str) -> bool:
+    return bool(names.INCIDENTAL.search(column.lower()))
 
 
 class _Reader:
-    """`name` is the model's, if it was given one. `origin.human` is empty unless this is the gold file too."""
+    """The search for a model's output among the columns of one table.
+
+    `origin` describes the human judgements. Its `human` columns are empty unless this very table
+    is the gold file too.
+    """
 
     def __init__(
         self, table: Table, file: File, name: str | None, origin: Origin, log: Log
     ) -> None:
-        nested = any(table.matching(column) is None for column in file.named)
-        self.columns = Columns(
-            keys.flattened(table) if nested else table, file, "pred.", barred=origin.human
-        )
-        self.file, self.name, self.origin, self.log = file, name, origin, log
+        # A declared column that the table lacks may be a key inside a column of objects.
+        if any(table.matching(column) is None for column in file.named):
+            table = keys.flattened(table)
+        self.columns = Columns(table, file, "pred.", barred=origin.human)
+        self.file = file
+        self.name = name
+        self.origin = origin
+        self.log = log
 
-    def _copies(self, **outputs: str) -> bool:
-        """Whether these columns, as the model's output, would repeat the judgements."""
-        table = self.columns.table
-        sample = table.frame.iloc[:: len(table) // _SAMPLE + 1]
-        rows = sample[[]].assign(
-            **{
-                role: sample[column].array
-                for role, column in (self.columns.roles | outputs).items()
-            }
-        )
-        return self.origin.is_answer(table.having(rows), self.file)
-
-    def _set_aside(self, human: Collection[str], copied: Collection[str]) -> None:
-        for column in human:
-            why = (
-                "repeats the human answers"
-                if column in copied
-                else "is named like the human answers"
-            )
-            leak = names.means(column, "score") and names.plain(column) != "score"
-            message = f'{self.log.file}: "{column}" {why}, and is not scored.'
-            self.log.add("warning" if leak else "note", "answer_set_aside", message)
-        self.columns.set_aside.update(human)
-
-    def _not_human(self, found: list[str], role: str, copies: Callable[[str], bool]) -> list[str]:
-        """Set aside the candidates that hold the human answer, if that leaves one that could be a model's."""
-        if len(found) < 2:
-            return found
-        copied = [column for column in found if column.strip() != self.name and copies(column)]
-        named = [
-            column
-            for column in found
-            if column in copied or (role == "score" and names.is_answer(column))
-        ]
-        if not named:
-            return found
-        likely = [
-            column for column in found if not names.INCIDENTAL.search(column.lower())
-        ] or found
-        human = next((some for some in (named, copied) if set(likely) - set(some)), [])
-        self._set_aside(human, copied)
-        return [column for column in likely if column not in human]
-
-    def in_gold_order(self) -> Table:
-        columns, table, gold = self.columns, self.columns.table, self.origin.keys
-        if gold is None:
-            raise InputError(
-                f"{table.name}: gold order is defined only for one plain table of judgements. Add IDs."
-            )
-        if any(columns.offers(key, depth=2) for key in ("user_id", "item_id", "pair_id")):
-            raise InputError(
-                f"{table.name}: has IDs, so it needs no `order: gold`. Remove that, to match by ID."
-            )
-        ids = {key: gold.frame[key].array for key in _KEYS if key in gold}
-        if len(table) == len(gold) and "item_id" in gold and "score" not in columns.roles:
-            numeric = list(filter(columns.holds_numbers, columns.cells))
-            self._not_human(
-                numeric,
-                "score",
-                lambda one: self.origin.is_answer(
-                    gold.having(gold.frame[list(ids)].assign(score=table.frame[one].array)),
-                    self.file,
-                ),
-            )
-        if not (columns.take_sides("score") or columns.take("score")):
-            bare, roles = columns.cells, ["score_a", "score_b"] if "item_a" in gold else ["score"]
-            if len(bare) != len(roles):
-                split = len(bare) == 2 * len(roles) and all(
-                    table.frame[one].dtype == TEXT for one in bare
-                )
-                split = split and not any(
-                    table.frame[one].str.contains(".", regex=False).any() for one in bare
-                )
-                remedy = f"Choose with {columns.how_to_name(roles[0], *bare[:1])}."
-                if roles == ["score"] and len(bare) > 1:
-                    remedy += f" {sums.one_output_advice(columns, bare)}"
-                raise InputError(
-                    f"{table.name}: an array in gold order holds {quoted(roles)}, but this has {len(bare)} columns. "
-                    + (
-                        'If its numbers have a decimal comma, declare `decimal: ","`.'
-                        if split
-                        else remedy
-                    )
-                )
-            columns.roles |= dict(zip(roles, bare, strict=True))
-        if len(table) != len(gold):
-            raise InputError(
-                f"{table.name}: has {pluralise(len(table), 'row')}, but {len(gold):,} of {gold.name} are read. An "
-                "array in gold order needs one for every row, train included. Add IDs instead."
-            )
-        message = f"{self.log.file} has no IDs, and is matched by position, as declared."
-        self.log.add("warning", "matched_by_position", message)
-        for role in ("model", "run"):
-            columns.take(role)
-        scores = columns.renamed(self.log)
-        return scores.having(scores.frame.assign(**ids))
-
-    def take_keys(self) -> None:
-        columns, table = self.columns, self.columns.table
-        for (
-            role,
-            parts,
-        ) in self.origin.parts.items():  # an ID is made here as it is in the judgements
-            if role not in columns.roles and all(table.matching(part) for part in parts):
-                columns.give(role, list(map(table.find, parts)))
-        matrix = self.file.layout in shapes.MATRICES
-        for role in (
-            ("split", "run", "step", "model")
-            if matrix
-            else ("user_id", "split", "run", "k", "draw", "step", "model")
-        ):
-            columns.take(role)
-        if (
-            self.origin.dimensions
-            and "dimension" not in columns.roles
-            and columns.take("dimension")
-            and "dimension" in columns.roles
-        ):
-            header, known = (
-                columns.roles["dimension"],
-                set(map(names.plain, self.origin.dimensions)),
-            )
-            found = values.as_typed(table.frame[header], table.name).values
-            if (
-                not names.means(header, "dimension", 1)
-                and len(known) == 1
-                and known.isdisjoint(map(names.plain, found))
-            ):
-                del columns.roles["dimension"]  # the question as the model was asked it
-
-    def _take_named_scores(self) -> bool:
-        """Find two columns of numbers such as pickscore_a and pickscore_b."""
-        columns = self.columns
-        numeric = {
-            column.lower(): column for column in filter(columns.holds_numbers, columns.cells)
-        }
-        other = {
-            a: numeric[b]
-            for key, a in numeric.items()
-            if key.endswith("_a") and (b := f"{key[:-1]}b") in numeric
-        }
-        found = [
-            column for column in other if column[:-2].lower() == (self.name or "").lower()
-        ] or list(other)
-        copied = [column for column in found if self._copies(score_a=column, score_b=other[column])]
-        if any(
-            not self._copies(label=column)
-            for column in self._verdicts()
-            if column not in numeric.values()
-        ):
-            self._set_aside([*copied, *map(other.__getitem__, copied)], numeric.values())
-            found = [
-                column
-                for column in found
-                if column not in copied and not names.INCIDENTAL.search(column.lower())
-            ]
-        found = self._not_human(found, "score_a", copied.__contains__)
-        if len(found) > 1:
-            raise columns.ask("score_a", found)
-        for column in found:
-            columns.roles |= {"score_a": column, "score_b": other[column]}
-        return bool(found)
-
-    def _verdicts(self) -> list[str]:
-        def holds_verdicts(column: str) -> bool:
-            sample = self.columns.table.frame[column].dropna().head(100).map(str)
-            outcomes = [
-                label for label, meaning in self.file.labels.items() if isinstance(meaning, str)
-            ]
-            readable = sum(
-                cell in outcomes or values.label_code(cell) != UNREADABLE for cell in sample
-            )
-            return names.means(column, "verdict", 1) or 2 * readable > len(sample)
-
-        return list(filter(holds_verdicts, self.columns.free))
-
-    def _take_verdict(self) -> bool:
-        """A judge's file often repeats the human label, so a column of verdicts is taken only if it is the only one."""
-        found = [] if "label" in self.columns.roles else self._verdicts()
-        found = [column for column in found if column.strip() == self.name] or found
-        if (
-            len(found := self._not_human(found, "label", lambda column: self._copies(label=column)))
-            > 1
-        ):
-            raise self.columns.ask("label", found[::-1])
-        if found:
-            self.columns.roles["label"] = found[0]
-        return self.columns.take("label", called="verdict")
-
-    def _by_dimension(self, value: str) -> Table | None:
-        """Stack columns that are declared as dimensions, or are named after them."""
-        columns, known = self.columns, {names.plain(name): name for name in self.origin.dimensions}
-        found = {column: column.strip() for column in columns.several.get("dimension", ())}
-        if not found and not {"dimension", "score", "score_a", "label"} & set(columns.roles):
-            stems = (
-                (one, stem)
-                for one in columns.cells
-                for stem in (names.without_score_words(one), names.plain(one))
-            )
-            found = {column: known[stem] for column, stem in stems if stem in known}
-            outputs = (
-                self._verdicts()
-                if value == "label"
-                else list(filter(columns.holds_numbers, columns.cells))
-            )
-            kept = (
-                self._not_human(outputs, "", lambda one: self._copies(**{value: one}))
-                if found
-                else []
-            )
-            found = {column: dimension for column, dimension in found.items() if column in kept}
-            if found and (
-                general := [
-                    one
-                    for one in kept
-                    if names.means(one, "verdict" if value == "label" else "score", 1)
-                ]
-            ):
-                raise InputError(
-                    f"{columns.ask(value, [*general, *found])} For a column each, list them as `dimension`."
-                )
-            if len(set(found.values())) < len(found):
-                raise InputError(
-                    f"{columns.table.name}: {quoted(found)} name one dimension twice. List one under `ignore`."
-                )
-        if not found:
-            return None
-        self.log.add(
-            "note", "columns", f"{self.log.file}: read {quoted(found)} as a dimension each."
-        )
-        return shapes.stacked(columns.renamed(self.log), columns.table, found, "dimension", value)
-
-    def pair_outputs(self) -> Table | None:
-        """Find a pair's key, and its two scores or its verdict. None if the table scores single items instead."""
-        columns, frame = self.columns, self.columns.table.frame
-        if columns.table.columns == [KEY, VALUE] and np.shape(keys.first_cell(frame[VALUE])) == (
-            2,
-        ):
-            columns.add("score_a", "the first number", frame[VALUE].str[0])
-            columns.add("score_b", "the second number", frame[VALUE].str[1])
-        sides, before = columns.take_sides("item"), dict(columns.roles)
-        columns.take("pair_id", depth=1 if sides else None)
-        scores = "label" not in columns.roles and (
-            columns.take_sides("score") or self._take_named_scores()
-        )
-        if columns.winner_first("item") and not scores and not columns.cells:
-            columns.add("label", "the chosen side", "a")
-        single = (
-            not sides
-            and not scores
-            and ("score" in columns.roles or columns.offers("item_id", depth=3))
-        )
-        if (
-            not single
-            and not scores
-            and self._verdicts()
-            and (stacked := self._by_dimension("label")) is not None
-        ):
-            return stacked
-        if single or not (scores or self._take_verdict()):
-            if sides:
-                columns.require("score_a", "label")
-            columns.roles = before
-            return None
-        if not sides and not columns.take_index("pair_id"):
-            columns.require(
-                "pair_id", hint="" if columns.cells else "Without IDs, declare `order: gold`."
-            )
-        for column in () if sides else filter(names.ORDERS.search, columns.free):
-            if frame[column].astype(TEXT).nunique() == 2:
-                raise InputError(
-                    f'{columns.table.name}: "{column}" suggests that some pairs were shown the other way round. Add '
-                    "item_a and item_b as they were shown, or list it under `ignore` if the sides are the judgements'."
-                )
-        if scores and (verdicts := self._verdicts()):
-            self.log.add(
-                "note",
-                "answer_set_aside",
-                f"{self.log.file}: the scores are used, and not {quoted(verdicts)}.",
-            )
-        columns.take("prompt")
-        columns.take("correct")
-        table = columns.renamed(self.log)
-        if scores and names.plain(columns.roles["score_a"]).startswith("prob"):
-            table = _as_logits(table)
-        return replace(
-            table, winner_first=columns.winner_first("score") and not columns.winner_first("item")
-        )
-
-    def _has_lists(self) -> bool:
-        first_row = self.columns.table.frame[self.columns.cells].iloc[0]
-        return any(isinstance(sums.as_list(cell), list | np.ndarray) for cell in first_row)
+    # Steps that come before the search for the output
 
     def combine(self) -> None:
         """Apply `histogram` or `weights`, to the score of an image or to those of a pair."""
@@ -330,103 +129,431 @@ class _Reader:
         paired = "score_a" in columns.several
         if not paired and self.origin.kind != "ratings" and not columns.offers("score"):
             paired = columns.take_sides("score")
-        for role in ("score_a", "score_b") if paired else ("score",):
+        roles = ["score_a", "score_b"] if paired else ["score"]
+        for role in roles:
             sums.combine(columns, role, self.file, self.log)
 
-    def item_scores(self) -> Table:
-        """Take the column that is named after the model, or the one called a score, or else each one of numbers."""
-        columns, shares_gold, wide = (
-            self.columns,
-            bool(self.origin.human),
-            self.file.layout == "model_columns",
+    def take_keys(self) -> None:
+        """Map the columns that say which user, split, run or dimension a row belongs to."""
+        columns = self.columns
+        table = columns.table
+        # An ID of several columns is made here as it is in the judgements.
+        for role, parts in self.origin.parts.items():
+            if role not in columns.roles and all(table.matching(part) for part in parts):
+                columns.give(role, list(map(table.find, parts)))
+
+        roles = ["user_id", "split", "run", "k", "draw", "step", "model"]
+        if self.file.layout in shapes.MATRICES:
+            roles = ["split", "run", "step", "model"]
+        for role in roles:
+            columns.take(role)
+
+        if not self.origin.dimensions or "dimension" in columns.roles:
+            return
+        columns.take("dimension")
+        if "dimension" in columns.roles and self._is_question_text(columns.roles["dimension"]):
+            del columns.roles["dimension"]
+
+    def _is_question_text(self, column: str) -> bool:
+        """Say whether a column holds the question as the model was asked it, and no dimension."""
+        table = self.columns.table
+        dimensions = set(map(names.plain, self.origin.dimensions))
+        cells = values.as_typed(table.frame[column], table.name).values
+        return (
+            not names.means(column, "dimension", depth=1)
+            and len(dimensions) == 1
+            and dimensions.isdisjoint(map(names.plain, cells))
         )
-        if not wide and (stacked := self._by_dimension("score")) is not None:
-            return stacked
-        models = list(filter(columns.holds_numbers, columns.cells))
-        if named := [model for model in models if model.strip() == self.name]:
-            columns.roles.setdefault("score", named[0])
-        if "score" not in columns.roles:
-            models = self._not_human(models, "score", lambda column: self._copies(score=column))
-        if not wide and not columns.take("score") and len(models) == 1 and not shares_gold:
-            columns.roles["score"] = models[0]
-        if "score" in columns.roles:
-            if unused := [
-                model for model in models if model in columns.free and not shares_gold and not named
-            ]:
-                message = f'{self.log.file}: "{columns.roles["score"]}" is scored, and not {quoted(unused)}.'
-                self.log.add("note", "columns", message)
-            return replace(
-                columns.renamed(self.log), sparse=shares_gold or (bool(named) and len(models) > 1)
+
+    # Telling the model's output from the human answers
+
+    def _copies_answers(self, **outputs: str) -> bool:
+        """Say whether some columns, given as role=header, repeat the human judgements."""
+        table = self.columns.table
+        step = len(table) // _ROWS_COMPARED_WITH_ANSWERS + 1
+        sample = table.frame.iloc[::step]
+        mapping = self.columns.roles | outputs
+        cells = {role: sample[column].array for role, column in mapping.items()}
+        rows = sample[[]].assign(**cells)
+        return self.origin.is_answer(table.having(rows), self.file)
+
+    def _set_aside(self, human: Collection[str], copied: Collection[str]) -> None:
+        """Keep the `human` columns from being scored, and tell the reader why."""
+        for column in human:
+            reason = "is named like the human answers"
+            if column in copied:
+                reason = "repeats the human answers"
+            # Answers under a header such as "prediction" may have leaked into the model.
+            leak = names.means(column, "score") and names.plain(column) != "score"
+            message = f'{self.log.file}: "{column}" {reason}, and is not scored.'
+            self.log.add("warning" if leak else "note", "answer_set_aside", message)
+        self.columns.set_aside.update(human)
+
+    def _without_answers(
+        self, candidates: list[str], role: str, copies: Callable[[str], bool]
+    ) -> list[str]:
+        """Return the candidates that could be a model's output, and set the human answers aside.
+
+        `copies` says whether a column repeats the answers. The last candidate is never removed.
+        """
+        if len(candidates) < 2:
+            return candidates
+        copied = [column for column in candidates if column.strip() != self.name and copies(column)]
+        suspected = [
+            column
+            for column in candidates
+            if column in copied or (role == "score" and names.is_answer(column))
+        ]
+        if not suspected:
+            return candidates
+
+        likely = [column for column in candidates if not _is_incidental(column)]
+        if not likely:
+            likely = candidates
+        if set(likely) - set(suspected):
+            human = suspected
+        elif set(likely) - set(copied):
+            human = copied
+        else:
+            human = []
+        self._set_aside(human, copied)
+        return [column for column in likely if column not in human]
+
+    # An array without IDs
+
+    def in_gold_order(self) -> Table:
+        """Return the scores with the IDs of the gold file's rows, matched by position."""
+        columns = self.columns
+        table = columns.table
+        gold = self.origin.keys
+        if gold is None:
+            raise InputError(
+                f"{table.name}: gold order is defined only for one plain table of judgements. "
+                "Add IDs."
             )
-        if not models:
-            lists = "For a list of numbers in a cell, also give `histogram` or `weights`."
-            columns.require("score", otherwise=lists if self._has_lists() else "")
-        if not wide:
-            if 2 * sum(model.strip() in self.origin.users for model in models) > len(models):
-                raise InputError(
-                    f"{columns.table.name}: its columns are named after users. {shapes.HINT}"
-                )
-            one_output = sums.look_like_one_output(columns.table, models)
-            advice = sums.one_output_advice(columns, models) if one_output else ""
-            if self.name or shares_gold or "model" in columns.roles:
-                raise InputError(
-                    f"{columns.ask('score', models)} If each is a model, declare "
-                    f"`layout: model_columns`. {advice}".rstrip()
-                )
-            if one_output:
-                message = (
-                    f"{self.log.file}: {quoted(models)} are scored as a model each, but look like "
-                    f"logits or probabilities. {advice} If each is a model, declare "
-                    "`layout: model_columns`."
-                )
-                self.log.add("warning", "one_output_as_models", message)
-        return shapes.melt_models(columns, models, self.log)
+        if any(columns.offers(key, depth=2) for key in ("user_id", "item_id", "pair_id")):
+            raise InputError(
+                f"{table.name}: has IDs, so it needs no `order: gold`. Remove that, to match by ID."
+            )
+        ids = {key: gold.frame[key].array for key in _KEYS if key in gold}
 
+        def copies(column: str) -> bool:
+            rows = gold.frame[list(ids)].assign(score=table.frame[column].array)
+            return self.origin.is_answer(gold.having(rows), self.file)
 
-def _as_logits(table: Table) -> Table:
-    """The `pickapic` rule takes a softmax of scores, which gives probabilities back from their logarithms."""
-    a, b = values.numbers(table, "score_a"), values.numbers(table, "score_b")
-    if (np.abs(a + b - 1) > 0.02).any() or (np.minimum(a, b) < 0).any():
-        return table
-    a, b = np.log(np.maximum([a, b], np.finfo(float).tiny))
-    return table.having(table.frame.assign(score_a=a, score_b=b))
+        if len(table) == len(gold) and "item_id" in gold and "score" not in columns.roles:
+            self._without_answers(columns.numeric_cells(), "score", copies)
+        if not (columns.take_sides("score") or columns.take("score")):
+            self._take_by_position(["score_a", "score_b"] if "item_a" in gold else ["score"])
+        if len(table) != len(gold):
+            raise InputError(
+                f"{table.name}: has {pluralise(len(table), 'row')}, but {len(gold):,} of "
+                f"{gold.name} are read. An array in gold order needs one for every row, train "
+                "included. Add IDs instead."
+            )
 
+        message = f"{self.log.file} has no IDs, and is matched by position, as declared."
+        self.log.add("warning", "matched_by_position", message)
+        columns.take("model")
+        columns.take("run")
+        scores = columns.renamed(self.log)
+        return scores.having(scores.frame.assign(**ids))
 
-def predictions(table: Table, file: File, name: str | None, origin: Origin, log: Log) -> Table:
-    reader = _Reader(table, file, name, origin, log)
-    columns = reader.columns
-    reader.combine()
-    if file.order:
-        return reader.in_gold_order()
-    columns.take_name_and_value("score")
-    if table.headless and not columns.roles and file.layout not in shapes.MATRICES:
-        unasked = "Predictions are never matched by position unasked. If the rows are in the gold file's order, "
-        array = all(map(columns.holds_numbers, columns.cells))
-        names_too = (
-            f" If it has IDs, name its columns with {columns.option('header', 'item_id,score')}."
+    def _take_by_position(self, roles: list[str]) -> None:
+        """Give the roles the free columns in order. There must be exactly one for each."""
+        columns = self.columns
+        headers = columns.cells
+        if len(headers) == len(roles):
+            columns.roles |= dict(zip(roles, headers, strict=True))
+            return
+
+        remedy = f"Choose with {columns.how_to_name(roles[0], *headers[:1])}."
+        if roles == ["score"] and len(headers) > 1:
+            remedy += f" {sums.one_output_advice(columns, headers)}"
+        # A comma taken for the separator cuts each number such as 3,5 into two whole numbers.
+        if len(headers) == 2 * len(roles) and all(map(self._is_text_without_points, headers)):
+            remedy = 'If its numbers have a decimal comma, declare `decimal: ","`.'
+        raise InputError(
+            f"{columns.table.name}: an array in gold order holds {quoted(roles)}, but this has "
+            f"{len(headers)} columns. {remedy}"
         )
-        hint = f"{unasked}declare {columns.option('order', 'gold')}.{names_too if len(columns.cells) > 1 else ''}"
-        columns.require("item_id", "score", hint=hint if array else "")
-    reader.take_keys()
-    if (
-        origin.kind != "ratings"
-        and file.layout is None
-        and (found := reader.pair_outputs()) is not None
-    ):
-        return found
-    if layout := shapes.matrix_layout(columns, file, "score"):
-        return shapes.melt_matrix(columns, file, layout, "score", log)[0]
-    if not columns.take_item() and (origin.human or file.row_numbers):
-        columns.number_rows("item_id")
-    numeric = (
-        list(filter(columns.holds_numbers, columns.cells)) if "item_id" not in columns.roles else []
-    )
-    hint = (
-        "Without IDs, declare `order: gold`."
-        if 0 < len(numeric) == len(columns.cells) < 3 and not origin.parts
-        else ""
-    )
-    columns.require(
-        "item_id", hint=shapes.HINT if len(numeric) > 2 and not columns.offers("score") else hint
-    )
-    return reader.item_scores()
+
+    def _is_text_without_points(self, column: str) -> bool:
+        cells = self.columns.table.frame[column]
+        return cells.dtype == TEXT and not cells.str.contains(".", regex=False).any()
+
+    # Pairs
+
+    def pair_outputs(self) -> Table | None:
+        """Return each pair's key with its two scores or its verdict. None if images are scored."""
+        columns = self.columns
+        self._spread_two_numbers()
+        has_sides = columns.take_sides("item")
+        mapping_before = dict(columns.roles)
+        columns.take("pair_id", depth=1 if has_sides else None)
+
+        has_scores = False
+        if "label" not in columns.roles:
+            has_scores = columns.take_sides("score") or self._take_named_scores()
+        if has_scores:
+            return self._pair_table(has_sides=has_sides, has_scores=True)
+
+        if columns.winner_first("item") and not columns.cells:
+            columns.add("label", "the chosen side", "a")
+        could_score_images = "score" in columns.roles or columns.offers("item_id", depth=3)
+        if has_sides or not could_score_images:
+            if self._verdict_columns():
+                by_dimension = self._by_dimension("label")
+                if by_dimension is not None:
+                    return by_dimension
+            if self._take_verdict():
+                return self._pair_table(has_sides=has_sides, has_scores=False)
+
+        if has_sides:
+            columns.require("score_a", "label")
+        columns.roles = mapping_before
+        return None
+
+    def _spread_two_numbers(self) -> None:
+        """Read a JSON object such as {"pair 1": [0.2, 0.9]} as the scores of the two sides."""
+        table = self.columns.table
+        if table.columns != [KEY, VALUE]:
+            return
+        lists = table.frame[VALUE]
+        if np.shape(keys.first_cell(lists)) == (2,):
+            self.columns.add("score_a", "the first number", lists.str[0])
+            self.columns.add("score_b", "the second number", lists.str[1])
+
+    def _take_named_scores(self) -> bool:
+        """Map two columns of numbers such as pickscore_a and pickscore_b. Say if there are any."""
+        columns = self.columns
+        numeric = {column.lower(): column for column in columns.numeric_cells()}
+        side_b_of = {}
+        for lowered, column in numeric.items():
+            partner = lowered.removesuffix("_a") + "_b"
+            if lowered.endswith("_a") and partner in numeric:
+                side_b_of[column] = numeric[partner]
+
+        model = (self.name or "").lower()
+        candidates = [column for column in side_b_of if column.lower() == f"{model}_a"]
+        if not candidates:
+            candidates = list(side_b_of)
+        copied = [
+            column
+            for column in candidates
+            if self._copies_answers(score_a=column, score_b=side_b_of[column])
+        ]
+
+        # Where the model has a column of verdicts, even the last pair of scores may be set aside.
+        verdicts = [column for column in self._verdict_columns() if column not in numeric.values()]
+        if any(not self._copies_answers(label=column) for column in verdicts):
+            partners = [side_b_of[column] for column in copied]
+            self._set_aside(copied + partners, copied=numeric.values())
+            candidates = [
+                column
+                for column in candidates
+                if column not in copied and not _is_incidental(column)
+            ]
+
+        candidates = self._without_answers(candidates, "score_a", lambda column: column in copied)
+        if len(candidates) > 1:
+            raise columns.ask("score_a", candidates)
+        if not candidates:
+            return False
+        columns.roles["score_a"] = candidates[0]
+        columns.roles["score_b"] = side_b_of[candidates[0]]
+        return True
+
+    def _verdict_columns(self) -> list[str]:
+        """Return the free columns that are named like verdicts, or mostly hold them."""
+        labels = self.file.labels
+        outcomes = [label for label, meaning in labels.items() if isinstance(meaning, str)]
+        verdicts = []
+        for column in self.columns.free:
+            cells = self.columns.table.frame[column].dropna()
+            sample = cells.head(_CELLS_READ_AS_VERDICTS).map(str)
+            n_readable = sum(
+                cell in outcomes or values.label_code(cell) != UNREADABLE for cell in sample
+            )
+            if names.means(column, "verdict", depth=1) or 2 * n_readable > len(sample):
+                verdicts.append(column)
+        return verdicts
+
+    def _take_verdict(self) -> bool:
+        """Map the column of verdicts, and say if there is one.
+
+        A judge's file often repeats the human label, so among several we ask, and never guess.
+        """
+        columns = self.columns
+        if "label" in columns.roles:
+            return True
+        candidates = self._verdict_columns()
+        named_after_model = [column for column in candidates if column.strip() == self.name]
+        if named_after_model:
+            candidates = named_after_model
+        candidates = self._without_answers(
+            candidates, "label", lambda column: self._copies_answers(label=column)
+        )
+        if len(candidates) > 1:
+            # The message's example is the first listed, and a model's column usually comes last.
+            raise columns.ask("label", list(reversed(candidates)))
+        if candidates:
+            columns.roles["label"] = candidates[0]
+        return columns.take("label", called="verdict")
+
+    def _pair_table(self, *, has_sides: bool, has_scores: bool) -> Table:
+        """Return the table of pairs, once its scores or verdicts are mapped."""
+        columns = self.columns
+        if not has_sides:
+            if not columns.take_index("pair_id"):
+                columns.require("pair_id", hint="" if columns.cells else _GOLD_ORDER_HINT)
+            self._refuse_swapped_sides()
+        unused_verdicts = self._verdict_columns() if has_scores else []
+        if unused_verdicts:
+            message = f"{self.log.file}: the scores are used, and not {quoted(unused_verdicts)}."
+            self.log.add("note", "answer_set_aside", message)
+
+        columns.take("prompt")
+        columns.take("correct")
+        table = columns.renamed(self.log)
+        if has_scores and names.plain(columns.roles["score_a"]).startswith("prob"):
+            table = _as_logits(table)
+        winner_first = columns.winner_first("score") and not columns.winner_first("item")
+        return replace(table, winner_first=winner_first)
+
+    def _refuse_swapped_sides(self) -> None:
+        """Refuse a column such as `swapped`: without image IDs, side a could be either image."""
+        table = self.columns.table
+        for column in self.columns.free:
+            if names.ORDERS.search(column) and table.frame[column].astype(TEXT).nunique() == 2:
+                raise InputError(
+                    f'{table.name}: "{column}" suggests that some pairs were shown the other way '
+                    "round. Add item_a and item_b as they were shown, or list it under `ignore` "
+                    "if the sides are the judgements'."
+                )
+
+    # A column for each dimension, of either scores or verdicts
+
+    def _by_dimension(self, role: str) -> Table | None:
+        """Stack the columns that stand for a dimension each, or return None if there are none.
+
+        `role` is what their cells hold: "score" or "label".
+        """
+        columns = self.columns
+        dimension_of = {column: column.strip() for column in columns.several.get("dimension", ())}
+        undecided = {"dimension", "score", "score_a", "label"}.isdisjoint(columns.roles)
+        if not dimension_of and undecided:
+            dimension_of = self._named_after_dimensions(role)
+        if not dimension_of:
+            return None
+        message = f"{self.log.file}: read {quoted(dimension_of)} as a dimension each."
+        self.log.add("note", "columns", message)
+        rows = columns.renamed(self.log)
+        return shapes.stacked(rows, columns.table, dimension_of, "dimension", role)
+
+    def _named_after_dimensions(self, role: str) -> dict[str, str]:
+        """Return the dimension of each output column with a header such as `pred_quality`."""
+        columns = self.columns
+        dimensions = {names.plain(name): name for name in self.origin.dimensions}
+        named = {}
+        for column in columns.cells:
+            for stem in (names.without_score_words(column), names.plain(column)):
+                if stem in dimensions:
+                    named[column] = dimensions[stem]
+        if not named:
+            return {}
+
+        outputs = self._verdict_columns() if role == "label" else columns.numeric_cells()
+        outputs = self._without_answers(
+            outputs, "dimension", lambda column: self._copies_answers(**{role: column})
+        )
+        named = {column: dimension for column, dimension in named.items() if column in outputs}
+
+        # Beside a column that is simply called "score", it is unclear which the user means.
+        called = "verdict" if role == "label" else "score"
+        general = [column for column in outputs if names.means(column, called, depth=1)]
+        if named and general:
+            question = columns.ask(role, [*general, *named])
+            raise InputError(f"{question} For a column each, list them as `dimension`.")
+        if len(set(named.values())) < len(named):
+            raise InputError(
+                f"{columns.table.name}: {quoted(named)} name one dimension twice. List one under "
+                "`ignore`."
+            )
+        return named
+
+    # Single images
+
+    def item_scores(self) -> Table:
+        """Return the scores of single images.
+
+        They come from the column that is named after the model, or else from the one that is
+        called a score. Failing both, each column of numbers is a model.
+        """
+        columns = self.columns
+        is_gold_file = bool(self.origin.human)
+        column_per_model = self.file.layout == "model_columns"
+        if not column_per_model:
+            by_dimension = self._by_dimension("score")
+            if by_dimension is not None:
+                return by_dimension
+
+        candidates = columns.numeric_cells()
+        named_after_model = [column for column in candidates if column.strip() == self.name]
+        if named_after_model:
+            columns.roles.setdefault("score", named_after_model[0])
+        if "score" not in columns.roles:
+            candidates = self._without_answers(
+                candidates, "score", lambda column: self._copies_answers(score=column)
+            )
+        only_candidate = len(candidates) == 1 and not is_gold_file
+        if not column_per_model and not columns.take("score") and only_candidate:
+            columns.roles["score"] = candidates[0]
+        if "score" not in columns.roles:
+            return self._as_model_columns(candidates)
+
+        unused = [column for column in candidates if column in columns.free]
+        if unused and not is_gold_file and not named_after_model:
+            scored = columns.roles["score"]
+            message = f'{self.log.file}: "{scored}" is scored, and not {quoted(unused)}.'
+            self.log.add("note", "columns", message)
+        among_other_models = bool(named_after_model) and len(candidates) > 1
+        return replace(columns.renamed(self.log), sparse=is_gold_file or among_other_models)
+
+    def _as_model_columns(self, models: list[str]) -> Table:
+        """Return the scores of a table in which each of these columns is one model."""
+        if not models:
+            advice = ""
+            if self._has_lists():
+                advice = "For a list of numbers in a cell, also give `histogram` or `weights`."
+            self.columns.require("score", otherwise=advice)
+        if self.file.layout != "model_columns":
+            self._check_undeclared_models(models)
+        return shapes.melt_models(self.columns, models, self.log)
+
+    def _check_undeclared_models(self, models: list[str]) -> None:
+        """Refuse, or warn of, columns that may well be something else than a model each."""
+        columns = self.columns
+        n_user_names = sum(model.strip() in self.origin.users for model in models)
+        if 2 * n_user_names > len(models):
+            raise InputError(
+                f"{columns.table.name}: its columns are named after users. {shapes.HINT}"
+            )
+        one_output = sums.look_like_one_output(columns.table, models)
+        advice = sums.one_output_advice(columns, models) if one_output else ""
+        if self.name or self.origin.human or "model" in columns.roles:
+            raise InputError(
+                f"{columns.ask('score', models)} If each is a model, declare "
+                f"`layout: model_columns`. {advice}".rstrip()
+            )
+        if one_output:
+            message = (
+                f"{self.log.file}: {quoted(models)} are scored as a model each, but look like "
+                f"logits or probabilities. {advice} If each is a model, declare "
+                "`layout: model_columns`."
+            )
+            self.log.add("warning", "one_output_as_models", message)
+
+    def _has_lists(self) -> bool:
+        first_row = self.columns.table.frame[self.columns.cells].iloc[0]
+        return any(isinstance(sums.as_list(cell), list | np.ndarray) for cell in first_row)

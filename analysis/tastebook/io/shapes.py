@@ -1,4 +1,8 @@
-"""Tables that are not one row for each judgement or prediction: matrices, columns side by side, and lists."""
+"""Reshape tables that do not have one row for each judgement or prediction.
+
+These are matrices of users and images, tables with a column for each rater, dimension or model,
+and columns that hold lists of ratings. All of them come back in long form.
+"""
 
 import re
 from collections.abc import Mapping
@@ -15,7 +19,10 @@ from tastebook.io.file_spec import File
 from tastebook.io.table import Log, Table
 
 MATRICES = ("users_by_items", "items_by_users")
-HINT = "If it is a matrix, declare `layout: users_by_items` or `items_by_users` (--option [pred.]layout=…)."
+HINT = (
+    "If it is a matrix, declare `layout: users_by_items` or `items_by_users` "
+    "(--option [pred.]layout=…)."
+)
 _SUMMARY = re.compile(
     "total|sum|mean|average|avg|median|d?mos|sd|std|stdev|stddev|var|variance|ci|count|promptid"
 )
@@ -23,23 +30,25 @@ _CARRIED = ("split", "dimension", "model", "run")
 
 
 def matrix_layout(columns: Columns, file: File, value: str) -> str | None:
-    """The declared orientation, or users by items for distinct user IDs with no item or `value` column."""
+    """Return a matrix's layout, or None if the table is no matrix.
+
+    Unless a layout is declared, a matrix has a row for each user, three or more other columns, and
+    no column for the image or for the role `value`.
+    """
     if file.layout in MATRICES:
         return file.layout
-    if (
-        file.layout
-        or "user_id" not in columns.roles
-        or columns.offers("item_id", 4)
-        or columns.offers(value)
-    ):
+    if file.layout or "user_id" not in columns.roles:
         return None
-    rows = columns.table.frame[
-        [columns.roles[role] for role in ("user_id", "dimension") if role in columns.roles]
-    ]
-    return "users_by_items" if len(columns.free) >= 3 and not rows.duplicated().any() else None
+    if columns.offers("item_id", depth=4) or columns.offers(value):
+        return None
+    row_keys = [columns.roles[role] for role in ("user_id", "dimension") if role in columns.roles]
+    if len(columns.free) < 3 or columns.table.frame[row_keys].duplicated().any():
+        return None
+    return "users_by_items"
 
 
 def _row_ids(columns: Columns, key: str, file: File) -> pd.Index:
+    """Return the ID of each row of a matrix. `key` is "user_id" or "item_id"."""
     first = columns.table.columns[0]
     if not columns.take(key) and not columns.take(key, called="id"):
         if first in columns.set_aside or file.row_numbers:
@@ -48,32 +57,52 @@ def _row_ids(columns: Columns, key: str, file: File) -> pd.Index:
             columns.roles[key] = first
         elif not columns.take_index(key):
             raise InputError(
-                f'{columns.table.name}: is "{first}" the {key}? Name the ID column with {columns.how_to_name(key)}, '
-                "or declare `row_numbers: true` if the rows have no IDs."
+                f'{columns.table.name}: is "{first}" the {key}? Name the ID column with '
+                f"{columns.how_to_name(key)}, or declare `row_numbers: true` if the rows have no "
+                "IDs."
             )
     return values.ids(columns.table, columns.roles[key]).text()
 
 
-def _refuse_attributes(table: Table, cells: list[str], grid: np.ndarray, check_scale: bool) -> None:
-    """An undeclared attribute would be scored as if it were an image."""
-    odd = [name for name in cells if names.ABOUT_RATERS.fullmatch(names.plain(name))]
-    if check_scale:
-        frame = pd.DataFrame(grid, columns=cells)
-        low, high = frame.min().quantile(0.1, "higher"), frame.max().quantile(0.9, "lower")
-        odd += list(
-            frame.columns[
-                ~frame.median().between(2 * low - high - 2, 2 * high - low + 2)
-                & frame.notna().any()
-            ]
-        )
-    if odd:
+def _refuse_summaries(table: Table, row_ids: pd.Index, headers: list[str]) -> None:
+    """Refuse a column such as "mean", or such a row at the foot of a matrix."""
+    summaries = [
+        name for name in (*row_ids[-3:], *headers) if _SUMMARY.fullmatch(names.plain(name))
+    ]
+    if summaries:
         raise InputError(
-            f"{table.name}: the columns {quoted(dict.fromkeys(odd))} do not look like ratings. "
+            f"{table.name}: {quoted(summaries)} would be read as a user or an image. Pass over "
+            "such a row with `skip_rows`, and list such a column under `attributes` or `ignore`."
+        )
+
+
+def _off_scale(headers: list[str], grid: np.ndarray) -> list[str]:
+    """Return the columns whose median lies far outside the scale that most columns use."""
+    frame = pd.DataFrame(grid, columns=headers)
+    low = frame.min().quantile(0.1, "higher")
+    high = frame.max().quantile(0.9, "lower")
+    # The margin on either side is the width of the scale, plus 2 points.
+    near_scale = frame.median().between(2 * low - high - 2, 2 * high - low + 2)
+    return list(frame.columns[~near_scale & frame.notna().any()])
+
+
+def _refuse_attributes(
+    table: Table, headers: list[str], grid: np.ndarray, check_scale: bool
+) -> None:
+    """Refuse columns such as age, which would be scored as if they were images."""
+    suspects = [name for name in headers if names.ABOUT_RATERS.fullmatch(names.plain(name))]
+    if check_scale:
+        suspects += _off_scale(headers, grid)
+    if suspects:
+        raise InputError(
+            f"{table.name}: the columns {quoted(dict.fromkeys(suspects))} do not look like "
+            "ratings. "
             "List them under `attributes` or `ignore`, as in --option attributes=age,gender."
         )
 
 
 def _grid(table: Table, cells: list[str]) -> np.ndarray:
+    """Return these columns as rows × columns of numbers, with NaN for a blank."""
     grid = np.empty((len(table), len(cells)))
     for i, column in enumerate(cells):
         try:
@@ -91,123 +120,119 @@ def _grid(table: Table, cells: list[str]) -> np.ndarray:
 def melt_matrix(
     columns: Columns, file: File, layout: str, value: str, log: Log
 ) -> tuple[Table, Table | None]:
-    """Return a row for each filled cell, and the table of the rows' declared attributes."""
-    down, across = ("user_id", "item_id") if layout == "users_by_items" else ("item_id", "user_id")
-    if columns.offers(across, depth=2):
+    """Return a row for each filled cell, and the table of the rows' declared attributes.
+
+    `value` is the role of the cells: "rating" or "score".
+    """
+    row_key = "user_id" if layout == "users_by_items" else "item_id"
+    column_key = "item_id" if layout == "users_by_items" else "user_id"
+    name = columns.table.name
+    if columns.offers(column_key, depth=2):
         raise InputError(
-            f"{columns.table.name}: has a column for {across}, so it is not laid out {layout}. Check `layout`."
+            f"{name}: has a column for {column_key}, so it is not laid out {layout}. "
+            "Check `layout`."
         )
-    ids, cells = _row_ids(columns, down, file), columns.cells
-    if summaries := [name for name in (*ids[-3:], *cells) if _SUMMARY.fullmatch(names.plain(name))]:
-        raise InputError(
-            f"{columns.table.name}: {quoted(summaries)} would be read as a user or an image. Pass over such a row with "
-            "`skip_rows`, and list such a column under `attributes` or `ignore`."
-        )
-    limits.check(
-        columns.table.name,
-        len(ids) * len(cells),
-        limits.ROWS,
-        "cells",
-        "Give one row for each rating.",
-    )
-    table = keys.blanked(columns.table, cells, file)
-    grid = _grid(labels.with_numbers(table, cells, file.labels), cells)
+    row_ids = _row_ids(columns, row_key, file)
+    headers = columns.cells
+    _refuse_summaries(columns.table, row_ids, headers)
+    n_cells = len(row_ids) * len(headers)
+    limits.check(name, n_cells, limits.ROWS, "cells", "Give one row for each rating.")
+
+    table = keys.blanked(columns.table, headers, file)
+    grid = _grid(labels.with_numbers(table, headers, file.labels), headers)
     if value == "rating" and layout == "items_by_users" and sums.look_like_counts(grid):
-        sums.warn_of_counts(columns, "the raters' columns", len(cells), log)
-    _refuse_attributes(table, cells, grid, value == "rating")
+        sums.warn_of_counts(columns, "the raters' columns", len(headers), log)
+    _refuse_attributes(table, headers, grid, check_scale=value == "rating")
+
     row, column = np.nonzero(~np.isnan(grid))
     if not len(row):
-        raise InputError(f"{table.name}: the matrix has no filled cell. Is it the right file?")
+        raise InputError(f"{name}: the matrix has no filled cell. Is it the right file?")
+    column_ids = pd.Index(headers, dtype=TEXT)
     long = pd.DataFrame(
-        {down: ids[row], across: pd.Index(cells, dtype=TEXT)[column], value: grid[row, column]}
+        {row_key: row_ids[row], column_key: column_ids[column], value: grid[row, column]}
     )
-    carried = {name: name for name in table.given if name not in columns.roles.values()}
-    for name, header in (
-        carried | {role: columns.roles[role] for role in _CARRIED if role in columns.roles}
-    ).items():
-        long[name] = table.frame[header].array[row]
-    shape = f"{pluralise(len(table), down[:4])} by {pluralise(len(cells), across[:4])}"
-    log.add(
-        "note",
-        "matrix",
-        f"{log.file}: read as {shape}, with {pluralise(grid.size - len(row), 'blank cell')}.",
-    )
-    described = list(map(table.find, file.attributes))
-    attributes = (
-        table.having(table.frame[described].assign(**{down: ids.array})) if described else None
-    )
+    # What holds for a whole row of the matrix, such as its split, holds for each of its cells.
+    carried = {field: field for field in table.given if field not in columns.roles.values()}
+    carried |= {role: columns.roles[role] for role in _CARRIED if role in columns.roles}
+    for role, header in carried.items():
+        long[role] = table.frame[header].array[row]
+
+    height = pluralise(len(table), row_key.removesuffix("_id"))
+    width = pluralise(len(headers), column_key.removesuffix("_id"))
+    blanks = pluralise(grid.size - len(row), "blank cell")
+    log.add("note", "matrix", f"{log.file}: read as {height} by {width}, with {blanks}.")
+
+    attributes = None
+    if file.attributes:
+        listed = list(map(table.find, file.attributes))
+        attributes = table.having(table.frame[listed].assign(**{row_key: row_ids.array}))
     return table.having(long.set_axis(table.frame.index[row])), attributes
 
 
 def stacked(rows: Table, wide: Table, headers: Mapping[str, str], key: str, value: str) -> Table:
-    """Repeat `rows` for each of `wide`'s columns in `headers`, which gives the `key` that each stands for."""
+    """Return a copy of `rows` for each column of `wide` that is in `headers`, one below another.
+
+    Each copy gets that column's cells under `value`, and what `headers` maps it to under `key`.
+    """
     limits.check(rows.name, len(rows) * len(headers), limits.ROWS, "cells", "Evaluate it in parts.")
-
-    def cells(column: str) -> object:
-        return (
-            values.numbers(wide, column)
-            if value == "score"
-            else wide.frame[column].astype(object).array
-        )
-
-    return rows.having(
-        pd.concat(
-            rows.frame.assign(**{key: name, value: cells(one)}) for one, name in headers.items()
-        )
-    )
+    copies = []
+    for header, name in headers.items():
+        if value == "score":
+            cells = values.numbers(wide, header)
+        else:
+            cells = wide.frame[header].astype(object).array
+        copies.append(rows.frame.assign(**{key: name, value: cells}))
+    return rows.having(pd.concat(copies))
 
 
 def melt_models(columns: Columns, models: list[str], log: Log) -> Table:
-    limits.check(
-        columns.table.name,
-        len(models),
-        limits.MODELS,
-        "models",
-        "If it is a matrix, declare its `layout`.",
-    )
+    """Stack scores that have a column for each model."""
+    remedy = "If it is a matrix, declare its `layout`."
+    limits.check(columns.table.name, len(models), limits.MODELS, "models", remedy)
     rows = columns.renamed(log)
     log.add("note", "model_columns", f"{log.file}: read {quoted(models)} as one model each.")
-    return replace(
-        stacked(rows, columns.table, {model: model.strip() for model in models}, "model", "score"),
-        sparse=True,
-    )
+    model_of = {header: header.strip() for header in models}
+    long = stacked(rows, columns.table, model_of, "model", "score")
+    return replace(long, sparse=True)
+
+
+def answer_columns(columns: Columns, value: str) -> list[str]:
+    """Return the columns of answers that stand side by side. `value` is "rating" or "label"."""
+    if "dimension" in columns.several:
+        return columns.several["dimension"]
+    return columns.several[value]
 
 
 def melt_answers(columns: Columns, rows: Table, value: str, file: File, log: Log) -> Table:
-    """Stack judgements that have a column for each rater, or for each dimension. A blank cell is no judgement."""
-    headers = columns.several.get("dimension") or columns.several[value]
+    """Stack judgements that have a column for each rater or dimension. Blank cells are left out."""
+    headers = answer_columns(columns, value)
     key = "dimension" if "dimension" in columns.several or "user_id" in rows else "user_id"
-    if key in rows or value in rows:
-        raise InputError(
-            f"{rows.name}: has a column for {key if key in rows else value} too. List it under `ignore`."
-        )
+    for role in (key, value):
+        if role in rows:
+            raise InputError(f"{rows.name}: has a column for {role} too. List it under `ignore`.")
     wide = columns.table
     if value == "rating":
         # Before blanks are dropped, since a point of the scale may be called "None".
         wide = labels.with_numbers(wide, headers, file.labels)
     if "rating" in columns.several and sums.look_like_counts(sums.numbers_in(wide, headers)):
         sums.warn_of_counts(columns, f"the columns {quoted(headers, 3)}", len(headers), log)
+
     long = stacked(rows, wide, {header: header.strip() for header in headers}, key, value)
-    blank = (
-        long.frame[value]
-        .map(str)
-        .str.strip()
-        .str.lower()
-        .isin(values.NOT_A_NUMBER if value == "rating" else [""])
-    )
-    blank |= long.frame[value].isna()
-    what = (
-        f"{quoted(headers)} as a dimension"
-        if key == "dimension"
-        else f"{len(headers)} columns as a rater"
-    )
-    log.add(
-        "note",
-        "matrix",
-        f"{log.file}: read {what} each, with {pluralise(int(blank.sum()), 'blank cell')}.",
-    )
+    answers = long.frame[value]
+    blank_words = values.NOT_A_NUMBER if value == "rating" else [""]
+    blank = answers.map(str).str.strip().str.lower().isin(blank_words)
+    blank |= answers.isna()
+
+    what = f"{len(headers)} columns as a rater"
+    if key == "dimension":
+        what = f"{quoted(headers)} as a dimension"
+    blanks = pluralise(int(blank.sum()), "blank cell")
+    log.add("note", "matrix", f"{log.file}: read {what} each, with {blanks}.")
     if key == "user_id" and any(names.QUESTIONS.search(names.plain(header)) for header in headers):
-        message = f"{log.file}: the raters' columns are named like questions. If they are, list them as `dimension`."
+        message = (
+            f"{log.file}: the raters' columns are named like questions. If they are, list them as "
+            "`dimension`."
+        )
         log.add("warning", "questions_as_raters", message)
     if blank.all():
         raise InputError(

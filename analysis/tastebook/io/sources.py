@@ -1,4 +1,8 @@
-"""From a path to the files that it stands for, their bytes, and their text."""
+"""Go from a path to the files that it stands for, their bytes, and their text.
+
+`paths` expands a folder or a pattern such as `runs/{model}/*.csv`. `sources` opens one file,
+unpacks a zip or a gzip, and records each input's hash. `decode` turns bytes into text.
+"""
 
 import glob
 import gzip
@@ -29,18 +33,17 @@ _ENCODINGS = (*_UNICODE, "cp1252")
 
 
 def unreadable(path: Path, error: OSError) -> InputError:
+    """Return the error for a file that cannot be opened, with a similar name if there is one."""
     if not isinstance(error, FileNotFoundError):
         return InputError(
             f"{path}: cannot be read ({error.strerror}). Check the path and its permissions."
         )
-    hint = (
-        suggest(path.name, [entry.name for entry in path.parent.iterdir()])
-        if path.parent.is_dir()
-        else ""
-    )
-    return InputError(
-        f"{path}: no such file. {hint if hint.startswith('Did') else 'Check the path.'}"
-    )
+    remedy = "Check the path."
+    if path.parent.is_dir():
+        suggestion = suggest(path.name, [entry.name for entry in path.parent.iterdir()])
+        if suggestion.startswith("Did"):
+            remedy = suggestion
+    return InputError(f"{path}: no such file. {remedy}")
 
 
 def read_bytes(path: Path) -> bytes:
@@ -54,10 +57,15 @@ def read_bytes(path: Path) -> bytes:
 
 
 def check_unpacked(stream: io.BufferedIOBase | IO[bytes], name: str) -> None:
-    """Count before anything is kept, so that a small file cannot fill the memory."""
-    size = rows = 0
-    while block := stream.read(1 << 24):
-        size, rows = size + len(block), rows + max(block.count(b"\n"), block.count(b"\r"))
+    """Count bytes and rows before any are kept, so that a small file cannot fill the memory."""
+    size = 0
+    rows = 0
+    while True:
+        block = stream.read(1 << 24)
+        if not block:
+            return
+        size += len(block)
+        rows += max(block.count(b"\n"), block.count(b"\r"))
         limits.check(
             name, size, limits.UNPACKED_BYTES, "bytes when unpacked", "Save it as Parquet."
         )
@@ -109,94 +117,119 @@ Fields = dict[str, str]
 
 
 def is_pattern(path: Path) -> bool:
+    """Say whether a path has wildcards or placeholders, and is no file's actual name."""
     return bool(re.search(rf"[*?\[]|{_PLACEHOLDER}", str(path))) and not path.exists()
 
 
 def root(path: Path) -> Path:
-    """The innermost folder on a path that exists. It is literal, even where its name has brackets or braces."""
+    """Return the innermost folder of a path that exists. Its name is never read as a pattern."""
     return next(folder for folder in (path, *path.parents) if folder.is_dir())
 
 
+def _is_hidden(name: str) -> bool:
+    return any(part.startswith((".", "_", "~$")) for part in name.split("/"))
+
+
 def data_files(names: list[str], place: str, log: Log) -> list[str]:
-    """Choose among the relative names in a folder or a zip."""
-    visible = [
-        name
-        for name in names
-        if not any(part.startswith((".", "_", "~$")) for part in name.split("/"))
-    ]
-    if pamela := [name for name in visible if _PAMELA_FILE.match(PurePosixPath(name).name)]:
+    """Return those of the relative names in a folder or a zip that hold the data, sorted."""
+    visible = [name for name in names if not _is_hidden(name)]
+    pamela = [name for name in visible if _PAMELA_FILE.match(PurePosixPath(name).name)]
+    if pamela:
         return sorted(pamela)
     data = [name for name in visible if _DATA_FILE.search(name)]
-    if parquet := [name for name in data if re.match(r"data/[^/]+\.parquet$", name)]:
+    parquet = [name for name in data if re.match(r"data/[^/]+\.parquet$", name)]
+    if parquet:
         data = parquet  # a Hugging Face repository, whose JSON files describe the data
     if not data:
         raise InputError(
             f"{place}: holds no CSV, TSV, JSON, Parquet or .xlsx file. Point at the data itself, "
             f"or give a `loader`. {LOADERS_PAGE}"
         )
-    if others := [name for name in visible if name not in data]:
-        log.add(
-            "note",
-            "files_skipped",
-            f"{log.file}: {pluralise(len(others), 'file')} that are not tables were not read.",
-        )
+    others = [name for name in visible if name not in data]
+    if others:
+        message = f"{log.file}: {pluralise(len(others), 'file')} that are not tables were not read."
+        log.add("note", "files_skipped", message)
     return sorted(data)
 
 
-def _fields(pieces: list[str], name: str, anything: str) -> Fields | None:
-    """`pieces` are literal text and wildcards by turns, and `anything` is what a placeholder matches."""
+def _fields(pieces: list[str], name: str, *, greedy: bool) -> Fields | None:
+    """Return the placeholders' values in a file's name, or None if it does not fit the pattern.
+
+    `pieces` are the pattern's literal text and its wildcards or placeholders, by turns.
+    """
+    anything = "[^/]+" if greedy else "[^/]+?"
     expression = ""
+    seen = set()
     for i, piece in enumerate(pieces):
-        if i % 2 == 0 or piece in _WILDCARDS:
-            expression += _WILDCARDS[piece] if i % 2 else re.escape(piece)
+        group = "_" + piece.strip("{}")  # a group's name cannot start with a digit
+        if i % 2 == 0:
+            expression += re.escape(piece)
+        elif piece in _WILDCARDS:
+            expression += _WILDCARDS[piece]
+        elif group in seen:
+            expression += f"(?P={group})"  # a repeated placeholder has one value
         else:
-            expression += (
-                f"(?P=_{piece[1:-1]})"
-                if piece in pieces[1:i:2]
-                else f"(?P<_{piece[1:-1]}>{anything})"
-            )
-    found = re.fullmatch(expression, name)
-    return {key[1:]: value for key, value in found.groupdict().items()} if found else None
+            expression += f"(?P<{group}>{anything})"
+            seen.add(group)
+    match = re.fullmatch(expression, name)
+    if match is None:
+        return None
+    return {group.removeprefix("_"): value for group, value in match.groupdict().items()}
+
+
+def _glob(pattern: str, folder: Path) -> list[Path]:
+    """Return the relative paths that fit a pattern. Unlike Path.glob, this skips hidden files."""
+    names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+    return [Path(name) for name in sorted(names)]
 
 
 def _matches(pattern: str, folder: Path) -> list[tuple[Path, Fields]]:
+    """Return the files below a folder that fit a pattern, with their placeholders' values."""
+    if not re.search(_PLACEHOLDER, pattern):
+        return [(folder / path, {}) for path in _glob(pattern, folder) if (folder / path).is_file()]
+
     pieces = re.split(rf"({_PLACEHOLDER}|\*\*/|[*?])", pattern)
-    if named := bool(re.search(_PLACEHOLDER, pattern)):
-        literal = (glob.escape(piece) if i % 2 == 0 else piece for i, piece in enumerate(pieces))
-        pattern = re.sub(rf"(\*?{_PLACEHOLDER}\*?)+", "*", "".join(literal))
-    found = []
-    for path in map(Path, sorted(glob.glob(pattern, root_dir=folder, recursive=True))):  # noqa: PTH207
-        longest, shortest = (
-            _fields(pieces, path.as_posix(), one) if named else {} for one in ("[^/]+", "[^/]+?")
-        )
+    escaped = [glob.escape(piece) if i % 2 == 0 else piece for i, piece in enumerate(pieces)]
+    with_stars = re.sub(rf"(\*?{_PLACEHOLDER}\*?)+", "*", "".join(escaped))
+    matches = []
+    for path in _glob(with_stars, folder):
+        # {model}_{run} could cut a_b_c in two ways. Then the two readings differ.
+        longest = _fields(pieces, path.as_posix(), greedy=True)
+        shortest = _fields(pieces, path.as_posix(), greedy=False)
         if longest != shortest:
             raise InputError(
-                f"{folder / path}: fits its pattern both as {longest} and as {shortest}. Put more of the name "
-                "between the placeholders."
+                f"{folder / path}: fits its pattern both as {longest} and as {shortest}. Put more "
+                "of the name between the placeholders."
             )
         if longest is not None and (folder / path).is_file():
-            found.append((folder / path, longest))
-    return found
+            matches.append((folder / path, longest))
+    return matches
 
 
-def paths(given: str, log: Log) -> list[tuple[Path, Fields]]:
-    path = Path(given)
+def paths(location: str, log: Log) -> list[tuple[Path, Fields]]:
+    """Return the files that a path, a folder or a pattern stands for, with their placeholders."""
+    path = Path(location)
     if path.is_dir():
         names = [file.relative_to(path).as_posix() for file in path.rglob("*") if file.is_file()]
-        return [(path / name, {}) for name in data_files(names, given, log)]
+        return [(path / name, {}) for name in data_files(names, location, log)]
     if not is_pattern(path):
         return [(path, {})]
-    if not (found := _matches(path.relative_to(root(path)).as_posix(), root(path))):
-        raise InputError(f"{given}: no file matches. Check the pattern.")
-    return found
+    folder = root(path)
+    matches = _matches(path.relative_to(folder).as_posix(), folder)
+    if not matches:
+        raise InputError(f"{location}: no file matches. Check the pattern.")
+    return matches
 
 
 _HASHED_WHOLE = 1 << 30
+# The bytes that files of these formats begin with.
+ZIP = b"PK\x03\x04"
+GZIP = b"\x1f\x8b"
 PARQUET = b"PAR1"
 
 
 class Source(NamedTuple):
-    """`content` is a path for a Parquet file on disk, whose columns can be read without the rest."""
+    """One unpacked file. Parquet on disk stays a path, so that only some columns need be read."""
 
     name: str
     content: bytes | Path
@@ -212,10 +245,11 @@ def checked_zip(file: Path | io.BytesIO, name: str) -> zipfile.ZipFile:
 
 
 def _members(archive: zipfile.ZipFile, place: str, log: Log) -> Iterator[Source]:
-    """Members are read in memory and never extracted, so their names are never paths."""
+    """Yield the tables in a zip. None is extracted, so their names are never used as paths."""
     if any(name.endswith("data.pkl") for name in archive.namelist()):
         raise InputError(
-            f"{place}: is a PyTorch pickle, which could run code. If you trust it, give a `loader`. {LOADERS_PAGE}"
+            f"{place}: is a PyTorch pickle, which could run code. If you trust it, "
+            f"give a `loader`. {LOADERS_PAGE}"
         )
     names = data_files(
         [info.filename for info in archive.infolist() if not info.is_dir()], place, log
@@ -244,32 +278,33 @@ def _members(archive: zipfile.ZipFile, place: str, log: Log) -> Iterator[Source]
 
 
 def _source(name: str, content: bytes, log: Log) -> Source:
-    log.inputs.append(
-        InputFile(Path(name).name, hashlib.sha256(content).hexdigest(), len(content), log.file)
-    )
-    return Source(name, gunzip(content, name) if content.startswith(b"\x1f\x8b") else content)
+    """Record a file as an input of the study, and return it without any gzip packing."""
+    digest = hashlib.sha256(content).hexdigest()
+    log.inputs.append(InputFile(Path(name).name, digest, len(content), log.file))
+    if content.startswith(GZIP):
+        content = gunzip(content, name)
+    return Source(name, content)
 
 
 def _parquet_input(path: Path, source: str) -> InputFile:
-    if (size := path.stat().st_size) <= _HASHED_WHOLE:
+    """Return the record of a Parquet file as an input. Of a huge one, only the end is hashed."""
+    size = path.stat().st_size
+    if size <= _HASHED_WHOLE:
         return InputFile(path.name, sha256(path), size, source)
-    with path.open(
-        "rb"
-    ) as file:  # the footer describes every column, and the rest may be image bytes
+    # The footer describes every column, and the rest may be image bytes.
+    with path.open("rb") as file:
         file.seek(-(1 << 20), io.SEEK_END)
-        return InputFile(
-            f"{path.name} (hash of its last MiB)",
-            hashlib.sha256(file.read()).hexdigest(),
-            size,
-            source,
-        )
+        digest = hashlib.sha256(file.read()).hexdigest()
+    return InputFile(f"{path.name} (hash of its last MiB)", digest, size, source)
 
 
 def sources(path: Path, log: Log) -> Iterator[Source]:
+    """Yield a file's content, or that of each table in it if it is a zip."""
     try:
         if path.exists() and not path.is_file():
             raise InputError(
-                f"{path}: is a pipe or a device, which cannot be hashed and read again. Save it first."
+                f"{path}: is a pipe or a device, which cannot be hashed and read again. "
+                "Save it first."
             )
         with path.open("rb") as file:
             magic = file.read(4)
@@ -279,7 +314,7 @@ def sources(path: Path, log: Log) -> Iterator[Source]:
         log.inputs.append(_parquet_input(path, log.file))
         yield Source(str(path), path)
         return
-    if magic == b"PK\x03\x04":
+    if magic == ZIP:
         with checked_zip(path, str(path)) as archive:
             if "xl/workbook.xml" not in archive.namelist():
                 yield from _members(archive, str(path), log)

@@ -1,4 +1,8 @@
-"""Make one rating or score out of several numbers: a `histogram`'s mean, or a sum by `weights`."""
+"""Make one rating or score out of several numbers: a `histogram`'s mean, or a sum by `weights`.
+
+`combine`, at the end, applies either key. The other public functions spot columns that probably
+need one, such as counts of votes or a model's logits, and word the advice.
+"""
 
 import json
 import re
@@ -116,7 +120,8 @@ def _refuse_negative(table: Table, counts: Floats) -> None:
     if negative.any():
         raise InputError(
             f"{table.where(negative.argmax())}: a `histogram` takes counts or probabilities, but "
-            f"this has a negative number ({pluralise(int(negative.sum()), 'row')}). For logits, give "
+            f"this has a negative number ({pluralise(int(negative.sum()), 'row')}). For logits, "
+            "give "
             f"`weights`, or take their softmax in a `loader`. {LOADERS_PAGE}"
         )
 
@@ -125,7 +130,8 @@ def _refuse_unrated(table: Table, unrated: Bools, key: str) -> None:
     if unrated.any():
         raise InputError(
             f"{table.where(unrated.argmax())}: `{key}` gives no rating, since a number is blank or "
-            f"infinite, or there are no votes ({pluralise(int(unrated.sum()), 'row')}). Write 0 for a "
+            f"infinite, or there are no votes ({pluralise(int(unrated.sum()), 'row')}). "
+            "Write 0 for a "
             'count of none. To leave such rows out, give `missing_values: [""]`.'
         )
 
@@ -158,7 +164,8 @@ def combine(columns: Columns, role: str, file: File, log: Log) -> list[str]:
         parts = _spread_lists(parts, headers[0], key, len(coefficients))
     elif len(headers) != len(coefficients):
         raise InputError(
-            f"{parts.name}: `{key}` has {pluralise(len(coefficients), 'number')}, but {role} has the "
+            f"{parts.name}: `{key}` has {pluralise(len(coefficients), 'number')}, "
+            f"but {role} has the "
             f"{len(headers)} columns {quoted(headers)}. Give one number for each column."
         )
     # `missing_values` speaks of the file's cells, and not of what is computed from them.

@@ -1,4 +1,9 @@
-"""A table as it was read, which can say where each of its rows came from."""
+"""The objects that the steps of reading hand to one another.
+
+A `Table` holds a file's cells, and can say where each row came from. A `Log` collects the notes
+and warnings for the reader. `Judgements` is a table of human answers once its columns are mapped,
+and its `Origin` is what the reader of predictions needs to know about it.
+"""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -30,7 +35,7 @@ def refuse_repeated(columns: pd.Index, name: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """The frame's index holds row numbers as the user would count them."""
+    """One file's cells. The frame's index holds row numbers as the user would count them."""
 
     frame: pd.DataFrame
     name: str
@@ -70,29 +75,33 @@ class Table:
         return Path(self.name).name
 
     def matching(self, column: str) -> str | None:
-        """The column of this name, but for case, spaces and punctuation."""
+        """Return the one column of this name, but for case, spaces and punctuation, or None."""
+        if column in self:
+            return column
         close = [name for name in self.columns if names.plain(name) == names.plain(column)]
-        return column if column in self else close[0] if len(close) == 1 else None
+        return close[0] if len(close) == 1 else None
 
     def find(self, column: str) -> str:
-        if (found := self.matching(column)) is not None:
-            return found
+        """Return the column that `matching` finds, or refuse the name."""
+        header = self.matching(column)
+        if header is not None:
+            return header
         if column in self.opaque:
             raise InputError(
                 f'{self.name}: "{column}" holds objects or bytes. Name one of its keys, or give a '
                 f"`loader`. {LOADERS_PAGE}"
             )
-        raise InputError(
-            f'{self.name}: has no column "{column}". {suggest(column, [*self.columns, *self.opaque])}'
-        )
+        suggestion = suggest(column, [*self.columns, *self.opaque])
+        raise InputError(f'{self.name}: has no column "{column}". {suggestion}')
 
     def where(self, position: Any) -> str:
+        """Return a row's place for a message, such as "ratings.csv, row 12"."""
         name = self.frame[SOURCE].iloc[position] if SOURCE in self else self.name
         return f"{name}, {self.unit} {self.frame.index[position]}"
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
-        """Add to a refusal which column was taken for what, since a wrong one is often the cause."""
+        """Add to a refusal which column was taken for what: a wrong one is often the cause."""
         try:
             yield
         except InputError as error:
@@ -103,6 +112,7 @@ class Table:
             raise type(error)(*earlier, f"{last}{gap}{self.explanation}") from None
 
     def having(self, frame: pd.DataFrame) -> "Table":
+        """Return a table from the same file, with other cells."""
         return replace(self, frame=frame)
 
 
@@ -115,7 +125,7 @@ class Log:
     dataset: str | None = None
     model: str | None = None
     file: str = ""
-    """What findings call the file being read: the last part of the path as given, never a shard's own name."""
+    """What findings call the file being read: the end of the given path, never a shard's name."""
     loaders: Path | None = None
     """The folder that loaders are imported from. Without one, none is run."""
     excluded: set[str] = field(default_factory=set)
