@@ -1,4 +1,8 @@
-"""The `tastebook` command. Heavy imports wait until a command runs, so that --help is quick."""
+"""The `tastebook` command.
+
+`main` runs the commands in `commands.py`, and turns errors into a message and an exit status:
+2 for bad input, and 1 for a build that failed.
+"""
 
 import codecs
 import io
@@ -10,13 +14,18 @@ from contextlib import contextmanager
 
 from tastebook.core.errors import BuildError, InputError
 
-_PLAIN = str.maketrans({"−": "-", "–": "-", "“": '"', "”": '"', "’": "'", "×": "x", "…": "..."})
+_ASCII_LOOKALIKES = str.maketrans(
+    {"−": "-", "–": "-", "“": '"', "”": '"', "’": "'", "×": "x", "…": "..."}
+)
 
 
 def _in_ascii(error: UnicodeError) -> tuple[str, int]:
-    """Stand in for what the output's encoding lacks, as a file or a pipe on Windows lacks the minus sign."""
+    """Return ASCII for characters that the output cannot encode, and the position to go on from.
+
+    This is a `codecs` error handler. A file or a pipe on Windows has no minus sign, for example.
+    """
     assert isinstance(error, UnicodeEncodeError)
-    lacking = error.object[error.start : error.end].translate(_PLAIN)
+    lacking = error.object[error.start : error.end].translate(_ASCII_LOOKALIKES)
     return lacking.encode("ascii", "backslashreplace").decode(), error.end
 
 
@@ -48,6 +57,7 @@ def _sigterm_as_ctrl_c() -> Iterator[None]:
 
 
 def main() -> None:
+    """Run the command that `sys.argv` names."""
     from tastebook.cli.commands import app
 
     codecs.register_error("tastebook", _in_ascii)
@@ -65,6 +75,6 @@ def main() -> None:
     except BuildError as error:
         sys.exit(str(error))
     except OSError as error:
-        sys.exit(
-            f"{error.filename or 'Stopped'}: {error.strerror or error}. Check the disk's space and permissions."
-        )
+        where = error.filename or "Stopped"
+        reason = error.strerror or error
+        sys.exit(f"{where}: {reason}. Check the disk's space and permissions.")

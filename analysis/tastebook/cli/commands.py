@@ -1,16 +1,25 @@
-"""The commands."""
+"""The subcommands of `tastebook`, one function each.
+
+Typer makes the flags from a function's annotations, and the help from its docstring. The flags
+that say what to evaluate are shared, and are in `flags.py`. Each command imports what it needs
+when it runs, so that --help starts quickly.
+"""
 
 import json
 import shlex
 import sys
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 from tastebook.cli.flags import Inputs, Many, with_inputs
 from tastebook.core.errors import InputError, Problems, known_names, pluralise, suggest
 from tastebook.render.presets import PRESETS
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 app = Typer(
     help="Evaluate models that predict which generated images people prefer.",
@@ -28,6 +37,7 @@ Strict = Annotated[
     bool,
     Option("--strict", help="With --fail-on-drop, also exit with 1 if a model is untested."),
 ]
+# Findings that change what was scored. `build` prints them even if they are not serious.
 _CHANGES_ROWS = ("missing_predictions", "query_rows", "baseline_not_run")
 
 
@@ -47,12 +57,20 @@ def build(
     from tastebook.report.build import build_book
 
     with open_study(inputs, output, "manifest.json", reuse=reuse) as (results, folder):
-        moved = build_book(results, folder, terminal.track, terminal.say, since)
+        changes_since = build_book(results, folder, terminal.track, terminal.say, since)
         findings = results.findings
-    terminal.print_findings(
-        findings[(findings["severity"] == "serious") | findings["code"].isin(_CHANGES_ROWS)]
-    )
-    print(*moved, f"The book is at {output / 'html' / 'index.html'}", sep="\n")
+    is_serious = findings["severity"] == "serious"
+    changes_rows = findings["code"].isin(_CHANGES_ROWS)
+    terminal.print_findings(findings[is_serious | changes_rows])
+    print(*changes_since, f"The book is at {output / 'html' / 'index.html'}", sep="\n")
+
+
+def _print_json(tables: Mapping[str, "pd.DataFrame"]) -> None:
+    """Print one JSON object, with a list of rows for each table."""
+    from tastebook.render.text import to_records
+
+    rows_by_table = {name: to_records(table) for name, table in tables.items()}
+    print(json.dumps(rows_by_table, allow_nan=False))
 
 
 def _check_strict(*, fail: bool, strict: bool) -> None:
@@ -60,8 +78,8 @@ def _check_strict(*, fail: bool, strict: bool) -> None:
         raise InputError("--strict makes --fail-on-drop stricter. Give both.")
 
 
-def _end_gate(*, dropped: bool, warning: str | None, strict: bool, as_json: bool) -> None:
-    """End with the line on what was not tested, and exit with 1 if the gate fails."""
+def _finish_drop_check(*, dropped: bool, warning: str | None, strict: bool, as_json: bool) -> None:
+    """Print the warning on untested models, and exit with 1 if the --fail-on-drop check fails."""
     if warning:
         print(warning, file=sys.stderr if as_json else sys.stdout)
     if dropped or (strict and warning):
@@ -80,19 +98,19 @@ def diff(
     ] = False,
     strict: Strict = False,
 ) -> None:
-    """Say what changed between two books, and test each model's new predictions against its old ones."""
-    from tastebook.render.text import to_records
+    """Say what changed between two books, and test each model's new predictions against its old
+    ones.
+    """
     from tastebook.report.history import diff_folders
 
     _check_strict(fail=fail, strict=strict)
     difference = diff_folders(old, new)
     if as_json:
-        tables = {name: to_records(table) for name, table in difference._asdict().items()}
-        print(json.dumps(tables, allow_nan=False))
+        _print_json(difference._asdict())
     else:
         print(*difference.lines, sep="\n")
-    dropped = fail and difference.changes["dropped"].any()
-    _end_gate(dropped=bool(dropped), warning=difference.warning, strict=strict, as_json=as_json)
+    dropped = fail and bool(difference.changes["dropped"].any())
+    _finish_drop_check(dropped=dropped, warning=difference.warning, strict=strict, as_json=as_json)
 
 
 @app.command()
@@ -119,14 +137,13 @@ def figures(
     if preset not in PRESETS:
         raise InputError(f'There is no preset "{preset}". {suggest(preset, PRESETS)}')
     with open_study(inputs, output, "figures.json", reuse=reuse) as (results, folder):
-        results.shown, results.keep_order = (
-            choose_models(results.info.models, model or [], colour or []),
-            bool(model),
-        )
+        results.shown = choose_models(results.info.models, model or [], colour or [])
+        results.keep_order = bool(model)
         build_figures(results, PRESETS[preset], folder, terminal.track)
         terminal.print_findings(results.findings.query("severity != 'note'"))
     print(
-        f"Figures are in {output / 'figures'}, and tables in {output / 'tables'}. {output / 'main.tex'} has them all."
+        f"Figures are in {output / 'figures'}, and tables in {output / 'tables'}. "
+        f"{output / 'main.tex'} has them all."
     )
 
 
@@ -148,7 +165,6 @@ def evaluate(
 ) -> None:
     """Print the numbers, without running notebooks."""
     from tastebook.cli import terminal
-    from tastebook.render.text import to_records
     from tastebook.report.history import against_reference
     from tastebook.results.evaluation import run_study
 
@@ -158,26 +174,27 @@ def evaluate(
         if fail and not spec.reference:
             raise InputError("--fail-on-drop needs a model to test against. Add --reference NAME.")
         results = run_study(spec, track=terminal.track)
-        further = {name: results.table(name) for name in table or ()}
-        tables = {
-            name: results.table(name) for name in ("metrics", "comparisons", "findings")
-        } | further
-        gate = against_reference(results) if fail else None
+        extra_tables = {name: results.table(name) for name in table or ()}
+        tables = {name: results.table(name) for name in ("metrics", "comparisons", "findings")}
+        tables.update(extra_tables)
+        drop_check = against_reference(results) if fail else None
+
     if as_json:
-        if gate:
-            tables |= {"reference_tests": gate.tests, "untested": gate.untested}
-        print(
-            json.dumps({name: to_records(rows) for name, rows in tables.items()}, allow_nan=False)
-        )
+        if drop_check:
+            tables["reference_tests"] = drop_check.tests
+            tables["untested"] = drop_check.untested
+        _print_json(tables)
     else:
         terminal.print_results(results.view())
-        for name, rows in further.items():
+        for name, rows in extra_tables.items():
             terminal.print_table(name, rows)
-        if gate:
-            print("", *gate.lines, sep="\n")
-    if gate:
-        dropped = bool(gate.tests["dropped"].any())
-        _end_gate(dropped=dropped, warning=gate.warning, strict=strict, as_json=as_json)
+        if drop_check:
+            print("", *drop_check.lines, sep="\n")
+
+    if drop_check:
+        dropped = bool(drop_check.tests["dropped"].any())
+        warning = drop_check.warning
+        _finish_drop_check(dropped=dropped, warning=warning, strict=strict, as_json=as_json)
 
 
 @app.command()
@@ -202,10 +219,9 @@ def plan(
 ) -> None:
     """Say what a study can detect, and what more raters, images or ratings would bring."""
     from tastebook.cli import terminal
-    from tastebook.render.text import to_records
     from tastebook.results.evaluation import run_study
 
-    choices = {
+    options = {
         "difference": difference,
         "users": raters or None,
         "clusters": clusters or None,
@@ -213,15 +229,21 @@ def plan(
     }
     with terminal.stdout_kept_clear():
         results = run_study(inputs.spec(), track=terminal.track)
-        if (table := results.table("plan", **choices)).empty:
-            raise InputError(
-                "Planning needs a model with an interval. Add --pred or --baseline, and leave intervals on."
-            )
+        table = results.table("plan", **options)
+    if table.empty:
+        raise InputError(
+            "Planning needs a model with an interval. Add --pred or --baseline, and leave "
+            "intervals on."
+        )
     if as_json:
-        print(json.dumps({"plan": to_records(table)}, allow_nan=False))
+        _print_json({"plan": table})
         return
     terminal.print_table("plan", table)
-    print(f"\n{results.view().describe(results.view().table('plan', difference=difference))}")
+
+    # The summary compares the usual ways to grow a study, whatever sizes the table has.
+    view = results.view()
+    usual_sizes = view.table("plan", difference=difference)
+    print(f"\n{view.describe(usual_sizes)}")
 
 
 @app.command()
@@ -242,14 +264,17 @@ def split(
     ] = 0.2,
     val_items: Annotated[float, Option(metavar="SHARE", help="The same for validation.")] = 0.1,
 ) -> None:
-    """Deal one file of ratings or pairs into train, and seen and unseen users for validation and test."""
+    """Deal one file of ratings or pairs into train, and seen and unseen users for validation and
+    test.
+    """
     from tastebook.cli.split import write_split
     from tastebook.study.splitting import Design
 
-    attributes = [name for listed in stratify or () for name in listed.split(",")]
-    design = Design(
-        inputs.seed or 0, attributes, shared_images, test_users, val_users, test_items, val_items
-    )
+    attributes: list[str] = []
+    for comma_separated in stratify or ():
+        attributes.extend(comma_separated.split(","))
+    seed = inputs.seed or 0
+    design = Design(seed, attributes, shared_images, test_users, val_users, test_items, val_items)
     write_split(inputs.spec(), design, output)
     print(f"\nWrote {output / 'study.yml'}. Rows that fit no split are in unused.csv.")
 
@@ -264,14 +289,18 @@ def init(
     """Write a commented study file."""
     from tastebook.core.files import template_folder, write_new
 
-    wanted = (
-        {} if pages and (folder / "study.yml").exists() else {folder / "study.yml": "template.yml"}
-    )
-    wanted |= {folder / ".github" / "workflows" / "pages.yml": "pages.yml"} if pages else {}
-    write_new(
-        {path: (template_folder() / "data" / name).read_bytes() for path, name in wanted.items()}
-    )
-    print(f"Wrote {' and '.join(map(str, wanted))}. The comments there say what to fill in.")
+    templates = template_folder() / "data"
+    study_file = folder / "study.yml"
+    contents = {}
+    # --pages may add the workflow to an existing study. Otherwise `write_new` refuses to overwrite.
+    if not (pages and study_file.exists()):
+        contents[study_file] = (templates / "template.yml").read_bytes()
+    if pages:
+        workflow_file = folder / ".github" / "workflows" / "pages.yml"
+        contents[workflow_file] = (templates / "pages.yml").read_bytes()
+    write_new(contents)
+    written = " and ".join(str(path) for path in contents)
+    print(f"Wrote {written}. The comments there say what to fill in.")
 
 
 @app.command()
@@ -286,36 +315,33 @@ def chapter(
     from tastebook.report.notebook_files import for_study
     from tastebook.report.pages import template_pages
 
-    known = {page.name: page for page in template_pages()}
-    page = known[known_names("chapter", name, known)[0]]
-    studies = list(folder.glob("study.y*ml")) or list(folder.glob("*.y*ml"))
-    opens = page.is_notebook and len(studies) == 1
-    write_new(
-        {
-            folder / page.path.name: for_study(page.path, studies[0].name)
-            if opens
-            else page.path.read_bytes()
-        }
-    )
-    print(f"Wrote {folder / page.path.name}.")
-    if page.is_notebook:
-        print(
-            f"It opens {studies[0].name}."
-            if opens
-            else "It opens the demo until its `study` names a study file."
-        )
-    print(
-        f"To put it in the book, add this to the study file:\n\nown_chapters:\n  {name}: {page.path.name}"
-    )
+    page_by_name = {page.name: page for page in template_pages()}
+    page_name = known_names("chapter", name, page_by_name)[0]
+    page = page_by_name[page_name]
+
+    study_files = list(folder.glob("study.y*ml"))
+    if not study_files:
+        study_files = list(folder.glob("*.y*ml"))
+    opens_study = page.is_notebook and len(study_files) == 1
+    content = for_study(page.path, study_files[0].name) if opens_study else page.path.read_bytes()
+    copy = folder / page.path.name
+    write_new({copy: content})
+
+    print(f"Wrote {copy}.")
+    if opens_study:
+        print(f"It opens {study_files[0].name}.")
+    elif page.is_notebook:
+        print("It opens the demo until its `study` names a study file.")
+    print("To put it in the book, add this to the study file:\n")
+    print(f"own_chapters:\n  {name}: {page.path.name}")
 
 
 @app.command()
 def check(study: StudyFile) -> None:
-    """Validate a study and its files, and list every problem. This never imports a study's code."""
-    import pandas as pd
-
+    """Validate a study and its files, and list every problem. This never imports a study's
+    code.
+    """
     from tastebook.cli import terminal
-    from tastebook.core.findings import Finding
     from tastebook.report.pages import check_pages
     from tastebook.results.evaluation import find_metrics
     from tastebook.study.loading import load_study
@@ -326,12 +352,10 @@ def check(study: StudyFile) -> None:
     check_pages(loaded.spec, problems)
     find_metrics(loaded, imports=False)
     info, aligned_splits = loaded.finish()
-    terminal.print_findings(
-        pd.DataFrame(list(dict.fromkeys(loaded.log.findings)), columns=Finding._fields)
-    )
-    print(
-        f"{study} is valid: {pluralise(len(info.models), 'model')}, {pluralise(len(aligned_splits), 'split')} to score."
-    )
+    terminal.print_logged_findings(loaded.log.findings)
+    models = pluralise(len(info.models), "model")
+    splits = pluralise(len(aligned_splits), "split")
+    print(f"{study} is valid: {models}, {splits} to score.")
 
 
 @app.command()
@@ -351,9 +375,8 @@ def episodes(
     with open_output(output, "episodes.json", say) as folder:
         written = write_episodes(dataset, spec.settings, folder.stage, say, seen=seen)
         folder.commit(written)
-    print(
-        f"Wrote {pluralise(written['tasks'], 'task')} to {output}. Predict each from its own context alone: see README.txt."
-    )
+    tasks = pluralise(written["tasks"], "task")
+    print(f"Wrote {tasks} to {output}. Predict each from its own context alone: see README.txt.")
 
 
 @app.command()
@@ -385,20 +408,20 @@ def predict(
     ] = "1/1",
 ) -> None:
     """Run a predictor, a CLIP-style model or a baseline, and write an ordinary prediction file."""
-    from tastebook.cli import predict as run
+    from tastebook.cli.predict import choose_model, choose_shard, write_predictions
     from tastebook.cli.session import open_dataset
 
     spec, dataset = open_dataset(inputs, embeddings=not (embed or clip))
-    chosen = run.choose_model(spec, model, clip, inputs.baseline or [])
-    run.predict(
+    model_to_run = choose_model(spec, model, clip, inputs.baseline or [])
+    write_predictions(
         spec,
         dataset,
-        chosen,
+        model_to_run,
         output,
         embed=embed,
         resume=resume,
         batch_size=batch_size,
-        shard=run.choose_shard(shard),
+        shard=choose_shard(shard),
         recheck=not no_recheck,
     )
 

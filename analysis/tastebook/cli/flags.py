@@ -1,4 +1,8 @@
-"""The flags that say what to evaluate, which several commands share."""
+"""The flags that say what to evaluate, which several commands share.
+
+Each field of `Inputs` is a flag, and `with_inputs` adds them all to a command. `Inputs.spec` turns
+the flags into the same validated description that a study file gives.
+"""
 
 import functools
 import inspect
@@ -6,7 +10,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Argument, Option
 
@@ -21,12 +25,27 @@ def _flag(name: str, metavar: str, text: str) -> Any:
 
 
 Many = list[str] | None
-_FOR_PREDICTIONS = ("score", "score_a", "score_b", "model", "run", "k", "draw", "step", "order")
-_LISTS = ("attributes", "ignore", "header", "skip_rows", "missing_values")
+# How to read one table, in the keys of a study file, such as {"columns": {"score": "logit"}}.
+TableKeys = dict[str, Any]
+
+_PREDICTION_COLUMNS = ("score", "score_a", "score_b", "model", "run", "k", "draw", "step", "order")
+_OPTIONS_THAT_ARE_LISTS = ("attributes", "ignore", "header", "skip_rows", "missing_values")
+_TABLES = ("gold", "pred", "users", "items", "embeddings")
+
+
+class _Assignment(NamedTuple):
+    """A parsed `[TABLE.]KEY=VALUE`. `names_table` is whether the user wrote the TABLE."""
+
+    table: str
+    key: str
+    value: str
+    names_table: bool
 
 
 @dataclass
 class Inputs:
+    """The values of the shared flags, as the user typed them."""
+
     study: Annotated[
         Path | None, Argument(metavar="[STUDY.yml]", help="A study file.", show_default=False)
     ] = None
@@ -89,80 +108,104 @@ class Inputs:
 
     @property
     def empty(self) -> bool:
+        """Return whether there is neither a study file nor a file of human judgements."""
         return self.study is None and not self.gold
 
-    def _how_to_read(self) -> dict[str, dict[str, Any]]:
-        """The study file's keys for each table that a flag names. A key with no TABLE is for the one that it suits."""
-        given = {
-            "gold": self.gold,
-            "pred": self.pred,
-            "users": self.users,
-            "items": self.items,
-            "embeddings": self.embeddings,
-        }
-        how: dict[str, dict[str, Any]] = {table: {} for table in given}
-        flags = {
-            "--column": self.column,
-            "--option": self.option,
-            "--label": self.label,
-            "--where": self.where,
-        }
-        for flag, arguments in flags.items():
-            for argument in arguments or ():
-                key, equals, value = argument.partition("=")
-                table, _, bare = key.partition(".")
-                if table not in given:
-                    theirs = key in _FOR_PREDICTIONS and flag != "--where"
-                    table, bare = "pred" if theirs or not self.gold else "gold", key
-                if not equals or not given[table]:
-                    raise InputError(
-                        f"{flag} {argument}: write it as KEY=VALUE, for a table given by --{table}."
-                    )
-                if flag == "--option":
-                    how[table][bare] = value.split(",") if bare in _LISTS else value
-                elif flag == "--where":
-                    how[table].setdefault("where", {}).setdefault(bare, []).append(value)
-                elif flag == "--column":
-                    how[table].setdefault("columns", {})[bare] = value
-                else:  # a judge usually answers in the gold's codes
-                    for labelled in [table] if bare != key else ["gold", "pred"]:
-                        how[labelled].setdefault("labels", {})[bare] = value
-        return how
+    def _parse_assignment(self, flag: str, argument: str) -> _Assignment:
+        """Parse `[TABLE.]KEY=VALUE`, and refuse it if the table's own flag was not passed."""
+        full_key, equals_sign, value = argument.partition("=")
+        table, _, key = full_key.partition(".")
+        names_table = table in _TABLES
+        if not names_table:
+            key = full_key  # any dot is part of a column's name
+            is_about_predictions = key in _PREDICTION_COLUMNS and flag != "--where"
+            table = "pred" if is_about_predictions or not self.gold else "gold"
+        if not equals_sign or not getattr(self, table):
+            raise InputError(
+                f"{flag} {argument}: write it as KEY=VALUE, for a table given by --{table}."
+            )
+        return _Assignment(table, key, value, names_table)
+
+    def _keys_by_table(self) -> dict[str, TableKeys]:
+        """Translate --column, --option, --label and --where into each table's study-file keys."""
+        keys: dict[str, TableKeys] = {table: {} for table in _TABLES}
+
+        for argument in self.column or ():
+            column = self._parse_assignment("--column", argument)
+            column_mapping = keys[column.table].setdefault("columns", {})
+            column_mapping[column.key] = column.value
+
+        for argument in self.option or ():
+            option = self._parse_assignment("--option", argument)
+            is_list = option.key in _OPTIONS_THAT_ARE_LISTS
+            keys[option.table][option.key] = option.value.split(",") if is_list else option.value
+
+        for argument in self.label or ():
+            label = self._parse_assignment("--label", argument)
+            # A judge model usually answers in the same codes as the human labels.
+            tables = [label.table] if label.names_table else ["gold", "pred"]
+            for table in tables:
+                side_by_code = keys[table].setdefault("labels", {})
+                side_by_code[label.key] = label.value
+
+        for argument in self.where or ():
+            condition = self._parse_assignment("--where", argument)
+            row_filters = keys[condition.table].setdefault("where", {})
+            row_filters.setdefault(condition.key, []).append(condition.value)
+        return keys
+
+    def _dataset_keys(self, keys_by_table: dict[str, TableKeys]) -> dict[str, Any]:
+        """Return what the flags say of the data set, in the keys of a study file."""
+        dataset: dict[str, Any] = {}
+        paths = {"users": self.users, "items": self.items, "embeddings": self.embeddings}
+        for table, path in paths.items():
+            if path:
+                dataset[table] = {"path": path, **keys_by_table[table]}
+        if self.gold:
+            dataset["gold"] = [{"path": path, **keys_by_table["gold"]} for path in self.gold]
+        if self.images:
+            dataset["images"] = self.images
+        return dataset
 
     def spec(self, study: Path | None = None) -> "StudySpec":
-        """The study file with the flags applied, or the study that the flags make."""
+        """Return the study file with the flags applied, or the study that the flags alone make."""
         from tastebook.study.options import Options, make_study
         from tastebook.study.studyfile import read_study
 
-        study = study or self.study
-        if (study is None) == (not self.gold):
+        if study is None:
+            study = self.study
+        has_study_file = study is not None
+        has_gold = bool(self.gold)
+        if has_study_file == has_gold:
             raise InputError(
                 "Give either a study file or --gold FILE. `tastebook init DIR` writes a study file."
             )
-        how = self._how_to_read()
+        keys_by_table = self._keys_by_table()
         base = read_study(study) if study else None
         target = self.dataset
         if target is None and base is not None:
             target = base.default_dataset
-        tables = {"users": self.users, "items": self.items, "embeddings": self.embeddings}
+
+        predictions = []
+        for argument in self.pred or ():
+            name, path = _split_name_and_file(argument)
+            predictions.append((name, {"path": path, **keys_by_table["pred"]}))
+
         options = Options(
-            dataset={key: {"path": path, **how[key]} for key, path in tables.items() if path}
-            | ({"gold": [{"path": path, **how["gold"]} for path in self.gold]} if self.gold else {})
-            | ({"images": self.images} if self.images else {}),
-            predictions=[
-                (name, {"path": path, **how["pred"]}) for name, path in map(_named, self.pred or ())
-            ],
+            dataset=self._dataset_keys(keys_by_table),
+            predictions=predictions,
             splits=self.split or [],
             lower_is_better=self.lower or [],
             baselines=self.baseline or [],
             metrics=self.metric or [],
+            # None leaves a setting as the study file has it.
             settings={
                 "missing": self.missing,
                 "intervals": False if self.no_intervals else None,
                 "uncertainty": self.uncertainty,
                 "reference": self.reference,
                 "focus": self.focus,
-                "gallery": self.gallery or None,
+                "gallery": True if self.gallery else None,
                 "seed": self.seed,
             },
             target=target,
@@ -170,25 +213,40 @@ class Inputs:
         return make_study(base, options)
 
 
-def _named(argument: str) -> tuple[str | None, str]:
-    """Split NAME=FILE. Either may hold "=", so take the first cut that leaves a file which exists."""
-    cuts = [i for i, letter in enumerate(argument) if letter == "=" and i]
+def _split_name_and_file(argument: str) -> tuple[str | None, str]:
+    """Split `[NAME=]FILE` into the name, or None, and the file.
+
+    Either may itself hold "=", so this cuts at the first one that leaves a file which exists.
+    """
+    cuts = [index for index, letter in enumerate(argument) if letter == "=" and index > 0]
+    # Unlike Path.exists, os.path.exists does not raise for a name that is too long to be a file.
     if not cuts or os.path.exists(argument):  # noqa: PTH110
         return None, argument
-    cut = next((i for i in cuts if os.path.exists(argument[i + 1 :])), cuts[0])  # noqa: PTH110
-    return argument[:cut], argument[cut + 1 :]
+    for cut in cuts:
+        file = argument[cut + 1 :]
+        if os.path.exists(file):  # noqa: PTH110
+            return argument[:cut], file
+    first_cut = cuts[0]
+    return argument[:first_cut], argument[first_cut + 1 :]
 
 
 def with_inputs(command: Callable[..., None]) -> Callable[..., None]:
-    """Spread a command's first parameter, an `Inputs`, into flags."""
-    shared = list(inspect.signature(Inputs).parameters.values())
-    own = list(inspect.signature(command).parameters.values())[1:]
+    """Return the command with its first parameter, an `Inputs`, replaced by a flag for each field.
+
+    Typer reads flags from a function's signature, so the wrapper is given the joined signature.
+    """
+    shared_parameters = list(inspect.signature(Inputs).parameters.values())
+    command_parameters = list(inspect.signature(command).parameters.values())[1:]
 
     @functools.wraps(command)
-    def spread(**values: Any) -> None:
-        command(Inputs(**{flag.name: values.pop(flag.name) for flag in shared}), **values)
+    def wrapper(**values: Any) -> None:
+        shared_values = {flag.name: values.pop(flag.name) for flag in shared_parameters}
+        command(Inputs(**shared_values), **values)
 
-    flags = [flag.replace(kind=flag.KEYWORD_ONLY) for flag in (shared[0], *own, *shared[1:])]
-    spread.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
-    spread.__annotations__ = {flag.name: flag.annotation for flag in flags}
-    return spread
+    # --help lists the study file, then the command's own flags, and then the shared ones.
+    study_file, *shared_flags = shared_parameters
+    in_help_order = [study_file, *command_parameters, *shared_flags]
+    flags = [flag.replace(kind=flag.KEYWORD_ONLY) for flag in in_help_order]
+    wrapper.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return wrapper

@@ -1,4 +1,8 @@
-"""Run one model on one data set, and write its predictions."""
+"""Run one model on one data set, and write its predictions: the work of `tastebook predict`.
+
+Finished steps are appended to a journal, from which an interrupted run can resume. A manifest
+records which model wrote the file, so that a later run can warn before it replaces other output.
+"""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 from filelock import FileLock, Timeout
@@ -25,46 +29,65 @@ from tastebook.render.text import to_csv
 from tastebook.report.output import WORKSPACE, open_output
 from tastebook.study.schema import StudySpec
 
-Chosen = tuple[str, dict[str, Any], list[int]]
-"""A `module:object` or a baseline's name, its options, and its seeds."""
-_ALL_WORK = "1/1"
+_ALL_WORK = "1/1"  # the shard of a run that is not divided
+
+
+class ModelToRun(NamedTuple):
+    """A model, where `reference` is its `module:object` or the name of a baseline."""
+
+    reference: str
+    options: dict[str, Any]
+    seeds: list[int]
 
 
 def choose_model(
     spec: StudySpec, model: str | None, clip: str | None, baseline: list[str]
-) -> Chosen:
-    runnable = {
-        name: (str(one.predictor), one.options, one.seeds)
-        for name, one in spec.models.items()
-        if one.predictor
-    }
-    chosen: list[Chosen] = [(name, {}, []) for name in baseline]
+) -> ModelToRun:
+    """Return the model that --model, --clip or --baseline names, or else the study's only one."""
+    runnable = {}
+    for name, model_spec in spec.models.items():
+        if model_spec.predictor:
+            reference = str(model_spec.predictor)
+            runnable[name] = ModelToRun(reference, model_spec.options, model_spec.seeds)
+
+    candidates = [ModelToRun(name, options={}, seeds=[]) for name in baseline]
     if clip:
-        chosen.append(("tastebook:ClipScorer", {"checkpoint": clip}, []))
+        candidates.append(ModelToRun("tastebook:ClipScorer", {"checkpoint": clip}, seeds=[]))
     if model:
-        if model not in runnable and ":" not in model:
+        if model in runnable:
+            candidates.append(runnable[model])
+        elif ":" in model:
+            candidates.append(ModelToRun(model, options={}, seeds=[]))
+        else:
             raise InputError(
                 f'The study has no model "{model}" with a predictor. {suggest(model, runnable)}'
             )
-        chosen.append(runnable.get(model, (model, {}, [])))
-    if len(chosen := chosen or list(runnable.values())) != 1:
-        known = f" The study has {quoted(runnable)}." if runnable else ""
+    if not candidates:
+        candidates = list(runnable.values())
+
+    if len(candidates) != 1:
+        hint = f" The study has {quoted(runnable)}." if runnable else ""
         raise InputError(
-            f"Choose one model, with --model NAME, --model module:object, --clip or --baseline.{known}"
+            "Choose one model, with --model NAME, --model module:object, --clip or "
+            f"--baseline.{hint}"
         )
-    return chosen[0]
+    return candidates[0]
 
 
 def choose_shard(argument: str) -> Shard:
-    """A job array may count from 0 or from 1, so N/N is 0/N."""
-    if not (found := re.fullmatch(r"(\d+)/([1-9]\d*)", argument)) or int(found[1]) > int(found[2]):
-        raise InputError(
-            f"--shard {argument}: write I/N, such as 3/8, with I from 1 to N or from 0 to N - 1."
-        )
-    return Shard(int(found[1]) % int(found[2]), int(found[2]))
+    """Parse I/N. A cluster's job array may count from 0 or from 1, so N/N is the same as 0/N."""
+    match = re.fullmatch(r"(?P<part>\d+)/(?P<parts>[1-9]\d*)", argument)
+    if match:
+        part = int(match["part"])
+        parts = int(match["parts"])
+        if part <= parts:
+            return Shard(part % parts, parts)
+    raise InputError(
+        f"--shard {argument}: write I/N, such as 3/8, with I from 1 to N or from 0 to N - 1."
+    )
 
 
-def _work(
+def _make_work(
     reference: str,
     spec: StudySpec,
     dataset: Dataset,
@@ -73,6 +96,7 @@ def _work(
     shard: Shard,
     options: Mapping[str, Any],
 ) -> Work:
+    """Load the model or baseline, and return the steps that it has to compute."""
     if reference in spec.baselines and not embed:
         splits, reasons = baselines.scope(reference, dataset, spec.settings)
         if not splits:
@@ -103,7 +127,8 @@ def _without_repeated_votes(dataset: Dataset) -> Dataset:
 
 def _shard_name(shard: Shard) -> str:
     """Return I/N. Shard 0/N, which is the same, is called N/N."""
-    return f"{shard.part or shard.parts}/{shard.parts}"
+    part = shard.parts if shard.part == 0 else shard.part
+    return f"{part}/{shard.parts}"
 
 
 @contextmanager
@@ -147,10 +172,37 @@ def _describe_other_output(previous: Mapping[str, Any], record: Mapping[str, str
     return None
 
 
-def predict(
+def _check_suffix(path: Path, *, embed: bool) -> None:
+    if embed and path.suffix != ".parquet":
+        raise InputError(f"{path}: end the name with .parquet, for embeddings.")
+    if path.suffix not in (".csv", ".parquet"):
+        raise InputError(f"{path}: end the name with .csv or .parquet.")
+
+
+def _fingerprint(
+    spec: StudySpec, dataset: Dataset, model: ModelToRun, embed: bool, batch_size: int, shard: Shard
+) -> str:
+    """Return a hash of all that decides a run's steps, so that only the same run can resume.
+
+    Journals of earlier releases hold this hash, so what goes into it must not change.
+    """
+    ingredients: list[Any] = [
+        _without_repeated_votes(dataset),
+        (model.reference, model.options),
+        embed,
+        batch_size,
+        *spec.settings.episodes,
+        *model.seeds,
+    ]
+    if shard.parts > 1:
+        ingredients.extend(shard)
+    return digest(*ingredients)
+
+
+def write_predictions(
     spec: StudySpec,
     dataset: Dataset,
-    model: Chosen,
+    model: ModelToRun,
     path: Path,
     *,
     embed: bool,
@@ -160,30 +212,20 @@ def predict(
     recheck: bool = True,
 ) -> None:
     """Run a model and write its output to `path`, with a journal from which a run can resume."""
-    if path.suffix not in ((".parquet",) if embed else (".csv", ".parquet")):
-        raise InputError(
-            f"{path}: end the name with {'.parquet, for embeddings' if embed else '.csv or .parquet'}."
-        )
+    _check_suffix(path, embed=embed)
     reference, options, seeds = model
     stem = f"{WORKSPACE}/{slug('predict', path.name)}"
     manifest = f"{stem}.json"
     journal = path.parent / f"{stem}.jsonl"
-    # Journals of earlier releases hold this digest, so what goes into it must not change.
-    fingerprint = digest(
-        _without_repeated_votes(dataset),
-        (reference, options),
-        embed,
-        batch_size,
-        *spec.settings.episodes,
-        *seeds,
-        *(shard if shard.parts > 1 else ()),
-    )
+    fingerprint = _fingerprint(spec, dataset, model, embed, batch_size, shard)
     record = {
         "model": reference,
         "options": digest(options, seeds),  # not as text, since an option may be an API key
         "dataset": dataset.name,
         "shard": _shard_name(shard),
     }
+    # The folder is held only briefly, before and after the model runs, so that other shards can
+    # write beside this one. The lock on this one file is held throughout.
     with ExitStack() as stack:
         with open_output(path.parent, manifest, say) as output:
             stack.enter_context(_sole_writer(path, path.parent / f"{stem}.lock"))
@@ -196,17 +238,13 @@ def predict(
         if resume and not journal.exists():
             say(f"There is no interrupted run for {path}, so this one starts from the beginning.")
 
-        make_work = partial(_work, reference, spec, dataset, embed, batch_size, shard)
-        with stdout_kept_clear(), threadpool_limits(1 if reference in spec.baselines else None):
+        make_work = partial(_make_work, reference, spec, dataset, embed, batch_size, shard)
+        thread_limit = 1 if reference in spec.baselines else None
+        with stdout_kept_clear(), threadpool_limits(thread_limit):
             work = seeded_work(make_work, options, [] if embed else seeds)
             try:
                 outputs = run_steps(
-                    work,
-                    journal,
-                    fingerprint,
-                    track,
-                    resume=resume,
-                    recheck=recheck,
+                    work, journal, fingerprint, track, resume=resume, recheck=recheck
                 )
             except KeyboardInterrupt:
                 say("Stopped. To continue, run the same command with --resume.")

@@ -1,17 +1,21 @@
-"""Write a study whose ratings are dealt into splits."""
+"""Write the output of `tastebook split`: a new study whose judgements are divided into splits.
 
+`study/splitting.py` decides which row goes into which split. This module writes those rows under
+the standard column names, with the users' and items' attributes and a study file that reads them.
+"""
+
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import yaml
 
-from tastebook.cli.terminal import print_findings, print_table, say
+from tastebook.cli.terminal import print_logged_findings, print_table, say
 from tastebook.core.columns import TEXT
-from tastebook.core.data import TRAIN, UNUSED
+from tastebook.core.data import TRAIN, UNUSED, Dataset
 from tastebook.core.errors import InputError
 from tastebook.core.files import write_new
-from tastebook.core.findings import Finding
 from tastebook.core.study import Settings
 from tastebook.io import values
 from tastebook.io.table import Judgements, Log
@@ -19,110 +23,150 @@ from tastebook.render.text import to_csv_and_parquet
 from tastebook.study.datasets import load_datasets
 from tastebook.study.entities import describe_units
 from tastebook.study.reading import read_judgements
-from tastebook.study.schema import StudySpec
+from tastebook.study.schema import DatasetSpec, StudySpec
 from tastebook.study.splitting import Design, assign
 
-
-def _in_layout(read: Judgements) -> pd.DataFrame:
-    """The judgements as they read back with no keys."""
-    table = read.table
-    frame = table.frame[table.columns].reset_index(drop=True)
-    if read.kind == "ratings":
-        numbers = pd.Series(values.numbers(table, "rating"))
-        frame["rating"] = (
-            numbers.astype("int64")
-            if (numbers % 1 == 0).all() and numbers.abs().max() < 1e15
-            else numbers
-        )
-    return frame.rename(columns={"dimension": read.presumed or "dimension"})
-
-
-def _fitting_ks(frame: pd.DataFrame) -> list[int]:
-    """Those of the usual k that leave most unseen users ten ratings to be scored on."""
-    unseen = frame[frame["split"].str.endswith("unseen")].drop_duplicates(["user_id", "item_id"])
-    room = (
-        unseen.groupby(["split", "user_id"], observed=True)
-        .size()
-        .groupby("split")
-        .quantile(0.2)
-        .min()
-        - 10
-    )
-    return [k for k in Settings.ks if not k or not k > room]
+# The keys of a data set that still apply once its rows are rewritten.
+_KEYS_TO_COPY = {
+    "attributes",
+    "intersections",
+    "generators",
+    "credit",
+    "ties",
+    "min_ratings",
+    "exclude_users",
+}
+_LARGEST_EXACT_INTEGER = 1e15  # a float holds every whole number below this exactly
+_MIN_RATINGS_TO_SCORE = 10
+_SHARE_OF_USERS_WITH_FEWER = 0.2
 
 
 def write_split(study: StudySpec, design: Design, folder: Path) -> None:
+    """Split the study's one data set, write the new study into `folder`, and print the sizes."""
     if len(study.datasets) > 1:
         raise InputError("`split` takes one table of judgements. Pass it with --gold.")
-    ((name, spec),), log = study.datasets.items(), Log(loaders=study.folder)
-    datasets, _ = load_datasets(
-        name, spec, study.settings, log
-    )  # so that a fault shows in the file that has it
-    read = read_judgements(spec, (), Log(loaders=study.folder))
-    frame = _in_layout(read).assign(split=assign(read, spec, design, log))
-    tables = {
-        "ratings.csv": frame[frame["split"] != UNUSED],
-        "unused.csv": frame[frame["split"] == UNUSED],
-    }
-    keys: dict[str, Any] = {
-        "lower_is_better": read.lower_is_better,
-        "repeats": "average" if read.repeats else None,
-    }
-    keys["columns"] = (
-        {"dimension": "dimension"} if "dimension" in frame and not read.presumed else None
-    )
-    keys = {key: value for key, value in keys.items() if value}
-    kept = {
-        "attributes",
-        "intersections",
-        "generators",
-        "credit",
-        "ties",
-        "min_ratings",
-        "exclude_users",
-    }
-    dataset = {
-        read.kind: {"path": "ratings.csv", **keys} if keys else "ratings.csv"
-    } | spec.model_dump(include=kept, exclude_unset=True)
-    for unit, described in (("user", read.users), ("item", read.items)):
-        if described:
-            ids = pd.Index(
-                sorted({one for found in datasets for one in getattr(found, f"{unit}s").index}),
-                dtype=TEXT,
-            )
-            tables[f"{unit}s.csv"] = describe_units(
-                ids, f"{unit}_id", described, Log()
-            ).reset_index()
-            dataset[f"{unit}s"] = f"{unit}s.csv"
+    name = next(iter(study.datasets))
+    spec = study.datasets[name]
+
+    # Load the input in full first, so that an error names the user's file and not the new one.
+    log = Log(loaders=study.folder)
+    datasets, _ = load_datasets(name, spec, study.settings, log)
+    judgements = read_judgements(spec, (), Log(loaders=study.folder))
+    frame = _in_standard_layout(judgements)
+    frame = frame.assign(split=assign(judgements, spec, design, log))
+
+    is_unused = frame["split"] == UNUSED
+    tables = {"ratings.csv": frame[~is_unused], "unused.csv": frame[is_unused]}
+    dataset_keys = _judgement_keys(judgements, frame, spec)
+    for key, attributes in _attribute_tables(judgements, datasets).items():
+        tables[f"{key}.csv"] = attributes
+        dataset_keys[key] = f"{key}.csv"
     if "image" in datasets[0].items or spec.images:
-        dataset["images"] = datasets[0].images.folder
-    document = {
-        "version": 1,
-        "title": study.title,
-        **({"simulated": True} if study.simulated else {}),
-        "datasets": {name: dataset},
-    }
-    if (
-        read.kind == "ratings"
-        and "user_id" in frame
-        and (ks := _fitting_ks(frame)) != list(Settings.ks)
-    ):
-        document["kshot"] = {"k": ks}
-    made = "; ".join(
-        f"{key} {value}" for key, value in design._asdict().items() if key != "stratify"
-    )
-    text = f"# Written by `tastebook split`: {made}.\n{yaml.safe_dump(document, allow_unicode=True, sort_keys=False)}"
+        dataset_keys["images"] = datasets[0].images.folder
+
+    ks = list(Settings.ks)
+    if judgements.kind == "ratings" and "user_id" in frame:
+        ks = _ks_that_fit(frame)
+    study_file = _study_file(study, design, {name: dataset_keys}, ks)
+
     files, warnings = to_csv_and_parquet(tables)
-    files["study.yml"] = text.encode()
+    files["study.yml"] = study_file.encode()
     write_new({folder / file: content for file, content in files.items()})
+
     for warning in warnings:
         say(f"warning: {warning}")
-    print_findings(pd.DataFrame(list(dict.fromkeys(log.findings)), columns=Finding._fields))
-    counted = {
-        f"{unit}s": (f"{unit}_id", "nunique") for unit in ("user", "item") if f"{unit}_id" in frame
-    }
-    sizes = frame.groupby("split").agg(rows=("split", "size"), **counted)
-    print_table(
-        "The splits",
-        sizes.sort_index(key=lambda names: names != TRAIN, kind="stable").reset_index(),
-    )
+    print_logged_findings(log.findings)
+    print_table("The splits", _split_sizes(frame))
+
+
+def _in_standard_layout(judgements: Judgements) -> pd.DataFrame:
+    """Return the judgements under the standard column names, which need no column mapping."""
+    table = judgements.table
+    frame = table.frame[table.columns].reset_index(drop=True)
+    if judgements.kind == "ratings":
+        ratings = pd.Series(values.numbers(table, "rating"))
+        are_whole = (ratings % 1 == 0).all()
+        if are_whole and ratings.abs().max() < _LARGEST_EXACT_INTEGER:
+            ratings = ratings.astype("int64")  # so that 4 is not written as 4.0
+        frame["rating"] = ratings
+    if judgements.presumed:
+        # This column was only presumed to hold the dimension, so it keeps the user's name.
+        frame = frame.rename(columns={"dimension": judgements.presumed})
+    return frame
+
+
+def _judgement_keys(
+    judgements: Judgements, frame: pd.DataFrame, spec: DatasetSpec
+) -> dict[str, Any]:
+    """Return the new data set's study-file keys that say how to read and use ratings.csv."""
+    table_keys: dict[str, Any] = {}
+    if judgements.lower_is_better:
+        table_keys["lower_is_better"] = judgements.lower_is_better
+    if judgements.repeats:
+        table_keys["repeats"] = "average"
+    if "dimension" in frame and not judgements.presumed:
+        table_keys["columns"] = {"dimension": "dimension"}
+
+    table_entry = {"path": "ratings.csv", **table_keys} if table_keys else "ratings.csv"
+    copied_keys = spec.model_dump(include=_KEYS_TO_COPY, exclude_unset=True)
+    return {judgements.kind: table_entry, **copied_keys}
+
+
+def _attribute_tables(
+    judgements: Judgements, datasets: Sequence[Dataset]
+) -> dict[str, pd.DataFrame]:
+    """Return the tables "users" and "items", each only if the input describes them."""
+    tables = {}
+    if judgements.users:
+        user_ids = _all_ids([dataset.users for dataset in datasets])
+        tables["users"] = describe_units(user_ids, "user_id", judgements.users, Log()).reset_index()
+    if judgements.items:
+        item_ids = _all_ids([dataset.items for dataset in datasets])
+        tables["items"] = describe_units(item_ids, "item_id", judgements.items, Log()).reset_index()
+    return tables
+
+
+def _all_ids(tables: Sequence[pd.DataFrame]) -> pd.Index:
+    """Return the sorted union of the tables' indexes."""
+    ids: set[str] = set()
+    for table in tables:
+        ids.update(table.index)
+    return pd.Index(sorted(ids), dtype=TEXT)
+
+
+def _ks_that_fit(frame: pd.DataFrame) -> list[int]:
+    """Return the default k-shot sizes that leave most unseen users ten ratings to be scored on."""
+    unseen = frame[frame["split"].str.endswith("unseen")]
+    unseen = unseen.drop_duplicates(["user_id", "item_id"])
+    ratings_per_user = unseen.groupby(["split", "user_id"], observed=True).size()
+    most_users_have = ratings_per_user.groupby("split").quantile(_SHARE_OF_USERS_WITH_FEWER).min()
+    if pd.isna(most_users_have):  # there are no unseen users
+        return list(Settings.ks)
+    largest_k = most_users_have - _MIN_RATINGS_TO_SCORE
+    return [k for k in Settings.ks if k == 0 or k <= largest_k]
+
+
+def _study_file(study: StudySpec, design: Design, datasets: dict[str, Any], ks: list[int]) -> str:
+    """Return the text of study.yml, whose first line records how the split was made."""
+    document: dict[str, Any] = {"version": 1, "title": study.title}
+    if study.simulated:
+        document["simulated"] = True
+    document["datasets"] = datasets
+    if ks != list(Settings.ks):
+        document["kshot"] = {"k": ks}
+    body = yaml.safe_dump(document, allow_unicode=True, sort_keys=False)
+
+    settings = [f"{key} {value}" for key, value in design._asdict().items() if key != "stratify"]
+    return f"# Written by `tastebook split`: {'; '.join(settings)}.\n{body}"
+
+
+def _split_sizes(frame: pd.DataFrame) -> pd.DataFrame:
+    """Count each split's rows, users and items. The training split comes first."""
+    counts = {"rows": ("split", "size")}
+    if "user_id" in frame:
+        counts["users"] = ("user_id", "nunique")
+    if "item_id" in frame:
+        counts["items"] = ("item_id", "nunique")
+    sizes = frame.groupby("split").agg(**counts)
+    train_first = sizes.sort_index(key=lambda names: names != TRAIN, kind="stable")
+    return train_first.reset_index()

@@ -1,4 +1,7 @@
-"""Progress and results in the terminal."""
+"""Print progress and results in the terminal.
+
+Results go to stdout. Progress and messages go to stderr, so that `--json` can be piped.
+"""
 
 import os
 import sys
@@ -14,35 +17,40 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from tastebook.chapters.common.model_tables import lower_note, protocol_notes
 from tastebook.chapters.common.verdict import verdict
 from tastebook.core.columns import ACCURACY, TIE_RULES
+from tastebook.core.findings import Finding
 from tastebook.render import words
 from tastebook.render.rows import by, records
 from tastebook.results.view import View
 
 T = TypeVar("T")
-_LOG_EVERY = 2.0
+_SECONDS_BETWEEN_LOG_LINES = 2.0
 
 
 def say(message: str) -> None:
+    """Print a message to stderr at once."""
     print(message, file=sys.stderr, flush=True)
 
 
 @contextmanager
 def stdout_kept_clear() -> Iterator[None]:
-    """Send to stderr whatever a study's code prints, also from a compiled library or a child process."""
+    """Send to stderr whatever a study's code prints.
+
+    A compiled library or a child process bypasses `sys.stdout`, so file descriptor 1 is moved too.
+    """
     sys.stdout.flush()
-    kept = os.dup(1)
+    real_stdout = os.dup(1)
     os.dup2(2, 1)
     try:
         with redirect_stdout(sys.stderr):
             yield
     finally:
         sys.stdout.flush()
-        os.dup2(kept, 1)
-        os.close(kept)
+        os.dup2(real_stdout, 1)
+        os.close(real_stdout)
 
 
 def track(steps: Iterable[T], what: str, total: int, /) -> Iterator[T]:
-    """Show a bar on a terminal. In a log, write a line now and then, and none for quick work."""
+    """Yield the steps, with a progress bar on a terminal, or a line now and then in a log."""
     console = Console(stderr=True)
     if console.is_terminal:
         columns = (
@@ -54,78 +62,112 @@ def track(steps: Iterable[T], what: str, total: int, /) -> Iterator[T]:
         with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
             yield from progress.track(steps, total, description=what)
         return
-    last = time.monotonic()
+    last_logged = time.monotonic()
     for done, step in enumerate(steps, 1):
         yield step
-        if time.monotonic() - last > _LOG_EVERY:
+        if time.monotonic() - last_logged > _SECONDS_BETWEEN_LOG_LINES:
             say(f"{what}: {done:,}/{total:,}")
-            last = time.monotonic()
+            last_logged = time.monotonic()
 
 
 def _print_rows(rows: list[list[str]]) -> None:
     """Align columns, and never cut a number short to fit the screen."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print(
-            "  ".join(text.ljust(width) for text, width in zip(row, widths, strict=True)).rstrip()
-        )
+        padded = [text.ljust(width) for text, width in zip(row, widths, strict=True)]
+        print("  ".join(padded).rstrip())
 
 
-def _print_place(place: View) -> None:
-    table, pairs = place.rows("metrics"), place.dataset.kind == "pairs"
-    print(f"\n{place.title}{place.unseen_note}: {verdict(place, place.table('metrics'))}")
-    for level, rows in table.groupby("level", sort=False):
-        key = "ties" if pairs else "metric"
-        columns = [
-            name
-            for name in (TIE_RULES if pairs else rows[key].unique())
-            if (rows[key] == name).any()
-        ]
-        cells, lines = by(rows, "model", key), []
-        for model in dict.fromkeys([*place.ranking()["model"], *rows["model"]]):
-            shown = [
-                words.cell(cells[model, name], percent=pairs) if (model, name) in cells else None
-                for name in columns
-            ]
-            lines.append(
-                [model, *(f"{cell.text} {cell.detail}" if cell else "n/a" for cell in shown)]
-            )
-        if pairs:
-            tuned = rows["tie_threshold"].dropna().unique()
-            header = [
-                f"{name} (t = {'/'.join(f'{t:g}' for t in tuned)})"
-                if name == "pickapic" and len(tuned)
-                else name
-                for name in columns
-            ]
-            about = f"accuracy in % by tie rule, {'pooled over pairs' if level == 'pair' else 'mean over users'}"
+def _model_lines(
+    split: View, rows: pd.DataFrame, key: str, columns: list[str], *, percent: bool
+) -> list[list[str]]:
+    """Return a line for each model, best first, with a cell for each value of the column `key`."""
+    row_by_cell = by(rows, "model", key)
+    ranked_then_unranked = dict.fromkeys([*split.ranking()["model"], *rows["model"]])
+    lines = []
+    for model in ranked_then_unranked:
+        line = [model]
+        for column in columns:
+            if (model, column) in row_by_cell:
+                cell = words.cell(row_by_cell[model, column], percent=percent)
+                line.append(f"{cell.text} {cell.detail}")
+            else:
+                line.append("n/a")
+        lines.append(line)
+    return lines
+
+
+def _print_pair_accuracies(split: View, level: str, rows: pd.DataFrame) -> None:
+    """Print one level's accuracies on pairs, with a column for each tie rule."""
+    tie_rules = [rule for rule in TIE_RULES if (rows["ties"] == rule).any()]
+    thresholds = [f"{threshold:g}" for threshold in rows["tie_threshold"].dropna().unique()]
+    header = ["model"]
+    for rule in tie_rules:
+        if rule == "pickapic" and thresholds:
+            header.append(f"{rule} (t = {'/'.join(thresholds)})")
         else:
-            header = [
-                place.source.metric(name).label + (" (half)" if name == ACCURACY else "")
-                for name in columns
-            ]
-            about = f"{level} level, n = {rows['n'].max():,}"
-        print(f"\n{about}, {place.interval_name(rows)}")
-        _print_rows([["model", *header], *lines])
-    if notes := lower_note(place, table) + protocol_notes(place, table):
+            header.append(rule)
+
+    averaging = "pooled over pairs" if level == "pair" else "mean over users"
+    print(f"\naccuracy in % by tie rule, {averaging}, {split.interval_name(rows)}")
+    _print_rows([header, *_model_lines(split, rows, "ties", tie_rules, percent=True)])
+
+
+def _print_rating_metrics(split: View, level: str, rows: pd.DataFrame) -> None:
+    """Print one level's results on ratings, with a column for each metric."""
+    metrics = list(rows["metric"].unique())
+    header = ["model"]
+    for metric in metrics:
+        label = split.source.metric(metric).label
+        # On ratings, accuracy always uses the tie rule "half".
+        header.append(f"{label} (half)" if metric == ACCURACY else label)
+
+    print(f"\n{level} level, n = {rows['n'].max():,}, {split.interval_name(rows)}")
+    _print_rows([header, *_model_lines(split, rows, "metric", metrics, percent=False)])
+
+
+def _print_split(split: View) -> None:
+    """Print which model leads on one split, then a table for each level, and any notes."""
+    metrics = split.rows("metrics")
+    print(f"\n{split.title}{split.unseen_note}: {verdict(split, split.table('metrics'))}")
+    for level, rows in metrics.groupby("level", sort=False):
+        if split.dataset.kind == "pairs":
+            _print_pair_accuracies(split, level, rows)
+        else:
+            _print_rating_metrics(split, level, rows)
+    notes = lower_note(split, metrics) + protocol_notes(split, metrics)
+    if notes:
         print(notes.strip())
 
 
 def print_table(name: str, table: pd.DataFrame) -> None:
+    """Print a whole table under its name."""
     print(f"\n{name}")
-    shown = [list(map(words.plain, row)) for row in records(table)]
-    _print_rows([list(table.columns), *shown])
+    lines = [list(table.columns)]
+    for row in records(table):
+        lines.append([words.plain(value) for value in row])
+    _print_rows(lines)
 
 
 def print_findings(findings: pd.DataFrame) -> None:
+    """Print a line for each row of a `findings` table."""
     for row in records(findings):
         print(words.finding(row))
 
 
+def print_logged_findings(findings: Iterable[Finding]) -> None:
+    """Print the findings that were logged while files were read, without repeats."""
+    distinct = list(dict.fromkeys(findings))
+    print_findings(pd.DataFrame(distinct, columns=Finding._fields))
+
+
 def print_results(view: View) -> None:
-    print(view.info.title + " (simulated data)" * view.info.simulated)
-    for place in view.places() if view.models else ():
-        _print_place(place)
+    """Print what `tastebook eval` shows: each split's metrics, and then the findings."""
+    title = view.info.title
+    print(f"{title} (simulated data)" if view.info.simulated else title)
+    if view.models:
+        for split in view.scored_splits():
+            _print_split(split)
     print()
     findings = view.source.table("findings")
     print_findings(findings.assign(model=findings["model"].map(view.labels)))
