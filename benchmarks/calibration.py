@@ -1,8 +1,10 @@
-"""How often intervals cover the truth, and how often tests find a difference that is, or is not, there.
+"""How often intervals cover the truth, and how often tests find a difference that is, or is not,
+there.
 
-`python benchmarks/calibration.py [WORD…]` reruns the cases whose names hold a word, or else all. It stores their rates
-in calibration.json, rewrites book/calibration.md, and exits with 1 if a case is out of bounds.
-The truth of each case comes from NumPy and SciPy on far more simulated data, not from tastebook.
+`python benchmarks/calibration.py [WORD…]` reruns the cases whose names hold a word, or else all. It
+stores their rates in calibration.json, rewrites book/calibration.md, and exits with 1 if a case is
+out of bounds. The truth of each case comes from NumPy and SciPy on far more simulated data, not
+from tastebook.
 """
 
 import argparse
@@ -49,7 +51,8 @@ FAMILIES = [
         GROUPS,
         group_case,
         _METRICS,
-        "Tests between groups, as **false positives / power**. For power, the model is noisier for one group. "
+        "Tests between groups, as **false positives / power**. For power, the model is "
+        "noisier for one group. "
         "A regression's false positive is an interval that misses the true coefficient.",
     ),
     (AGREEMENT, agreement_case, _AGREEMENT, "Agreement, as **coverage**."),
@@ -57,14 +60,17 @@ FAMILIES = [
         DESIGNS | GAINS | REPEATS | REWARDS,
         coverage_case,
         _METRICS | {"value": "Other"},
-        "Everything else, as **coverage** of the true value, unless a row says what it counts. A test rejects a true "
-        "null when its interval misses. The report labels the rows that are marked rough or cautious.",
+        "Everything else, as **coverage** of the true value, unless a row says what it "
+        "counts. A test rejects a true "
+        "null when its interval misses. The report labels the rows that are marked rough "
+        "or cautious.",
     ),
     (
         HARD,
         coverage_case,
         _METRICS | {"value": "Other"},
-        "Hard designs, which were built to break an interval, a test or a flag. They are read as above. Coverage "
+        "Hard designs, which were built to break an interval, a test or a flag. They are "
+        "read as above. Coverage "
         "must be at least 93%, and a row that begins with “false” at most 6.5%.",
     ),
     (
@@ -86,13 +92,15 @@ def run(name, studies):
 
 def page(results):
     for cases, _, columns, opening in FAMILIES:
-        yield f"{opening}\n\n| Design | Studies | Of | {' | '.join(columns.values())} |\n|{'---|' * (3 + len(columns))}"
+        yield (
+            f"{opening}\n\n| Design | Studies | Of | {' | '.join(columns.values())} |\n"
+            f"|{'---|' * (3 + len(columns))}"
+        )
         for name in filter(results.__contains__, cases):
             for i, (row, rates) in enumerate(results[name]["rates"].items()):
                 design = ["", ""] if i else [name, f"{results[name]['studies']:,}"]
-                yield (
-                    f"| {' | '.join([*design, row, *(' / '.join(map(str, rates.get(one, ()))) for one in columns)])} |"
-                )
+                cells = [" / ".join(map(str, rates.get(column, ()))) for column in columns]
+                yield f"| {' | '.join([*design, row, *cells])} |"
         yield ""
 
 

@@ -1,4 +1,6 @@
-"""Coverage with several training runs, with few raters, and on resampled real ratings; ranks and equivalence."""
+"""Coverage with several training runs, with few raters, and on resampled real ratings; ranks and
+equivalence.
+"""
 
 import os
 from functools import cache
@@ -22,7 +24,10 @@ def _pair_of_models(what, results, level, truth, difference=0):
 
 
 def _trained(rng, world, spread, **how):
-    """The items, their ratings, and a function that trains a model. Runs differ in how large their errors are."""
+    """The items, their ratings, and a function that trains a model.
+
+    Runs differ in how large their errors are.
+    """
     item, rating, shared, traits, taste = world.draw(rng, **how)
 
     def train():
@@ -114,7 +119,10 @@ def few_raters(rng, raters, images):
 
 
 def fixed_voters(rng, raters, named, count):
-    """The same few people judge 100 new pairs. Each of a model's `count` runs adds errors of its own."""
+    """The same few people judge 100 new pairs.
+
+    Each of a model's `count` runs adds errors of its own.
+    """
     taste = rng.normal(0, TASTE, (raters, TASTES))
 
     def votes(pairs):
@@ -191,7 +199,10 @@ def london(rng, users, images):
 
 
 def ranks(rng, world):
-    """Five models are close together. The margin is the true difference between the first and the last."""
+    """Five models are close together.
+
+    The margin is the true difference between the first and the last.
+    """
     sizes = np.linspace(0.3, 0.7, 5)
 
     def draw(**how):

@@ -17,7 +17,9 @@ def _mean(world, draw):
 
 
 def personalisation(rng, world, weight=0.5):
-    """The truth is the gain over the part of the model that is known to be the same for everyone."""
+    """The truth is the gain over the part of the model that is known to be the same for
+    everyone.
+    """
 
     def draw(**how):
         item, rating, shared, traits, taste = world.draw(rng, **how)
@@ -109,7 +111,9 @@ def drop(rng, world):
 
 
 def on_ratings(rng, world):
-    """A generator's mean rating, the top bin of the ratings by prediction, and the further metrics."""
+    """A generator's mean rating, the top bin of the ratings by prediction, and the further
+    metrics.
+    """
     _, rating, shared, *_ = TasteWorld(4000, world.images, world.each).draw(
         rng, shared_images=False
     )
@@ -135,7 +139,9 @@ def on_ratings(rng, world):
 
 
 def on_pairs(rng, world):
-    """On each prompt, one generator has the images that a good model prefers, or else the others, by a coin's toss."""
+    """On each prompt, one generator has the images that a good model prefers, or else the others,
+    by a coin's toss.
+    """
     large = [world.draw(rng, 20) for _ in range(20)]
     label, gap = np.concatenate(
         [(labels, -np.diff(scores[0])[:, 0]) for _, labels, scores in large], axis=1

@@ -1,4 +1,6 @@
-"""Calibration of the tests between groups, and of the intervals on agreement, through tastebook's public calls."""
+"""Calibration of the tests between groups, and of the intervals on agreement, through tastebook's
+public calls.
+"""
 
 import numpy as np
 import pandas as pd
@@ -6,7 +8,8 @@ import pandas as pd
 from tastebook import evaluate
 from worlds import TASTES, PairWorld, RatingWorld, pair_table
 
-# Each case: the world, the groups' shares, how far each group leans its own way, and what the groups are groups of.
+# Each case: the world, the groups' shares, how far each group leans its own way, and what the
+# groups are groups of.
 GROUPS = {
     "2 groups of 30 users share 60 images": (RatingWorld(60, 60, 1, 45, 55), (1, 1), 0.0, "user"),
     "3 groups of 20 users share 60 images and differ in taste": (
@@ -58,7 +61,9 @@ def _rated(world, rng, group=None, leaning=0.0):
 
 
 def _grouped_study(case, rng):
-    """A study with one model that serves all groups equally, and one that is noisier for the last group."""
+    """A study with one model that serves all groups equally, and one that is noisier for the last
+    group.
+    """
     world, shares, leaning, unit = case
     group = np.repeat(range(len(shares)), np.multiply(shares, world.users // sum(shares)))
     if isinstance(world, PairWorld):
@@ -78,10 +83,12 @@ def _grouped_study(case, rng):
 
 
 def group_case(case, studies, seed=0):
-    """Map (test, metric) to the rates at which it rejects the truth for the fair model, and zero for the other.
+    """Map (test, metric) to the rates at which it rejects the truth for the fair model, and zero
+    for the other.
 
-    The fair model's true gap is 0. Its true coefficient need not be: a minority that is served as well as the majority
-    is less typical, so it does better than its typicality predicts. That truth is the mean over all studies.
+    The fair model's true gap is 0. Its true coefficient need not be: a minority that is served as
+    well as the majority is less typical, so it does better than its typicality predicts. That truth
+    is the mean over all studies.
     """
     rng, gaps, terms = np.random.default_rng(seed), [], []
     for _ in range(studies):
@@ -111,7 +118,9 @@ def group_case(case, studies, seed=0):
 
 
 def agreement_case(world, studies, seed=0):
-    """Coverage of ICC and alpha, whose true value follows from the simulated variances, and of the crowd reference."""
+    """Coverage of ICC and alpha, whose true value follows from the simulated variances, and of the
+    crowd reference.
+    """
     rng = np.random.default_rng(seed)
     shared, personal, offset, noise = 0.7**2, TASTES * 0.4**2, 0.4**2, (1.0**3 - 0.4**3) / (3 * 0.6)
     icc, crowd, found = shared / (shared + personal + offset + noise), [], []

@@ -1,4 +1,6 @@
-"""Coverage of k-shot values and gains, for a model that learns a user's taste by ridge regression."""
+"""Coverage of k-shot values and gains, for a model that learns a user's taste by ridge
+regression.
+"""
 
 from dataclasses import dataclass
 

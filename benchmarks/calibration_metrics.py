@@ -14,8 +14,8 @@ METRICS = [metric.name for metric in CORE_METRICS]
 RATINGS = {
     "Dense: 40 users, 60 images, about 50 each": RatingWorld(40, 60, 1, 45, 55),
     "Sparse: 30 users, 250 images, about 85 each": RatingWorld(30, 250, 1, 60, 110),
-    "Very sparse: 150 users, 750 images on 250 prompts, about 60 each, continuous scale": RatingWorld(
-        150, 250, 3, 20, 100, continuous=True
+    "Very sparse: 150 users, 750 images on 250 prompts, about 60 each, continuous scale": (
+        RatingWorld(150, 250, 3, 20, 100, continuous=True)
     ),
     "5 to 10 ratings a user: 200 users, 150 images": RatingWorld(200, 150, 1, 5, 10),
     "Few prompts: 30 users, 12 prompts of 6 images, about 60 each": RatingWorld(30, 12, 6, 50, 70),
@@ -37,7 +37,10 @@ RULES = ("decisive", "half", "strict", "pickapic", "exact", "hpd")
 
 
 def reference(x, y):
-    """The four metrics of a long table, from SciPy. Somers' D is tau-b with the ties of x put back."""
+    """The four metrics of a long table, from SciPy.
+
+    Somers' D is tau-b with the ties of x put back.
+    """
     tau = stats.kendalltau(x, y).statistic
     untied_x, untied_y = (
         len(v) ** 2 - (np.unique(v, return_counts=True)[1] ** 2.0).sum() for v in (x, y)
@@ -57,7 +60,10 @@ def brute_force(x, y):
 
 
 def rating_truth(world, aligned_split, rng, studies):
-    """Each level's true values. Here every user rates images of their own, so all users are independent."""
+    """Each level's true values.
+
+    Here every user rates images of their own, so all users are independent.
+    """
     users, items = 10 * studies, world.prompts * world.per_prompt
     per_user, sample = [], []
     for _ in range(users // 100):
@@ -110,7 +116,10 @@ def rating_case(world, studies, seed=0):
 
 
 def pair_truth(world, rng, studies):
-    """Accuracy under each rule, from the rules' definitions. The `exact` judge calls close pairs a tie."""
+    """Accuracy under each rule, from the rules' definitions.
+
+    The `exact` judge calls close pairs a tie.
+    """
     parts = [world.draw(rng, 20) for _ in range(max(studies // 10, 100))]
     label = np.concatenate([labels for _, labels, _ in parts])
     gap = np.concatenate([scores[0][:, 0] - scores[0][:, 1] for _, _, scores in parts])

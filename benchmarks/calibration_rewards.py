@@ -1,4 +1,6 @@
-"""Coverage of what is said of reward models: within prompts, generators, probabilities and suites."""
+"""Coverage of what is said of reward models: within prompts, generators, probabilities and
+suites.
+"""
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,9 @@ _MEANS = np.array([0.0, 0.2, 0.4, 0.6, 0.8])
 
 
 def _prompts(rng, prompts):
-    """An image from each generator for each prompt: its ratings on two dimensions, and two equally good scores."""
+    """An image from each generator for each prompt: its ratings on two dimensions, and two equally
+    good scores.
+    """
     quality = _MEANS + 0.6 * rng.normal(size=(prompts, 1)) + rng.normal(size=(prompts, len(_MEANS)))
     first, second, a, b = quality + 0.7 * rng.normal(size=(4, *quality.shape))
     return first.round(), second.round(), a, b

@@ -1,4 +1,5 @@
-"""`python growth.py [FACTOR]` computes every table of a study of the demo's size, with one factor ten times as large.
+"""`python growth.py [FACTOR]` computes every table of a study of the demo's size, with one factor
+ten times as large.
 
 It prints each table's seconds and the peak memory, as JSON.
 """

@@ -9,7 +9,9 @@ KEYS = ["user_id", "item_id"]
 
 
 def ratings(users, each, items, models=1, seed=0):
-    """Whole-number ratings and personalised predictions, with text IDs, each table in an order of its own."""
+    """Whole-number ratings and personalised predictions, with text IDs, each table in an order of
+    its own.
+    """
     rng = np.random.default_rng(seed)
     user = np.repeat(np.arange(users), each)
     item = (rng.integers(items, size=users)[:, None] + np.arange(each) * (items // each)).reshape(
@@ -120,7 +122,9 @@ def double_loop(p, g):
 
 
 def resample(x, y, rng):
-    """One two-way bootstrap value of user SROCC, PLCC and tau-b, from complete users × items matrices."""
+    """One two-way bootstrap value of user SROCC, PLCC and tau-b, from complete users × items
+    matrices.
+    """
     users, items = (rng.integers(size, size=size) for size in x.shape)
     tests = (stats.spearmanr, stats.pearsonr, stats.kendalltau)
     return np.mean(

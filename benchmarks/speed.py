@@ -1,4 +1,5 @@
-"""Time tastebook against its peers on the same data in one run, check that the values agree, and print ratios.
+"""Time tastebook against its peers on the same data in one run, check that the values agree, and
+print ratios.
 
 Name cases to run only those. The exit status is 1 if a target is missed.
 """
@@ -55,7 +56,8 @@ def limit(work, value, unit, most=None):
     met = most is None or value <= most
     MISSED.extend([work] * (not met))
     print(
-        f"| {work} | {value:.3g} {unit} | | | {f'at most {most} {unit}' if most else ''}{'' if met else ': MISSED'} |",
+        f"| {work} | {value:.3g} {unit} | | | "
+        f"{f'at most {most} {unit}' if most else ''}{'' if met else ': MISSED'} |",
         flush=True,
     )
 
@@ -133,7 +135,8 @@ def intervals(folder):
     )
     rng = np.random.default_rng(0)
     theirs, values = timed(lambda: [peers.resample(x, y, rng) for _ in range(30)], 1)
-    # Only the centres can agree: resampling both ways counts each rating's own noise three times, so it is wider.
+    # Only the centres can agree: resampling both ways counts each rating's own noise three times,
+    # so it is wider.
     agree(found, peers.with_pandas(gold, models["m0"]))
     assert (
         found["ci_low"]["user", "srocc"]
@@ -218,9 +221,11 @@ def ten_million(folder):
     script = (
         "import tastebook, time; tastebook.score([1, 2], [1, 2]); times = []\n"
         "for _ in range(2):\n"
-        "    start = time.perf_counter(); r = tastebook.evaluate('g.parquet', {'m': 'm.parquet'}, intervals=False)\n"
+        "    start = time.perf_counter(); r = tastebook.evaluate('g.parquet', {'m': "
+        "'m.parquet'}, intervals=False)\n"
         "    r.metrics, r.findings; times.append(time.perf_counter() - start); del r\n"
-        "print(min(times), next(line.split()[1] for line in open('/proc/self/status') if 'VmHWM' in line))"
+        "print(min(times), next(line.split()[1] for line in open('/proc/self/status') if "
+        "'VmHWM' in line))"
     )
     sizes = [folder / "1", folder / "10"]
     for size in sizes:

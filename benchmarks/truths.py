@@ -1,4 +1,6 @@
-"""Ratings as matrices, their true metrics from NumPy and SciPy, and how often intervals hold them."""
+"""Ratings as matrices, their true metrics from NumPy and SciPy, and how often intervals hold
+them.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -23,7 +25,9 @@ class TasteWorld:
     shared: float = 0.7
 
     def draw(self, rng, *, shared_images=True, taste=None):
-        """Return the items, the ratings, a model's unpersonalised scores, the images' traits and the users' tastes."""
+        """Return the items, the ratings, a model's unpersonalised scores, the images' traits and
+        the users' tastes.
+        """
         item = rng.random((self.users, self.images)).argsort(axis=1)[:, : self.each]
         item += 0 if shared_images else self.images * np.arange(self.users)[:, None]
         quality, error, *traits = rng.normal(size=(2 + TASTES, item.max() + 1))[:, item]
@@ -66,12 +70,18 @@ def per_user(x, y):
 
 
 def expected(world, draw, users=30_000):
-    """The mean of the metrics over many users. `draw` returns the predictions and the ratings of one study."""
+    """The mean of the metrics over many users.
+
+    `draw` returns the predictions and the ratings of one study.
+    """
     return np.mean([per_user(*draw()).mean(axis=1) for _ in range(users // world.users)], axis=0)
 
 
 def covered(what, table, truth, ends=("ci_low", "ci_high")):
-    """Whether each row's interval holds its metric's true value. A table with no metric has one value."""
+    """Whether each row's interval holds its metric's true value.
+
+    A table with no metric has one value.
+    """
     truths = (
         dict(zip(METRICS, truth, strict=True)) if np.ndim(truth) else defaultdict(lambda: truth)
     )

@@ -64,7 +64,10 @@ class RatingWorld:
         return ratings, predictions
 
     def draw(self, rng, raters=None, scale=1):
-        """Draw a study: new images, and new raters unless they are given. `scale` multiplies the images."""
+        """Draw a study: new images, and new raters unless they are given.
+
+        `scale` multiplies the images.
+        """
         items = self.prompts * self.per_prompt * scale
         user, item = self.choose_items(rng, self.users, items, scale)
         ratings, predictions = self.rate(
@@ -90,7 +93,9 @@ class PairWorld:
     noise: float = 1.0
 
     def draw(self, rng, scale=1):
-        """Return the layout, the labels (0 a, 1 b, 2 tie) and three models' scores: two equally good, one worse."""
+        """Return the layout, the labels (0 a, 1 b, 2 tie) and three models' scores: two equally
+        good, one worse.
+        """
         n, prompts, users = self.pairs * scale, self.prompts * scale, self.users * scale
         if self.skewed and users:
             activity = rng.lognormal(0, 1, users)
@@ -115,7 +120,8 @@ class PairWorld:
             rng.uniform(0.3, 1.5, person.max() + 1),
             rng.normal(0, 0.25, (2, person.max() + 1)),
         )
-        # A user may happen to like what one model's errors favour, so the models' difference varies by user too.
+        # A user may happen to like what one model's errors favour, so the models' difference varies
+        # by user too.
         liking = (leaning[:, person, None] * errors[:2]).sum(axis=0)
         felt = quality + self.noise * (liking + care[person, None] * rng.normal(size=(n, 2)))
         gap = felt[:, 0] - felt[:, 1]

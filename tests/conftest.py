@@ -50,7 +50,9 @@ def demo(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def demo_book(tmp_path_factory):
-    """The demo, built by the command from outside the checkout, in a path with braces and a space."""
+    """The demo, built by the command from outside the checkout, in a path with braces and a
+    space.
+    """
     folder = tmp_path_factory.mktemp("book") / "my {book}"
     build(folder.parent, "-o", folder)
     return folder

@@ -101,7 +101,10 @@ def write_study(folder, tables, /, **study):
 
 
 def run_study(folder, gold, models, dataset=None, model=None, tables=None, **study):
-    """Evaluate one data set through a study file. `dataset` and `model` hold further keys for it and for each model."""
+    """Evaluate one data set through a study file.
+
+    `dataset` and `model` hold further keys for it and for each model.
+    """
     files = {f"model{i}.csv": table for i, table in enumerate(models.values())}
     listed = {name: {"predictions": {"d": file}} for name, file in zip(models, files, strict=True)}
     for name, keys in (model or {}).items():

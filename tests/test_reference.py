@@ -1,4 +1,6 @@
-"""Every public name says what it takes and returns, its example runs, and the reference page is what they say."""
+"""Every public name says what it takes and returns, its example runs, and the reference page is
+what they say.
+"""
 
 import doctest
 import inspect

@@ -1,4 +1,7 @@
-"""What the first release stored still opens. The archive is its work on a simulated study, less the site."""
+"""What the first release stored still opens.
+
+The archive is its work on a simulated study, less the site.
+"""
 
 import json
 import re
@@ -25,7 +28,9 @@ def released(tmp_path_factory):
 
 
 def without_corrections(table, name):
-    """That release's personalisation gain was biased, and its few-shot intervals were too narrow."""
+    """That release's personalisation gain was biased, and its few-shot intervals were too
+    narrow.
+    """
     if name == "personalisation":
         return table.drop(columns=["gain", "shared_value", "ci_low", "ci_high", "p_value"])
     few_shot = table.filter(regex="^model").eq("gaussian").any(axis=1)

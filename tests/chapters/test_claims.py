@@ -1,4 +1,6 @@
-"""With nothing planted, each kind of claim in the report appears about as rarely as its level says."""
+"""With nothing planted, each kind of claim in the report appears about as rarely as its level
+says.
+"""
 
 import re
 from collections import Counter
@@ -32,7 +34,9 @@ CLAIMS = {
 
 
 def null_study(seed):
-    """Three equally good methods, one with runs, that know nothing of a user, whatever they are shown."""
+    """Three equally good methods, one with runs, that know nothing of a user, whatever they are
+    shown.
+    """
     rng, datasets, models = (
         np.random.default_rng(seed),
         {},

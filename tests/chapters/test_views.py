@@ -1,4 +1,6 @@
-"""What is on show changes no test, and a figure draws the measure that its data set is ranked by."""
+"""What is on show changes no test, and a figure draws the measure that its data set is ranked
+by.
+"""
 
 import ast
 import io
@@ -164,7 +166,10 @@ def test_a_plot_says_what_it_draws_when_the_table_does_not(rated):
 
 @pytest.fixture(scope="module")
 def two_rules():
-    """People tie on 40 of 100 pairs. `bold` gets 54 of the other 60, and `careful` 45 and every tie."""
+    """People tie on 40 of 100 pairs.
+
+    `bold` gets 54 of the other 60, and `careful` 45 and every tie.
+    """
     # Under the pickapic rule, taking a side where people tied earns half a point.
     gold = pairs(n=100, users=0)[0].assign(label=["a"] * 30 + ["b"] * 30 + ["tie"] * 40)
     margins = {

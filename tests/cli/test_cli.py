@@ -113,8 +113,8 @@ def test_names_that_yaml_would_retype(cli, files):
 def test_check_lists_every_problem(cli, files, tmp_path):
     (tmp_path / "b.csv").write_text("item_id,score\ni000,1\n")
     files.write_text(
-        HEAD
-        + "sead: 1\nmodels: {a: {predictions: {d: gone.csv}}, b: {predictions: {d: b.csv, e: a.csv}}}"
+        HEAD + "sead: 1\nmodels: {a: {predictions: {d: gone.csv}}, b: {predictions: {d: b.csv, "
+        "e: a.csv}}}"
     )
     status, _, err = cli("check", files)
     assert status == 2

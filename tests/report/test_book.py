@@ -63,7 +63,8 @@ def test_every_page_of_the_demo_on_a_dark_phone(demo_book):
             assert page.evaluate("document.documentElement.dataset.theme") == "dark"
             assert page.evaluate("document.documentElement.scrollWidth") <= 390, path.name
             assert page.evaluate(
-                "[...document.querySelectorAll('.tb img')].every(e => e.getBoundingClientRect().right <= 390)"
+                "[...document.querySelectorAll('.tb img')].every(e => "
+                "e.getBoundingClientRect().right <= 390)"
             )
             assert page.locator(".tb-table").count() == page.locator("a[download$='.tex']").count()
             assert page.locator("article :is(h2, h3):not(:has(a.headerlink))").count() == 0

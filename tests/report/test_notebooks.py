@@ -1,4 +1,6 @@
-"""Notebooks that a researcher can set, copy and edit, and a metric, a table and a chapter added from outside."""
+"""Notebooks that a researcher can set, copy and edit, and a metric, a table and a chapter added
+from outside.
+"""
 
 import ast
 import json
@@ -30,7 +32,9 @@ import numpy as np
 
 import tastebook
 
-median_miss = tastebook.Metric("median_miss", lambda x, y: np.median(abs(x - y)), label="<miss>", lower_is_better=True)
+median_miss = tastebook.Metric(
+    "median_miss", lambda x, y: np.median(abs(x - y)), label="<miss>", lower_is_better=True
+)
 
 
 class Bias(NamedTuple):
@@ -59,7 +63,9 @@ show(outside.plot_bias(table), name="leaderboard-d")
 
 @pytest.fixture(scope="session")
 def extended(tmp_path_factory):
-    """A book with all of that, with parameters, and with a copy of the leaderboard that lacks a cell."""
+    """A book with all of that, with parameters, and with a copy of the leaderboard that lacks a
+    cell.
+    """
     folder = tmp_path_factory.mktemp("extended")
     (folder / "outside.py").write_text(OUTSIDE)
     (folder / "bias.ipynb").write_text(notebook(CHAPTER))

@@ -1,4 +1,6 @@
-"""From the site alone, no address, free text, or value of one or two people can be read or worked out."""
+"""From the site alone, no address, free text, or value of one or two people can be read or worked
+out.
+"""
 
 from itertools import combinations
 
@@ -19,7 +21,10 @@ MODELS = {"m": global_model(WORLD), "other": global_model(WORLD, seed=4)}
 
 
 def remainders(total, groups, value, size):
-    """Subtract every set of published groups from the total. Give how many are left, and their mean."""
+    """Subtract every set of published groups from the total.
+
+    Give how many are left, and their mean.
+    """
     rows = list(groups.dropna(subset=value)[[value, size]].itertuples(index=False))
     for chosen in (chosen for n in range(1, len(rows) + 1) for chosen in combinations(rows, n)):
         if (left := total[size] - sum(n for _, n in chosen)) > 0:
