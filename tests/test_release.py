@@ -34,7 +34,7 @@ def without_corrections(table, name):
     if name == "personalisation":
         return table.drop(columns=["gain", "shared_value", "ci_low", "ci_high", "p_value"])
     few_shot = table.filter(regex="^model").eq("gaussian").any(axis=1)
-    for column in table.filter(regex="^(ci_|gain_|p_value)"):
+    for column in table.filter(regex="^(ci_|gain_|p_value|p_adjusted|detectable_gap)"):
         table = table.assign(
             **{column: table[column].mask(few_shot & (table["split"] == "test_unseen"))}
         )
@@ -110,7 +110,8 @@ def test_notebooks_copied_from_the_second_release_still_run(second_release, demo
         exec("\n".join(cell.source for cell in cells if cell.cell_type == "code"), {})
         # Only `build --since` fills the chapter on changes.
         assert (len(show.html) > shown_before) == (path.stem != "changes"), path.name
-    assert {"summary", "leaderboard-ratings", "kshot-ratings-test_unseen"} <= set(show.figures)
+    figures = {"summary", "leaderboard-simulated_ratings", "kshot-simulated_ratings-test_unseen"}
+    assert figures <= set(show.figures)
 
 
 def test_the_second_releases_tables_keep_their_names_and_columns(second_release):
