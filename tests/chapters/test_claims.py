@@ -14,9 +14,10 @@ from statsmodels.stats.multitest import multipletests
 import tastebook
 from helpers import gold_of, one, personal_model, ratings
 from tastebook.chapters.paper.methods import methods
-from tastebook.render.verbs import describes
+from tastebook.results.compat import WORDINGS
 
 STUDIES = 30
+DESCRIBED = [(table, form) for method, table, form in WORDINGS if method == "describe"]
 CLAIMS = {
     "metrics": r"lead is significant|is equivalent to",
     "comparisons": r"(?<!\d)[1-9] of \d pairs",
@@ -80,7 +81,7 @@ def test_claims_are_rare_where_nothing_is_planted():
     made, spoken = Counter(), Counter()
     for seed in range(STUDIES):
         view = null_study(seed).view()
-        for name, form in describes.known:
+        for name, form in DESCRIBED:
             for scope in (
                 [view] if name in ("drops", "findings", "suites", "changes") else view.places()
             ):
@@ -93,7 +94,7 @@ def test_claims_are_rare_where_nothing_is_planted():
                     made[name] += (
                         bool(re.search(CLAIMS.get(name, "$^"), said)) and bool(said) and not form
                     )
-    assert {name for name, _ in describes.known} - {name for name in spoken if spoken[name]} == {
+    assert {name for name, _ in DESCRIBED} - {name for name in spoken if spoken[name]} == {
         "optimised",
         "gallery",
         "changes",
