@@ -1,4 +1,8 @@
-"""What a chapter is made of. All text in a block is plain; each renderer escapes it."""
+"""The pieces that a chapter is made of: headings, text, tables, findings and pictures.
+
+A block says what to show, and nothing about the format. All of its text is plain, and the `html`,
+`latex` and `markdown` modules each escape it in their own way.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,17 +12,21 @@ import pandas as pd
 
 @dataclass(frozen=True)
 class Heading:
+    """The title of a part of a page."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Text:
+    """Paragraphs, with a blank line between them."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Cell:
-    """`detail` is set small, as for an interval; `mark` is a superscript."""
+    """A cell of a table. `detail`, such as an interval, is set small. `mark` is a superscript."""
 
     text: str
     detail: str = ""
@@ -30,7 +38,11 @@ class Cell:
 
 @dataclass(frozen=True)
 class FormattedTable:
-    """`spans` is a header row above `header`, as (text, columns). The first `text_columns` are set flush left."""
+    """A table whose numbers have already been written as text.
+
+    `spans` is an optional header row above `header`. Each span is its text and the number of
+    columns that it covers. The first `text_columns` columns are set flush left.
+    """
 
     caption: str
     header: Sequence[str]
@@ -42,23 +54,30 @@ class FormattedTable:
 
     @property
     def full_header(self) -> list[str]:
-        above = [text for text, width in self.spans for _ in range(width)] or [""] * len(
-            self.header
-        )
+        """Return each column's name with its span's, for formats that have one header row."""
+        if not self.spans:
+            return list(self.header)
+        span_of_column = []
+        for text, n_columns in self.spans:
+            span_of_column += [text] * n_columns
         return [
             f"{span}: {text}" if span else text
-            for span, text in zip(above, self.header, strict=True)
+            for span, text in zip(span_of_column, self.header, strict=True)
         ]
 
     @property
     def cells(self) -> list[list[Cell]]:
-        return [
-            [Cell(cell) if isinstance(cell, str) else cell for cell in row] for row in self.rows
-        ]
+        """Return the rows, with every bare string made a `Cell`."""
+        rows = []
+        for row in self.rows:
+            rows.append([Cell(cell) if isinstance(cell, str) else cell for cell in row])
+        return rows
 
 
 @dataclass(frozen=True, eq=False)
 class Notices:
+    """Rows of the `findings` table, to be shown as coloured boxes."""
+
     findings: pd.DataFrame
 
 

@@ -1,4 +1,8 @@
-"""Give a figure its final size, and save it."""
+"""Give a figure its final size, and save it.
+
+A figure has exactly the width of its preset, so that a paper need not scale it and its type stays
+the size of the paper's own. The same figure is always saved as the same bytes.
+"""
 
 import io
 import logging
@@ -11,12 +15,17 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from tastebook.render.presets import TALLEST, Preset, families
+from tastebook.render.presets import POINTS_PER_INCH, TALLEST, Preset, families
 
 DRAWN: WeakKeyDictionary[Axes, pd.DataFrame] = WeakKeyDictionary()
 """The rows that a plot function drew, which become the figure's CSV file."""
 _OURS: WeakSet[Axes] = WeakSet()
+"""The axes that `new_axes` made, which `size` is free to lay out."""
 _PAD = 3.0
+"""Points of white space around the labels."""
+_MAX_LANDSCAPE_HEIGHT = 190
+"""In points."""
+# A date in the file would make every build differ from the last.
 _UNDATED: dict[str, dict[str, Any]] = {
     "pdf": {"CreationDate": None},
     "svg": {"Date": None},
@@ -25,10 +34,9 @@ _UNDATED: dict[str, dict[str, Any]] = {
 
 
 def use(preset: Preset) -> None:
-    """Set matplotlib's defaults to the preset's, so that a notebook's own figures match the others."""
-    logging.getLogger("matplotlib.font_manager").setLevel(
-        logging.ERROR
-    )  # a fallback font may have no bold
+    """Set matplotlib's defaults to the preset's, so that a notebook's own figures match ours."""
+    # matplotlib would log a warning for each fallback font that has no bold.
+    logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
     matplotlib.rcdefaults()
     matplotlib.rcParams.update(
         {
@@ -38,59 +46,73 @@ def use(preset: Preset) -> None:
             "axes.linewidth": 0.6,
             "axes.formatter.useoffset": False,
             "pdf.fonttype": 42,  # TrueType: publishers reject Type 3
-            "svg.hashsalt": "tastebook",
+            "svg.hashsalt": "tastebook",  # otherwise the IDs in an SVG file are random
             "text.hinting": "no_hinting",  # so that text measures the same at every resolution
         }
     )
 
 
 def new_axes() -> Axes:
+    """Return the axes of a new figure, whose height `size` will fit to what is drawn."""
     from matplotlib import pyplot
 
-    _OURS.add(ax := pyplot.subplots(layout="constrained")[1])
+    _, ax = pyplot.subplots(layout="constrained")
+    _OURS.add(ax)
     return ax
 
 
-def _height(ax: Axes, preset: Preset) -> float:
-    """The height of the axes in points: what its rows need, or else a landscape shape."""
-    if not ax.yaxis_inverted():
-        return min(0.5 * preset.width * 72, 190)
+def _axes_height(ax: Axes, preset: Preset) -> float:
+    """Return the height of the axes in points: what its rows need, or else a landscape shape."""
+    has_named_rows = ax.yaxis_inverted()  # dots and heat maps are read from the top down
+    if not has_named_rows:
+        return min(0.5 * preset.width * POINTS_PER_INCH, _MAX_LANDSCAPE_HEIGHT)
     labels = ax.get_yticklabels()
-    lines = max(label.get_text().count("\n") + 1 for label in labels)
-    series = len(ax.collections) // 2
-    return len(labels) * max(1.25 * preset.font_size * lines + 5, 6 * series + 3)
+    n_lines = max(label.get_text().count("\n") + 1 for label in labels)
+    n_series = len(ax.collections) // 2  # a series has a collection of intervals and one of dots
+    height_of_name = 1.25 * preset.font_size * n_lines + 5
+    height_of_dots = 6 * n_series + 3
+    return len(labels) * max(height_of_name, height_of_dots)
 
 
 def _fit(figure: Figure, ax: Axes, preset: Preset) -> None:
     """Keep the preset's width exactly, and grow the height until everything has room."""
-    width, height = preset.width * 72, _height(ax, preset)
+    width = preset.width * POINTS_PER_INCH
+    height = _axes_height(ax, preset)
+    # Resizing the axes can change their ticks, and so the margins. Hence the second round.
     for _ in range(2):
-        frame, beside, beneath = (
-            ax.bbox.frozen(),
-            ax.yaxis.get_tightbbox(),
-            ax.xaxis.get_tightbbox(),
-        )
-        assert beside is not None and beneath is not None  # noqa: PT018
-        key = ax.get_legend()
-        left, bottom = frame.x0 - beside.x0 + _PAD, frame.y0 - beneath.y0 + _PAD
-        top = (key.get_window_extent().y1 - frame.y1 if key else preset.font_size / 2) + _PAD
+        frame = ax.bbox.frozen()
+        y_labels = ax.yaxis.get_tightbbox()
+        x_labels = ax.xaxis.get_tightbbox()
+        assert y_labels is not None
+        assert x_labels is not None
+
+        left = frame.x0 - y_labels.x0 + _PAD
+        bottom = frame.y0 - x_labels.y0 + _PAD
+        right = 1.7 * preset.font_size  # for the half of the last tick label that sticks out
+        legend = ax.get_legend()
+        if legend:
+            top = legend.get_window_extent().y1 - frame.y1 + _PAD
+        else:
+            top = preset.font_size / 2 + _PAD
         if ax.get_title():
-            ax.set_title(ax.get_title(), y=1, pad=top)
+            ax.set_title(ax.get_title(), y=1, pad=top)  # above the legend
             top += ax.title.get_window_extent().height + _PAD
-        right = 1.7 * preset.font_size
-        height = min(height, 72 * TALLEST - bottom - top)
+
+        height = min(height, POINTS_PER_INCH * TALLEST - bottom - top)
         total = bottom + height + top
-        figure.set_size_inches(preset.width, total / 72)
+        figure.set_size_inches(preset.width, total / POINTS_PER_INCH)
         ax.set_position((left / width, bottom / total, 1 - (left + right) / width, height / total))
 
 
 def size(figure: Figure, preset: Preset) -> None:
-    """Give a figure the preset's width. A plot function's takes the height it needs; others keep their shape."""
-    FigureCanvasAgg(figure)
-    figure.set_dpi(72)
-    figure.set_size_inches(
-        preset.width, min(TALLEST, preset.width * figure.get_figheight() / figure.get_figwidth())
-    )
+    """Give a figure the preset's width.
+
+    A figure from one of our plot functions takes the height that it needs. Others keep their shape.
+    """
+    FigureCanvasAgg(figure)  # text is then measured in the same way under every backend
+    figure.set_dpi(POINTS_PER_INCH)  # so that a pixel is a point
+    height = preset.width * figure.get_figheight() / figure.get_figwidth()
+    figure.set_size_inches(preset.width, min(TALLEST, height))
     if len(figure.axes) == 1 and figure.axes[0] in _OURS:
         figure.set_layout_engine(None)
         _fit(figure, figure.axes[0], preset)
@@ -99,5 +121,7 @@ def size(figure: Figure, preset: Preset) -> None:
 
 
 def save(figure: Figure, kind: str, preset: Preset) -> bytes:
-    figure.savefig(content := io.BytesIO(), format=kind, dpi=preset.dpi, metadata=_UNDATED[kind])
+    """Return the figure as the content of a "pdf", "svg" or "png" file."""
+    content = io.BytesIO()
+    figure.savefig(content, format=kind, dpi=preset.dpi, metadata=_UNDATED[kind])
     return content.getvalue()

@@ -1,53 +1,89 @@
-"""A sheet of pictures as a figure for a paper."""
+"""Draw a sheet of pictures as a figure for a paper.
+
+Each strip of the sheet is a titled row of pictures, with a note and a prompt under each. Lengths
+are in points, from the top left.
+"""
 
 import io
 import textwrap
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from tastebook.core.images import open_image
 from tastebook.render.blocks import Sheet
-from tastebook.render.presets import TALLEST, Preset
+from tastebook.render.presets import POINTS_PER_INCH, TALLEST, Preset
 
 _GAP = 3.0
+_CHARACTER_WIDTH = 0.62
+"""An average character's width, as a multiple of the font size."""
+_MIN_IMAGE_WIDTH = 8
+"""As a multiple of the font size. A narrower image would leave no room for its note."""
+
+
+def _place_image(ax: Axes, content: bytes, left: float, bottom: float, side: float) -> None:
+    """Draw an image, undistorted, in the bottom left corner of a square."""
+    image = open_image(io.BytesIO(content)).convert("RGB")
+    longest = max(image.size)
+    width = (side - 1) * image.width / longest  # a point is left between the images of a pair
+    height = (side - 1) * image.height / longest
+    ax.imshow(image, extent=(left, left + width, bottom, bottom - height), interpolation="none")
 
 
 def draw(sheet: Sheet, preset: Preset) -> Figure:
-    """Lengths are in points, from the top left. A narrow sheet shows the first pictures of each row."""
-    width, line = 72 * preset.width, 1.25 * preset.font_size
-    sides = max(len(strip[0].images) for strip in sheet.strips.values())
-    across = max(1, int(width / (8 * preset.font_size) / sides))
-    across = min(across, max(map(len, sheet.strips.values())))
-    prompted = any(picture.prompt for strip in sheet.strips.values() for picture in strip)
-    cell, text = width / across, (4 if prompted else 2) * line + 3 * _GAP
-    side = min((cell - 2 * _GAP) / sides, 72 * TALLEST / len(sheet.strips) - text)
-    figure = Figure((preset.width, len(sheet.strips) * (side + text) / 72))
+    """Return the sheet as a figure. A narrow one shows only the first pictures of each strip."""
+    strips = list(sheet.strips.values())
+    width = POINTS_PER_INCH * preset.width
+    line_height = 1.25 * preset.font_size
+
+    images_per_picture = max(len(strip[0].images) for strip in strips)
+    n_that_fit = int(width / (_MIN_IMAGE_WIDTH * preset.font_size) / images_per_picture)
+    longest_strip = max(len(strip) for strip in strips)
+    n_columns = min(max(1, n_that_fit), longest_strip)
+    column_width = width / n_columns
+
+    n_text_lines = 2  # the title and the note
+    for strip in strips:
+        if any(picture.prompt for picture in strip):
+            n_text_lines = 4
+    text_height = n_text_lines * line_height + 3 * _GAP
+
+    # Each image gets a square, as large as both its column and the height of a page allow.
+    widest = (column_width - 2 * _GAP) / images_per_picture
+    tallest = POINTS_PER_INCH * TALLEST / len(strips) - text_height
+    side = min(widest, tallest)
+    strip_height = side + text_height
+    height = len(strips) * strip_height
+
+    figure = Figure((preset.width, height / POINTS_PER_INCH))
     ax = figure.add_axes((0, 0, 1, 1))
 
     def write(
-        x: float, y: float, words: str, room: float, lines: int, colour: str, weight: str = "normal"
+        x: float,
+        y: float,
+        text: str,
+        room: float,
+        max_lines: int = 1,
+        colour: str = "black",
+        weight: str = "normal",
     ) -> None:
-        fit = textwrap.fill(
-            words, max(6, int(room / (0.62 * preset.font_size))), max_lines=lines, placeholder="…"
-        )
-        ax.text(x, y, fit, va="top", parse_math=False, color=colour, weight=weight)
+        n_characters = max(6, int(room / (_CHARACTER_WIDTH * preset.font_size)))
+        wrapped = textwrap.fill(text, n_characters, max_lines=max_lines, placeholder="…")
+        ax.text(x, y, wrapped, va="top", parse_math=False, color=colour, weight=weight)
 
-    for i, (title, strip) in enumerate(sheet.strips.items()):
-        top = i * (side + text) + line + _GAP
-        write(0, top - line, title, 0.95 * width, 1, "black", "bold")
-        for j, picture in enumerate(strip[:across]):
-            for k, content in enumerate(picture.images):
+    for row, (title, strip) in enumerate(sheet.strips.items()):
+        top = row * strip_height + line_height + _GAP
+        bottom = top + side
+        write(0, top - line_height, title, 0.95 * width, weight="bold")
+        for column, picture in enumerate(strip[:n_columns]):
+            left = column * column_width
+            for position, content in enumerate(picture.images):
                 if content:
-                    image = open_image(io.BytesIO(content)).convert("RGB")
-                    left = j * cell + k * side
-                    w, h = ((side - 1) * length / max(image.size) for length in image.size)
-                    ax.imshow(
-                        image,
-                        extent=(left, left + w, top + side, top + side - h),
-                        interpolation="none",
-                    )
-            write(j * cell, top + side + 2, picture.note, cell - _GAP, 1, "black")
-            write(j * cell, top + side + 2 + line, picture.prompt, cell - _GAP, 2, "#555555")
-    ax.set(xlim=(0, width), ylim=(len(sheet.strips) * (side + text), 0), aspect="auto")
+                    _place_image(ax, content, left + position * side, bottom, side)
+            note_top = bottom + 2
+            room = column_width - _GAP
+            write(left, note_top, picture.note, room)
+            write(left, note_top + line_height, picture.prompt, room, max_lines=2, colour="#555555")
+    ax.set(xlim=(0, width), ylim=(height, 0), aspect="auto")
     ax.set_axis_off()
     return figure

@@ -1,11 +1,17 @@
-"""Blocks as HTML, with all text escaped."""
+"""Write blocks as HTML, for the book and for Jupyter.
+
+Every piece of text is escaped here, since names and prompts come from users' files. An argument
+called `markup` is HTML already. The classes that start with "tb-" are styled in tastebook.css.
+"""
 
 import base64
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from html import escape
 from urllib.parse import quote
+
+import pandas as pd
 
 from tastebook.core.errors import pluralise
 from tastebook.core.files import template_folder
@@ -26,142 +32,204 @@ from tastebook.render.text import grid_to_csv
 from tastebook.render.words import subject
 
 _NOTICE_STYLES = {"serious": "danger", "warning": "warning", "note": "note"}
+_MAX_UNFOLDED_FINDINGS = 3
+_WORDS_IN_ANCHOR = 8
 
 
 def anchor(text: str) -> str:
-    return "-".join(re.findall(r"[a-z0-9]+", text.lower())[:8]) or "part"
+    """Return the first words of a text in a form that is safe as an ID and as a file name."""
+    safe_words = re.findall(r"[a-z0-9]+", text.lower())
+    if not safe_words:
+        return "part"
+    return "-".join(safe_words[:_WORDS_IN_ANCHOR])
 
 
 def fold(words: str, markup: str) -> str:
-    return (
-        f'<details class="tb-fold"><summary>{escape(words)}</summary>\n{markup}</details>\n'
-        if markup
-        else ""
-    )
+    """Hide markup until the reader clicks on `words`. Return "" if there is nothing to hide."""
+    if not markup:
+        return ""
+    return f'<details class="tb-fold"><summary>{escape(words)}</summary>\n{markup}</details>\n'
 
 
 def heading(text: str, name: str) -> str:
+    """Return a heading that can be linked to as `#name`."""
     link = f'<a class="headerlink" href="#{name}" title="Link to this heading">#</a>'
     return f'<h3 class="tb-heading" id="{name}">{escape(text)}{link}</h3>\n'
 
 
 def tabs(parts: Sequence[tuple[str, str]], name: str) -> str:
-    """Radio buttons and the style sheet do the switching, so it needs no script."""
-    each = (
-        f'<input type="radio" name="{name}" id="{name}-{i}"{"" if i else " checked"}>'
-        f'<label for="{name}-{i}">{escape(title)}</label>\n<div class="tb-panel">{markup}</div>\n'
-        for i, (title, markup) in enumerate(parts)
-    )
-    return f'<div class="tb-tabs">{"".join(each)}</div>'
+    """Return a tab for each (title, markup), with the first one open.
+
+    Radio buttons and the style sheet do the switching, so it needs no script.
+    """
+    panels = []
+    for i, (title, markup) in enumerate(parts):
+        checked = " checked" if i == 0 else ""
+        panels.append(
+            f'<input type="radio" name="{name}" id="{name}-{i}"{checked}>'
+            f'<label for="{name}-{i}">{escape(title)}</label>\n'
+            f'<div class="tb-panel">{markup}</div>\n'
+        )
+    return f'<div class="tb-tabs">{"".join(panels)}</div>'
 
 
-def _cell(cell: Cell, text: bool) -> str:
-    content = f"<strong>{escape(cell.text)}</strong>" if cell.bold else escape(cell.text)
-    content += f"<sup>{escape(cell.mark)}</sup>" if cell.mark else ""
-    content += f" <small>{escape(cell.detail)}</small>" if cell.detail else ""
-    return f'<td class="{"tb-text" if text else "tb-number"}">{content}</td> '  # search splits words at spaces alone
+def _column_class(table: FormattedTable, column: int) -> str:
+    return "tb-text" if column < table.text_columns else "tb-number"
 
 
-def _downloads(table: FormattedTable, simulated: bool) -> str:
-    """The files are in the links, so they hold what the page shows and no more."""
-    table = replace(table, caption=f"Simulated data. {table.caption}") if simulated else table
+def _cell(cell: Cell, css_class: str) -> str:
+    content = escape(cell.text)
+    if cell.bold:
+        content = f"<strong>{content}</strong>"
+    if cell.mark:
+        content += f"<sup>{escape(cell.mark)}</sup>"
+    if cell.detail:
+        content += f" <small>{escape(cell.detail)}</small>"
+    # The book's search splits words at spaces alone, so one follows every cell.
+    return f'<td class="{css_class}">{content}</td> '
+
+
+def _header_rows(table: FormattedTable) -> str:
+    spans = ""
+    for text, n_columns in table.spans:
+        spans += f'<th colspan="{n_columns}" class="tb-span">{escape(text)}</th> '
+    names = ""
+    for column, text in enumerate(table.header):
+        names += f'<th scope="col" class="{_column_class(table, column)}">{escape(text)}</th> '
+    if spans:
+        return f"<tr>{spans}</tr><tr>{names}</tr>"
+    return f"<tr>{names}</tr>"
+
+
+def _body_rows(table: FormattedTable) -> str:
+    rows = []
+    for row in table.cells:
+        cells = [_cell(cell, _column_class(table, column)) for column, cell in enumerate(row)]
+        rows.append(f"<tr>{''.join(cells)}</tr>")
+    return "".join(rows)
+
+
+def _download_link(label: str, file_name: str, content: bytes) -> str:
+    address = f"data:text/plain;charset=utf-8,{quote(content, safe='/,=')}"
+    return f'<a download="{file_name}" href="{address}">{label}</a>'
+
+
+def _table_downloads(table: FormattedTable, simulated: bool) -> str:
+    """Return links to a table as LaTeX and as CSV.
+
+    The files are inside the links, so they hold what the page shows and no more.
+    """
+    if simulated:
+        table = replace(table, caption=f"Simulated data. {table.caption}")
     name = anchor(table.caption)
-    files = {
-        "LaTeX": ("tex", latex.render(table, name, intervals=True).encode()),
-        "CSV": ("csv", grid_to_csv(table)),
-    }
-    return " · ".join(
-        f'<a download="{name}.{suffix}" href="data:text/plain;charset=utf-8,{quote(content, safe="/,=")}">{label}</a>'
-        for label, (suffix, content) in files.items()
-    )
+    tex = latex.render(table, name, intervals=True).encode()
+    tex_link = _download_link("LaTeX", f"{name}.tex", tex)
+    csv_link = _download_link("CSV", f"{name}.csv", grid_to_csv(table))
+    return f"{tex_link} · {csv_link}"
 
 
 def table(table: FormattedTable, caption: str, simulated: bool) -> str:
-    """`caption` is shown, and the table's own is in its downloads."""
-    spans = "".join(
-        f'<th colspan="{width}" class="tb-span">{escape(text)}</th> ' for text, width in table.spans
+    """Return a table with `caption` under it. The table's own caption goes in its downloads."""
+    markup = (
+        '<div class="tb-scroll" tabindex="0"><table class="tb-table">'
+        f"<thead>{_header_rows(table)}</thead><tbody>{_body_rows(table)}</tbody></table></div>"
+        f'<p class="tb-caption">{escape(caption)} {_table_downloads(table, simulated)}</p>\n'
     )
-    header = "".join(
-        f'<th scope="col" class="{"tb-text" if i < table.text_columns else "tb-number"}">{escape(text)}</th> '
-        for i, text in enumerate(table.header)
-    )
-    body = "".join(
-        f"<tr>{''.join(_cell(cell, i < table.text_columns) for i, cell in enumerate(row))}</tr>"
-        for row in table.cells
-    )
-    html = (
-        f'<div class="tb-scroll" tabindex="0"><table class="tb-table"><thead>{f"<tr>{spans}</tr>" if spans else ""}'
-        f"<tr>{header}</tr></thead><tbody>{body}</tbody></table></div>"
-        f'<p class="tb-caption">{escape(caption)} {_downloads(table, simulated)}</p>\n'
-    )
-    return fold(table.folded, html) if table.folded else html
+    return fold(table.folded, markup) if table.folded else markup
+
+
+def _finding_paragraphs(findings: pd.DataFrame, labels: Mapping[str, str]) -> str:
+    """Return a paragraph for each finding of one kind, with all but the first few folded away.
+
+    A finding that is repeated for the same model, as on another split, is always folded.
+    """
+    unfolded: list[str] = []
+    folded: list[str] = []
+    repeats = findings.duplicated(["dataset", "model"])
+    for row, is_repeat in zip(records(findings), repeats, strict=True):
+        about = subject(row, labels)
+        lead_in = f"<strong>{escape(about)}.</strong> " if about else ""
+        paragraph = f"<p>{lead_in}{escape(row.message)}</p>\n"
+        if is_repeat or len(unfolded) >= _MAX_UNFOLDED_FINDINGS:
+            folded.append(paragraph)
+        else:
+            unfolded.append(paragraph)
+    more = f"{pluralise(len(folded), 'more finding')} of this kind"
+    return "".join(unfolded) + fold(more, "".join(folded))
 
 
 def _notices(notices: Notices) -> str:
-    """One box for each kind of finding. What it says again of the same model, as on another split, is folded."""
-    boxes, labels = [], notices.findings.attrs.get("labels", {})
-    for (severity, code), found in notices.findings.groupby(["severity", "code"], sort=False):
-        first: list[str] = []
-        again: list[str] = []
-        for row, repeated in zip(
-            records(found), found.duplicated(["dataset", "model"]), strict=True
-        ):
-            about = subject(row, labels)
-            line = f"<p>{f'<strong>{escape(about)}.</strong> ' if about else ''}{escape(row.message)}</p>\n"
-            (again if repeated or len(first) > 2 else first).append(line)
+    """Return a box for each kind of finding."""
+    labels = notices.findings.attrs.get("labels", {})
+    boxes = []
+    for (severity, code), findings in notices.findings.groupby(["severity", "code"], sort=False):
         title = f"{severity.capitalize()}: {code.replace('_', ' ')}"
         boxes.append(
-            f'<div class="admonition {_NOTICE_STYLES[severity]} tb-finding"><p class="admonition-title">{escape(title)}'
-            f"</p>\n{''.join(first)}{fold(pluralise(len(again), 'more finding') + ' of this kind', ''.join(again))}</div>"
+            f'<div class="admonition {_NOTICE_STYLES[severity]} tb-finding">'
+            f'<p class="admonition-title">{escape(title)}</p>\n'
+            f"{_finding_paragraphs(findings, labels)}</div>"
         )
     return "".join(boxes)
 
 
-def _figure(content: str, caption: str, name: str | None, formats: Iterable[str]) -> str:
-    files = " · ".join(
-        f'<a href="../figures/{name}.{kind}" download>{kind.upper().replace("TEX", "LaTeX")}</a>'
-        for kind in formats
-    )
+def _figure(markup: str, caption: str, name: str | None, formats: Iterable[str]) -> str:
+    """Put a caption under markup, with links to the exported files if the figure has a name."""
+    caption_markup = escape(caption)
+    if name:
+        links = []
+        for suffix in formats:
+            label = "LaTeX" if suffix == "tex" else suffix.upper()
+            links.append(f'<a href="../figures/{name}.{suffix}" download>{label}</a>')
+        caption_markup += " " + " · ".join(links)
     return (
-        f'<figure class="tb-figure">{content}<figcaption class="tb-caption">{escape(caption)}'
-        f"{f' {files}' if name else ''}</figcaption></figure>\n"
+        f'<figure class="tb-figure">{markup}'
+        f'<figcaption class="tb-caption">{caption_markup}</figcaption></figure>\n'
     )
 
 
 def _image(content: bytes, kind: str, alt: str) -> str:
-    return f'<img alt="{escape(alt)}" src="data:image/{kind};base64,{base64.b64encode(content).decode()}">'
+    encoded = base64.b64encode(content).decode()
+    return f'<img alt="{escape(alt)}" src="data:image/{kind};base64,{encoded}">'
 
 
 def figure(svg: bytes, caption: str, name: str | None, formats: Iterable[str]) -> str:
-    """`name` is that of the figure's files, if it has any."""
-    return _figure(
-        f'<div class="tb-plot">{_image(svg, "svg+xml", caption or "A figure")}</div>',
-        caption,
-        name,
-        formats,
-    )
+    """Return a plot with its caption. `name` is that of its exported files, if it has any."""
+    image = _image(svg, "svg+xml", alt=caption if caption else "A figure")
+    return _figure(f'<div class="tb-plot">{image}</div>', caption, name, formats)
 
 
 def _picture(picture: Picture) -> str:
-    images = "".join(
-        _image(one, "jpeg", picture.prompt or picture.note) if one else "<span>no image</span>"
-        for one in picture.images
-    )
+    alt = picture.prompt if picture.prompt else picture.note
+    images = ""
+    for content in picture.images:
+        images += _image(content, "jpeg", alt) if content else "<span>no image</span>"
     prompt = f'<small title="{escape(picture.prompt)}">{escape(picture.prompt)}</small>'
     return f'<li><div class="tb-images">{images}</div>{escape(picture.note)} {prompt}</li>\n'
 
 
 def sheet(pictures: Sheet, caption: str, name: str | None, formats: Iterable[str]) -> str:
-    strips = "".join(
-        f'<p class="tb-strip">{escape(title)}</p>\n<ul class="tb-pictures tb-of-{len(strip[0].images)}">'
-        f"{''.join(map(_picture, strip))}</ul>"
-        for title, strip in pictures.strips.items()
-    )
-    return _figure(strips, caption, name, formats)
+    """Return rows of pictures with a caption. `name` is as for `figure`."""
+    strips = []
+    for title, strip in pictures.strips.items():
+        images_per_picture = len(strip[0].images)
+        items = "".join(_picture(picture) for picture in strip)
+        strips.append(
+            f'<p class="tb-strip">{escape(title)}</p>\n'
+            f'<ul class="tb-pictures tb-of-{images_per_picture}">{items}</ul>'
+        )
+    return _figure("".join(strips), caption, name, formats)
+
+
+def _result_links(downloads: Downloads) -> str:
+    items = []
+    for name, description in downloads.tables:
+        link = f'<a href="../results/{name}.csv" download>{name}.csv</a>'
+        items.append(f"<li>{link}: {escape(description)}</li>\n")
+    return f"<ul>{''.join(items)}</ul>"
 
 
 def style() -> str:
-    """A book carries the style sheet; a notebook by itself needs it once."""
+    """Return the style sheet. A book links to it, but a notebook by itself needs it once."""
     return f"<style>{(template_folder() / 'book/_static/tastebook.css').read_text('utf-8')}</style>"
 
 
@@ -172,7 +240,7 @@ def standalone(blocks: Iterable[Block], *, simulated: bool) -> str:
 
 
 def render(block: Block, *, links: bool, simulated: bool) -> str:
-    """`links` says whether the book's downloads exist."""
+    """Return a block as HTML. `links` says whether the book's downloads exist."""
     match block:
         case Heading(text):
             return heading(text, anchor(text))
@@ -182,12 +250,8 @@ def render(block: Block, *, links: bool, simulated: bool) -> str:
             return table(block, block.caption, simulated)
         case Notices():
             return _notices(block)
-        case Downloads(tables) if links:
-            items = (
-                f'<li><a href="../results/{name}.csv" download>{name}.csv</a>: {escape(what)}</li>\n'
-                for name, what in tables
-            )
-            return f"<ul>{''.join(items)}</ul>"
+        case Downloads() if links:
+            return _result_links(block)
         case _:
             return (
                 "<p>A book made by <code>tastebook build</code> links its result tables here.</p>"

@@ -1,4 +1,8 @@
-"""Text and tables as LaTeX that pdflatex compiles with booktabs alone, and without bitmap fonts."""
+"""Write text, tables and figures as LaTeX.
+
+What we write compiles under pdflatex with booktabs alone, and uses no bitmap fonts, which
+publishers reject.
+"""
 
 import re
 import textwrap
@@ -7,126 +11,225 @@ from dataclasses import replace
 
 from tastebook.render.blocks import Cell, FormattedTable
 
-# Where a text command would take its glyph from a font that is often a bitmap, the maths one stands in.
+# The tables are our own because no library writes what a paper needs: pandas' Styler has no
+# \cmidrule under a header that spans columns, and great_tables has no bold in LaTeX.
+
+# Where a text command would take its glyph from a font that is often a bitmap, the maths command
+# stands in. Brackets and stars are put in braces, or a "\\" before them would take them as options.
 _SYMBOLS = {
     **{character: f"\\{character}" for character in "&%#_{}"},
     **{character: f"{{{character}}}" for character in "[]*"},
     **{character: f"${character}$" for character in "<>|"},
-    "$": r"$\mathdollar$", "\\": r"$\backslash$", "~": r"\~{}", "^": r"\^{}", '"': r"\texttt{\char34}", "`": r"\`{}",
-    "−": "$-$", "×": r"$\times$", "†": r"$\dagger$", "‡": r"$\ddagger$", "§": r"$\mathsection$",
-    "↑": r"$\uparrow$", "↓": r"$\downarrow$", "∃": r"$\exists$", "±": r"$\pm$", "≤": r"$\leq$", "≥": r"$\geq$",
-    "–": "--", "—": "---", "’": "'", "\u2018": "`", "“": "``", "”": "''", "…": r"\ldots{}", "°": r"$^\circ$",
-    "ß": r"\ss{}", "ø": r"\o{}", "Ø": r"\O{}", "æ": r"\ae{}", "Æ": r"\AE{}", "ł": r"\l{}", "Ł": r"\L{}",
-}  # fmt: skip
+    "$": r"$\mathdollar$",
+    "\\": r"$\backslash$",
+    "~": r"\~{}",
+    "^": r"\^{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\`{}",
+    "−": "$-$",
+    "×": r"$\times$",
+    "†": r"$\dagger$",
+    "‡": r"$\ddagger$",
+    "§": r"$\mathsection$",
+    "↑": r"$\uparrow$",
+    "↓": r"$\downarrow$",
+    "∃": r"$\exists$",
+    "±": r"$\pm$",
+    "≤": r"$\leq$",
+    "≥": r"$\geq$",
+    "–": "--",
+    "—": "---",
+    "’": "'",
+    "\u2018": "`",
+    "“": "``",
+    "”": "''",
+    "…": r"\ldots{}",
+    "°": r"$^\circ$",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
+    "Ø": r"\O{}",
+    "æ": r"\ae{}",
+    "Æ": r"\AE{}",
+    "ł": r"\l{}",
+    "Ł": r"\L{}",
+}
+_ACCENTS = {
+    "\N{COMBINING GRAVE ACCENT}": "`",
+    "\N{COMBINING ACUTE ACCENT}": "'",
+    "\N{COMBINING CIRCUMFLEX ACCENT}": "^",
+    "\N{COMBINING TILDE}": "~",
+    "\N{COMBINING MACRON}": "=",
+    "\N{COMBINING BREVE}": "u",
+    "\N{COMBINING DOT ABOVE}": ".",
+    "\N{COMBINING DIAERESIS}": '"',
+    "\N{COMBINING RING ABOVE}": "r",
+    "\N{COMBINING DOUBLE ACUTE ACCENT}": "H",
+    "\N{COMBINING CARON}": "v",
+    "\N{COMBINING CEDILLA}": "c",
+}
+_GREEK_WITHOUT_COMMAND = ("OMICRON", "DIGAMMA", "STIGMA", "KOPPA", "SAMPI", "SAN", "SHO", "HETA")
+_INSIDE_LIGATURE = re.compile(r"(?<=-)(?=-)|(?<=')(?=')")
+"""The place between two hyphens or two apostrophes, which TeX would join into one glyph."""
+
 _ROWS_A_PAGE = 40
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
-        "`'^~=u.\"rHvc",
-        strict=True,
-    )
-)
+# Widths, in characters.
+_COLUMN_PADDING = 4
+_NARROW_TABLE = 58
+_NARROW_TABLE_WITH_INTERVALS = 40
+_HEADER_WIDTH = 9
+_SPAN_WIDTH_PER_COLUMN = 12
 
 
 def _character(character: str) -> str:
-    if character in _SYMBOLS or character.isascii():
-        return _SYMBOLS.get(character, character if character.isprintable() else " ")
+    """Return the LaTeX that prints one character."""
+    if character in _SYMBOLS:
+        return _SYMBOLS[character]
+    if character.isascii():
+        return character if character.isprintable() else " "
+
     base, *accents = list(unicodedata.normalize("NFD", character))
     if base.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
-    greek = re.fullmatch(r"GREEK SMALL LETTER (?!OMICRON)([A-Z]+)", unicodedata.name(character, ""))
-    if greek and greek[1] not in ("DIGAMMA", "STIGMA", "KOPPA", "SAMPI", "SAN", "SHO", "HETA"):
-        return f"$\\{greek[1].lower().replace('lamda', 'lambda')}$"
-    # XeLaTeX and LuaLaTeX can set any character; pdflatex would stop.
+
+    greek = re.fullmatch(r"GREEK SMALL LETTER ([A-Z]+)", unicodedata.name(character, ""))
+    if greek and greek[1] not in _GREEK_WITHOUT_COMMAND:
+        command = greek[1].lower().replace("lamda", "lambda")  # Unicode spells it without the b
+        return f"$\\{command}$"
+
+    # XeLaTeX and LuaLaTeX can set any character. pdflatex would stop, so it prints the code point.
     return f"\\ifdefined\\Umathchar {character}\\else{{[U+{ord(character):04X}]}}\\fi{{}}"
 
 
 def escape(text: str) -> str:
-    unjoined = re.split(
-        r"(?<=-)(?=-)|(?<=')(?=')", " ".join(unicodedata.normalize("NFC", text).split())
-    )
-    return "{}".join("".join(map(_character, part)) for part in unjoined)
+    """Return LaTeX that prints any text as it is, on one line."""
+    composed = unicodedata.normalize("NFC", text)
+    single_line = " ".join(composed.split())
+    parts = []
+    for part in _INSIDE_LIGATURE.split(single_line):
+        parts.append("".join(_character(character) for character in part))
+    return "{}".join(parts)
 
 
-def _cell(cell: Cell, intervals: bool) -> str:
-    text = f"\\textbf{{{escape(cell.text)}}}" if cell.bold else escape(cell.text)
-    mark = f"\\textsuperscript{{{escape(cell.mark)}}}" if cell.mark else ""
-    text += f"{mark} {escape(cell.after)}" if cell.after else mark and f"\\rlap{{{mark}}}"
-    if intervals and cell.detail:
-        return f"\\begin{{tabular}}[t]{{@{{}}c@{{}}}}{text}\\\\[-2pt]\\scriptsize {escape(cell.detail)}\\end{{tabular}}"
-    return text
-
-
-def _stacked(text: str, width: int) -> str:
-    """Break a long header into lines, so that it does not set its column's width."""
-    lines = textwrap.wrap(text, max(width, len(text) // 3), break_long_words=False)
-    stack = "\\\\".join(map(escape, lines))
-    return (
-        f"\\begin{{tabular}}[b]{{@{{}}c@{{}}}}{stack}\\end{{tabular}}" if len(lines) > 1 else stack
-    )
-
-
-def _fitted(content: str) -> str:
+def _shrunk_to_fit(content: str) -> str:
     """Shrink what is wider than the line, if the paper loads graphicx."""
     return (
         f"\\sbox0{{{content}}}%\n"
-        "\\ifdim\\wd0>\\linewidth\\ifdefined\\resizebox\\sbox0{\\resizebox{\\linewidth}{!}{\\usebox0}}\\fi\\fi\\usebox0"
+        r"\ifdim\wd0>\linewidth\ifdefined\resizebox"
+        r"\sbox0{\resizebox{\linewidth}{!}{\usebox0}}"
+        r"\fi\fi\usebox0"
     )
 
 
 def figure(name: str, caption: str, *, wide: bool) -> str:
+    """Return a float that includes figures/NAME.pdf. A wide one spans both columns of a page."""
     environment = "figure*" if wide else "figure"
-    return (
-        "% Needs "
-        f"\\usepackage{{graphicx}}.\n\\providecommand{{\\tbdir}}{{}}\n\\begin{{{environment}}}[tbp]\n\\centering\n"
-        + _fitted(f"\\includegraphics{{\\tbdir figures/{name}.pdf}}")
-        + f"\n\\caption{{{escape(caption)}}}\n\\label{{fig:{name}}}\n\\end{{{environment}}}\n"
-    )
+    lines = [
+        r"% Needs \usepackage{graphicx}.",
+        r"\providecommand{\tbdir}{}",
+        f"\\begin{{{environment}}}[tbp]",
+        r"\centering",
+        _shrunk_to_fit(f"\\includegraphics{{\\tbdir figures/{name}.pdf}}"),
+        f"\\caption{{{escape(caption)}}}",
+        f"\\label{{fig:{name}}}",
+        f"\\end{{{environment}}}",
+    ]
+    return "\n".join(lines) + "\n"
 
 
 def render(table: FormattedTable, label: str, *, intervals: bool) -> str:
-    """A table that is too long for a page goes on in further floats."""
-    size = _ROWS_A_PAGE // (2 if intervals else 1)
-    parts = [
-        replace(table, rows=table.rows[start : start + size])
-        for start in range(0, len(table.rows) or 1, size)
-    ]
-    parts[1:] = [replace(part, caption="The table before, continued.") for part in parts[1:]]
-    return "% Needs \\usepackage{booktabs}.\n" + "".join(
-        _float(part, f"{label}.{i + 1}" if i else label, intervals) for i, part in enumerate(parts)
-    )
+    """Return a table as a float, or as several if it is too long for a page.
+
+    With `intervals`, each cell's detail is set on a second line under its value.
+    """
+    rows_a_page = _ROWS_A_PAGE // 2 if intervals else _ROWS_A_PAGE
+    first_page = replace(table, rows=table.rows[:rows_a_page])
+    floats = [_table_float(first_page, label, intervals)]
+    for page, start in enumerate(range(rows_a_page, len(table.rows), rows_a_page), start=2):
+        rows = table.rows[start : start + rows_a_page]
+        continuation = replace(table, rows=rows, caption="The table before, continued.")
+        floats.append(_table_float(continuation, f"{label}.{page}", intervals))
+    return "% Needs \\usepackage{booktabs}.\n" + "".join(floats)
 
 
-def _float(table: FormattedTable, label: str, intervals: bool) -> str:
-    width = sum(
-        max((len(row[i].text + row[i].after) for row in table.cells), default=0) + 4
-        for i in range(len(table.header))
-    )
-    environment = "table*" if width > (40 if intervals else 58) else "table"
+def _table_float(table: FormattedTable, label: str, intervals: bool) -> str:
+    """Return one float, which spans both columns of a page if the table is wide."""
+    limit = _NARROW_TABLE_WITH_INTERVALS if intervals else _NARROW_TABLE
+    environment = "table*" if _width_in_characters(table) > limit else "table"
     lines = [
-        f"\\begin{{tabular}}{{{'l' * table.text_columns}{'c' * (len(table.header) - table.text_columns)}}}",
-        "\\toprule",
+        f"\\begin{{{environment}}}[tbp]",
+        r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+        f"\\caption{{{escape(table.caption)}}}",
+        f"\\label{{tab:{label}}}\\smallskip",
+        _shrunk_to_fit(_tabular(table, intervals)),
+        f"\\end{{{environment}}}",
     ]
+    return "\n".join(lines) + "\n"
+
+
+def _width_in_characters(table: FormattedTable) -> int:
+    rows = table.cells
+    width = 0
+    for column in range(len(table.header)):
+        lengths = [len(row[column].text + row[column].after) for row in rows]
+        width += max(lengths, default=0) + _COLUMN_PADDING
+    return width
+
+
+def _tabular(table: FormattedTable, intervals: bool) -> str:
+    n_number_columns = len(table.header) - table.text_columns
+    alignments = "l" * table.text_columns + "c" * n_number_columns
+    lines = [f"\\begin{{tabular}}{{{alignments}}}", r"\toprule"]
     if table.spans:
-        lines.append(
-            " & ".join(
-                f"\\multicolumn{{{width}}}{{c}}{{{_stacked(text, 12 * width)}}}"
-                for text, width in table.spans
-            )
-            + r" \\"
-        )
-        start, rules = 1, ""
-        for text, width in table.spans:
-            rules += f"\\cmidrule(lr){{{start}-{start + width - 1}}}" if text else ""
-            start += width
-        lines.append(rules)
-    lines += [
-        " & ".join(_stacked(text, 9) for text in table.header) + r" \\",
-        "\\midrule",
-    ]
-    lines += [" & ".join(_cell(cell, intervals) for cell in row) + r" \\" for row in table.cells]
-    tabular = _fitted("\n".join([*lines, "\\bottomrule", "\\end{tabular}"]))
-    return (
-        f"\\begin{{{environment}}}[tbp]\n\\centering\\footnotesize\\setlength{{\\tabcolsep}}{{4pt}}\n"
-        f"\\caption{{{escape(table.caption)}}}\n\\label{{tab:{label}}}\\smallskip\n{tabular}\n\\end{{{environment}}}\n"
-    )
+        lines += _span_lines(table)
+    lines.append(_row([_header(text, _HEADER_WIDTH) for text in table.header]))
+    lines.append(r"\midrule")
+    for row in table.cells:
+        lines.append(_row([_cell(cell, intervals) for cell in row]))
+    lines += [r"\bottomrule", r"\end{tabular}"]
+    return "\n".join(lines)
+
+
+def _span_lines(table: FormattedTable) -> list[str]:
+    """Return the upper header row, and a line with a rule under each span that has text."""
+    headers = []
+    rules = []
+    first_column = 1
+    for text, n_columns in table.spans:
+        header = _header(text, _SPAN_WIDTH_PER_COLUMN * n_columns)
+        headers.append(f"\\multicolumn{{{n_columns}}}{{c}}{{{header}}}")
+        last_column = first_column + n_columns - 1
+        if text:
+            rules.append(f"\\cmidrule(lr){{{first_column}-{last_column}}}")
+        first_column = last_column + 1
+    return [_row(headers), "".join(rules)]
+
+
+def _row(cells: list[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _header(text: str, width: int) -> str:
+    """Break a long header into lines, so that it does not set its column's width."""
+    line_width = max(width, len(text) // 3)  # about three lines at most
+    lines = textwrap.wrap(text, line_width, break_long_words=False)
+    content = r"\\".join(escape(line) for line in lines)
+    return _stacked(content, "b") if len(lines) > 1 else content
+
+
+def _cell(cell: Cell, intervals: bool) -> str:
+    text = escape(cell.text)
+    if cell.bold:
+        text = f"\\textbf{{{text}}}"
+    mark = f"\\textsuperscript{{{escape(cell.mark)}}}" if cell.mark else ""
+    if cell.after:
+        text += f"{mark} {escape(cell.after)}"
+    elif mark:
+        text += f"\\rlap{{{mark}}}"  # takes no width, so that the digits of a column stay aligned
+    if intervals and cell.detail:
+        return _stacked(f"{text}\\\\[-2pt]\\scriptsize {escape(cell.detail)}", "t")
+    return text
+
+
+def _stacked(lines: str, alignment: str) -> str:
+    """Put several lines in one cell, with its top ("t") or bottom ("b") line level with the row."""
+    return f"\\begin{{tabular}}[{alignment}]{{@{{}}c@{{}}}}{lines}\\end{{tabular}}"

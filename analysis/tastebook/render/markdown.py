@@ -1,4 +1,4 @@
-"""Text and tables as Markdown."""
+"""Write text and tables as Markdown, for a README or a pull request."""
 
 import re
 
@@ -6,18 +6,25 @@ from tastebook.render.blocks import Cell, FormattedTable
 
 
 def escape(text: str) -> str:
+    """Return Markdown that shows any text as it is, on one line."""
     return re.sub(r"([\\`*_{}\[\]<>|$&~#!])", r"\\\1", " ".join(text.split()))
 
 
 def _cell(cell: Cell) -> str:
     text = f"**{escape(cell.text)}**" if cell.bold else escape(cell.text)
-    return f"{text}{escape(cell.mark)} {escape(f'{cell.after} {cell.detail}')}".strip()
+    extras = escape(f"{cell.after} {cell.detail}")
+    return f"{text}{escape(cell.mark)} {extras}".strip()
+
+
+def _row(cells: list[str]) -> str:
+    return f"| {' | '.join(cells)} |\n"
 
 
 def render(table: FormattedTable) -> str:
-    rows = [
-        list(map(escape, table.full_header)),
-        [":--" if i < table.text_columns else ":-:" for i in range(len(table.header))],
-        *([_cell(cell) for cell in row] for row in table.cells),
-    ]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows) + f"\n{escape(table.caption)}\n"
+    """Return a table with its caption under it."""
+    header = [escape(name) for name in table.full_header]
+    alignments = [":--" if i < table.text_columns else ":-:" for i in range(len(header))]
+    lines = [_row(header), _row(alignments)]
+    for row in table.cells:
+        lines.append(_row([_cell(cell) for cell in row]))
+    return "".join(lines) + f"\n{escape(table.caption)}\n"

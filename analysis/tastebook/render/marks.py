@@ -1,4 +1,9 @@
-"""The marks that every plot is drawn with: dots with intervals, lines with bands, and text that fits."""
+"""The marks that every plot is drawn with: dots with intervals, curves and heat maps.
+
+Each function takes axes and a tidy table, and is told which columns to draw. None computes a
+statistic. Labels come from users' files, so they are wrapped to fit, and are set with
+`parse_math=False`: otherwise matplotlib would read a name with dollar signs as a formula.
+"""
 
 import textwrap
 from collections.abc import Collection, Mapping, Sequence
@@ -9,44 +14,70 @@ import numpy as np
 import pandas as pd
 from matplotlib import rcParams
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.lines import Line2D
 from matplotlib.markers import MarkerStyle
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from tastebook.render.presets import MARKERS, TALLEST, Colours, marker_of, palette
+from tastebook.render.presets import MARKERS, POINTS_PER_INCH, TALLEST, Colours, marker_of, palette
 
 GREY = "#444444"
-_ROOM = 72 * TALLEST - 90
-"""The points that a figure has for its rows."""
+_GRID_COLOUR = "#DDDDDD"
+_REFERENCE_LINE_STYLES = ("--", ":", "-.", (0, (6, 1)))
+_HEIGHT_FOR_ROWS = POINTS_PER_INCH * TALLEST - 90
+"""The points that the tallest figure has for its rows, after its legend and its x axis."""
+_ROW_NAME_SHARE = 0.37
+"""The share of a figure's width that the names of its rows may take."""
+_CELLS_SHARE = 0.55
+"""The share that is then left for dots or cells."""
+# As multiples of the font size.
+_CHARACTER_WIDTH = 0.6
+_LINE_HEIGHT = 1.25
+# A heat map's cell needs this many characters' width for its number, and for a level name.
+_ROOM_FOR_NUMBER = 6
+_ROOM_FOR_NAME = 10
+_MAX_BANDS = 5
 
 
 def _characters(ax: Axes, share: float) -> int:
-    """About how many characters fit in a share of the width that these axes have to themselves."""
-    spec = ax.get_subplotspec()
-    width = ax.figure.bbox.width / ax.figure.dpi * 72 / (spec.get_gridspec().ncols if spec else 1)
-    return max(8, int(share * width / (0.6 * rcParams["font.size"])))
+    """Return about how many characters fit in a share of the width that these axes have."""
+    subplot = ax.get_subplotspec()
+    n_columns = subplot.get_gridspec().ncols if subplot else 1
+    width = ax.figure.bbox.width / ax.figure.dpi * POINTS_PER_INCH / n_columns
+    return max(8, int(share * width / (_CHARACTER_WIDTH * rcParams["font.size"])))
+
+
+def _line_break(text: str, width: int) -> int:
+    """Return where to end a line: at a space, or else after an identifier's punctuation."""
+    earliest = width // 3
+    space = text.rfind(" ", earliest, width + 1)
+    if space > 0:
+        return space
+    punctuation = max(text.rfind(mark, earliest, width) for mark in "_-/.")
+    if punctuation >= 0:
+        return punctuation + 1
+    return width
 
 
 def wrap(ax: Axes, text: str, share: float) -> str:
-    """Break text to fit a share of the width, at spaces or else after the punctuation of an identifier."""
-    width, lines, rest = _characters(ax, share), [], " ".join(text.split())
+    """Break text into lines that fit a share of the figure's width."""
+    width = _characters(ax, share)
+    lines = []
+    rest = " ".join(text.split())
     while len(rest) > width:
-        space = rest.rfind(" ", width // 3, width + 1)
-        cut = (
-            space
-            if space > 0
-            else max(rest.rfind(mark, width // 3, width) for mark in "_-/.") + 1 or width
-        )
-        lines.append(rest[:cut])
-        rest = rest[cut:].lstrip()
+        end = _line_break(rest, width)
+        lines.append(rest[:end])
+        rest = rest[end:].lstrip()
     return "\n".join([*lines, rest])
 
 
 def finish(ax: Axes, table: pd.DataFrame, xlabel: str, ylabel: str = "") -> Axes:
-    """Label the axes. A table from simulated data says so in its attrs."""
-    xlabel += " (simulated data)" if table.attrs.get("simulated") else ""
-    ax.set_xlabel(wrap(ax, xlabel, 0.78 if ylabel else 0.56), parse_math=False)
+    """Label the axes and return them. A table from simulated data says so in its attrs."""
+    if table.attrs.get("simulated"):
+        xlabel += " (simulated data)"
+    share = 0.78 if ylabel else 0.56  # a plot with no y label has the names of rows there
+    ax.set_xlabel(wrap(ax, xlabel, share), parse_math=False)
     ax.set_ylabel("\n".join(textwrap.wrap(ylabel, 28)), parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
     ax.set_axisbelow(True)
@@ -54,62 +85,113 @@ def finish(ax: Axes, table: pd.DataFrame, xlabel: str, ylabel: str = "") -> Axes
 
 
 def legend(ax: Axes, entries: Mapping[str, Any]) -> None:
-    """Set a legend above the axes, in as many columns as fit."""
+    """Set a legend above the axes, in as many columns as fit. `entries` maps labels to artists."""
     if not entries:
         return
     labels = [wrap(ax, label, 0.8) for label in entries]
-    longest = max(len(line) for label in labels for line in label.split("\n"))
-    columns = max(1, min(len(labels), _characters(ax, 0.95) // (longest + 6)))
+    lines = "\n".join(labels).split("\n")
+    column_width = max(len(line) for line in lines) + 6  # with the symbol and the spacing
+    n_that_fit = _characters(ax, 0.95) // column_width
     box = ax.legend(
-        list(entries.values()), labels, loc="lower right", bbox_to_anchor=(1, 1), ncols=columns, frameon=False,
-        borderaxespad=0.2, borderpad=0.1, handlelength=1.5, handletextpad=0.4, columnspacing=1, labelspacing=0.25,
-    )  # fmt: skip
+        list(entries.values()),
+        labels,
+        loc="lower right",
+        bbox_to_anchor=(1, 1),
+        ncols=max(1, min(len(labels), n_that_fit)),
+        frameon=False,
+        borderaxespad=0.2,
+        borderpad=0.1,
+        handlelength=1.5,
+        handletextpad=0.4,
+        columnspacing=1,
+        labelspacing=0.25,
+    )
     for text in box.get_texts():
         text.set_parse_math(False)
 
 
-def _row_names(ax: Axes, names: Sequence[str], places: Sequence[float]) -> None:
-    """Where a page is too short for every line of every name, a name loses its middle, and then the type shrinks."""
-    pitch, size = _ROOM / len(names), rcParams["font.size"]
-    most, width = max(1, int(pitch / (1.25 * size))), _characters(ax, 0.37)
+def _fitted_row_name(ax: Axes, name: str, max_lines: int) -> str:
+    """Wrap a name. If it is too long, drop its middle, since names often differ at their ends."""
+    lines = wrap(ax, name, _ROW_NAME_SHARE).split("\n")
+    if len(lines) <= max_lines:
+        return "\n".join(lines)
+    width = _characters(ax, _ROW_NAME_SHARE)
+    if max_lines > 1:
+        head = "\n".join(lines[: max_lines - 1]) + "\n"
+        tail_length = width - 1
+    else:
+        head = name[: width // 2]
+        tail_length = width // 2 - 1
+    return f"{head}…{name[-tail_length:]}"
 
-    def fitted(name: str) -> str:
-        lines = wrap(ax, name, 0.37).split("\n")
-        if len(lines) <= most:
-            return "\n".join(lines)
-        head = "\n".join([*lines[: most - 1], ""]) if most > 1 else name[: width // 2]
-        return f"{head}…{name[-(width if most > 1 else width // 2) + 1 :]}"
 
-    ax.set_yticks(
-        places, list(map(fitted, names)), parse_math=False, fontsize=min(size, pitch / 1.25)
-    )
+def _name_rows(ax: Axes, names: Sequence[str], positions: Sequence[float]) -> None:
+    """Write names down the y axis. If a page is too short, they are cut, and then set smaller."""
+    row_height = _HEIGHT_FOR_ROWS / len(names)
+    font_size = rcParams["font.size"]
+    max_lines = max(1, int(row_height / (_LINE_HEIGHT * font_size)))
+    labels = [_fitted_row_name(ax, name, max_lines) for name in names]
+    font_size = min(font_size, row_height / _LINE_HEIGHT)
+    ax.set_yticks(positions, labels, parse_math=False, fontsize=font_size)
     ax.tick_params(axis="y", length=0)
 
 
-def _lay_rows(ax: Axes, table: pd.DataFrame, rows: str, panels: str | None) -> pd.Series:
-    """Name the rows, under a title for each panel, and return each table row's place."""
-    keys, titles = list(zip(table[panels or rows], table[rows], strict=True)), []
+def _lay_out_rows(ax: Axes, table: pd.DataFrame, rows: str, panels: str | None) -> pd.Series:
+    """Name and stripe the rows, under a title for each panel. Return each table row's y."""
+    panel_column = panels if panels else rows
+    keys = list(zip(table[panel_column], table[rows], strict=True))
     names: list[str] = []
-    places: dict[tuple[str, str], int] = {}
+    y_of_title: dict[str, int] = {}
+    y_of_row: dict[tuple[str, str], int] = {}
     for panel, row in dict.fromkeys(keys):
-        if panels and not any(panel == other for other, _ in places):
-            titles.append(len(names))
+        if panels and panel not in y_of_title:
+            y_of_title[panel] = len(names)
             names.append(panel)
-        places[panel, row] = len(names)
+        y_of_row[panel, row] = len(names)
         names.append(row)
-    _row_names(ax, names, range(len(names)))
+    _name_rows(ax, names, range(len(names)))
     ax.set_ylim(len(names) - 0.5, -0.5)
-    for place in titles:
-        ax.get_yticklabels()[place].set_fontweight("bold")
-        ax.axhline(place + 0.5, color=GREY, linewidth=0.6)
-        ax.axhspan(place - 0.5, place + 0.5, color="white", linewidth=0, zorder=1.9)
-    for place in list(places.values())[::2]:
-        ax.axhspan(place - 0.5, place + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
-    ax.xaxis.set_major_locator(
-        MaxNLocator(nbins=min(8, max(3, _characters(ax, 0.55) // 6)), steps=[1, 2, 5, 10])
-    )
-    ax.grid(axis="x", color="#DDDDDD", linewidth=0.5)
-    return pd.Series([places[key] for key in keys], table.index, dtype=float)
+
+    for y in y_of_title.values():
+        ax.get_yticklabels()[y].set_fontweight("bold")
+        ax.axhline(y + 0.5, color=GREY, linewidth=0.6)
+        ax.axhspan(y - 0.5, y + 0.5, color="white", linewidth=0, zorder=1.9)  # hides the grid
+    every_other_row = list(y_of_row.values())[::2]
+    for y in every_other_row:
+        ax.axhspan(y - 0.5, y + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
+
+    n_ticks = min(8, max(3, _characters(ax, _CELLS_SHARE) // 6))
+    ax.xaxis.set_major_locator(MaxNLocator(nbins=n_ticks, steps=[1, 2, 5, 10]))
+    ax.grid(axis="x", color=_GRID_COLOUR, linewidth=0.5)
+    return pd.Series([y_of_row[key] for key in keys], table.index, dtype=float)
+
+
+def _split_by(table: pd.DataFrame, column: str | None) -> dict[str, pd.DataFrame]:
+    """Return the rows for each value of a column, in order of appearance, or all under ""."""
+    if not column:
+        return {"": table}
+    return dict(list(table.groupby(column, sort=False)))
+
+
+def _match_markers_to_colours(points: PathCollection, colours: Sequence[str]) -> None:
+    """Give each dot its colour's marker, so that models can be told apart in greyscale."""
+    styles = [MarkerStyle(marker_of(colour)) for colour in colours]
+    points.set_paths([style.get_path().transformed(style.get_transform()) for style in styles])
+
+
+def _legend_dot(marker: str, colour: str, hollow: bool) -> Line2D:
+    fill = "white" if hollow else colour
+    return Line2D([], [], marker=marker, color=colour, mfc=fill, linestyle="", markersize=4.5)
+
+
+def _reference_lines(ax: Axes, lines: Mapping[str, float], scale: float) -> dict[str, Line2D]:
+    """Draw a vertical line at each value, and return the named ones for the legend."""
+    entries = {}
+    for label, style in zip(lines, cycle(_REFERENCE_LINE_STYLES), strict=False):
+        line = ax.axvline(scale * lines[label], color="#777777", linewidth=0.9, linestyle=style)
+        if label:
+            entries[label] = line
+    return entries
 
 
 def dots(
@@ -125,48 +207,51 @@ def dots(
     scale: float = 1,
     lines: Mapping[str, float] | None = None,
 ) -> None:
-    """Draw a dot and an interval for each table row. `rows`, `panels`, `series` and `coloured` name its columns.
+    """Draw a dot for each table row, with a line from its `ci_low` to its `ci_high`.
 
-    `lines` are reference values by name, and are in the legend unless the name is empty.
+    Parameters:
+        ax: The axes to draw on.
+        table: A row for each dot.
+        rows: The column whose values are written down the y axis.
+        value: The column that gives a dot's x.
+        panels: A column that groups the rows under bold titles.
+        series: A column that tells apart several dots in one row.
+        coloured: The column that gives a dot's colour. Without it, dots are grey.
+        colours: Colours by the values of `coloured`.
+        scale: A factor for every x, such as 100 for percent.
+        lines: Reference values by name. Each is in the legend unless its name is empty.
     """
     table = table.reset_index(drop=True)
-    places, parts = (
-        _lay_rows(ax, table, rows, panels),
-        dict(list(table.groupby(series, sort=False))) if series else {"": table},
-    )
-    shades = palette(list(table[coloured].unique()), colours) if coloured else {}
-    step, entries = 0.8 / len(parts), {}
-    for i, ((label, part), marker) in enumerate(zip(parts.items(), cycle(MARKERS), strict=False)):
-        y = places[part.index] + (i - (len(parts) - 1) / 2) * step
-        shade = [shades[name] for name in part[coloured]] if coloured else [GREY]
-        hollow = i % 2 == 1 and series != coloured
-        ax.hlines(y, scale * part["ci_low"], scale * part["ci_high"], colors=shade, linewidth=1.2)
+    row_y = _lay_out_rows(ax, table, rows, panels)
+    parts = _split_by(table, series)
+    colour_of = palette(list(table[coloured].unique()), colours) if coloured else {}
+    colour_shows_series = series == coloured
+    # Filled and hollow dots can tell two series apart. More need the markers too.
+    marker_follows_colour = bool(coloured) and (colour_shows_series or len(parts) <= 2)
+    spacing = 0.8 / len(parts)
+
+    entries = {}
+    for i, (label, part) in enumerate(parts.items()):
+        y = row_y[part.index] + (i - (len(parts) - 1) / 2) * spacing
+        dot_colours = [colour_of[name] for name in part[coloured]] if coloured else [GREY]
+        marker = MARKERS[i % len(MARKERS)]
+        hollow = i % 2 == 1 and not colour_shows_series
+        low = scale * part["ci_low"]
+        high = scale * part["ci_high"]
+        ax.hlines(y, low, high, colors=dot_colours, linewidth=1.2)
+        fill = "white" if hollow else dot_colours
         points = ax.scatter(
-            scale * part[value],
-            y,
-            s=18,
-            marker=marker,
-            edgecolors=shade,
-            c="white" if hollow else shade,
-            zorder=3,
+            scale * part[value], y, s=18, marker=marker, edgecolors=dot_colours, c=fill, zorder=3
         )
-        if coloured and (series == coloured or len(parts) < 3):  # the fill tells two series apart
-            styles = [MarkerStyle(marker_of(one)) for one in shade]
-            points.set_paths(
-                [style.get_path().transformed(style.get_transform()) for style in styles]
-            )
-            marker = marker_of(shade[0]) if series == coloured else "o"
-        if series and (len(parts) > 1 or series == coloured):
-            key = shades[label] if series == coloured else GREY
-            entries[label] = Line2D(
-                [], [], marker=marker, color=key, mfc="white" if hollow else key, ls="", ms=4.5
-            )
-    for (label, x), style in zip(
-        (lines or {}).items(), cycle(["--", ":", "-.", (0, (6, 1))]), strict=False
-    ):
-        line = ax.axvline(scale * x, color="#777777", linewidth=0.9, linestyle=style)
-        if label:
-            entries[label] = line
+        if marker_follows_colour:
+            _match_markers_to_colours(points, dot_colours)
+
+        if series and colour_shows_series:
+            entries[label] = _legend_dot(marker_of(colour_of[label]), colour_of[label], hollow)
+        elif len(parts) > 1:
+            entries[label] = _legend_dot("o" if marker_follows_colour else marker, GREY, hollow)
+    if lines:
+        entries.update(_reference_lines(ax, lines, scale))
     legend(ax, entries)
 
 
@@ -181,74 +266,87 @@ def curves(
     scale: float = 1,
     dashed: Collection[str] = (),
 ) -> None:
-    """Draw a line for each series. Past five series, bands would hide the lines, so intervals become whiskers."""
-    parts = dict(list(table.groupby(series, sort=False)))
-    shades, entries = palette(list(parts), colours), {}
+    """Draw `value` against `x` for each series, with a band from `ci_low` to `ci_high` if any.
+
+    Many bands would hide the lines, so past five series the intervals become whiskers. The series
+    in `dashed` are references, and get neither markers nor intervals.
+    """
+    parts = _split_by(table, series)
+    colour_of = palette(list(parts), colours)
+    entries = {}
     for label, part in parts.items():
-        part, marker = part.sort_values(x), marker_of(shades[label])
-        at = part[x].to_numpy(float)
-        (entries[label],) = ax.plot(
-            at, scale * part[value], marker=marker, ms=3.5, lw=1.2, color=shades[label]
+        part = part.sort_values(x)
+        colour = colour_of[label]
+        positions = part[x].to_numpy(float)
+        (line,) = ax.plot(
+            positions, scale * part[value], marker=marker_of(colour), ms=3.5, lw=1.2, color=colour
         )
+        entries[label] = line
         if label in dashed:
-            entries[label].set(linestyle="--", marker="", linewidth=1)
+            line.set(linestyle="--", marker="", linewidth=1)
         elif "ci_low" in part and np.isfinite(part["ci_low"]).any():
-            low, high = scale * part["ci_low"], scale * part["ci_high"]
-            if len(parts) <= 5:
-                ax.fill_between(at, low, high, color=shades[label], alpha=0.13, linewidth=0)
+            low = scale * part["ci_low"]
+            high = scale * part["ci_high"]
+            if len(parts) <= _MAX_BANDS:
+                ax.fill_between(positions, low, high, color=colour, alpha=0.13, linewidth=0)
             else:
-                ax.vlines(at, low, high, color=shades[label], alpha=0.35, linewidth=0.7)
-    ax.grid(axis="y", color="#DDDDDD", linewidth=0.5)
+                ax.vlines(positions, low, high, color=colour, alpha=0.35, linewidth=0.7)
+    ax.grid(axis="y", color=_GRID_COLOUR, linewidth=0.5)
     legend(ax, entries)
+
+
+def _name_columns(ax: Axes, names: Sequence[str], room: float) -> None:
+    """Write names under a heat map's columns, which are `room` characters wide."""
+    if room >= _ROOM_FOR_NAME:
+        labels = [wrap(ax, name, _CELLS_SHARE / len(names)) for name in names]
+        rotation = 0
+    else:
+        labels = [name if len(name) <= 22 else f"{name[:10]}…{name[-11:]}" for name in names]
+        rotation = 90
+    font_size = rcParams["font.size"] * min(1, room / 1.9)  # a line is 1.9 characters high
+    centres = np.arange(len(names)) + 0.5
+    ax.set_xticks(centres, labels, parse_math=False, rotation=rotation, fontsize=font_size)
 
 
 def heat(
     ax: Axes, table: pd.DataFrame, *, rows: str, columns: str, chance: float | None, lower: bool
 ) -> None:
-    """Draw cells that are darker for a better `value`, counted from chance where that is known.
+    """Draw a heat map whose cells are darker for a better `value`.
 
-    A cell holds its `text` and its `mark`. Where there is no room for text, a legend gives the scale.
+    The colours start from `chance`, if that is given. `lower` says that lower values are better.
+    A cell holds its `text` and its `mark`. Where text has no room, a legend gives the scale.
     """
-    if table[columns].nunique() > max(table[rows].nunique(), 4):  # a page has more room downward
-        rows, columns = columns, rows
-    down, across = list(table[rows].unique()), list(table[columns].unique())
-    values = table.pivot(index=rows, columns=columns, values="value").loc[down, across]
+    if table[columns].nunique() > max(table[rows].nunique(), 4):
+        # A page has more room downward, so the longer side goes there.
+        heat(ax, table, rows=columns, columns=rows, chance=chance, lower=lower)
+        return
+    row_names = list(table[rows].unique())
+    column_names = list(table[columns].unique())
+    values = table.pivot(index=rows, columns=columns, values="value").loc[row_names, column_names]
+    # The scale has a least length, so that models near chance do not look dark.
     top = None if chance is None else max(table["value"].max(), chance + 0.1)
-    cells = ax.pcolormesh(
-        values, cmap="Blues_r" if lower else "Blues", vmin=chance, vmax=top, ec="white", lw=0.5
-    )
-    ax.set_ylim(len(down), 0)
-    room = 0.55 * _characters(ax, 1) / len(across)
+    colour_map = "Blues_r" if lower else "Blues"
+    cells = ax.pcolormesh(values, cmap=colour_map, vmin=chance, vmax=top, ec="white", lw=0.5)
+    ax.set_ylim(len(row_names), 0)
+
+    room = _CELLS_SHARE * _characters(ax, 1) / len(column_names)
+    numbers_fit = room >= _ROOM_FOR_NUMBER
     for row in table.to_dict("records"):
-        x, y, dark = (
-            across.index(row[columns]),
-            down.index(row[rows]),
-            sum(cells.to_rgba(row["value"])[:3]) < 1.6,
-        )
-        if text := (row["text"] if room >= 6 else "") + row["mark"]:
-            ax.text(
-                x + 0.5, y + 0.5, text, ha="center", va="center", color="white" if dark else "black"
-            )
-    if room < 6:
-        steps = table.sort_values("value").iloc[[0, len(table) // 2, -1]]
-        legend(
-            ax,
-            {
-                row["text"]: Patch(color=tuple(cells.to_rgba(row["value"])))
-                for row in steps.to_dict("records")
-            },
-        )
-    _row_names(ax, down, (np.arange(len(down)) + 0.5).tolist())
-    names = [wrap(ax, name, 0.55 / len(across)) for name in across]
-    if room < 10:
-        names = [name if len(name) <= 22 else f"{name[:10]}…{name[-11:]}" for name in across]
-    size = rcParams["font.size"] * min(1, room / 1.9)
-    ax.set_xticks(
-        np.arange(len(across)) + 0.5,
-        names,
-        parse_math=False,
-        rotation=90 if room < 10 else 0,
-        fontsize=size,
-    )
+        text = row["text"] + row["mark"] if numbers_fit else row["mark"]
+        if text:
+            x = column_names.index(row[columns]) + 0.5
+            y = row_names.index(row[rows]) + 0.5
+            red, green, blue, _ = cells.to_rgba(row["value"])
+            is_dark = red + green + blue < 1.6
+            ax.text(x, y, text, ha="center", va="center", color="white" if is_dark else "black")
+    if not numbers_fit:
+        lowest_middle_highest = table.sort_values("value").iloc[[0, len(table) // 2, -1]]
+        entries = {}
+        for row in lowest_middle_highest.to_dict("records"):
+            entries[row["text"]] = Patch(color=tuple(cells.to_rgba(row["value"])))
+        legend(ax, entries)
+
+    _name_rows(ax, row_names, (np.arange(len(row_names)) + 0.5).tolist())
+    _name_columns(ax, column_names, room)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

@@ -1,4 +1,8 @@
-"""Figure sizes, colours and fonts. matplotlib is imported only to look up fonts."""
+"""The sizes, colours and fonts of figures.
+
+Commands that draw nothing also import this module, so matplotlib is imported only inside the
+functions that look up fonts.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
@@ -20,11 +24,14 @@ PALETTE = (
     "#555555",
 )
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p")
+POINTS_PER_INCH = 72
 TALLEST = 7.4
-"""In inches, which leaves room on a page for a caption."""
+"""The greatest height of a figure in inches, which leaves room on a page for a caption."""
 
 
 class Preset(NamedTuple):
+    """The size of a figure and of its type, to suit the book or a venue's template."""
+
     width: float
     """In inches."""
     font_size: float
@@ -45,19 +52,21 @@ PRESETS = {
 
 
 def palette(names: Sequence[str], colours: Colours) -> dict[str, str]:
-    return {
-        name: (colours or {}).get(name, default)
-        for name, default in zip(names, cycle(PALETTE), strict=False)
-    }
+    """Return each name's colour: its entry in `colours`, or else the default for its position."""
+    chosen = {} if colours is None else colours
+    defaults = zip(names, cycle(PALETTE), strict=False)
+    return {name: chosen.get(name, default) for name, default in defaults}
 
 
 def marker_of(colour: str) -> str:
-    """A model keeps its colour everywhere, so this gives it one marker too."""
-    return MARKERS[
-        PALETTE.index(colour) if colour in PALETTE else sum(str(colour).encode()) % len(MARKERS)
-    ]
+    """Return the marker that goes with a colour, so that a model keeps both in every figure."""
+    if colour in PALETTE:
+        return MARKERS[PALETTE.index(colour)]
+    checksum = sum(str(colour).encode())  # unlike hash(), the same in every process
+    return MARKERS[checksum % len(MARKERS)]
 
 
+# Fonts for the scripts that matplotlib's own font, DejaVu Sans, does not cover.
 _FALLBACKS = (
     "Noto Sans CJK JP",
     "Noto Sans CJK SC",
@@ -65,10 +74,12 @@ _FALLBACKS = (
     "Microsoft YaHei",
     "Droid Sans Fallback",
 )
-_ALWAYS_THERE = "\u024f"
+_LAST_LATIN = "\u024f"
+"""DejaVu Sans has every character up to this one."""
 
 
 def families() -> list[str]:
+    """Return the installed fonts that figures use, in the order in which they are tried."""
     from matplotlib import font_manager
 
     installed = set(font_manager.get_font_names())
@@ -76,14 +87,16 @@ def families() -> list[str]:
 
 
 def lacking(texts: Iterable[str]) -> list[str]:
-    """The characters that no font has."""
-    if not (
-        rare := sorted(
-            one for one in set("".join(texts)) if one > _ALWAYS_THERE and one.isprintable()
-        )
-    ):
+    """Return the characters of these texts that no font has, and a figure would draw as boxes."""
+    characters = sorted(set("".join(texts)))
+    rare = [char for char in characters if char > _LAST_LATIN and char.isprintable()]
+    if not rare:
         return []
     from matplotlib import font_manager
 
     fonts = [font_manager.get_font(font_manager.findfont(family)) for family in families()]
-    return [one for one in rare if not any(font.get_char_index(ord(one)) for font in fonts)]
+    missing = []
+    for character in rare:
+        if not any(font.get_char_index(ord(character)) for font in fonts):
+            missing.append(character)
+    return missing

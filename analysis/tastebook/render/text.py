@@ -1,4 +1,9 @@
-"""Result tables as CSV and JSON."""
+"""Write tables as CSV, Parquet and JSON.
+
+A spreadsheet runs a cell that starts with "=", "+", "-" or "@" as a formula, and our tables hold
+users' text. So such text gains a leading apostrophe in CSV, the usual defence against "CSV
+injection".
+"""
 
 import csv
 import io
@@ -10,12 +15,14 @@ import pandas as pd
 
 from tastebook.core.columns import TEXT
 from tastebook.core.errors import quoted
-from tastebook.render.blocks import FormattedTable
+from tastebook.render.blocks import Cell, FormattedTable
 
+# Matches the empty start of text that a spreadsheet would run. A negative number is no formula.
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?!-[\d.]+$)")
 
 
 def _inert(column: pd.Series) -> pd.Series:
+    """Put an apostrophe before any text that a spreadsheet would run as a formula."""
     formulas = {text: f"'{text}" for text in column.dropna().unique() if _FORMULA.match(text)}
     return column.replace(formulas) if formulas else column
 
@@ -25,7 +32,7 @@ def _text_columns(table: pd.DataFrame) -> list[str]:
 
 
 def to_csv(table: pd.DataFrame) -> bytes:
-    """Write CSV in which no text is a formula to a spreadsheet: such text gains a leading apostrophe."""
+    """Return a table as CSV in which a spreadsheet finds no formula."""
     inert = {name: _inert(table[name].astype(TEXT)) for name in _text_columns(table)}
     return table.assign(**inert).to_csv(index=False, lineterminator="\n").encode()
 
@@ -68,36 +75,45 @@ def to_csv_and_parquet(tables: Mapping[str, pd.DataFrame]) -> ExactFiles:
 
 
 def _as_number(text: str) -> str:
+    """Turn a typeset number, such as "−1,200", into one that a program reads. Keep other text."""
     if not re.fullmatch(r"[+−]?[\d,.]+", text):
         return text
     return text.removeprefix("+").replace("−", "-").replace(",", "")
 
 
+def _detail_columns(cells: list[Cell]) -> dict[str, list[str]]:
+    """Return the ends of the cells' intervals and their notes, as columns, if there are any."""
+    columns: dict[str, list[str]] = {"low": [], "high": [], "note": []}
+    for cell in cells:
+        interval = re.fullmatch(r"\[(?P<low>.+), (?P<high>.+)\]", cell.detail)
+        if interval:
+            columns["low"].append(_as_number(interval["low"]))
+            columns["high"].append(_as_number(interval["high"]))
+            columns["note"].append(cell.mark)
+        else:
+            columns["low"].append("")
+            columns["high"].append("")
+            columns["note"].append(cell.mark + cell.detail)
+    return {name: texts for name, texts in columns.items() if any(texts)}
+
+
 def grid_to_csv(table: FormattedTable) -> bytes:
-    """A table as it is shown, with a column for each end of an interval, and for marks."""
-    columns = []
-    for i, name in enumerate(table.full_header):
-        cells = [row[i] for row in table.cells]
-        ends = [re.fullmatch(r"\[(.+), (.+)\]", cell.detail) for cell in cells]
-        columns.append(
-            (
-                name,
-                [cell.text if i < table.text_columns else _as_number(cell.text) for cell in cells],
-            )
-        )
-        further = {
-            "low": [_as_number(found[1]) if found else "" for found in ends],
-            "high": [_as_number(found[2]) if found else "" for found in ends],
-            "note": [
-                cell.mark + ("" if found else cell.detail)
-                for cell, found in zip(cells, ends, strict=True)
-            ],
-        }
-        columns += [(f"{name}, {what}", texts) for what, texts in further.items() if any(texts)]
-    rows = zip(*([name, *texts] for name, texts in columns), strict=True)
-    csv.writer(content := io.StringIO(), lineterminator="\n").writerows(
-        [_FORMULA.sub("'", one) for one in row] for row in rows
-    )
+    """Return a table as it is shown, as CSV, with columns for intervals' ends and for marks."""
+    rows = table.cells
+    columns = []  # each starts with its name
+    for position, name in enumerate(table.full_header):
+        cells = [row[position] for row in rows]
+        texts = [cell.text for cell in cells]
+        if position >= table.text_columns:
+            texts = [_as_number(text) for text in texts]
+        columns.append([name, *texts])
+        for suffix, details in _detail_columns(cells).items():
+            columns.append([f"{name}, {suffix}", *details])
+
+    content = io.StringIO()
+    writer = csv.writer(content, lineterminator="\n")
+    for line in zip(*columns, strict=True):
+        writer.writerow([_FORMULA.sub("'", text) for text in line])
     return content.getvalue().encode()
 
 

@@ -1,4 +1,9 @@
-"""How names and numbers are written."""
+"""Write names and numbers as text, in the same way in every sentence, table and figure.
+
+A `row` is a row of a result table, as `rows.records` gives it. Its columns depend on the table.
+An accuracy on pairs is written in percent, and a difference of two in points. Any other value
+gets three decimals.
+"""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -11,18 +16,28 @@ from tastebook.render.rows import records
 
 NO_VALUE = "–"
 # Each mark has one meaning, in every table and figure.
-BEHIND_BEST, DIFFERS, GAINED, SERVED_WORSE, TRAINED = "†‡↑↓§"
+BEHIND_BEST = "†"
+DIFFERS = "‡"
+GAINED = "↑"
+SERVED_WORSE = "↓"
+TRAINED = "§"
+_SMALLEST_P = 0.001
 
 
 def in_percent(row: Any) -> bool:
-    """Whether a result row is an accuracy or a win rate on pairs, which is shown in percent."""
+    """Say whether a row is an accuracy or a win rate on pairs, which is shown in percent."""
     return getattr(row, "level", None) == "pair" or getattr(row, "statistic", None) == "win_rate"
 
 
 def measure_of(row: Any) -> Measure:
-    """A table with no level is about users."""
-    ties = getattr(row, "ties", "half" if row.metric == ACCURACY else None)
-    return Measure(getattr(row, "level", "user"), row.metric, ties if pd.notna(ties) else None)
+    """Return a row's level, metric and tie rule.
+
+    A table with no level is about users, whose pairwise accuracy gives half credit for a tie.
+    """
+    level = getattr(row, "level", "user")
+    default_ties = "half" if row.metric == ACCURACY else None
+    ties = getattr(row, "ties", default_ties)
+    return Measure(level, row.metric, ties if pd.notna(ties) else None)
 
 
 def called(measure: Measure, label: str) -> str:
@@ -32,33 +47,38 @@ def called(measure: Measure, label: str) -> str:
 
 
 def subject(finding: Any, labels: Mapping[str, str]) -> str:
-    """The data set and the model that a finding is about, if any."""
-    return ", ".join(
-        name
-        for name in (labels.get(finding.dataset, finding.dataset), finding.model)
-        if pd.notna(name)
-    )
+    """Name the data set and the model that a finding is about, or return "" if it has neither."""
+    dataset = labels.get(finding.dataset, finding.dataset)
+    return ", ".join(name for name in (dataset, finding.model) if pd.notna(name))
 
 
 def finding(row: Any) -> str:
+    """Write a finding as one line: its severity, its subject and its message."""
     about = subject(row, {})
-    return f"{row.severity}{f' ({about})' if about else ''}: {row.message}"
+    if about:
+        return f"{row.severity} ({about}): {row.message}"
+    return f"{row.severity}: {row.message}"
 
 
 def capital(text: str) -> str:
+    """Capitalise the first letter. Unlike `str.capitalize`, this leaves "SROCC" as it is."""
     return text[:1].upper() + text[1:]
 
 
 def number(value: Any, percent: bool = False, *, signed: bool = False) -> str:
+    """Write a value as "0.451", or in percent as "45.1". With `signed`, a gain gets its "+"."""
     if pd.isna(value):
         return NO_VALUE
+    # The "z" drops the minus of a value that rounds to zero.
     text = f"{100 * value:+z.1f}" if percent else f"{value:+z.3f}"
-    return (text if signed and float(text) else text.removeprefix("+")).replace("-", "−")
+    if not signed or float(text) == 0:
+        text = text.removeprefix("+")
+    return text.replace("-", "−")
 
 
 def plain(value: Any) -> str:
-    """Any cell of a table that is shown as it is."""
-    if pd.isna(value) is True:
+    """Write a value of any type, for a table that is shown as it is."""
+    if pd.isna(value) is True:  # for a list, isna returns an array
         return NO_VALUE
     return f"{value:.4g}" if isinstance(value, float) else str(value)
 
@@ -73,68 +93,97 @@ def plain_table(frame: pd.DataFrame, caption: str = "") -> FormattedTable:
 
 
 def whole(value: Any) -> str:
+    """Write a count, as "1,200"."""
     return f"{int(value):,}" if pd.notna(value) else NO_VALUE
 
 
 def share(value: Any) -> str:
+    """Write a proportion, as "12.5%"."""
     return f"{value:.1%}" if pd.notna(value) else NO_VALUE
 
 
 def p_value(p: Any) -> str:
-    return NO_VALUE if pd.isna(p) else "< 0.001" if p < 0.001 else f"{p:.3f}"
+    """Write a p-value for a table, as "0.032" or "< 0.001"."""
+    if pd.isna(p):
+        return NO_VALUE
+    if p < _SMALLEST_P:
+        return f"< {_SMALLEST_P}"
+    return f"{p:.3f}"
+
+
+def p_clause(p: float) -> str:
+    """Write a p-value for a sentence, as "p = 0.032" or "p < 0.001"."""
+    if p < _SMALLEST_P:
+        return f"p {p_value(p)}"
+    return f"p = {p_value(p)}"
 
 
 def adjusted(p: float) -> str:
-    return f"adjusted p {'' if p < 0.001 else '= '}{p_value(p)}"
+    """Write a p-value that is corrected for multiple tests, as "adjusted p = 0.032"."""
+    return f"adjusted {p_clause(p)}"
 
 
 def size(value: float, row: Any) -> str:
-    """A difference without its sign, in the unit of a result row."""
-    return f"{number(abs(value), True)} points" if in_percent(row) else number(abs(value))
+    """Write a difference without its sign, in the unit of a row: "0.020" or "2.0 points"."""
+    if in_percent(row):
+        return f"{number(abs(value), percent=True)} points"
+    return number(abs(value))
 
 
 def span(value: float, low: float, high: float, row: Any) -> str:
-    """A difference and its interval, in the unit of a result row."""
-    text, first, last = (number(one, in_percent(row)) for one in (value, low, high))
-    return f"{text}{' points' if in_percent(row) else ''}{f' [{first}, {last}]' if pd.notna(low) else ''}"
+    """Write a difference and its interval, in the unit of a row: "2.0 points [0.5, 3.5]"."""
+    percent = in_percent(row)
+    text = number(value, percent)
+    if percent:
+        text += " points"
+    if pd.notna(low):
+        text += f" [{number(low, percent)}, {number(high, percent)}]"
+    return text
 
 
 def ranks(row: Any) -> str:
-    return whole(row.rank_low) + (
-        f"–{whole(row.rank_high)}" if whole(row.rank_high) != whole(row.rank_low) else ""
-    )
+    """Write the ranks that a model may have, as "2" or "2–4"."""
+    best = whole(row.rank_low)
+    worst = whole(row.rank_high)
+    return best if best == worst else f"{best}–{worst}"
 
 
 def bounds(row: Any, percent: bool | None = None) -> str:
-    percent = in_percent(row) if percent is None else percent
-    return (
-        f"[{number(row.ci_low, percent)}, {number(row.ci_high, percent)}]"
-        if pd.notna(row.ci_low)
-        else ""
-    )
+    """Write a row's interval, as "[0.410, 0.492]", or return "" if it has none."""
+    if pd.isna(row.ci_low):
+        return ""
+    if percent is None:
+        percent = in_percent(row)
+    return f"[{number(row.ci_low, percent)}, {number(row.ci_high, percent)}]"
 
 
 def cell(
     row: Any, column: str = "value", *, percent: bool | None = None, bold: bool = False
 ) -> Cell:
-    """A result row's value over its interval. Anything but a `value` is a difference, and gets its sign."""
-    percent = in_percent(row) if percent is None else percent
-    return Cell(
-        number(getattr(row, column), percent, signed=column != "value"), bounds(row, percent), bold
-    )
+    """Return a cell with a row's number over its interval.
+
+    Any column but `value` holds a difference, which gets its sign.
+    """
+    if percent is None:
+        percent = in_percent(row)
+    text = number(getattr(row, column), percent, signed=column != "value")
+    return Cell(text, detail=bounds(row, percent), bold=bold)
 
 
 def stated(row: Any, column: str = "value") -> str:
-    """A result row's value and interval, for a sentence."""
-    shown = cell(row, column)
-    unit = (
-        ("%" if column == "value" else " points")
-        if in_percent(row) and pd.notna(getattr(row, column))
-        else ""
-    )
-    return f"{shown.text}{unit} {shown.detail}".strip()
+    """Write a row's number and interval for a sentence, as "65.2% [63.0, 67.4]"."""
+    formatted = cell(row, column)
+    unit = ""
+    if in_percent(row) and pd.notna(getattr(row, column)):
+        unit = "%" if column == "value" else " points"
+    return f"{formatted.text}{unit} {formatted.detail}".strip()
 
 
 def listed(names: Iterable[str]) -> str:
-    *first, last = list(names) or ["none"]
-    return f"{', '.join(first)} and {last}" if first else last
+    """Join names as in "a, b and c", or return "none"."""
+    names = list(names)
+    if not names:
+        return "none"
+    if len(names) == 1:
+        return names[0]
+    return f"{', '.join(names[:-1])} and {names[-1]}"

@@ -1,9 +1,14 @@
-"""The headline numbers by name, so that a paper's text follows a rerun."""
+"""Name the headline numbers, so that a paper can cite them as LaTeX macros and follow a rerun.
+
+A name is "tb", the data set and split, and then the quantity, as in `tbRatingsTestBest`. A number
+with an interval has two more macros, which end in "Low" and "High". One with a test has a "P".
+"""
 
 import hashlib
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from string import ascii_lowercase
 from typing import Any
 
 import pandas as pd
@@ -14,96 +19,129 @@ from tastebook.render.rows import by, records
 from tastebook.subset import Subset
 
 _DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
-_ALL_PAIRS = 12
-"""With more models than this, differences are named only from the leader, the focus and the reference."""
+_MAX_MODELS_FOR_ALL_PAIRS = 12
+"""With more, only differences from the leader, the focus and the reference get a macro."""
+_METRICS_WITH_GAIN = ("srocc", "plcc", "krcc", "pairwise_accuracy")
 Macros = Iterator[tuple[str, str]]
+"""Pairs of a macro's name and its text."""
+
+
+def _in_letters(name: str) -> str:
+    """Spell a name in letters alone, as TeX needs: "hps_v2" becomes "HpsVTwo"."""
+    parts = re.findall("[A-Za-z]+|[0-9]", name)
+    return "".join(_DIGITS[int(part)] if part.isdigit() else part.capitalize() for part in parts)
 
 
 def _identifiers(names: Iterable[str]) -> dict[str, str]:
-    """Spell names in letters alone, as TeX needs. Names that would collide gain letters from their hash."""
-    spelt = {
-        name: "".join(
-            _DIGITS[int(part)] if part.isdigit() else part.capitalize()
-            for part in re.findall("[A-Za-z]+|[0-9]", name)
-        )
-        for name in names
-    }
-    uses = Counter(spelt.values())
-    return {
-        name: word
-        if word and uses[word] == 1
-        else word
-        + "X"
-        + "".join(chr(97 + byte % 26) for byte in hashlib.sha256(name.encode()).digest()[:4])
-        for name, word in spelt.items()
-    }
+    """Spell each name in letters. One that would collide or be empty gains some from its hash."""
+    spellings = {name: _in_letters(name) for name in names}
+    uses = Counter(spellings.values())
+    identifiers = {}
+    for name, spelling in spellings.items():
+        if not spelling or uses[spelling] > 1:
+            digest = hashlib.sha256(name.encode()).digest()
+            spelling += "X" + "".join(ascii_lowercase[byte % 26] for byte in digest[:4])
+        identifiers[name] = spelling
+    return identifiers
 
 
 def prefixes(view: Subset) -> dict[str, Subset]:
-    """Each place, by what its macros' names begin with."""
-    places = {f"{place.dataset.name} {place.split}": place for place in view.scored_splits()}
-    return {f"tb{word}": places[key] for key, word in _identifiers(places).items()}
+    """Return each scored split, under the prefix of its macros' names."""
+    splits = {f"{split.dataset.name} {split.split}": split for split in view.scored_splits()}
+    return {f"tb{identifier}": splits[name] for name, identifier in _identifiers(splits).items()}
 
 
 def model_words(view: Subset) -> dict[str, str]:
-    """By label. They come from the models' own names, so that relabelling breaks no paper."""
-    return {
-        view.labels[name]: word
-        for name, word in _identifiers(model.name for model in view.info.models).items()
-    }
+    """Return what each model is called in macros, by its label.
+
+    The words come from the models' own names, so that changing a label breaks no paper.
+    """
+    identifiers = _identifiers(model.name for model in view.info.models)
+    return {view.labels[name]: identifier for name, identifier in identifiers.items()}
 
 
 def k_word(k: int) -> str:
-    return "K" + _identifiers([str(k)])[str(k)]
+    """Return what a number of known ratings is called in macros: 15 is "KOneFive"."""
+    return "K" + _in_letters(str(k))
 
 
-def _with_ends(name: str, row: Any, *numbers: float, p: float | None = None) -> Macros:
-    for suffix, value in zip(("", "Low", "High"), numbers, strict=True):
-        yield name + suffix, words.number(value, words.in_percent(row))
+def _estimate(
+    name: str, value: float, low: float, high: float, percent: bool, p: float | None = None
+) -> Macros:
+    """Yield the macros of one number: its value, its interval's ends and any p-value."""
+    yield name, words.number(value, percent)
+    yield f"{name}Low", words.number(low, percent)
+    yield f"{name}High", words.number(high, percent)
     if p is not None:
-        yield f"{name}P", words.adjusted(p).removeprefix("adjusted ")
+        yield f"{name}P", words.p_clause(p)
 
 
-def _of_place(place: Subset, models: dict[str, str]) -> Macros:
-    if not (ranking := records(table := place.ranking())):
-        return
-    top, tests = ranking[0], place.related(table, "comparisons")
-    yield from {"Leader": top.model, "Size": words.whole(top.n)}.items()
-    yield from _with_ends("Best", top, top.value, top.ci_low, top.ci_high)
-    if found := lead(place, table):
-        yield from {"RunnerUp": found.over, "LeadIs": found.status(place)}.items()
-        yield from _with_ends("Lead", top, found.size, found.low, found.high, p=found.p)
-    for row in ranking:
-        metric = "Accuracy" if words.in_percent(row) else _identifiers([row.metric])[row.metric]
-        yield from _with_ends(models[row.model] + metric, row, row.value, row.ci_low, row.ci_high)
-        if len(ranking) <= _ALL_PAIRS or row.model in (top.model, place.focus, place.reference):
-            for other, test in by(versus(tests, row.model), "model_a").items():
-                name = f"{models[other]}Minus{models[row.model]}"
-                yield from _with_ends(
-                    name, row, test.difference, test.ci_low, test.ci_high, p=test.p_adjusted
-                )
-    if top.level != "user":
-        return
-    if top.metric in ("srocc", "plcc", "krcc", "pairwise_accuracy"):
-        for row in records(place.rows("personalisation", metric=top.metric)):
-            yield from _with_ends(
-                f"{models[row.model]}Gain", top, row.gain, row.ci_low, row.ci_high
+def _leader_macros(split: Subset, ranking: pd.DataFrame) -> Macros:
+    """Yield the best model, its value, and its lead over the runner-up."""
+    leader = records(ranking)[0]
+    percent = words.in_percent(leader)
+    yield "Leader", leader.model
+    yield "Size", words.whole(leader.n)
+    yield from _estimate("Best", leader.value, leader.ci_low, leader.ci_high, percent)
+    margin = lead(split, ranking)
+    if margin:
+        yield "RunnerUp", margin.over
+        yield "LeadIs", margin.status(split)
+        yield from _estimate("Lead", margin.size, margin.low, margin.high, percent, margin.p)
+
+
+def _model_macros(split: Subset, ranking: pd.DataFrame, word_of: dict[str, str]) -> Macros:
+    """Yield each model's value, and the other models' differences from it."""
+    rows = records(ranking)
+    tests = split.related(ranking, "comparisons")
+    always_compared = (rows[0].model, split.focus, split.reference)
+    for row in rows:
+        percent = words.in_percent(row)
+        metric = "Accuracy" if percent else _identifiers([row.metric])[row.metric]
+        name = word_of[row.model] + metric
+        yield from _estimate(name, row.value, row.ci_low, row.ci_high, percent)
+        if len(rows) > _MAX_MODELS_FOR_ALL_PAIRS and row.model not in always_compared:
+            continue
+        for other, test in by(versus(tests, row.model), "model_a").items():
+            name = f"{word_of[other]}Minus{word_of[row.model]}"
+            yield from _estimate(
+                name, test.difference, test.ci_low, test.ci_high, percent, test.p_adjusted
             )
-    for row in records(place.rows("kshot", metric=top.metric, few_shot=True)):
-        yield from _with_ends(
-            name := models[row.model] + k_word(row.k), top, row.value, row.ci_low, row.ci_high
-        )
+
+
+def _user_level_macros(split: Subset, leader: Any, word_of: dict[str, str]) -> Macros:
+    """Yield the gains from personalisation and the few-shot results, in the leader's metric."""
+    percent = words.in_percent(leader)
+    if leader.metric in _METRICS_WITH_GAIN:
+        for row in records(split.rows("personalisation", metric=leader.metric)):
+            name = f"{word_of[row.model]}Gain"
+            yield from _estimate(name, row.gain, row.ci_low, row.ci_high, percent)
+    for row in records(split.rows("kshot", metric=leader.metric, few_shot=True)):
+        name = word_of[row.model] + k_word(row.k)
+        yield from _estimate(name, row.value, row.ci_low, row.ci_high, percent)
         if pd.notna(row.gain):
-            yield from _with_ends(
-                f"{name}Gain", top, row.gain, row.gain_low, row.gain_high, p=row.p_adjusted
+            yield from _estimate(
+                f"{name}Gain", row.gain, row.gain_low, row.gain_high, percent, row.p_adjusted
             )
+
+
+def _split_macros(split: Subset, word_of: dict[str, str]) -> Macros:
+    """Yield every macro of one split, without its prefix."""
+    ranking = split.ranking()
+    if ranking.empty:
+        return
+    yield from _leader_macros(split, ranking)
+    yield from _model_macros(split, ranking, word_of)
+    leader = records(ranking)[0]
+    if leader.level == "user":
+        yield from _user_level_macros(split, leader, word_of)
 
 
 def headline_numbers(view: Subset) -> dict[str, str]:
-    """Plain text by macro name."""
-    models = model_words(view)
-    return {
-        prefix + name: text
-        for prefix, place in prefixes(view).items()
-        for name, text in _of_place(place, models)
-    }
+    """Return the plain text of every macro, by its name."""
+    word_of = model_words(view)
+    macros = {}
+    for prefix, split in prefixes(view).items():
+        for name, text in _split_macros(split, word_of):
+            macros[prefix + name] = text
+    return macros

@@ -1,4 +1,8 @@
-"""A methods paragraph, filled in from the study."""
+"""Write the methods paragraph of a paper from the study's own data and settings.
+
+It says what was scored, under which tie rules and few-shot protocol, and where the intervals and
+tests come from. A sentence appears only if it applies to this study.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,120 +10,168 @@ from importlib.metadata import version
 
 from tastebook.chapters.common.verdict import holm_family
 from tastebook.core.errors import pluralise
-from tastebook.core.study import MIN_RATINGS
+from tastebook.core.study import MIN_RATINGS, DatasetInfo
 from tastebook.render import words
 from tastebook.render.rows import records
 from tastebook.subset import Subset
 
-_RULES = {
+_TIE_RULES = {
     "decisive": "pairs that people called a tie are dropped, and a model’s tie is wrong",
     "half": "pairs that people called a tie are dropped, and a model’s tie earns half",
     "strict": "every pair counts, and a tie on either side is wrong",
     "pickapic": "a tie on both sides is right, and a tie on one side earns half",
     "exact": "the verdict must match the human label, ties included",
-    "hpd": "a human tie counts as right, a model’s tie is wrong, and accuracy is averaged per ranking",
+    "hpd": (
+        "a human tie counts as right, a model’s tie is wrong, and accuracy is averaged per ranking"
+    ),
 }
 
 
-def _size(place: Subset) -> str:
-    """Count what the headline measure was computed on."""
-    row, dataset = records(place.rows("coverage").dropna(subset="rows"))[0], place.dataset
-    counted = place.rows("metrics", **dataset.usual._asdict())["n"].max()
-    scored = int(counted) if dataset.kind == "pairs" else row.rows_scored
-    size = f"{scored:,} of " if scored < row.rows else ""
-    size += f"{row.rows:,} {dataset.kind}"
-    size += {"scored": "", "scored on query rows": " in each draw"}.get(row.status, " in each run")
+def _sample_size(split: Subset) -> str:
+    """Say what the headline was computed on, as in "900 of 950 ratings from 30 users (Test)"."""
+    dataset = split.dataset
+    coverage = records(split.rows("coverage").dropna(subset="rows"))[0]
+    # A metric's n counts pairs for pairs, and users at the user level.
+    n = split.rows("metrics", **dataset.usual._asdict())["n"].max()
+    n_scored = int(n) if dataset.kind == "pairs" else coverage.rows_scored
+
+    text = f"{coverage.rows:,} {dataset.kind}"
+    if n_scored < coverage.rows:
+        text = f"{n_scored:,} of {text}"
+    if coverage.status == "scored on query rows":
+        text += " in each draw"
+    elif coverage.status != "scored":
+        text += " in each run"
     if dataset.has_users:
-        size += f" from {pluralise(row.users, 'user')}"
-        size += (
-            f", {int(counted):,} of them at the user level"
-            if dataset.personal and counted < row.users
-            else ""
-        )
-    return f"{size} ({place.title})"
+        text += f" from {pluralise(coverage.users, 'user')}"
+        if dataset.personal and n < coverage.users:
+            text += f", {int(n):,} of them at the user level"
+    return f"{text} ({split.title})"
+
+
+def _tie_rule(dataset: DatasetInfo) -> str:
+    """Name a data set's tie rule, and spell it out."""
+    rule = f"{dataset.ties} rule: {_TIE_RULES[dataset.ties]}"
+    if dataset.ties != "pickapic":
+        return rule
+    threshold = dataset.tie_threshold
+    if isinstance(threshold, str):  # the name of a split
+        return f"{rule}, with the threshold tuned on {threshold}"
+    return f"{rule}, with the threshold at {threshold:g}"
 
 
 def _data_sentences(view: Subset) -> Iterator[str]:
-    places = [place for place in view.test_splits() if len(place.rows("metrics"))]
-    datasets, rules = list(dict.fromkeys(place.dataset for place in places)), defaultdict(list)
-    if places:
-        yield f"We score {'; '.join(map(_size, places))}."
+    """Say what was scored, at which level, and under which tie rules."""
+    splits = [split for split in view.test_splits() if len(split.rows("metrics"))]
+    datasets = list(dict.fromkeys(split.dataset for split in splits))
+    if splits:
+        sizes = "; ".join(_sample_size(split) for split in splits)
+        yield f"We score {sizes}."
     if any(dataset.personal for dataset in datasets):
         yield (
-            "User-level metrics are computed within each user and then averaged, leaving out users with fewer than "
-            f"{MIN_RATINGS} ratings or one rating throughout. Splits are never pooled."
+            "User-level metrics are computed within each user and then averaged, leaving out "
+            f"users with fewer than {MIN_RATINGS} ratings or one rating throughout. "
+            "Splits are never pooled."
         )
-    if plain := [
-        view.info.label(one.name) for one in datasets if one.kind == "ratings" and not one.has_users
-    ]:
-        yield f"The ratings of {words.listed(plain)} do not distinguish users, so metrics are computed over images."
-    for dataset in (dataset for dataset in datasets if dataset.kind == "pairs"):
-        threshold, rule = dataset.tie_threshold, f"{dataset.ties} rule: {_RULES[dataset.ties]}"
-        if dataset.ties == "pickapic":
-            rule += f", with the threshold {f'tuned on {threshold}' if isinstance(threshold, str) else f'at {threshold:g}'}"
-        rules[rule].append(view.info.label(dataset.name))
-    yield from (
-        f"Accuracy on {words.listed(names)} follows the {rule}." for rule, names in rules.items()
+
+    without_users = []
+    labels_by_rule = defaultdict(list)
+    for dataset in datasets:
+        label = view.info.label(dataset.name)
+        if dataset.kind == "pairs":
+            labels_by_rule[_tie_rule(dataset)].append(label)
+        elif not dataset.has_users:
+            without_users.append(label)
+    if without_users:
+        yield (
+            f"The ratings of {words.listed(without_users)} do not distinguish users, so metrics "
+            "are computed over images."
+        )
+    for rule, labels in labels_by_rule.items():
+        yield f"Accuracy on {words.listed(labels)} follows the {rule}."
+
+
+def _runs_sentence(view: Subset) -> str:
+    if view.settings.runs == "fixed":
+        treatment = "intervals hold those runs fixed"
+    else:
+        treatment = "intervals and tests include the variance between them"
+    return f"Metrics are averaged over a model’s training runs, and {treatment}."
+
+
+def _few_shot_sentence(view: Subset, ks: list[int], models_chose_protocol: bool) -> str:
+    settings = view.settings
+    if models_chose_protocol:
+        protocol = "under the models’ own protocol"
+    else:
+        draws = pluralise(settings.draws, "draw")
+        protocol = f"averaged over {draws} of nested contexts (seed {settings.seed})"
+        if settings.separate_prompts:
+            protocol += " that share no prompt with the queries"
+        if settings.queries:
+            protocol += f", on up to {settings.queries} query ratings a user"
+    return (
+        f"Few-shot results use k = {words.listed(map(str, ks))} ratings a user, {protocol}, with "
+        "every model scored on the same query rows."
     )
+
+
+def _resampled_units(view: Subset, dataset: DatasetInfo) -> Iterator[str]:
+    """Say what the jackknife leaves out in a data set, once for each design that its splits use."""
+    phrases = {
+        "two-way": f"users and {dataset.clusters}",
+        "users": "users, with the images held fixed",
+        "clusters": f"{dataset.clusters}, with the raters held fixed",
+    }
+    designs = dict.fromkeys(dataset.over(view.settings, split) for split in dataset.scored)
+    for design in designs:
+        if design:
+            yield phrases[design] if dataset.has_users else phrases["clusters"]
+
+
+def _interval_sentences(view: Subset) -> Iterator[str]:
+    """Say where the intervals and the tests come from."""
+    labels_by_units = defaultdict(list)
+    for dataset in view.dataset_infos:
+        for units in _resampled_units(view, dataset):
+            labels_by_units[units].append(view.info.label(dataset.name))
+    clauses = []
+    for units, labels in labels_by_units.items():
+        if len(labels_by_units) > 1:
+            clauses.append(f"over {units} for {words.listed(labels)}")
+        else:
+            clauses.append(f"over {units}")
+    yield f"{view.confidence} intervals come from a jackknife {'; '.join(clauses)}."
+
+    if any(dataset.personal for dataset in view.dataset_infos):
+        yield "Population-level intervals hold the raters fixed."
+    if len(view.info.models) > 1:
+        yield (
+            "Models are compared by paired jackknife t tests. Within each split and metric, "
+            f"p-values are Holm-corrected over {holm_family(view)}."
+        )
 
 
 def methods(view: Subset) -> str:
-    settings, metrics, codes = (
-        view.settings,
-        view.rows("metrics"),
-        set(view.rows("findings")["code"]),
-    )
-    said = ["All data are simulated."] if view.info.simulated else []
-    said += [
-        f"We evaluate {pluralise(len(view.info.models), 'model')} with tastebook {version('tastebook')}.",
-        *_data_sentences(view),
-    ]
-    if "missing_predictions" in codes:
-        said.append(
+    """Return the methods paragraph, as plain text."""
+    metrics = view.rows("metrics")
+    finding_codes = set(view.rows("findings")["code"])
+
+    sentences = []
+    if view.info.simulated:
+        sentences.append("All data are simulated.")
+    models = pluralise(len(view.info.models), "model")
+    sentences.append(f"We evaluate {models} with tastebook {version('tastebook')}.")
+    sentences.extend(_data_sentences(view))
+    if "missing_predictions" in finding_codes:
+        sentences.append(
             "Where a model lacked predictions, all models are scored on the rows that they share."
         )
     if (metrics["n_runs"] > 1).any():
-        counted = (
-            "hold those runs fixed"
-            if settings.runs == "fixed"
-            else "and tests include the variance between them"
-        )
-        said.append(f"Metrics are averaged over a model’s training runs, and intervals {counted}.")
-    if len(ks := metrics["k"].dropna().unique()):
-        protocol = f"averaged over {pluralise(settings.draws, 'draw')} of nested contexts (seed {settings.seed})"
-        protocol += " that share no prompt with the queries" if settings.separate_prompts else ""
-        protocol += (
-            f", on up to {settings.queries} query ratings a user" if settings.queries else ""
-        )
-        protocol = "under the models’ own protocol" if "own_protocol" in codes else protocol
-        said.append(
-            f"Few-shot results use k = {words.listed(map(str, ks))} ratings a user, {protocol}, with every model "
-            "scored on the same query rows."
-        )
-    if settings.intervals:
-        sampled: dict[str, list[str]] = {}
-        for dataset in view.dataset_infos:
-            phrases = {
-                "two-way": f"users and {dataset.clusters}",
-                "users": "users, with the images held fixed",
-                "clusters": f"{dataset.clusters}, with the raters held fixed",
-            }
-            for kind in dict.fromkeys(
-                filter(None, (dataset.over(settings, split) for split in dataset.scored))
-            ):
-                sampled.setdefault(phrases[kind if dataset.has_users else "clusters"], []).append(
-                    view.info.label(dataset.name)
-                )
-        over = "; ".join(
-            f"over {what} for {words.listed(names)}" if len(sampled) > 1 else f"over {what}"
-            for what, names in sampled.items()
-        )
-        said.append(f"{view.confidence} intervals come from a jackknife {over}.")
-        if any(dataset.personal for dataset in view.dataset_infos):
-            said.append("Population-level intervals hold the raters fixed.")
-        if len(view.info.models) > 1:
-            said.append(
-                "Models are compared by paired jackknife t tests. Within each split and metric, "
-                f"p-values are Holm-corrected over {holm_family(view)}."
-            )
-    return " ".join(dict.fromkeys(said))
+        sentences.append(_runs_sentence(view))
+    ks = list(metrics["k"].dropna().unique())
+    if ks:
+        sentences.append(_few_shot_sentence(view, ks, "own_protocol" in finding_codes))
+    if view.settings.intervals:
+        sentences.extend(_interval_sentences(view))
+    return " ".join(dict.fromkeys(sentences))
