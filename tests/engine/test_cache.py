@@ -27,7 +27,11 @@ def test_a_cached_run_equals_a_clean_one_even_if_the_cache_is_damaged(tmp_path):
     for tables in (*runs, all_tables(study, cache)):
         for name, table in tables.items():
             pd.testing.assert_frame_equal(table, clean[name], check_exact=True)
-    script = f"import sys, tastebook; tastebook.load({str(study)!r}, cache={str(cache)!r}).findings; print(*sys.modules)"
+    script = (
+        "import sys, tastebook\n"
+        f"tastebook.load({str(study)!r}, cache={str(cache)!r}).findings\n"
+        "print(*sys.modules)"
+    )
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout.split()

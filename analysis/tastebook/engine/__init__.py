@@ -1,1 +1,1 @@
-"""Declared tables, their units of work, the cache, and the scoring that topics share."""
+"""Compute result tables: their specs, their tasks and cache, and the scorers that they share."""

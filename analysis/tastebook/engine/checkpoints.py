@@ -1,4 +1,9 @@
-"""Score every checkpoint of a model, and choose the one that stands for it."""
+"""Score every checkpoint of a model, and choose the one that stands for it.
+
+A model's predictions may come from several training steps, but every table apart from the training
+curve reports just one. It is chosen on the validation splits. Without any, it is chosen on the test
+splits, with a warning, since the best of several values on the same rows is biased upward.
+"""
 
 import math
 from collections import defaultdict
@@ -23,6 +28,8 @@ _NO_VALUE = Value(math.nan, math.nan, math.nan, 0)
 
 
 class Step(NamedTuple):
+    """One checkpoint's headline value in one split."""
+
     dataset: str
     split: str
     model: str
@@ -70,7 +77,7 @@ def _name_steps(steps: Collection[float]) -> str:
     return f"step {numbers}" if len(steps) == 1 else f"steps {numbers}"
 
 
-def _panels(study: Study, model: str, dataset: str, step: float) -> list[AlignedSplit]:
+def _aligned_splits(study: Study, model: str, dataset: str, step: float) -> list[AlignedSplit]:
     """Return the splits that one checkpoint predicts. An error names the checkpoint."""
     predictions = {model: study.steps[model][dataset][step].aligned}
     protocols = {model: study.model(model).protocol}
@@ -85,7 +92,7 @@ def _panels(study: Study, model: str, dataset: str, step: float) -> list[Aligned
     return [aligned_split for aligned_split in aligned_splits if model in aligned_split.predictions]
 
 
-def _scored(study: Study, model: str, diverged: list[float]) -> Iterator[_Scored]:
+def _score_steps(study: Study, model: str, diverged: list[float]) -> Iterator[_Scored]:
     """Yield each step's headline in each split. That of a diverged step is NaN."""
     for name, checkpoints in study.steps[model].items():
         info = study.datasets[name].info
@@ -99,15 +106,14 @@ def _scored(study: Study, model: str, diverged: list[float]) -> Iterator[_Scored
                         row = Step(name, split, model, step, info.headline, _NO_VALUE)
                         yield _Scored(row, math.nan, 0)
                 continue
-            for aligned_split in _panels(study, model, name, step):
+            for aligned_split in _aligned_splits(study, model, name, step):
                 scorer = make_scorer(aligned_split, study.spec.settings, metrics)
                 value = scorer.value(scorer.scores(model).estimates[info.headline])
                 row = Step(name, aligned_split.split, model, step, info.headline, value)
-                judgements = (
-                    len(aligned_split.rows)
-                    if aligned_split.queries is None
-                    else int(aligned_split.queries.sum())
-                )
+                if aligned_split.queries is None:
+                    judgements = len(aligned_split.rows)
+                else:
+                    judgements = int(aligned_split.queries.sum())
                 yield _Scored(row, metric.sign * value.value, judgements)
 
 
@@ -128,50 +134,77 @@ def _warn_of_unequal_rows(scored: list[_Scored], log: Log) -> None:
         log.add("warning", "steps_on_different_rows", message)
 
 
-def _choose(study: Study, model: str) -> list[Step]:
-    by_dataset = study.steps[model]
-    scored = list(_scored(study, model, _diverged_steps(study, model)))
-    _warn_of_unequal_rows(scored, study.log.about(None, model))
-    signed = {(row.dataset, row.split, row.step): value for row, value, _ in scored}
-    merits = pd.Series(signed).unstack().dropna(how="all")
-    merits = merits[
-        [step for step in merits if all(step in steps for steps in by_dataset.values())]
-    ]
-    validation = merits[[is_validation(split) for _, split in merits.index]]
-    if (means := (validation if len(validation) else merits).mean(skipna=False).dropna()).empty:
-        raise InputError(
-            f'No step of "{model}" has a value on every split that could choose it. Predict them all.'
-        )
-    best, label = means.idxmax(), f"Step {means.idxmax():.12g}"
-    log = study.log.about(None, model)
-    for name, steps in by_dataset.items():
-        study.aligned[name][model] = steps[best].aligned
-        log.findings += steps[best].findings
-    if len(means) == 1:
+def _signed_values(study: Study, model: str, scored: list[_Scored]) -> pd.DataFrame:
+    """Return the signed values, with a row for each (data set, split) and a column for each step.
+
+    One step must stand for the model everywhere, so only steps that every data set has are kept.
+    """
+    cells = {(row.dataset, row.split, row.step): value for row, value, _ in scored}
+    values = pd.Series(cells).unstack().dropna(how="all")
+    steps_by_dataset = study.steps[model].values()
+    shared_steps = []
+    for step in values.columns:
+        if all(step in steps for steps in steps_by_dataset):
+            shared_steps.append(step)
+    return values[shared_steps]
+
+
+def _report_choice(log: Log, best: float, candidates: int, validation_splits: list[str]) -> None:
+    """Log which step was chosen, and which values the choice flatters."""
+    label = f"Step {best:.12g}"
+    if candidates == 1:
         # With nothing to choose from, no value is flattered.
         message = f"{label} is the only checkpoint that can be chosen, and stands for the model."
         log.add("note", "step_chosen", message)
-    elif len(validation):
-        splits = " and ".join(
-            f"“{split}”" for split in dict.fromkeys(split for _, split in validation.index)
+    elif validation_splits:
+        splits = " and ".join(f"“{split}”" for split in dict.fromkeys(validation_splits))
+        message = (
+            f"{label} is the best of {candidates} checkpoints on split {splits}, and stands for "
+            "the model. The choice flatters its values there, and not those on test."
         )
-        message = f"{label} is the best of {len(means)} checkpoints on split {splits}, and stands for the model."
-        log.add(
-            "note",
-            "step_chosen",
-            f"{message} The choice flatters its values there, and not those on test.",
-        )
+        log.add("note", "step_chosen", message)
     else:
-        message = f"{label} is the best of {len(means)} checkpoints on the rows that it is reported on, so it is"
-        remedy = "Score a validation split too, or choose a step beforehand with `where`."
-        log.add(
-            "warning", "step_chosen_on_test", f"{message} flattered, and so are its tests. {remedy}"
+        message = (
+            f"{label} is the best of {candidates} checkpoints on the rows that it is reported on, "
+            "so it is flattered, and so are its tests. Score a validation split too, or choose a "
+            "step beforehand with `where`."
         )
+        log.add("warning", "step_chosen_on_test", message)
+
+
+def _choose(study: Study, model: str) -> list[Step]:
+    """Make the best step's predictions the model's, and return a row for every step and split."""
+    log = study.log.about(None, model)
+    scored = list(_score_steps(study, model, _diverged_steps(study, model)))
+    _warn_of_unequal_rows(scored, log)
+
+    values = _signed_values(study, model, scored)
+    validation = values[[is_validation(split) for _, split in values.index]]
+    deciding = validation if len(validation) else values
+    # A step that lacks a value in some deciding split cannot be chosen.
+    means = deciding.mean(skipna=False).dropna()
+    if means.empty:
+        raise InputError(
+            f'No step of "{model}" has a value on every split that could choose it. '
+            "Predict them all."
+        )
+    best = means.idxmax()
+
+    for dataset, checkpoints in study.steps[model].items():
+        study.aligned[dataset][model] = checkpoints[best].aligned
+        log.findings += checkpoints[best].findings
+    _report_choice(log, best, len(means), [split for _, split in validation.index])
     return [row._replace(chosen=bool(row.step == best)) for row, _, _ in scored]
 
 
 def choose_steps(study: Study) -> list[Step]:
-    """A model's step is the one with the best mean headline over validation splits, and holds for all its data sets."""
+    """Choose each model's step, and return the values of all steps.
+
+    The step with the best mean headline over the validation splits holds for all data sets.
+    """
     if study.steps:
         study.problems.raise_any()
-    return [row for model in study.steps for row in _choose(study, model)]
+    rows = []
+    for model in study.steps:
+        rows += _choose(study, model)
+    return rows

@@ -1,6 +1,11 @@
-"""The attributes that a table is broken down by, as the study has them or as a caller chooses."""
+"""Decide which groups of users, images or judgements a table is broken down by.
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+The groups come from the study's attributes, which a caller may cross or cut into other bands. For a
+published site they are also protected against differencing: a reader who subtracts the published
+groups from the total must not be left with the value of one or two people.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +14,7 @@ import numpy as np
 
 from tastebook.core.arrays import Bools, Ints, count_distinct
 from tastebook.core.columns import CROSS
-from tastebook.core.data import Attribute, Rows
+from tastebook.core.data import Attribute, Dataset, Rows
 from tastebook.core.errors import pluralise
 from tastebook.core.study import MIN_RATINGS
 from tastebook.engine.scoring import Scorer
@@ -22,10 +27,12 @@ By = str | Sequence[str | Sequence[str]] | None
 Bands = Mapping[str, Sequence[float]] | Sequence[float] | None
 """The cuts of numeric attributes, by name. For a lone attribute in `by`, just the cuts."""
 Chosen = Sequence[Sequence[str]] | None
+"""`By` as a table's function is given it: each attribute as the names of those that it crosses."""
 Cuts = Mapping[str, Sequence[float]] | None
-"""`By` and `Bands` as a table's function is given them: each attribute as its parts, and the cuts by name."""
+"""`Bands` as a table's function is given them: always by name."""
 
-# SROCC's small-sample bias is about 0.3 / ratings, so this difference in the mean of 1 / ratings is a gap near 0.005.
+# SROCC's small-sample bias is about 0.3 / ratings. If two groups differ by this much in their mean
+# of 1 / ratings, the bias alone makes a gap near 0.005.
 _UNEVEN = 0.015
 
 
@@ -36,25 +43,76 @@ class LeftOut(NamedTuple):
     rows: Bools
 
 
-def too_few(rows: Rows, keep: Bools, has_users: bool) -> bool:
-    """Whether some rows come from one or two people. Where raters are unknown, each row may be another's."""
-    return 0 < (count_distinct(rows["user"][keep]) if has_users else int(keep.sum())) < FEWEST
+def _chosen_attributes(dataset: Dataset, by: Chosen, bands: Cuts) -> list[Attribute]:
+    """Return the attributes in `by` that the data set has. None stands for all of the study's."""
+    if bands is None:
+        bands = {}
+    if by is None:
+        by = [
+            attribute.parts if attribute.parts else (attribute.name,)
+            for attribute in dataset.attributes
+        ]
+
+    available = {}
+    for attribute in dataset.attributes:
+        if attribute.name in bands:
+            available[attribute.name] = rebanded(attribute, bands[attribute.name])
+        else:
+            available[attribute.name] = attribute
+
+    chosen = []
+    for parts in by:
+        name = CROSS.join(parts)
+        # The study's own intersection is out of date if one of its parts has new bands.
+        is_outdated = len(parts) != 1 and any(part in bands for part in parts)
+        if name in available and not is_outdated:
+            chosen.append(available[name])
+        elif all(part in available for part in parts):
+            chosen.append(intersect([available[part] for part in parts], dataset.splits))
+    return chosen
 
 
-def _folded(attribute: Attribute, people: Bools, min_size: int, ledger: Ledger) -> Attribute:
-    """Fold one or two people who are in no large group into the largest, and hide what would still give one away."""
-    sizes = np.bincount(attribute.codes[people], minlength=len(attribute.groups))
-    small, codes, groups = sizes < min_size, attribute.codes, list(attribute.groups)
-    if not small.all() and 0 < (others := int(sizes[small].sum())) < FEWEST:
-        codes = np.where(small[codes], largest := sizes.argmax(), codes)
-        groups[largest] += f" and {pluralise(others, 'other')}"
-    large = (int(code) for code in np.argsort(-sizes, kind="stable") if not small[code])
-    hidden = tuple(code for code in large if not ledger.admit(codes == code))
-    return replace(attribute, groups=tuple(groups), codes=codes, hidden=hidden)
+def _from_too_few_people(rows: Rows, keep: Bools, has_users: bool) -> bool:
+    """Say whether some rows come from just one or two people.
+
+    Where raters are unknown, each row may be another person's.
+    """
+    people = count_distinct(rows["user"][keep]) if has_users else int(keep.sum())
+    return 0 < people < FEWEST
+
+
+def _protect_user_groups(
+    attribute: Attribute, people: Bools, min_size: int, published: Ledger
+) -> Attribute:
+    """Return an attribute of users with groups that are safe to publish, and record them.
+
+    Groups below `min_size` get no value, but the total less the large groups reveals their joint
+    mean. If that would be one or two people's, they are merged into the largest group.
+    """
+    codes = attribute.codes
+    groups = list(attribute.groups)
+    sizes = np.bincount(codes[people], minlength=len(groups))
+    small = sizes < min_size
+    left_over = int(sizes[small].sum())
+    if not small.all() and 0 < left_over < FEWEST:
+        largest = sizes.argmax()
+        codes = np.where(small[codes], largest, codes)
+        groups[largest] += f" and {pluralise(left_over, 'other')}"
+
+    # A group may also differ by one or two people from a combination of other attributes' groups.
+    # Such a group is hidden. The largest are offered first, so that they are the last to be lost.
+    hidden = []
+    for code in np.argsort(-sizes, kind="stable").tolist():
+        if not small[code] and not published.admit(codes == code):
+            hidden.append(code)
+    return replace(attribute, groups=tuple(groups), codes=codes, hidden=tuple(hidden))
 
 
 class Grouping:
-    """`for_site` changes the groups so that no total less its groups is the value of one or two people."""
+    """The groups that one split's results are broken down by.
+
+    With `for_site`, groups are merged or hidden so that no subtraction isolates one or two people.
+    """
 
     def __init__(
         self,
@@ -64,84 +122,98 @@ class Grouping:
         min_size: int | None = None,
         for_site: bool = False,
     ) -> None:
-        self.scorer, self.min_size = scorer, min_size or scorer.settings.min_group_size
-        dataset, bands = scorer.aligned_split.dataset, bands or {}
-        known = {
-            one.name: rebanded(one, bands[one.name]) if one.name in bands else one
-            for one in dataset.attributes
-        }
-        self.chosen: list[Attribute] = []
-        for parts in [one.parts or (one.name,) for one in dataset.attributes] if by is None else by:
-            if (name := CROSS.join(parts)) in known and (
-                len(parts) == 1 or bands.keys().isdisjoint(parts)
-            ):
-                self.chosen.append(known[name])
-            elif known.keys() >= set(parts):
-                self.chosen.append(intersect([known[part] for part in parts], dataset.splits))
+        self.scorer = scorer
+        self.min_size = min_size if min_size else scorer.settings.min_group_size
+        self.chosen = _chosen_attributes(scorer.aligned_split.dataset, by, bands)
         if for_site:
-            self.chosen = self._guarded()
+            self.chosen = self._safe_to_publish()
 
-    def _guarded(self) -> list[Attribute]:
-        """The study's own groups come first, since the site's downloads have them whatever a page chooses."""
-        counted, usual = self.scorer.counted, self.scorer.settings.min_group_size
-        ledger, dataset = Ledger(*counted), self.scorer.aligned_split.dataset
-        own = {
-            one: _folded(one, counted[0], usual, ledger)
-            for one in dataset.attributes
-            if one.unit == "user"
+    def _safe_to_publish(self) -> list[Attribute]:
+        """Return the chosen attributes, protected against differencing."""
+        counted = self.scorer.counted
+        people = counted[0]
+        study_min_size = self.scorer.settings.min_group_size
+        published = Ledger(*counted)
+
+        # The site's downloads have the study's own groups whatever a page chooses, so those are
+        # recorded first.
+        in_downloads = {
+            attribute: _protect_user_groups(attribute, people, study_min_size, published)
+            for attribute in self.scorer.aligned_split.dataset.attributes
+            if attribute.unit == "user"
         }
-        return [
-            self._with_second_group(one)
-            if one.unit != "user"
-            else (self.min_size == usual and own.get(one))
-            or _folded(one, counted[0], self.min_size, ledger)
-            for one in self.chosen
-        ]
 
-    def _with_second_group(self, attribute: Attribute) -> Attribute:
-        """Accuracy is a plain mean over pairs, so the pairs in no large group must not all be one or two people's."""
+        safe = []
+        for attribute in self.chosen:
+            if attribute.unit != "user":
+                safe.append(self._protect_pair_groups(attribute))
+            elif self.min_size == study_min_size and attribute in in_downloads:
+                safe.append(in_downloads[attribute])
+            else:
+                safe.append(_protect_user_groups(attribute, people, self.min_size, published))
+        return safe
+
+    def _protect_pair_groups(self, attribute: Attribute) -> Attribute:
+        """Return an attribute of images or votes with enough groups hidden to protect the rest.
+
+        Accuracy is a plain mean over pairs, so the total less the shown groups is the accuracy on
+        the other pairs. While those are one or two people's, the smallest shown group is hidden
+        too (complementary suppression).
+        """
         if self.scorer.info.kind != "pairs":
             return attribute
-        rows, hidden = self.scorer.aligned_split.rows, list[int]()
-        large = {
+        shown = {
             code: keep
             for code, _, keep in self.members(attribute)
             if self.is_large(attribute, keep)
         }
-        while large and too_few(
-            rows, ~np.logical_or.reduce(list(large.values())), self.scorer.info.has_users
-        ):
-            hidden.append(min(large, key=lambda code: large[code].sum()))
-            del large[hidden[-1]]
+        rows = self.scorer.aligned_split.rows
+        hidden = []
+        while shown:
+            other_rows = ~np.logical_or.reduce(list(shown.values()))
+            if not _from_too_few_people(rows, other_rows, self.scorer.info.has_users):
+                break
+            smallest = min(shown, key=lambda code: shown[code].sum())
+            hidden.append(smallest)
+            del shown[smallest]
         return replace(attribute, hidden=tuple(hidden))
 
     def size(self, attribute: Attribute, keep: Bools) -> int:
-        counted = (
-            "user"
-            if attribute.unit == "user"
-            else "item"
-            if self.scorer.info.kind == "ratings"
-            else "pair"
-        )
-        return count_distinct(self.scorer.aligned_split.rows[counted][keep])
+        """Return the size of the group whose rows are `keep`, in users, images or pairs."""
+        if attribute.unit == "user":
+            column = "user"
+        elif self.scorer.info.kind == "ratings":
+            column = "item"
+        else:
+            column = "pair"
+        return count_distinct(self.scorer.aligned_split.rows[column][keep])
 
     def is_large(self, attribute: Attribute, keep: Bools) -> bool:
-        """Images that few people rated, or one rater's session, make a group as small as those people are few."""
+        """Say whether a group is large enough to get a value.
+
+        It needs enough raters too, since many images that one person rated reveal that person. In
+        a small study, all of its raters are enough.
+        """
         user = self.scorer.aligned_split.rows["user"]
-        enough = min(self.min_size, count_distinct(user))
-        return self.size(attribute, keep) >= self.min_size and count_distinct(user[keep]) >= enough
+        raters_needed = min(self.min_size, count_distinct(user))
+        if self.size(attribute, keep) < self.min_size:
+            return False
+        return count_distinct(user[keep]) >= raters_needed
 
     @cached_property
     def attributes(self) -> list[Attribute]:
-        """Those of the chosen that vary among the scored rows."""
+        """Return the chosen attributes that vary among the scored rows."""
         rows = self.scorer.aligned_split.rows
-        present = np.flatnonzero(np.bincount(rows["user"]))
-        return [
-            one
-            for one in self.chosen
-            if count_distinct(one.codes[present] if one.unit == "user" else one.of_rows(rows)[1])
-            > 1
-        ]
+        present_users = np.flatnonzero(np.bincount(rows["user"]))
+        varying = []
+        for attribute in self.chosen:
+            if attribute.unit == "user":
+                codes = attribute.codes[present_users]
+            else:
+                _, codes = attribute.of_rows(rows)
+            if count_distinct(codes) > 1:
+                varying.append(attribute)
+        return varying
 
     def members(self, attribute: Attribute) -> Iterator[tuple[int, str, Bools]]:
         """Yield each group's code, name and rows, but for the groups that are `left_out`."""
@@ -150,7 +222,7 @@ class Grouping:
             yield int(code), names[code], codes == code
 
     def left_out(self, attribute: Attribute) -> LeftOut | None:
-        """Return the groups that are too many to be scored one by one, or None if there are none."""
+        """Return the groups that are too many to be scored one by one, or None if none are."""
         if not self._groups_by_two_sides(attribute):
             return None
         _, codes = attribute.of_rows(self.scorer.aligned_split.rows)
@@ -176,19 +248,27 @@ class Grouping:
         return np.sort(present[largest])
 
     def uneven_counts(self, attribute: Attribute) -> bool:
-        """Whether the groups' users have such different numbers of ratings that SROCC would show a false gap."""
+        """Say whether the groups' numbers of ratings per user differ enough to fake a gap.
+
+        SROCC is biased toward zero for a user with few ratings, in proportion to 1 / ratings.
+        """
         if self.scorer.headline.level != "user":
             return False
-        scarcity, user, scored = [], self.scorer.aligned_split.rows["user"], self.scorer.draws[0][0]
-        each: Iterable[Ints] = (
-            np.bincount(user[scored][keep[scored]]) for _, _, keep in self.members(attribute)
-        )
+        mean_reciprocals = []
+        for counts in self._ratings_per_user(attribute):
+            scored = counts[counts >= MIN_RATINGS]
+            if len(scored) >= self.min_size:
+                mean_reciprocals.append(float(np.mean(1 / scored)))
+        if len(mean_reciprocals) < 2:
+            return False
+        return max(mean_reciprocals) - min(mean_reciprocals) > _UNEVEN
+
+    def _ratings_per_user(self, attribute: Attribute) -> Iterator[Ints]:
+        """Yield, for each group, the number of its ratings that each user has in the first draw."""
         if attribute.unit == "user":
-            each = (
-                self.scorer.layouts[0].user_sizes[attribute.codes == code]
-                for code in range(len(attribute.groups))
-            )
-        for counts in each:
-            if len(counts := counts[counts >= MIN_RATINGS]) >= self.min_size:
-                scarcity.append(float(np.mean(1 / counts)))
-        return len(scarcity) > 1 and max(scarcity) - min(scarcity) > _UNEVEN
+            for code in range(len(attribute.groups)):
+                yield self.scorer.layouts[0].user_sizes[attribute.codes == code]
+        else:
+            draw = self.scorer.draws[0]
+            for _, _, in_group in self.members(attribute):
+                yield np.bincount(draw.rows["user"][in_group[draw.keep]])

@@ -36,7 +36,7 @@ def withheld_bins(
     for run, draw in chain(*scorer.run_draw_pairs(model)):
         bins = bins_of(run, draw)
         counted = bins >= 0
-        raters = raters_of(scorer.draws[draw][1], scorer.info.has_users)
+        raters = raters_of(scorer.draws[draw].rows, scorer.info.has_users)
         occupied = np.bincount(bins[counted], minlength=size) > 0
         withheld |= occupied & ~safe_parts(bins[counted], raters[counted], size)
     return withheld
@@ -96,7 +96,7 @@ class ItemMeans:
             positions = _row_keys(self._split).get_indexer(_row_keys(rows))
 
         # A vote for side a counts for its group and against the other, and so cancels within one.
-        signs = [1, -1][: len(sides)]
+        signs = [1, -1] if len(sides) == 2 else [1]
         signed = np.concatenate([sign * weights for sign in signs])
         cells = (np.tile(positions, len(sides)), np.concatenate(sides))
         sums = sparse.coo_array((signed, cells), (len(self._split), len(wanted))).tocsr()

@@ -1,4 +1,8 @@
-"""Check a caller's choices for a table, and part those that select rows from those that change what is computed."""
+"""Check the keyword arguments of `Results.table`, and sort them into options and row filters.
+
+An option, such as `by` or `baseline`, changes what is computed. A row filter, such as `split` or
+`models`, only selects rows of the finished table, so it changes no number and no adjusted p-value.
+"""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -9,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.columns import CROSS, LEVELS, MODEL_COLUMNS, TIE_RULES
-from tastebook.core.data import ALL
+from tastebook.core.data import ALL, Attribute
 from tastebook.core.errors import InputError, as_list, known_names, suggest
 from tastebook.core.findings import SEVERITIES
 from tastebook.core.metric import Metric
@@ -20,24 +24,77 @@ from tastebook.stats.metrics import CORE_METRICS, Metrics, resolve
 
 
 class Request(NamedTuple):
+    """A caller's checked choices: the metrics, the options and the row filters."""
+
     metrics: Metrics
     computing: dict[str, Any]
+    """The options, which are passed to the table's function."""
     selecting: dict[str, list[Any]]
+    """The row filters: the values to keep, by column. "models" stands for every model column."""
 
     def select(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A row about no data set or no model, such as a finding, is about all of them."""
+        """Return the rows that pass every row filter."""
         keep = np.ones(len(table), dtype=bool)
-        for choice, values in self.selecting.items():
-            for column in (
-                [name for name in MODEL_COLUMNS if name in table]
-                if choice == "models"
-                else [choice]
-            ):
+        for name, values in self.selecting.items():
+            columns = [name]
+            if name == "models":
+                columns = [column for column in MODEL_COLUMNS if column in table]
+            wanted = list(values)
+            if name in ("dataset", "models"):
+                # A row about no data set or no model, such as a finding, is about all of them.
+                wanted.append(None)
+            for column in columns:
                 cells = table[column].to_numpy(dtype=object, na_value=None)
-                keep &= pd.Index(cells, dtype=object).isin(
-                    [*values, None] if choice in ("dataset", "models") else values
-                )
+                keep &= pd.Index(cells, dtype=object).isin(wanted)
         return table.take(np.flatnonzero(keep)).reset_index(drop=True)
+
+
+def request(
+    spec: TableSpec, engine: Engine, choices: Mapping[str, Any], custom_metrics: Iterable[Metric]
+) -> Request:
+    """Check a caller's choices for a table, and return them in a standard form.
+
+    A choice of None is no choice. Any column that does not hold floats can filter rows.
+    """
+    choices = {name: value for name, value in choices.items() if value is not None}
+    for name in choices:
+        if name not in spec.choices:
+            raise InputError(
+                f'The table "{spec.name}" has no choice "{name}". {suggest(name, spec.choices)}'
+            )
+
+    if "metric" in choices and spec.built_in:
+        metrics = _chosen_metrics(spec, choices["metric"], custom_metrics)
+        choices["metric"] = [metric.name for metric in metrics]
+    elif spec.further and "metric" not in spec.computing:
+        metrics = (*CORE_METRICS, *engine.info.metrics)
+    else:
+        metrics = CORE_METRICS
+
+    options = {name: choices[name] for name in spec.computing if name in choices}
+    if spec.built_in:
+        options = _with_checked_grouping(options, engine)
+        _check_finite(options)
+        if "metric" in options:
+            options["metric"] = metrics[0].name
+    if "baseline" in options:
+        models = [model.name for model in engine.info.models]
+        options["baseline"] = known_names("baseline", [options["baseline"]], models)[0]
+
+    filters = {name: value for name, value in choices.items() if name not in options}
+    return Request(metrics, options, _checked_filters(filters, spec, engine))
+
+
+def _chosen_metrics(spec: TableSpec, choice: Any, custom_metrics: Iterable[Metric]) -> Metrics:
+    """Return the metrics that a caller chose, if the table can be computed for them."""
+    metrics = resolve(as_list(choice), custom_metrics)
+    extra = [metric.name for metric in metrics if metric not in CORE_METRICS]
+    if extra and not spec.further:
+        remedy = suggest("", [metric.name for metric in CORE_METRICS])
+        raise InputError(f'The table "{spec.name}" is not defined for {extra[0]}. {remedy}')
+    if "metric" in spec.computing and len(metrics) != 1:
+        raise InputError(f'The table "{spec.name}" takes one metric at a time. Choose one.')
+    return metrics
 
 
 def _check_finite(choices: Mapping[str, Any]) -> None:
@@ -53,106 +110,96 @@ def _check_finite(choices: Mapping[str, Any]) -> None:
                 raise InputError(f"{name}: {number} is not a finite number. Give one that is.")
 
 
-def _grouping(choices: dict[str, Any], engine: Engine) -> None:
-    attributes = [
-        attribute
-        for aligned_split in engine.aligned_splits
-        for attribute in aligned_split.dataset.attributes
-    ]
-    names = [attribute.name for attribute in attributes]
-    if "by" in choices:
-        wanted = (
-            one.split(CROSS) if isinstance(one, str) and one not in names else one
-            for one in as_list(choices["by"])
-        )
-        crossed = {attribute.name: attribute.parts for attribute in attributes if attribute.parts}
-        chosen = (tuple(known_names("by", parts, names)) for parts in wanted)
-        choices["by"] = list(
-            dict.fromkeys(crossed.get(CROSS.join(parts), parts) for parts in chosen)
-        )
-    if "bands" in choices:
-        if not isinstance(bands := choices["bands"], Mapping):
-            if [len(parts) for parts in choices.get("by", ())] != [1]:
-                raise InputError('bands: say which attribute they cut, as in {"age": [30, 50]}.')
-            bands = {choices["by"][0][0]: bands}
-        known_names("bands", bands, names)
-        if not all(
-            as_list(cuts) and all(isinstance(cut, Real) for cut in as_list(cuts))
-            for cuts in bands.values()
-        ):
-            raise InputError(
-                f"bands: {bands} are not lists of numbers. Give the cuts, as in [30, 50]."
-            )
-        choices["bands"] = {
-            str(name): sorted(set(map(float, as_list(cuts)))) for name, cuts in bands.items()
-        }
-    if not isinstance(size := choices.get("min_group_size", 2), Integral) or int(size) < 2:
+def _with_checked_grouping(options: dict[str, Any], engine: Engine) -> dict[str, Any]:
+    """Check `by`, `bands` and `min_group_size`, and return the options with them standardised."""
+    attributes: list[Attribute] = []
+    for aligned_split in engine.aligned_splits:
+        attributes += aligned_split.dataset.attributes
+
+    options = dict(options)
+    if "by" in options:
+        options["by"] = _checked_by(options["by"], attributes)
+    if "bands" in options:
+        options["bands"] = _checked_bands(options["bands"], options.get("by", []), attributes)
+    size = options.get("min_group_size", 2)
+    if not isinstance(size, Integral) or int(size) < 2:
         raise InputError(
             f"min_group_size: {size!r} is too small or no whole number. Give 2 or more."
         )
+    return options
 
 
-def request(
-    declared: TableSpec, engine: Engine, choices: Mapping[str, Any], own: Iterable[Metric]
-) -> Request:
-    """A choice of None is no choice. Any column but one of floats selects. `own` are the user's metrics."""
-    info, models = engine.info, [model.name for model in engine.info.models]
-    computes, allowed = declared.computing, declared.choices
-    given = {name: value for name, value in choices.items() if value is not None}
-    for name in given:
-        if name not in allowed:
+def _checked_by(by: Any, attributes: list[Attribute]) -> list[tuple[str, ...]]:
+    """Return each attribute in `by` once, as the names of the plain attributes that it crosses."""
+    names = [attribute.name for attribute in attributes]
+    parts_by_name = {attribute.name: attribute.parts for attribute in attributes if attribute.parts}
+    chosen = []
+    for entry in as_list(by):
+        if isinstance(entry, str) and entry not in names:
+            entry = entry.split(CROSS)
+        parts = tuple(known_names("by", entry, names))
+        chosen.append(parts_by_name.get(CROSS.join(parts), parts))
+    return list(dict.fromkeys(chosen))
+
+
+def _checked_bands(
+    bands: Any, by: list[tuple[str, ...]], attributes: list[Attribute]
+) -> dict[str, list[float]]:
+    """Return the sorted cuts by attribute. A bare list is for the lone attribute in `by`."""
+    if not isinstance(bands, Mapping):
+        if len(by) != 1 or len(by[0]) != 1:
+            raise InputError('bands: say which attribute they cut, as in {"age": [30, 50]}.')
+        (lone_attribute,) = by[0]
+        bands = {lone_attribute: bands}
+    known_names("bands", bands, [attribute.name for attribute in attributes])
+
+    checked = {}
+    for name, value in bands.items():
+        cuts = as_list(value)
+        if not cuts or not all(isinstance(cut, Real) for cut in cuts):
             raise InputError(
-                f'The table "{declared.name}" has no choice "{name}". {suggest(name, allowed)}'
+                f"bands: {bands} are not lists of numbers. Give the cuts, as in [30, 50]."
             )
-    metrics = (
-        (*CORE_METRICS, *info.metrics)
-        if declared.further and "metric" not in computes
-        else CORE_METRICS
-    )
-    if "metric" in given and declared.built_in:
-        metrics = resolve(as_list(given["metric"]), own)
-        given["metric"] = [metric.name for metric in metrics]
-        if not declared.further and (
-            other := [metric.name for metric in metrics if metric not in CORE_METRICS]
-        ):
-            compiled = suggest("", [metric.name for metric in CORE_METRICS])
-            raise InputError(
-                f'The table "{declared.name}" is not defined for {other[0]}. {compiled}'
-            )
-        if "metric" in computes and len(metrics) != 1:
-            raise InputError(f'The table "{declared.name}" takes one metric at a time. Choose one.')
-    computing = {name: given.pop(name) for name in computes if name in given}
-    if declared.built_in:
-        _grouping(computing, engine)
-        _check_finite(computing)
-        computing |= {"metric": metrics[0].name} if "metric" in computing else {}
-    if "baseline" in computing:
-        computing["baseline"] = known_names("baseline", [computing["baseline"]], models)[0]
-    known = {
-        "dataset": dataset_names(info.datasets),
-        "split": [
-            *(
-                split
-                for aligned_split in engine.aligned_splits
-                for split in aligned_split.dataset.splits
-            ),
-            *([ALL] if declared.name == "agreement" else []),
-        ],
-        **dict.fromkeys(["models", *MODEL_COLUMNS], models),
-    }
-    if declared.built_in:
-        known |= {
-            "level": [*LEVELS],
-            "ties": [*TIE_RULES],
-            "severity": [*SEVERITIES],
-            "unit": ["user", "item", "row"],
-        }
-    selecting = {
-        name: known_names(name, value, known[name]) if name in known else as_list(value)
-        for name, value in given.items()
-    }
-    if asked := selecting.get("dataset"):  # a finding may be about all of a file's dimensions
-        selecting["dataset"] = dataset_names(
-            one for one in info.datasets if any(map(one.goes_by, asked))
-        )
-    return Request(metrics, computing, selecting)
+        checked[str(name)] = sorted({float(cut) for cut in cuts})
+    return checked
+
+
+def _valid_values(spec: TableSpec, engine: Engine) -> dict[str, list[str]]:
+    """Return the values that each row filter may take, where they can be known beforehand."""
+    splits: list[str] = []
+    for aligned_split in engine.aligned_splits:
+        splits += aligned_split.dataset.splits
+    if spec.name == "agreement":  # which also has rows for all splits together
+        splits.append(ALL)
+    models = [model.name for model in engine.info.models]
+
+    valid = {"dataset": dataset_names(engine.info.datasets), "split": splits, "models": models}
+    for column in MODEL_COLUMNS:
+        valid[column] = models
+    if spec.built_in:  # a user's table may mean something else by these columns
+        valid["level"] = list(LEVELS)
+        valid["ties"] = list(TIE_RULES)
+        valid["severity"] = list(SEVERITIES)
+        valid["unit"] = ["user", "item", "row"]
+    return valid
+
+
+def _checked_filters(
+    filters: dict[str, Any], spec: TableSpec, engine: Engine
+) -> dict[str, list[Any]]:
+    """Return each row filter as a list. A misspelt value is an error, and not an empty table."""
+    valid = _valid_values(spec, engine)
+    checked = {}
+    for name, value in filters.items():
+        if name in valid:
+            checked[name] = known_names(name, value, valid[name])
+        else:
+            checked[name] = as_list(value)
+
+    names = checked.get("dataset")
+    if names:
+        # A file with several rating dimensions is a data set for each. Keep both kinds of name,
+        # since a finding may be about the whole file.
+        matching = [info for info in engine.info.datasets if any(map(info.goes_by, names))]
+        checked["dataset"] = dataset_names(matching)
+    return checked

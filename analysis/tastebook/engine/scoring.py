@@ -1,10 +1,17 @@
-"""What scoring ratings and scoring pairs share. Runs and draws are each scored, and then their metrics are averaged."""
+"""Score the models of one split: the part that ratings and pairs have in common.
+
+Every table function is given a `Scorer`, which holds the human judgements and the models'
+predictions for them. A model may have several training runs, and a few-shot model several random
+draws of its examples. Each run and draw is scored separately, and the metrics are then averaged.
+Predictions are never averaged, as that would score an ensemble that nobody trained.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar, TypeVarTuple
+from itertools import chain, product
+from typing import Any, NamedTuple, TypeVar, TypeVarTuple
 
 import numpy as np
 import pandas as pd
@@ -22,14 +29,32 @@ from tastebook.stats.metrics import CORE_METRICS, Metrics
 from tastebook.stats.users import UserScores
 
 Estimates = dict[Measure, Estimate]
+
+RunsKey = str | None
+"""Says how a model's training runs enter its intervals and tests. See `Scorer.source`."""
+_RUNS_ARE_FIXED: RunsKey = None
+_RUNS_ARE_SHARED: RunsKey = ""
+
+# With fewer images or prompts than this, a paired test may be unreliable.
 _MANY_IMAGES = 50
+_MANY_USERS_PER_CLUSTER = 5
+
 _Result = TypeVar("_Result")
 _Arguments = TypeVarTuple("_Arguments")
 
 
 def layout_of(dataset: Dataset, rows: Rows) -> Layout:
+    """Return how the rows fall into users and clusters, which is what the jackknife deletes."""
     ballot = rows.columns.get("ballot")
     return Layout(rows["user"], rows["cluster"], len(dataset.users), dataset.clusters, ballot)
+
+
+class Draw(NamedTuple):
+    """The rows that one few-shot draw scores. Without few-shot models, one draw has every row."""
+
+    keep: Bools | slice
+    """Picks these rows out of an array that has an entry for each row of the split."""
+    rows: Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,14 +67,22 @@ class Scores:
 
     @classmethod
     def over(
-        cls, runs: list[Estimates], source: str | None, users: UserScores | None = None
+        cls, runs: list[Estimates], source: RunsKey, users: UserScores | None = None
     ) -> "Scores":
-        estimates = {key: over_runs([run[key] for run in runs], source) for key in runs[0]}
-        return cls(estimates, {key: [run[key].value for run in runs] for key in runs[0]}, users)
+        """Return the average over training runs, given each run's estimates."""
+        estimates = {}
+        run_values = {}
+        for measure in runs[0]:
+            by_run = [run[measure] for run in runs]
+            estimates[measure] = over_runs(by_run, source)
+            run_values[measure] = [estimate.value for estimate in by_run]
+        return cls(estimates, run_values, users)
 
 
 class Scorer(ABC):
-    """One split and its models, as a declared table's function is given them. `frames` and `mean` are public.
+    """One split and its models, as a table's function is given them.
+
+    `frames` and `mean` are public.
 
     Parameters:
         panel: The split's rows, with the predictions for them. tastebook supplies all of these.
@@ -78,111 +111,152 @@ class Scorer(ABC):
         metrics: Metrics = CORE_METRICS,
         keep: Bools | None = None,
     ) -> None:
-        self.aligned_split, self.settings, self.info, self.metrics = (
-            panel,
-            settings,
-            panel.dataset.info,
-            metrics,
-        )
-        level = "population" if metrics[0].name == TIE_CALIBRATED else self.info.usual.level
-        self.headline = (
-            self.info.usual if metrics == CORE_METRICS else Measure(level, metrics[0].name)
-        )
+        self.aligned_split = panel
+        self.settings = settings
+        self.info = panel.dataset.info
+        self.metrics = metrics
+        if metrics == CORE_METRICS:
+            self.headline = self.info.usual
+        elif metrics[0].name == TIE_CALIBRATED:  # which is defined at this level alone
+            self.headline = Measure("population", TIE_CALIBRATED)
+        else:
+            self.headline = Measure(self.info.usual.level, metrics[0].name)
+        # What the intervals treat as sampled: users, clusters of images, both or nothing.
         self.over = self.info.over(settings, panel.split)
         self._keep = keep
         self._scores: dict[str, Scores] = {}
         self._remembered: dict[object, Any] = {}
 
+    # For the authors of tables.
+
     def frames(self, model: str) -> Iterator[pd.DataFrame]:
-        """Give the scored rows with a model's predictions. They hold raters' IDs, which no published table may.
+        """Give the scored rows with a model's predictions.
+
+        They hold raters' IDs, which no published table may.
 
         Parameters:
             model: The model's name.
 
         Returns:
-            A DataFrame for each run and k-shot draw. Ratings have `user_id, item_id, rating, score`. Pairs have
-            `user_id, item_a, item_b, label` and the model's `choice`, and its `score_a, score_b` if it gives scores.
+            A DataFrame for each run and k-shot draw. Ratings have
+            `user_id, item_id, rating, score`. Pairs have `user_id, item_a, item_b, label` and the
+            model's `choice`, and its `score_a, score_b` if it gives scores.
         """
-        return (
-            self._frame(model, run, draw)
-            for passes in self.run_draw_pairs(model)
-            for run, draw in passes
-        )
-
-    def _frame(self, model: str, run: int, draw: int) -> pd.DataFrame:
-        users = self.aligned_split.dataset.users.index[self.draws[draw][1]["user"]]
-        return pd.DataFrame({"user_id": users, **self._columns(model, run, draw)})
+        every_pair = chain.from_iterable(self.run_draw_pairs(model))
+        return (self._frame(model, run, draw) for run, draw in every_pair)
 
     def mean(self, model: str, function: Callable[[pd.DataFrame], ArrayLike]) -> Value:
-        """Estimate the mean of a number that each row has, with an interval that allows for shared users and images.
+        """Estimate the mean of a number that each row has.
+
+        The interval allows for shared users and images.
 
         Parameters:
             model: The model's name.
-            function: Takes one of `frames(model)`, and returns a number for each row. A NaN is not counted.
+            function: Takes one of `frames(model)`, and returns a number for each row. A NaN is not
+                counted.
 
         Returns:
             The mean over rows, averaged over runs and draws.
         """
 
         def estimate(run: int, draw: int) -> Estimate:
-            values = np.asarray(function(frame := self._frame(model, run, draw)), dtype=float)
+            frame = self._frame(model, run, draw)
+            values = np.asarray(function(frame), dtype=float)
             if values.shape != (len(frame),):
                 raise InputError(
-                    f"mean: the function gave shape {values.shape} for {pluralise(len(frame), 'row')}. Give one each."
+                    f"mean: the function gave shape {values.shape} for "
+                    f"{pluralise(len(frame), 'row')}. Give one each."
                 )
-            weights = np.isfinite(values) * 1.0
-            return means.mean(
-                np.where(weights, values, 0), weights, self.layouts[draw], self.over, "plain"
-            )
+            finite = np.isfinite(values)
+            values = np.where(finite, values, 0)
+            weights = finite.astype(float)
+            return means.mean(values, weights, self.layouts[draw], self.over, "plain")
 
         return self.value(self.across(model, estimate))
 
+    def _frame(self, model: str, run: int, draw: int) -> pd.DataFrame:
+        rows = self.draws[draw].rows
+        user_ids = self.aligned_split.dataset.users.index[rows["user"]]
+        return pd.DataFrame({"user_id": user_ids, **self._columns(model, run, draw)})
+
+    # Rows, runs and draws.
+
+    @cached_property
+    def draws(self) -> list[Draw]:
+        """Return the rows that each few-shot draw scores."""
+        rows = self.aligned_split.rows
+        masks = self.aligned_split.queries
+        if masks is None and self._keep is None:
+            return [Draw(slice(None), rows)]  # a slice spares a copy of every array
+        if masks is None:
+            masks = np.ones((1, len(rows)), dtype=bool)
+        if self._keep is not None:
+            masks = masks & self._keep
+        return [Draw(mask, rows.take(mask)) for mask in masks]
+
+    @cached_property
+    def layouts(self) -> list[Layout]:
+        """Return the layout of each draw's rows."""
+        return [layout_of(self.aligned_split.dataset, draw.rows) for draw in self.draws]
+
+    def within(self, keep: Bools) -> "Scorer":
+        """Return a scorer of some of the split's rows, such as one group's."""
+        return type(self)(self.aligned_split, self.settings, self.metrics, keep)
+
     def run_draw_pairs(self, model: str) -> list[list[tuple[int, int]]]:
-        """For each training run, the (run, draw) of each output. Where runs have their own rows, they are the draws."""
-        runs, draws = range(self.aligned_split.predictions[model].runs), range(len(self.draws))
+        """Return a list for each training run, with the (run, draw) of each of its outputs."""
+        runs = range(self.aligned_split.predictions[model].runs)
+        draws = range(len(self.draws))
         if self.aligned_split.own_splits:
-            return [[(run, draw) for run in runs] for draw in draws]
-        return [[(run, draw) for draw in draws] for run in runs]
+            # Each training run has its own test rows, and is therefore stored as a draw.
+            return [list(product(runs, [draw])) for draw in draws]
+        return [list(product([run], draws)) for run in runs]
 
     def outputs(self, model: str, run: int, draw: int, k: int | None = None) -> Floats:
-        prediction = (
-            self.aligned_split.predictions[model]
-            if k is None
-            else self.aligned_split.curves[model][k]
-        )
-        return prediction.of(run, draw)[self.draws[draw][0]]
+        """Return a model's predictions for a draw's rows. `k` picks a point of a few-shot curve."""
+        if k is None:
+            prediction = self.aligned_split.predictions[model]
+        else:
+            prediction = self.aligned_split.curves[model][k]
+        return prediction.of(run, draw)[self.draws[draw].keep]
 
-    def source(self, model: str) -> str | None:
-        """The key under which a model's runs count as a sample. Runs with their own rows are paired between models."""
-        return (
-            None
-            if self.settings.runs == "fixed"
-            else ""
-            if self.aligned_split.own_splits
-            else model
-        )
+    def source(self, model: str) -> RunsKey:
+        """Return the key under which a model's training runs count as a sample.
+
+        When two estimates are compared, runs under the same key are paired one by one, and runs
+        under different keys are independent.
+        """
+        if self.settings.runs == "fixed":
+            # The claim is about these very checkpoints, so their spread adds no uncertainty.
+            return _RUNS_ARE_FIXED
+        if self.aligned_split.own_splits:
+            # Run i of every model has the same test rows, as in cross-validation: a paired design.
+            return _RUNS_ARE_SHARED
+        # Each model was trained separately, so two models' runs are independent samples.
+        return model
 
     def across(self, model: str, estimate: Callable[[int, int], Estimate]) -> Estimate:
-        """Average what a function of a run and a draw estimates, where it has any rows."""
-        runs = [[estimate(*one) for one in passes] for passes in self.run_draw_pairs(model)]
-        filled = [average(some) for run in runs if (some := [one for one in run if one.n])]
-        return over_runs(filled, self.source(model)) if filled else runs[0][0]
+        """Return the average of `estimate(run, draw)`, over draws and then over runs.
 
-    @abstractmethod
-    def _columns(self, model: str, run: int, draw: int) -> dict[str, ArrayLike]: ...
+        Estimates of no rows are left out. If all are such, one of them is returned.
+        """
+        by_run = []
+        empty = []
+        for run_draws in self.run_draw_pairs(model):
+            by_draw = [estimate(run, draw) for run, draw in run_draws]
+            with_rows = [result for result in by_draw if result.n]
+            if with_rows:
+                by_run.append(average(with_rows))
+            else:
+                empty.append(by_draw[0])
+        if not by_run:
+            return empty[0]
+        return over_runs(by_run, self.source(model))
 
-    @abstractmethod
-    def _score(self, model: str) -> Scores: ...
-
-    @abstractmethod
-    def tied_share(self, model: str) -> float: ...
-
-    @property
-    @abstractmethod
-    def counted(self) -> list[Bools]:
-        """The sets of users that a mean may be over. The first decides the size of a group."""
+    # Scores, intervals and tests.
 
     def scores(self, model: str) -> Scores:
+        """Return a model's scores, which are computed once."""
         if model not in self._scores:
             self._scores[model] = self._score(model)
         return self._scores[model]
@@ -194,65 +268,76 @@ class Scorer(ABC):
 
         A table of every two models needs this, or it would score each model once for each rival.
         """
-        key = function, arguments
+        key = (function, arguments)
         if key not in self._remembered:
             self._remembered[key] = function(self, *arguments)
         return self._remembered[key]
 
-    def within(self, keep: Bools) -> "Scorer":
-        return type(self)(self.aligned_split, self.settings, self.metrics, keep)
-
     def headline_level(self, model: str) -> Estimates:
+        """Return a model's estimates of every metric at the level of the headline measure."""
         return {
-            key: found
-            for key, found in self.scores(model).estimates.items()
-            if key.level == self.headline.level
+            measure: estimate
+            for measure, estimate in self.scores(model).estimates.items()
+            if measure.level == self.headline.level
         }
 
     def sign(self, metric: str) -> int:
-        return next(known.sign for known in self.metrics if known.name == metric)
+        """Return 1 if higher values of the metric are better, and −1 if lower ones are."""
+        return next(scored.sign for scored in self.metrics if scored.name == metric)
 
     def value(self, estimate: Estimate) -> Value:
-        return Value(
-            estimate.value,
-            *inference.interval(estimate, self.settings.confidence_level),
-            estimate.n,
-        )
+        """Return an estimate with its interval, at the study's confidence level."""
+        low, high = inference.interval(estimate, self.settings.confidence_level)
+        return Value(estimate.value, low, high, estimate.n)
 
     def compare(self, a: Estimate, b: Estimate) -> inference.Contrast:
+        """Return the difference a − b, with its interval and test."""
         return inference.compare(a, b, self.settings.confidence_level)
 
     def method(self, level: str) -> str | None:
         """Say what an interval or a test at this level treats as sampled."""
         sampled = self.info.sampled(self.settings, self.aligned_split.split)
-        return FIXED_RATERS if sampled and level in ("population", "prompt") else sampled
+        if sampled and level in ("population", "prompt"):
+            # These levels score each image's mean rating, which is taken as it is.
+            return FIXED_RATERS
+        return sampled
 
     @cached_property
-    def rough(self) -> str | None:
-        """What there are too few of, where the error of a paired test rests on a handful of images."""
+    def small_sample_warning(self) -> str | None:
+        """Return, say, "30 prompts" if there are too few clusters for a reliable paired test.
+
+        Where many users share a few clusters, the standard error rests on those clusters alone.
+        """
         rows = self.aligned_split.rows
-        clusters, users = count_distinct(rows["cluster"]), count_distinct(rows["user"])
+        clusters = count_distinct(rows["cluster"])
+        if self.over != "two-way" or clusters >= _MANY_IMAGES:
+            return None
         few_images = self.info.kind == "ratings" and count_distinct(rows["item"]) < _MANY_IMAGES
-        if (
-            self.over == "two-way"
-            and clusters < _MANY_IMAGES
-            and users > clusters * (1 if few_images else 5)
-        ):
+        users_per_cluster = 1 if few_images else _MANY_USERS_PER_CLUSTER
+        if count_distinct(rows["user"]) > clusters * users_per_cluster:
             return f"{clusters} {self.info.clusters}"
         return None
 
-    @cached_property
-    def draws(self) -> list[tuple[Bools | slice, Rows]]:
-        """Which of the panel's rows each draw scores, and those rows."""
-        queries, rows = self.aligned_split.queries, self.aligned_split.rows
-        if queries is None and self._keep is None:
-            return [(slice(None), rows)]
-        masks = np.ones((1, len(rows)), dtype=bool) if queries is None else queries
-        return [
-            (mask, rows.take(mask))
-            for mask in (masks if self._keep is None else masks & self._keep)
-        ]
+    @property
+    def rough(self) -> str | None:
+        """Return `small_sample_warning`."""
+        return self.small_sample_warning
 
-    @cached_property
-    def layouts(self) -> list[Layout]:
-        return [layout_of(self.aligned_split.dataset, rows) for _, rows in self.draws]
+    # What ratings and pairs each do in their own way.
+
+    @abstractmethod
+    def _columns(self, model: str, run: int, draw: int) -> dict[str, ArrayLike]:
+        """Return the columns of one of `frames`, apart from `user_id`."""
+
+    @abstractmethod
+    def _score(self, model: str) -> Scores:
+        """Compute a model's scores."""
+
+    @abstractmethod
+    def tied_share(self, model: str) -> float:
+        """Return the share of a model's predictions that are ties."""
+
+    @property
+    @abstractmethod
+    def counted(self) -> list[Bools]:
+        """Return each set of users that a mean may be over. The first decides a group's size."""
