@@ -1,4 +1,4 @@
-"""The demo's shape, and its planted effects: found when they are there, and not when they are not."""
+"""The demo's shape, and its planted effects, which are found only when they are there."""
 
 import pytest
 

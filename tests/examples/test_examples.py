@@ -1,4 +1,4 @@
-"""The real examples: converted from their upstream files, and downloaded from a server on loopback."""
+"""The real examples: converted from upstream files, and downloaded from a loopback server."""
 
 import functools
 import hashlib

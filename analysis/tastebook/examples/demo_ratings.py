@@ -1,11 +1,17 @@
-"""Simulated ratings in the shape of PAM∃LA, and simulated models of them."""
+"""Simulate the demo's ratings, in the shape of the PAM∃LA benchmark, and models of them.
+
+A rating is the middle of the scale, plus the user's generosity, the image's appeal to everyone, the
+taste of the user's groups, the user's personal taste, and noise. Each model knows some of these
+parts, so the right answers are known. Reordering any random draw would change every number.
+"""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from tastebook.core.arrays import Floats
+from tastebook.core.arrays import Floats, Ints
 from tastebook.core.episodes import draw_episodes
 from tastebook.core.study import Settings
 from tastebook.examples.pictures import recipes
@@ -15,60 +21,94 @@ from tastebook.study.datasets import load_datasets
 from tastebook.study.schema import DatasetSpec
 
 _GENERATORS = ("quick_sketcher", "careful_painter", "bold_colourist")
-_TASTES, _NOISE = 6, 0.48
-_USERS, _ITEMS = 199, 5077
-_SEEN, _TRAIN_ITEMS, _VAL_ITEMS, _TEST_ITEMS = (
-    range(156),
-    range(3554),
-    range(3554, 4163),
-    range(4163, _ITEMS),
-)
+_GENDERS = ("female", "male", "non-binary")
+_EDUCATION = ("secondary", "bachelor", "postgraduate")
+_EXPERIENCE = ("none", "hobby", "professional")
+
+_MIDDLE_RATING = 3
+_TASTES = 6  # the number of image features that people disagree about
+_EMBEDDING_SIZE = 24
+_TRAINING_RUNS = 3
+
+# Standard deviations.
+_RATING_NOISE = 0.48
+_PERSONAL_TASTE_SD = 0.16
+_APPEAL_SD = 0.43
+_APPEAL_ERROR = 0.25  # of a model's estimate of an image's appeal
+
+_USERS = 199
+_ITEMS = 5077
+_SEEN_USERS = range(156)
+_TRAIN_ITEMS = range(3554)
+_VAL_ITEMS = range(3554, 4163)
+_TEST_ITEMS = range(4163, _ITEMS)
+
+
+class _Split(NamedTuple):
+    ratings: int
+    users: range
+    items: range
+
+
 _SPLITS = {
-    "train": (50_222, _SEEN, _TRAIN_ITEMS),
-    "val_seen": (6_551, _SEEN, _VAL_ITEMS),
-    "test_seen": (9_735, _SEEN, _TEST_ITEMS),
-    "val_unseen": (926, range(156, 168), _VAL_ITEMS),
-    "test_unseen": (2_470, range(168, _USERS), _TEST_ITEMS),
+    "train": _Split(50_222, _SEEN_USERS, _TRAIN_ITEMS),
+    "val_seen": _Split(6_551, _SEEN_USERS, _VAL_ITEMS),
+    "test_seen": _Split(9_735, _SEEN_USERS, _TEST_ITEMS),
+    "val_unseen": _Split(926, range(156, 168), _VAL_ITEMS),
+    "test_unseen": _Split(2_470, range(168, _USERS), _TEST_ITEMS),
 }
-_EDUCATION, _EXPERIENCE = (
-    ("secondary", "bachelor", "postgraduate"),
-    ("none", "hobby", "professional"),
-)
 
 
 @dataclass(frozen=True)
 class _World:
+    """The truth behind the ratings. A taste is a weight for each of the images' features."""
+
     users: pd.DataFrame
     items: pd.DataFrame
     features: Floats
     appeal: Floats
     vividness: Floats
+    """No rater cares about this, but one model does."""
     group_taste: Floats
-    own_taste: Floats
-    offset: Floats
+    personal_taste: Floats
+    generosity: Floats
     underserved: Floats
+    """1 for the users whom the personalised model predicts badly, and otherwise 0."""
+
+    def liking(self, tastes: Floats, item: Ints) -> Floats:
+        """Return what each taste adds to the rating of the item beside it."""
+        return (tastes * self.features[item]).sum(axis=1)
+
+    def estimated_appeal(self, rng: np.random.Generator) -> Floats:
+        """Return a model's noisy estimate of every image's appeal."""
+        return self.appeal + rng.normal(0, _APPEAL_ERROR, _ITEMS)
+
+    def ids(self, user: Ints, item: Ints) -> pd.DataFrame:
+        """Return the `user_id` and `item_id` of some ratings."""
+        user_ids = self.users["user_id"].array[user]
+        item_ids = self.items["item_id"].array[item]
+        return pd.DataFrame({"user_id": user_ids, "item_id": item_ids})
 
 
 def _world(rng: np.random.Generator, planted: bool) -> _World:
     age = rng.triangular(18, 26, 82, _USERS).astype(int)
-    gender, education, experience = (
-        rng.choice(3, _USERS, p=shares)
-        for shares in ((0.49, 0.47, 0.04), (0.3, 0.45, 0.25), (0.5, 0.33, 0.17))
-    )
+    gender = rng.choice(3, _USERS, p=(0.49, 0.47, 0.04))
+    education = rng.choice(3, _USERS, p=(0.3, 0.45, 0.25))
+    experience = rng.choice(3, _USERS, p=(0.5, 0.33, 0.17))
     users = pd.DataFrame(
         {
             "user_id": [f"sim_user_{i:03}" for i in range(_USERS)],
             "age": age,
-            "gender": np.take(["female", "male", "non-binary"], gender),
+            "gender": np.take(_GENDERS, gender),
             "education": np.take(_EDUCATION, education),
             "art_experience": np.take(_EXPERIENCE, experience),
         }
     )
+
     # Each block of images has prompts of its own, with an image from each generator.
-    place = np.concatenate(
-        [np.arange(len(block)) for block in (_TRAIN_ITEMS, _VAL_ITEMS, _TEST_ITEMS)]
-    )
-    generator = place % 3
+    blocks = (_TRAIN_ITEMS, _VAL_ITEMS, _TEST_ITEMS)
+    position_in_block = np.concatenate([np.arange(len(block)) for block in blocks])
+    generator = position_in_block % len(_GENERATORS)
     prompt = np.cumsum(generator == 0) - 1
     items = pd.DataFrame(
         {
@@ -78,10 +118,14 @@ def _world(rng: np.random.Generator, planted: bool) -> _World:
             "style": rng.choice(["painting", "photograph"], _ITEMS)[prompt],
         }
     )
-    latent = 0.6 * rng.normal(size=(_ITEMS, _TASTES + 1))[prompt] + 0.8 * rng.normal(
-        size=(_ITEMS, _TASTES + 1)
-    )
-    # Every group leans equally far from the crowd, so that no group is harder unless that is planted.
+
+    # Images of one prompt are alike. The first column is appeal, and the others are the features.
+    from_prompt = rng.normal(size=(_ITEMS, _TASTES + 1))[prompt]
+    from_image = rng.normal(size=(_ITEMS, _TASTES + 1))
+    latent = 0.6 * from_prompt + 0.8 * from_image
+
+    # Each gender and each level of experience leans toward a feature of its own. All lean equally
+    # far from the crowd, so that no group is harder to predict unless that is planted.
     leanings = 0.13 * np.eye(_TASTES)
     return _World(
         users,
@@ -89,115 +133,124 @@ def _world(rng: np.random.Generator, planted: bool) -> _World:
         features=latent[:, 1:],
         appeal=0.41 * latent[:, 0] + np.take([-0.15, 0.15, 0.0], generator),
         vividness=rng.normal(size=_ITEMS) + 1.5 * (generator == 2),
-        group_taste=planted * (leanings[gender] + leanings[3 + experience]),
-        own_taste=planted * rng.normal(0, 0.16, (_USERS, _TASTES)),
-        offset=rng.normal(0, 0.33, _USERS),
+        group_taste=planted * (leanings[gender] + leanings[len(_GENDERS) + experience]),
+        personal_taste=planted * rng.normal(0, _PERSONAL_TASTE_SD, (_USERS, _TASTES)),
+        generosity=rng.normal(0, 0.33, _USERS),
         underserved=((age >= 55) & planted).astype(float),
     )
 
 
-def _assign(rng: np.random.Generator) -> pd.DataFrame:
-    """Give each split its number of ratings, spread evenly over images and unevenly over users."""
-    activity, parts = rng.normal(0, 0.8, _USERS), []
-    for split, (size, users, items) in _SPLITS.items():
-        raters = size // len(items) + (rng.permutation(len(items)) < size % len(items))
-        keenness = activity[users] * (0.4 if "unseen" in split else 1) + rng.gumbel(
-            size=(len(items), len(users))
-        )
-        item, user = np.nonzero((-keenness).argsort(axis=1).argsort(axis=1) < raters[:, None])
-        parts.append(
+def _who_rates_what(rng: np.random.Generator) -> pd.DataFrame:
+    """Return each rating's user, item and split: spread evenly over images, unevenly over users."""
+    activity = rng.normal(0, 0.8, _USERS)
+    by_split = []
+    for split, (ratings, users, items) in _SPLITS.items():
+        per_image, remainder = divmod(ratings, len(items))
+        raters = per_image + (rng.permutation(len(items)) < remainder)
+
+        # Unseen users differ less, so that each has enough ratings for an episode.
+        unevenness = 0.4 if "unseen" in split else 1
+        # The Gumbel top-k trick samples each image's raters by activity, without replacement.
+        keenness = activity[users] * unevenness + rng.gumbel(size=(len(items), len(users)))
+        rank = (-keenness).argsort(axis=1).argsort(axis=1)
+        item, user = np.nonzero(rank < raters[:, None])
+        by_split.append(
             pd.DataFrame({"user": user + users.start, "item": item + items.start, "split": split})
         )
+    return pd.concat(by_split, ignore_index=True)
+
+
+def _rows_to_predict(ratings: pd.DataFrame, rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
+    """Return the seen users' scored rows, and the unseen users' queries for each k and draw."""
+    # Load the ratings as a study would, in order to answer the very episodes that it will draw.
+    spec = DatasetSpec(ratings=[File.in_memory(ratings, "ratings")])
+    (dataset,), _ = load_datasets("demo", spec, settings, Log())
+    seen = rows[rows["split"].str.endswith("_seen")]
+    parts = [seen.assign(k=np.nan, draw=np.nan)]
+    for split in dataset.info.unseen:
+        row_numbers = dataset.splits[split]["source"]
+        for draw, is_query in enumerate(draw_episodes(dataset, split, settings).queries):
+            queries = rows.iloc[row_numbers[is_query]]
+            parts += [queries.assign(k=k, draw=draw) for k in settings.ks]
     return pd.concat(parts, ignore_index=True)
 
 
-def _keys(world: _World, user: np.ndarray, item: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame(
-        {
-            "user_id": world.users["user_id"].array[user],
-            "item_id": world.items["item_id"].array[item],
-        }
-    )
-
-
-def _personal_model(
-    world: _World,
-    ratings: pd.DataFrame,
-    rows: pd.DataFrame,
-    settings: Settings,
-    rng: np.random.Generator,
-) -> pd.DataFrame:
-    """Three training runs. For an unseen user, it learns the user's own taste as k grows."""
-    (dataset,), _ = load_datasets(
-        "demo", DatasetSpec(ratings=[File.in_memory(ratings, "ratings")]), settings, Log()
-    )
-    tasks = [rows[rows["split"].str.endswith("_seen")].assign(k=np.nan, draw=np.nan)]
-    for split in dataset.info.unseen:
-        source = dataset.splits[split]["source"]
-        for draw, queries in enumerate(draw_episodes(dataset, split, settings).queries):
-            tasks += [rows.iloc[source[queries]].assign(k=k, draw=draw) for k in settings.ks]
-    asked, runs = pd.concat(tasks, ignore_index=True), []
-    user, item = asked["user"].to_numpy(), asked["item"].to_numpy()
-    known = (asked["k"] / (asked["k"] + 14)).fillna(0.9).to_numpy()[:, None]
+def _personal_model(world: _World, rows: pd.DataFrame, rng: np.random.Generator) -> pd.DataFrame:
+    """Return each training run's predictions. It learns an unseen user's taste as k grows."""
+    user = rows["user"].to_numpy()
+    item = rows["item"].to_numpy()
+    # The share of a user's taste that is learnt: half at k = 14, and 0.9 for a seen user.
+    learnt = (rows["k"] / (rows["k"] + 14)).fillna(0.9).to_numpy()
+    learnt_column = learnt[:, None]
     confusion = world.underserved[user] * rng.normal(0, 0.75, (_USERS, _ITEMS))[user, item]
-    for run in range(1, 4):
-        guess = (
-            known * world.own_taste[user]
-            + np.sqrt(known * (1 - known)) * rng.normal(0, 0.16, (_USERS, _TASTES))[user]
-        )
-        taste = ((world.group_taste[user] + guess) * world.features[item]).sum(axis=1)
-        score = (
-            3
-            + (world.appeal + rng.normal(0, 0.25, _ITEMS))[item]
-            + taste
-            + known[:, 0] * world.offset[user]
-            + confusion
-        )
-        runs.append(
-            _keys(world, user, item).assign(score=score, run=run, k=asked["k"], draw=asked["draw"])
-        )
+
+    runs = []
+    for run in range(1, _TRAINING_RUNS + 1):
+        # The guess is distributed as a posterior mean is: shrunk toward zero, and a little off.
+        error = rng.normal(0, _PERSONAL_TASTE_SD, (_USERS, _TASTES))[user]
+        error_weight = np.sqrt(learnt_column * (1 - learnt_column))
+        guessed_taste = learnt_column * world.personal_taste[user] + error_weight * error
+        liking = world.liking(world.group_taste[user] + guessed_taste, item)
+        appeal = world.estimated_appeal(rng)[item]
+        score = _MIDDLE_RATING + appeal + liking + learnt * world.generosity[user] + confusion
+        ids = world.ids(user, item)
+        runs.append(ids.assign(score=score, run=run, k=rows["k"], draw=rows["draw"]))
     return pd.concat(runs, ignore_index=True)
+
+
+def _observed(true_ratings: Floats, rng: np.random.Generator) -> Floats:
+    """Return the ratings as people give them: with noise, on a slider from 1 to 5."""
+    noisy = true_ratings + rng.normal(0, _RATING_NOISE, len(true_ratings))
+    return noisy.clip(1, 5).round(3)
+
+
+def _embeddings(world: _World, rng: np.random.Generator) -> Floats:
+    """Return image embeddings, which mix a noisy view of each image's appeal and features."""
+    truth = np.column_stack([world.appeal / _APPEAL_SD, world.features])
+    seen_by_encoder = truth + rng.normal(0, 0.6, truth.shape)
+    mixing = rng.normal(size=(_TASTES + 1, _EMBEDDING_SIZE))
+    return seen_by_encoder @ mixing + rng.normal(0, 0.3, (_ITEMS, _EMBEDDING_SIZE))
 
 
 def simulate_ratings(
     rng: np.random.Generator, settings: Settings, planted: bool
 ) -> dict[str, pd.DataFrame]:
-    """Return the tables by file name. Unless `planted`, nobody has a taste of their own and no group is failed."""
-    world, rows = _world(rng, planted), _assign(rng)
-    user, item = rows["user"].to_numpy(), rows["item"].to_numpy()
-    group, own = (
-        (taste[user] * world.features[item]).sum(axis=1)
-        for taste in (world.group_taste, world.own_taste)
-    )
-    stable = 3 + world.offset[user] + world.appeal[item] + group + own
-    felt = stable + rng.normal(0, _NOISE, len(rows))
-    ratings = _keys(world, user, item).assign(rating=felt.clip(1, 5).round(3), split=rows["split"])
-    ids = world.items[["item_id"]]
-    demographic = 3 + (world.appeal + rng.normal(0, 0.25, _ITEMS))[item] + group
-    seen_by_encoder = np.column_stack([world.appeal / 0.43, world.features]) + rng.normal(
-        0, 0.6, (_ITEMS, _TASTES + 1)
-    )
-    embeddings = seen_by_encoder @ rng.normal(size=(_TASTES + 1, 24)) + rng.normal(
-        0, 0.3, (_ITEMS, 24)
-    )
-    crowd = ids.assign(score=3 + world.appeal + rng.normal(0, 0.25, _ITEMS))
-    personal = _personal_model(world, ratings, rows, settings, rng)
-    (second_look,) = rng.spawn(1)
-    twice = (rows["split"] == "test_seen") & (rows["item"] % 8 == 0)
-    again = ratings.assign(
-        rating=(stable + second_look.normal(0, _NOISE, len(rows))).clip(1, 5).round(3)
-    )[twice]
+    """Return the tables by file name.
+
+    Unless `planted`, everybody has the same taste, and no model fails any group.
+    """
+    world = _world(rng, planted)
+    rows = _who_rates_what(rng)
+    user = rows["user"].to_numpy()
+    item = rows["item"].to_numpy()
+    rating_ids = world.ids(user, item)
+    item_ids = world.items[["item_id"]]
+
+    group_liking = world.liking(world.group_taste[user], item)
+    personal_liking = world.liking(world.personal_taste[user], item)
+    without_taste = _MIDDLE_RATING + world.generosity[user] + world.appeal[item]
+    true_ratings = without_taste + group_liking + personal_liking
+    ratings = rating_ids.assign(rating=_observed(true_ratings, rng), split=rows["split"])
+
+    demographic_scores = _MIDDLE_RATING + world.estimated_appeal(rng)[item] + group_liking
+    demographic = rating_ids.assign(score=demographic_scores)[rows["split"] != "train"]
+    embeddings = _embeddings(world, rng)
+    crowd_scores = _MIDDLE_RATING + world.appeal + rng.normal(0, _APPEAL_ERROR, _ITEMS)
+    personal = _personal_model(world, _rows_to_predict(ratings, rows, settings), rng)
+
+    # Seen users rate every eighth test image twice, which shows how consistent they are.
+    (repeat_rng,) = rng.spawn(1)
+    is_repeated = (rows["split"] == "test_seen") & (rows["item"] % 8 == 0)
+    repeats = ratings.assign(rating=_observed(true_ratings, repeat_rng))[is_repeated]
+
+    images = recipes(world.appeal / _APPEAL_SD, world.vividness, *world.features.T[:3])
     return {
-        "ratings.parquet": pd.concat([ratings, again], ignore_index=True),
+        "ratings.parquet": pd.concat([ratings, repeats], ignore_index=True),
         "users.csv": world.users,
-        "items.csv": world.items.assign(
-            image=recipes(world.appeal / 0.43, world.vividness, *world.features.T[:3])
-        ),
-        "embeddings.parquet": ids.assign(embedding=list(embeddings.astype(np.float32))),
-        "crowd_taste.csv": crowd,
-        "likes_vivid.csv": ids.assign(score=world.appeal + 0.4 * world.vividness),
-        "demographics_only.parquet": _keys(world, user, item).assign(score=demographic)[
-            rows["split"] != "train"
-        ],
+        "items.csv": world.items.assign(image=images),
+        "embeddings.parquet": item_ids.assign(embedding=list(embeddings.astype(np.float32))),
+        "crowd_taste.csv": item_ids.assign(score=crowd_scores),
+        "likes_vivid.csv": item_ids.assign(score=world.appeal + 0.4 * world.vividness),
+        "demographics_only.parquet": demographic,
         "personal_taste.parquet": personal,
     }
