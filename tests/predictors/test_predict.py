@@ -304,7 +304,9 @@ def test_a_predictor_cannot_end_move_or_garble_a_command(tmp_path):
     (tmp_path / "rude.py").write_text(
         "import os, sys\n"
         "def leaves(prompt, image): sys.exit(0)\n"
-        "def wanders(prompt, image): os.chdir(__file__[:-7] + 'away'); return os.write(1, image.encode())\n"
+        "def wanders(prompt, image):\n"
+        "    os.chdir(__file__[:-7] + 'away')\n"
+        "    return os.write(1, image.encode())\n"
     )
     gold = pd.DataFrame({"item_id": ["a", "bb", "ccc"], "rating": [1, 2, 5]})
     write_study(

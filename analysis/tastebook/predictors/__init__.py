@@ -1,1 +1,1 @@
-"""The predictor protocol, the baselines and the CLIP-style scorer."""
+"""Run models to get their predictions: a user's own, the baselines, and CLIP-style scorers."""

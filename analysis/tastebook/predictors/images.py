@@ -1,4 +1,7 @@
-"""Give a model its images as files, also where a benchmark keeps them in a zip or in Parquet."""
+"""Give a model its images as files, also where a benchmark keeps them in a zip or in Parquet.
+
+Models take paths, so the images that they need are unpacked into a temporary folder.
+"""
 
 import shutil
 import tempfile
@@ -13,16 +16,21 @@ from pyarrow import parquet
 from tastebook.core.arrays import Ints
 from tastebook.core.data import Dataset
 
-_SIDES = {"image_0_uid": "jpg_0", "image_1_uid": "jpg_1"}
+# Pick-a-Pic's Parquet files hold two images in a row: the column of each name, and of its bytes.
+_IMAGE_COLUMNS = {"image_0_uid": "jpg_0", "image_1_uid": "jpg_1"}
+_ROWS_IN_MEMORY = 16
+_BUFFER_BYTES = 1 << 20
 
 
 def _from_zip(path: str, wanted: dict[str, int]) -> Iterator[tuple[int, bytes]]:
-    """A name is relative to the release's root, which may be a folder in the zip."""
+    """Yield the item code and bytes of each wanted image. `wanted` has the codes by name."""
     codes = {PurePosixPath(name).parts: code for name, code in wanted.items()}
     with zipfile.ZipFile(path) as archive:
         for member in archive.namelist():
+            # A name is relative to the release's root, which may be any folder in the zip.
             parts = PurePosixPath(member).parts
-            matches = [codes.pop(parts[i:]) for i in range(len(parts)) if parts[i:] in codes]
+            endings = [parts[start:] for start in range(len(parts))]
+            matches = [codes.pop(ending) for ending in endings if ending in codes]
             if not matches:
                 continue
             try:
@@ -34,38 +42,56 @@ def _from_zip(path: str, wanted: dict[str, int]) -> Iterator[tuple[int, bytes]]:
 
 
 def _from_parquet(path: str, wanted: dict[str, int]) -> Iterator[tuple[int, bytes]]:
-    """A few rows are in memory at a time. An image is taken off `wanted` once it is found."""
-    with parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+    """Yield the item code and bytes of each wanted image, and take it off `wanted`."""
+    with parquet.ParquetFile(path, buffer_size=_BUFFER_BYTES, pre_buffer=False) as file:
         for group in range(file.num_row_groups):
-            for uid, column in _SIDES.items():
-                if wanted.keys().isdisjoint(file.read_row_group(group, [uid])[uid].to_pylist()):
+            for name_column, image_column in _IMAGE_COLUMNS.items():
+                # The names are cheap to read, and may spare us reading the images.
+                names = file.read_row_group(group, [name_column])[name_column].to_pylist()
+                if wanted.keys().isdisjoint(names):
                     continue
-                for batch in file.iter_batches(16, [group], [uid, column], use_threads=False):
-                    for name, content in zip(batch[uid].to_pylist(), batch[column], strict=True):
+                columns = [name_column, image_column]
+                batches = file.iter_batches(_ROWS_IN_MEMORY, [group], columns, use_threads=False)
+                for batch in batches:
+                    names = batch[name_column].to_pylist()
+                    for name, content in zip(names, batch[image_column], strict=True):
                         if name in wanted and content.is_valid:
                             yield wanted.pop(name), content.as_py()
 
 
+def _file_name(code: int, name: str) -> str:
+    """Return a name to unpack an image under.
+
+    The name in the archive is never used as a path, since it could lead out of the folder.
+    """
+    suffix = PurePosixPath(name).suffix
+    if not suffix.removeprefix(".").isalnum():
+        suffix = ".jpg"
+    return f"{code}{suffix}"
+
+
 class ImageFiles:
-    """`paths` has each item's file. Those of `items` that are in an archive are unpacked for as long as this lives."""
+    """Has each item's file in `paths`.
+
+    Those of `items` that are in an archive are unpacked, and deleted when this object is.
+    """
 
     def __init__(self, dataset: Dataset, items: Ints) -> None:
         self.paths = dataset.image_paths()
         if not dataset.images.archives:
             return
-        folder, names = Path(tempfile.mkdtemp(prefix="tastebook-images-")), dataset.image_names()
+        folder = Path(tempfile.mkdtemp(prefix="tastebook-images-"))
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
-        wanted, unpacked = {names[code]: int(code) for code in items}, {}
+
+        names = dataset.image_names()
+        wanted = {names[code]: int(code) for code in items}
+        unpacked = {}
         for archive in dataset.images.archives:
             read = _from_parquet if archive.endswith((".parquet", ".pq")) else _from_zip
-            for code, content in read(
-                archive, wanted
-            ):  # a name in an archive is never used as a path
-                suffix = PurePosixPath(names[code]).suffix
-                unpacked[names[code]] = (
-                    folder / f"{code}{suffix if suffix[1:].isalnum() else '.jpg'}"
-                )
-                unpacked[names[code]].write_bytes(content)
+            for code, content in read(archive, wanted):
+                file = folder / _file_name(code, names[code])
+                file.write_bytes(content)
+                unpacked[names[code]] = str(file)
         self.paths = [
-            str(unpacked.get(name, path)) for name, path in zip(names, self.paths, strict=True)
+            unpacked.get(name, path) for name, path in zip(names, self.paths, strict=True)
         ]

@@ -1,4 +1,9 @@
-"""Run a personalised model: one task for each seen user, and one for each episode of an unseen user."""
+"""Run a personalised model, without letting it see a rating that it is scored on.
+
+The model is asked about one user at a time. For a seen user, its context is all of that user's
+training ratings. For an unseen user, it is the k examples of a few-shot episode, and there is a
+query for each k and draw.
+"""
 
 import copy
 from collections.abc import Callable, Iterator
@@ -16,9 +21,15 @@ from tastebook.core.outside import outside_code
 from tastebook.core.study import Settings
 from tastebook.predictors.protocol import Predictor, Work, as_scores
 
+_RECHECKED_AT_START = 8
+_RECHECKED_IN_MIDDLE = 2
 
-class Task(NamedTuple):
-    """All that a model may know for one prediction. Items are codes; `k` and `draw` are NaN for a seen user."""
+
+class UserQuery(NamedTuple):
+    """One request to a model: score `items` for a user, who gave the ratings in the context.
+
+    Users and items are codes. `k` and `draw` are NaN for a seen user. The manual calls it a task.
+    """
 
     split: str
     user: int
@@ -29,75 +40,116 @@ class Task(NamedTuple):
     items: Ints
 
 
-Model = Callable[[Task], Floats]
+Model = Callable[[UserQuery], Floats]
 
 
 def training_rows(dataset: Dataset) -> Rows:
-    """The train split, less any rating that a scored split repeats: a model never sees one of those."""
-    train = dataset.splits.get(TRAIN) or next(iter(dataset.splits.values())).take(
-        np.empty(0, np.int64)
-    )
+    """Return the train split, less any rating that a scored split repeats."""
+    if TRAIN in dataset.splits:
+        train = dataset.splits[TRAIN]
+    else:
+        any_split = next(iter(dataset.splits.values()))
+        train = any_split.take(np.empty(0, np.int64))  # the same columns, and no rows
     scored = np.concatenate([dataset.keys(dataset.splits[split]) for split in dataset.info.scored])
     return train.take(~np.isin(dataset.keys(train), scored))
 
 
-def tasks(dataset: Dataset, split: str, settings: Settings) -> Iterator[Task]:
-    rows = dataset.splits[split]
-    item, rating = rows["item"], rows["rating"]
+def tasks(dataset: Dataset, split: str, settings: Settings) -> Iterator[UserQuery]:
+    """Yield the queries that a personalised model must answer for a split."""
     if split in dataset.info.unseen:
-        episodes = draw_episodes(dataset, split, settings)
-        if not episodes.eligible.any():
-            needed = max(settings.ks) + settings.least_queries
-            raise InputError(
-                f"{dataset.name}: no user in {split} has the {needed} ratings of an episode. Lower kshot.k."
-            )
-        for user, draw, k, context, queries in episodes.tasks():
-            yield Task(split, user, k, draw, item[context], rating[context], item[queries])
-        return
-    train, starts = training_rows(dataset), run_starts(rows["user"])
-    for user, items in zip(rows["user"][starts], np.split(item, starts[1:]), strict=True):
-        own = slice(*np.searchsorted(train["user"], [user, user + 1]))
-        yield Task(
-            split, int(user), np.nan, np.nan, train["item"][own], train["rating"][own], items
+        yield from _unseen_user_queries(dataset, split, settings)
+    else:
+        yield from _seen_user_queries(dataset, split)
+
+
+def _unseen_user_queries(dataset: Dataset, split: str, settings: Settings) -> Iterator[UserQuery]:
+    episodes = draw_episodes(dataset, split, settings)
+    if not episodes.eligible.any():
+        needed = max(settings.ks) + settings.least_queries
+        raise InputError(
+            f"{dataset.name}: no user in {split} has the {needed} ratings of an episode. "
+            "Lower kshot.k."
+        )
+    item = dataset.splits[split]["item"]
+    rating = dataset.splits[split]["rating"]
+    for user, draw, k, context, scored in episodes.tasks():
+        yield UserQuery(split, user, k, draw, item[context], rating[context], item[scored])
+
+
+def _seen_user_queries(dataset: Dataset, split: str) -> Iterator[UserQuery]:
+    rows = dataset.splits[split]
+    train = training_rows(dataset)
+    # Rows are sorted by user, so each user's are one stretch of them.
+    starts = run_starts(rows["user"])
+    items_by_user = np.split(rows["item"], starts[1:])
+    for user, items in zip(rows["user"][starts], items_by_user, strict=True):
+        start, stop = np.searchsorted(train["user"], [user, user + 1])
+        yield UserQuery(
+            split=split,
+            user=int(user),
+            k=np.nan,
+            draw=np.nan,
+            context_items=train["item"][start:stop],
+            context_ratings=train["rating"][start:stop],
+            items=items,
         )
 
 
-def query_table(dataset: Dataset, asked: list[Task]) -> pd.DataFrame:
-    """A row for each prediction that the tasks ask for."""
-    sizes = [len(task.items) for task in asked]
-    split, user, k, draw = (
-        np.repeat(column, sizes) for column in zip(*(task[:4] for task in asked), strict=True)
-    )
-    item = np.concatenate([task.items for task in asked])
+def query_table(dataset: Dataset, queries: list[UserQuery]) -> pd.DataFrame:
+    """Return a row for each prediction that the queries ask for."""
+    sizes = [len(query.items) for query in queries]
+    split = np.repeat([query.split for query in queries], sizes)
+    user = np.repeat([query.user for query in queries], sizes)
+    k = np.repeat([query.k for query in queries], sizes)
+    draw = np.repeat([query.draw for query in queries], sizes)
+    item = np.concatenate([query.items for query in queries])
     table = pd.DataFrame(
         {"split": split, "user_id": dataset.users.index[user], "item_id": dataset.items.index[item]}
     )
-    table = table.assign(dimension=dataset.info.dimension) if dataset.info.family else table
-    return (
-        table
-        if np.isnan(k).all()
-        else table.assign(k=pd.array(k, "Int64"), draw=pd.array(draw, "Int64"))
-    )
+    if dataset.info.family:
+        table["dimension"] = dataset.info.dimension
+    if not np.isnan(k).all():
+        table["k"] = pd.array(k, "Int64")
+        table["draw"] = pd.array(draw, "Int64")
+    return table
 
 
-def personal_work(model: Model, dataset: Dataset, asked: list[Task], name: str) -> Work:
+def _check_stateless(
+    model: Model, queries: list[UserQuery], outputs: list[Floats], name: str
+) -> None:
+    """Ask some few-shot queries again, and raise an error if an answer has changed.
+
+    Copying a model does not isolate a global variable. If one has soaked up the ratings in other
+    queries' contexts, the answers to early queries change.
+    """
+    few_shot = [i for i, query in enumerate(queries) if not np.isnan(query.k)]
+    middle = len(few_shot) // 2
+    rechecked = few_shot[:_RECHECKED_AT_START] + few_shot[middle : middle + _RECHECKED_IN_MIDDLE]
+    for i in rechecked:
+        if not np.allclose(model(queries[i]), outputs[i], rtol=1e-3, atol=1e-5, equal_nan=True):
+            raise InputError(
+                f"{name} answered the same task in two ways. One draw's context holds ratings that "
+                "another draw scores, so keep no state in globals or class attributes, and seed "
+                "any randomness inside predict. If the model has changed, run again without "
+                "--resume."
+            )
+
+
+def personal_work(model: Model, dataset: Dataset, queries: list[UserQuery], name: str) -> Work:
+    """Return the work of answering the queries, with a step for each."""
+
+    def step(i: int) -> Floats:
+        return model(queries[i])
+
     def finish(outputs: list[Floats]) -> tuple[pd.DataFrame, list[Finding]]:
-        # Copies cannot isolate a global variable. If one has soaked up other tasks' ratings, early answers change.
-        few_shot = [i for i, task in enumerate(asked) if not np.isnan(task.k)]
-        for i in few_shot[:8] + few_shot[len(few_shot) // 2 :][:2]:
-            if not np.allclose(model(asked[i]), outputs[i], rtol=1e-3, atol=1e-5, equal_nan=True):
-                raise InputError(
-                    f"{name} answered the same task in two ways. One draw's context holds ratings that another draw "
-                    "scores, so keep no state in globals or class attributes, and seed any randomness inside predict. "
-                    "If the model has changed, run again without --resume."
-                )
-        return query_table(dataset, asked).assign(score=np.concatenate(outputs)), []
+        _check_stateless(model, queries, outputs, name)
+        return query_table(dataset, queries).assign(score=np.concatenate(outputs)), []
 
-    return Work(len(asked), lambda i: model(asked[i]), finish)
+    return Work(len(queries), step, finish)
 
 
 def _typed(frame: pd.DataFrame) -> pd.DataFrame:
-    """Attributes with blanks as nulls, and columns of numbers as numbers."""
+    """Return attributes with blanks as nulls, and columns of numbers as numbers."""
     frame = frame.mask(frame == "")
     for name in frame.columns.difference(NOT_ATTRIBUTES):
         numbers = pd.to_numeric(frame[name], errors="coerce")
@@ -108,55 +160,65 @@ def _typed(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def withheld(dataset: Dataset) -> list[str]:
-    """Numbers about a user that came in the ratings table, age aside. One such as a mean rating gives answers away."""
-    lifted = dataset.users[dataset.users.attrs.get("from_gold", [])]
-    return [
-        name
-        for name in _typed(lifted).select_dtypes("number")
-        if name in lifted and name.lower() != "age"
-    ]
+    """Return the attributes of users that a model may not see.
+
+    They are the numbers that came in the ratings table, apart from age. One such as a user's mean
+    rating would give answers away.
+    """
+    from_ratings = dataset.users[dataset.users.attrs.get("from_gold", [])]
+    numeric = _typed(from_ratings).select_dtypes("number")
+    return [name for name in numeric if name in from_ratings and name.lower() != "age"]
 
 
 def user_frame(dataset: Dataset) -> pd.DataFrame:
+    """Return the table of users that a model may see."""
     return _typed(dataset.users.drop(columns=withheld(dataset)))
 
 
 def item_frame(dataset: Dataset) -> pd.DataFrame:
-    """Leaves out what came from the ratings table, where a column such as a mean rating would give answers away."""
+    """Return the table of items that a model may see.
+
+    Columns that came in the ratings table are left out, since one may be a mean rating.
+    """
     return _typed(dataset.items.drop(columns=dataset.items.attrs.get("from_gold", [])))
 
 
 def fitted(predictor: Predictor, dataset: Dataset, name: str) -> Model:
-    """Fit an outside predictor on train, and return it as a function of a task."""
-    users, items, train = user_frame(dataset), item_frame(dataset), training_rows(dataset)
+    """Fit a user's predictor on train, and return it as a function of a query."""
+    users = user_frame(dataset)
+    items = item_frame(dataset)
+    train = training_rows(dataset)
     if "image" in items or dataset.images.declared:
         items["image"] = dataset.image_paths()
     if dataset.embeddings is not None:
+        # The embeddings are too large to copy for each query, so they are shared read-only.
         shared = dataset.embeddings.view()
         shared.flags.writeable = False
         items["embedding"] = list(shared)
-    profiles: list[dict[str, Any]] = (
-        users.astype(object).where(users.notna(), None).to_dict("records")
-    )
+    users_with_nones = users.astype(object).where(users.notna(), None)
+    profiles: list[dict[str, Any]] = users_with_nones.to_dict("records")
+
     with outside_code(name):
         if hasattr(predictor, "fit") and len(train):
-            ids = {
-                "user_id": dataset.users.index[train["user"]],
-                "item_id": dataset.items.index[train["item"]],
-            }
-            predictor.fit(
-                pd.DataFrame({**ids, "rating": train["rating"]}), users.copy(), items.copy()
+            ratings = pd.DataFrame(
+                {
+                    "user_id": dataset.users.index[train["user"]],
+                    "item_id": dataset.items.index[train["item"]],
+                    "rating": train["rating"],
+                }
             )
+            predictor.fit(ratings, users.copy(), items.copy())
 
-    def rows(codes: Ints) -> pd.DataFrame:
+    def item_rows(codes: Ints) -> pd.DataFrame:
         return items.take(codes).reset_index(drop=True)
 
-    def model(task: Task) -> Floats:
-        context = rows(task.context_items).assign(rating=task.context_ratings.copy())
+    def model(query: UserQuery) -> Floats:
+        context = item_rows(query.context_items).assign(rating=query.context_ratings.copy())
+        profile = dict(profiles[query.user])
         with outside_code(name):
-            output = copy.deepcopy(predictor).predict(
-                dict(profiles[task.user]), context, rows(task.items)
-            )
-        return as_scores(output, dataset.items.index[task.items], name)
+            # A fresh copy cannot remember the ratings in another query's context.
+            fresh = copy.deepcopy(predictor)
+            output = fresh.predict(profile, context, item_rows(query.items))
+        return as_scores(output, dataset.items.index[query.items], name)
 
     return model

@@ -1,4 +1,8 @@
-"""What a model must offer to be run by tastebook, and its work as a list of steps."""
+"""Define what a model must offer to be run by tastebook, load it, and check what it returns.
+
+Whatever its kind, a model's job is described as a `Work`: numbered steps that each give an array.
+`running.py` can therefore show progress, and resume a run, in the same way for all of them.
+"""
 
 import functools
 import inspect
@@ -20,15 +24,18 @@ from tastebook.core.outside import import_object, outside_code
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    """`finish` turns every step's output into a table in the layout of a prediction file."""
+    """A model's job on one data set: call `step` on each number below `steps`, and then `finish`.
+
+    `finish` turns the steps' outputs into a table in the layout of a prediction file, and findings.
+    """
 
     steps: int
     step: Callable[[int], Floats]
     finish: Callable[[list[Floats]], tuple[pd.DataFrame, list[Finding]]]
     keeps: object = None
-    """Something that must live as long as the work does."""
+    """Something that must live as long as the work does, such as unpacked images."""
     rechecks: int = 8
-    """How many finished steps a resumed run does again, to see that the model is still the same."""
+    """How many finished steps a resumed run does again, to see that the model is the same."""
 
 
 class Shard(NamedTuple):
@@ -38,6 +45,7 @@ class Shard(NamedTuple):
     parts: int = 1
 
     def of(self, size: int) -> slice:
+        """Return this shard's stretch of `size` things."""
         if size < self.parts:
             raise InputError(
                 f"--shard: there are only {size:,} things to predict. Use fewer shards."
@@ -52,8 +60,8 @@ WHOLE = Shard()
 class Predictor(Protocol):
     """A personalised model. It may also have `fit(train, users, items)`, which is called once.
 
-    Each call goes to a fresh `copy.deepcopy` of the fitted object, so nothing carries over between tasks.
-    Define `__deepcopy__` to share large parts that `predict` never changes.
+    Each call goes to a fresh `copy.deepcopy` of the fitted object, so nothing carries over between
+    tasks. Define `__deepcopy__` to share large parts that `predict` never changes.
 
     Parameters:
         user: For `predict`: the user's ID and attributes.
@@ -67,7 +75,8 @@ class Predictor(Protocol):
         >>> class ByLength:
         ...     def predict(self, user, context, items):
         ...         return items["item_id"].str.len()
-        >>> gold = pd.DataFrame({"user_id": "u", "item_id": ["a", "bb", "ccc"], "rating": [1, 2, 5]})
+        >>> items = ["a", "bb", "ccc"]
+        >>> gold = pd.DataFrame({"user_id": "u", "item_id": items, "rating": [1, 2, 5]})
         >>> tastebook.evaluate(gold, {"length": ByLength()}).metrics["value"][0].item()
         1.0
     """
@@ -79,29 +88,39 @@ class Predictor(Protocol):
         ...
 
 
-def _by_index(output: pd.Series, asked: Sequence[str], name: str) -> pd.Series:
-    """Put a Series in the order of what was asked. Its index holds those names, or the positions among them."""
-    labels, wanted = output.index.map(str), pd.Index(asked)
-    if output.index.identical(pd.RangeIndex(len(wanted))) or labels.equals(wanted):
+def _in_requested_order(output: pd.Series, requested: Sequence[str], name: str) -> pd.Series:
+    """Return a Series of scores in the order of the requested images.
+
+    Its index may hold their names or their positions. If it can be read both ways, as when the
+    names are numbers, the two readings must agree.
+    """
+    labels = output.index.map(str)
+    names = pd.Index(requested)
+    positions = pd.RangeIndex(len(names))
+    if output.index.identical(positions) or labels.equals(names):
         return output
-    keys = (wanted, pd.RangeIndex(len(wanted)).astype(TEXT)) if labels.is_unique else ()
-    orders = {tuple(order) for key in keys if (order := labels.get_indexer(key)).min() >= 0}
+
+    orders = set()
+    if labels.is_unique:
+        for reading in (names, positions.astype(TEXT)):
+            order = labels.get_indexer(reading)
+            if order.min() >= 0:  # −1 marks an image that the index lacks
+                orders.add(tuple(order))
     if len(orders) != 1:
         raise InputError(
-            f"{name} returned a Series whose index does not say which image each score is for. Index it by item_id, "
-            "or return an array in the order that was asked."
+            f"{name} returned a Series whose index does not say which image each score is for. "
+            "Index it by item_id, or return an array in the order that was asked."
         )
     return output.iloc[list(orders.pop())]
 
 
-def as_scores(output: Any, asked: Sequence[str], name: str) -> Floats:
-    """`asked` holds the items' IDs, or the images' paths."""
-    size, output = (
-        len(asked),
-        output.squeeze(axis=1) if isinstance(output, pd.DataFrame) else output,
-    )
-    if isinstance(output, pd.Series) and len(output) == size > 1:
-        output = _by_index(output, asked, name)
+def as_scores(output: Any, requested: Sequence[str], name: str) -> Floats:
+    """Return a model's output as a score for each requested item ID or image path."""
+    size = len(requested)
+    if isinstance(output, pd.DataFrame):
+        output = output.squeeze(axis=1)
+    if isinstance(output, pd.Series) and len(output) == size and size > 1:
+        output = _in_requested_order(output, requested, name)
     if hasattr(output, "detach"):  # a torch tensor
         output = output.detach().cpu().double().numpy()
     try:
@@ -112,40 +131,44 @@ def as_scores(output: Any, asked: Sequence[str], name: str) -> Floats:
         ) from None
     if len(scores) != size:
         raise InputError(
-            f"{name} returned {pluralise(len(scores), 'score')} for {pluralise(size, 'image')}. Return one for each, in order."
+            f"{name} returned {pluralise(len(scores), 'score')} for {pluralise(size, 'image')}. "
+            "Return one for each, in order."
         )
     return scores
 
 
 def name_of(predictor: object) -> str:
-    """What messages call a predictor: its `module:object`, or the name of its function or class."""
-    return (
-        predictor
-        if isinstance(predictor, str)
-        else getattr(predictor, "__name__", type(predictor).__name__)
-    )
+    """Return what messages call a predictor: its `module:object`, or its function or class."""
+    if isinstance(predictor, str):
+        return predictor
+    return getattr(predictor, "__name__", type(predictor).__name__)
 
 
 def load_predictor(predictor: object, options: Mapping[str, Any], folder: Path) -> Any:
-    """Import a `module:object`, or take an object as it is. A class is called with `options`; a function gets them."""
-    reference = name_of(predictor)
-    found: Any = import_object(predictor, folder) if isinstance(predictor, str) else predictor
-    with outside_code(reference):
-        if inspect.isclass(found):
-            found = found(**options)
+    """Return a model that is ready to run, from a `module:object` or from the object itself.
+
+    A class is called with `options`, and a function gets them on every call.
+    """
+    name = name_of(predictor)
+    model: Any = predictor
+    if isinstance(predictor, str):
+        model = import_object(predictor, folder)
+    with outside_code(name):
+        if inspect.isclass(model):
+            model = model(**options)
         elif options:
-            if not inspect.isroutine(found):
+            if not inspect.isroutine(model):
                 raise InputError(
-                    f"{reference}: is an object, so it cannot take options. Name its class."
+                    f"{name}: is an object, so it cannot take options. Name its class."
                 )
-            found = functools.partial(found, **options)
+            model = functools.partial(model, **options)
     if not (
-        isinstance(found, Predictor)
-        or hasattr(found, "score_batch")
-        or hasattr(found, "compare")
-        or callable(found)
+        isinstance(model, Predictor)
+        or hasattr(model, "score_batch")
+        or hasattr(model, "compare")
+        or callable(model)
     ):
         raise InputError(
-            f"{reference}: needs predict(user, context, items), or to be a function of (prompt, image)."
+            f"{name}: needs predict(user, context, items), or to be a function of (prompt, image)."
         )
-    return found
+    return model

@@ -1,4 +1,9 @@
-"""Run a study's predictors and baselines, step by step, so that a run can be resumed."""
+"""Run predictors and baselines, step by step.
+
+`run_steps` serves `tastebook predict`. It writes each step's output to a journal, so that an
+interrupted run can be resumed. `run_predictors` serves an evaluation: it runs the models that a
+study gives as code, and adds their outputs to the study as if they were prediction files.
+"""
 
 import io
 import json
@@ -21,23 +26,30 @@ from tastebook.core.running import Track
 from tastebook.core.study import Settings
 from tastebook.io.table import Table
 from tastebook.predictors import baselines
-from tastebook.predictors.personal import fitted, personal_work, tasks
+from tastebook.predictors.personal import UserQuery, fitted, personal_work, tasks
 from tastebook.predictors.protocol import WHOLE, Predictor, Shard, Work, load_predictor, name_of
 from tastebook.predictors.rewards import as_judge, judge_work, reward_work
 from tastebook.study.loading import Study
 
-_VERSION = 1
+BATCH_SIZE = 32
+Predicted = tuple[pd.DataFrame, list[Finding]]
+
+_JOURNAL_VERSION = 1
 _SHARE_OF_SPREAD = 0.01
 _FLOAT32_ERROR = 1e-5
 """The relative error that single precision gathers over the layers of a network."""
 
 
-def _finished(path: Path, header: str) -> list[str]:
-    """The lines of the steps that were recorded whole."""
-    lines = path.read_text("utf-8", errors="replace").split("\n")[:-1] if path.exists() else []
+def _finished_lines(path: Path, header: str) -> list[str]:
+    """Return the journal's line for each step that was recorded whole."""
+    if not path.exists():
+        return []
+    # What follows the last line break is empty, or was cut short by the interruption.
+    *lines, _ = path.read_text("utf-8", errors="replace").split("\n")
     if lines and lines[0] != header:
         raise InputError(
-            "--resume: the interrupted run had other data, options or settings. Run without --resume."
+            "--resume: the interrupted run had other data, options or settings. "
+            "Run without --resume."
         )
     for i, line in enumerate(lines):
         try:
@@ -83,8 +95,8 @@ def run_steps(
     work: Work, path: Path, fingerprint: str, track: Track, *, resume: bool, recheck: bool = True
 ) -> list[Floats]:
     """Return every step's output. With `resume`, take those that the journal at `path` has."""
-    header = json.dumps({"format_version": _VERSION, "fingerprint": fingerprint})
-    lines = _finished(path, header) if resume else []
+    header = json.dumps({"format_version": _JOURNAL_VERSION, "fingerprint": fingerprint})
+    lines = _finished_lines(path, header) if resume else []
     outputs = [np.array(json.loads(line), dtype=float) for line in lines]
     if outputs and recheck:
         _check_same_model(work, outputs, track)
@@ -96,10 +108,6 @@ def run_steps(
     return outputs
 
 
-BATCH_SIZE = 32
-Predicted = tuple[pd.DataFrame, list[Finding]]
-
-
 def work_of(
     model: Any,
     dataset: Dataset,
@@ -108,87 +116,104 @@ def work_of(
     batch_size: int = BATCH_SIZE,
     shard: Shard = WHOLE,
 ) -> Work:
+    """Tell which kind of model this is, and return its work on a data set."""
     if not isinstance(model, Predictor):
         judge = as_judge(model)
-        return (
-            judge_work(judge, dataset, name, shard)
-            if judge
-            else reward_work(model, dataset, name, batch_size, shard)
-        )
+        if judge:
+            return judge_work(judge, dataset, name, shard)
+        return reward_work(model, dataset, name, batch_size, shard)
+
     if not dataset.info.personal:
         raise InputError(
-            f"{name} is personalised, but {dataset.name} has no ratings by user. List the model's `datasets`."
+            f"{name} is personalised, but {dataset.name} has no ratings by user. "
+            "List the model's `datasets`."
         )
-    asked = [task for split in dataset.info.scored for task in tasks(dataset, split, settings)]
-    return personal_work(fitted(model, dataset, name), dataset, asked[shard.of(len(asked))], name)
+    queries: list[UserQuery] = []
+    for split in dataset.info.scored:
+        queries += tasks(dataset, split, settings)
+    fitted_model = fitted(model, dataset, name)
+    return personal_work(fitted_model, dataset, queries[shard.of(len(queries))], name)
 
 
 def seeded_work(
     make: Callable[[Mapping[str, Any]], Work], options: Mapping[str, Any], seeds: Sequence[int]
 ) -> Work:
-    """Do a model's work once for each seed, which it gets as the option `seed`, as a run each."""
+    """Return a model's work, repeated for each seed as a training run of its own.
+
+    `make` gives the work for some options, to which each seed is added as the option `seed`.
+    """
     if not seeds:
         return make(options)
     works = [make({**options, "seed": seed}) for seed in seeds]
-    steps = works[0].steps
-
-    def finish(outputs: list[Floats]) -> Predicted:
-        done = [work.finish(outputs[i * steps : (i + 1) * steps]) for i, work in enumerate(works)]
-        tables = (table.assign(run=seed) for (table, _), seed in zip(done, seeds, strict=True))
-        return pd.concat(tables, ignore_index=True), list(
-            dict.fromkeys(one for _, found in done for one in found)
-        )
+    steps_per_run = works[0].steps
 
     def step(i: int) -> Floats:
-        return works[i // steps].step(i % steps)
+        run, step_in_run = divmod(i, steps_per_run)
+        return works[run].step(step_in_run)
 
-    return Work(steps * len(works), step, finish, rechecks=works[0].rechecks)
+    def finish(outputs: list[Floats]) -> Predicted:
+        tables = []
+        findings = []
+        for run, seed in enumerate(seeds):
+            start = run * steps_per_run
+            table, run_findings = works[run].finish(outputs[start : start + steps_per_run])
+            tables.append(table.assign(run=seed))
+            findings += run_findings
+        return pd.concat(tables, ignore_index=True), list(dict.fromkeys(findings))
+
+    return Work(steps_per_run * len(works), step, finish, rechecks=works[0].rechecks)
 
 
-def _stored(
+def _load_or_predict(
     make: Callable[[], Work],
     name: str,
     key: Callable[[], str],
     cache: Cache | None,
-    reuse: bool,
     track: Track,
+    *,
+    reuse: bool,
 ) -> Predicted:
-    if cache and reuse and (stored := cache.get(key())):
-        findings, _, table = stored.partition(b"\n")
-        return pd.read_parquet(io.BytesIO(table)), [
-            Finding(*found) for found in json.loads(findings)
-        ]
+    """Return stored predictions if `reuse` allows it. Otherwise do the work, and store them.
+
+    A cache entry is one line of JSON with the findings, and then the table as Parquet.
+    """
+    if cache and reuse:
+        stored = cache.get(key())
+        if stored:
+            findings_json, _, parquet = stored.partition(b"\n")
+            findings = [Finding(*fields) for fields in json.loads(findings_json)]
+            return pd.read_parquet(io.BytesIO(parquet)), findings
+
     work = make()
-    predicted = work.finish(
-        [work.step(i) for i in track(range(work.steps), f"Running {name}", work.steps)]
-    )
+    outputs = [work.step(i) for i in track(range(work.steps), f"Running {name}", work.steps)]
+    table, findings = work.finish(outputs)
     if cache:
-        cache.put(key(), json.dumps(predicted[1]).encode() + b"\n" + predicted[0].to_parquet())
-    return predicted
+        cache.put(key(), json.dumps(findings).encode() + b"\n" + table.to_parquet())
+    return table, findings
 
 
-def _add(study: Study, dataset: str, name: str, predicted: Predicted) -> None:
+def _add_to_study(study: Study, dataset: str, name: str, predicted: Predicted) -> None:
     table, findings = predicted
-    study.log.findings += [found._replace(model=name) for found in findings]
-    study.add(
-        dataset,
-        name,
-        Table(table.set_axis(pd.RangeIndex(1, len(table) + 1)), f"the output of {name}"),
-    )
+    study.log.findings += [finding._replace(model=name) for finding in findings]
+    numbered = table.set_axis(pd.RangeIndex(1, len(table) + 1))  # messages count rows from 1
+    study.add(dataset, name, Table(numbered, f"the output of {name}"))
 
 
 def _run_predictor(
     study: Study, name: str, dataset: Dataset, cache: Cache | None, reuse: bool, track: Track
 ) -> None:
-    model, settings, folder = study.model(name), study.spec.settings, study.spec.folder
+    model = study.model(name)
+    settings = study.spec.settings
     reference = name_of(model.predictor)
-    # An object has no name to be stored under, and in another folder the same name may have been other code.
-    cache = Cache(cache.folder) if cache and isinstance(model.predictor, str) else None
+    if not isinstance(model.predictor, str):
+        cache = None  # an object has no name to be stored under
+    elif cache:
+        # Use this cache's own folder alone: in another, the same name may have been other code.
+        cache = Cache(cache.folder)
 
     def one_run(options: Mapping[str, Any]) -> Work:
-        return work_of(
-            load_predictor(model.predictor, options, folder), dataset, settings, reference
-        )
+        predictor = load_predictor(model.predictor, options, study.spec.folder)
+        return work_of(predictor, dataset, settings, reference)
 
     def key() -> str:
         return digest(
@@ -196,46 +221,57 @@ def _run_predictor(
         )
 
     make = partial(seeded_work, one_run, model.options, model.seeds)
-    _add(study, dataset.name, name, _stored(make, name, key, cache, reuse, track))
+    predicted = _load_or_predict(make, name, key, cache, track, reuse=reuse)
+    _add_to_study(study, dataset.name, name, predicted)
+
+
+def _baseline_datasets(study: Study, baseline: str, name: str) -> list[Dataset]:
+    """Return the data sets to try a baseline on. `name` is what it is called in this study."""
+    listed: list[Dataset] = []
+    for target in study.model(baseline).datasets:
+        listed += study.called(target)
+    # If the baseline had to be renamed, that list belongs to a model of the user's.
+    if listed and name == baseline:
+        return listed
+    rated = [dataset for dataset in study.datasets.values() if dataset.info.kind == "ratings"]
+    if rated:
+        return rated
+    return list(study.datasets.values())  # each gets a warning that says why it was not run
 
 
 def _run_baseline(study: Study, baseline: str, cache: Cache | None, track: Track) -> None:
-    name, settings = (
-        baseline if baseline not in study.names else f"{baseline} (baseline)",
-        study.spec.settings,
-    )
+    settings = study.spec.settings
+    name = f"{baseline} (baseline)" if baseline in study.names else baseline
     study.names[name] = None
-    rated = [dataset for dataset in study.datasets.values() if dataset.info.kind == "ratings"]
-    listed = [
-        dataset for target in study.model(baseline).datasets for dataset in study.called(target)
-    ]
-    for dataset in (listed if name == baseline else []) or rated or study.datasets.values():
+    for dataset in _baseline_datasets(study, baseline, name):
         splits, reasons = baselines.scope(baseline, dataset, settings)
         for reason in reasons:
             study.log.about(dataset.name, name).add("warning", "baseline_not_run", reason)
-        if splits:
-            make = partial(baselines.baseline_work, baseline, dataset, splits, settings)
-            key = partial(
-                digest, code_digest(), baseline, dataset.anywhere(), splits, *settings.episodes
-            )
-            with threadpool_limits(
-                1
-            ):  # BLAS's sums depend on its threads, which only slow these small matrices
-                _add(study, dataset.name, name, _stored(make, name, key, cache, True, track))
+        if not splits:
+            continue
+        make = partial(baselines.baseline_work, baseline, dataset, splits, settings)
+        key = partial(
+            digest, code_digest(), baseline, dataset.anywhere(), splits, *settings.episodes
+        )
+        # BLAS's sums depend on its number of threads, which only slow these small matrices.
+        with threadpool_limits(1):
+            predicted = _load_or_predict(make, name, key, cache, track, reuse=True)
+            _add_to_study(study, dataset.name, name, predicted)
 
 
 def run_predictors(study: Study, cache: Cache | None, track: Track, *, reuse: bool) -> None:
-    """A baseline depends on nothing but the data and this package, so it is always reused.
+    """Run the study's predictors and baselines, and add their predictions to it.
 
-    An outside predictor may load a checkpoint that has changed since, so its stored output needs `reuse`.
+    A baseline depends on nothing but the data and this package, so it is always reused. A user's
+    predictor may load a checkpoint that has changed since, so its stored output needs `reuse`.
     """
     for name, model in study.spec.models.items():
-        for dataset in study.datasets.values() if model.predictor is not None else ():
-            given, asked = (
-                any(map(dataset.info.goes_by, names))
-                for names in (model.predictions, model.datasets)
-            )
-            if not given and (asked or not model.datasets):
+        if model.predictor is None:
+            continue
+        for dataset in study.datasets.values():
+            has_file = any(dataset.info.goes_by(target) for target in model.predictions)
+            is_listed = any(dataset.info.goes_by(target) for target in model.datasets)
+            if not has_file and (is_listed or not model.datasets):
                 _run_predictor(study, name, dataset, cache, reuse, track)
     for baseline in dict.fromkeys(study.spec.baselines):
         _run_baseline(study, baseline, cache, track)
