@@ -14,7 +14,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import calibration_choosing
 from helpers import codes, one, run_chapters, select
-from tastebook import InputError, evaluate
+from tastebook import InputError, compare_picks, evaluate
 from tastebook.stats.tie_calibration import calibrate, deletions
 from truths import coverage_case
 
@@ -236,3 +236,22 @@ def test_the_demo_plants_an_inversion(demo):
     assert set(select(demo.findings, code="optimised_inversion", severity="serious")["model"]) == {
         "likes_vivid"
     }
+
+
+def test_compare_picks_names_the_model_that_knows_a_prompts_images_apart():
+    picks = compare_picks(evaluate(GOLD, MODELS))
+    assert picks.summary().startswith("From 4 images, within picks one")
+    assert "significantly better than those of 1 of 1 other model" in picks.summary()
+    assert picks.plot().name.startswith("selection")
+
+    (ranks,) = picks.generators().table()
+    assert ranks.header[1] == "z"  # its images were made 1.1 points better than any other's
+    assert ranks.rows[0][0] == "People"
+
+
+def test_without_prompts_or_generators_there_are_no_picks_to_show():
+    picks = compare_picks(evaluate(GOLD[["item_id", "rating"]], MODELS))
+    for result in [picks, picks.generators()]:
+        assert result.summary() == ""
+        assert result.plot() is None
+        assert result.table() == []

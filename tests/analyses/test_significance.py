@@ -1,4 +1,4 @@
-"""Planning a larger study."""
+"""Paired tests between models, and planning a larger study."""
 
 import json
 
@@ -9,7 +9,7 @@ from scipy import stats
 import calibration_plans
 import calibration_power
 from helpers import global_model, gold_of, one, personal_model, ratings, run_chapters, select
-from tastebook import evaluate, plot_plan
+from tastebook import evaluate, paired_tests, plot_plan
 from tastebook.stats.inference import holm
 from tastebook.stats.planning import detectable_shift, holm_divisors, power
 from truths import coverage_case, long
@@ -134,3 +134,24 @@ def test_the_plan_says_when_images_are_the_limit_and_what_to_collect():
     text = place.describe(place.table("plan"))
     assert "the number of images is what limits it" in text
     assert "60 images in place of 30, and 60 images for each rater in place of 30" in text
+
+
+def test_paired_tests_tell_a_good_model_from_noise():
+    models = {"good": MODELS["a"], "noise": global_model(WORLD, noise=100)}
+    results = evaluate(gold_of(WORLD), models)
+    tests = paired_tests(results)
+    assert tests.summary().startswith("1 of 1 pair of models differs significantly in user SROCC")
+    assert "minus that of the leader, good," in tests.plot().caption
+    assert "minus that of noise," in paired_tests(results, against="noise").plot().caption
+    (groups,) = tests.group_table()
+    assert [row[:2] for row in groups.rows] == [["good", "1"], ["noise", "2"]]
+    assert "between good and noise" in tests.plan().summary()
+    assert paired_tests(results, metric="plcc").plan().summary() == ""
+
+
+def test_one_model_has_no_paired_tests_to_show():
+    tests = paired_tests(evaluate(gold_of(WORLD), {"a": MODELS["a"]}))
+    for result in [tests, tests.plan()]:
+        assert result.summary() == ""
+        assert result.plot() is None
+        assert result.table() == []

@@ -1,4 +1,10 @@
-"""Where is each model right, and where wrong?"""
+"""Take each model's score apart, to show where it is right and where it is wrong.
+
+The table `diagnostics` has several curves and single values, told apart by its column `diagnostic`.
+Ratings have accuracy by the margin between two ratings, the mean rating by prediction, and PLCC
+after a logistic fit. Pairs have accuracy by the gap between two scores, and how often a model picks
+the first image. `chapters/diagnostics.py` words the results.
+"""
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -19,141 +25,243 @@ from tastebook.stats import curves, means
 from tastebook.stats.estimate import Estimate, Scale
 from tastebook.stats.ratings import group_means
 
-Cut = Callable[[int, int], tuple[Floats, Ints]]
-"""Gives the rows' values and their bins, for a run and a draw."""
+_PREDICTION_BINS = 10
+_SCORE_GAP_BINS = 5
+_NO_BIN = -1
+
+# On a continuous scale, each bin of margins is an eighth of the range. Wide margins are rare, so
+# the sixth bin takes all the rest.
+_MARGIN_STEPS_IN_RANGE = 8
+_MARGIN_BINS = 6
+
+_POSITION_BIAS = 0.05
+"""A judge is flagged only if its share of first picks is further than this from one half."""
 
 
 class Point(NamedTuple):
+    """A row of `diagnostics`: a point on a curve, or a single value with no `position`."""
+
     diagnostic: str
     bin: str | None
     position: float | None
     value: Value
 
 
-def _quantile_bins(values: Floats, bins: int) -> Ints:
-    """Equal values share a bin, so that row order cannot matter."""
-    ordered = np.sort(values)
-    middle = np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")
-    return middle * bins // (2 * max(len(values), 1))
-
-
-def _binned(
-    scorer: Scorer, model: str, name: str, bins: int, cut: Cut, scale: Scale, for_site: bool
-) -> Iterator[Point]:
-    cut = cache(cut)
-    # The report speaks of a curve's two ends, so a curve is published whole or not at all.
-    if for_site and withheld_bins(scorer, model, lambda run, draw: cut(run, draw)[1], bins).any():
-        return
-
-    def estimate(i: int, run: int, draw: int) -> Estimate:
-        values, places = cut(run, draw)
-        return means.mean(values, (places == i) * 1.0, scorer.layouts[draw], scorer.over, scale)
-
-    for i in range(bins):
-        if (found := scorer.across(model, partial(estimate, i))).n:
-            yield Point(
-                name,
-                f"{100 * i // bins}–{100 * (i + 1) // bins}%",
-                100 * (i + 0.5) / bins,
-                scorer.value(found),
-            )
-
-
-def _margins(rating: Floats) -> tuple[Floats, Floats]:
-    """The lower edges of the margin bins, and the margin that each stands for."""
-    if (points := curves.scale_points(rating)) is not None and len(points) > 1:
-        margins = np.median(np.diff(points)) * np.arange(1, len(points))
-        return np.append(0, (margins[1:] + margins[:-1]) / 2), margins
-    step = float(np.ptp(rating)) / 8
-    edges = np.linspace(0, 5 * step, 6)
-    return edges, edges + step / 2
-
-
-def _on_ratings(scorer: RatingScorer, model: str, for_site: bool) -> Iterator[Point]:
-    (edges, margins), size = (
-        _margins(scorer.aligned_split.rows["rating"]),
-        len(scorer.aligned_split.dataset.items),
-    )
-    by_margin, fitted = [], []
-    for run, draw in chain(*scorer.run_draw_pairs(model)):
-        x, rows = scorer.outputs(model, run, draw), scorer.draws[draw][1]
-        by_margin.append(curves.accuracy_by_margin(x, rows["rating"], scorer.layouts[draw], edges))
-        mean_x, mean_y = (
-            group_means(one, rows["item"], size)[np.unique(rows["item"])]
-            for one in (x, rows["rating"])
-        )
-        fitted.append((curves.logistic_plcc(mean_x, mean_y), len(mean_x)))
-
-    def deciles(run: int, draw: int) -> tuple[Floats, Ints]:
-        return scorer.draws[draw][1]["rating"], _quantile_bins(scorer.outputs(model, run, draw), 10)
-
-    for margin, (accuracy, n) in zip(margins, np.mean(by_margin, axis=0).T, strict=True):
-        if not np.isnan(accuracy):
-            yield Point("accuracy_by_margin", f"{margin:.3g}", margin, Value(accuracy, n=round(n)))
-    yield from _binned(scorer, model, "rating_by_prediction", 10, deciles, "plain", for_site)
-    plcc, n = np.mean(fitted, axis=0)
-    yield Point("plcc_after_logistic_fit", "population", None, Value(plcc, n=round(n)))
-
-
-def first_position(scorer: PairScorer, model: str) -> Estimate:
-    """How often a model picks the first image, with the pairs that people gave to each side weighted equally.
-
-    It is one half for a model with no favourite position, however accurate it is and whichever side tends to win.
-    """
-
-    def estimate(run: int, draw: int) -> Estimate:
-        (choices, shares), label = scorer.answers(model, run, draw), scorer.draws[draw][1]["label"]
-        first = np.arange(len(choices))[:, None]
-        counted, won = shares * ((label < TIE) & (choices < TIE)), (label == first) * 1
-        sides = np.bincount(won.ravel(), counted.ravel(), minlength=2)
-        weights = counted / sides[won] if sides.all() else 0 * counted
-        total = weights.sum(axis=0)
-        picked = np.divide(
-            (weights * (choices == first)).sum(axis=0), total, out=0 * total, where=total > 0
-        )
-        return means.mean(picked, total, scorer.layouts[draw], scorer.over, "plain")
-
-    return scorer.across(model, estimate)
-
-
-def _on_pairs(scorer: PairScorer, model: str, for_site: bool) -> Iterator[Point]:
-    def fifths(run: int, draw: int) -> tuple[Floats, Ints]:
-        label = scorer.draws[draw][1]["label"]
-        fifth = np.full(len(label), -1)
-        fifth[label < TIE] = _quantile_bins(
-            np.abs(np.diff(scorer.outputs(model, run, draw))[label < TIE, 0]), 5
-        )
-        return scorer.answers(model, run, draw).credit(label, "decisive"), fifth
-
-    yield Point("first_position", None, None, scorer.value(first_position(scorer, model)))
-    if not scorer.aligned_split.predictions[model].verdicts:
-        name = "accuracy_by_score_gap"
-        yield from _binned(scorer, model, name, 5, fifths, "proportion", for_site)
-
-
 @table("diagnostics", rows=Point, sees="model", publish="whole")
 def diagnostics(
     scorer: RatingScorer | PairScorer, model: str, *, for_site: bool = False
 ) -> Iterator[Point]:
-    """Accuracy by margin and by score gap, ratings by prediction, and a judge's favourite position."""
+    """Accuracy by margin and by score gap, ratings by prediction, and a judge's position bias."""
     if isinstance(scorer, PairScorer):
-        return _on_pairs(scorer, model, for_site)
-    return _on_ratings(scorer, model, for_site)
+        yield Point("first_position", None, None, scorer.value(first_position(scorer, model)))
+        # A judge that gives only verdicts has no scores to take the gap of.
+        if not scorer.aligned_split.predictions[model].verdicts:
+            yield from _accuracy_by_score_gap(scorer, model, for_site)
+    else:
+        yield from _accuracy_by_margin(scorer, model)
+        yield from _rating_by_prediction(scorer, model, for_site)
+        yield _plcc_after_logistic_fit(scorer, model)
 
 
-_POSITION_BIAS = 0.05
+# Curves of a mean in each of several bins
+
+
+class _BinnedRows(NamedTuple):
+    """For each scored row, the value to average and the bin that it falls in."""
+
+    values: Floats
+    bins: Ints
+
+
+def _quantile_bins(values: Floats, n_bins: int) -> Ints:
+    """Return each value's bin, among bins of about equal size.
+
+    Values are binned by their mid-rank. Equal values then share a bin, so row order cannot matter.
+    """
+    ordered = np.sort(values)
+    n_below = np.searchsorted(ordered, values, "left")
+    n_below_or_equal = np.searchsorted(ordered, values, "right")
+    return (n_below + n_below_or_equal) * n_bins // (2 * max(len(values), 1))
+
+
+def _binned_curve(
+    scorer: Scorer,
+    model: str,
+    diagnostic: str,
+    bin_rows: Callable[[int, int], _BinnedRows],
+    *,
+    n_bins: int,
+    scale: Scale,
+    for_site: bool,
+) -> Iterator[Point]:
+    """Yield the mean in each bin that has rows. `bin_rows` takes a run and a draw."""
+    bin_rows = cache(bin_rows)
+    if for_site:
+        # A bin's mean could give away a rater or two. The report speaks of a curve's two ends, so
+        # a curve is published whole or not at all.
+        withheld = withheld_bins(scorer, model, lambda run, draw: bin_rows(run, draw).bins, n_bins)
+        if withheld.any():
+            return
+
+    def mean_in_bin(number: int, run: int, draw: int) -> Estimate:
+        values, bins = bin_rows(run, draw)
+        weights = (bins == number).astype(float)
+        return means.mean(values, weights, scorer.layouts[draw], scorer.over, scale)
+
+    for number in range(n_bins):
+        estimate = scorer.across(model, partial(mean_in_bin, number))
+        if estimate.n:
+            percentiles = f"{100 * number // n_bins}–{100 * (number + 1) // n_bins}%"
+            middle = 100 * (number + 0.5) / n_bins
+            yield Point(diagnostic, percentiles, middle, scorer.value(estimate))
+
+
+# Ratings
+
+
+def _margin_bins(ratings: Floats) -> tuple[Floats, Floats]:
+    """Return the lower edges of the bins of margins, and the margin that each bin stands for."""
+    scale_points = curves.scale_points(ratings)
+    if scale_points is not None and len(scale_points) > 1:
+        # On a scale such as 1 to 5, each whole number of steps gets a bin.
+        margins = np.median(np.diff(scale_points)) * np.arange(1, len(scale_points))
+        midpoints = (margins[1:] + margins[:-1]) / 2
+        return np.append(0, midpoints), margins
+    step = float(np.ptp(ratings)) / _MARGIN_STEPS_IN_RANGE
+    edges = np.linspace(0, (_MARGIN_BINS - 1) * step, _MARGIN_BINS)
+    return edges, edges + step / 2
+
+
+def _accuracy_by_margin(scorer: RatingScorer, model: str) -> Iterator[Point]:
+    """Yield pairwise accuracy by margin, which is how far apart a user rated two images."""
+    edges, margins = _margin_bins(scorer.aligned_split.rows["rating"])
+    each_curve = []
+    for run, draw in chain(*scorer.run_draw_pairs(model)):
+        _, rows = scorer.draws[draw]
+        scores = scorer.outputs(model, run, draw)
+        curve = curves.accuracy_by_margin(scores, rows["rating"], scorer.layouts[draw], edges)
+        each_curve.append(curve)
+
+    accuracies, pair_counts = np.mean(each_curve, axis=0)
+    for margin, accuracy, n_pairs in zip(margins, accuracies, pair_counts, strict=True):
+        if not np.isnan(accuracy):
+            value = Value(accuracy, n=round(n_pairs))
+            yield Point("accuracy_by_margin", f"{margin:.3g}", margin, value)
+
+
+def _rating_by_prediction(scorer: RatingScorer, model: str, for_site: bool) -> Iterator[Point]:
+    """Return the mean rating in each tenth of a model's predictions."""
+
+    def bin_rows(run: int, draw: int) -> _BinnedRows:
+        _, rows = scorer.draws[draw]
+        scores = scorer.outputs(model, run, draw)
+        return _BinnedRows(rows["rating"], _quantile_bins(scores, _PREDICTION_BINS))
+
+    return _binned_curve(
+        scorer,
+        model,
+        "rating_by_prediction",
+        bin_rows,
+        n_bins=_PREDICTION_BINS,
+        scale="plain",
+        for_site=for_site,
+    )
+
+
+def _plcc_after_logistic_fit(scorer: RatingScorer, model: str) -> Point:
+    """Return the PLCC of the images' means, after the logistic fit of image quality assessment."""
+    n_items = len(scorer.aligned_split.dataset.items)
+    fits = []
+    for run, draw in chain(*scorer.run_draw_pairs(model)):
+        _, rows = scorer.draws[draw]
+        scores = scorer.outputs(model, run, draw)
+        rated_items = np.unique(rows["item"])
+        mean_scores = group_means(scores, rows["item"], n_items)[rated_items]
+        mean_ratings = group_means(rows["rating"], rows["item"], n_items)[rated_items]
+        fits.append((curves.logistic_plcc(mean_scores, mean_ratings), len(rated_items)))
+
+    plcc, n_rated = np.mean(fits, axis=0)
+    return Point("plcc_after_logistic_fit", "population", None, Value(plcc, n=round(n_rated)))
+
+
+# Pairs
+
+
+def _accuracy_by_score_gap(scorer: PairScorer, model: str, for_site: bool) -> Iterator[Point]:
+    """Return the accuracy in each fifth of the gaps between a model's two scores."""
+
+    def bin_rows(run: int, draw: int) -> _BinnedRows:
+        _, rows = scorer.draws[draw]
+        labels = rows["label"]
+        # Under the decisive rule, pairs that people called a tie do not count.
+        is_decisive = labels < TIE
+        gaps = np.abs(np.diff(scorer.outputs(model, run, draw))[is_decisive, 0])
+        bins = np.full(len(labels), _NO_BIN)
+        bins[is_decisive] = _quantile_bins(gaps, _SCORE_GAP_BINS)
+        credit = scorer.answers(model, run, draw).credit(labels, "decisive")
+        return _BinnedRows(credit, bins)
+
+    return _binned_curve(
+        scorer,
+        model,
+        "accuracy_by_score_gap",
+        bin_rows,
+        n_bins=_SCORE_GAP_BINS,
+        scale="proportion",
+        for_site=for_site,
+    )
+
+
+def first_position(scorer: PairScorer, model: str) -> Estimate:
+    """Estimate how often a model picks the image that it is shown first.
+
+    Pairs where people preferred the first image get the same total weight as those where they
+    preferred the second. So the value is one half for a model with no favourite position, however
+    accurate it is and whichever side tends to win.
+    """
+
+    def estimate(run: int, draw: int) -> Estimate:
+        # These arrays are orders × pairs. Order 0 shows side a first, and order 1 side b.
+        choices, shares = scorer.answers(model, run, draw)
+        side_shown_first = np.arange(len(choices))[:, None]
+        _, rows = scorer.draws[draw]
+        labels = rows["label"]
+
+        # An answer counts if both people and the model chose a side.
+        counted = shares * ((labels < TIE) & (choices < TIE))
+        people_chose_first = (labels == side_shown_first).astype(np.int64)
+        total_by_outcome = np.bincount(people_chose_first.ravel(), counted.ravel(), minlength=2)
+        if total_by_outcome.all():
+            weights = counted / total_by_outcome[people_chose_first]
+        else:
+            # If one position always wins, a bias cannot be told from accuracy.
+            weights = np.zeros_like(counted)
+
+        pair_weights = weights.sum(axis=0)
+        weight_on_first = (weights * (choices == side_shown_first)).sum(axis=0)
+        share_of_first = np.divide(
+            weight_on_first, pair_weights, out=np.zeros_like(pair_weights), where=pair_weights > 0
+        )
+        return means.mean(share_of_first, pair_weights, scorer.layouts[draw], scorer.over, "plain")
+
+    return scorer.across(model, estimate)
 
 
 @check("model", "pairs")
 def position_bias(scorer: PairScorer, model: str) -> Iterator[Finding]:
-    if not scorer.aligned_split.predictions[model].verdicts:
+    """Flag a judge whose preference for one position is both large and significant."""
+    prediction = scorer.aligned_split.predictions[model]
+    if not prediction.verdicts:
         return
-    first = scorer.value(first_position(scorer, model))
-    if abs(first.value - 0.5) > _POSITION_BIAS and (first.ci_low > 0.5 or first.ci_high < 0.5):
+    share = scorer.value(first_position(scorer, model))
+    is_large = abs(share.value - 0.5) > _POSITION_BIAS
+    is_significant = share.ci_low > 0.5 or share.ci_high < 0.5
+    if is_large and is_significant:
         message = (
-            f"In split “{scorer.aligned_split.split}”, the judge picks the first image {first.value:.0%} of the time, "
-            "where one with no favourite position would pick it 50%."
+            f"In split “{scorer.aligned_split.split}”, the judge picks the first image "
+            f"{share.value:.0%} of the time, where one with no favourite position would pick it "
+            "50%."
         )
-        if scorer.aligned_split.predictions[model].orders is None:
+        if prediction.orders is None:
             message += " Ask it in both orders, and give both answers: each then counts half."
         yield finding("warning", "position_bias", message, model)

@@ -1,4 +1,10 @@
-"""How do models do away from their training data, and from images tuned to please them?"""
+"""Measure how models do away from their training data, and without images tuned to please them.
+
+`generalisation` has each model's score on each data set. `drops` tests whether a model's lead over
+the others is smaller away from "home", which is a data set that it was trained on. `optimised`
+scores the models without the images of generators that were optimised for one of them.
+`chapters/generalisation.py` words the results.
+"""
 
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -15,7 +21,7 @@ from tastebook.core.study import ModelInfo, StudyInfo, is_validation
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.scoring import Scorer
 from tastebook.engine.table_spec import check, table
-from tastebook.stats.estimate import average, satterthwaite, variance
+from tastebook.stats.estimate import Estimate, average, satterthwaite, variance
 from tastebook.stats.inference import Contrast, holm, t_test
 
 
@@ -26,16 +32,9 @@ def _measure(scorer: Scorer, metric: str) -> Measure:
     return on_ratings(scorer.headline.level, metric)
 
 
-def _lead(
-    scorer: Scorer, key: Measure, model: str, peers: list[str]
-) -> tuple[float, tuple[float, float] | None]:
-    """How far a model is ahead of its peers' mean, with the variance and degrees of freedom of that."""
-    own, *others = (scorer.scores(name).estimates[key] for name in (model, *peers))
-    field = average(others)
-    return scorer.sign(key.metric) * (own.value - field.value), variance(own, field)
+class DatasetScore(NamedTuple):
+    """A row of `generalisation`. `native` is whether the model was trained on the data set."""
 
-
-class Standing(NamedTuple):
     dataset: str
     split: str
     model: str
@@ -45,27 +44,35 @@ class Standing(NamedTuple):
     lower_is_better: bool
 
 
-@table("generalisation", rows=Standing, sees="study", publish="whole", further=True)
+@table("generalisation", rows=DatasetScore, sees="study", publish="whole", further=True)
 def generalisation(
     scorers: Sequence[Scorer], models: Sequence[ModelInfo], *, metric: str = SROCC
-) -> Iterator[Standing]:
+) -> Iterator[DatasetScore]:
     """Models against data sets. `native` marks one that the model was trained on.
 
     Each data set of pairs is scored under its own tie rule.
     """
     for scorer, model in product(scorers, models):
-        if model.name in scorer.aligned_split.predictions:
-            key = _measure(scorer, metric)
-            name = scorer.info.name
-            value = scorer.value(scorer.scores(model.name).estimates[key])
-            native = name in model.trained_on
-            lower_is_better = scorer.sign(key.metric) < 0
-            yield Standing(
-                name, scorer.aligned_split.split, model.name, key, value, native, lower_is_better
-            )
+        if model.name not in scorer.aligned_split.predictions:
+            continue
+        measure = _measure(scorer, metric)
+        yield DatasetScore(
+            dataset=scorer.info.name,
+            split=scorer.aligned_split.split,
+            model=model.name,
+            measure=measure,
+            value=scorer.value(scorer.scores(model.name).estimates[measure]),
+            native=scorer.info.name in model.trained_on,
+            lower_is_better=scorer.sign(measure.metric) < 0,
+        )
+
+
+# Drops away from the training data
 
 
 class Drop(NamedTuple):
+    """A row of `drops`. `dataset` and `split` are the ones away from home."""
+
     dataset: str
     split: str
     model: str
@@ -82,6 +89,51 @@ class Drop(NamedTuple):
     p_adjusted: float = np.nan
 
 
+class _Lead(NamedTuple):
+    """How far a model is ahead of the mean of its peers."""
+
+    size: float
+    variance_and_df: tuple[float, float] | None
+    """None where the data set has no intervals."""
+
+
+def _lead(scorer: Scorer, measure: Measure, model: str, peers: list[str]) -> _Lead:
+    """Return a model's lead on one split, signed so that more is better for any metric."""
+    estimate = scorer.scores(model).estimates[measure]
+    mean_of_peers = average([scorer.scores(peer).estimates[measure] for peer in peers])
+    size = scorer.sign(measure.metric) * (estimate.value - mean_of_peers.value)
+    return _Lead(size, variance(estimate, mean_of_peers))
+
+
+def _test_drop(home: _Lead, away: _Lead, confidence_level: float) -> Contrast:
+    """Test a difference of two leads by Welch's t test, as the data sets are separate samples."""
+    drop = home.size - away.size
+    if home.variance_and_df is None or away.variance_and_df is None:
+        return Contrast(drop)
+    home_variance, _ = home.variance_and_df
+    away_variance, _ = away.variance_and_df
+    df = satterthwaite(home.variance_and_df, away.variance_and_df)
+    return t_test(drop, home_variance + away_variance, df, confidence_level)
+
+
+def _ran_on_both(model: ModelInfo, home: Scorer, away: Scorer) -> bool:
+    return all(model.name in scorer.aligned_split.predictions for scorer in (home, away))
+
+
+def _peers(models: Sequence[ModelInfo], home: Scorer, away: Scorer) -> list[str]:
+    """Name the models that ran on both data sets, and were trained on both or on neither.
+
+    A peer that was trained on just one of them would bring its own drop into the comparison.
+    """
+    peers = []
+    for model in models:
+        trained_at_home = home.info.name in model.trained_on
+        trained_away = away.info.name in model.trained_on
+        if _ran_on_both(model, home, away) and trained_at_home == trained_away:
+            peers.append(model.name)
+    return peers
+
+
 def _correct_drops(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     """Return the table with Holm's correction over the study's drops.
 
@@ -91,7 +143,8 @@ def _correct_drops(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     reported = set()
     for dataset in info.datasets:
         test_splits = [split for split in dataset.scored if not is_validation(split)]
-        reported |= {(dataset.name, split) for split in test_splits or dataset.scored}
+        reported_splits = test_splits if test_splits else dataset.scored
+        reported |= {(dataset.name, split) for split in reported_splits}
     homes = zip(table["home_dataset"], table["home_split"], strict=True)
     aways = zip(table["dataset"], table["split"], strict=True)
     between_tests = np.array(
@@ -115,125 +168,135 @@ def drops(
     `p_adjusted` is corrected over the study's drops.
     """
     for model, home, away in product(models, scorers, scorers):
-        sides = {home.info.name, away.info.name}
         if home.info.name not in model.trained_on or away.info.name in model.trained_on:
             continue
-        key = _measure(away, metric)
-        if key.ties in ("exact", "hpd"):  # these need verdicts or rankings, which home may lack
-            key = key._replace(ties="decisive")
-        if _measure(home, metric).level != key.level:
+        measure = _measure(away, metric)
+        if measure.ties in ("exact", "hpd"):  # these need verdicts or rankings, which home may lack
+            measure = measure._replace(ties="decisive")
+        if _measure(home, metric).level != measure.level:
             continue
-        both = [
-            other
-            for other in models
-            if other.name in home.aligned_split.predictions
-            and other.name in away.aligned_split.predictions
-        ]
-        # A peer that is at home on just one of the two would bring its own drop into the comparison.
-        peers = [other.name for other in both if len(sides & set(other.trained_on)) != 1]
-        if model not in both or not peers:
+        peers = _peers(models, home, away)
+        if not _ran_on_both(model, home, away) or not peers:
             continue
-        (at_home, home_spread), (abroad, away_spread) = (
-            _lead(side, key, model.name, peers) for side in (home, away)
+
+        home_lead = _lead(home, measure, model.name, peers)
+        away_lead = _lead(away, measure, model.name, peers)
+        test = _test_drop(home_lead, away_lead, home.settings.confidence_level)
+        yield Drop(
+            dataset=away.info.name,
+            split=away.aligned_split.split,
+            model=model.name,
+            home_dataset=home.info.name,
+            home_split=home.aligned_split.split,
+            measure=measure,
+            drop=test.difference,
+            ci_low=test.ci_low,
+            ci_high=test.ci_high,
+            p_value=test.p_value,
+            home_lead=home_lead.size,
+            away_lead=away_lead.size,
+            peers=len(peers),
         )
-        test = Contrast(at_home - abroad)
-        if home_spread and away_spread:
-            v, df = home_spread[0] + away_spread[0], satterthwaite(home_spread, away_spread)
-            test = t_test(test.difference, v, df, home.settings.confidence_level)
-        where = (
-            away.info.name,
-            away.aligned_split.split,
-            model.name,
-            home.info.name,
-            home.aligned_split.split,
-        )
-        yield Drop(*where, key, *test, at_home, abroad, len(peers))
+
+
+# Images that were optimised for a model
 
 
 def optimised_rows(scorer: Scorer, target: str) -> Bools:
     """Mark the rows with an image from a generator that was optimised for the model `target`."""
-    rows, tuned = (
-        scorer.aligned_split.rows,
-        {made.casefold() for made, model in scorer.info.optimised_for if model == target},
-    )
-    marked = np.zeros(len(rows), dtype=bool)
+    rows = scorer.aligned_split.rows
+    generators = {
+        generator.casefold() for generator, model in scorer.info.optimised_for if model == target
+    }
+    is_optimised = np.zeros(len(rows), dtype=bool)
     for attribute in scorer.aligned_split.dataset.attributes:
-        if attribute.name == "generator" and tuned:
-            codes = [code for code, name in enumerate(attribute.groups) if name.casefold() in tuned]
-            for side in attribute.sides(rows):
-                marked |= np.isin(side, codes)
-    return marked
+        if attribute.name != "generator" or not generators:
+            continue
+        names = [name.casefold() for name in attribute.groups]
+        codes = [code for code, name in enumerate(names) if name in generators]
+        # A pair is marked if either of its images is.
+        for side in attribute.sides(rows):
+            is_optimised |= np.isin(side, codes)
+    return is_optimised
 
 
-class Without(NamedTuple):
+class ScoreWithoutOptimised(NamedTuple):
+    """A row of `optimised`."""
+
     optimised_for: str
     measure: Measure
     value: Value
     value_with_them: float
 
 
-@table("optimised", rows=Without, sees="model", publish="whole", further=True)
-def optimised(scorer: Scorer, model: str) -> Iterator[Without]:
+@table("optimised", rows=ScoreWithoutOptimised, sees="model", publish="whole", further=True)
+def optimised(scorer: Scorer, model: str) -> Iterator[ScoreWithoutOptimised]:
     """Values without the images that were optimised for a model.
 
     Every model is rescored, so that the flagged one still has something to be compared with.
     """
-    for target in dict.fromkeys(target for _, target in scorer.info.optimised_for):
-        if (marked := optimised_rows(scorer, target)).any():
-            for key, estimate in scorer.within(~marked).headline_level(model).items():
-                with_them = scorer.scores(model).estimates[key].value
-                yield Without(target, key, scorer.value(estimate), with_them)
+    targets = dict.fromkeys(target for _, target in scorer.info.optimised_for)
+    for target in targets:
+        is_optimised = optimised_rows(scorer, target)
+        if not is_optimised.any():
+            continue
+        estimates_without = scorer.within(~is_optimised).headline_level(model)
+        for measure, estimate in estimates_without.items():
+            with_them = scorer.scores(model).estimates[measure].value
+            yield ScoreWithoutOptimised(target, measure, scorer.value(estimate), with_them)
+
+
+def _format_score(estimate: Estimate, number_format: str) -> str:
+    return "undefined" if np.isnan(estimate.value) else format(estimate.value, number_format)
 
 
 @check("model")
 def optimised_images(scorer: Scorer, model: str) -> Iterator[Finding]:
-    if (marked := optimised_rows(scorer, model)).any():
-        values = scorer.scores(model).estimates, scorer.within(~marked).headline_level(model)
-        name, style = (
-            (f"{scorer.info.ties} accuracy", ".1%")
-            if scorer.info.kind == "pairs"
-            else ("SROCC", ".3f")
-        )
-        with_them, without = (
-            "undefined"
-            if np.isnan(found[scorer.headline].value)
-            else format(found[scorer.headline].value, style)
-            for found in values
-        )
-        yield finding(
-            "serious",
-            "optimised_images",
-            f"In split “{scorer.aligned_split.split}”, {marked.mean():.0%} of the {scorer.info.kind} involve images from a "
-            f"generator that was optimised for this model, so it is no neutral judge of them. Its {name} is "
-            f"{with_them} with them and {without} without. Report both.",
-            model,
-        )
+    """Flag a model that is scored on images which were optimised for it."""
+    is_optimised = optimised_rows(scorer, model)
+    if not is_optimised.any():
+        return
+    with_them = scorer.scores(model).estimates[scorer.headline]
+    without_them = scorer.within(~is_optimised).headline_level(model)[scorer.headline]
+
+    if scorer.info.kind == "pairs":
+        metric = f"{scorer.info.ties} accuracy"
+        number_format = ".1%"
+    else:
+        metric = "SROCC"
+        number_format = ".3f"
+    message = (
+        f"In split “{scorer.aligned_split.split}”, {is_optimised.mean():.0%} of the "
+        f"{scorer.info.kind} involve images from a generator that was optimised for this model, so "
+        f"it is no neutral judge of them. Its {metric} is "
+        f"{_format_score(with_them, number_format)} with them and "
+        f"{_format_score(without_them, number_format)} without. Report both."
+    )
+    yield finding("serious", "optimised_images", message, model)
 
 
 @check("study")
 def home_advantage(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[Finding]:
-    names = dict.fromkeys(scorer.info.name for scorer in scorers)
+    """Flag a model that is ranked on its training data against models that never saw it."""
+    models_run_on: dict[str, set[str]] = {}
+    for scorer in scorers:
+        models_run_on.setdefault(scorer.info.name, set()).update(scorer.aligned_split.predictions)
+
     for model in models:
-        for name in model.trained_on:
-            rivals = {
-                other
-                for scorer in scorers
-                if scorer.info.name == name
-                for other in scorer.aligned_split.predictions
-            }
-            if name not in names:
-                message = f'The model was trained on "{name}", which is not among the data sets here: {quoted(names)}.'
-                yield finding(
-                    "note",
-                    "trained_elsewhere",
-                    f"{message} If it is one, match the name.",
-                    model.name,
-                )
-            elif model.name in rivals and any(
-                other.name in rivals and name not in other.trained_on for other in models
-            ):
+        for dataset in model.trained_on:
+            if dataset not in models_run_on:
                 message = (
-                    "The model was trained on this data set and some of its rivals were not, so it has a home "
-                    "advantage. Rank it on a data set that no model was trained on."
+                    f'The model was trained on "{dataset}", which is not among the data sets here: '
+                    f"{quoted(models_run_on)}. If it is one, match the name."
                 )
-                yield Finding("warning", "home_advantage", name, model.name, message)
+                yield finding("note", "trained_elsewhere", message, model.name)
+                continue
+
+            competitors = [other for other in models if other.name in models_run_on[dataset]]
+            has_untrained_rival = any(dataset not in other.trained_on for other in competitors)
+            if model.name in models_run_on[dataset] and has_untrained_rival:
+                message = (
+                    "The model was trained on this data set and some of its rivals were not, so it "
+                    "has a home advantage. Rank it on a data set that no model was trained on."
+                )
+                yield Finding("warning", "home_advantage", dataset, model.name, message)

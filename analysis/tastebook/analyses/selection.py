@@ -1,16 +1,21 @@
-"""How well does a model pick among one prompt's images, and rank the generators?"""
+"""Measure how well a model picks among one prompt's images, and how it ranks the generators.
+
+The tables `selection` and `selection_comparisons` are about best of N: people's rating of the image
+that a model picks from N candidates. `generators` and `generator_agreement` rank the generators, by
+people and by each model. Means over a few images can give away a rater's judgements, so the last
+part of the file decides which of them a site may show. `chapters/selection.py` words the results.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from tastebook.core.arrays import Floats, Ints, count_distinct
+from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
 from tastebook.core.columns import TIE, UNREADABLE, A, Value
-from tastebook.core.data import NOT_GIVEN, Rows
+from tastebook.core.data import NOT_GIVEN, Attribute, Rows
 from tastebook.core.errors import quoted
 from tastebook.core.findings import UNPUBLISHED, Finding, finding
 from tastebook.engine.item_means import ItemMeans
@@ -27,214 +32,61 @@ from tastebook.stats.metrics import correlations
 from tastebook.stats.selection import bounded_interval, picked
 from tastebook.stats.standings import Standings, mean_standings, strength_standings
 
-
-def _won(choices: Ints) -> Floats:
-    """Side a's share. A tie is half a win each."""
-    return np.select([choices == UNREADABLE, choices >= TIE], [np.nan, 0.5], choices == A)
-
-
-def _mean_of_given(values: Floats) -> Floats:
-    counts = np.isfinite(values).sum(axis=0)
-    return np.nansum(values, axis=0) / np.where(counts, counts, np.nan)
-
-
-def _same_for_all_raters(scores: Floats, rows: Rows) -> bool:
-    """Say whether raters share images, and each image has one score whoever rates it."""
-    _, first_row, image = np.unique(rows["item"], return_index=True, return_inverse=True)
-    n_images = len(first_row)
-    raters_share_images = count_distinct(rows["user"] * n_images + image) > n_images
-    return raters_share_images and np.array_equal(scores, scores[first_row][image])
-
-
-class Field:
-    """The generators of a split's scored images."""
-
-    def __init__(self, scorer: Scorer) -> None:
-        self.scorer, self.names, self._sides = scorer, list[str](), list[Ints]()
-        for attribute in (
-            one
-            for one in scorer.aligned_split.dataset.attributes
-            if (one.name, one.unit) == ("generator", "item")
-        ):
-            sides, scored = (
-                np.array(attribute.sides(scorer.aligned_split.rows)),
-                np.zeros(len(scorer.aligned_split.rows), dtype=bool),
-            )
-            for keep, _ in scorer.draws:
-                scored[keep] = True
-            scored &= (np.array(attribute.groups) != NOT_GIVEN)[sides].all(axis=0) & (
-                len(sides) == 1 or sides[0] != sides[1]
-            )
-            if len(used := np.unique(sides[:, scored])) > 1:
-                self.names, self._scored = [attribute.groups[code] for code in used], scored
-                self._sides = list(np.searchsorted(used, sides))
-
-    def _fit(self, values: Floats, intervals: bool, *, of_model: bool = False) -> Standings | None:
-        scorer, keep = self.scorer, self._scored & np.isfinite(values)
-        rows, sides, size = (
-            scorer.aligned_split.rows.take(keep),
-            [side[keep] for side in self._sides],
-            len(self.names),
-        )
-        layout = layout_of(scorer.aligned_split.dataset, rows)
-        over = scorer.over if intervals else None
-        if len(sides) == 2:
-            return strength_standings(sides[0], sides[1], values[keep], layout, size, over)
-        if len(np.unique(sides[0])) < size:
-            return None
-        if over and of_model and _same_for_all_raters(values[keep], rows):
-            # Other raters would not change such a model's means, so they add no uncertainty.
-            over = "clusters"
-        return mean_standings(values[keep], sides[0], rows["item"], layout, size, over)
-
-    def people(self, *, intervals: bool = True) -> Standings | None:
-        rows: Rows = self.scorer.aligned_split.rows
-        return (
-            self._fit(
-                rows["rating"] if "rating" in rows.columns else _won(rows["label"]), intervals
-            )
-            if self.names
-            else None
-        )
-
-    def _outputs(self, model: str, passes: list[tuple[int, int]]) -> Floats:
-        scorer, found = (
-            self.scorer,
-            np.full((len(passes), len(self.scorer.aligned_split.rows)), np.nan),
-        )
-        for values, (run, draw) in zip(found, passes, strict=True):
-            if isinstance(scorer, PairScorer):
-                choices, shares = scorer.answers(model, run, draw)
-                values[scorer.draws[draw][0]] = _mean_of_given(
-                    np.where(shares > 0, _won(choices), np.nan)
-                )
-            else:
-                values[scorer.draws[draw][0]] = scorer.outputs(model, run, draw)
-        return _mean_of_given(found)
-
-    def by_model(self, model: str, *, intervals: bool = True) -> Standings | None:
-        if not self.names:
-            return None
-        runs = self.scorer.run_draw_pairs(model)
-        standings = self._fit(self._outputs(model, list(chain(*runs))), intervals, of_model=True)
-        runs_are_sampled = len(runs) > 1 and self.scorer.source(model) is not None
-        if standings is None or not intervals or not runs_are_sampled:
-            return standings
-        each = (self._fit(self._outputs(model, passes), False) for passes in runs)
-        return replace(standings, runs=np.array([one.values for one in each if one]))
-
-    def inversions(self, people: Standings, model: Standings) -> Iterator[tuple[int, int]]:
-        """Each generator that the model puts significantly ahead of one that people put significantly ahead of it."""
-        alpha = 1 - self.scorer.settings.confidence_level
-        return (
-            (int(i), int(j)) for i, j in np.argwhere(model.beats(alpha) & people.beats(alpha).T)
-        )
-
-
-def _scored_rows(scorer: Scorer) -> Rows:
-    """Return the rows that any draw scores."""
-    scored = np.zeros(len(scorer.aligned_split.rows), dtype=bool)
-    for keep, _ in scorer.draws:
-        scored[keep] = True
-    return scorer.aligned_split.rows.take(scored)
-
-
-def _share_of_image(rows: Rows) -> Floats:
-    """Return each rating's weight in its image's mean."""
-    return 1 / np.bincount(rows["item"])[rows["item"]]
-
-
-def _admit_generators(scorer: Scorer, site: ItemMeans) -> set[str]:
-    """Add the generators' means or strengths to what the site shows, and name those that fit."""
-    dataset = scorer.aligned_split.dataset
-    attributes = {each.name: each for each in dataset.attributes if each.unit == "item"}
-    if "generator" not in attributes:
-        return set()
-    generator = attributes["generator"]
-    names = np.array(generator.groups, dtype=object)
-    rows = _scored_rows(scorer)
-    named = (names != NOT_GIVEN)[np.array(generator.sides(rows))].all(axis=0)
-    rows = rows.take(named)
-    sides = generator.sides(rows)
-
-    if scorer.info.kind == "ratings":
-        weights = _share_of_image(rows)
-        sizes = np.bincount(generator.codes[np.unique(rows["item"])], minlength=len(names))
-    else:
-        # Each generator's wins are the sufficient statistic of the Bradley–Terry model.
-        weights = np.ones(len(rows))
-        unlike = sides[0] != sides[1]
-        sizes = np.bincount(np.append(sides[0][unlike], sides[1][unlike]), minlength=len(names))
-    min_size = scorer.settings.min_group_size
-    return set(names[site.admit(rows, sides, weights, sizes >= min_size, min_size)])
-
-
-def publishable_generators(scorer: Scorer) -> set[str]:
-    """Name the generators whose means or strengths a site may show."""
-    return _admit_generators(scorer, ItemMeans(scorer))
-
-
-def picks_expose_raters(scorer: Scorer, most_candidates: int) -> bool:
-    """Return whether the mean of a random pick, beside the other means, isolates a rater or two.
-
-    That mean leaves out the prompts with too few images, so the total less it gives their ratings.
-    """
-    rows = _scored_rows(scorer)
-    raters_per_image = np.bincount(
-        scorer.aligned_split.dataset.splits[scorer.aligned_split.split]["item"]
-    )
-    all_scored = len(rows) == raters_per_image.sum()
-    well_rated = raters_per_image[rows["item"]].min() >= FEWEST
-    if not scorer.info.has_users or (all_scored and well_rated):
-        return False
-
-    first_of_image = np.unique(rows["item"], return_index=True)[1]
-    prompt_size = np.bincount(rows["cluster"][first_of_image])[rows["cluster"]]
-    weights = _share_of_image(rows) / prompt_size * (prompt_size >= most_candidates)
-    site = ItemMeans(scorer)
-    _admit_generators(scorer, site)
-    one_group = np.zeros(len(rows), dtype=np.int64)
-    return not site.admit(rows, [one_group], weights, np.array([True]), FEWEST)[0]
-
+# Best of N
 
 _MOST_CANDIDATES = 32
 
 
 def _candidates(scorer: RatingScorer, model: str) -> range:
-    """Up to the median prompt's number of images."""
+    """Return the values of N, from 1 to the median prompt's number of images.
+
+    The range is empty where there is nothing to choose between.
+    """
     if scorer.aligned_split.split not in scorer.info.by_prompt:
         return range(0)
-    sizes = (
-        np.unique(scorer.item_means(model, 0, draw)[2], return_counts=True)[1]
-        for draw in range(len(scorer.draws))
-    )
-    most = min(_MOST_CANDIDATES, *(int(np.median(each)) for each in sizes))
-    return range(1, most + 1 if most > 1 else 0)
+    largest_n = _MOST_CANDIDATES
+    for draw in range(len(scorer.draws)):
+        _, _, prompt_of_image = scorer.item_means(model, 0, draw)
+        _, images_per_prompt = np.unique(prompt_of_image, return_counts=True)
+        largest_n = min(largest_n, int(np.median(images_per_prompt)))
+    if largest_n < 2:
+        return range(0)
+    return range(1, largest_n + 1)
 
 
 def _best_of(
-    scorer: RatingScorer, model: str, n: int, most: int, *, by_ratings: bool = False
+    scorer: RatingScorer, model: str, n: int, largest_n: int, *, by_ratings: bool = False
 ) -> Estimate:
+    """Estimate the mean rating of the image that a model picks from `n` of a prompt's.
+
+    Only prompts with `largest_n` images or more count, so that every point of a curve is about the
+    same prompts. With `by_ratings`, the pick is made by people's ratings and not by the model.
+    """
+    n_prompts = scorer.aligned_split.dataset.clusters
+
     def estimate(run: int, draw: int) -> Estimate:
-        x, y, prompt = scorer.item_means(model, run, draw)
-        size = scorer.aligned_split.dataset.clusters
-        large = np.bincount(prompt, minlength=size) >= most
-        x, y, prompt = x[large[prompt]], y[large[prompt]], prompt[large[prompt]]
-        values = np.bincount(prompt, y * picked(y if by_ratings else x, prompt, n), size).astype(
-            float
-        )
-        return means.mean(
-            values,
-            large.astype(float),
-            Layout(np.zeros(size, np.int64), np.arange(size), 1, size),
-            scorer.over,
-            "plain",
-        )
+        scores, ratings, prompt = scorer.item_means(model, run, draw)
+        has_enough_images = np.bincount(prompt, minlength=n_prompts) >= largest_n
+        counted = has_enough_images[prompt]
+        scores = scores[counted]
+        ratings = ratings[counted]
+        prompt = prompt[counted]
+
+        # Weighting each image by its chance of being picked averages over every set of n exactly.
+        chance_of_pick = picked(ratings if by_ratings else scores, prompt, n)
+        rating_of_pick = np.bincount(prompt, ratings * chance_of_pick, n_prompts).astype(float)
+
+        # Each prompt is one row, under a single user: the interval is for new prompts only.
+        layout = Layout(np.zeros(n_prompts, np.int64), np.arange(n_prompts), 1, n_prompts)
+        weights = has_enough_images.astype(float)
+        return means.mean(rating_of_pick, weights, layout, scorer.over, "plain")
 
     return scorer.across(model, estimate)
 
 
 class Pick(NamedTuple):
+    """A row of `selection`."""
+
     candidates: int
     value: Value
     random: float
@@ -246,28 +98,43 @@ class Pick(NamedTuple):
 
 @table("selection", rows=Pick, sees="model", publish="whole", kind="ratings")
 def selection(scorer: RatingScorer, model: str, *, for_site: bool = False) -> Iterator[Pick]:
-    """The mean rating of the image that a model picks from so many of a prompt's, and its gain over a random pick.
+    """The mean rating of a model's pick from N of a prompt's images, and its gain over chance.
 
-    `best` picks by the ratings themselves, whose noise flatters it. The same `n` prompts count throughout.
+    `best` picks by the ratings themselves, whose noise flatters it. The same `n` prompts count
+    throughout.
     """
-    if candidates := _candidates(scorer, model):
-        if for_site and picks_expose_raters(scorer, candidates[-1]):
-            return
-        best_of = partial(_best_of, scorer, model, most=candidates[-1])
-        random = best_of(1)
-        # No scale is declared, so its ends are the lowest and highest ratings in the split.
-        ratings = scorer.aligned_split.rows["rating"]
-        lowest = float(ratings.min())
-        highest = float(ratings.max())
-        for n in candidates:
-            pick = best_of(n)
-            best = best_of(n, by_ratings=True)
-            low, high = bounded_interval(pick, lowest, highest, scorer.settings.confidence_level)
-            value = Value(pick.value, low, high, pick.n)
-            yield Pick(n, value, random.value, best.value, *scorer.compare(pick, random)[:3])
+    candidates = _candidates(scorer, model)
+    if not candidates:
+        return
+    largest_n = candidates[-1]
+    if for_site and picks_expose_raters(scorer, largest_n):
+        return
+
+    # The best of one image is a random pick.
+    random = _best_of(scorer, model, 1, largest_n)
+    # No scale is declared, so its ends are the lowest and highest ratings in the split.
+    ratings = scorer.aligned_split.rows["rating"]
+    lowest = float(ratings.min())
+    highest = float(ratings.max())
+    for n in candidates:
+        pick = _best_of(scorer, model, n, largest_n)
+        best = _best_of(scorer, model, n, largest_n, by_ratings=True)
+        low, high = bounded_interval(pick, lowest, highest, scorer.settings.confidence_level)
+        gain = scorer.compare(pick, random)
+        yield Pick(
+            candidates=n,
+            value=Value(pick.value, low, high, pick.n),
+            random=random.value,
+            best=best.value,
+            gain=gain.difference,
+            gain_low=gain.ci_low,
+            gain_high=gain.ci_high,
+        )
 
 
 class PickDifference(NamedTuple):
+    """A row of `selection_comparisons`."""
+
     candidates: int
     contrast: Contrast
 
@@ -287,14 +154,156 @@ def selection_comparisons(
     candidates = scorer.remembered(_candidates, model_a)
     if not candidates:
         return
-    most = candidates[-1]
-    for n in dict.fromkeys([2, most]):
-        picks_a = scorer.remembered(_best_of, model_a, n, most)
-        picks_b = scorer.remembered(_best_of, model_b, n, most)
+    largest_n = candidates[-1]
+    for n in sorted({2, largest_n}):
+        picks_a = scorer.remembered(_best_of, model_a, n, largest_n)
+        picks_b = scorer.remembered(_best_of, model_b, n, largest_n)
         yield PickDifference(n, scorer.compare(picks_a, picks_b))
 
 
-class Standing(NamedTuple):
+# Ranking the generators
+
+
+def _generator_attribute(scorer: Scorer) -> Attribute | None:
+    """Return the attribute that says which generator made each image, if there is one."""
+    for attribute in scorer.aligned_split.dataset.attributes:
+        if attribute.name == "generator" and attribute.unit == "item":
+            return attribute
+    return None
+
+
+def _is_scored(scorer: Scorer) -> Bools:
+    """Mark the split's rows that any draw scores."""
+    is_scored = np.zeros(len(scorer.aligned_split.rows), dtype=bool)
+    for rows_of_draw, _ in scorer.draws:
+        is_scored[rows_of_draw] = True
+    return is_scored
+
+
+def _wins_of_a(choices: Ints) -> Floats:
+    """Return 1 where side a won, 0 where it lost, 0.5 for a tie, and NaN for no answer."""
+    return np.select([choices == UNREADABLE, choices >= TIE], [np.nan, 0.5], choices == A)
+
+
+def _column_means(values: Floats) -> Floats:
+    """Return each column's mean without NaNs. Unlike `np.nanmean`, an empty one does not warn."""
+    counts = np.isfinite(values).sum(axis=0)
+    return np.nansum(values, axis=0) / np.where(counts, counts, np.nan)
+
+
+def _same_for_all_raters(scores: Floats, rows: Rows) -> bool:
+    """Say whether raters share images, and each image has one score whoever rates it."""
+    _, first_row, image = np.unique(rows["item"], return_index=True, return_inverse=True)
+    n_images = len(first_row)
+    raters_share_images = count_distinct(rows["user"] * n_images + image) > n_images
+    return raters_share_images and np.array_equal(scores, scores[first_row][image])
+
+
+class GeneratorRanker:
+    """Ranks the generators of a split's scored images, by people's judgements or by a model's.
+
+    With ratings, a generator's value is the mean over its images. With pairs, it is its
+    Bradley–Terry log-strength. `names` is empty unless there are two generators or more.
+    """
+
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer = scorer
+        self.names: list[str] = []
+        # Each row's generator, as a position in `names`: one array for ratings, two for pairs.
+        self._sides: list[Ints] = []
+
+        attribute = _generator_attribute(scorer)
+        if attribute is None:
+            return
+        sides = np.array(attribute.sides(scorer.aligned_split.rows))
+        is_named = np.array(attribute.groups) != NOT_GIVEN
+        self._usable = _is_scored(scorer) & is_named[sides].all(axis=0)
+        if len(sides) == 2:
+            # Two images from the same generator say nothing about its strength.
+            self._usable &= sides[0] != sides[1]
+
+        codes = np.unique(sides[:, self._usable])
+        if len(codes) > 1:
+            self.names = [attribute.groups[code] for code in codes]
+            self._sides = list(np.searchsorted(codes, sides))
+
+    def by_people(self, *, intervals: bool = True) -> Standings | None:
+        """Return the generators' values from people's judgements, or None if there are none."""
+        if not self.names:
+            return None
+        rows = self.scorer.aligned_split.rows
+        judgements = rows["rating"] if "rating" in rows.columns else _wins_of_a(rows["label"])
+        return self._fit(judgements, intervals=intervals)
+
+    def by_model(self, model: str, *, intervals: bool = True) -> Standings | None:
+        """Return the generators' values from a model's outputs, or None if there are none."""
+        if not self.names:
+            return None
+        runs = self.scorer.run_draw_pairs(model)
+        outputs = self._mean_outputs(model, list(chain(*runs)))
+        standings = self._fit(outputs, intervals=intervals, of_model=True)
+        runs_are_sampled = len(runs) > 1 and self.scorer.source(model) is not None
+        if standings is None or not intervals or not runs_are_sampled:
+            return standings
+
+        # Fit each training run alone too, so that the intervals include the spread between runs.
+        values_by_run = []
+        for run_draw_pairs in runs:
+            of_run = self._fit(self._mean_outputs(model, run_draw_pairs), intervals=False)
+            if of_run is not None:
+                values_by_run.append(of_run.values)
+        return replace(standings, runs=np.array(values_by_run))
+
+    def inversions(self, by_people: Standings, by_model: Standings) -> list[tuple[int, int]]:
+        """Return each (i, j) where the model puts generator i above j, and people the reverse.
+
+        Both differences must be significant.
+        """
+        alpha = 1 - self.scorer.settings.confidence_level
+        is_inverted = by_model.beats(alpha) & by_people.beats(alpha).T
+        return [(int(i), int(j)) for i, j in np.argwhere(is_inverted)]
+
+    def _mean_outputs(self, model: str, run_draw_pairs: list[tuple[int, int]]) -> Floats:
+        """Return each row's score, or for pairs side a's wins, averaged over runs and draws."""
+        scorer = self.scorer
+        outputs = np.full((len(run_draw_pairs), len(scorer.aligned_split.rows)), np.nan)
+        for position, (run, draw) in enumerate(run_draw_pairs):
+            rows_of_draw, _ = scorer.draws[draw]
+            if isinstance(scorer, PairScorer):
+                # A judge may have been asked in both orders. Average those that it was asked in.
+                choices, shares = scorer.answers(model, run, draw)
+                wins = np.where(shares > 0, _wins_of_a(choices), np.nan)
+                outputs[position, rows_of_draw] = _column_means(wins)
+            else:
+                outputs[position, rows_of_draw] = scorer.outputs(model, run, draw)
+        return _column_means(outputs)
+
+    def _fit(self, values: Floats, *, intervals: bool, of_model: bool = False) -> Standings | None:
+        """Turn a value for each row into one for each generator, or None if one has no data."""
+        aligned_split = self.scorer.aligned_split
+        keep = self._usable & np.isfinite(values)
+        values = values[keep]
+        rows = aligned_split.rows.take(keep)
+        sides = [side[keep] for side in self._sides]
+        layout = layout_of(aligned_split.dataset, rows)
+        n_generators = len(self.names)
+        over = self.scorer.over if intervals else None
+
+        if len(sides) == 2:
+            return strength_standings(sides[0], sides[1], values, layout, n_generators, over)
+
+        generator = sides[0]
+        if len(np.unique(generator)) < n_generators:
+            return None
+        if over and of_model and _same_for_all_raters(values, rows):
+            # Other raters would not change such a model's means, so they add no uncertainty.
+            over = "clusters"
+        return mean_standings(values, generator, rows["item"], layout, n_generators, over)
+
+
+class GeneratorValue(NamedTuple):
+    """A row of `generators`."""
+
     model: str | None
     generator: str
     statistic: str
@@ -305,99 +314,219 @@ class Standing(NamedTuple):
 
 @table(
     "generators",
-    rows=Standing,
+    rows=GeneratorValue,
     sees="panel",
     publish=lambda table, min_size: table[table["n"] >= min_size],
 )
-def generators(scorer: Scorer, *, for_site: bool = False) -> Iterator[Standing]:
-    """Each generator's mean over its images, or its Bradley–Terry log-strength. `model` is null for people."""
-    field, level = Field(scorer), scorer.settings.confidence_level
-    shown = publishable_generators(scorer) if for_site and field.names else set(field.names)
+def generators(scorer: Scorer, *, for_site: bool = False) -> Iterator[GeneratorValue]:
+    """Each generator's mean over its images, or its Bradley–Terry log-strength.
+
+    `model` is null for people.
+    """
+    ranker = GeneratorRanker(scorer)
+    if not ranker.names:
+        return
+    shown = publishable_generators(scorer) if for_site else set(ranker.names)
     for model in (None, *scorer.aligned_split.predictions):
-        if found := field.people() if model is None else field.by_model(model):
-            beats, statistic = (
-                found.beats(1 - level),
-                "mean" if scorer.info.kind == "ratings" else "strength",
-            )
-            for i, (name, weights) in enumerate(zip(field.names, np.eye(len(beats)), strict=True)):
-                if name not in shown:
-                    continue
-                value, low, high, _ = (
-                    found.contrast(weights, level) if found.bounded else Contrast(np.nan)
-                )
-                ranks = (
-                    (1 + beats[:, i].sum(), len(beats) - beats[i].sum())
-                    if found.covariances
-                    else (None, None)
-                )
-                yield Standing(model, name, statistic, Value(value, low, high, found.n[i]), *ranks)
+        standings = ranker.by_people() if model is None else ranker.by_model(model)
+        if standings is None:
+            continue
+        for row in _generator_rows(scorer, model, ranker.names, standings):
+            if row.generator in shown:
+                yield row
 
 
-class Concord(NamedTuple):
+def _generator_rows(
+    scorer: Scorer, model: str | None, names: list[str], standings: Standings
+) -> Iterator[GeneratorValue]:
+    """Yield each generator's value, with its interval and its range of ranks."""
+    confidence_level = scorer.settings.confidence_level
+    statistic = "mean" if scorer.info.kind == "ratings" else "strength"
+    beats = standings.beats(1 - confidence_level)
+    # Row i of the identity matrix is the contrast that picks out generator i.
+    contrasts = np.eye(len(names))
+
+    for i, name in enumerate(names):
+        estimate = Contrast(np.nan)
+        if standings.bounded:
+            estimate = standings.contrast(contrasts[i], confidence_level)
+        value = Value(estimate.difference, estimate.ci_low, estimate.ci_high, standings.n[i])
+
+        # A generator ranks below all that significantly beat it, and above all that it beats.
+        rank_low = None
+        rank_high = None
+        if standings.covariances:
+            rank_low = 1 + beats[:, i].sum()
+            rank_high = len(names) - beats[i].sum()
+        yield GeneratorValue(model, name, statistic, value, rank_low, rank_high)
+
+
+class GeneratorAgreement(NamedTuple):
+    """A row of `generator_agreement`."""
+
     krcc: float
     inversions: int | None
     inverted: str
 
 
-@table("generator_agreement", rows=Concord, sees="model", publish="whole")
-def generator_agreement(scorer: Scorer, model: str) -> Iterator[Concord]:
-    """Kendall's tau-b between people's ranking of the generators and a model's, and the significant inversions."""
-    field = Field(scorer)
-    if (people := field.people()) and (own := field.by_model(model)):
-        found = [
-            f"{field.names[i]} above {field.names[j]}" for i, j in field.inversions(people, own)
-        ]
-        by_model = (own.values / own.unit).round(10)
-        by_people = (people.values / people.unit).round(10)
-        tau = correlations(by_model, by_people)["krcc"]
-        yield Concord(
-            tau, len(found) if people.covariances and own.covariances else None, "; ".join(found)
-        )
+@table("generator_agreement", rows=GeneratorAgreement, sees="model", publish="whole")
+def generator_agreement(scorer: Scorer, model: str) -> Iterator[GeneratorAgreement]:
+    """Kendall's tau-b between people's ranking of the generators and a model's.
+
+    `inversions` counts the pairs of generators that they order oppositely, both significantly.
+    """
+    ranker = GeneratorRanker(scorer)
+    by_people = ranker.by_people()
+    if by_people is None:
+        return
+    by_model = ranker.by_model(model)
+    if by_model is None:
+        return
+
+    # Rounding makes ties of values that differ only by floating-point error.
+    model_values = (by_model.values / by_model.unit).round(10)
+    people_values = (by_people.values / by_people.unit).round(10)
+    tau = correlations(model_values, people_values)["krcc"]
+
+    names = ranker.names
+    inverted = [f"{names[i]} above {names[j]}" for i, j in ranker.inversions(by_people, by_model)]
+    is_tested = by_people.covariances and by_model.covariances
+    yield GeneratorAgreement(tau, len(inverted) if is_tested else None, "; ".join(inverted))
 
 
 @check("model")
 def optimised_inversion(scorer: Scorer, model: str) -> Iterator[Finding]:
-    if not (
-        tuned := {made.casefold() for made, target in scorer.info.optimised_for if target == model}
-    ):
+    """Flag a model that, against people, favours a generator that was optimised for it."""
+    optimised = {
+        generator.casefold() for generator, target in scorer.info.optimised_for if target == model
+    }
+    if not optimised:
         return
-    field = Field(scorer)
-    if (people := field.people()) and (own := field.by_model(model)):
-        for i, j in (
-            pair
-            for pair in field.inversions(people, own)
-            if field.names[pair[0]].casefold() in tuned
-        ):
-            unit = "mean rating" if scorer.info.kind == "ratings" else "log-strength"
-            gap = f"by {people.values[j] - people.values[i]:.2f} in {unit}"
-            # Beside the other generator's mean, the gap would give one that the site withholds.
-            is_public = {field.names[i], field.names[j]} <= publishable_generators(scorer)
-            public_gap = f", {gap}" if is_public else ""
-            message = (
-                f'In split “{scorer.aligned_split.split}”, the model ranks "{field.names[i]}", which was optimised for it, '
-                f'above "{field.names[j]}", and people rank them the other way{public_gap}. '
-                "Both are significant. Do not judge that generator by this model."
-            )
-            if not is_public:
-                message += f"{UNPUBLISHED}people's ranking differs {gap}."
-            yield finding("serious", "optimised_inversion", message, model)
+    ranker = GeneratorRanker(scorer)
+    by_people = ranker.by_people()
+    if by_people is None:
+        return
+    by_model = ranker.by_model(model)
+    if by_model is None:
+        return
+
+    unit = "mean rating" if scorer.info.kind == "ratings" else "log-strength"
+    for i, j in ranker.inversions(by_people, by_model):
+        favoured = ranker.names[i]
+        other = ranker.names[j]
+        if favoured.casefold() not in optimised:
+            continue
+        gap = f"by {by_people.values[j] - by_people.values[i]:.2f} in {unit}"
+        # Beside the other generator's mean, the gap would give one that the site withholds.
+        is_public = {favoured, other} <= publishable_generators(scorer)
+        public_gap = f", {gap}" if is_public else ""
+        message = (
+            f'In split “{scorer.aligned_split.split}”, the model ranks "{favoured}", which was '
+            f'optimised for it, above "{other}", and people rank them the other way{public_gap}. '
+            "Both are significant. Do not judge that generator by this model."
+        )
+        if not is_public:
+            message += f"{UNPUBLISHED}people's ranking differs {gap}."
+        yield finding("serious", "optimised_inversion", message, model)
 
 
 @check("panel", "pairs")
 def no_strengths(scorer: Scorer) -> Iterator[Finding]:
-    if not (field := Field(scorer)).names:
+    """Say why the Bradley–Terry model gives the generators no strengths, where it does not."""
+    ranker = GeneratorRanker(scorer)
+    if not ranker.names:
         return
     opening = f"In split “{scorer.aligned_split.split}”,"
-    if (people := field.people(intervals=False)) is None:
-        message = f"{opening} the pairs do not connect all generators, so they have no strengths. Add pairs between them."
+    by_people = ranker.by_people(intervals=False)
+    if by_people is None:
+        message = (
+            f"{opening} the pairs do not connect all generators, so they have no strengths. Add "
+            "pairs between them."
+        )
         yield finding("note", "generators_not_connected", message)
         return
-    fits = {"people": people} | {
-        model: field.by_model(model, intervals=False) for model in scorer.aligned_split.predictions
-    }
-    if unbounded := [name for name, found in fits.items() if not (found and found.bounded)]:
+
+    fits: dict[str, Standings | None] = {"people": by_people}
+    for model in scorer.aligned_split.predictions:
+        fits[model] = ranker.by_model(model, intervals=False)
+    # The maximum-likelihood strength of a generator that never loses is infinite.
+    unbounded = [judge for judge, fit in fits.items() if fit is None or not fit.bounded]
+    if unbounded:
         message = (
-            f"{opening} a generator never loses, never wins or has no verdict by {quoted(unbounded)}, which leaves "
-            f"at most ranks and no strengths."
+            f"{opening} a generator never loses, never wins or has no verdict by "
+            f"{quoted(unbounded)}, which leaves at most ranks and no strengths."
         )
         yield finding("note", "generator_never_loses", message)
+
+
+# What a site may show
+#
+# A reader can add and subtract published means. If some combination leaves the judgements of only
+# one or two raters, it gives them away (a differencing attack). `ItemMeans` holds the means that a
+# site already shows, and admits a further one only if no such combination appears.
+
+
+def _scored_rows(scorer: Scorer) -> Rows:
+    """Return the rows that any draw scores."""
+    return scorer.aligned_split.rows.take(_is_scored(scorer))
+
+
+def _share_of_image(rows: Rows) -> Floats:
+    """Return each rating's weight in its image's mean."""
+    return 1 / np.bincount(rows["item"])[rows["item"]]
+
+
+def _admit_generators(scorer: Scorer, site: ItemMeans) -> set[str]:
+    """Add the generators' means or strengths to what the site shows, and name those that fit."""
+    generator = _generator_attribute(scorer)
+    if generator is None:
+        return set()
+    names = np.array(generator.groups, dtype=object)
+    rows = _scored_rows(scorer)
+    is_named = (names != NOT_GIVEN)[np.array(generator.sides(rows))].all(axis=0)
+    rows = rows.take(is_named)
+    sides = generator.sides(rows)
+
+    if scorer.info.kind == "ratings":
+        weights = _share_of_image(rows)
+        sizes = np.bincount(generator.codes[np.unique(rows["item"])], minlength=len(names))
+    else:
+        # Each generator's wins are the sufficient statistic of the Bradley–Terry model.
+        weights = np.ones(len(rows))
+        unlike = sides[0] != sides[1]
+        sizes = np.bincount(np.append(sides[0][unlike], sides[1][unlike]), minlength=len(names))
+    min_size = scorer.settings.min_group_size
+    admitted = site.admit(rows, sides, weights, sizes >= min_size, min_size)
+    return set(names[admitted])
+
+
+def publishable_generators(scorer: Scorer) -> set[str]:
+    """Name the generators whose means or strengths a site may show."""
+    return _admit_generators(scorer, ItemMeans(scorer))
+
+
+def picks_expose_raters(scorer: Scorer, most_candidates: int) -> bool:
+    """Return whether the mean of a random pick, beside the other means, isolates a rater or two.
+
+    That mean leaves out the prompts with too few images, so the total less it gives their ratings.
+    """
+    rows = _scored_rows(scorer)
+    all_rows = scorer.aligned_split.dataset.splits[scorer.aligned_split.split]
+    raters_per_image = np.bincount(all_rows["item"])
+    # If every image's mean is over enough raters, so is any combination of those means.
+    all_scored = len(rows) == raters_per_image.sum()
+    well_rated = raters_per_image[rows["item"]].min() >= FEWEST
+    if not scorer.info.has_users or (all_scored and well_rated):
+        return False
+
+    # A random pick averages an image's ratings, then a prompt's images, then the prompts.
+    _, first_row_of_image = np.unique(rows["item"], return_index=True)
+    prompt_size = np.bincount(rows["cluster"][first_row_of_image])[rows["cluster"]]
+    weights = _share_of_image(rows) / prompt_size * (prompt_size >= most_candidates)
+
+    # The generators' means are on the same site, so they count among what a reader knows.
+    site = ItemMeans(scorer)
+    _admit_generators(scorer, site)
+    single_group = np.zeros(len(rows), dtype=np.int64)
+    admitted = site.admit(rows, [single_group], weights, np.array([True]), FEWEST)
+    return not admitted[0]

@@ -1,4 +1,9 @@
-"""Which models differ?"""
+"""Test which models differ, and plan a study that could tell them apart.
+
+The table `comparisons` has a paired test for every two models, with Holm's correction. The table
+`plan` treats the study as a pilot, and gives the intervals and power of larger ones.
+`chapters/significance.py` puts both into words and figures.
+"""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -20,10 +25,13 @@ from tastebook.stats.estimate import Estimate
 from tastebook.stats.inference import Contrast, holm
 from tastebook.stats.planning import Pilot, Size, detectable_shift, holm_divisors, power
 
+# Holm's correction is applied among the tests that agree in all of these columns.
 _FAMILY = ["dataset", "split", "level", "metric", "ties"]
 
 
 class Comparison(NamedTuple):
+    """A row of `comparisons`. `_finish_comparisons` fills in what needs the other rows."""
+
     measure: Measure
     model_a: str
     model_b: str
@@ -37,15 +45,17 @@ class Comparison(NamedTuple):
 
 
 def _against_reference(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
-    """Correct the comparisons with a reference model as a family of their own. The others keep that of all pairs."""
-    own = (table["model_a"] == info.settings.reference) | (
-        table["model_b"] == info.settings.reference
-    )
-    if own.any():
-        table.loc[own, "family"] = "reference"
-        table.loc[own, "p_adjusted"] = (
-            table[own].groupby(_FAMILY, dropna=False)["p_value"].transform(holm)
-        )
+    """Return the table with the reference model's comparisons corrected as a family of their own.
+
+    They were chosen in advance, so they need not pay for the tests between the other models. Those
+    keep the correction over all pairs.
+    """
+    reference = info.settings.reference
+    with_reference = (table["model_a"] == reference) | (table["model_b"] == reference)
+    if with_reference.any():
+        families = table[with_reference].groupby(_FAMILY, dropna=False)
+        table.loc[with_reference, "p_adjusted"] = families["p_value"].transform(holm)
+        table.loc[with_reference, "family"] = "reference"
     return table
 
 
@@ -64,11 +74,15 @@ def _against_each_model(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(p_against_a=adjusted[: len(table)], p_against_b=adjusted[len(table) :])
 
 
-def _finish(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
-    if margin := info.settings.margin:
+def _finish_comparisons(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
+    """Return the table with equivalence marked, and with each further correction."""
+    margin = info.settings.margin
+    if margin:
+        # Two models are equivalent only if the whole interval lies within the margin.
         within = (table["ci_low"] > -margin) & (table["ci_high"] < margin)
         table["equivalent"] = within.astype("boolean").where(table["ci_low"].notna())
-    return _against_reference(_against_each_model(table), info)
+    table = _against_each_model(table)
+    return _against_reference(table, info)
 
 
 @table(
@@ -77,37 +91,50 @@ def _finish(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     sees="pair",
     publish="whole",
     holm=_FAMILY,
-    finish=_finish,
+    finish=_finish_comparisons,
     further=True,
 )
 def comparisons(scorer: Scorer, model_a: str, model_b: str) -> Iterator[Comparison]:
     """A paired test for every two models. `difference` is a − b.
 
-    `equivalent` says whether the interval lies within the study's `margin`. `rough` names what there are few of.
-    `p_against_a` and `p_against_b` are corrected over all comparisons with that model, for a
-    paper's table that takes it as its reference.
+    `equivalent` says whether the interval lies within the study's `margin`. `rough` names what
+    there are few of. `p_against_a` and `p_against_b` are corrected over all comparisons with that
+    model, for a paper's table that takes it as its reference.
     """
-    a, b = scorer.scores(model_a).estimates, scorer.scores(model_b).estimates
-    for key in (key for key in a if key in b):
-        test = (
-            f"paired jackknife t test, {scorer.method(key.level)}"
-            if a[key].replicates and b[key].replicates
-            else None
-        )
-        yield Comparison(
-            key, model_a, model_b, scorer.compare(a[key], b[key]), test, rough=test and scorer.rough
-        )
+    estimates_a = scorer.scores(model_a).estimates
+    estimates_b = scorer.scores(model_b).estimates
+    for measure, estimate_a in estimates_a.items():
+        if measure not in estimates_b:
+            continue
+        estimate_b = estimates_b[measure]
+        contrast = scorer.compare(estimate_a, estimate_b)
+        if estimate_a.replicates and estimate_b.replicates:
+            test = f"paired jackknife t test, {scorer.method(measure.level)}"
+            yield Comparison(measure, model_a, model_b, contrast, test, rough=scorer.rough)
+        else:
+            # Without jackknife replicates there is a difference, but no test.
+            yield Comparison(measure, model_a, model_b, contrast, test=None)
 
+
+# Planning a larger study
 
 Counts = int | Sequence[int] | None
 Pair = tuple[str, str | None]
+"""Two models for a difference, or one model and None for its own interval."""
+
 NOW = "as it is"
-_DIFFERENCE = 0.02
+"""The `change` of the rows that describe the study at its present size."""
+
+_DEFAULT_DIFFERENCE = 0.02
+
+# A pilot's standard error is itself uncertain, so the power is also given at these multiples of it.
 LARGER_ERROR = 1.4
 SMALLER_ERROR = 0.7
 
 
 class Planned(NamedTuple):
+    """A row of `plan`."""
+
     model_a: str
     model_b: str | None
     users: int | None
@@ -125,13 +152,27 @@ class Planned(NamedTuple):
     tests: int | None
 
 
-class _Design(NamedTuple):
-    """One model, or two, in a study of one size."""
+class _Sampled(NamedTuple):
+    """Which of a study's sizes the intervals depend on. The fields are those of `Size`."""
 
-    pair: Pair
+    users: bool
+    clusters: bool
+    per_user: bool
+
+
+class _Scenario(NamedTuple):
+    """A size to plan for. `change` names what has grown, and `times` by how much."""
+
     change: str
     times: float
     size: Size
+
+
+class _Design(NamedTuple):
+    """One model, or two, in a study of one size, with the standard error that it would have."""
+
+    pair: Pair
+    scenario: _Scenario
     error: float
     df: float
 
@@ -143,56 +184,67 @@ class _Sensitivity(NamedTuple):
     detectable: float
 
 
-def _size(scorer: Scorer) -> Size:
-    """A user's value needs their own clusters, so there the mean is harmonic."""
-    layouts, counted = scorer.layouts, scorer.counted[0]
-    cells = np.unique(np.concatenate([layout.cell_keys for layout in layouts]))
-    each = np.bincount(cells // layouts[0].clusters, minlength=len(counted))[
-        counted if counted.any() else ~counted
-    ]
-    per_user = 1 / np.mean(1 / each) if scorer.headline.level == "user" else each.mean()
-    return Size(
-        len(each),
-        count_distinct(np.concatenate([layout.cluster for layout in layouts])),
-        float(per_user),
-    )
+def _present_size(scorer: Scorer) -> Size:
+    """Return the study's numbers of users, of clusters, and of clusters for each user."""
+    layouts = scorer.layouts
+    # Count the users who have a score of their own, or everyone if nobody has.
+    counted = scorer.counted[0]
+    if not counted.any():
+        counted = np.ones_like(counted)
+
+    # A cell is one user's judgements of one cluster. Its key is user × clusters + cluster.
+    cell_keys = np.unique(np.concatenate([layout.cell_keys for layout in layouts]))
+    user_of_cell = cell_keys // layouts[0].clusters
+    clusters_of_user = np.bincount(user_of_cell, minlength=len(counted))[counted]
+    if scorer.headline.level == "user":
+        # The variance of a user's score goes as 1 / their clusters, so the mean is harmonic.
+        per_user = 1 / np.mean(1 / clusters_of_user)
+    else:
+        per_user = clusters_of_user.mean()
+
+    n_clusters = count_distinct(np.concatenate([layout.cluster for layout in layouts]))
+    return Size(len(clusters_of_user), n_clusters, float(per_user))
 
 
-def _larger(now: Size, sampled: list[bool]) -> Iterator[tuple[str, float, Size]]:
-    """Nobody can judge more clusters than there are, so more ratings a rater may take more clusters too."""
-    yield NOW, 1, now
+def _usual_scenarios(now: Size, sampled: _Sampled) -> Iterator[_Scenario]:
+    """Yield the study as it is, and then with each sampled size doubled and quadrupled."""
+    yield _Scenario(NOW, 1, now)
     for times in (2, 4):
-        each = now.per_user * times
-        sizes = (
-            now._replace(users=now.users * times),
-            now._replace(clusters=now.clusters * times),
-            Size(now.users, max(now.clusters, each), each),
-        )
-        yield from (
-            (name, times, size)
-            for name, size, counts in zip(Size._fields, sizes, sampled, strict=True)
-            if counts
-        )
+        if sampled.users:
+            yield _Scenario("users", times, now._replace(users=now.users * times))
+        if sampled.clusters:
+            yield _Scenario("clusters", times, now._replace(clusters=now.clusters * times))
+        if sampled.per_user:
+            # Nobody can judge more clusters than there are, so this may take more clusters too.
+            per_user = now.per_user * times
+            size = Size(now.users, max(now.clusters, per_user), per_user)
+            yield _Scenario("per_user", times, size)
 
 
-def _chosen(
-    now: Size, sampled: list[bool], asked: Sequence[Counts]
-) -> Iterator[tuple[str, float, Size]]:
-    for name, counts in zip(Size._fields, asked, strict=True):
-        if counts is not None and not all(
-            isinstance(one, Real) and float(one) >= 2 for one in as_list(counts)
-        ):
-            raise InputError(f"{name}: {counts} is not a count of 2 or more. Give one, or a list.")
-    options = (
-        as_list(counts) if counts and free else [own]
-        for own, counts, free in zip(now, asked, sampled, strict=True)
-    )
-    for size in map(Size._make, product(*options)):
-        yield (
-            "chosen",
-            math.nan,
-            size._replace(per_user=min(size.per_user, size.clusters)) if sampled[2] else size,
-        )
+def _check_counts(name: str, counts: Counts) -> None:
+    if counts is None:
+        return
+    if not all(isinstance(count, Real) and float(count) >= 2 for count in as_list(counts)):
+        raise InputError(f"{name}: {counts} is not a count of 2 or more. Give one, or a list.")
+
+
+def _chosen_scenarios(
+    now: Size, sampled: _Sampled, requested: Sequence[Counts]
+) -> Iterator[_Scenario]:
+    """Yield every combination of the requested counts, which come in the order of `Size`."""
+    options = []
+    for name, counts in zip(Size._fields, requested, strict=True):
+        _check_counts(name, counts)
+        if counts and getattr(sampled, name):
+            options.append(as_list(counts))
+        else:
+            options.append([getattr(now, name)])
+
+    for combination in product(*options):
+        size = Size(*combination)
+        if sampled.per_user:
+            size = size._replace(per_user=min(size.per_user, size.clusters))
+        yield _Scenario("chosen", math.nan, size)
 
 
 def _corrections(scorer: Scorer, estimates: dict[str, Estimate]) -> dict[Pair, int]:
@@ -244,7 +296,7 @@ def plan(
     per_user: Counts = None,
     difference: float | None = None,
 ) -> Iterator[Planned]:
-    """The interval, and a paired test's power, with more raters, more clusters, or more clusters a rater.
+    """The interval, and a paired test's power, with more raters, clusters, or clusters a rater.
 
     `model_b` is null for one model's interval, and a size is null where the intervals hold that
     factor fixed. The test is the one behind `p_adjusted` in `comparisons`: Holm's correction
@@ -262,24 +314,27 @@ def plan(
     if not estimates:
         return
     if difference is None:
-        difference = scorer.settings.margin or _DIFFERENCE
+        difference = scorer.settings.margin if scorer.settings.margin else _DEFAULT_DIFFERENCE
 
-    now = _size(scorer)
+    now = _present_size(scorer)
     over = scorer.over if scorer.info.has_users else "clusters"
-    sampled = [over != "clusters", over != "users", over == "two-way"]
-    counts = (users, clusters, per_user)
-    if any(count is not None for count in counts):
-        sizes = list(_chosen(now, sampled, counts))
+    sampled = _Sampled(
+        users=over != "clusters", clusters=over != "users", per_user=over == "two-way"
+    )
+    requested = (users, clusters, per_user)
+    if any(counts is not None for counts in requested):
+        scenarios = list(_chosen_scenarios(now, sampled, requested))
     else:
-        sizes = list(_larger(now, sampled))
+        scenarios = list(_usual_scenarios(now, sampled))
 
     pairs: list[Pair] = [(model, None) for model in estimates]
     pairs.extend(combinations(estimates, 2))
     designs = []
     for a, b in pairs:
         pilot = Pilot(now, estimates[a], estimates[b] if b else None)
-        for change, times, size in sizes:
-            designs.append(_Design((a, b), change, times, size, *pilot.error(size)))
+        for scenario in scenarios:
+            error, df = pilot.error(scenario.size)
+            designs.append(_Design((a, b), scenario, error, df))
 
     # Every pair of models has a row for each size, so the distributions take all rows at once.
     alpha = 1 - scorer.settings.confidence_level
@@ -291,20 +346,22 @@ def plan(
     sensitivities = _sensitivities(difference, errors, dfs, alphas)
 
     for design, half_width, sensitivity in zip(designs, half_widths, sensitivities, strict=True):
+        model_a, model_b = design.pair
+        change, times, size = design.scenario
         yield Planned(
-            model_a=design.pair[0],
-            model_b=design.pair[1],
-            users=round(design.size.users) if sampled[0] else None,
-            clusters=round(design.size.clusters) if sampled[1] else None,
-            per_user=round(design.size.per_user) if sampled[2] else None,
+            model_a=model_a,
+            model_b=model_b,
+            users=round(size.users) if sampled.users else None,
+            clusters=round(size.clusters) if sampled.clusters else None,
+            per_user=round(size.per_user) if sampled.per_user else None,
             half_width=half_width,
             power=sensitivity.power,
             power_low=sensitivity.power_low,
             power_high=sensitivity.power_high,
             difference=difference,
             detectable=sensitivity.detectable,
-            change=design.change,
-            times=design.times,
+            change=change,
+            times=times,
             measure=scorer.headline,
             tests=tests.get(design.pair),
         )

@@ -1,24 +1,200 @@
-"""Where is each model right, and where wrong?"""
+"""Say where each model is right, and where it is wrong.
 
-from collections.abc import Iterator
-from typing import NamedTuple
+`diagnose` returns curves that take a model's score apart, such as its accuracy on close and on
+distant ratings. It also has two single values: PLCC after a logistic fit, and how often a judge
+picks the first image. The numbers come from `analyses/diagnostics.py`.
+"""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
 
 import pandas as pd
 from matplotlib.axes import Axes
 
+from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, FormattedTable
+from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.plotting import Models, prepare
 from tastebook.render.presets import Colours
 from tastebook.render.rows import by, records, where
-from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.subset import Subset
+from tastebook.subset import Source, Subset
 
-_DIAGNOSTIC_AXES = {
-    "accuracy_by_margin": ("Difference between the two ratings", "Pairwise accuracy, %", 100),
-    "rating_by_prediction": ("Percentile of the prediction", "Mean rating", 1),
-    "accuracy_by_score_gap": ("Percentile of the score gap", "Accuracy (decisive rule), %", 100),
+
+class _Curve(NamedTuple):
+    """How one diagnostic is drawn and worded. `ends` is about a model's first and last points."""
+
+    x_label: str
+    y_label: str
+    is_accuracy: bool
+    caption: str
+    ends: str
+
+
+_CURVES = {
+    "accuracy_by_margin": _Curve(
+        x_label="Difference between the two ratings",
+        y_label="Pairwise accuracy, %",
+        is_accuracy=True,
+        caption=(
+            "Pairwise accuracy (half rule, mean over users) against the gap between two ratings"
+        ),
+        ends=(
+            "{model} orders {low} of the closest pairs of ratings correctly, and {high} of those "
+            "furthest apart."
+        ),
+    ),
+    "rating_by_prediction": _Curve(
+        x_label="Percentile of the prediction",
+        y_label="Mean rating",
+        is_accuracy=False,
+        caption="The mean rating in each tenth of a model’s predictions",
+        ends=(
+            "The lowest predictions of {model} are rated {low} on average, and its highest {high}."
+        ),
+    ),
+    "accuracy_by_score_gap": _Curve(
+        x_label="Percentile of the score gap",
+        y_label="Accuracy (decisive rule), %",
+        is_accuracy=True,
+        caption="Accuracy (decisive rule) in each fifth of a model’s score gaps",
+        ends=(
+            "{model} is right on {low} of the pairs that it finds closest, and on {high} of those "
+            "that it is surest of."
+        ),
+    ),
 }
+
+_MAX_MODELS = 6
+
+
+def diagnose(source: Source) -> "Diagnostics":
+    """Show on which ratings or pairs each model is right, and on which it is wrong.
+
+    Parameters:
+        source: The `Results`, or a `View`. Validation splits are left out unless it names them.
+
+    Returns:
+        A result with `summary()`, `plot()`, `table()` and `each_curve()`. Its `values` are rows of
+        the `diagnostics` table.
+
+    Example:
+        >>> diagnostics = tastebook.diagnose(tastebook.load().view().test_splits("ratings")[0])
+        >>> diagnostics.summary()
+        '... of the closest pairs of ratings correctly, ...'
+    """
+    subset = source.view()
+    return Diagnostics.from_rows(subset, subset.table("diagnostics", validation=False))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Diagnostics(Result):
+    """Each model's diagnostic curves and values. `plcc` has its plain population PLCC."""
+
+    plcc: pd.DataFrame
+
+    @classmethod
+    def from_rows(cls, subset: Subset, rows: pd.DataFrame) -> Self:
+        """Return the result for some rows of the `diagnostics` table."""
+        plcc = where(subset.rows("metrics"), level="population", metric="plcc")
+        return cls(subset, rows, plcc)
+
+    def each_curve(self, *, max_models: int | None = _MAX_MODELS) -> list[Self]:
+        """Return a result for each curve of each split, with the best models only."""
+        curves = []
+        for split in self.each_split():
+            for name in _CURVES:
+                rows = where(split.values, diagnostic=name)
+                rows = split.subset.for_figure(rows, max_models=max_models)
+                if len(rows):
+                    curves.append(replace(split, values=rows))
+        return curves
+
+    def _focus_curves(self) -> dict[_Curve, pd.DataFrame]:
+        """Return each curve's points for the model that the words are about."""
+        points = {}
+        for name, curve in _CURVES.items():
+            rows = where(self.values, diagnostic=name)
+            if len(rows):
+                points[curve] = self.subset.focus_rows(rows)
+        return points
+
+    def summary(self) -> str:
+        """Give the two ends of each curve, for the study's focus or else the best model."""
+        return paragraphs(self.each_split(), lambda split: "\n\n".join(split.sentences()))
+
+    def sentences(self) -> list[str]:
+        """Return a sentence for each curve of one split."""
+        sentences = []
+        for curve, rows in self._focus_curves().items():
+            points = records(rows)
+            as_text = words.share if curve.is_accuracy else words.number
+            low = as_text(points[0].value)
+            high = as_text(points[-1].value)
+            sentences.append(curve.ends.format(model=points[0].model, low=low, high=high))
+        return sentences
+
+    def plot(self, *, max_models: int | None = _MAX_MODELS) -> Plot | None:
+        """Draw the first curve. Ratings have a second, which `each_curve()` gives."""
+        split = self.single_split()
+        if split is None:
+            return None
+        curves = split.each_curve(max_models=max_models)
+        if not curves:
+            return None
+        curve = curves[0]
+        name = curve.subset.name(curve.values["diagnostic"].iloc[0])
+        return Plot(plot_diagnostics(curve.values), name, curve.caption())
+
+    def caption(self) -> str:
+        """Return the caption of a figure of one split's curves."""
+        subset = self.subset
+        has_intervals = self.values["ci_low"].notna().any()
+        intervals = subset.interval_name() if has_intervals else "no intervals"
+        captions = []
+        for curve, rows in self._focus_curves().items():
+            unit = "pairs" if curve.is_accuracy else "ratings"
+            captions.append(
+                f"{curve.caption} on {subset.title}{subset.models_note(self.values)}, with "
+                f"{intervals}; n = {rows['n'].sum():,} {unit}."
+            )
+        return " ".join(captions)
+
+    def table(self) -> Tables:
+        """Lay out the diagnostics that are single values, and not curves."""
+        tables = []
+        for split in self.each_split():
+            tables.append(split._logistic_fit_table())
+            tables.append(split._first_position_table())
+        return Tables(tables, self.subset)
+
+    def _logistic_fit_table(self) -> FormattedTable | None:
+        fitted = where(self.values, diagnostic="plcc_after_logistic_fit")
+        if fitted.empty:
+            return None
+        plain = by(self.plcc, "model")
+        rows = []
+        for row in records(fitted):
+            rows.append([row.model, words.number(plain[row.model].value), words.number(row.value)])
+        caption = (
+            "Population PLCC, plain and after the four-parameter logistic fit that is usual in "
+            "image quality assessment. The curve is fitted on the rows that it is scored on, which "
+            "flatters it. Any PLCC in this book is plain unless it says so."
+        )
+        return FormattedTable(caption, ["Model", "PLCC", "PLCC after logistic fit"], rows)
+
+    def _first_position_table(self) -> FormattedTable | None:
+        shares = where(self.values, diagnostic="first_position").dropna(subset="value")
+        if shares.empty:
+            return None
+        rows: list[list[Cell | str]] = []
+        for row in records(shares):
+            rows.append([row.model, words.cell(row, percent=True)])
+        caption = (
+            "How often each model picks the first image, in percent, with the pairs that people "
+            f"gave to each side weighted equally, and {self.subset.interval_name()}. A model with "
+            "no favourite position is at 50."
+        )
+        return FormattedTable(caption, ["Model", "Picks the first image"], rows)
 
 
 def plot_diagnostics(
@@ -36,90 +212,19 @@ def plot_diagnostics(
         The axes.
 
     Example:
-        >>> place = tastebook.load().view().scored_splits()[0]
-        >>> tastebook.plot_diagnostics(place.table("diagnostics", diagnostic="accuracy_by_margin"))
+        >>> test_split = tastebook.load().view().test_splits()[0]
+        >>> rows = test_split.table("diagnostics", diagnostic="accuracy_by_margin")
+        >>> tastebook.plot_diagnostics(rows)
         <Axes: ...>
     """
-    table = (
-        table[table["diagnostic"].isin(list(_DIAGNOSTIC_AXES))] if "diagnostic" in table else table
-    )
+    if "diagnostic" in table:
+        table = table[table["diagnostic"].isin(list(_CURVES))]
     table, colours, ax = prepare(
         table, "diagnostics", "model diagnostic", "dataset split diagnostic", models, colours, ax
     )
-    xlabel, ylabel, scale = _DIAGNOSTIC_AXES[table["diagnostic"].iloc[0]]
+    curve = _CURVES[table["diagnostic"].iloc[0]]
+    scale = 100 if curve.is_accuracy else 1
     marks.curves(
         ax, table, x="position", value="value", series="model", colours=colours, scale=scale
     )
-    return marks.finish(ax, table, xlabel, ylabel)
-
-
-class _Curve(NamedTuple):
-    """`ends` is a sentence about a model's first and last points."""
-
-    caption: str
-    ends: str
-    unit: str = "pairs"
-
-
-_CURVES = {
-    "accuracy_by_margin": _Curve(
-        "Pairwise accuracy (half rule, mean over users) against the gap between two ratings",
-        "{model} orders {low} of the closest pairs of ratings correctly, and {high} of those furthest apart.",
-    ),
-    "rating_by_prediction": _Curve(
-        "The mean rating in each tenth of a model’s predictions",
-        "The lowest predictions of {model} are rated {low} on average, and its highest {high}.",
-        "ratings",
-    ),
-    "accuracy_by_score_gap": _Curve(
-        "Accuracy (decisive rule) in each fifth of a model’s score gaps",
-        "{model} is right on {low} of the pairs that it finds closest, and on {high} of those that it is surest of.",
-    ),
-}
-
-
-def _first_model(place: Subset, table: pd.DataFrame) -> Iterator[tuple[_Curve, pd.DataFrame]]:
-    for name, curve in _CURVES.items():
-        if len(rows := where(table, diagnostic=name)):
-            yield curve, place.focus_rows(rows)
-
-
-@describes("diagnostics")
-def _ends(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    for curve, rows in _first_model(place, table):
-        first, last = records(rows.iloc[[0, -1]])
-        show = words.number if curve.unit == "ratings" else words.share
-        yield curve.ends.format(model=first.model, low=show(first.value), high=show(last.value))
-
-
-@captions("diagnostics")
-def _caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    intervals = place.interval_name() if table["ci_low"].notna().any() else "no intervals"
-    for curve, rows in _first_model(place, table):
-        yield (
-            f"{curve.caption} on {place.title}{place.models_note(table)}, with {intervals}; n = {rows['n'].sum():,} "
-            f"{curve.unit}."
-        )
-
-
-@tabulates("diagnostics")
-def _single_values(place: Subset, table: pd.DataFrame) -> Blocks:
-    if fitted := records(where(table, diagnostic="plcc_after_logistic_fit")):
-        plain = by(place.rows("metrics", level="population", metric="plcc"), "model")
-        yield FormattedTable(
-            "Population PLCC, plain and after the four-parameter logistic fit that is usual in image quality "
-            "assessment. The curve is fitted on the rows that it is scored on, which flatters it. Any PLCC in this "
-            "book is plain unless it says so.",
-            ["Model", "PLCC", "PLCC after logistic fit"],
-            [
-                [row.model, words.number(plain[row.model].value), words.number(row.value)]
-                for row in fitted
-            ],
-        )
-    if first := records(where(table, diagnostic="first_position").dropna(subset="value")):
-        yield FormattedTable(
-            "How often each model picks the first image, in percent, with the pairs that people gave to each side "
-            f"weighted equally, and {place.interval_name()}. A model with no favourite position is at 50.",
-            ["Model", "Picks the first image"],
-            [[row.model, words.cell(row, percent=True)] for row in first],
-        )
+    return marks.finish(ax, table, curve.x_label, curve.y_label)

@@ -1,26 +1,312 @@
-"""How do models do away from their training data, and from images tuned to please them?"""
+"""Say how models do away from their training data, and without images tuned to please them.
 
-from collections.abc import Iterator
-from typing import Any
+`compare_datasets` returns each model's score on each data set, and how much of its lead it loses
+away from the data that it was trained on. Its `without_optimised_images()` scores the models again
+without the images of a generator that was optimised for one of them. The numbers come from
+`analyses/generalisation.py`.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.chapters.common.model_tables import best, crosstab, lower_note
+from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.columns import ACCURACY
+from tastebook.core.errors import InputError
+from tastebook.core.metric import Metric
 from tastebook.core.study import is_validation
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, Cell, FormattedTable
+from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.plotting import Models, metric_of, prepare, value_axis
 from tastebook.render.rows import records, where
-from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.subset import Subset
+from tastebook.subset import Source
+
+_MARK_IF_TRAINED = {True: words.TRAINED, False: ""}
+
+
+def compare_datasets(source: Source, *, metric: str | Metric | None = None) -> "DatasetComparison":
+    """Compare each model's score across data sets, above all away from its training data.
+
+    Parameters:
+        source: The `Results`, or a `View`. Validation splits are left out unless it names them.
+        metric: The metric for ratings, such as `"plcc"`. By default, the headline.
+
+    Returns:
+        A result with `summary()`, `plot()`, `table()`, `matrices()` and
+        `without_optimised_images()`. Its `values` are rows of the `generalisation` table, and its
+        `drops` is a result of its own.
+
+    Example:
+        >>> comparison = tastebook.compare_datasets(tastebook.load())
+        >>> "native" in comparison.values
+        True
+    """
+    subset = source.view()
+    values = subset.table("generalisation", metric=metric, validation=False)
+    drops = Drops(subset, subset.table("drops", metric=metric, validation=False))
+    findings = subset.table("findings", code="same_judgements")
+    messages = list(findings["message"])
+    return DatasetComparison(subset, values.dropna(subset="value"), drops, messages, metric)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DatasetComparison(Result):
+    """Each model's score on each data set, and its `drops` away from its training data.
+
+    `messages` name the data sets that hold the same judgements, and so are not separate evidence.
+    """
+
+    drops: "Drops"
+    messages: list[str]
+    metric: str | Metric | None
+
+    def matrices(self) -> list["ScoreMatrix"]:
+        """Return a matrix of models and data sets for each level, such as users or pairs.
+
+        Scores at different levels cannot share a colour scale. A level is left out if it would
+        only repeat the leaderboard: no model was trained there, and none has two data sets.
+        """
+        matrices = []
+        for _, rows in self.values.groupby("level", sort=False):
+            datasets_per_model = rows.groupby("model")["dataset"].nunique()
+            if rows["native"].any() or datasets_per_model.max() > 1:
+                matrices.append(ScoreMatrix(self.subset, rows))
+        return matrices
+
+    def summary(self) -> str:
+        """Say which model drops most away from its training data, and which is best where."""
+        texts = [self.drops.summary()]
+        texts += [matrix.summary() for matrix in self.matrices()]
+        return "\n\n".join(text for text in texts if text)
+
+    def notes(self) -> str:
+        """Say which data sets hold the same judgements."""
+        return "\n\n".join(self.messages)
+
+    def plot(self) -> Plot | None:
+        """Draw the one matrix as a heat map."""
+        matrices = self.matrices()
+        if len(matrices) > 1:
+            raise InputError(
+                "These data sets are scored at different levels, such as users and pairs, which "
+                "one figure cannot show. Call plot() on each of the result's matrices()."
+            )
+        return matrices[0].plot() if matrices else None
+
+    def table(self) -> Tables:
+        """Lay out the drops, and then each matrix."""
+        tables = self.drops.table()
+        for matrix in self.matrices():
+            tables.extend(matrix.table())
+        return tables
+
+    def without_optimised_images(self) -> "WithoutOptimisedImages":
+        """Score every model again, without the images that were optimised for one of them."""
+        rows = self.subset.table("optimised", metric=self.metric, validation=False)
+        return WithoutOptimisedImages(self.subset, rows)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Drops(Result):
+    """How much of its lead over the other models each model loses away from its training data.
+
+    `values` are rows of the `drops` table. "Home" is a data set that the model was trained on.
+    """
+
+    def _reported(self) -> pd.DataFrame:
+        """Return the drops from test splits, or from validation splits where home has no other."""
+        from_validation = self.values["home_split"].map(is_validation).astype(bool)
+        only_validation = from_validation.groupby(self.values["home_dataset"]).transform("all")
+        return self.values[~from_validation | only_validation]
+
+    def summary(self) -> str:
+        """Name the largest drop, and say whether it is significant."""
+        drops = records(self._reported().dropna(subset="drop"))
+        if not drops:
+            return ""
+        largest = max(drops, key=lambda row: row.drop)
+
+        if pd.isna(largest.p_adjusted):
+            outcome = "untested"
+        elif largest.p_adjusted < self.subset.alpha:
+            outcome = f"significant ({words.adjusted(largest.p_adjusted)})"
+        else:
+            outcome = f"not significant ({words.adjusted(largest.p_adjusted)})"
+        measure = self.subset.measure_name(words.measure_of(largest))
+        home = self.subset.split_label(largest.home_dataset, largest.home_split)
+        away = self.subset.split_label(largest.dataset, largest.split)
+        return (
+            f"Relative to the other models, the largest drop is that of {largest.model}: "
+            f"{words.stated(largest, 'drop')} in {measure} from {home}, which it was trained on, "
+            f"to {away}. It is {outcome}."
+        )
+
+    def table(self) -> Tables:
+        """Lay out each model's lead at home, its lead away, and the drop between them."""
+        rows: list[list[Cell | str]] = []
+        for drop in records(self._reported()):
+            is_pairs = words.in_percent(drop)
+            home = self.subset.split_label(drop.home_dataset, drop.home_split)
+            away = self.subset.split_label(drop.dataset, drop.split)
+            if is_pairs:
+                away += f" ({drop.ties})"
+            home_lead = words.number(drop.home_lead, is_pairs, signed=True)
+            away_lead = words.number(drop.away_lead, is_pairs, signed=True)
+            rows.append([drop.model, home, away, home_lead, away_lead, words.cell(drop, "drop")])
+        if not rows:
+            return Tables([], self.subset)
+
+        caption = (
+            "A lead is how far the model is ahead of the mean of the other models that were run "
+            "on both data sets. The drop is the lead at home minus the lead away, with an "
+            f"uncorrected {self.subset.confidence} interval. Pairs are in points, with both leads "
+            "under the tie rule in parentheses."
+        )
+        header = ["Model", "Home", "Away", "Lead at home", "Lead away", "Drop"]
+        return Tables([FormattedTable(caption, header, rows, text_columns=3)], self.subset)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ScoreMatrix(Result):
+    """Models against data sets, at one level. `values` are rows of the `generalisation` table."""
+
+    def _is_pairs(self) -> bool:
+        return bool((self.values["level"] == "pair").all())
+
+    def _has_several_tie_rules(self) -> bool:
+        return self._is_pairs() and self.values["ties"].nunique() > 1
+
+    def _measure_name(self) -> str:
+        if self._has_several_tie_rules():
+            return "accuracy (under each data set’s own tie rule)"
+        return self.subset.name_of_measure_in(self.values)
+
+    def _caption_opening(self) -> str:
+        unit = ", in percent," if self._is_pairs() else ""
+        return (
+            f"{words.capital(self._measure_name())}{unit} of each model on each data set."
+            f"{lower_note(self.subset, self.values)} {words.TRAINED} marks a data set that the "
+            "model was trained on."
+        )
+
+    def summary(self) -> str:
+        """Name the model with the best score on each data set."""
+        is_best = best(self.subset, self.values, "dataset", "split")
+        splits_won: dict[str, list[str]] = {}
+        for row in records(self.values[is_best]):
+            label = self.subset.split_label(row.dataset, row.split)
+            if row.native:
+                label += " (its training data)"
+            splits_won.setdefault(row.model, []).append(label)
+        if not splits_won:
+            return ""
+        winners = [f"{model} on {words.listed(labels)}" for model, labels in splits_won.items()]
+        return (
+            f"The best {self._measure_name()} as observed, with no test, is that of "
+            f"{'; '.join(winners)}."
+        )
+
+    def plot(self) -> Plot:
+        """Draw the matrix as a heat map."""
+        level = self.values["level"].iloc[0]
+        return Plot(plot_generalisation(self.values), f"generalisation-{level}", self.caption())
+
+    def caption(self) -> str:
+        """Return the caption of `plot()`."""
+        sizes = self.values.groupby(["dataset", "split"], sort=False)["n"].max()
+        listed_sizes = words.listed(f"{n:,}" for n in sizes)
+        return f"{self._caption_opening()} n = {listed_sizes}; intervals are in the figure’s data."
+
+    def table(self) -> Tables:
+        """Lay out the matrix, with intervals."""
+        name_the_rule = self._has_several_tie_rules()
+        headings = []
+        for row in records(self.values):
+            label = self.subset.split_label(row.dataset, row.split)
+            headings.append(f"{label} ({row.ties} rule)" if name_the_rule else label)
+
+        cells = self.values.assign(
+            heading=headings, mark=self.values["native"].map(_MARK_IF_TRAINED)
+        )
+        caption = f"{self._caption_opening()} Brackets hold {self.subset.confidence} intervals."
+        table = crosstab(cells, {"model": "Model"}, "heading", "value", caption)
+        return Tables([table], self.subset)
+
+
+class _Target(NamedTuple):
+    """A model that generators were optimised for, and all models' rows without their images."""
+
+    model: str
+    generators: str
+    rows: pd.DataFrame
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WithoutOptimisedImages(Result):
+    """Scores with and without the images that were optimised for a model.
+
+    `values` are rows of the `optimised` table.
+    """
+
+    def _targets(self) -> list[_Target]:
+        subset = self.subset
+        targets = []
+        for target, rows in self.values.groupby("optimised_for", sort=False):
+            generators = []
+            for generator, model in subset.dataset.optimised_for:
+                if model == target:
+                    generators.append(subset.info.label(generator, "generator"))
+            label = subset.labels.get(target, target)
+            targets.append(_Target(label, words.listed(generators), rows))
+        return targets
+
+    def summary(self) -> str:
+        """Give each such model's own score, with and without the images optimised for it."""
+        return paragraphs(self.each_split(), lambda split: "\n\n".join(split.sentences()))
+
+    def sentences(self) -> list[str]:
+        """Return a sentence for each model that images in one split were optimised for."""
+        sentences = []
+        for target in self._targets():
+            for row in records(where(target.rows, model=target.model)):
+                measure = self.subset.name_of_measure_in(target.rows)
+                in_percent = words.in_percent(row)
+                with_them = words.number(row.value_with_them, in_percent)
+                unit = "%" if in_percent else ""
+                sentences.append(
+                    f"{target.model} has {measure} {with_them}{unit} on all images, and "
+                    f"{words.stated(row)} without those of {target.generators}."
+                )
+        return sentences
+
+    def table(self) -> Tables:
+        """Lay out every model's score with and without those images."""
+        tables = []
+        for split in self.each_split():
+            for target in split._targets():
+                tables.append(split._target_table(target))
+        return Tables(tables, self.subset)
+
+    def _target_table(self, target: _Target) -> FormattedTable:
+        rows: list[list[Cell | str]] = []
+        for row in records(target.rows):
+            with_them = words.number(row.value_with_them, words.in_percent(row))
+            rows.append([row.model, with_them, words.cell(row)])
+        measure = words.capital(self.subset.name_of_measure_in(target.rows))
+        caption = (
+            f"{measure} with and without the images of {target.generators}, optimised for "
+            f"{target.model}; {self.subset.interval_name()}."
+        )
+        return FormattedTable(caption, ["Model", "All images", "Without them"], rows)
 
 
 def plot_generalisation(
     table: pd.DataFrame, *, models: Models = None, ax: Axes | None = None
 ) -> Axes:
-    """Plot models against data sets as a heat map. § marks a data set that the model was trained on.
+    """Plot models against data sets as a heat map. § marks a data set that a model was trained on.
 
     Parameters:
         table: Rows of the `generalisation` table.
@@ -38,163 +324,27 @@ def plot_generalisation(
     needs = "dataset split model native"
     table, _, ax = prepare(table, "generalisation", needs, "", models, None, ax, keep=["ties"])
     label, scale = value_axis(table)
-    place = table["dataset"] + (", " + table["split"]).where(table["split"] != "all", "")
+
+    split_suffix = (", " + table["split"]).where(table["split"] != "all", "")
+    heading = table["dataset"] + split_suffix
     if "ties" in table and table["ties"].nunique() > 1:
         label = "Accuracy under each data set’s tie rule, %"
-        place = place + " (" + table["ties"] + ")"
-    mark = table["native"].map({True: words.TRAINED, False: ""})
-    text = table["value"].map(lambda value: words.number(value, scale > 1))
-    lower = metric_of(table)[1]
-    chance = None if lower else 0.5 if table["metric"].iloc[0] == ACCURACY else 0
-    marks.heat(
-        ax,
-        table.assign(place=place, text=text, mark=mark),
-        rows="model",
-        columns="place",
-        chance=chance,
-        lower=lower,
+        heading = heading + " (" + table["ties"] + ")"
+    in_percent = scale > 1
+    cells = table.assign(
+        place=heading,
+        text=table["value"].map(lambda value: words.number(value, in_percent)),
+        mark=table["native"].map(_MARK_IF_TRAINED),
     )
+
+    # The colours start from what guessing would score. An error, such as RMSE, has no such level.
+    _, lower_is_better = metric_of(table)
+    chance: float | None
+    if lower_is_better:
+        chance = None
+    elif table["metric"].iloc[0] == ACCURACY:
+        chance = 0.5
+    else:
+        chance = 0
+    marks.heat(ax, cells, rows="model", columns="place", chance=chance, lower=lower_is_better)
     return marks.finish(ax, table, label)
-
-
-def _has_several_rules(table: pd.DataFrame) -> bool:
-    """Return whether these are data sets of pairs that differ in their tie rule."""
-    return bool((table["level"] == "pair").all()) and table["ties"].nunique() > 1
-
-
-def _measured(view: Subset, table: pd.DataFrame) -> str:
-    """Name the measure of some rows of the generalisation table."""
-    if _has_several_rules(table):
-        return "accuracy (under each data set’s own tie rule)"
-    return view.name_of_measure_in(table)
-
-
-def _opening(view: Subset, table: pd.DataFrame) -> str:
-    unit = ", in percent," if (table["level"] == "pair").all() else ""
-    return (
-        f"{words.capital(_measured(view, table))}{unit} of each model on each data set.{lower_note(view, table)} "
-        f"{words.TRAINED} marks a data set that the model was trained on."
-    )
-
-
-@describes("generalisation", per="study")
-def _best_where(view: Subset, table: pd.DataFrame) -> Iterator[str]:
-    places: dict[str, list[str]] = {}
-    for row in records(table[best(view, table, "dataset", "split")]):
-        places.setdefault(row.model, []).append(
-            view.split_label(row.dataset, row.split) + " (its training data)" * row.native
-        )
-    if places:
-        each = "; ".join(f"{model} on {words.listed(names)}" for model, names in places.items())
-        yield f"The best {_measured(view, table)} as observed, with no test, is that of {each}."
-
-
-@captions("generalisation", per="study")
-def _caption(view: Subset, table: pd.DataFrame) -> Iterator[str]:
-    each = words.listed(
-        f"{n:,}" for n in table.groupby(["dataset", "split"], sort=False)["n"].max()
-    )
-    yield f"{_opening(view, table)} n = {each}; intervals are in the figure’s data."
-
-
-@tabulates("generalisation", per="study")
-def _matrix(view: Subset, table: pd.DataFrame) -> Blocks:
-    places = list(map(view.split_label, table["dataset"], table["split"]))
-    if _has_several_rules(table):
-        places = [
-            f"{place} ({rule} rule)" for place, rule in zip(places, table["ties"], strict=True)
-        ]
-    marked = table.assign(place=places, mark=table["native"].map({True: words.TRAINED, False: ""}))
-    caption = f"{_opening(view, table)} Brackets hold {view.confidence} intervals."
-    yield crosstab(marked, {"model": "Model"}, "place", "value", caption)
-
-
-def _from_tests(drops: pd.DataFrame) -> pd.DataFrame:
-    """A validation split stands for home only where there is no other."""
-    validation = drops["home_split"].map(is_validation).astype(bool)
-    return drops[~validation | validation.groupby(drops["home_dataset"]).transform("all")]
-
-
-@describes("drops", per="study")
-def _largest_drop(view: Subset, table: pd.DataFrame) -> Iterator[str]:
-    if not (rows := records(_from_tests(table).dropna(subset="drop"))):
-        return
-    top = max(rows, key=lambda row: row.drop)
-    p = top.p_adjusted
-    test = (
-        f"{'significant' if p < view.alpha else 'not significant'} ({words.adjusted(p)})"
-        if pd.notna(p)
-        else "untested"
-    )
-    yield (
-        f"Relative to the other models, the largest drop is that of {top.model}: {words.stated(top, 'drop')} in "
-        f"{view.measure_name(words.measure_of(top))} from {view.split_label(top.home_dataset, top.home_split)}, which it "
-        "was trained "
-        f"on, to {view.split_label(top.dataset, top.split)}. It is {test}."
-    )
-
-
-@tabulates("drops", per="study")
-def _drops(view: Subset, table: pd.DataFrame) -> Blocks:
-    rows: list[list[Cell | str]] = [
-        [
-            row.model,
-            view.split_label(row.home_dataset, row.home_split),
-            view.split_label(row.dataset, row.split)
-            + (f" ({row.ties})" if words.in_percent(row) else ""),
-            *(
-                words.number(lead, words.in_percent(row), signed=True)
-                for lead in (row.home_lead, row.away_lead)
-            ),
-            words.cell(row, "drop"),
-        ]
-        for row in records(_from_tests(table))
-    ]
-    caption = (
-        "A lead is how far the model is ahead of the mean of the other models that were run on both data sets. The "
-        f"drop is the lead at home minus the lead away, with an uncorrected {view.confidence} interval. Pairs are in "
-        "points, with both leads under the tie rule in parentheses."
-    )
-    if rows:
-        yield FormattedTable(
-            caption,
-            ["Model", "Home", "Away", "Lead at home", "Lead away", "Drop"],
-            rows,
-            text_columns=3,
-        )
-
-
-def _targets(place: Subset, table: pd.DataFrame) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """Each model that images were optimised for, those images' generators, and the rows without them."""
-    for target, rows in table.groupby("optimised_for", sort=False):
-        generators = words.listed(
-            place.info.label(made, "generator")
-            for made, model in place.dataset.optimised_for
-            if model == target
-        )
-        yield place.labels.get(target, target), generators, rows
-
-
-def _with_them(row: Any) -> str:
-    return words.number(row.value_with_them, words.in_percent(row))
-
-
-@describes("optimised")
-def _own_value(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    for label, generators, rows in _targets(place, table):
-        for own in records(where(rows, model=label)):
-            yield (
-                f"{label} has {place.name_of_measure_in(rows)} {_with_them(own)}{'%' if words.in_percent(own) else ''} on all "
-                f"images, and {words.stated(own)} without those of {generators}."
-            )
-
-
-@tabulates("optimised")
-def _with_and_without(place: Subset, table: pd.DataFrame) -> Blocks:
-    for label, generators, rows in _targets(place, table):
-        yield FormattedTable(
-            f"{words.capital(place.name_of_measure_in(rows))} with and without the images of {generators}, optimised for "
-            f"{label}; {place.interval_name()}.",
-            ["Model", "All images", "Without them"],
-            [[row.model, _with_them(row), words.cell(row)] for row in records(rows)],
-        )

@@ -1,20 +1,289 @@
-"""How well does a model pick among one prompt's images, and rank the generators?"""
+"""Say how well each model picks among a prompt's images, and how it ranks the generators.
 
-from collections.abc import Iterator
+These are the two jobs that a preference model is usually given. `compare_picks` answers the first,
+and its `generators()` the second. The numbers come from `analyses/selection.py`.
+"""
+
+from dataclasses import dataclass
+from typing import Self
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.chapters.common.verdict import versus
 from tastebook.core.errors import pluralise
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, Cell, FormattedTable
+from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.plotting import Models, prepare
 from tastebook.render.presets import Colours
 from tastebook.render.rows import by, records, where
-from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.subset import Subset
+from tastebook.subset import Source, Subset
+
+
+def compare_picks(source: Source) -> "Picks":
+    """Measure how people rate the image that each model picks from N of a prompt's (best of N).
+
+    Parameters:
+        source: The `Results`, or a `View`. Validation splits are left out unless it names them.
+
+    Returns:
+        A result with `summary()`, `plot()`, `table()` and `generators()`. Its `values` are rows of
+        the `selection` table, which needs ratings of several images for each prompt.
+
+    Example:
+        >>> picks = tastebook.compare_picks(tastebook.load().view().test_splits()[0])
+        >>> picks.summary()
+        'From ... images, ... picks one that people rate ...'
+    """
+    subset = source.view()
+    return Picks.from_rows(subset, subset.table("selection", validation=False))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Picks(Result):
+    """Each model's best-of-N curve.
+
+    `tests` has the paired tests between models' picks, and `scores` the rows of `metrics`.
+    """
+
+    tests: pd.DataFrame
+    scores: pd.DataFrame
+
+    @classmethod
+    def from_rows(cls, subset: Subset, rows: pd.DataFrame) -> Self:
+        """Return the result for some rows of the `selection` table."""
+        return cls(subset, rows, subset.rows("selection_comparisons"), subset.rows("metrics"))
+
+    def _at_largest_n(self) -> pd.DataFrame:
+        """Return each model's row for the most candidates, with the best pick first."""
+        rows = where(self.values, candidates=self.values["candidates"].max())
+        return rows.sort_values("value", ascending=False, kind="stable")
+
+    def summary(self) -> str:
+        """Say which model picks best, and how many of the others it beats significantly."""
+        return paragraphs(self.each_split(), Picks._describe_split)
+
+    def _describe_split(self) -> str:
+        ranking = records(self._at_largest_n())
+        best = ranking[0]
+        gain = words.span(best.gain, best.gain_low, best.gain_high, best)
+        text = (
+            f"From {best.candidates} images, {best.model} picks one that people rate "
+            f"{words.stated(best)}, against {words.number(best.random)} for a random pick: a gain "
+            f"of {gain}."
+        )
+
+        tests = where(self.tests, candidates=best.candidates)
+        tests = versus(tests, best.model).dropna(subset="p_adjusted")
+        if len(ranking) == 1 or tests.empty:
+            return text
+        n_beaten = int((tests["p_adjusted"] < self.subset.alpha).sum())
+        how_many = str(n_beaten) if n_beaten else "none"
+        return (
+            f"{text} Its picks are significantly better than those of {how_many} of "
+            f"{pluralise(len(tests), 'other model')}."
+        )
+
+    def plot(self, *, max_models: int | None = 5) -> Plot | None:
+        """Draw the best models' curves, between those of a random pick and of the best one."""
+        split = self.single_split()
+        if split is None:
+            return None
+        best_first = split.values.sort_values(["candidates", "value"], ascending=False)
+        best_model = split._at_largest_n()["model"].iloc[0]
+        curves = split.subset.for_figure(best_first, max_models=max_models, keep=[best_model])
+        return Plot(plot_selection(curves), split.subset.name("selection"), split.caption(curves))
+
+    def caption(self, curves: pd.DataFrame) -> str:
+        """Return the caption of a figure of some of one split's curves."""
+        subset = self.subset
+        intervals = "no intervals"
+        if curves["ci_low"].notna().any():
+            intervals = f"{subset.confidence} intervals (these raters, new prompts)"
+        prompts = pluralise(int(curves["n"].max()), "prompt")
+        return (
+            f"The mean rating of the image picked from N of a prompt’s on {subset.title}"
+            f"{subset.models_note(curves)}; n = {prompts}. The best pick goes by the ratings "
+            f"themselves, whose noise flatters it. The table has {intervals}."
+        )
+
+    def table(self) -> Tables:
+        """Lay out each model's best of N, beside its SROCC within a prompt and across prompts."""
+        return Tables([split._picks_table() for split in self.each_split()], self.subset)
+
+    def _picks_table(self) -> FormattedTable:
+        picks = self._at_largest_n()
+        # `words.cell` reads an interval from ci_low and ci_high, so the gain's goes there.
+        gains = picks.assign(ci_low=picks["gain_low"], ci_high=picks["gain_high"])
+        srocc = by(where(self.scores, metric="srocc"), "model", "level")
+
+        rows: list[list[Cell | str]] = []
+        for pick, gain in zip(records(picks), records(gains), strict=True):
+            within = words.cell(srocc[pick.model, "prompt"])
+            across = words.cell(srocc[pick.model, "population"])
+            rows.append([pick.model, within, across, words.cell(pick), words.cell(gain, "gain")])
+
+        n = picks["candidates"].iloc[0]
+        caption = (
+            f"SROCC within a prompt and across prompts, and the best of {n}, for these raters and "
+            "new prompts."
+        )
+        header = ["Model", "Within a prompt", "Across prompts", f"Best of {n}"]
+        return FormattedTable(caption, [*header, "Over a random pick"], rows)
+
+    def generators(self) -> "GeneratorRankings":
+        """Rank the generators by people and by each model. This works on pairs too."""
+        rankings = self.subset.table("generators", validation=False)
+        codes = ["generators_not_connected", "generator_never_loses"]
+        findings = self.subset.table("findings", code=codes)
+        return GeneratorRankings.from_rows(self.subset, rankings, list(findings["message"]))
+
+
+# Ranking the generators
+
+_PEOPLE = ""
+"""Stands for people in the `model` column, where the table has a null. It sorts first."""
+
+_MAX_MODELS_NAMED = 3
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GeneratorRankings(Result):
+    """The generators as people rank them (where `model` is null), and as each model does.
+
+    `agreement` has rows of `generator_agreement`. `incomplete` names each (data set, split) in
+    which a generator is withheld. `messages` say why generators have no strengths, if so.
+    """
+
+    agreement: pd.DataFrame
+    incomplete: set[tuple[str, str | None]]
+    messages: list[str]
+
+    @classmethod
+    def from_rows(cls, subset: Subset, rows: pd.DataFrame, messages: list[str]) -> Self:
+        """Return the result for some rows of the `generators` table."""
+        incomplete = set()
+        for split in subset.scored_splits():
+            if len(split.own_rows(rows)) and _withholds_generators(split):
+                incomplete.add((split.dataset.name, split.split))
+        return cls(subset, rows, subset.rows("generator_agreement"), incomplete, messages)
+
+    def summary(self) -> str:
+        """Say how far the models agree with people, and where one clearly contradicts them."""
+        return paragraphs(self.each_split(), lambda split: describe_agreement(split.agreement))
+
+    def notes(self) -> str:
+        """Say where the pairs are too few to give the generators strengths."""
+        return "\n\n".join(self.messages)
+
+    def plot(self) -> Plot | None:
+        """Draw people's mean rating or strength of each generator."""
+        split = self.single_split()
+        if split is None:
+            return None
+        by_people = where(split.values, model=None).dropna(subset="value")
+        if by_people.empty:
+            return None
+        name = split.subset.name("generators")
+        return Plot(plot_generators(by_people), name, split.caption(by_people))
+
+    def caption(self, by_people: pd.DataFrame) -> str:
+        """Return the caption of a figure of people's values in one split."""
+        subset = self.subset
+        is_mean = by_people["statistic"].iloc[0] == "mean"
+        statistic = "mean rating" if is_mean else "Bradley–Terry log-strength"
+        intervals = subset.interval_name() if by_people["ci_low"].notna().any() else "no intervals"
+        unit = "images" if subset.dataset.kind == "ratings" else "votes"
+        return (
+            f"People’s {statistic} of each generator on {subset.title}, with {intervals}. The "
+            f"number of {unit} follows each name."
+        )
+
+    def table(self) -> Tables:
+        """Lay out each generator's rank: a row for people, and a row for each model."""
+        return Tables([split._rank_table() for split in self.each_split()], self.subset)
+
+    def _rank_table(self) -> FormattedTable:
+        table = self.values.assign(model=self.values["model"].fillna(_PEOPLE))
+        # Where a generator never loses there are no strengths, but the tests still give an order.
+        sort_key = table["value"].fillna(-table["rank_low"].astype(float))
+        table["position"] = sort_key.groupby(table["model"]).rank(method="min", ascending=False)
+        generators = list(table.sort_values(["model", "position"])["generator"].unique())
+        models = [model for model in table["model"].unique() if model != _PEOPLE]
+
+        rank_cells = {}
+        for row in records(table):
+            rank_range = f"[{words.ranks(row)}]" if pd.notna(row.rank_low) else ""
+            rank_cells[row.model, row.generator] = Cell(words.whole(row.position), rank_range)
+        agreement = by(self.agreement, "model")
+
+        rows = []
+        for model in [_PEOPLE, *models]:
+            cells: list[Cell | str] = ["People" if model == _PEOPLE else model]
+            for generator in generators:
+                cells.append(rank_cells.get((model, generator), words.NO_VALUE))
+            if model in agreement:
+                cells.append(words.number(agreement[model].krcc))
+                cells.append(words.whole(agreement[model].inversions))
+            else:
+                cells += ["", ""]
+            rows.append(cells)
+        header = ["Ranked by", *generators, "Tau", "Inversions"]
+        return FormattedTable(self._rank_table_caption(), header, rows)
+
+    def _rank_table_caption(self) -> str:
+        dataset = self.subset.dataset
+        statistic = "mean" if dataset.kind == "ratings" else "strength"
+        caption = (
+            f"Each generator’s rank by its {statistic}, with the range that the tests leave open. "
+            "An inversion is two generators that people and a model order oppositely, both "
+            "significantly."
+        )
+        if (dataset.name, self.subset.split) in self.incomplete:
+            caption += (
+                " Some generators are not shown, as their groups are small or would give a rater "
+                "away; the ranges and tau still count them."
+            )
+        return caption
+
+
+def _withholds_generators(split: Subset) -> bool:
+    """Return whether a split has generators that may not be published."""
+    exact = split.source.table("generators", dataset=split.dataset.name, split=split.split)
+    published = split.rows("generators")
+    return bool(exact["generator"].nunique() > published["generator"].nunique())
+
+
+def describe_agreement(agreement: pd.DataFrame) -> str:
+    """Put one split's rows of the `generator_agreement` table into words."""
+    if agreement.empty:
+        return ""
+    taus = agreement["krcc"].dropna()
+    lowest = words.number(taus.min())
+    highest = words.number(taus.max())
+    extent = f"is {lowest}" if lowest == highest else f"runs from {lowest} to {highest}"
+    text = f"Kendall’s tau between people’s ranking of the generators and a model’s {extent}."
+
+    contradicting = records(agreement[agreement["inversions"].fillna(0) > 0])
+    if contradicting:
+        named = contradicting[:_MAX_MODELS_NAMED]
+        clauses = words.listed(f"{row.model} puts {row.inverted}" for row in named)
+        n_unnamed = len(contradicting) - len(named)
+        more = f", and the table has {n_unnamed} more" if n_unnamed else ""
+        text += f" Significantly against people, {clauses}{more}."
+    elif agreement["inversions"].notna().any():
+        text += (
+            " No model significantly reverses two generators that people significantly tell apart."
+        )
+    return text
+
+
+# Functions that draw one table
+
+_COLUMN_OF_REFERENCE_LINE = {"best pick": "best", "random pick": "random"}
+_LIGHT_GREY = "#999999"
 
 
 def plot_selection(
@@ -30,34 +299,38 @@ def plot_selection(
         The axes.
 
     Example:
-        >>> tastebook.plot_selection(tastebook.load().view().scored_splits()[0].table("selection"))
+        >>> test_split = tastebook.load().view().test_splits()[0]
+        >>> tastebook.plot_selection(test_split.table("selection"))
         <Axes: ...>
     """
-    table, colours, ax = prepare(
-        table,
-        "selection",
-        "model candidates value random best",
-        "dataset split",
-        models,
-        colours,
-        ax,
-    )
-    ends, lines = (
-        table.drop_duplicates("candidates"),
-        {"best pick": "best", "random pick": "random"},
-    )
-    guides = [ends.assign(model=name, value=ends[column]) for name, column in lines.items()]
-    shades = {**(colours or {}), "best pick": marks.GREY, "random pick": "#999999"}
-    curves = pd.concat([table, *guides]).drop(columns="ci_low")
+    needs = "model candidates value random best"
+    table, colours, ax = prepare(table, "selection", needs, "dataset split", models, colours, ax)
+
+    # The best and the random pick are the same for every model, so any one's rows will do.
+    each_n = table.drop_duplicates("candidates")
+    reference_lines = []
+    for name, column in _COLUMN_OF_REFERENCE_LINE.items():
+        reference_lines.append(each_n.assign(model=name, value=each_n[column]))
+    line_colours = dict(colours) if colours else {}
+    line_colours |= {"best pick": marks.GREY, "random pick": _LIGHT_GREY}
+
+    # The models' intervals would hide each other, so they are left to the table.
+    curves = pd.concat([table, *reference_lines]).drop(columns="ci_low")
     marks.curves(
-        ax, curves, x="candidates", value="value", series="model", colours=shades, dashed=lines
+        ax,
+        curves,
+        x="candidates",
+        value="value",
+        series="model",
+        colours=line_colours,
+        dashed=_COLUMN_OF_REFERENCE_LINE,
     )
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     return marks.finish(ax, table, "Images to pick from, N", "Mean rating of the pick")
 
 
 def plot_generators(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Plot the generators' means or strengths: by people, or else by the one model whose rows are given.
+    """Plot the generators' means or strengths: by people, or else by the one model in the rows.
 
     Parameters:
         table: Rows of the `generators` table.
@@ -67,169 +340,23 @@ def plot_generators(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         The axes.
 
     Example:
-        >>> tastebook.plot_generators(tastebook.load().view().scored_splits()[0].table("generators"))
+        >>> test_split = tastebook.load().view().test_splits()[0]
+        >>> tastebook.plot_generators(test_split.table("generators"))
         <Axes: ...>
     """
     if "model" in table and table["model"].isna().any():
-        table = table[table["model"].isna()].drop(columns="model")
+        table = where(table, model=None).drop(columns="model")
     table, _, ax = prepare(
         table, "generators", "generator statistic value", "dataset split model", None, None, ax
     )
-    rows = table.sort_values("value", ascending=False).assign(
-        row=table["generator"] + table["n"].map(" ({:,})".format)
-    )
+    names_with_counts = table["generator"] + table["n"].map(" ({:,})".format)
+    rows = table.sort_values("value", ascending=False).assign(row=names_with_counts)
     marks.dots(ax, rows, rows="row", value="value")
-    mean = "Mean score" if "model" in table else "Mean rating"
-    return marks.finish(
-        ax, table, mean if table["statistic"].iloc[0] == "mean" else "Bradley–Terry log-strength"
-    )
 
-
-def _at_most(table: pd.DataFrame) -> pd.DataFrame:
-    return where(table, candidates=table["candidates"].max()).sort_values(
-        "value", ascending=False, kind="stable"
-    )
-
-
-@describes("selection")
-def _best_pick(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    top, *rest = records(_at_most(table))
-    said = (
-        f"From {top.candidates} images, {top.model} picks one that people rate {words.stated(top)}, against "
-        f"{words.number(top.random)} for a random pick: a gain of "
-        f"{words.span(top.gain, top.gain_low, top.gain_high, top)}."
-    )
-    tests = versus(
-        place.rows("selection_comparisons", candidates=top.candidates), top.model
-    ).dropna(subset="p_adjusted")
-    if rest and len(tests):
-        ahead = int((tests["p_adjusted"] < place.alpha).sum())
-        said += (
-            f" Its picks are significantly better than those of {ahead or 'none'} of "
-            f"{pluralise(len(tests), 'other model')}."
-        )
-    yield said
-
-
-@captions("selection")
-def _curve_caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    intervals = (
-        f"{place.confidence} intervals (these raters, new prompts)"
-        if table["ci_low"].notna().any()
-        else "no intervals"
-    )
-    yield (
-        f"The mean rating of the image picked from N of a prompt’s on {place.title}{place.models_note(table)}; n = "
-        f"{pluralise(int(table['n'].max()), 'prompt')}. The best pick goes by the ratings themselves, whose noise "
-        f"flatters it. The table has {intervals}."
-    )
-
-
-@tabulates("selection")
-def _picks(place: Subset, table: pd.DataFrame) -> Blocks:
-    rows = records(_at_most(table))
-    gains = records(_at_most(table).assign(ci_low=table["gain_low"], ci_high=table["gain_high"]))
-    within = by(
-        place.rows("metrics", level=["prompt", "population"], metric="srocc"), "model", "level"
-    )
-    yield FormattedTable(
-        f"SROCC within a prompt and across prompts, and the best of {rows[0].candidates}, for these raters and new "
-        f"prompts.",
-        [
-            "Model",
-            "Within a prompt",
-            "Across prompts",
-            f"Best of {rows[0].candidates}",
-            "Over a random pick",
-        ],
-        [
-            [
-                row.model,
-                *(words.cell(within[row.model, level]) for level in ("prompt", "population")),
-                words.cell(row),
-                words.cell(gain, "gain"),
-            ]
-            for row, gain in zip(rows, gains, strict=True)
-        ],
-    )
-
-
-def _statistic(table: pd.DataFrame) -> str:
-    return "mean rating" if table["statistic"].iloc[0] == "mean" else "Bradley–Terry log-strength"
-
-
-@describes("generator_agreement")
-def _agreement(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    taus, wrong = table["krcc"].dropna(), records(table[table["inversions"].fillna(0) > 0])
-    low, high = words.number(taus.min()), words.number(taus.max())
-    said = (
-        f"Kendall’s tau between people’s ranking of the generators and a model’s "
-        f"{f'is {low}' if low == high else f'runs from {low} to {high}'}."
-    )
-    if wrong:
-        more = f", and the table has {len(wrong) - 3} more" if len(wrong) > 3 else ""
-        said += (
-            f" Significantly against people, "
-            f"{words.listed(f'{row.model} puts {row.inverted}' for row in wrong[:3])}{more}."
-        )
-    elif table["inversions"].notna().any():
-        said += (
-            " No model significantly reverses two generators that people significantly tell apart."
-        )
-    yield said
-
-
-@captions("generators")
-def _people_caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    unit = "images" if place.dataset.kind == "ratings" else "votes"
-    intervals = place.interval_name()
-    yield (
-        f"People’s {_statistic(table)} of each generator on {place.title}, with "
-        f"{intervals if table['ci_low'].notna().any() else 'no intervals'}. The number of {unit} follows each name."
-    )
-
-
-@tabulates("generators")
-def _side_by_side(place: Subset, table: pd.DataFrame) -> Blocks:
-    ranked = table.assign(model=table["model"].fillna(""))
-    ranked["place"] = (
-        ranked["value"]
-        .fillna(-ranked["rank_low"].astype(float))
-        .groupby(ranked["model"])
-        .rank(method="min", ascending=False)
-    )
-    cells, agreement = (
-        by(ranked, "model", "generator"),
-        by(place.rows("generator_agreement"), "model"),
-    )
-    names = list(ranked.sort_values(["model", "place"])["generator"].unique())
-
-    def cell(model: str, name: str) -> Cell | str:
-        row = cells.get((model, name))
-        return (
-            Cell(words.whole(row.place), f"[{words.ranks(row)}]" if pd.notna(row.rank_low) else "")
-            if row
-            else words.NO_VALUE
-        )
-
-    def concord(model: str) -> list[str]:
-        row = agreement.get(model)
-        return [words.number(row.krcc), words.whole(row.inversions)] if row else ["", ""]
-
-    withheld = ""
-    exact = place.source.table("generators", dataset=place.dataset.name, split=place.split)
-    if exact["generator"].nunique() > place.rows("generators")["generator"].nunique():
-        withheld = (
-            " Some generators are not shown, as their groups are small or would give a rater away;"
-            " the ranges and tau still count them."
-        )
-    yield FormattedTable(
-        f"Each generator’s rank by its {'mean' if place.dataset.kind == 'ratings' else 'strength'}, with the range "
-        f"that the tests leave open. An inversion is two "
-        f"generators that people and a model order oppositely, both significantly.{withheld}",
-        ["Ranked by", *names, "Tau", "Inversions"],
-        [
-            [model or "People", *(cell(model, name) for name in names), *concord(model)]
-            for model in ["", *(one for one in ranked["model"].unique() if one)]
-        ],
-    )
+    if table["statistic"].iloc[0] != "mean":
+        label = "Bradley–Terry log-strength"
+    elif "model" in table:
+        label = "Mean score"
+    else:
+        label = "Mean rating"
+    return marks.finish(ax, table, label)

@@ -1,23 +1,429 @@
-"""Which models differ?"""
+"""Say which models differ significantly, and whether the study is large enough to tell.
 
-from collections.abc import Iterator
+`paired_tests` returns the tests between every two models, as words, a figure and tables. Its
+`plan()` says what a larger study would detect. The numbers come from `analyses/significance.py`.
+The functions at the end of the file return or draw one table each.
+"""
+
+from dataclasses import dataclass
 from itertools import combinations
-from typing import Any, Unpack
+from typing import Protocol, Self, Unpack
 
 import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.analyses.significance import LARGER_ERROR, NOW, SMALLER_ERROR, Counts
 from tastebook.chapters.common.model_tables import lower_note
+from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.chapters.common.verdict import holm_family, rough_note, versus
 from tastebook.core.errors import InputError, known_names, pluralise
+from tastebook.core.metric import Metric
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, FormattedTable
+from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.plotting import Models, prepare, value_axis
 from tastebook.render.presets import Colours
 from tastebook.render.rows import records, where
-from tastebook.render.verbs import captions, describes, tabulates
 from tastebook.subset import Selection, Source, Subset
+
+
+def paired_tests(
+    source: Source, *, metric: str | Metric | None = None, against: str | None = None
+) -> "PairedTests":
+    """Test every two models against each other, on the rows that both were scored on.
+
+    Parameters:
+        source: The `Results`, or a `View`. Validation splits are left out unless it names them.
+        metric: The metric for ratings, such as `"plcc"`. By default, the headline.
+        against: The model that the figure subtracts from each of the others. By default, the
+            study's reference, or else the leader. No p-value depends on it.
+
+    Returns:
+        A result with `summary()`, `plot()`, `table()`, `group_table()` and `plan()`. Its `values`
+        are the rows of the `comparisons` table that have a test.
+
+    Example:
+        >>> test_split = tastebook.load().view().test_splits()[0]
+        >>> tastebook.paired_tests(test_split).summary()
+        '... pairs of models differ... significantly in user SROCC, ...'
+    """
+    subset = source.view()
+    if against is not None:
+        against = known_names("against", against, subset.models)[0]
+    tests = subset.table("comparisons", metric=metric, validation=False)
+    return PairedTests.from_rows(subset, tests.dropna(subset="p_value"), metric, against)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PairedTests(Result):
+    """A paired test of every two models. `scores` has each model's rows of the `metrics` table."""
+
+    scores: pd.DataFrame
+    metric: str | Metric | None
+    against: str | None
+
+    @classmethod
+    def from_rows(
+        cls,
+        subset: Subset,
+        tests: pd.DataFrame,
+        metric: str | Metric | None = None,
+        against: str | None = None,
+    ) -> Self:
+        """Return the result for some rows of the `comparisons` table."""
+        tested_metrics = None if tests.empty else list(tests["metric"].unique())
+        scores = subset.rows("metrics", metric=tested_metrics)
+        return cls(subset, tests, scores, metric, against)
+
+    def summary(self) -> str:
+        """Say how many pairs of models differ significantly, and which are equivalent."""
+        return paragraphs(self.each_split(), PairedTests._describe_split)
+
+    def _describe_split(self) -> str:
+        alpha = self.subset.alpha
+        n_significant = int((self.values["p_adjusted"] < alpha).sum())
+        n_tested = int(self.values["p_value"].notna().sum())
+        verb = "differs" if n_significant == 1 else "differ"
+        sentence = (
+            f"{n_significant} of {pluralise(n_tested, 'pair')} of models {verb} significantly "
+            f"in {self.subset.name_of_measure_in(self.values)}, at the {100 * alpha:g}% level "
+            "after Holm’s correction."
+        )
+        return sentence + self._equivalence_note() + rough_note(self.values)
+
+    def _equivalence_note(self) -> str:
+        """Name the pairs whose interval lies within the study's margin, if it sets one."""
+        margin = self.subset.settings.margin
+        if not margin:
+            return ""
+        within = words.size(margin, records(self.values)[0])
+        equivalent = self.values[self.values["equivalent"].fillna(False)]
+        pairs = [f"{row.model_a} and {row.model_b}" for row in records(equivalent)]
+        if not pairs:
+            return f" Within ±{within}, no two are shown to be equivalent."
+        return f" Within ±{within}, {'; '.join(pairs)} are equivalent."
+
+    def plot(self) -> Plot | None:
+        """Draw each model's difference from one model, with its interval."""
+        split = self.single_split()
+        if split is None:
+            return None
+        subset = split.subset
+
+        against = self.against
+        if against is None:
+            against = subset.reference_or_leader(self.metric)
+        if against is None:
+            return None
+        differences = versus(split.values, subset.labels[against])
+        if differences.empty:
+            return None
+
+        differences = subset.in_display_order(differences, differences["metric"].iloc[0])
+        ax = plot_comparisons(differences)
+        return Plot(ax, subset.name("differences"), split.caption(differences))
+
+    def caption(self, differences: pd.DataFrame) -> str:
+        """Return the caption of a figure of some of one split's tests."""
+        subset = self.subset
+        measure = subset.name_of_measure_in(differences)
+        ranking = self._ranking(differences)
+
+        opening = f"Differences in {measure}"
+        if differences["model_b"].nunique() == 1:
+            against = differences["model_b"].iloc[0]
+            role = ""
+            if against == subset.reference:
+                role = "the reference, "
+            elif against == ranking["model"].iloc[0]:
+                role = "the leader, "
+            opening = f"Each model’s {measure} minus that of {role}{against},"
+        return (
+            f"{opening} on {subset.title}, with paired {subset.interval_name(ranking)} that are "
+            f"not corrected for multiple comparisons; n = {ranking['n'].max():,}."
+            f"{lower_note(subset, differences)}{rough_note(differences)}"
+        )
+
+    def _ranking(self, tests: pd.DataFrame) -> pd.DataFrame:
+        """Return the scores of the models in some tests, in the tested measure, best first."""
+        measure = self.subset.measure(tests)
+        scores = where(self.scores, **measure._asdict())
+        tested_models = [*tests["model_a"], *tests["model_b"]]
+        return self.subset.best_first(scores[scores["model"].isin(tested_models)])
+
+    def table(self) -> Tables:
+        """Lay out every test: the difference, its interval and its p-values."""
+        return Tables([split._test_table() for split in self.each_split()], self.subset)
+
+    def _test_table(self) -> FormattedTable:
+        subset = self.subset
+        tests = self.values
+        family = "all pairs of models"
+        if (tests["family"] == "reference").any():
+            family = holm_family(subset)
+        unit = ", in points" if subset.measure(tests).level == "pair" else ""
+        caption = (
+            f"Differences in {subset.name_of_measure_in(tests)}{unit}.{lower_note(subset, tests)} "
+            f"Test: {words.listed(tests['test'].dropna().unique())}. Intervals are for one "
+            f"comparison at a time; adjusted p-values are Holm-corrected over {family}."
+            f"{rough_note(tests)}"
+        )
+
+        rows: list[list[Cell | str]] = []
+        for test in records(tests):
+            p_values = [words.p_value(test.p_value), words.p_value(test.p_adjusted)]
+            rows.append([test.model_a, test.model_b, words.cell(test, "difference"), *p_values])
+        header = ["Model a", "Model b", "a − b", "p", "Adjusted p"]
+        return FormattedTable(caption, header, rows, text_columns=2)
+
+    def group_table(self) -> Tables:
+        """Lay out the ranking, with the groups of models that no test tells apart."""
+        return Tables([split._group_table() for split in self.each_split()], self.subset)
+
+    def _group_table(self) -> FormattedTable:
+        subset = self.subset
+        ranking = self._ranking(self.values)
+        groups = alike_groups(list(ranking["model"]), self.values, subset.alpha)
+
+        rows: list[list[Cell | str]] = []
+        for score in records(ranking):
+            numbers = [str(i) for i, group in enumerate(groups, 1) if score.model in group]
+            rows.append([score.model, ", ".join(numbers), words.ranks(score), words.cell(score)])
+        caption = (
+            "Two models share a group exactly when the corrected test cannot tell them apart. The "
+            f"ranges of ranks hold all together, with at least {subset.confidence} confidence."
+        )
+        measure = words.capital(subset.name_of_measure_in(self.values))
+        return FormattedTable(caption, ["Model", "Groups", "Rank", measure], rows, text_columns=2)
+
+    def plan(self, *, difference: float | None = None) -> "StudyPlan":
+        """Work out what difference between the two best models a larger study would detect.
+
+        `difference` is the true difference to give the power for: by default the study's `margin`,
+        or else 0.02. Only the headline measure is planned, so with a `metric` the plan is empty.
+        """
+        if self.metric is not None:
+            return StudyPlan.from_rows(self.subset, pd.DataFrame())
+
+        table = self.subset.table("plan", difference=difference, validation=False)
+        kept_rows: list[int] = []
+        for test_split in self.subset.test_splits():
+            best_two = [test_split.labels[name] for name in test_split.best_models(2)]
+            kept_rows.extend(_between(test_split.own_rows(table), best_two).index)
+        return StudyPlan.from_rows(self.subset, table.loc[kept_rows])
+
+
+def alike_groups(models: list[str], comparisons: pd.DataFrame, alpha: float) -> list[list[str]]:
+    """Group ranked models so that two share a group exactly when no test tells them apart.
+
+    This is a compact letter display, with numbers for letters. A model can be in several groups.
+    """
+    significant = comparisons[comparisons["p_adjusted"] < alpha]
+    differing_pairs = {frozenset((row.model_a, row.model_b)) for row in records(significant)}
+
+    def differ(model_a: str, model_b: str) -> bool:
+        return frozenset((model_a, model_b)) in differing_pairs
+
+    # Each pair that is alike, and shares no group yet, starts one. The group then takes every
+    # model that differs from none of its members.
+    groups: list[set[str]] = []
+    for pair in combinations(models, 2):
+        if differ(*pair) or any(group.issuperset(pair) for group in groups):
+            continue
+        new_group = set(pair)
+        for model in models:
+            if not any(differ(model, member) for member in new_group):
+                new_group.add(model)
+        groups.append(new_group)
+
+    grouped_models = set[str]().union(*groups)
+    groups += [{model} for model in models if model not in grouped_models]
+
+    # Put the best model first in each group, and the group with the best models first.
+    ranked_groups = [sorted(group, key=models.index) for group in groups]
+    return sorted(ranked_groups, key=lambda group: [models.index(model) for model in group])
+
+
+# Planning a larger study
+
+_BARELY_NARROWER = 0.9
+"""An interval that keeps this share of its width in a study four times as large barely narrows."""
+
+
+class _PlanRow(Protocol):
+    """The columns of a row of the `plan` table that the sentences read."""
+
+    model_a: str
+    model_b: str | None
+    half_width: float
+    detectable: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StudyPlan(Result):
+    """What studies of other sizes would detect. `values` are rows of the `plan` table.
+
+    `ranking` has each split's models, best first, since the words are about the two best.
+    """
+
+    ranking: pd.DataFrame
+
+    @classmethod
+    def from_rows(cls, subset: Subset, rows: pd.DataFrame) -> Self:
+        """Return the result for some rows of the `plan` table."""
+        rankings = [split.ranking() for split in subset.scored_splits()]
+        return cls(subset, rows, pd.concat(rankings))
+
+    def _rows_of_leaders(self) -> pd.DataFrame:
+        """Return the rows that compare the two best models, or else those of the best alone."""
+        planned_models = {*self.values["model_a"], *self.values["model_b"]}
+        ranked = [model for model in self.ranking["model"] if model in planned_models]
+        if not ranked:
+            return self.values.head(0)
+        between_leaders = _between(self.values, ranked[:2])
+        if between_leaders.empty:
+            return where(self.values, model_a=ranked[0], model_b=None)
+        return between_leaders
+
+    def summary(self) -> str:
+        """Say what the study detects as it is, and which way to double it would help most."""
+        return paragraphs(self.each_split(), StudyPlan._describe_split)
+
+    def _describe_split(self) -> str:
+        rows = self._rows_of_leaders()
+        as_it_is = where(rows, change=NOW)
+        doubled = where(rows, times=2)
+        if as_it_is.empty or doubled.empty:
+            return ""
+        now = records(as_it_is)[0]
+        if not now.half_width > 0:
+            return _nothing_to_plan(now)
+
+        best = records(doubled.sort_values("half_width", kind="stable"))[0]
+        if pd.notna(now.model_b):
+            opening = (
+                f"This study reliably detects a difference of {words.size(now.detectable, now)} "
+                f"between {now.model_a} and {now.model_b}: {_name_of_test(now)} would find it "
+                "four times in five."
+            )
+            outcome = f"the study would detect about {words.size(best.detectable, best)}"
+        else:
+            opening = f"The interval of {now.model_a} is about ±{words.size(now.half_width, now)}."
+            outcome = f"the interval would be about ±{words.size(best.half_width, best)}"
+        sentences = [
+            opening,
+            self._what_limits(now, where(rows, times=4)),
+            f"With {self._what_to_collect(now, best)}, {outcome}.",
+        ]
+        if len(doubled) > 1:
+            sentences.append("Of the ways to double the study, that would help most.")
+        return " ".join(sentence for sentence in sentences if sentence)
+
+    def _what_limits(self, now: _PlanRow, quadrupled: pd.DataFrame) -> str:
+        """Say what holds the interval's width up, if more raters would barely narrow it."""
+        narrows = {}
+        for row in records(quadrupled):
+            narrows[row.change] = row.half_width < _BARELY_NARROWER * now.half_width
+        if narrows and not any(narrows.values()):
+            return "More data of any one kind would barely narrow the interval."
+        if "users" in narrows and not narrows["users"] and narrows.get("clusters"):
+            return (
+                "More raters would barely narrow the interval: the number of "
+                f"{self.subset.dataset.clusters} is what limits it."
+            )
+        return ""
+
+    def _what_to_collect(self, now: _PlanRow, larger: _PlanRow) -> str:
+        """Return every count that a larger study raises, as in '80 raters in place of 40'."""
+        clusters = self.subset.dataset.clusters
+        nouns = {"users": "raters", "clusters": clusters, "per_user": f"{clusters} for each rater"}
+        changes = []
+        for column, noun in nouns.items():
+            before = words.whole(getattr(now, column))
+            after = words.whole(getattr(larger, column))
+            if after != before:
+                changes.append(f"{after} {noun} in place of {before}")
+        return ", and ".join(changes)
+
+    def plot(self) -> Plot | None:
+        """Draw the detectable difference as each side of the study grows."""
+        split = self.single_split()
+        # Two identical models have no detectable difference, which leaves nothing to draw.
+        if split is None or split.values["detectable"].isna().all():
+            return None
+        return Plot(plot_plan(split.values), split.subset.name("plan"), split.caption())
+
+    def caption(self) -> str:
+        """Return the caption of one split's figure."""
+        first = records(self.values)[0]
+        if not first.half_width > 0:
+            return _nothing_to_plan(first)
+        return (
+            f"The difference in {self.subset.name_of_measure_in(self.values)} between "
+            f"{first.model_a} and {first.model_b} that {_name_of_test(first)} would find four "
+            f"times in five, if {self.subset.title} grew. It is an estimate from this study, and "
+            "may be 30% smaller or 40% larger."
+        )
+
+    def table(self) -> Tables:
+        """Lay out the detectable difference and the power at each size."""
+        return Tables([split._power_table() for split in self.each_split()], self.subset)
+
+    def _power_table(self) -> FormattedTable | None:
+        sizes = records(self._rows_of_leaders().dropna(subset="power"))
+        if not sizes:
+            return None
+
+        rows = []
+        for size in sizes:
+            counts = [words.whole(count) for count in (size.users, size.clusters, size.per_user)]
+            powers = [f"{power:.0%}" for power in (size.power, size.power_low, size.power_high)]
+            rows.append([*counts, words.size(size.detectable, size), *powers])
+        first = sizes[0]
+        caption = (
+            f"The power of {_name_of_test(first)} to find a true difference of "
+            f"{words.size(first.difference, first)} between {first.model_a} and {first.model_b}. "
+            "The last two columns give the power if the standard error were larger or smaller "
+            "than planned. They are not a confidence interval."
+        )
+        header = [
+            "Raters",
+            self.subset.dataset.clusters.capitalize(),
+            "For each rater",
+            "Detectable",
+            "Power",
+            f"If error × {LARGER_ERROR}",
+            f"If error × {SMALLER_ERROR}",
+        ]
+        return FormattedTable(caption, header, rows, text_columns=0)
+
+
+def _between(table: pd.DataFrame, models: list[str]) -> pd.DataFrame:
+    """Return the rows that compare two of these models."""
+    return table[table["model_a"].isin(models) & table["model_b"].isin(models)]
+
+
+def _name_of_test(row: _PlanRow) -> str:
+    """Name the test that a row plans for. A stored plan with no `tests` had no correction."""
+    n_tests = getattr(row, "tests", 1)
+    if pd.notna(n_tests) and n_tests > 1:
+        return f"a test corrected for {words.whole(n_tests)} comparisons"
+    return "a paired test"
+
+
+def _nothing_to_plan(row: _PlanRow) -> str:
+    """Say why there is no plan for a row whose standard error is zero."""
+    if pd.notna(row.model_b):
+        return (
+            f"The difference between {row.model_a} and {row.model_b} does not vary in this study, "
+            "as happens when two models rank alike. There is no error to plan a larger study from."
+        )
+    return (
+        f"The score of {row.model_a} does not vary in this study, so there is no error to plan a "
+        "larger study from."
+    )
+
+
+# Functions that return one table, or draw one
 
 
 def comparisons(
@@ -27,14 +433,16 @@ def comparisons(
 
     Parameters:
         source: The `Results`, or a `View`.
-        against: A model's name. Only its comparisons are kept, each as another model minus it. No p-value changes.
+        against: A model's name. Only its comparisons are kept, each as another model minus it. No
+            p-value changes.
         select: `dataset`, `split`, `models`, `level`, `metric` or `ties`, as for `results.table`.
 
     Returns:
         The `comparisons` table.
 
     Example:
-        >>> tastebook.comparisons(tastebook.load(), against="personal_taste")["model_b"].unique().tolist()
+        >>> tests = tastebook.comparisons(tastebook.load(), against="personal_taste")
+        >>> tests["model_b"].unique().tolist()
         ['personal_taste']
     """
     table = source.table("comparisons", **select)
@@ -42,12 +450,13 @@ def comparisons(
         return table
     if not isinstance(source, Subset):
         return versus(table, *known_names("against", against, table.attrs["models"]))
-    table = versus(table, source.labels[known_names("against", against, source.models)[0]])
-    return (
-        source.in_display_order(table, table["metric"].iloc[0])
-        if source.split and len(table)
-        else table
-    )
+
+    # A view's tables hold the models' labels, where those of `Results` hold their names.
+    name = known_names("against", against, source.models)[0]
+    table = versus(table, source.labels[name])
+    if source.split and len(table):
+        return source.in_display_order(table, table["metric"].iloc[0])
+    return table
 
 
 def plot_comparisons(
@@ -65,7 +474,8 @@ def plot_comparisons(
         The axes.
 
     Example:
-        >>> tastebook.plot_comparisons(tastebook.load().view().scored_splits()[0].table("comparisons"))
+        >>> test_split = tastebook.load().view().test_splits()[0]
+        >>> tastebook.plot_comparisons(test_split.table("comparisons"))
         <Axes: ...>
     """
     table, colours, ax = prepare(
@@ -73,10 +483,8 @@ def plot_comparisons(
     )
     label, scale = value_axis(table, "difference in ")
     if table["model_b"].nunique() == 1:
-        table, label = (
-            table.assign(row=table["model_a"]),
-            f"{label}: each model minus {table['model_b'].iloc[0]}",
-        )
+        table = table.assign(row=table["model_a"])
+        label = f"{label}: each model minus {table['model_b'].iloc[0]}"
     else:
         table = table.assign(row=table["model_a"] + " − " + table["model_b"])
     marks.dots(
@@ -92,119 +500,6 @@ def plot_comparisons(
     return marks.finish(ax, table, label)
 
 
-def alike_groups(models: list[str], comparisons: pd.DataFrame, alpha: float) -> list[list[str]]:
-    """Group ranked models so that two share a group exactly when no test tells them apart."""
-    apart = {
-        frozenset((row.model_a, row.model_b))
-        for row in records(comparisons)
-        if row.p_adjusted < alpha
-    }
-    groups: list[set[str]] = []
-    for pair in map(frozenset, combinations(models, 2)):
-        if pair not in apart and not any(pair <= group for group in groups):
-            group = set(pair)
-            for model in models:
-                if not any(frozenset((model, member)) in apart for member in group):
-                    group.add(model)
-            groups.append(group)
-    groups += [{model} for model in models if not any(model in group for group in groups)]
-    ranked = sorted(sorted(map(models.index, group)) for group in groups)
-    return [[models[i] for i in group] for group in ranked]
-
-
-def _values(place: Subset, tests: pd.DataFrame) -> pd.DataFrame:
-    values = place.rows("metrics", **place.measure(tests)._asdict())
-    return place.best_first(values[values["model"].isin([*tests["model_a"], *tests["model_b"]])])
-
-
-@describes("comparisons")
-def _how_many(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    clear, tested = (
-        int((table["p_adjusted"] < place.alpha).sum()),
-        int(table["p_value"].notna().sum()),
-    )
-    said = (
-        f"{clear} of {pluralise(tested, 'pair')} of models {'differs' if clear == 1 else 'differ'} significantly "
-        f"in {place.name_of_measure_in(table)}, at the {100 * place.alpha:g}% level after Holm’s correction."
-    )
-    if margin := place.settings.margin:
-        alike = [
-            f"{row.model_a} and {row.model_b}"
-            for row in records(table[table["equivalent"].fillna(False)])
-        ]
-        within = words.size(margin, records(table)[0])
-        said += f" Within ±{within}, {'; '.join(alike) + ' are' if alike else 'no two are shown to be'} equivalent."
-    yield said + rough_note(table)
-
-
-@captions("comparisons")
-def _caption(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    measure, values, anchor = (
-        place.name_of_measure_in(table),
-        _values(place, table),
-        table["model_b"].iloc[0],
-    )
-    role = (
-        "the reference, "
-        if anchor == place.reference
-        else "the leader, "
-        if anchor == values["model"].iloc[0]
-        else ""
-    )
-    what = f"Differences in {measure}"
-    if table["model_b"].nunique() == 1:
-        what = f"Each model’s {measure} minus that of {role}{anchor},"
-    yield (
-        f"{what} on {place.title}, with paired {place.interval_name(values)} that are not corrected for multiple "
-        f"comparisons; n = {values['n'].max():,}.{lower_note(place, table)}{rough_note(table)}"
-    )
-
-
-@tabulates("comparisons", "groups")
-def _groups(place: Subset, table: pd.DataFrame) -> Blocks:
-    ranking = records(_values(place, table))
-    groups = list(enumerate(alike_groups([row.model for row in ranking], table, place.alpha), 1))
-    yield FormattedTable(
-        "Two models share a group exactly when the corrected test cannot tell them apart. The ranges of ranks hold "
-        f"all together, with at least {place.confidence} confidence.",
-        ["Model", "Groups", "Rank", words.capital(place.name_of_measure_in(table))],
-        [
-            [
-                row.model,
-                ", ".join(str(i) for i, group in groups if row.model in group),
-                words.ranks(row),
-                words.cell(row),
-            ]
-            for row in ranking
-        ],
-        text_columns=2,
-    )
-
-
-@tabulates("comparisons")
-def _tests(place: Subset, table: pd.DataFrame) -> Blocks:
-    family = "all pairs of models"
-    if (table["family"] == "reference").any():
-        family = holm_family(place)
-    unit = ", in points" if place.measure(table).level == "pair" else ""
-    yield FormattedTable(
-        f"Differences in {place.name_of_measure_in(table)}{unit}.{lower_note(place, table)} Test: "
-        f"{words.listed(table['test'].dropna().unique())}. Intervals are for one comparison at a time; adjusted "
-        f"p-values are Holm-corrected over {family}.{rough_note(table)}",
-        ["Model a", "Model b", "a − b", "p", "Adjusted p"],
-        [
-            [
-                row.model_a,
-                row.model_b,
-                words.cell(row, "difference"),
-                *map(words.p_value, (row.p_value, row.p_adjusted)),
-            ]
-            for row in records(table)
-        ],
-        text_columns=2,
-    )
-
-
 def plan(
     source: Source,
     *,
@@ -214,12 +509,12 @@ def plan(
     difference: float | None = None,
     **select: Unpack[Selection],
 ) -> pd.DataFrame:
-    """Give the interval and the power that studies of other sizes would have, at the headline measure.
+    """Give the interval and power that studies of other sizes would have, at the headline measure.
 
     Parameters:
         source: The `Results`, or a `View`.
-        users, clusters, per_user: Numbers of raters, of prompts or else images, and of those for each rater. Every
-            combination is planned. With none, each is doubled and doubled again.
+        users, clusters, per_user: Numbers of raters, of prompts or else images, and of those for
+            each rater. Every combination is planned. With none, each is doubled and doubled again.
         difference: The true difference between two models to give the power for.
         select: `dataset`, `split` or `models`, as for `results.table`.
 
@@ -227,7 +522,9 @@ def plan(
         The `plan` table.
 
     Example:
-        >>> tastebook.plan(tastebook.load().view().scored_splits()[0], users=[100, 400], difference=0.03)["users"].unique().tolist()
+        >>> test_split = tastebook.load().view().test_splits()[0]
+        >>> sizes = tastebook.plan(test_split, users=[100, 400], difference=0.03)
+        >>> sizes["users"].unique().tolist()
         [100, 400]
     """
     return source.table(
@@ -235,7 +532,7 @@ def plan(
     )
 
 
-_MORE = {
+_LABEL_OF_CHANGE = {
     "users": "more raters",
     "clusters": "more prompts or images",
     "per_user": "more from each rater",
@@ -253,26 +550,31 @@ def plot_plan(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         The axes.
 
     Example:
-        >>> tastebook.plot_plan(tastebook.load().view().scored_splits()[0].table("plan", models=["crowd_taste", "ridge"]))
+        >>> test_split = tastebook.load().view().test_splits()[0]
+        >>> tastebook.plot_plan(test_split.table("plan", models=["crowd_taste", "ridge"]))
         <Axes: ...>
     """
     tests = table.dropna(subset="model_b") if "model_b" in table else table
     table, _, ax = prepare(
         tests, "plan", "change times detectable", "dataset split model_a model_b", None, None, ax
     )
-    if (now := where(table, change=NOW)).empty:
+    now = where(table, change=NOW)
+    if now.empty:
         raise InputError(
             "This plot takes the plan at its usual sizes. Leave out users, clusters and per_user."
         )
+
+    # There is a line for each way to grow, and each starts from the study as it is.
     lines = []
     for change, rows in table[table["change"] != NOW].groupby("change", sort=False):
         line = pd.concat([now, rows])
-        label = _MORE[change]
+        label = _LABEL_OF_CHANGE[change]
         # A rater cannot judge more images than there are, so this line may add images too.
         if change == "per_user" and "clusters" in line and line["clusters"].nunique() > 1:
             label += ", with new prompts or images"
         lines.append(line.assign(more=label))
-    percent = words.in_percent(records(table)[0])
+
+    in_percent = words.in_percent(records(table)[0])
     marks.curves(
         ax,
         pd.concat(lines),
@@ -280,143 +582,9 @@ def plot_plan(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         value="detectable",
         series="more",
         colours=None,
-        scale=100 if percent else 1,
+        scale=100 if in_percent else 1,
     )
     ax.set_xticks([1, 2, 4], ["as it is", "2×", "4×"])
     ax.set_ylim(bottom=0)
-    return marks.finish(
-        ax, table, "Size of the study", f"Detectable difference{', points' if percent else ''}"
-    )
-
-
-_BARELY_NARROWER = 0.9
-"""An interval that keeps this share of its width in a study four times as large barely narrows."""
-
-
-def _leaders(place: Subset, table: pd.DataFrame) -> pd.DataFrame:
-    """The rows of the two best models, or of the only one."""
-    top = [
-        model
-        for model in place.ranking()["model"]
-        if model in {*table["model_a"], *table["model_b"]}
-    ][:2]
-    tests = table[table["model_a"].isin(top) & table["model_b"].isin(top)]
-    return tests if len(tests) else where(table, model_a=next(iter(top), ""), model_b=None)
-
-
-def _test(row: Any) -> str:
-    """Name the test that a row plans for. A stored plan with no `tests` had no correction."""
-    tests = getattr(row, "tests", None)
-    if pd.notna(tests) and tests > 1:
-        return f"a test corrected for {words.whole(tests)} comparisons"
-    return "a paired test"
-
-
-def _to_collect(place: Subset, now: Any, larger: Any) -> str:
-    """Return every count that a larger study raises, as in '80 raters in place of 40'."""
-    clusters = place.dataset.clusters
-    nouns = {"users": "raters", "clusters": clusters, "per_user": f"{clusters} for each rater"}
-    changes = []
-    for column, noun in nouns.items():
-        before = words.whole(getattr(now, column))
-        after = words.whole(getattr(larger, column))
-        if after != before:
-            changes.append(f"{after} {noun} in place of {before}")
-    return ", and ".join(changes)
-
-
-def _limit(place: Subset, now: Any, rows: pd.DataFrame) -> str:
-    """Say what holds the interval's width up, if more raters would barely narrow it."""
-    narrows = {}
-    for row in records(where(rows, times=4)):
-        narrows[row.change] = row.half_width < _BARELY_NARROWER * now.half_width
-    if narrows and not any(narrows.values()):
-        return "More data of any one kind would barely narrow the interval."
-    if "users" in narrows and not narrows["users"] and narrows.get("clusters"):
-        return f"More raters would barely narrow the interval: the number of {place.dataset.clusters} is what limits it."
-    return ""
-
-
-def _nothing_to_plan(row: Any) -> str:
-    if pd.notna(row.model_b):
-        return (
-            f"The difference between {row.model_a} and {row.model_b} does not vary in this study, "
-            f"as happens when two models rank alike. There is no error to plan a larger study from."
-        )
-    return f"The score of {row.model_a} does not vary in this study, so there is no error to plan a larger study from."
-
-
-@describes("plan")
-def _what_helps(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    rows = _leaders(place, table)
-    as_it_is = where(rows, change=NOW)
-    doubled = where(rows, times=2)
-    if as_it_is.empty or doubled.empty:
-        return
-    now = records(as_it_is)[0]
-    if not now.half_width > 0:
-        yield _nothing_to_plan(now)
-        return
-
-    best = records(doubled.sort_values("half_width", kind="stable"))[0]
-    if pd.notna(now.model_b):
-        opening = (
-            f"This study reliably detects a difference of {words.size(now.detectable, now)} "
-            f"between {now.model_a} and {now.model_b}: {_test(now)} would find it four times in "
-            f"five."
-        )
-        outcome = f"the study would detect about {words.size(best.detectable, best)}"
-    else:
-        opening = f"The interval of {now.model_a} is about ±{words.size(now.half_width, now)}."
-        outcome = f"the interval would be about ±{words.size(best.half_width, best)}"
-    sentences = [
-        opening,
-        _limit(place, now, rows),
-        f"With {_to_collect(place, now, best)}, {outcome}.",
-    ]
-    if len(doubled) > 1:
-        sentences.append("Of the ways to double the study, that would help most.")
-    yield " ".join(filter(None, sentences))
-
-
-@captions("plan")
-def _caption_planning(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    first = records(table)[0]
-    if not first.half_width > 0:
-        yield _nothing_to_plan(first)
-        return
-    yield (
-        f"The difference in {place.name_of_measure_in(table)} between {first.model_a} and {first.model_b} "
-        f"that {_test(first)} would find four times in five, if {place.title} grew. It is an "
-        f"estimate from this study, and may be 30% smaller or 40% larger."
-    )
-
-
-@tabulates("plan")
-def _sizes(place: Subset, table: pd.DataFrame) -> Blocks:
-    rows = records(_leaders(place, table).dropna(subset="power"))
-    if not rows:
-        return
-    first = rows[0]
-    cells = []
-    for row in rows:
-        counts = [words.whole(pluralise) for pluralise in (row.users, row.clusters, row.per_user)]
-        powers = [f"{power:.0%}" for power in (row.power, row.power_low, row.power_high)]
-        cells.append([*counts, words.size(row.detectable, row), *powers])
-    yield FormattedTable(
-        f"The power of {_test(first)} to find a true difference of "
-        f"{words.size(first.difference, first)} between {first.model_a} and {first.model_b}. The "
-        f"last two columns give the power if the standard error were larger or smaller than "
-        f"planned. They are not a confidence interval.",
-        [
-            "Raters",
-            place.dataset.clusters.capitalize(),
-            "For each rater",
-            "Detectable",
-            "Power",
-            f"If error × {LARGER_ERROR}",
-            f"If error × {SMALLER_ERROR}",
-        ],
-        cells,
-        text_columns=0,
-    )
+    unit = ", points" if in_percent else ""
+    return marks.finish(ax, table, "Size of the study", f"Detectable difference{unit}")
