@@ -218,6 +218,7 @@ def plan(
     ] = False,
 ) -> None:
     """Say what a study can detect, and what more raters, images or ratings would bring."""
+    from tastebook.chapters.significance import StudyPlan
     from tastebook.cli import terminal
     from tastebook.results.evaluation import run_study
 
@@ -243,7 +244,7 @@ def plan(
     # The summary compares the usual ways to grow a study, whatever sizes the table has.
     view = results.view()
     usual_sizes = view.table("plan", difference=difference)
-    print(f"\n{view.describe(usual_sizes)}")
+    print(f"\n{StudyPlan.from_rows(view, usual_sizes).summary()}")
 
 
 @app.command()
