@@ -1,26 +1,31 @@
-"""How far do people agree with each other?"""
+"""How far do people agree with each other, and are some raters noise?
 
-from collections.abc import Iterator
+Agreement sets the scale for every model's score: where people disagree, no model that is the same
+for everyone can do well. The numbers come from `analyses/agreement.py`, and are put in words here.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
 
 from tastebook.analyses.agreement import FLAGS
 from tastebook.chapters.common.model_tables import crosstab
+from tastebook.chapters.common.result import Result, Tables, paragraphs
 from tastebook.core.columns import ACCURACY
 from tastebook.core.data import ALL
 from tastebook.core.errors import pluralise
 from tastebook.core.study import MIN_UNITS
 from tastebook.render import words
-from tastebook.render.blocks import Blocks, Cell, FormattedTable
+from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.rows import by, records, where
-from tastebook.render.verbs import describes, tabulates
 from tastebook.stats.carelessness import ENOUGH_REPEATS
 from tastebook.stats.disclosure import FEWEST
 from tastebook.stats.metrics import CORE_METRICS
-from tastebook.subset import Subset
+from tastebook.subset import Source, Subset
 
-_NAMES = {
+_STATISTIC_LABELS = {
     "icc_2_1": "ICC(2,1): one rater",
     "icc_2_k": "ICC(2,k): an image’s mean rating",
     "krippendorff_alpha": "Krippendorff’s alpha",
@@ -32,119 +37,210 @@ _NAMES = {
 }
 
 
-def _first_split(view: Subset, table: pd.DataFrame) -> tuple[str, dict[str, Any]]:
-    split = table["split"].iloc[0]
-    return "" if split == ALL else f"for {view.info.label(split)}, ", by(
-        where(table, split=split).dropna(subset="value"), "statistic"
-    )
+def rater_agreement(source: Source) -> "RaterAgreement":
+    """Measure how far people agree with each other, and with themselves when they rate again.
+
+    Parameters:
+        source: The `Results`, or a `View`.
+
+    Returns:
+        A result with `summary()` and `table()`, and `flagged_raters()` for careless raters. Its
+        `values` are the rows of the `agreement` table that have a value.
+
+    Example:
+        >>> agreement = tastebook.rater_agreement(tastebook.load())
+        >>> "icc_2_1" in set(agreement.values["statistic"])
+        True
+    """
+    subset = source.view()
+    return RaterAgreement(subset, subset.table("agreement").dropna(subset="value"))
 
 
-@describes("agreement", per="dataset", kind="ratings")
-def _on_ratings(view: Subset, table: pd.DataFrame) -> Iterator[str]:
-    (title, found), said = _first_split(view, table), []
-    if icc := found.get("icc_2_1"):
-        said.append(
-            f"{max(icc.value, 0):.0%} of the variance in ratings is shared between people (ICC {words.stated(icc)})"
-        )
-    if crowd := found.get("crowd_srocc"):
-        said.append(
-            f"the mean of the other raters predicts a user with SROCC {words.stated(crowd)}"
-        )
-    if said:
-        yield words.capital(f"{title}{', and '.join(said)}.")
+@dataclass(frozen=True, eq=False, repr=False)
+class RaterAgreement(Result):
+    """The agreement between people in each split, with intervals."""
 
+    def summary(self) -> str:
+        """Say how far people agree in each data set, and how well any model could do."""
+        return paragraphs(self.each_dataset(), RaterAgreement._describe_dataset)
 
-@describes("agreement", per="dataset", kind="ratings")
-def _ceiling(view: Subset, table: pd.DataFrame) -> Iterator[str]:
-    if len(ceilings := where(table, statistic="ceiling_plcc").dropna(subset="value")):
-        split = ceilings.loc[ceilings["n"].idxmax(), "split"]
-        found = by(where(table, split=split).dropna(subset="value"), "statistic")
-        said = (
-            f"From {found['ceiling_plcc'].n:,} repeated ratings in {view.only_split(view.dataset, split).title}, no model "
-            f"could predict a single rating with a PLCC above {words.stated(found['ceiling_plcc'])}."
-        )
-        if share := found.get("individual_share"):
-            said += f" Of what is stable in a person’s ratings, a share of {words.stated(share)} is their own taste."
-        yield said
+    def on_ratings(self) -> str:
+        """Say how much of the variance in ratings is shared, and how well the crowd predicts."""
+        return paragraphs(self.each_dataset("ratings"), RaterAgreement._describe_ratings)
 
+    def ceiling(self) -> str:
+        """Say what PLCC no model could pass, where people rated some images twice."""
+        return paragraphs(self.each_dataset("ratings"), RaterAgreement._describe_ceiling)
 
-@describes("agreement", per="dataset", kind="pairs")
-def _on_pairs(view: Subset, table: pd.DataFrame) -> Iterator[str]:
-    title, found = _first_split(view, table)
-    if votes := found.get(f"crowd_{ACCURACY}"):
-        yield (
-            f"{words.capital(title)}{words.share(votes.value)} of {votes.n:,} decisive votes side with the "
-            "majority of the other "
-            "votes on the same two images."
-        )
+    def on_pairs(self) -> str:
+        """Say how often a vote sides with the other votes on the same two images."""
+        return paragraphs(self.each_dataset("pairs"), RaterAgreement._describe_pairs)
 
+    def table(self) -> Tables:
+        """Lay out each data set's statistics, with a column for each split."""
+        return Tables([part._dataset_table() for part in self.each_dataset()], self.subset)
 
-@tabulates("agreement", per="dataset")
-def _by_split(view: Subset, table: pd.DataFrame) -> Blocks:
-    scale = {"pairs": "nominal", "ratings": "on the interval scale"}[view.dataset.kind]
-    caption = f"Agreement in each split, with {view.interval_name()}. Alpha is {scale}."
-    caption += (
-        " “all” is every split together."
-        if ALL in set(table["split"]) - set(view.dataset.scored)
-        else ""
-    )
-    named = table.assign(
-        statistic=table["statistic"].map(_NAMES), split=table["split"].map(view.info.label)
-    )
-    yield crosstab(named, {"statistic": "Statistic"}, "split", "value", caption)
+    def flagged_raters(self) -> "FlaggedRaters":
+        """Count the raters who look careless, and score each model without them."""
+        counts = self.subset.table("rater_flags")
+        if counts["n"].any():
+            # Each split is asked for apart, so that it lists its own best model first.
+            scores = [split.table("flagged") for split in self.subset.test_splits()]
+            return FlaggedRaters(self.subset, counts, pd.concat(scores, ignore_index=True))
+        if self.values.empty:
+            # With no agreement to report and nobody flagged, there is nothing to say about raters.
+            counts = counts.head(0)
+        return FlaggedRaters(self.subset, counts, pd.DataFrame())
 
+    def _describe_dataset(self) -> str:
+        return join_paragraphs([self.on_ratings(), self.ceiling(), self.on_pairs()])
 
-def _unchecked(table: pd.DataFrame) -> str:
-    """Return a sentence on the raters whose consistency could not be checked, if there are any."""
-    rows = records(where(table, flag="inconsistent"))
-    if not rows or "checked" not in table:  # older stored results lack the column
-        return ""
-    row = rows[0]
-    if row.checked == 0:
-        return (
-            f" The check for inconsistent raters could not run: it needs {MIN_UNITS} raters who "
-            f"each gave varied ratings to {ENOUGH_REPEATS} images twice."
-        )
-    if row.checked < row.users:
-        return (
-            f" Only {pluralise(row.checked, 'rater')} could be checked for inconsistency, which needs "
-            f"varied ratings of {ENOUGH_REPEATS} images that were each rated twice."
-        )
-    return ""
+    def _statistics_of(self, split: str) -> dict[str, Any]:
+        """Return a split's rows that have a value, by the name of their statistic."""
+        rows = where(self.values, split=split).dropna(subset="value")
+        return by(rows, "statistic")
 
+    def _opening(self, split: str) -> str:
+        """Return, say, "for seen users, ", or "" if the statistics are of the whole data set."""
+        return "" if split == ALL else f"for {self.subset.info.label(split)}, "
 
-@describes("rater_flags", per="dataset")
-def _counts(view: Subset, table: pd.DataFrame) -> Iterator[str]:
-    flagged = [f"{row.n:,} {FLAGS[row.flag]}" for row in records(table) if row.n]
-    users = pluralise(table["users"].max(), "rater")
-    outcome = words.listed(flagged) if flagged else "none is flagged"
-    yield f"Of the {users} in {view.title}, {outcome}.{_unchecked(table)}"
-
-
-@tabulates("flagged")
-def _without(place: Subset, table: pd.DataFrame) -> Blocks:
-    first = records(table)[0]
-    opening = (
-        f"{words.capital(place.name_of_measure_in(table))} on {place.title}, with and without "
-        f"{pluralise(first.flagged, 'flagged rater')}"
-    )
-    if first.flagged >= FEWEST or place.info.per_user_detail:
-        caption, cells = (
-            f"{opening}; {place.interval_name()}.",
-            [words.cell(row) for row in records(table)],
-        )
-    else:
-        caption = f"{opening}. The second is rounded or withheld, since it would give them away."
-        cells = [
-            Cell(
-                format(row.value, ".0%" if words.in_percent(row) else ".2f")
-                if pd.notna(row.value)
-                else words.NO_VALUE
+    def _describe_ratings(self) -> str:
+        split = self.values["split"].iloc[0]
+        statistics = self._statistics_of(split)
+        clauses = []
+        if "icc_2_1" in statistics:
+            icc = statistics["icc_2_1"]
+            # An estimated ICC can fall below 0, and a share of the variance cannot.
+            clauses.append(
+                f"{max(icc.value, 0):.0%} of the variance in ratings is shared between people "
+                f"(ICC {words.stated(icc)})"
             )
-            for row in records(table)
-        ]
-    rows = [
-        [row.model, words.number(row.value_with_them, words.in_percent(row)), cell]
-        for row, cell in zip(records(table), cells, strict=True)
-    ]
-    yield FormattedTable(caption, ["Model", "All raters", "Without them"], rows)
+        if "crowd_srocc" in statistics:
+            srocc = words.stated(statistics["crowd_srocc"])
+            clauses.append(f"the mean of the other raters predicts a user with SROCC {srocc}")
+        if not clauses:
+            return ""
+        return words.capital(f"{self._opening(split)}{', and '.join(clauses)}.")
+
+    def _describe_ceiling(self) -> str:
+        ceilings = where(self.values, statistic="ceiling_plcc").dropna(subset="value")
+        if ceilings.empty:
+            return ""
+        # The split with the most repeated ratings gives the surest estimate.
+        split = ceilings.loc[ceilings["n"].idxmax(), "split"]
+        title = self.subset.only_split(self.subset.dataset, split).title
+        statistics = self._statistics_of(split)
+        ceiling = statistics["ceiling_plcc"]
+        text = (
+            f"From {ceiling.n:,} repeated ratings in {title}, no model could predict a single "
+            f"rating with a PLCC above {words.stated(ceiling)}."
+        )
+        if "individual_share" in statistics:
+            share = words.stated(statistics["individual_share"])
+            text += (
+                f" Of what is stable in a person’s ratings, a share of {share} is their own taste."
+            )
+        return text
+
+    def _describe_pairs(self) -> str:
+        split = self.values["split"].iloc[0]
+        votes = self._statistics_of(split).get(f"crowd_{ACCURACY}")
+        if votes is None:
+            return ""
+        return (
+            f"{words.capital(self._opening(split))}{words.share(votes.value)} of {votes.n:,} "
+            "decisive votes side with the majority of the other votes on the same two images."
+        )
+
+    def _dataset_table(self) -> FormattedTable:
+        dataset = self.subset.dataset
+        scale = "nominal" if dataset.kind == "pairs" else "on the interval scale"
+        caption = f"Agreement in each split, with {self.subset.interval_name()}. Alpha is {scale}."
+        if ALL in set(self.values["split"]) and ALL not in dataset.scored:
+            caption += " “all” is every split together."
+        labelled = self.values.assign(
+            statistic=self.values["statistic"].map(_STATISTIC_LABELS),
+            split=self.values["split"].map(self.subset.info.label),
+        )
+        return crosstab(labelled, {"statistic": "Statistic"}, "split", "value", caption)
+
+
+def join_paragraphs(texts: Iterable[str]) -> str:
+    """Return the texts that are not empty, each as a paragraph."""
+    return "\n\n".join(text for text in texts if text)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FlaggedRaters(Result):
+    """How many raters have each flag (`values`), and each model's headline `without` them."""
+
+    without: pd.DataFrame
+
+    def summary(self) -> str:
+        """Say how many of each data set's raters are flagged, and for what."""
+        return paragraphs(self.each_dataset(), FlaggedRaters._describe_dataset)
+
+    def table(self) -> Tables:
+        """Lay out each test split's headline values with and without the flagged raters."""
+        tables = []
+        for split in self.subset.test_splits():
+            rows = split.own_rows(self.without)
+            if len(rows):
+                table = table_without_flagged(split, rows)
+                tables.append(replace(table, folded=f"{split.title} without them"))
+        return Tables(tables, self.subset)
+
+    def _describe_dataset(self) -> str:
+        flagged = [f"{row.n:,} {FLAGS[row.flag]}" for row in records(self.values) if row.n]
+        raters = pluralise(self.values["users"].max(), "rater")
+        outcome = words.listed(flagged) if flagged else "none is flagged"
+        return f"Of the {raters} in {self.subset.title}, {outcome}.{self._unchecked_note()}"
+
+    def _unchecked_note(self) -> str:
+        """Return a sentence on the raters whose consistency could not be checked, if any."""
+        rows = records(where(self.values, flag="inconsistent"))
+        if not rows or "checked" not in self.values:  # Older stored results lack the column.
+            return ""
+        row = rows[0]
+        if row.checked == 0:
+            return (
+                f" The check for inconsistent raters could not run: it needs {MIN_UNITS} raters "
+                f"who each gave varied ratings to {ENOUGH_REPEATS} images twice."
+            )
+        if row.checked < row.users:
+            return (
+                f" Only {pluralise(row.checked, 'rater')} could be checked for inconsistency, "
+                f"which needs varied ratings of {ENOUGH_REPEATS} images that were each rated twice."
+            )
+        return ""
+
+
+def table_without_flagged(split: Subset, values: pd.DataFrame) -> FormattedTable:
+    """Lay out one split's rows of the `flagged` table."""
+    flagged_count = values["flagged"].iloc[0]
+    measure = words.capital(split.name_of_measure_in(values))
+    raters = pluralise(flagged_count, "flagged rater")
+    caption = f"{measure} on {split.title}, with and without {raters}"
+
+    # The difference of two exact means would be the score of the one or two who are left out.
+    exact = flagged_count >= FEWEST or split.info.per_user_detail
+    if exact:
+        caption += f"; {split.interval_name()}."
+    else:
+        caption += ". The second is rounded or withheld, since it would give them away."
+
+    rows: list[list[Cell | str]] = []
+    for row in records(values):
+        with_them = words.number(row.value_with_them, words.in_percent(row))
+        without_them = words.cell(row) if exact else _rounded_cell(row)
+        rows.append([row.model, with_them, without_them])
+    return FormattedTable(caption, ["Model", "All raters", "Without them"], rows)
+
+
+def _rounded_cell(row: Any) -> Cell:
+    """Return a row's value to two digits, with no interval."""
+    if pd.isna(row.value):
+        return Cell(words.NO_VALUE)
+    if words.in_percent(row):
+        return Cell(f"{row.value:.0%}")
+    return Cell(f"{row.value:.2f}")

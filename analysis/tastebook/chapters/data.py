@@ -1,17 +1,194 @@
-"""What is in the data?"""
+"""What is in the data?
 
-from collections.abc import Iterator
+This chapter gives the size of each split, the distribution of its ratings or labels, and whatever
+was left out on the way in. The numbers come from `analyses/data.py`.
+"""
+
+from dataclasses import dataclass
 
 import pandas as pd
 from matplotlib.axes import Axes
 
+from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.errors import pluralise
 from tastebook.render import marks, words
-from tastebook.render.blocks import Blocks, FormattedTable
+from tastebook.render.blocks import FormattedTable, Notices, Text
 from tastebook.render.plotting import prepare
 from tastebook.render.rows import by, records
-from tastebook.render.verbs import captions, describes, tabulates
-from tastebook.subset import Subset
+from tastebook.subset import Source
+
+# A scale with more points than this has no room for a tick at each.
+_MAX_TICKS = 12
+
+# The findings which say that rows, raters or models were dropped, merged or filled in.
+_LEFT_OUT_CODES = [
+    "users_left_out",
+    "missing_predictions",
+    "unused_predictions",
+    "repeated_ratings",
+    "repeated_pairs",
+    "not_run",
+    "too_few_for_episodes",
+    "query_rows",
+    "unreadable_verdicts",
+    "attribute_skipped",
+    "blank_ratings",
+    "unreadable_image",
+    "baseline_not_run",
+    "rows_chosen",
+    "rows_skipped",
+    "missing_values",
+    "answer_set_aside",
+    "users_excluded",
+]
+
+
+def describe_data(source: Source) -> "DataDescription":
+    """Count the judgements, users and images in each split.
+
+    Parameters:
+        source: The `Results`, or a `View`.
+
+    Returns:
+        A result with `summary()` and `table()`, `distribution()` for the ratings or labels, and
+        `left_out()` for what was not scored. Its `values` are rows of the `splits` table.
+
+    Example:
+        >>> tastebook.describe_data(tastebook.load()).summary()
+        '... models, with ... ratings in ...'
+    """
+    subset = source.view()
+    return DataDescription(subset, subset.table("splits"))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DataDescription(Result):
+    """The size and the role of each split."""
+
+    def summary(self) -> str:
+        """Say how many models the study has, and how many judgements each data set."""
+        totals = self.values.groupby(["dataset", "kind"], sort=False)["rows"].sum()
+        sizes = []
+        for (dataset, kind), total in totals.items():
+            judgements = pluralise(int(total), kind.removesuffix("s"))
+            sizes.append(f"{judgements} in {self.subset.info.label(dataset)}")
+        model_count = len(self.subset.models)
+        models = pluralise(model_count, "model") if model_count else "no models"
+        return f"{words.capital(models)}, with {words.listed(sizes)}."
+
+    def sizes(self) -> str:
+        """Say how large each data set is, how much of it is scored, and who made it."""
+        return paragraphs(self.each_dataset(), DataDescription._describe_size)
+
+    def ties(self) -> str:
+        """Say what share of each split's pairs people called a tie."""
+        return paragraphs(self.each_split("pairs"), DataDescription._describe_ties)
+
+    def table(self) -> Tables:
+        """Lay out each data set's splits, with their roles and sizes."""
+        return Tables([part._splits_table() for part in self.each_dataset()], self.subset)
+
+    def distribution(self) -> "Distribution":
+        """Count how often each rating or label was given, in each split."""
+        return Distribution(self.subset, self.subset.table("judgements"))
+
+    def left_out(self) -> "LeftOut":
+        """Gather the findings about rows, raters and models that were left out or merged."""
+        return LeftOut(self.subset, self.subset.table("findings", code=_LEFT_OUT_CODES))
+
+    def _describe_size(self) -> str:
+        dataset = self.subset.dataset
+        total = self.values["rows"].sum()
+        scored = self.values.loc[self.values["role"] != "not scored", "rows"].sum()
+        text = f"{self.subset.title} has {total:,} {dataset.kind}"
+        if len(self.values) > 1:
+            text += f" in {len(self.values)} splits"
+        if scored < total:
+            text += f", of which {scored:,} are scored"
+        text += "."
+        if dataset.credit:
+            text += f" {dataset.credit}"
+        return text.strip()
+
+    def _describe_ties(self) -> str:
+        (row,) = records(self.values)
+        pairs = pluralise(row.rows, "pair")
+        return f"People called {words.share(row.tie_share)} of the {pairs} a tie."
+
+    def _splits_table(self) -> FormattedTable:
+        dataset = self.subset.dataset
+        column_of_heading = {dataset.kind: "rows", "users": "users", dataset.clusters: "clusters"}
+        # Where the clusters are the images, this replaces their column.
+        column_of_heading["images"] = "items"
+
+        rows = []
+        for row in records(self.values):
+            counts = [words.whole(getattr(row, column)) for column in column_of_heading.values()]
+            rows.append([self.subset.info.label(row.split), row.role, *counts])
+
+        sampled = f"users and {dataset.clusters}" if dataset.has_users else dataset.clusters
+        caption = f"Splits are never merged. Intervals treat {sampled} as samples."
+        headings = [heading.capitalize() for heading in column_of_heading]
+        return FormattedTable(caption, ["Split", "Role", *headings], rows, text_columns=2)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Distribution(Result):
+    """How often each rating or label was given. `values` are rows of the `judgements` table."""
+
+    def summary(self) -> str:
+        """Say which rating is the commonest in each data set of ratings."""
+        return " ".join(part.caption() for part in self.each_dataset("ratings"))
+
+    def plot(self) -> Plot | None:
+        """Draw the distribution of ratings in each split. Pairs have a table and no figure."""
+        if not self.each_dataset("ratings"):
+            return None
+        part = self.single_dataset()
+        assert part is not None
+        return Plot(plot_judgements(part.values), part.subset.name("ratings"), part.caption())
+
+    def caption(self) -> str:
+        """Return the caption of `plot()`, for a result of one data set."""
+        counts = self.values.groupby("judgement")["count"].sum()
+        share = words.share(counts.max() / counts.sum())
+        return (
+            f"Ratings in {self.subset.title} are most often at or near {counts.idxmax()} "
+            f"({share} of n = {counts.sum():,})."
+        )
+
+    def table(self) -> Tables:
+        """Lay out each rating's or label's share of each split."""
+        return Tables([part._shares_table() for part in self.each_dataset()], self.subset)
+
+    def _shares_table(self) -> FormattedTable:
+        row_of = by(self.values, "split", "judgement")
+        judgements = self.values["judgement"].unique()
+        rows = []
+        for split in self.values["split"].unique():
+            shares = [words.share(row_of[split, judgement].share) for judgement in judgements]
+            rows.append([self.subset.info.label(split), *shares])
+        title = self.subset.title
+        total = self.values["count"].sum()
+        caption = f"Human labels in {title}, as a share of each split (n = {total:,})."
+        return FormattedTable(caption, [title, *judgements], rows)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class LeftOut(Result):
+    """What was not scored as it came. `values` are rows of the `findings` table."""
+
+    def summary(self) -> str:
+        """Say whether anything was left out or merged."""
+        if self.values.empty:
+            return "Nothing in a scored split was left out or merged."
+        return f"What was left out or merged is in {pluralise(len(self.values), 'finding')}."
+
+    def table(self) -> Tables:
+        """Lay out each finding in a box, or say that there is none."""
+        if self.values.empty:
+            return Tables([Text(self.summary())], self.subset)
+        return Tables([Notices(self.values)], self.subset)
 
 
 def plot_judgements(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
@@ -25,88 +202,17 @@ def plot_judgements(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         The axes.
 
     Example:
-        >>> tastebook.plot_judgements(tastebook.load().view().scored_splits()[0].table("judgements"))
+        >>> test_split = tastebook.load().view().test_splits()[0]
+        >>> tastebook.plot_judgements(test_split.table("judgements"))
         <Axes: ...>
     """
     table, _, ax = prepare(table, "judgements", "split position share", "dataset", None, None, ax)
     marks.curves(ax, table, x="position", value="share", series="split", colours=None, scale=100)
     ax.set_ylim(bottom=0)
-    if table["split"].nunique() == 1 and (legend := ax.get_legend()):
+    legend = ax.get_legend()
+    if legend is not None and table["split"].nunique() == 1:
         legend.remove()
-    if table["position"].nunique() <= 12:
+    if table["position"].nunique() <= _MAX_TICKS:
         points = table.drop_duplicates("position")
         ax.set_xticks(points["position"], points["judgement"])
     return marks.finish(ax, table, "Rating", "Share of the split’s ratings, %")
-
-
-@describes("splits", "overview", per="study")
-def _overview(view: Subset, table: pd.DataFrame) -> Iterator[str]:
-    totals = table.groupby(["dataset", "kind"], sort=False)["rows"].sum()
-    each = [
-        f"{pluralise(int(rows), kind[:-1])} in {view.info.label(name)}"
-        for (name, kind), rows in totals.items()
-    ]
-    models = pluralise(len(view.models), "model") if view.models else "no models"
-    yield f"{words.capital(models)}, with {words.listed(each)}."
-
-
-@describes("splits", per="dataset")
-def _size(view: Subset, table: pd.DataFrame) -> Iterator[str]:
-    dataset, total, scored = (
-        view.dataset,
-        table["rows"].sum(),
-        table["rows"][table["role"] != "not scored"].sum(),
-    )
-    divided = f" in {len(table)} splits" if len(table) > 1 else ""
-    divided += f", of which {scored:,} are scored" if scored < total else ""
-    yield f"{view.title} has {total:,} {dataset.kind}{divided}. {dataset.credit or ''}".strip()
-
-
-@describes("splits", "ties", kind="pairs")
-def _ties(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    for row in records(table):
-        yield f"People called {words.share(row.tie_share)} of the {pluralise(row.rows, 'pair')} a tie."
-
-
-@tabulates("splits", per="dataset")
-def _splits(view: Subset, table: pd.DataFrame) -> Blocks:
-    dataset = view.dataset
-    sizes = {dataset.kind: "rows", "users": "users", dataset.clusters: "clusters"} | {
-        "images": "items"
-    }
-    yield FormattedTable(
-        f"Splits are never merged. Intervals treat {'users and ' if dataset.has_users else ''}{dataset.clusters} as "
-        "samples.",
-        ["Split", "Role", *map(str.capitalize, sizes)],
-        [
-            [
-                view.info.label(row.split),
-                row.role,
-                *(words.whole(getattr(row, column)) for column in sizes.values()),
-            ]
-            for row in records(table)
-        ],
-        text_columns=2,
-    )
-
-
-@captions("judgements", per="dataset")
-def _commonest(view: Subset, table: pd.DataFrame) -> Iterator[str]:
-    common = table.groupby("judgement")["count"].sum()
-    yield (
-        f"Ratings in {view.title} are most often at or near {common.idxmax()} "
-        f"({words.share(common.max() / common.sum())} of n = {common.sum():,})."
-    )
-
-
-@tabulates("judgements", per="dataset")
-def _shares(view: Subset, table: pd.DataFrame) -> Blocks:
-    cells, labels = by(table, "split", "judgement"), table["judgement"].unique()
-    yield FormattedTable(
-        f"Human labels in {view.title}, as a share of each split (n = {table['count'].sum():,}).",
-        [view.title, *labels],
-        [
-            [view.info.label(split), *(words.share(cells[split, label].share) for label in labels)]
-            for split in table["split"].unique()
-        ],
-    )

@@ -1,52 +1,29 @@
-"""The images behind the numbers."""
+"""Which images are behind the numbers?
 
-from collections.abc import Iterator, Sequence
+`analyses/gallery.py` picks the extremes: the images that people liked most and least, and those
+that a model got most wrong. This chapter lays them out as contact sheets. A study has to ask for
+it with `gallery: true`, since its images and prompts are then published.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from tastebook.chapters.common.result import Result, Tables, paragraphs
 from tastebook.render import words
-from tastebook.render.blocks import Blocks, Picture, Sheet
+from tastebook.render.blocks import Picture, Sheet
 from tastebook.render.rows import records, where
-from tastebook.render.verbs import describes, tabulates
-from tastebook.subset import Subset
+from tastebook.subset import Source, Subset
 
+# More models than this would not fit one page of a paper.
+_MODELS_PER_SHEET = 4
 
-def gallery(
-    place: Subset, *, models: Sequence[str] = (), one_rater: bool | str = False, size: int = 6
-) -> pd.DataFrame:
-    """Pick the images of one split that are worth a look. `place.tabulate` lays them out, for `show`.
+# An image's ID may be a path on the author's machine. This matches the folders of an absolute one.
+_LOCAL_FOLDER = r"^(?:[A-Za-z]:)?[/\\~].*[/\\]"
 
-    Parameters:
-        place: A `View` of one split.
-        models: The models whose worst mistakes to give, and where the first two differ. With none, people's choices.
-        one_rater: Give a rater's favourites beside the others': a user ID, or True for whoever rated most. In a
-            site, that takes `per_user_detail`.
-        size: How many of each kind, up to 12.
-
-    Returns:
-        Rows of the `gallery` table. There are none unless the study has `gallery: true`.
-
-    Example:
-        >>> tastebook.gallery(tastebook.load().view().scored_splits()[0])["selection"].unique().tolist()
-        ['liked most', 'liked least', 'most disputed']
-    """
-    if not place.info.gallery:
-        return pd.DataFrame()
-    if one_rater is False:
-        table = place.rows("gallery", of=list(models))
-        table = table[table["model_a"].notna()] if models else table
-    elif place.source.for_site and not place.info.per_user_detail:
-        return pd.DataFrame()
-    else:
-        user = None if one_rater is True else one_rater
-        table = place.source.table(
-            "favourites", dataset=place.dataset.name, split=place.split, user=user
-        )
-        table.attrs |= {"table": "gallery", "of_a_view": True}
-    return table[table["position"] <= size]
-
-
+# For each selection, the title of its row of images, and what the caption says of its numbers.
 _TITLES = {
     "liked most": "Liked most",
     "liked least": "Liked least",
@@ -60,16 +37,128 @@ _TITLES = {
 _MEANINGS = {
     "liked most": "Under each is its mean rating",
     "most disputed": "± is the raters’ standard deviation",
-    "worst misses": "Under each is its mean rating, and how many percentiles too high the model puts it",
+    "worst misses": (
+        "Under each is its mean rating, and how many percentiles too high the model puts it"
+    ),
     "differ": "between two models, how many higher the first puts it",
-    "confident mistakes": "People preferred the left image, by the votes given, and the model the right",
+    "confident mistakes": (
+        "People preferred the left image, by the votes given, and the model the right"
+    ),
     "one rater": "Both rows are from the images that this rater saw, each with its rating",
 }
 
 
-def _note(row: Any) -> str:
+def example_images(source: Source, *, size: int = 6) -> "ExampleImages":
+    """Pick the images that people liked most, liked least and disagreed on most.
+
+    Parameters:
+        source: The `Results`, or a `View`. Validation splits are left out unless it names them.
+        size: How many images of each kind, up to 12.
+
+    Returns:
+        A result with `summary()` and `table()`, which gives contact sheets, and with `mistakes()`
+        and `one_rater()` for other picks. Its `values` are rows of the `gallery` table. There are
+        none unless the study has `gallery: true`.
+
+    Example:
+        >>> images = tastebook.example_images(tastebook.load())
+        >>> images.values["selection"].unique().tolist()
+        ['liked most', 'liked least', 'most disputed']
+    """
+    subset = source.view()
+    picks = [gallery(split, size=size) for split in subset.test_splits("ratings")]
+    return with_thumbnails(subset, picks, size=size, file_words=["gallery"])
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ExampleImages(Result):
+    """Some picked images, with their thumbnails.
+
+    `thumbnails` has, for each data set and split, a JPEG by item ID for each image that was found.
+    `size` is the number of images in a row. The name of a sheet's files begins with `file_words`;
+    without any, the sheet is not exported.
+    """
+
+    thumbnails: Mapping[tuple[str, str | None], Mapping[str, bytes]]
+    size: int
+    file_words: Sequence[str]
+
+    def summary(self) -> str:
+        """Say what range the images' ratings span, or whose mistakes the pairs are."""
+        return paragraphs(self.each_split(), ExampleImages._describe_split)
+
+    def table(self) -> Tables:
+        """Lay out a contact sheet for each split whose images were found."""
+        return Tables([part._sheet() for part in self.each_split()], self.subset)
+
+    def mistakes(self, *, max_models: int = 8) -> list["ExampleImages"]:
+        """Pick the images that the best models get most wrong, with a result for each sheet."""
+        sheets = []
+        for split in self.subset.test_splits():
+            models = split.best_models(max_models)
+            for start in range(0, len(models), _MODELS_PER_SHEET):
+                on_sheet = models[start : start + _MODELS_PER_SHEET]
+                picks = gallery(split, models=on_sheet, size=self.size)
+                sheets.append(with_thumbnails(split, [picks], self.size, ["gallery", "mistakes"]))
+        return sheets
+
+    def one_rater(self, user: str | None = None) -> "ExampleImages":
+        """Pick a rater's favourites, and the others'. By default, the rater who rated most."""
+        rater = True if user is None else user
+        splits = self.subset.test_splits("ratings")
+        picks = [gallery(split, one_rater=rater, size=self.size) for split in splits]
+        return with_thumbnails(self.subset, picks, self.size, ["gallery", "rater"])
+
+    def _split_thumbnails(self) -> Mapping[str, bytes]:
+        return self.thumbnails[self.subset.dataset.name, self.subset.split]
+
+    def _describe_split(self) -> str:
+        if not self._split_thumbnails():
+            return ""
+        highest = where(self.values, selection="liked most")["rating"]
+        lowest = where(self.values, selection="liked least")["rating"]
+        if len(highest):
+            return f"Images’ mean ratings run from {lowest.min():.2f} to {highest.max():.2f}."
+        mistakes = where(self.values, selection="confident mistakes")
+        if len(mistakes):
+            models = words.listed(mistakes["model_a"].unique())
+            return f"These are the pairs that {models} got wrong by the widest margin."
+        return ""
+
+    def _sheet(self) -> Sheet | None:
+        thumbnails = self._split_thumbnails()
+        if not thumbnails:
+            return None
+
+        strips: dict[str, list[Picture]] = {}
+        for row in records(self.values):
+            images = [thumbnails.get(item) for item in (row.item_id, row.item_b) if pd.notna(item)]
+            prompt = row.prompt if pd.notna(row.prompt) else ""
+            title = _TITLES[row.selection].format(a=row.model_a, b=row.model_b)
+            strips.setdefault(title, []).append(Picture(images, _note_under(row), prompt))
+
+        published_rows = self.values.assign(
+            item_id=self.values["item_id"].str.replace(_LOCAL_FOLDER, "", regex=True),
+            item_b=self.values["item_b"].str.replace(_LOCAL_FOLDER, "", regex=True),
+        )
+        name = self.subset.name(*self.file_words) if self.file_words else None
+        return Sheet(strips, self._caption(), published_rows, name)
+
+    def _caption(self) -> str:
+        selections = self.values["selection"].unique()
+        meanings = "; ".join(_MEANINGS[name] for name in selections if name in _MEANINGS)
+        return (
+            f"Images of {self.subset.title}. {words.capital(meanings)}. "
+            "These are extremes, and partly noise."
+        )
+
+
+def _note_under(row: Any) -> str:
+    """Return the numbers that go under one picture."""
     if row.selection == "confident mistakes":
-        return f"{round(row.rating * row.n)} of {row.n} {'vote' if row.n == 1 else 'votes'}"
+        # For a pair, `rating` is the share of the votes that went to the preferred image.
+        noun = "vote" if row.n == 1 else "votes"
+        return f"{round(row.rating * row.n)} of {row.n} {noun}"
     note = f"{row.rating:.2f}"
     if row.selection == "most disputed":
         note += f" ± {row.value:.2f}"
@@ -78,42 +167,57 @@ def _note(row: Any) -> str:
     return note.replace("-", "−")
 
 
-def _thumbnails(place: Subset, table: pd.DataFrame) -> dict[str, bytes]:
-    return place.source.thumbnails(
-        place.dataset.name, [*table["item_id"], *table["item_b"].dropna()]
-    )
+def with_thumbnails(
+    subset: Subset, picks: Sequence[pd.DataFrame], size: int, file_words: Sequence[str]
+) -> ExampleImages:
+    """Join some tables of picks into one result, and read the images that they name."""
+    with_rows = [table for table in picks if len(table)]
+    values = pd.concat(with_rows) if with_rows else pd.DataFrame()
+    thumbnails = {}
+    for split in subset.scored_splits():
+        rows = split.own_rows(values)
+        if len(rows):
+            dataset = split.dataset.name
+            items = [*rows["item_id"], *rows["item_b"].dropna()]
+            thumbnails[dataset, split.split] = subset.source.thumbnails(dataset, items)
+    return ExampleImages(subset, values, thumbnails, size, file_words)
 
 
-@describes("gallery")
-def _range(place: Subset, table: pd.DataFrame) -> Iterator[str]:
-    most, least = (where(table, selection=name)["rating"] for name in ("liked most", "liked least"))
-    if not _thumbnails(place, table):
-        return
-    if len(most):
-        yield f"Images’ mean ratings run from {least.min():.2f} to {most.max():.2f}."
-    elif len(wrong := where(table, selection="confident mistakes")):
-        yield f"These are the pairs that {words.listed(wrong['model_a'].unique())} got wrong by the widest margin."
+def gallery(
+    place: Subset, *, models: Sequence[str] = (), one_rater: bool | str = False, size: int = 6
+) -> pd.DataFrame:
+    """Pick the images of one split that are worth a look. `example_images` also lays them out.
 
+    Parameters:
+        place: A `View` of one split.
+        models: The models whose worst mistakes to give, and where the first two differ. With none,
+            people's choices.
+        one_rater: Give a rater's favourites beside the others': a user ID, or True for whoever
+            rated most. In a site, that takes `per_user_detail`.
+        size: How many of each kind, up to 12.
 
-@tabulates("gallery")
-def _sheet(place: Subset, table: pd.DataFrame) -> Blocks:
-    if not (found := _thumbnails(place, table)):
-        return
-    strips: dict[str, list[Picture]] = {}
-    for row in records(table):
-        images = [found.get(item) for item in (row.item_id, row.item_b) if pd.notna(item)]
-        title = _TITLES[row.selection].format(a=row.model_a, b=row.model_b)
-        strips.setdefault(title, []).append(
-            Picture(images, _note(row), row.prompt if pd.notna(row.prompt) else "")
+    Returns:
+        Rows of the `gallery` table. There are none unless the study has `gallery: true`.
+
+    Example:
+        >>> test_split = tastebook.load().view().test_splits()[0]
+        >>> tastebook.gallery(test_split)["selection"].unique().tolist()
+        ['liked most', 'liked least', 'most disputed']
+    """
+    if not place.info.gallery:
+        return pd.DataFrame()
+    if one_rater is False:
+        table = place.rows("gallery", of=list(models))
+        if models:
+            table = table[table["model_a"].notna()]
+    elif place.source.for_site and not place.info.per_user_detail:
+        # These are one person's ratings, which a published site must not show.
+        return pd.DataFrame()
+    else:
+        user = None if one_rater is True else one_rater
+        table = place.source.table(
+            "favourites", dataset=place.dataset.name, split=place.split, user=user
         )
-    meanings = "; ".join(
-        _MEANINGS[name] for name in table["selection"].unique() if name in _MEANINGS
-    )
-    caption = (
-        f"Images of {place.title}. {words.capital(meanings)}. These are extremes, and partly noise."
-    )
-    local = r"^(?:[A-Za-z]:)?[/\\~].*[/\\]"  # an ID may be a path on the author's machine
-    ids = {
-        column: table[column].str.replace(local, "", regex=True) for column in ("item_id", "item_b")
-    }
-    yield Sheet(strips, caption, table.assign(**ids))
+        # Older notebooks pass these rows to `View.tabulate`, which goes by these two attrs.
+        table.attrs |= {"table": "gallery", "of_a_view": True}
+    return table[table["position"] <= size]

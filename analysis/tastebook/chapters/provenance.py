@@ -1,60 +1,147 @@
-"""Provenance as tables."""
+"""Where did the numbers come from?
 
+This chapter lays out what a reader needs to repeat a study: the files that were read, the rows
+that each model was scored on, the settings and the software. It also links the result tables.
+The rows come from `analyses/provenance.py`.
+"""
+
+from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
 
+from tastebook.chapters.common.result import Result, Tables
+from tastebook.core.errors import pluralise
 from tastebook.render import words
-from tastebook.render.blocks import Blocks, Cell, Downloads, FormattedTable
+from tastebook.render.blocks import Cell, Downloads, FormattedTable
 from tastebook.render.rows import records
-from tastebook.render.verbs import tabulates
-from tastebook.subset import Subset
+from tastebook.subset import Source, Subset
+
+_COVERAGE_HEADINGS = ["Digest", "Rows scored", "Predictions used", "Runs", "Tied"]
 
 
-@tabulates("downloads", per="study")
-def _downloads(view: Subset, table: pd.DataFrame) -> Blocks:
-    yield Downloads([(name, what) for name, what in records(table) if len(view.rows(name))])
+def provenance(source: Source) -> "Provenance":
+    """Gather the files, rows, settings and software behind the results.
 
+    Parameters:
+        source: The `Results`, or a `View`.
 
-@tabulates("inputs", per="study")
-def _inputs(view: Subset, table: pd.DataFrame) -> Blocks:
-    rows = [[row.name, Cell("", row.sha256), words.whole(row.size)] for row in records(table)]
-    yield FormattedTable(
-        "Every file that was read.", ["File", "SHA-256", "Bytes"], rows, text_columns=2
+    Returns:
+        A result with `summary()` and `table()`. Its `values` are rows of the `coverage` table,
+        and it also has the tables `inputs`, `settings` and `versions`.
+
+    Example:
+        >>> list(tastebook.provenance(tastebook.load()).settings)
+        ['name', 'value']
+    """
+    subset = source.view()
+    return Provenance(
+        subset,
+        values=subset.table("coverage"),
+        inputs=subset.table("inputs"),
+        settings=subset.table("settings"),
+        versions=subset.table("versions"),
     )
 
 
-def _scored(row: Any) -> list[str]:
-    if pd.isna(row.rows):
-        return [words.NO_VALUE] * 5
-    counts = f"{row.rows_scored:,} of {row.rows:,}", f"{row.rows_used:,} of {row.rows_read:,}"
-    return [row.rows_digest, *counts, str(row.n_runs), words.share(row.tied_share)]
+@dataclass(frozen=True, eq=False, repr=False)
+class Provenance(Result):
+    """The rows that each model was scored on, and the study's inputs, settings and software."""
+
+    inputs: pd.DataFrame
+    settings: pd.DataFrame
+    versions: pd.DataFrame
+
+    def summary(self) -> str:
+        """Say how many files or folders the results were computed from."""
+        if self.inputs.empty:
+            return "These results were computed from tables in memory, and no file was read."
+        inputs = pluralise(len(self.inputs), "input")
+        return f"These results were computed from {inputs}. An input is a file or a set of files."
+
+    def table(self) -> Tables:
+        """Lay out, for each split, the rows that each model was scored on."""
+        tables = [table_of_coverage(part.subset, part.values) for part in self.each_split()]
+        return Tables(tables, self.subset)
+
+    def inputs_table(self) -> Tables:
+        """Lay out each input's name, hash and size."""
+        return Tables([table_of_inputs(self.inputs)], self.subset)
+
+    def settings_table(self) -> Tables:
+        """Lay out the study's settings."""
+        return Tables([table_of_settings(self.settings)], self.subset)
+
+    def versions_table(self) -> Tables:
+        """Lay out the version of each package."""
+        return Tables([table_of_versions(self.versions)], self.subset)
+
+    def downloads(self) -> "ResultFiles":
+        """List the result tables that a build writes. This computes every one of them."""
+        return result_files(self.subset, self.subset.table("downloads"))
 
 
-@tabulates("coverage")
-def _rows_scored(place: Subset, table: pd.DataFrame) -> Blocks:
-    yield FormattedTable(
-        f"The rows of {place.title} that each model was scored on. Equal digests mean the same rows. With few-shot "
-        "draws the count is for one draw. Predictions are counted over all splits. “Tied” is the share of a model’s "
-        "scores, or pairs, that tie.",
-        [place.title, "Status", "Digest", "Rows scored", "Predictions used", "Runs", "Tied"],
-        [[row.model, row.status, *_scored(row)] for row in records(table)],
-        text_columns=3,
+@dataclass(frozen=True, eq=False, repr=False)
+class ResultFiles(Result):
+    """The result tables that have any rows. `values` has each one's name and description."""
+
+    def summary(self) -> str:
+        """Say how many tables there are."""
+        return f"The results fill {pluralise(len(self.values), 'table')}."
+
+    def table(self) -> Tables:
+        """Lay out a link to each table, with what it holds."""
+        links = [(row.name, row.value) for row in records(self.values)]
+        return Tables([Downloads(links)], self.subset)
+
+
+def result_files(subset: Subset, downloads: pd.DataFrame) -> ResultFiles:
+    """Keep the rows of the `downloads` table whose own table is not empty in this subset."""
+    has_rows = [len(subset.rows(name)) > 0 for name in downloads["name"]]
+    return ResultFiles(subset, downloads.loc[has_rows])
+
+
+def table_of_coverage(split: Subset, coverage: pd.DataFrame) -> FormattedTable:
+    """Lay out one split's rows of the `coverage` table."""
+    caption = (
+        f"The rows of {split.title} that each model was scored on. Equal digests mean the same "
+        "rows. With few-shot draws the count is for one draw. Predictions are counted over all "
+        "splits. “Tied” is the share of a model’s scores, or pairs, that tie."
     )
+    header = [split.title, "Status", *_COVERAGE_HEADINGS]
+    rows = [[row.model, row.status, *_coverage_cells(row)] for row in records(coverage)]
+    return FormattedTable(caption, header, rows, text_columns=3)
 
 
-@tabulates("settings", per="study")
-def _settings(view: Subset, table: pd.DataFrame) -> Blocks:
-    yield FormattedTable(
-        "The seed draws the k-shot episodes, and nothing else.",
-        ["Setting", "Value"],
-        records(table),
-        text_columns=2,
-    )
+def _coverage_cells(row: Any) -> list[str]:
+    if pd.isna(row.rows):  # The model was not run on this split.
+        return [words.NO_VALUE] * len(_COVERAGE_HEADINGS)
+    return [
+        row.rows_digest,
+        f"{row.rows_scored:,} of {row.rows:,}",
+        f"{row.rows_used:,} of {row.rows_read:,}",
+        str(row.n_runs),
+        words.share(row.tied_share),
+    ]
 
 
-@tabulates("versions", per="study")
-def _versions(view: Subset, table: pd.DataFrame) -> Blocks:
-    yield FormattedTable(
-        "The software that made this book.", ["Package", "Version"], records(table), text_columns=2
-    )
+def table_of_inputs(inputs: pd.DataFrame) -> FormattedTable:
+    """Lay out rows of the `inputs` table."""
+    rows = []
+    for row in records(inputs):
+        sha256 = Cell("", detail=row.sha256)  # A detail is set small, so that 64 digits fit.
+        rows.append([row.name, sha256, words.whole(row.size)])
+    header = ["File", "SHA-256", "Bytes"]
+    return FormattedTable("Every file that was read.", header, rows, text_columns=2)
+
+
+def table_of_settings(settings: pd.DataFrame) -> FormattedTable:
+    """Lay out rows of the `settings` table."""
+    caption = "The seed draws the k-shot episodes, and nothing else."
+    return FormattedTable(caption, ["Setting", "Value"], records(settings), text_columns=2)
+
+
+def table_of_versions(versions: pd.DataFrame) -> FormattedTable:
+    """Lay out rows of the `versions` table."""
+    caption = "The software that made this book."
+    return FormattedTable(caption, ["Package", "Version"], records(versions), text_columns=2)
