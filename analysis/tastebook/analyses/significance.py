@@ -110,7 +110,9 @@ def comparisons(scorer: Scorer, model_a: str, model_b: str) -> Iterator[Comparis
         contrast = scorer.compare(estimate_a, estimate_b)
         if estimate_a.replicates and estimate_b.replicates:
             test = f"paired jackknife t test, {scorer.method(measure.level)}"
-            yield Comparison(measure, model_a, model_b, contrast, test, rough=scorer.rough)
+            yield Comparison(
+                measure, model_a, model_b, contrast, test, rough=scorer.small_sample_warning
+            )
         else:
             # Without jackknife replicates there is a difference, but no test.
             yield Comparison(measure, model_a, model_b, contrast, test=None)

@@ -6,7 +6,7 @@ Results go to stdout. Progress and messages go to stderr, so that `--json` can b
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from typing import TypeVar
 
@@ -79,7 +79,7 @@ def _print_rows(rows: list[list[str]]) -> None:
 
 
 def _model_lines(
-    split: View, rows: pd.DataFrame, key: str, columns: list[str], *, percent: bool
+    split: View, rows: pd.DataFrame, key: str, columns: Sequence[str], *, percent: bool
 ) -> list[list[str]]:
     """Return a line for each model, best first, with a cell for each value of the column `key`."""
     row_by_cell = by(rows, "model", key)

@@ -54,7 +54,7 @@ class Gaussian:
         loadings = self.loadings[query.context_items[in_train]]
         residuals = (query.context_ratings - item_means)[in_train]
         gram = loadings.T @ loadings + self.noise * np.eye(loadings.shape[1])
-        taste = np.linalg.solve(gram, loadings.T @ residuals)
+        taste = np.linalg.solve(gram, loadings.T @ residuals).astype(float)
         return self.predict(query.items, taste)
 
     def predict(self, items: Ints, taste: Floats) -> Floats:

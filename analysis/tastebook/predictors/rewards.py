@@ -202,7 +202,7 @@ def embedding_work(model: Any, dataset: Dataset, name: str, batch_size: int, sha
                 "embedding": list(vectors[image_of_item].astype(np.float32)),
             }
         )
-        return table[~failed[image_of_item]], findings
+        return table[~np.take(failed, image_of_item)], findings
 
     steps, step = _batched(call, images, batch_size)
     return Work(steps, step, finish, keeps=files)

@@ -13,7 +13,7 @@ from tastebook.core.data import Dataset
 from tastebook.core.episodes import draw_episodes, shortfall
 from tastebook.core.errors import InputError
 from tastebook.core.study import Settings
-from tastebook.predictors.personal import item_frame, query_table, tasks, user_frame
+from tastebook.predictors.personal import UserQuery, item_frame, query_table, tasks, user_frame
 from tastebook.render.text import to_csv_and_parquet, to_records
 from tastebook.report.output import write_files
 
@@ -42,7 +42,7 @@ def write_episodes(
             f"{dataset.name}: episodes need ratings with a user_id, in a split of unseen users. "
             'Put "unseen" in its name, or list it under `unseen` in the study file.'
         )
-    every_task = []
+    every_task: list[UserQuery] = []
     for split in splits:
         every_task += tasks(dataset, split, settings)
         if split in dataset.info.unseen:

@@ -158,7 +158,8 @@ def _shared_rows(
             continue
         summary = _describe_gaps(aligned_split, needed, gaps, worst_k)
         if settings.missing == "error":
-            cause = models[name].explain(aligned_split.rows, by_k[worst_k], gaps.any(axis=0))
+            lacking = np.asarray(gaps.any(axis=0))
+            cause = models[name].explain(aligned_split.rows, by_k[worst_k], lacking)
             message = f"{models[name].label(name)}: {summary}, {cause}"
             # A model that predicts no row leaves no shared rows to score.
             if (needed & ~gaps).any():

@@ -381,7 +381,7 @@ def _with_headline(info: DatasetInfo, spec: DatasetSpec) -> DatasetInfo:
         return info
     metric = spec.headline.metric or info.usual.metric
     if metric == TIE_CALIBRATED:
-        level = spec.headline.level or "population"
+        level: str = spec.headline.level or "population"
         known_names(f"{info.name}: headline.level", level, ["population"])
     else:
         level = spec.headline.level or info.usual.level

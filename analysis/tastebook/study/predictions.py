@@ -489,7 +489,7 @@ def _with_gaps_as_ties(prediction: Prediction) -> Prediction:
         outputs = np.where(absent, TIE, outputs)
     else:
         # Any two equal scores tie. These are also valid as log-probabilities.
-        absent = np.isnan(outputs).any(axis=-1, keepdims=True)
+        absent = np.asarray(np.isnan(outputs).any(axis=-1, keepdims=True))
         outputs = np.where(absent, np.log(0.5), outputs)
     orders = None if prediction.orders is None else np.where(absent, outputs, prediction.orders)
     return replace(prediction, values=outputs, orders=orders, filled=filled)

@@ -187,7 +187,7 @@ def _without_empty_keys(value: Any) -> Any:
         return [_without_empty_keys(inner) for inner in value]
     if not isinstance(value, dict):
         return value
-    kept = {}
+    kept: dict[str, Any] = {}
     for key, inner in value.items():
         if key in FREE_FORM_KEYS and isinstance(inner, dict):
             kept[key] = inner
