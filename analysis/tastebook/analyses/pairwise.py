@@ -223,7 +223,7 @@ def _calibration_error_from_noise(scorer: PairScorer, model: str) -> float:
     summed_errors = []
     for run, draw in _runs_and_draws(scorer, model):
         p, label = _probabilities_and_labels(scorer, model, run, draw)
-        decisive = (label < TIE) * 1.0
+        decisive = (label < TIE).astype(float)
         if not decisive.any():
             continue
         confidence, correct, bin_of_pair = _bin_by_confidence(p, (label == A) * 1.0)
