@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from helpers import codes, global_model, gold_of, one, pairs, personal_model, ratings, run_study
-from tastebook import evaluate
+from tastebook import audit, evaluate
 
 WORLD = ratings(users=20, items=40)
 NEW, LATE = WORLD["user_id"] >= "u010", WORLD["item_id"] >= "i020"
@@ -197,3 +197,18 @@ def test_ties_are_blamed_where_every_rating_is_tied():
             evaluate(gold_of(WORLD).assign(rating=3), MODELS).findings, code="no_interval"
         ).message
     )
+
+
+def test_the_audit_names_a_reversed_model_and_is_silent_with_nothing_to_check():
+    world = ratings()
+    model = global_model(world)
+    reversed_model = model.assign(score=-model["score"])
+    result = audit(evaluate(gold_of(world), {"m": reversed_model}))
+    assert result.caution() == "Read the serious findings below first: looks reversed."
+    assert result.tally().startswith("The checks raised 1 serious finding, ")
+    (boxes,) = result.boxes("serious")
+    assert boxes.findings["code"].tolist() == ["looks_reversed"]
+
+    without_models = audit(evaluate(gold_of(world), {}))
+    assert without_models.summary() == ""
+    assert without_models.table() == without_models.details() == []

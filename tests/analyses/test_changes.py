@@ -22,8 +22,8 @@ from helpers import (
 from tastebook.analyses.changes import stored
 from tastebook.analyses.changes.tables import compare
 from tastebook.core.files import sha256
-from tastebook.report.build import _manifest
-from tastebook.report.export import write_files, write_results
+from tastebook.report.build import _manifest, write_results
+from tastebook.report.output import write_files
 
 WORLD = ratings(users=25)
 GOLD = gold_of(WORLD)

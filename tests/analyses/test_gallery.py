@@ -114,3 +114,18 @@ def test_the_total_less_the_shown_images_is_not_one_raters(images):
     shown = tastebook.evaluate(gold, images=images, gallery=True).published("gallery")["item_id"]
     assert shown.nunique() == 8
     assert gold[~gold["item_id"].isin(shown)]["user_id"].nunique() >= 3
+
+
+def test_example_images_give_named_sheets_only_if_the_study_asks(images):
+    results = tastebook.evaluate(GOLD, {"m": MODEL}, images=images, gallery=True)
+    examples = tastebook.example_images(results, size=2)
+    means = GOLD.groupby("item_id")["rating"].mean()
+    assert f"from {means.min():.2f} to {means.max():.2f}." in examples.summary()
+    (mistakes,) = examples.mistakes()
+    (sheet,) = mistakes.table()
+    assert list(sheet.strips) == ["Worst misses of m"]
+    assert sheet.name.startswith("gallery-mistakes")
+
+    private = tastebook.example_images(tastebook.evaluate(GOLD, {"m": MODEL}, images=images))
+    assert private.summary() == ""
+    assert private.table() == private.one_rater().table() == []

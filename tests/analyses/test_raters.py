@@ -6,12 +6,15 @@ import pytest
 
 from calibration_fits import inconsistent_raters
 from helpers import codes, global_model, gold_of, one, ratings, run_chapters, select
-from tastebook import InputError, evaluate
+from tastebook import InputError, evaluate, rater_agreement
 from truths import coverage_case, long
 
 
 def twice(users=60, images=60):
-    """Ten raters guess, ten have a taste all of their own, one repeats one answer, and one stops at once."""
+    """Ten raters guess, and ten have a taste all of their own.
+
+    One more repeats one answer, and another stops at once.
+    """
     rng = np.random.default_rng(0)
     shared, own = rng.normal(size=images), rng.normal(size=(users, images))
     stable = shared + own
@@ -101,3 +104,13 @@ def test_rules_leave_raters_out_and_say_so():
     )
     with pytest.raises(InputError, match='"u999", whom no data set has'):
         evaluate(gold, exclude_users=["u999"])
+
+
+def test_the_result_words_the_ceiling_and_the_flags():
+    gold, model = twice()
+    agreement = rater_agreement(evaluate(gold, {"m": model}))
+    assert "no model could predict a single rating with a PLCC above" in agreement.summary()
+    flagged = agreement.flagged_raters()
+    assert "1 gave one answer nine times in ten" in flagged.summary()
+    (table,) = flagged.table()
+    assert table.header == ["Model", "All raters", "Without them"]

@@ -1,4 +1,10 @@
-"""How far do people agree with each other?"""
+"""How far do people agree with each other, and are some raters noise?
+
+The first half makes the `agreement` table: intraclass correlations, Krippendorff's alpha, how well
+the crowd predicts one rater, and the noise ceiling that repeated ratings give. The second half
+flags careless raters, and scores each model without them. The formulas are in `stats/agreement.py`
+and `stats/carelessness.py`.
+"""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -7,7 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from tastebook.core.arrays import Bools, Floats, count_distinct
+from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
 from tastebook.core.columns import TIE, A, B, Measure, Value
 from tastebook.core.data import ALL, Dataset, Rows
 from tastebook.core.study import MIN_RATINGS, MIN_UNITS, Over
@@ -19,10 +25,8 @@ from tastebook.stats import carelessness
 from tastebook.stats.disclosure import FEWEST
 from tastebook.stats.inference import t_quantile
 
-Found = dict[str, tuple[float, int]]
-Statistics = Callable[[Bools], Found]
-"""Gives each statistic and its n, on the rows that are kept."""
-_FEWEST_REPEATS = 30
+# The noise in a rating is estimated only from this many repeated ratings up.
+_MIN_REPEATED_RATINGS = 30
 
 
 class Agreement(NamedTuple):
@@ -31,112 +35,14 @@ class Agreement(NamedTuple):
     value: Value
 
 
-def _from_repeats(rows: Rows) -> Found:
-    rating = rows["rating"] / rows.columns.get("spread_unit", 1)
-    stable, noise, shared = stats.stable_parts(
-        rating, rows["repeats"], rows["spread"], rows["user"], rows["item"]
-    )
-    stable, n = max(stable, 0.0), int((rows["repeats"] > 1).sum())
-
-    def ceiling(left: float) -> tuple[float, int]:
-        return np.sqrt(stable / (stable + left)) if stable + left > 0 else np.nan, n
-
-    return {
-        "ceiling_plcc": ceiling(noise),
-        "ceiling_plcc_as_scored": ceiling(noise * float(np.mean(1 / rows["repeats"]))),
-        "individual_share": (1 - shared / stable if stable > 0 else np.nan, n),
-    }
+class _Statistic(NamedTuple):
+    value: float
+    n: int
 
 
-def _on_ratings(scorer: RatingScorer | None, rows: Rows) -> Found:
-    """Without a scorer there is no crowd reference, which belongs to one split."""
-    rating, item, crowd = (
-        rows["rating"],
-        rows["item"],
-        scorer.crowd(rows, None).mean() if scorer else {},
-    )
-    raters = np.bincount(item)
-    shared = int((raters > 1).sum())
-    single, k = stats.icc(rating, rows["user"], item), 1 / float(np.mean(1 / raters[raters > 0]))
-    return {
-        "icc_2_1": (single, shared),
-        "icc_2_k": (
-            k * single / (1 + (k - 1) * single) if 1 + (k - 1) * single > 0 else np.nan,
-            shared,
-        ),
-        "krippendorff_alpha": (stats.alpha(rating, item), shared),
-        **{f"crowd_{metric}": (found.value, found.n) for metric, found in crowd.items()},
-    }
-
-
-def _on_pairs(dataset: Dataset, rows: Rows) -> Statistics | None:
-    a, b, label = rows["item"], rows["item_b"], np.minimum(rows["label"], TIE)
-    unit = np.unique(np.minimum(a, b) * len(dataset.items) + np.maximum(a, b), return_inverse=True)[
-        1
-    ]
-    label, first = np.where((a > b) & (label < TIE), A + B - label, label), np.arange(len(rows))
-    if dataset.info.has_users:
-        # Agreeing with oneself is no agreement: a user has one vote on two images, which is a tie if theirs cancel.
-        _, first, ballot = np.unique(
-            unit * len(dataset.users) + rows["user"], return_index=True, return_inverse=True
-        )
-        lean = np.bincount(ballot, np.select([label == A, label == B], [1.0, -1.0], 0.0))
-        unit, label = unit[first], np.select([lean > 0, lean < 0], [A, B], TIE)
-    if not (shared := np.bincount(unit)[unit] > 1).any():
-        return None
-    votes, first = stats.Votes(unit[shared], label[shared]), first[shared]
-
-    def found(keep: Bools) -> Found:
-        alpha, accuracy, counted = votes.without(np.flatnonzero(~keep[first]))
-        return {
-            "krippendorff_alpha": (alpha, votes.shared),
-            "crowd_pairwise_accuracy": (accuracy, counted),
-        }
-
-    return found
-
-
-def _of_ratings(scorer: RatingScorer | None, rows: Rows) -> Statistics:
-    shared = np.bincount(rows["item"]).max() > 1
-    repeated = "repeats" in rows.columns and (rows["repeats"] > 1).sum() >= _FEWEST_REPEATS
-
-    def found(keep: Bools) -> Found:
-        kept = rows.take(keep)
-        return (_on_ratings(scorer, kept) if shared else {}) | (
-            _from_repeats(kept) if repeated else {}
-        )
-
-    return found
-
-
-def _estimates(scorer: Scorer, split: str, rows: Rows, over: Over | None) -> Iterator[Agreement]:
-    dataset = scorer.aligned_split.dataset
-    if isinstance(scorer, RatingScorer):
-        statistics: Statistics | None = _of_ratings(
-            scorer if split == scorer.aligned_split.split else None, rows
-        )
-    else:
-        statistics = _on_pairs(dataset, rows)
-    if statistics is None or not (found := statistics(np.ones(len(rows), dtype=bool))):
-        return
-
-    def again(keep: Bools) -> Floats:
-        return np.array([value for value, _ in statistics(keep).values()])
-
-    margins = np.full(len(found), np.nan)
-    if over and (spread := stats.fold_jackknife(again, layout_of(dataset, rows), over)):
-        margins = t_quantile(spread[1], scorer.settings.confidence_level) * np.sqrt(spread[0])
-    for (statistic, (value, n)), margin in zip(found.items(), margins, strict=True):
-        least = (
-            0
-            if statistic.endswith(("accuracy", "share")) or statistic.startswith("ceiling")
-            else min(-1, value)
-        )
-        yield Agreement(
-            split,
-            statistic,
-            Value._make([*np.clip([value, value - margin, value + margin], least, 1), n]),
-        )
+# Takes a mask of the rows to keep, and returns each statistic by name. The jackknife calls it again
+# for each fold that it leaves out.
+_StatisticsOfRows = Callable[[Bools], dict[str, _Statistic]]
 
 
 @table("agreement", rows=Agreement, sees="split", publish="whole")
@@ -145,71 +51,260 @@ def agreement(scorer: Scorer) -> Iterator[Agreement]:
 
     Where a data set has several splits, the split `all` is all of them together.
     """
-    dataset, split = scorer.aligned_split.dataset, scorer.aligned_split.split
-    yield from _estimates(scorer, split, dataset.splits[split], scorer.over)
-    if split == dataset.info.scored[-1] and len(dataset.splits) > 1 and ALL not in dataset.splits:
+    dataset = scorer.aligned_split.dataset
+    split = scorer.aligned_split.split
+    yield from _with_intervals(scorer, split, dataset.splits[split], scorer.over)
+
+    # This runs for each split, and the last one adds the rows for the whole data set.
+    is_last_split = split == dataset.info.scored[-1]
+    if is_last_split and len(dataset.splits) > 1 and ALL not in dataset.splits:
         rows = dataset.all_rows()
-        many = scorer.over == "clusters" and count_distinct(rows["user"]) >= MIN_UNITS
-        yield from _estimates(scorer, ALL, rows, "two-way" if many else scorer.over)
+        over = scorer.over
+        # One split may have too few raters to be a sample, where all splits together have enough.
+        if over == "clusters" and count_distinct(rows["user"]) >= MIN_UNITS:
+            over = "two-way"
+        yield from _with_intervals(scorer, ALL, rows, over)
 
 
+def _with_intervals(
+    scorer: Scorer, split: str, rows: Rows, over: Over | None
+) -> Iterator[Agreement]:
+    """Yield each statistic of some rows, with a t interval from a grouped jackknife."""
+    dataset = scorer.aligned_split.dataset
+    if not isinstance(scorer, RatingScorer):
+        statistics_of = _pair_statistics(dataset, rows)
+    elif split == scorer.aligned_split.split:
+        statistics_of = _rating_statistics(scorer, rows)
+    else:
+        statistics_of = _rating_statistics(None, rows)
+    if statistics_of is None:
+        return
+    statistics = statistics_of(np.ones(len(rows), dtype=bool))
+    if not statistics:
+        return
+
+    def values_of(keep: Bools) -> Floats:
+        return np.array([statistic.value for statistic in statistics_of(keep).values()])
+
+    margins = np.full(len(statistics), np.nan)
+    jackknife = stats.fold_jackknife(values_of, layout_of(dataset, rows), over) if over else None
+    if jackknife is not None:
+        variances, degrees_of_freedom = jackknife
+        quantile = t_quantile(degrees_of_freedom, scorer.settings.confidence_level)
+        margins = quantile * np.sqrt(variances)
+
+    for name, margin in zip(statistics, margins, strict=True):
+        value, n = statistics[name]
+        lowest = _lowest_possible(name, value)
+        value, ci_low, ci_high = np.clip([value, value - margin, value + margin], lowest, 1)
+        yield Agreement(split, name, Value(value, ci_low, ci_high, n))
+
+
+def _lowest_possible(statistic: str, value: float) -> float:
+    """Return the bound at which a statistic and its interval are cut off."""
+    if statistic.endswith(("accuracy", "share")) or statistic.startswith("ceiling"):
+        return 0
+    # An estimated ICC can fall below −1, and is then reported as it is.
+    return min(-1, value)
+
+
+def _rating_statistics(scorer: RatingScorer | None, rows: Rows) -> _StatisticsOfRows:
+    """Return a function for the statistics that these ratings allow.
+
+    Without a scorer there is no crowd reference, which belongs to one split.
+    """
+    # These are settled on all the rows, so that every fold gives the same statistics.
+    has_shared_images = np.bincount(rows["item"]).max() > 1
+    has_repeats = "repeats" in rows.columns and (rows["repeats"] > 1).sum() >= _MIN_REPEATED_RATINGS
+
+    def statistics_of(keep: Bools) -> dict[str, _Statistic]:
+        kept = rows.take(keep)
+        statistics = {}
+        if has_shared_images:
+            statistics |= _between_raters(scorer, kept)
+        if has_repeats:
+            statistics |= _from_repeats(kept)
+        return statistics
+
+    return statistics_of
+
+
+def _between_raters(scorer: RatingScorer | None, rows: Rows) -> dict[str, _Statistic]:
+    """Return the two ICCs of Shrout and Fleiss, Krippendorff's alpha, and the crowd's scores."""
+    ratings = rows["rating"]
+    items = rows["item"]
+    raters_per_image = np.bincount(items)
+    shared_images = int((raters_per_image > 1).sum())
+
+    icc_single = stats.icc(ratings, rows["user"], items)
+    # The Spearman–Brown formula gives the reliability of a mean of k ratings. Images differ in
+    # their number of raters, so k is the harmonic mean.
+    k = 1 / float(np.mean(1 / raters_per_image[raters_per_image > 0]))
+    denominator = 1 + (k - 1) * icc_single
+    icc_of_mean = k * icc_single / denominator if denominator > 0 else np.nan
+
+    statistics = {
+        "icc_2_1": _Statistic(icc_single, shared_images),
+        "icc_2_k": _Statistic(icc_of_mean, shared_images),
+        "krippendorff_alpha": _Statistic(stats.alpha(ratings, items), shared_images),
+    }
+    if scorer is not None:
+        for metric, estimate in scorer.crowd(rows, None).mean().items():
+            statistics[f"crowd_{metric}"] = _Statistic(estimate.value, estimate.n)
+    return statistics
+
+
+def _from_repeats(rows: Rows) -> dict[str, _Statistic]:
+    """Return the noise ceilings, and the individual share of taste, from ratings given twice."""
+    stable_variance, noise_variance, shared_variance = stats.stable_parts(
+        _in_units_of_spread(rows), rows["repeats"], rows["spread"], rows["user"], rows["item"]
+    )
+    stable_variance = max(stable_variance, 0.0)  # An estimated variance can fall below 0.
+    repeated = int((rows["repeats"] > 1).sum())
+
+    # Repeated ratings are averaged before they are scored, which leaves less noise in them.
+    noise_as_scored = noise_variance * float(np.mean(1 / rows["repeats"]))
+    individual_share = 1 - shared_variance / stable_variance if stable_variance > 0 else np.nan
+    return {
+        "ceiling_plcc": _Statistic(_ceiling(stable_variance, noise_variance), repeated),
+        "ceiling_plcc_as_scored": _Statistic(_ceiling(stable_variance, noise_as_scored), repeated),
+        "individual_share": _Statistic(individual_share, repeated),
+    }
+
+
+def _in_units_of_spread(rows: Rows) -> Floats:
+    """Return the ratings on the scale of the `spread` column, which measures repeats' scatter."""
+    return rows["rating"] / rows.columns.get("spread_unit", 1)
+
+
+def _ceiling(stable_variance: float, noise_variance: float) -> float:
+    """Return the PLCC of a model that knows all but the noise: the root of the reliability."""
+    total = stable_variance + noise_variance
+    return np.sqrt(stable_variance / total) if total > 0 else np.nan
+
+
+def _pair_statistics(dataset: Dataset, rows: Rows) -> _StatisticsOfRows | None:
+    """Return a function for the agreement of votes, or None if no two images got a second vote."""
+    # Votes are about the same pair if they have the same two images, on whichever sides.
+    lower_item = np.minimum(rows["item"], rows["item_b"])
+    higher_item = np.maximum(rows["item"], rows["item_b"])
+    _, pairs = np.unique(lower_item * len(dataset.items) + higher_item, return_inverse=True)
+
+    # Count every kind of tie alike, and turn the votes so that side A is the lower item.
+    labels = np.minimum(rows["label"], TIE)
+    turned = (rows["item"] > rows["item_b"]) & (labels < TIE)
+    labels = np.where(turned, A + B - labels, labels)
+
+    row_of_vote = np.arange(len(rows))
+    if dataset.info.has_users:
+        # Agreeing with oneself is no agreement. So a user gets one vote on a pair: the side that
+        # they chose more often, or a tie if their votes cancel.
+        pair_and_user = pairs * len(dataset.users) + rows["user"]
+        _, row_of_vote, vote_of_row = np.unique(
+            pair_and_user, return_index=True, return_inverse=True
+        )
+        signs = np.select([labels == A, labels == B], [1.0, -1.0], 0.0)
+        net_for_a = np.bincount(vote_of_row, signs)
+        pairs = pairs[row_of_vote]
+        labels = np.select([net_for_a > 0, net_for_a < 0], [A, B], TIE)
+
+    has_other_votes = np.bincount(pairs)[pairs] > 1
+    if not has_other_votes.any():
+        return None
+    votes = stats.Votes(pairs[has_other_votes], labels[has_other_votes])
+    row_of_vote = row_of_vote[has_other_votes]
+
+    def statistics_of(keep: Bools) -> dict[str, _Statistic]:
+        left_out = np.flatnonzero(~keep[row_of_vote])
+        alpha, accuracy, decisive_votes = votes.without(left_out)
+        return {
+            "krippendorff_alpha": _Statistic(alpha, votes.shared),
+            "crowd_pairwise_accuracy": _Statistic(accuracy, decisive_votes),
+        }
+
+    return statistics_of
+
+
+# Careless raters
+
+# Each flag, with what the report says of its raters. A rater gets the first that applies.
 FLAGS = {
     "few_ratings": "gave very few judgements",
     "one_answer": "gave one answer nine times in ten",
     "inconsistent": "agreed neither with themselves nor with others",
 }
-_FEW, _NEARLY_ALL = 10, 0.9
-_FIGURES: WeakKeyDictionary[Dataset, pd.DataFrame] = WeakKeyDictionary()
+_ENOUGH_JUDGEMENTS = 10
+_NEARLY_ALWAYS = 0.9
+
+# With one or two raters flagged, a mean without them is published only from this many raters up.
+_MIN_USERS_TO_ROUND = 100
+
+# Every split and model needs the same flags, so they are kept for as long as their data set lives.
+_SCREENINGS: WeakKeyDictionary[Dataset, pd.DataFrame] = WeakKeyDictionary()
 
 
-def _figures(dataset: Dataset) -> pd.DataFrame:
-    rows, users = dataset.all_rows(), len(dataset.users)
-    user, rated = rows["user"], dataset.info.kind == "ratings"
-    n, answer = np.bincount(user, minlength=users), rows["rating" if rated else "label"]
-    same, nothing = (
-        carelessness.commonest_share(answer, user, users),
-        (np.full(users, np.nan), np.zeros(users, np.int64)),
-    )
-    crowd, shared = carelessness.with_crowd(answer, user, rows["item"], users) if rated else nothing
-    retest, repeats = (
-        carelessness.with_self(
-            answer / rows.columns.get("spread_unit", 1),
-            rows["repeats"],
-            rows["spread"],
-            user,
-            users,
+def _screening(dataset: Dataset) -> pd.DataFrame:
+    """Return a row for each user code: the flag, or "", and what it rests on, from all splits."""
+    if dataset not in _SCREENINGS:
+        _SCREENINGS[dataset] = _screen_raters(dataset)
+    return _SCREENINGS[dataset]
+
+
+def _screen_raters(dataset: Dataset) -> pd.DataFrame:
+    rows = dataset.all_rows()
+    users = rows["user"]
+    user_count = len(dataset.users)
+    has_ratings = dataset.info.kind == "ratings"
+    answers = rows["rating"] if has_ratings else rows["label"]
+    judgements = np.bincount(users, minlength=user_count)
+    same_share = carelessness.commonest_share(answers, users, user_count)
+
+    # Each user's correlation with the other raters, and with their own second ratings.
+    crowd_r = np.full(user_count, np.nan)
+    shared_images = np.zeros(user_count, np.int64)
+    if has_ratings:
+        crowd_r, shared_images = carelessness.with_crowd(answers, users, rows["item"], user_count)
+    retest_r = np.full(user_count, np.nan)
+    repeats = np.zeros(user_count, np.int64)
+    if "repeats" in rows.columns:
+        retest_r, repeats = carelessness.with_self(
+            _in_units_of_spread(rows), rows["repeats"], rows["spread"], users, user_count
         )
-        if "repeats" in rows.columns
-        else nothing
-    )
-    signs = [
-        n < max(MIN_RATINGS, min(_FEW, np.median(n) / 4)) if np.median(n) >= MIN_RATINGS else n < 0,
-        (n >= _FEW)
-        & (same >= _NEARLY_ALL)
-        & (np.median(same) < _NEARLY_ALL),  # unless most people do
-        carelessness.inconsistent(retest, repeats, crowd, shared),
-    ]
-    flag = np.select(signs, list(FLAGS), "")
+
+    has_flag = {
+        "few_ratings": _gave_very_few(judgements),
+        "one_answer": _gave_one_answer(judgements, same_share),
+        "inconsistent": carelessness.inconsistent(retest_r, repeats, crowd_r, shared_images),
+    }
     return pd.DataFrame(
         {
-            "flag": flag,
-            "n_all": n,
-            "same_share": same,
-            "crowd_r": crowd,
+            "flag": np.select(list(has_flag.values()), list(has_flag), ""),
+            "n_all": judgements,
+            "same_share": same_share,
+            "crowd_r": crowd_r,
             "repeats": repeats,
-            "retest_r": retest,
+            "retest_r": retest_r,
         }
     )
 
 
-def figures(dataset: Dataset) -> pd.DataFrame:
-    """Each user's flag, or "", and what it rests on, from all splits."""
-    if dataset not in _FIGURES:
-        _FIGURES[dataset] = _figures(dataset)
-    return _FIGURES[dataset]
+def _gave_very_few(judgements: Ints) -> Bools:
+    """Mark the users with far fewer judgements than is usual in their data set."""
+    median = np.median(judgements)
+    if median < MIN_RATINGS:  # Most people gave very few, so that is no sign of carelessness.
+        return np.zeros(len(judgements), dtype=bool)
+    return judgements < max(MIN_RATINGS, min(_ENOUGH_JUDGEMENTS, median / 4))
+
+
+def _gave_one_answer(judgements: Ints, same_share: Floats) -> Bools:
+    """Mark the users who nearly always gave the same answer, unless most people did."""
+    is_unusual = np.median(same_share) < _NEARLY_ALWAYS
+    return (judgements >= _ENOUGH_JUDGEMENTS) & (same_share >= _NEARLY_ALWAYS) & is_unusual
 
 
 class Rater(NamedTuple):
+    """`n` counts the rater's judgements in this split, and `n_all` those in every split."""
+
     user_id: str
     n: int
     flag: str | None
@@ -222,42 +317,53 @@ class Rater(NamedTuple):
 
 @table("raters", rows=Rater, sees="split", publish="never", download=False)
 def raters(scorer: Scorer) -> Iterator[Rater]:
-    """Each rater's number of judgements, and any flag. The figures behind a flag are from all splits."""
+    """Each rater's number of judgements, and any flag, which rests on figures from all splits."""
     dataset = scorer.aligned_split.dataset
-    users, counts = np.unique(
-        dataset.splits[scorer.aligned_split.split]["user"], return_counts=True
-    )
-    for user, n, (flag, *rest) in (
-        zip(users, counts, figures(dataset).iloc[users].itertuples(index=False), strict=True)
-        if dataset.info.has_users
-        else ()
-    ):
-        yield Rater(dataset.users.index[user], n, flag or None, *rest)
+    if not dataset.info.has_users:
+        return
+    rows = dataset.splits[scorer.aligned_split.split]
+    users, counts = np.unique(rows["user"], return_counts=True)
+    screened = _screening(dataset).iloc[users].itertuples(index=False)
+    for user, count, row in zip(users, counts, screened, strict=True):
+        yield Rater(
+            user_id=dataset.users.index[user],
+            n=count,
+            flag=row.flag if row.flag else None,
+            n_all=row.n_all,
+            same_share=row.same_share,
+            crowd_r=row.crowd_r,
+            repeats=row.repeats,
+            retest_r=row.retest_r,
+        )
 
 
-class Flagged(NamedTuple):
+class FlagCount(NamedTuple):
+    """Of all the `users`, `checked` could have got the flag, and `n` did."""
+
     flag: str
     n: int
     users: int
     checked: int
 
 
-@table("rater_flags", rows=Flagged, sees="dataset", publish="whole")
-def rater_flags(dataset: Dataset) -> Iterator[Flagged]:
+@table("rater_flags", rows=FlagCount, sees="dataset", publish="whole")
+def rater_flags(dataset: Dataset) -> Iterator[FlagCount]:
     """How many raters have each flag, and how many could be checked for it."""
     if not dataset.info.has_users:
         return
-    by_rater = figures(dataset)
+    screened = _screening(dataset)
     users = len(dataset.users)
     with_repeats = carelessness.checked_for_consistency(
-        by_rater["retest_r"].to_numpy(), by_rater["repeats"].to_numpy()
+        screened["retest_r"].to_numpy(), screened["repeats"].to_numpy()
     )
-    for name in FLAGS:
-        checked = int(with_repeats.sum()) if name == "inconsistent" else users
-        yield Flagged(name, int((by_rater["flag"] == name).sum()), users, checked)
+    for flag in FLAGS:
+        checked = int(with_repeats.sum()) if flag == "inconsistent" else users
+        yield FlagCount(flag, int((screened["flag"] == flag).sum()), users, checked)
 
 
-class Without(NamedTuple):
+class WithoutFlagged(NamedTuple):
+    """`value` leaves out the raters who are `flagged`, of all the `users`."""
+
     measure: Measure
     value: Value
     value_with_them: float
@@ -265,30 +371,42 @@ class Without(NamedTuple):
     flagged: int
 
 
-def _blurred(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
-    """Beside the headline, an exact value would give away the few who are left out."""
-    few, shown = table["flagged"] < FEWEST, ["value", "ci_low", "ci_high"]
-    hidden = (few & (table["users"] < 100)) | (table["users"] - table["flagged"] < FEWEST)
-    return table.assign(
-        **{
-            name: table[name].round(3).mask(few, table[name].round(2)).mask(hidden)
-            for name in shown
-        }
-    )
+def _hide_few_raters(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
+    """Round or blank the values from which a reader could work out one or two raters' scores.
+
+    The mean of all raters is published. Given the exact mean without one or two of them, a
+    subtraction would give their score. Rounding to two digits hides it only among many raters, as
+    the rounding error is multiplied by their number. Nor may the mean be of just one or two.
+    """
+    few_flagged = table["flagged"] < FEWEST
+    few_remain = table["users"] - table["flagged"] < FEWEST
+    withheld = (few_flagged & (table["users"] < _MIN_USERS_TO_ROUND)) | few_remain
+
+    published = {}
+    for column in ("value", "ci_low", "ci_high"):
+        rounded = table[column].round(3).mask(few_flagged, table[column].round(2))
+        published[column] = rounded.mask(withheld)
+    return table.assign(**published)
 
 
-@table("flagged", rows=Without, sees="model", publish=_blurred)
-def flagged(scorer: Scorer, model: str) -> Iterator[Without]:
+@table("flagged", rows=WithoutFlagged, sees="model", publish=_hide_few_raters)
+def flagged(scorer: Scorer, model: str) -> Iterator[WithoutFlagged]:
     """Each model's headline without the flagged raters."""
     if not scorer.info.has_users:
         return
-    flag, user = (
-        figures(scorer.aligned_split.dataset)["flag"].to_numpy(),
-        scorer.aligned_split.rows["user"],
+    is_flagged = _screening(scorer.aligned_split.dataset)["flag"].to_numpy() != ""
+    in_headline = scorer.counted[0]
+    flagged_count = int((is_flagged & in_headline).sum())
+    if not flagged_count:
+        return
+
+    kept_rows = ~is_flagged[scorer.aligned_split.rows["user"]]
+    without_them = scorer.within(kept_rows).headline_level(model)[scorer.headline]
+    with_them = scorer.scores(model).estimates[scorer.headline]
+    yield WithoutFlagged(
+        measure=scorer.headline,
+        value=scorer.value(without_them),
+        value_with_them=with_them.value,
+        users=int(in_headline.sum()),
+        flagged=flagged_count,
     )
-    if (here := flag[scorer.counted[0]]).any():
-        estimate = scorer.within((flag == "")[user]).headline_level(model)[scorer.headline]
-        with_them = scorer.scores(model).estimates[scorer.headline].value
-        yield Without(
-            scorer.headline, scorer.value(estimate), with_them, len(here), int((here != "").sum())
-        )

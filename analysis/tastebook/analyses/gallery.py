@@ -1,48 +1,24 @@
-"""Each image's mean rating and rank error, and the images that are worth a look."""
+"""Which images are worth a look?
+
+`item_values` has each image's mean rating, and how far a model misplaces it. `gallery` picks the
+extremes: the images that people liked most and least, and those that a model got most wrong.
+`favourites` picks one rater's. `chapters/gallery.py` lays the picks out as contact sheets.
+"""
 
 from collections.abc import Iterator
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from tastebook.core.arrays import working_unit
-from tastebook.core.columns import TIE
+from tastebook.core.columns import TIE, A
 from tastebook.engine.scoring import Scorer
 from tastebook.engine.table_spec import table
 from tastebook.stats.disclosure import FEWEST, raters_by_group
 
-_MOST = 12
-
-
-def _images(scorer: Scorer) -> pd.DataFrame:
-    """By item code: the mean rating, the raters' standard deviation, and their number."""
-    rows = scorer.aligned_split.rows
-    unit = working_unit(rows["rating"])
-    by_image = pd.Series(rows["rating"] / unit).groupby(rows["item"])
-    images = by_image.agg(rating="mean", spread="std", n="size")
-    return images.assign(rating=images["rating"] * unit, spread=images["spread"] * unit)
-
-
-def _percentile(values: pd.Series) -> pd.Series:
-    values = values / working_unit(values.to_numpy())
-    return (values.round(10).rank() - 0.5) / values.count()
-
-
-def _scores(scorer: Scorer, model: str) -> pd.Series:
-    """Each image's mean score. A personalised model's is over the people who rated it."""
-    each = (
-        pd.Series(scorer.outputs(model, run, draw), scorer.draws[draw][1]["item"])
-        for passes in scorer.run_draw_pairs(model)
-        for run, draw in passes
-    )
-    return pd.concat(each).groupby(level=0).mean()
-
-
-def _errors(scorer: Scorer, model: str, images: pd.DataFrame) -> pd.Series:
-    scores = _scores(scorer, model).reindex(images.index).dropna()
-    return _percentile(scores) - _percentile(images["rating"][scores.index])
+# How many images each selection has, at most.
+_MAX_PICKS = 12
 
 
 class ItemValue(NamedTuple):
@@ -54,6 +30,7 @@ class ItemValue(NamedTuple):
 
 
 def _with_enough_raters(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
+    """Drop the images whose mean would give away the ratings of their one or two raters."""
     return table[table["n"] >= FEWEST]
 
 
@@ -66,15 +43,62 @@ def _with_enough_raters(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
     download=False,
 )
 def item_values(scorer: Scorer, model: str) -> Iterator[ItemValue]:
-    """Each image's mean rating, the raters' spread, and its percentile by the model less that by people."""
-    images = _images(scorer)
-    images = images.assign(error=_errors(scorer, model, images)).dropna(subset="error")
-    ids = scorer.aligned_split.dataset.items.index[images.index]
-    return map(ItemValue, ids, *(images[column].tolist() for column in images))
+    """Each image's mean rating and spread, and its percentile by the model less that by people."""
+    images = _image_ratings(scorer)
+    images = images.assign(rank_error=_rank_errors(scorer, model, images))
+    images = images.dropna(subset="rank_error")
+    return map(
+        ItemValue,
+        scorer.aligned_split.dataset.items.index[images.index],
+        images["rating"].tolist(),
+        images["spread"].tolist(),
+        images["n"].tolist(),
+        images["rank_error"].tolist(),
+    )
+
+
+def _image_ratings(scorer: Scorer) -> pd.DataFrame:
+    """Return each image's mean `rating`, their standard deviation `spread` and `n`, by its code."""
+    rows = scorer.aligned_split.rows
+    # Very large or very small ratings would overflow or vanish when they are squared.
+    scale = working_unit(rows["rating"])
+    by_image = pd.Series(rows["rating"] / scale).groupby(rows["item"])
+    images = by_image.agg(rating="mean", spread="std", n="size")
+    return images.assign(rating=images["rating"] * scale, spread=images["spread"] * scale)
+
+
+def _rank_errors(scorer: Scorer, model: str, images: pd.DataFrame) -> pd.Series:
+    """Return each image's percentile by the model less that by people, from −1 to 1.
+
+    Percentiles can be subtracted where a score and a rating, which have other scales, cannot.
+    """
+    scores = _mean_scores(scorer, model).reindex(images.index).dropna()
+    ratings = images["rating"][scores.index]
+    return _percentiles(scores) - _percentiles(ratings)
+
+
+def _mean_scores(scorer: Scorer, model: str) -> pd.Series:
+    """Return each image's mean score. A personalised model's is over the people who rated it."""
+    scores = []
+    for run_draw_pairs in scorer.run_draw_pairs(model):
+        for run, draw in run_draw_pairs:
+            _, rows = scorer.draws[draw]
+            scores.append(pd.Series(scorer.outputs(model, run, draw), index=rows["item"]))
+    return pd.concat(scores).groupby(level=0).mean()
+
+
+def _percentiles(values: pd.Series) -> pd.Series:
+    # Rounding lets means tie that differ only by floating-point error.
+    scaled = values / working_unit(values.to_numpy())
+    ranks = scaled.round(10).rank()
+    return (ranks - 0.5) / scaled.count()
 
 
 class Pick(NamedTuple):
-    """`value` is what it was picked by. In a pair, `item_id` is the image that people preferred."""
+    """One picked image, or pair. `value` is what it was picked by.
+
+    In a pair, `item_id` is the image that people preferred, and `rating` is its share of the votes.
+    """
 
     selection: str
     model_a: str | None
@@ -88,154 +112,191 @@ class Pick(NamedTuple):
     n: int
 
 
-def _picks(
-    scorer: Scorer, selection: str, images: pd.DataFrame, by: pd.Series, *models: str
-) -> Iterator[Pick]:
-    """The images with the highest values, or for models, those furthest from 0."""
-    items = scorer.aligned_split.dataset.items
-    model_a, model_b, *_ = *models, None, None
-    order = (by[by != 0].abs() if models else by).dropna().nlargest(_MOST).index
-    for position, (code, value) in enumerate(by[order].items(), 1):
-        prompt = items["prompt"].iloc[code] if "prompt" in items else ""
-        rating, n = images.loc[code, ["rating", "n"]]
-        yield Pick(
-            selection,
-            model_a,
-            model_b,
-            position,
-            items.index[code],
-            None,
-            prompt,
-            rating,
-            value,
-            int(n),
-        )
-
-
-def _complementary_images(scorer: Scorer, images: pd.DataFrame) -> list[int]:
-    """List the images to withhold so that a mean less the shown images is not one or two raters'.
-
-    `images` are those with enough raters. The means are the split's, and each group of images'.
-    """
-    rows = scorer.aligned_split.rows
-    left_out = ~np.isin(rows["item"], images.index)
-    groupings = [
-        each.codes for each in scorer.aligned_split.dataset.attributes if each.unit == "item"
-    ]
-    groupings.append(np.zeros(len(scorer.aligned_split.dataset.items), dtype=np.int64))
-    # The most middling image is the least likely to be missed among the extremes.
-    extremity = (images["rating"] - images["rating"].median()).abs()
-
-    withheld: list[int] = []
-    for codes in groupings:
-        groups = codes[rows["item"][left_out]]
-        raters = raters_by_group(groups, rows["user"][left_out], int(codes.max()) + 1)
-        middling = extremity.groupby(codes[images.index]).idxmin()
-        exposed = np.flatnonzero((raters > 0) & (raters < FEWEST))
-        withheld += middling[middling.index.isin(exposed)].tolist()
-        left_out |= np.isin(rows["item"], withheld)
-    return withheld
-
-
-def _of_ratings(scorer: Scorer, models: list[str], for_site: bool) -> Iterator[Pick]:
-    images = _images(scorer)
-    if scorer.info.has_users:  # the mean of one or two would be a person's own rating
-        images = images[images["n"] >= FEWEST]
-    errors = {model: _errors(scorer, model, images) for model in models}
-    if for_site and scorer.info.has_users:
-        withheld = _complementary_images(scorer, images)
-        images = images.drop(withheld)
-        errors = {model: error.drop(withheld, errors="ignore") for model, error in errors.items()}
-    yield from _picks(scorer, "liked most", images, images["rating"])
-    yield from _picks(scorer, "liked least", images, -images["rating"])
-    yield from _picks(scorer, "most disputed", images, images["spread"][images["spread"] > 0])
-    for model, error in errors.items():
-        yield from _picks(scorer, "worst misses", images, error, model)
-    for a, b in combinations(models[:2], 2):
-        yield from _picks(scorer, "differ", images, errors[a] - errors[b], a, b)
-
-
-def _of_pairs(scorer: Scorer, models: list[str], for_site: bool) -> Iterator[Pick]:
-    dataset, rows = scorer.aligned_split.dataset, scorer.draws[0][1]
-    decided, first = rows["label"] < TIE, rows["item"] < rows["item_b"]
-    sides = np.sort([rows["item"], rows["item_b"]], axis=0)
-    for model in (
-        model for model in models if not scorer.aligned_split.predictions[model].verdicts
-    ):
-        scores = np.mean(
-            [
-                scorer.outputs(model, *passes[0])
-                for passes in scorer.run_draw_pairs(model)
-                if not passes[0][1]
-            ],
-            axis=0,
-        )
-        votes = pd.DataFrame(
-            {
-                "low": sides[0],
-                "high": sides[1],
-                "won": (rows["label"] == 0) == first,
-                "gap": (scores[:, 0] - scores[:, 1]) * np.where(first, 1, -1),
-                "pair": rows["pair"],
-                "user": rows["user"],
-            }
-        )[decided]
-        pairs = votes.groupby(["low", "high"], as_index=False).agg(
-            share=("won", "mean"),
-            gap=("gap", "mean"),
-            n=("won", "size"),
-            pair=("pair", "first"),
-            raters=("user", "nunique"),
-        )
-        if for_site and scorer.info.has_users:  # count people, since one may vote many times
-            pairs = pairs[pairs["raters"] >= FEWEST].copy()
-        pairs["against"] = -pairs["gap"] * np.sign(pairs["share"] - 0.5)
-        for position, row in enumerate(
-            pairs[pairs["against"] > 0].nlargest(_MOST, "against").itertuples(), 1
-        ):
-            winner, loser = (row.low, row.high) if row.share > 0.5 else (row.high, row.low)
-            prompt = dataset.items["prompt"].iloc[winner] if "prompt" in dataset.items else ""
-            prompt = prompt if dataset.pair_prompts is None else dataset.pair_prompts[row.pair]
-            share, ids = max(row.share, 1 - row.share), dataset.items.index[[winner, loser]]
-            yield Pick(
-                "confident mistakes",
-                model,
-                None,
-                position,
-                ids[0],
-                ids[1],
-                prompt,
-                share,
-                row.against,
-                row.n,
-            )
-
-
 @table("gallery", rows=Pick, sees="panel", publish="whole", download=False)
 def gallery(
     scorer: Scorer, *, of: list[str] | None = None, for_site: bool = False
 ) -> Iterator[Pick]:
-    """The images that people liked most, least and most unevenly, and the worst mistakes of the models in `of`."""
-    models = [model for model in scorer.aligned_split.predictions if of is None]
-    models += [model for model in of or () if model in scorer.aligned_split.predictions]
+    """The images most liked, least liked and most disputed, and the mistakes of models in `of`."""
+    predictions = scorer.aligned_split.predictions
+    wanted = list(predictions) if of is None else of
+    models = [model for model in wanted if model in predictions]
     if scorer.info.kind == "ratings":
-        return _of_ratings(scorer, models, for_site)
-    return _of_pairs(scorer, models, for_site)
+        yield from _picks_from_ratings(scorer, models, for_site)
+        return
+    for model in models:
+        # A judge gives a verdict and no scores, so none of its mistakes is more confident.
+        if not predictions[model].verdicts:
+            yield from _confident_mistakes(scorer, model, for_site)
+
+
+def _picks_from_ratings(scorer: Scorer, models: list[str], for_site: bool) -> Iterator[Pick]:
+    images = _image_ratings(scorer)
+    if scorer.info.has_users:  # The mean of one or two raters would give their ratings away.
+        images = images[images["n"] >= FEWEST]
+    errors = {model: _rank_errors(scorer, model, images) for model in models}
+    if for_site and scorer.info.has_users:
+        withheld = _complementary_images(scorer, images)
+        images = images.drop(withheld)
+        errors = {model: error.drop(withheld, errors="ignore") for model, error in errors.items()}
+
+    spreads = images["spread"]
+    yield from _top_images(scorer, "liked most", images, images["rating"])
+    yield from _top_images(scorer, "liked least", images, -images["rating"])
+    yield from _top_images(scorer, "most disputed", images, spreads[spreads > 0])
+    for model, error in errors.items():
+        yield from _top_images(scorer, "worst misses", images, error, model)
+    if len(models) >= 2:
+        model_a, model_b = models[:2]
+        difference = errors[model_a] - errors[model_b]
+        yield from _top_images(scorer, "differ", images, difference, model_a, model_b)
+
+
+def _top_images(
+    scorer: Scorer,
+    selection: str,
+    images: pd.DataFrame,
+    values: pd.Series,
+    model_a: str | None = None,
+    model_b: str | None = None,
+) -> Iterator[Pick]:
+    """Yield the images with the highest values. A model's errors count in either direction."""
+    items = scorer.aligned_split.dataset.items
+    sizes = values if model_a is None else values[values != 0].abs()
+    top_codes = sizes.dropna().nlargest(_MAX_PICKS).index
+    for position, code in enumerate(top_codes, start=1):
+        yield Pick(
+            selection=selection,
+            model_a=model_a,
+            model_b=model_b,
+            position=position,
+            item_id=items.index[code],
+            item_b=None,
+            prompt=_prompt_of(items, code),
+            rating=images.loc[code, "rating"],
+            value=values.loc[code],
+            n=int(images.loc[code, "n"]),
+        )
+
+
+def _prompt_of(items: pd.DataFrame, code: int) -> str:
+    return items["prompt"].iloc[code] if "prompt" in items else ""
+
+
+def _complementary_images(scorer: Scorer, images: pd.DataFrame) -> list[int]:
+    """List the images to withhold, against a differencing attack (complementary suppression).
+
+    `images` are those with enough raters to be shown. The mean rating of the split, and of each
+    group of images, is published too. Subtracting the shown images from such a mean leaves the
+    mean of the others. If those have only one or two raters, one more image joins them.
+    """
+    rows = scorer.aligned_split.rows
+    dataset = scorer.aligned_split.dataset
+    left_out = ~np.isin(rows["item"], images.index)
+    groupings = [attribute.codes for attribute in dataset.attributes if attribute.unit == "item"]
+    whole_split = np.zeros(len(dataset.items), dtype=np.int64)
+    groupings.append(whole_split)
+    # The most middling image is the least likely to be missed among the extremes.
+    extremity = (images["rating"] - images["rating"].median()).abs()
+
+    withheld: list[int] = []
+    for group_of_item in groupings:
+        groups = group_of_item[rows["item"][left_out]]
+        raters = raters_by_group(groups, rows["user"][left_out], int(group_of_item.max()) + 1)
+        exposed_groups = np.flatnonzero((raters > 0) & (raters < FEWEST))
+        most_middling = extremity.groupby(group_of_item[images.index]).idxmin()
+        withheld += most_middling[most_middling.index.isin(exposed_groups)].tolist()
+        left_out |= np.isin(rows["item"], withheld)
+    return withheld
+
+
+def _confident_mistakes(scorer: Scorer, model: str, for_site: bool) -> Iterator[Pick]:
+    """Yield the pairs where a model goes against the majority by the widest margin of scores."""
+    dataset = scorer.aligned_split.dataset
+    pairs = _votes_and_margins(scorer, model)
+    if for_site and scorer.info.has_users:  # Count people, since one may vote many times.
+        pairs = pairs[pairs["raters"] >= FEWEST]
+    majority_side = np.sign(pairs["share"] - 0.5)
+    pairs = pairs.assign(wrong_by=-pairs["margin"] * majority_side)
+    mistakes = pairs[pairs["wrong_by"] > 0].nlargest(_MAX_PICKS, "wrong_by")
+
+    for position, row in enumerate(mistakes.itertuples(), start=1):
+        lower_won = row.share > 0.5
+        winner = row.lower_item if lower_won else row.higher_item
+        loser = row.higher_item if lower_won else row.lower_item
+        if dataset.pair_prompts is None:
+            prompt = _prompt_of(dataset.items, winner)
+        else:
+            prompt = dataset.pair_prompts[row.pair]
+        yield Pick(
+            selection="confident mistakes",
+            model_a=model,
+            model_b=None,
+            position=position,
+            item_id=dataset.items.index[winner],
+            item_b=dataset.items.index[loser],
+            prompt=prompt,
+            rating=max(row.share, 1 - row.share),
+            value=row.wrong_by,
+            n=row.n,
+        )
+
+
+def _votes_and_margins(scorer: Scorer, model: str) -> pd.DataFrame:
+    """Return a row for every two images that got a decisive vote, on whichever sides they were.
+
+    `share` is the share of the votes for the image with the lower code, and `margin` is how much
+    higher the model scores that image.
+    """
+    _, rows = scorer.draws[0]
+    scores_of_runs = []
+    for run_draw_pairs in scorer.run_draw_pairs(model):
+        run, draw = run_draw_pairs[0]
+        if draw == 0:  # Another draw has other rows.
+            scores_of_runs.append(scorer.outputs(model, run, draw))
+    scores = np.mean(scores_of_runs, axis=0)
+
+    a_is_lower = rows["item"] < rows["item_b"]
+    votes = pd.DataFrame(
+        {
+            "lower_item": np.minimum(rows["item"], rows["item_b"]),
+            "higher_item": np.maximum(rows["item"], rows["item_b"]),
+            "lower_won": (rows["label"] == A) == a_is_lower,
+            "margin": (scores[:, 0] - scores[:, 1]) * np.where(a_is_lower, 1, -1),
+            "pair": rows["pair"],
+            "user": rows["user"],
+        }
+    )
+    decisive = votes[rows["label"] < TIE]
+    return decisive.groupby(["lower_item", "higher_item"], as_index=False).agg(
+        share=("lower_won", "mean"),
+        margin=("margin", "mean"),
+        n=("lower_won", "size"),
+        pair=("pair", "first"),
+        raters=("user", "nunique"),
+    )
 
 
 @table("favourites", rows=Pick, sees="split", publish="never", kind="ratings", download=False)
 def favourites(scorer: Scorer, *, user: str | None = None) -> Iterator[Pick]:
-    """One rater's favourite images, and the others' among the same. By default, the rater who rated most."""
-    rows, users = scorer.aligned_split.rows, scorer.aligned_split.dataset.users.index
-    if not scorer.info.has_users or (user is not None and str(user) not in users):
+    """One rater's favourite images, and the others' among the same.
+
+    By default, the rater is the one who rated most.
+    """
+    if not scorer.info.has_users:
         return
-    own = rows["user"] == (
-        np.bincount(rows["user"]).argmax() if user is None else users.get_loc(str(user))
-    )
-    theirs = pd.DataFrame({"rating": rows["rating"][own], "n": 1}, rows["item"][own])
-    others = (
-        pd.Series(rows["rating"][~own]).groupby(rows["item"][~own]).agg(rating="mean", n="size")
-    )
-    if len(others := others.reindex(theirs.index).dropna()):
-        yield from _picks(scorer, "one rater", theirs, theirs["rating"])
-        yield from _picks(scorer, "the others", others, others["rating"])
+    rows = scorer.aligned_split.rows
+    user_ids = scorer.aligned_split.dataset.users.index
+    if user is None:
+        user_code = np.bincount(rows["user"]).argmax()
+    elif str(user) in user_ids:
+        user_code = user_ids.get_loc(str(user))
+    else:
+        return
+
+    by_rater = rows["user"] == user_code
+    rater = pd.DataFrame({"rating": rows["rating"][by_rater], "n": 1}, index=rows["item"][by_rater])
+    others_by_image = pd.Series(rows["rating"][~by_rater]).groupby(rows["item"][~by_rater])
+    others = others_by_image.agg(rating="mean", n="size").reindex(rater.index).dropna()
+    if len(others):
+        yield from _top_images(scorer, "one rater", rater, rater["rating"])
+        yield from _top_images(scorer, "the others", others, others["rating"])

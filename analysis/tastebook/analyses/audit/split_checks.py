@@ -1,4 +1,9 @@
-"""Findings about a split's judgements, whatever the models."""
+"""Checks on a split's human judgements, which need no model.
+
+They look for overlap with the training data, for ratings that are not individual people's, and for
+samples too small to support an interval. Each function under `@check` yields findings. They are
+listed in `analyses/catalogue.py`, and `tables.py` gathers their findings.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,139 +20,208 @@ from tastebook.engine.scoring import Scorer
 from tastebook.engine.table_spec import check
 from tastebook.stats.disclosure import FEWEST
 
-
-def _identities(dataset: Dataset, rows: Rows) -> Ints:
-    """A rating is its user and item. A pair is its two images, on either side and whoever judged them."""
-    if dataset.info.kind == "ratings":
-        return dataset.keys(rows)
-    return np.minimum(rows["item"], rows["item_b"]) * len(dataset.items) + np.maximum(
-        rows["item"], rows["item_b"]
-    )
+# Intervals over fewer clusters of equal weight than this get a warning.
+_MIN_EFFECTIVE_CLUSTERS = 10
 
 
 @check("split")
 def overlap_with_train(scorer: Scorer) -> Iterator[Finding]:
-    dataset, split = scorer.aligned_split.dataset, scorer.aligned_split.split
+    """Say which of a split's judgements, images and users are also in train."""
+    dataset = scorer.aligned_split.dataset
+    split = scorer.aligned_split.split
+    # Where each run has its own split, one run's test rows are rightly another's training rows.
     if TRAIN not in dataset.splits or scorer.aligned_split.own_splits:
         return
-    rows, train, info = dataset.splits[split], dataset.splits[TRAIN], dataset.info
-    if leaked := int(np.isin(_identities(dataset, rows), _identities(dataset, train)).sum()):
-        yield finding(
-            "serious",
-            "test_rows_in_train",
-            f"{leaked:,} of the {len(rows):,} {info.kind} in {split} are also in train. A model can recall them, which "
-            "inflates its score. Remove them from train and retrain, or remove them from this split.",
+    yield from _judgements_in_train(dataset, split)
+    yield from _images_in_train(dataset, split)
+    yield from _users_in_train(dataset, split)
+
+
+def _judgements_in_train(dataset: Dataset, split: str) -> Iterator[Finding]:
+    scored = _judgement_keys(dataset, dataset.splits[split])
+    train = _judgement_keys(dataset, dataset.splits[TRAIN])
+    leaked = int(np.isin(scored, train).sum())
+    if leaked:
+        message = (
+            f"{leaked:,} of the {len(scored):,} {dataset.info.kind} in {split} are also in train. "
+            "A model can recall them, which inflates its score. Remove them from train and "
+            "retrain, or remove them from this split."
         )
-    shared = []
-    for noun, columns in {"images": ["item", "item_b"], info.clusters: ["cluster"]}.items():
-        scored, learnt = (
-            np.concatenate([side[name] for name in columns if name in side.columns])
-            for side in (rows, train)
+        yield finding("serious", "test_rows_in_train", message)
+
+
+def _judgement_keys(dataset: Dataset, rows: Rows) -> Ints:
+    """Return a number for each row, which is equal for rows that a model could learn by heart.
+
+    A rating is its user and image. A pair is its two images, in either order, whoever judged them.
+    """
+    if dataset.info.kind == "ratings":
+        return dataset.keys(rows)
+    lower_item = np.minimum(rows["item"], rows["item_b"])
+    higher_item = np.maximum(rows["item"], rows["item_b"])
+    return lower_item * len(dataset.items) + higher_item
+
+
+def _images_in_train(dataset: Dataset, split: str) -> Iterator[Finding]:
+    # Where the clusters are the images, the second entry replaces the first.
+    columns_of_noun = {"images": ["item", "item_b"], dataset.info.clusters: ["cluster"]}
+    counts = []
+    any_in_train = False
+    for noun, columns in columns_of_noun.items():
+        scored = np.unique(_codes_in(dataset.splits[split], columns))
+        train = _codes_in(dataset.splits[TRAIN], columns)
+        in_train = int(np.isin(scored, train).sum())
+        counts.append(f"{in_train:,} of the {len(scored):,} {noun}")
+        if in_train:
+            any_in_train = True
+    if any_in_train:
+        message = (
+            f"In split “{split}”, {' and '.join(counts)} are also in train. "
+            "Scores on those say nothing of new ones."
         )
-        shared.append((int(np.isin(np.unique(scored), learnt).sum()), count_distinct(scored), noun))
-    if any(both for both, _, _ in shared):
-        said = " and ".join(f"{both:,} of the {total:,} {noun}" for both, total, noun in shared)
-        message = f"In split “{split}”, {said} are also in train. Scores on those say nothing of new ones."
         yield finding("note", "images_in_train", message)
-    known = np.isin(np.unique(rows["user"]), train["user"])
-    if info.has_users and split in info.unseen and known.any():
-        yield finding(
-            "serious",
-            "unseen_users_in_train",
-            f"{int(known.sum()):,} of the {pluralise(len(known), 'user')} in {split} also appear in train, so they are not "
-            "unseen, and the result overstates how a model does on new people. Split by user, and retrain.",
+
+
+def _codes_in(rows: Rows, columns: Sequence[str]) -> Ints:
+    """Return the codes in those of the columns that the rows have, end to end."""
+    return np.concatenate([rows[column] for column in columns if column in rows.columns])
+
+
+def _users_in_train(dataset: Dataset, split: str) -> Iterator[Finding]:
+    info = dataset.info
+    users = np.unique(dataset.splits[split]["user"])
+    seen = int(np.isin(users, dataset.splits[TRAIN]["user"]).sum())
+    unseen = len(users) - seen
+
+    if info.has_users and split in info.unseen and seen:
+        message = (
+            f"{seen:,} of the {pluralise(len(users), 'user')} in {split} also appear in train, so "
+            "they are not unseen, and the result overstates how a model does on new people. "
+            "Split by user, and retrain."
         )
-    elif info.kind == "ratings" and split not in info.unseen and not known.any():
-        message = f'No user of "{split}" appears in train, but it is not marked unseen, so it has no k-shot episodes.'
-        yield finding(
-            "note", "unmarked_unseen", f"{message} If these are new users, list it under `unseen`."
+        yield finding("serious", "unseen_users_in_train", message)
+    elif info.kind == "ratings" and split not in info.unseen and not seen:
+        message = (
+            f'No user of "{split}" appears in train, but it is not marked unseen, so it has no '
+            "k-shot episodes. If these are new users, list it under `unseen`."
         )
-    elif info.kind == "ratings" and known.any() and not known.all():
-        yield finding(
-            "warning",
-            "seen_and_unseen_mixed",
-            f"{split} mixes {pluralise(int(known.sum()), 'user')} who appear in train with {int((~known).sum()):,} who do "
-            "not. Its mean blends two tasks. Move the new users to a split with unseen in its name.",
+        yield finding("note", "unmarked_unseen", message)
+    elif info.kind == "ratings" and seen and unseen:
+        message = (
+            f"{split} mixes {pluralise(seen, 'user')} who appear in train with {unseen:,} who do "
+            "not. Its mean blends two tasks. Move the new users to a split with unseen in its name."
         )
+        yield finding("warning", "seen_and_unseen_mixed", message)
 
 
 @check("split", "ratings")
 def averaged_gold(scorer: Scorer) -> Iterator[Finding]:
+    """Warn of ratings that are not individual people's, and so cannot show individual taste."""
     dataset = scorer.aligned_split.dataset
     rows = dataset.splits[scorer.aligned_split.split]
-    one_each = np.empty(len(dataset.items))
-    one_each[rows["item"]] = rows["rating"]
-    copied = (
-        len(rows) >= 2 * count_distinct(rows["item"])
-        and (one_each[rows["item"]] == rows["rating"]).all()
+
+    # Keep any one rating of each image. If every rating equals it, the users all have copies.
+    rating_of_image = np.empty(len(dataset.items))
+    rating_of_image[rows["item"]] = rows["rating"]
+    all_equal = (rating_of_image[rows["item"]] == rows["rating"]).all()
+    several_per_image = len(rows) >= 2 * count_distinct(rows["item"])
+
+    consequence = (
+        "as when they were averaged over users. Scores then speak of the average rating, and are "
+        "higher than for any one person. To measure individual taste, supply each user's own "
+        "ratings with a user_id."
     )
-    if not dataset.info.has_users or len(dataset.users) == 1 or copied:
-        cause = (
-            "Every user has the same rating for each image"
-            if copied
-            else "The ratings do not tell users apart"
-        )
-        yield finding(
-            "serious" if copied else "warning",
-            "no_user_level",
-            f"{cause}, as when they were averaged over users. Scores then speak of the average rating, and are higher "
-            "than for any one person. To measure individual taste, supply each user's own ratings with a user_id.",
-        )
+    if several_per_image and all_equal:
+        message = f"Every user has the same rating for each image, {consequence}"
+        yield finding("serious", "no_user_level", message)
+    elif not dataset.info.has_users or len(dataset.users) == 1:
+        message = f"The ratings do not tell users apart, {consequence}"
+        yield finding("warning", "no_user_level", message)
 
 
 @check("split", "ratings")
 def users_left_out(scorer: RatingScorer) -> Iterator[Finding]:
+    """Count the users who have no correlation, for want of enough ratings that differ."""
     if not scorer.info.has_users:
         return
-    split, (present, enough, kept) = scorer.aligned_split.split, scorer.rankable
-    reasons = {
-        f"had fewer than {MIN_RATINGS} ratings": present & ~enough,
-        "gave one rating throughout": enough & ~kept,
-    }
-    if said := [
-        f"{pluralise(int(users.sum()), 'user')} {reason}"
-        for reason, users in reasons.items()
-        if users.any()
-    ]:
-        yield finding(
-            "note" if kept.any() else "warning",
-            "users_left_out",
-            f"In split “{split}”, {' and '.join(said)}. They give nothing to rank, so the user level leaves "
-            f"them out for every model and keeps {int(kept.sum()):,}. The other levels use all of their ratings.",
+    present, has_enough, rankable = scorer.rankable
+    too_few = int((present & ~has_enough).sum())
+    constant = int((has_enough & ~rankable).sum())
+
+    reasons = []
+    if too_few:
+        reasons.append(f"{pluralise(too_few, 'user')} had fewer than {MIN_RATINGS} ratings")
+    if constant:
+        reasons.append(f"{pluralise(constant, 'user')} gave one rating throughout")
+    if reasons:
+        message = (
+            f"In split “{scorer.aligned_split.split}”, {' and '.join(reasons)}. They give nothing "
+            "to rank, so the user level leaves them out for every model and keeps "
+            f"{int(rankable.sum()):,}. The other levels use all of their ratings."
         )
+        yield finding("note" if rankable.any() else "warning", "users_left_out", message)
 
 
 @check("split")
 def raters_held_fixed(scorer: Scorer) -> Iterator[Finding]:
-    split, raters = scorer.aligned_split.split, count_distinct(scorer.aligned_split.rows["user"])
+    """Say where results are about these very raters, and not about people in general."""
+    split = scorer.aligned_split.split
+    raters = count_distinct(scorer.aligned_split.rows["user"])
     if scorer.over == "clusters":
         message = (
-            f"Split “{split}” has {pluralise(raters, 'rater')}, too few to stand for people in general. Its intervals and "
-            "tests hold them fixed, and speak of these raters and new images."
+            f"Split “{split}” has {pluralise(raters, 'rater')}, too few to stand for people in "
+            "general. Its intervals and tests hold them fixed, and speak of these raters and new "
+            "images."
         )
         yield finding("note", "few_raters", message)
     if scorer.over and scorer.info.kind == "pairs" and not scorer.info.has_users:
         message = (
-            "The pairs have no annotator IDs, so intervals and tests hold those annotators fixed. If a few people gave "
-            "many votes, they are far too narrow for people in general. Add a user_id."
+            "The pairs have no annotator IDs, so intervals and tests hold those annotators fixed. "
+            "If a few people gave many votes, they are far too narrow for people in general. Add "
+            "a user_id."
         )
         yield finding("warning", "no_annotator_ids", message)
     if scorer.info.has_users and raters < FEWEST:
-        message = f"Split “{split}” has {pluralise(raters, 'rater')}, so its values are theirs. Publish it only if they agree."
+        message = (
+            f"Split “{split}” has {pluralise(raters, 'rater')}, so its values are theirs. "
+            "Publish it only if they agree."
+        )
         yield finding("warning", "raters_exposed", message)
 
 
 @check("split")
 def few_clusters(scorer: Scorer) -> Iterator[Finding]:
+    """Warn where a handful of prompts or images hold most of the judgements."""
     sizes = np.bincount(scorer.aligned_split.rows["cluster"])
-    clusters, effective = np.count_nonzero(sizes), sizes.sum() ** 2 / (sizes**2).sum()
-    if scorer.over in ("two-way", "clusters") and clusters >= MIN_UNITS and effective < 10:
-        yield finding(
-            "warning",
-            "few_clusters",
-            f"In split “{scorer.aligned_split.split}”, the judgements rest on about {effective:.0f} {scorer.info.clusters} of "
-            "equal weight. Intervals are calibrated from about a dozen up, so treat these as rough, or add prompts.",
+    # Kish's effective sample size: the number of equal clusters that would tell as much.
+    effective_clusters = sizes.sum() ** 2 / (sizes**2).sum()
+    samples_clusters = scorer.over in ("two-way", "clusters")
+    has_interval = samples_clusters and np.count_nonzero(sizes) >= MIN_UNITS
+    if has_interval and effective_clusters < _MIN_EFFECTIVE_CLUSTERS:
+        message = (
+            f"In split “{scorer.aligned_split.split}”, the judgements rest on about "
+            f"{effective_clusters:.0f} {scorer.info.clusters} of equal weight. Intervals are "
+            "calibrated from about a dozen up, so treat these as rough, or add prompts."
         )
+        yield finding("warning", "few_clusters", message)
+
+
+@check("study")
+def same_judgements(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[Finding]:
+    """Say where two data sets score the very same judgements, and so are no replication."""
+    if len({scorer.info.name for scorer in scorers}) == 1:
+        return
+    first_dataset_with: dict[int, str] = {}
+    for scorer in scorers:
+        name = scorer.info.name
+        original = first_dataset_with.setdefault(_fingerprint(scorer.aligned_split), name)
+        if original != name:
+            message = (
+                f"In split “{scorer.aligned_split.split}”, the raters and their "
+                f'{scorer.info.kind} are the same as in the data set "{original}". Results on the '
+                "two are not independent evidence."
+            )
+            yield Finding("note", "same_judgements", name, None, message)
 
 
 def _fingerprint(aligned_split: AlignedSplit) -> int:
@@ -163,22 +237,5 @@ def _fingerprint(aligned_split: AlignedSplit) -> int:
         columns["label"] = rows["label"]
     else:
         columns["rating"] = rows["rating"]
-    return int(pd.util.hash_pandas_object(pd.DataFrame(columns), index=False).to_numpy().sum())
-
-
-@check("study")
-def same_judgements(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[Finding]:
-    """Say where two data sets score the very same judgements, and so are no replication."""
-    if len({scorer.info.name for scorer in scorers}) == 1:
-        return
-    first_holder: dict[int, str] = {}
-    for scorer in scorers:
-        name = scorer.info.name
-        original = first_holder.setdefault(_fingerprint(scorer.aligned_split), name)
-        if original != name:
-            message = (
-                f"In split “{scorer.aligned_split.split}”, the raters and their {scorer.info.kind} are the "
-                f'same as in the data set "{original}". Results on the two are not independent '
-                "evidence."
-            )
-            yield Finding("note", "same_judgements", name, None, message)
+    row_hashes = pd.util.hash_pandas_object(pd.DataFrame(columns), index=False)
+    return int(row_hashes.to_numpy().sum())  # A sum does not depend on the order of the rows.

@@ -1,11 +1,15 @@
-"""Every finding: those from reading the study, and those of all topics' checks."""
+"""The `findings` table: everything to know before trusting a study's numbers.
+
+It joins the findings from reading the study, those of every check, and two of its own. It then
+merges warnings that many models share, and turns those that the author acknowledged into notes.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import product
 
 import pandas as pd
 
+from tastebook.core.data import Dataset
 from tastebook.core.errors import quoted
 from tastebook.core.findings import SEVERITIES, UNPUBLISHED, Finding, finding
 from tastebook.core.study import StudyInfo
@@ -13,116 +17,137 @@ from tastebook.engine.table_spec import table
 from tastebook.engine.tasks import Engine
 from tastebook.render.presets import lacking
 
-_MOST_WARNED = 3
-_HABITS = {
+# Where more models than this have one of the warnings below, they share one finding.
+_MAX_SEPARATE_WARNINGS = 3
+_MERGED_WORDING = {
     "unreadable_verdicts": "have unreadable verdicts, which count as wrong (see the judges table)",
     "position_bias": "favour one position (see the judges table)",
     "heavy_ties": "tie so often that their results depend on the tie rule (see the coverage table)",
 }
 
 
-def _not_run(engine: Engine) -> Iterator[Finding]:
-    run_on = {
-        (aligned_split.dataset.name, model)
-        for aligned_split in engine.aligned_splits
-        for model in aligned_split.predictions
-    }
-    for aligned_split, model in product(
-        engine.aligned_splits, (model.name for model in engine.info.models)
-    ):
-        expected = (aligned_split.dataset.name, model) in run_on or not any(
-            model == other for _, other in run_on
-        )
-        if expected and model not in aligned_split.predictions:
-            message = f"The model has no predictions for {aligned_split.split}, and is shown there as not run."
-            yield Finding("note", "not_run", aligned_split.dataset.name, model, message)
+def _without_private_parts(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
+    """Cut from each message the part that is for the author alone, such as paths and user IDs."""
+    messages = table["message"].str.replace(f"(?s){UNPUBLISHED}.*", "", regex=True)
+    return table.assign(message=messages)
 
 
-def _without_font(engine: Engine) -> Iterator[Finding]:
-    info, datasets = (
-        engine.info,
-        dict.fromkeys(aligned_split.dataset for aligned_split in engine.aligned_splits),
-    )
-    texts = [*(model.label for model in info.models), *info.labels.values()]
-    for dataset in datasets:
-        texts += map(info.label, [dataset.name, *dataset.splits])
-        texts += (
-            info.label(name, one.name)
-            for one in dataset.attributes
-            for name in (one.name, *one.groups)
-        )
-        if info.gallery:
-            texts += [
-                *dataset.items.get("prompt", ()),
-                *(() if dataset.pair_prompts is None else dataset.pair_prompts),
-            ]
-    if absent := lacking(text for text in texts if isinstance(text, str)):
+@table("findings", rows=Finding, sees="engine", publish=_without_private_parts)
+def findings(engine: Engine) -> list[Finding]:
+    """What to know before trusting the numbers, most serious first."""
+    raised = [*engine.findings, *_not_run(engine), *engine.checked(), *_missing_font(engine)]
+    if engine.info.simulated:
         message = (
-            "Figures show a box for each character that no font here has. Install Noto Sans CJK and clear "
-            f"matplotlib's font cache, or give `labels` in other letters.{UNPUBLISHED}{quoted(absent, 8)}."
+            "These data are simulated. No number here says anything about real people or real "
+            "models."
+        )
+        raised.insert(0, finding("note", "simulated", message))
+    distinct = list(dict.fromkeys(_merge_shared_warnings(raised)))
+    reported = _apply_acknowledgements(distinct, engine.info)
+    return sorted(reported, key=lambda row: SEVERITIES.index(row.severity))
+
+
+def _not_run(engine: Engine) -> Iterator[Finding]:
+    """Yield a note for each split on which a model's predictions were expected, and are absent.
+
+    A model may be meant for some data sets only. So it is expected on every split of a data set
+    where it has any predictions, and on every data set if it has none at all.
+    """
+    datasets_of_model: dict[str, set[str]] = defaultdict(set)
+    for aligned_split in engine.aligned_splits:
+        for name in aligned_split.predictions:
+            datasets_of_model[name].add(aligned_split.dataset.name)
+
+    for aligned_split in engine.aligned_splits:
+        dataset = aligned_split.dataset.name
+        for model in engine.info.models:
+            run_on = datasets_of_model[model.name]
+            expected = dataset in run_on or not run_on
+            if expected and model.name not in aligned_split.predictions:
+                message = (
+                    f"The model has no predictions for {aligned_split.split}, and is shown there "
+                    "as not run."
+                )
+                yield Finding("note", "not_run", dataset, model.name, message)
+
+
+def _missing_font(engine: Engine) -> Iterator[Finding]:
+    """Warn if a figure may have to draw a character that no installed font has."""
+    info = engine.info
+    texts: list[object] = [model.label for model in info.models]
+    texts += info.labels.values()
+    datasets = dict.fromkeys(aligned_split.dataset for aligned_split in engine.aligned_splits)
+    for dataset in datasets:
+        texts += _texts_in_figures(dataset, info)
+
+    # A missing prompt is NaN, and not text.
+    characters = lacking(text for text in texts if isinstance(text, str))
+    if characters:
+        message = (
+            "Figures show a box for each character that no font here has. Install Noto Sans CJK "
+            "and clear matplotlib's font cache, or give `labels` in other letters."
+            f"{UNPUBLISHED}{quoted(characters, 8)}."
         )
         yield finding("warning", "missing_font", message)
 
 
-def _merged(found: list[Finding]) -> Iterator[Finding]:
-    """Give one warning for a habit that many judges share. The `judges` table has each one's figures."""
-    models: dict[tuple[str, str | None], dict[str | None, None]] = defaultdict(dict)
-    for one in (one for one in found if one.code in _HABITS):
-        models[one.code, one.dataset][one.model] = None
-    for one in found:
-        if len(many := models.get((one.code, one.dataset), ())) <= _MOST_WARNED:
-            yield one
+def _texts_in_figures(dataset: Dataset, info: StudyInfo) -> Iterator[object]:
+    """Yield the labels of a data set, its splits and its groups, and for a gallery its prompts."""
+    for name in [dataset.name, *dataset.splits]:
+        yield info.label(name)
+    for attribute in dataset.attributes:
+        for name in [attribute.name, *attribute.groups]:
+            yield info.label(name, attribute.name)
+    if info.gallery:
+        if "prompt" in dataset.items:
+            yield from dataset.items["prompt"]
+        if dataset.pair_prompts is not None:
+            yield from dataset.pair_prompts
+
+
+def _merge_shared_warnings(raised: list[Finding]) -> Iterator[Finding]:
+    """Give the same finding to each of many models that share a warning, so that it shows once."""
+    models_with: dict[tuple[str, str | None], list[str | None]] = defaultdict(list)
+    for row in raised:
+        if row.code in _MERGED_WORDING and row.model not in models_with[row.code, row.dataset]:
+            models_with[row.code, row.dataset].append(row.model)
+
+    for row in raised:
+        models = models_with[row.code, row.dataset]
+        if len(models) <= _MAX_SEPARATE_WARNINGS:
+            yield row
         else:
-            yield one._replace(
-                model=None, message=f"{len(many)} models {_HABITS[one.code]}: {quoted(many, 6)}."
-            )
+            message = f"{len(models)} models {_MERGED_WORDING[row.code]}: {quoted(models, 6)}."
+            yield row._replace(model=None, message=message)
 
 
-def _acknowledged(found: list[Finding], info: StudyInfo) -> Iterator[Finding]:
-    """Make a note of each finding that the author has read."""
-    families, unused = (
-        {dataset.name: dataset.family for dataset in info.datasets},
-        set(info.acknowledged),
-    )
-    for one in found:
-        about = (None, one.dataset, families.get(one.dataset or ""))
-        read = [
-            a
-            for a in info.acknowledged
-            if a.code == one.code and a.dataset in about and a.model in (None, one.model)
+def _apply_acknowledgements(raised: list[Finding], info: StudyInfo) -> Iterator[Finding]:
+    """Turn each finding that the study's `acknowledge` names into a note, with the reason."""
+    # The data sets that came from one file are a family, and its name stands for them all.
+    family_of = {dataset.name: dataset.family for dataset in info.datasets}
+    unused = set(info.acknowledged)
+    for row in raised:
+        # An entry that names no data set, or no model, is about all of them.
+        dataset_names = [None, row.dataset]
+        if row.dataset is not None:
+            dataset_names.append(family_of.get(row.dataset))
+        entries = [
+            entry
+            for entry in info.acknowledged
+            if entry.code == row.code
+            and entry.dataset in dataset_names
+            and entry.model in (None, row.model)
         ]
-        unused -= set(read)
-        reason = f": {read[0].reason.rstrip('.')}" if read and read[0].reason else ""
-        yield (
-            one._replace(
-                severity="note",
-                message=f"Acknowledged by the author ({one.severity}){reason}. {one.message}",
-            )
-            if read
-            else one
-        )
-    for code in sorted({a.code for a in unused}):
-        yield finding(
-            "note",
-            "nothing_to_acknowledge",
-            f'`acknowledge` names "{code}", which matches no finding.',
-        )
+        if not entries:
+            yield row
+            continue
 
+        unused -= set(entries)
+        opening = f"Acknowledged by the author ({row.severity})"
+        if entries[0].reason:
+            opening += f": {entries[0].reason.rstrip('.')}"
+        yield row._replace(severity="note", message=f"{opening}. {row.message}")
 
-def _without_private(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
-    return table.assign(
-        message=table["message"].str.replace(f"(?s){UNPUBLISHED}.*", "", regex=True)
-    )
-
-
-@table("findings", rows=Finding, sees="engine", publish=_without_private)
-def findings(engine: Engine) -> list[Finding]:
-    """What to know before trusting the numbers, most serious first."""
-    found = [*engine.findings, *_not_run(engine), *engine.checked(), *_without_font(engine)]
-    if engine.info.simulated:
-        message = "These data are simulated. No number here says anything about real people or real models."
-        found.insert(0, finding("note", "simulated", message))
-    return sorted(
-        _acknowledged(list(dict.fromkeys(_merged(found))), engine.info),
-        key=lambda one: SEVERITIES.index(one.severity),
-    )
+    for code in sorted({entry.code for entry in unused}):
+        message = f'`acknowledge` names "{code}", which matches no finding.'
+        yield finding("note", "nothing_to_acknowledge", message)

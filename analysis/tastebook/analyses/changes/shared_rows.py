@@ -24,9 +24,10 @@ from tastebook.stats.metrics import BUILT_IN, CORE_METRICS
 
 
 class StoredModel(NamedTuple):
-    """What scoring a model needs. `curve` has a few-shot model's predictions at its least k.
+    """What is needed to score a model again.
 
-    `place` is as in `Examples`, or None where the examples are unknown or were not stored.
+    `curve` has a few-shot model's predictions at its least k. `place` says which rows it was shown
+    as examples, as `Examples.place` does. It is None where they are unknown or were not stored.
     """
 
     prediction: Prediction
@@ -61,7 +62,8 @@ class StoredSplit:
 
     def raters(self) -> Hashes:
         """Return the hashes of the users who have a scored row."""
-        return self.user_hashes[np.unique(self.rows["user"][self.scored.any(axis=0)])]
+        in_any_draw = self.scored.any(axis=0)
+        return self.user_hashes[np.unique(self.rows["user"][in_any_draw])]
 
     def identities(self) -> pd.DataFrame:
         """Return who judged what, and how, for each row. A changed judgement is another row."""
@@ -104,23 +106,29 @@ class SharedRows:
 
     @property
     def size(self) -> int:
+        """Count the shared rows."""
         return len(self.in_new)
 
     @property
     def fills_every_draw(self) -> bool:
+        """Whether every draw has a shared row, without which it could not be scored."""
         return bool(self.scored.any(axis=1).all())
 
     def isolates_raters(self) -> bool:
-        """Say whether the values before, after and on the shared rows isolate one or two raters."""
-        for split, positions in ((self.old, self.in_old), (self.new, self.in_new)):
-            shared = np.zeros((len(self.scored), len(split.rows)), dtype=bool)
-            shared[:, positions] = self.scored
-            with_shared_rows = _users_with(split, shared)
-            with_other_rows = _users_with(split, split.scored & ~shared)
-            in_one_build_only = with_other_rows & ~with_shared_rows
-            if _is_small_group(split, with_other_rows) or _is_small_group(split, in_one_build_only):
-                return True
-        return False
+        """Say whether the values before, after and on the shared rows isolate one or two raters.
+
+        This is a differencing attack. A build's value less its value on the shared rows depends
+        only on the raters of its other rows, so those must not be one or two people.
+        """
+        return self._isolates(self.old, self.in_old) or self._isolates(self.new, self.in_new)
+
+    def _isolates(self, split: StoredSplit, positions: Ints) -> bool:
+        shared = np.zeros((len(self.scored), len(split.rows)), dtype=bool)
+        shared[:, positions] = self.scored
+        with_shared_rows = _users_with(split, shared)
+        with_other_rows = _users_with(split, split.scored & ~shared)
+        in_one_build_only = with_other_rows & ~with_shared_rows
+        return _is_small_group(split, with_other_rows) or _is_small_group(split, in_one_build_only)
 
     def has_too_few_raters(self) -> bool:
         """Say whether the shared rows are one or two raters', out of more."""
@@ -131,7 +139,8 @@ class SharedRows:
     def estimates(self, model: str, info: DatasetInfo, settings: Settings) -> list[Estimate]:
         """Return a model's old and new headline on the shared rows.
 
-        Both are scored in the new build's users and clusters, so their jackknife terms line up.
+        Both are scored in the new build's users and clusters, so that their jackknife replicates
+        line up and can be paired.
         """
         rows = self.new.rows.take(self.in_new)
         if info.has_users and count_distinct(rows["user"]) < MIN_UNITS:
@@ -145,47 +154,58 @@ class SharedRows:
             clusters=self.new.clusters,
             pair_ids=pd.Index(self.new.pair_hashes),
         )
-        estimates = []
-        matched_rows = self.new.rows.take(self.matched_new)
-        for split, positions, matched in (
-            (self.old, self.in_old, self.matched_old),
-            (self.new, self.in_new, self.matched_new),
-        ):
-            stored = split.models[model]
-            examples = {}
-            if stored.place is not None:
-                examples[model] = Examples(matched_rows, stored.place[:, matched])
-            curve = {k: _at(prediction, positions) for k, prediction in stored.curve.items()}
-            aligned_split = AlignedSplit(
-                dataset,
-                split_name,
-                rows,
-                predictions={model: _at(stored.prediction, positions)},
-                queries=self.scored,
-                curves={model: curve} if curve else {},
-                k=split.k,
-                own_splits=self.new.own_splits or self.old.own_splits,
-                examples=examples,
-            )
-            scorer = _scorer(aligned_split, settings, stored.tie_thresholds)
-            estimates.append(scorer.scores(model).estimates[info.headline])
-        return estimates
+        return [
+            self._estimate(dataset, settings, model, self.old, self.in_old, self.matched_old),
+            self._estimate(dataset, settings, model, self.new, self.in_new, self.matched_new),
+        ]
+
+    def _estimate(
+        self,
+        dataset: Dataset,
+        settings: Settings,
+        model: str,
+        split: StoredSplit,
+        positions: Ints,
+        matched: Ints,
+    ) -> Estimate:
+        """Score one build's predictions on `dataset`, which holds just the shared rows."""
+        (split_name,) = dataset.info.scored
+        stored = split.models[model]
+        examples = {}
+        if stored.place is not None:
+            matched_rows = self.new.rows.take(self.matched_new)
+            examples[model] = Examples(matched_rows, stored.place[:, matched])
+        curve = {k: _at(prediction, positions) for k, prediction in stored.curve.items()}
+        aligned_split = AlignedSplit(
+            dataset,
+            split_name,
+            dataset.splits[split_name],
+            predictions={model: _at(stored.prediction, positions)},
+            queries=self.scored,
+            curves={model: curve} if curve else {},
+            k=split.k,
+            own_splits=self.new.own_splits if self.new.own_splits else self.old.own_splits,
+            examples=examples,
+        )
+        scorer = _scorer(aligned_split, settings, stored.tie_thresholds)
+        return scorer.scores(model).estimates[dataset.info.headline]
 
 
 def _at(prediction: Prediction, positions: Ints) -> Prediction:
+    """Return a prediction for only the rows at some positions."""
     orders = None if prediction.orders is None else prediction.orders[:, :, :, positions]
     return replace(prediction, values=prediction.values[:, :, positions], orders=orders)
 
 
 def _scorer(aligned_split: AlignedSplit, settings: Settings, tie_thresholds: list[float]) -> Scorer:
+    """Return a scorer that computes the data set's headline."""
     if aligned_split.dataset.info.kind == "pairs":
         scorer = _StoredPairScorer(aligned_split, settings)
         scorer.tie_thresholds = tie_thresholds
         return scorer
     metric = BUILT_IN[aligned_split.dataset.info.headline.metric]
-    return RatingScorer(
-        aligned_split, settings, CORE_METRICS if metric in CORE_METRICS else (metric,)
-    )
+    metrics = CORE_METRICS if metric in CORE_METRICS else (metric,)
+    return RatingScorer(aligned_split, settings, metrics)
 
 
 def _users_with(split: StoredSplit, marked: Bools) -> Bools:

@@ -1,7 +1,12 @@
-"""Values, leaders, findings and inputs, before and after."""
+"""Compare two output folders: their values, leaders, findings and inputs.
+
+`compare` gives two lists. The changes have every value before and after, with a paired test of each
+headline on the rows that both builds scored. The events say in words what else is different. Last
+come the two tables that carry these into a book, and the rule for what a book may show of them.
+"""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,14 +26,18 @@ from tastebook.stats.estimate import Estimate
 from tastebook.stats.inference import holm
 from tastebook.stats.metrics import BUILT_IN
 
-_KEY = ["dataset", "split", "model", *Measure._fields]
-_SAME = 1e-9
+# Values that are no further apart than this differ only by floating-point error.
+_TOLERANCE = 1e-9
+
+# Reasons why a headline was not tested.
 DIVERGED = "one of its checkpoints has no scores, and only its best was tested"
 NO_VALUE = "it has no value to compare"
 NO_INTERVAL = "intervals are off, or there are too few users or images for one"
 
 
 class Change(NamedTuple):
+    """One value of the metrics table, before and after. Only a headline is tested."""
+
     dataset: str
     split: str
     model: str
@@ -74,11 +83,32 @@ class Changes(NamedTuple):
     events: list[Event]
 
 
-def _values(stored: Stored) -> dict[tuple[str, ...], float]:
+class _ValueKey(NamedTuple):
+    """What identifies a row of the metrics table."""
+
+    dataset: str
+    split: str
+    model: str
+    measure: Measure
+
+    @property
+    def without_measure(self) -> Key:
+        return self.dataset, self.split, self.model
+
+
+def compare(old: Stored, new: Stored) -> Changes:
+    """Return every value that both folders have, and whatever else differs between them."""
+    return Changes(_changes(old, new), list(_events(old, new)))
+
+
+def _values(stored: Stored) -> dict[_ValueKey, float]:
+    """Return each value of a folder's metrics table."""
     metrics = stored.tables["metrics"]
-    return dict(
-        zip(map(tuple, metrics[_KEY].to_numpy()), pd.to_numeric(metrics["value"]), strict=True)
-    )
+    values = {}
+    for row, value in zip(metrics.itertuples(), pd.to_numeric(metrics["value"]), strict=True):
+        measure = Measure(row.level, row.metric, row.ties if row.ties else None)
+        values[_ValueKey(row.dataset, row.split, row.model, measure)] = value
+    return values
 
 
 def _match_splits(old: Stored, new: Stored) -> dict[SplitKey, SharedRows | None]:
@@ -88,8 +118,9 @@ def _match_splits(old: Stored, new: Stored) -> dict[SplitKey, SharedRows | None]
 
 
 def _same_rows(old: Stored, new: Stored, key: Key) -> bool:
-    if key in old.kept and key in new.kept:
-        return old.kept[key].rows == new.kept[key].rows
+    """Say whether both builds scored a model on the very same rows."""
+    if key in old.headlines and key in new.headlines:
+        return old.headlines[key].rows_digest == new.headlines[key].rows_digest
     # The first release kept no estimates, and so only its coverage table can tell.
     dataset, split, _ = key
     rows_digest = old.coverage(dataset, split)["rows_digest"]
@@ -98,10 +129,12 @@ def _same_rows(old: Stored, new: Stored, key: Key) -> bool:
 
 def _tested(change: Change, before: Estimate, after: Estimate, level: float) -> Change:
     """Add the paired test of two estimates that rest on the same rows."""
-    unchanged = abs(before.value - after.value) <= _SAME
+    unchanged = abs(before.value - after.value) <= _TOLERANCE
     if not unchanged:
         # New training runs are another sample. Runs with their own rows (key "") stay paired.
-        runs = {key and f"{key}, before": values for key, values in before.runs.items()}
+        runs = {}
+        for key, values in before.runs.items():
+            runs[f"{key}, before" if key else key] = values
         before = replace(before, runs=runs)
     contrast = inference.compare(after, before, level)
     untested = None
@@ -122,12 +155,13 @@ def _with_test(change: Change, old: Stored, new: Stored, shared: SharedRows | No
     """Test a headline on the rows that both builds scored, or say why that cannot be done."""
     key = (change.dataset, change.split, change.model)
     level = new.manifest["settings"]["confidence_level"]
-    if key not in old.kept or key not in new.kept:
+    if key not in old.headlines or key not in new.headlines:
         return change._replace(untested="a folder has no estimates.npz, so build it again")
 
-    before = old.kept[key]
-    after = new.kept[key]
-    if before.rows == after.rows and before.measure == after.measure == change.measure:
+    before = old.headlines[key]
+    after = new.headlines[key]
+    same_rows = before.rows_digest == after.rows_digest
+    if same_rows and before.measure == after.measure == change.measure:
         if shared is None:
             rows = int(float(new.coverage(change.dataset, change.split)["rows_scored"]))
             change = change._replace(rows_before=rows, rows_after=rows, rows_shared=rows)
@@ -156,7 +190,7 @@ class _Privacy(NamedTuple):
 
 def _privacy(old: Stored, new: Stored, key: Key, shared: SharedRows | None) -> _Privacy:
     """Apply the rule for small groups: no subtraction may leave one or two raters' value."""
-    dataset = key[0]
+    dataset, _, _ = key
     if not (old.dataset(dataset)["has_users"] or new.dataset(dataset)["has_users"]):
         return _Privacy(hide_before=False, hide_test=False)
     if shared is None:
@@ -167,51 +201,61 @@ def _privacy(old: Stored, new: Stored, key: Key, shared: SharedRows | None) -> _
 
 
 def _has_moved(before: float, after: float) -> bool:
+    """Say whether a value differs. Gaining or losing a value counts."""
     if math.isnan(before) or math.isnan(after):
         return math.isnan(before) != math.isnan(after)
-    return abs(after - before) > _SAME
+    return abs(after - before) > _TOLERANCE
 
 
 def _changes(old: Stored, new: Stored) -> list[Change]:
-    """Return every value that both builds have. Holm's correction is over headlines that moved."""
-    earlier = _values(old)
-    matched = _match_splits(old, new)
-    privacy: dict[SplitKey, _Privacy] = {}
+    """Return every value that both builds have, with its test and what a book may show of it."""
+    old_values = _values(old)
+    shared_rows_of = _match_splits(old, new)
+    privacy_of: dict[SplitKey, _Privacy] = {}
     rows = []
     for key, after in _values(new).items():
-        if key not in earlier:
+        if key not in old_values:
             continue
-        dataset, split, model, level, metric, ties = key
-        measure = Measure(level, metric, ties or None)
-        before = earlier[key]
-        difference = 0.0 if abs(after - before) <= _SAME else after - before
-        contrast = inference.Contrast(difference)
-        change = Change(dataset, split, model, measure, before, after, contrast)
-
-        shared = matched.get((dataset, split))
-        if shared is not None:
-            change = change._replace(
-                rows_before=shared.old.size,
-                rows_after=shared.new.size,
-                rows_shared=shared.size,
-            )
-        if measure == new.headline(dataset):
+        split_key = (key.dataset, key.split)
+        shared = shared_rows_of.get(split_key)
+        change = _plain_change(key, old_values[key], after, shared)
+        if key.measure == new.headline(key.dataset):
             change = _with_test(change._replace(headline=True), old, new, shared)
+        if split_key not in privacy_of:
+            privacy_of[split_key] = _privacy(old, new, key.without_measure, shared)
+        rows.append(_with_marks(change, privacy_of[split_key]))
+    return _with_holm(rows, new)
 
-        if (dataset, split) not in privacy:
-            privacy[dataset, split] = _privacy(old, new, (dataset, split, model), shared)
-        hide_before, hide_test = privacy[dataset, split]
-        # A difference that is not on shared rows is after − before, and so gives `before` back.
-        on_shared_rows = not math.isnan(change.before_shared)
-        moved_on_shared_rows = _has_moved(change.before_shared, change.after_shared)
-        change = change._replace(
-            moved=_has_moved(before, after) or moved_on_shared_rows,
-            withheld=hide_before,
-            test_withheld=hide_test or (hide_before and not on_shared_rows),
-        )
-        rows.append(change)
 
+def _plain_change(key: _ValueKey, before: float, after: float, shared: SharedRows | None) -> Change:
+    """Return a value before and after, with no test."""
+    difference = 0.0 if abs(after - before) <= _TOLERANCE else after - before
+    contrast = inference.Contrast(difference)
+    change = Change(key.dataset, key.split, key.model, key.measure, before, after, contrast)
+    if shared is None:
+        return change
+    return change._replace(
+        rows_before=shared.old.size, rows_after=shared.new.size, rows_shared=shared.size
+    )
+
+
+def _with_marks(change: Change, privacy: _Privacy) -> Change:
+    """Mark whether a value moved, and what a book must withhold of it."""
+    moved = _has_moved(change.before, change.after)
+    moved_on_shared_rows = _has_moved(change.before_shared, change.after_shared)
+    # A difference that is not on shared rows is after − before, and so gives `before` back.
+    reveals_before = math.isnan(change.before_shared)
+    return change._replace(
+        moved=moved or moved_on_shared_rows,
+        withheld=privacy.hide_before,
+        test_withheld=privacy.hide_test or (privacy.hide_before and reveals_before),
+    )
+
+
+def _with_holm(rows: list[Change], new: Stored) -> list[Change]:
+    """Apply Holm's correction over the headlines that moved, and mark the significant drops."""
     alpha = 1 - new.manifest["settings"]["confidence_level"]
+    # A model that was not touched is no test, and must not make the others' harder to pass.
     p_values = [row.contrast.p_value if row.contrast.difference else math.nan for row in rows]
     corrected = []
     for row, p_adjusted in zip(rows, holm(p_values).tolist(), strict=True):
@@ -223,8 +267,8 @@ def _changes(old: Stored, new: Stored) -> list[Change]:
 def untested(old: Stored, new: Stored, changes: Sequence[Change]) -> list[Untested]:
     """List each model and split of either folder whose headline got no test, with the reason."""
     headlines = {(row.dataset, row.split, row.model): row for row in changes if row.headline}
-    in_old = dict.fromkeys(key[:3] for key in _values(old))
-    in_new = dict.fromkeys(key[:3] for key in _values(new))
+    in_old = dict.fromkeys(key.without_measure for key in _values(old))
+    in_new = dict.fromkeys(key.without_measure for key in _values(new))
     rows = []
     for dataset, split, model in in_old | in_new:
         key = (dataset, split, model)
@@ -253,29 +297,81 @@ def place_name(dataset: str, split: str) -> str:
     return dataset if split == "all" else f"{dataset}, {split}"
 
 
+# Events: what else is different
+
+
+def _events(old: Stored, new: Stored) -> Iterator[Event]:
+    yield from _leader_events(old, new)
+    yield from _listing_events("Models", _model_names(old), _model_names(new))
+    yield from _listing_events("Data sets", _dataset_names(old), _dataset_names(new))
+    yield from _listing_events("Findings", _finding_names(old), _finding_names(new))
+    yield from _listing_events("Inputs", _input_hashes(old), _input_hashes(new))
+    yield from _exclusion_events(old, new)
+    yield from _rater_events(old, new)
+    yield from _setting_events(old, new)
+
+
+def _leader_events(old: Stored, new: Stored) -> Iterator[Event]:
+    before = _leaders(old)
+    after = _leaders(new)
+    for split in sorted(after):
+        if split in before and before[split] != after[split]:
+            yield Event("Leader", f"{split}: {after[split]} leads, where {before[split]} did.")
+
+
 def _leaders(stored: Stored) -> dict[str, str]:
-    ranked = [
-        (stored.sign(metric) * value, place_name(dataset, split), model)
-        for (dataset, split, model, level, metric, ties), value in _values(stored).items()
-        if stored.headline(dataset) == (level, metric, ties or None) and not math.isnan(value)
-    ]
-    return {place: model for _, place, model in sorted(ranked, key=lambda row: -row[0])[::-1]}
+    """Return the model with the best headline on each split. Of equal models, the first leads."""
+    leaders: dict[str, str] = {}
+    best: dict[str, float] = {}
+    for key, value in _values(stored).items():
+        if key.measure != stored.headline(key.dataset) or math.isnan(value):
+            continue
+        split = place_name(key.dataset, key.split)
+        signed_value = stored.sign(key.measure.metric) * value
+        if split not in best or signed_value > best[split]:
+            best[split] = signed_value
+            leaders[split] = key.model
+    return leaders
 
 
-def _findings(stored: Stored) -> dict[str, None]:
-    rows = stored.tables["findings"].query("severity != 'note'").itertuples()
-    about = ((row, ", ".join(filter(None, [row.dataset, row.model]))) for row in rows)
-    return dict.fromkeys(
-        f"{r.code.replace('_', ' ')} ({r.severity}{f'; {who}' if who else ''})" for r, who in about
-    )
+def _listing_events(
+    about: str, before: Mapping[str, Any], after: Mapping[str, Any]
+) -> Iterator[Event]:
+    """Yield the names that are new, those that are gone, and those whose content changed."""
+    names_by_outcome = {
+        "New": [name for name in after if name not in before],
+        "Gone": [name for name in before if name not in after],
+        "Changed": [name for name in after if name in before and before[name] != after[name]],
+    }
+    for outcome, names in names_by_outcome.items():
+        if names:
+            yield Event(about, f"{outcome}: {words.listed(names)}.")
 
 
-def _inputs(stored: Stored) -> dict[str, Any]:
-    """A folder is named, and not its files, which may be named after raters."""
-    found: dict[str, set[str]] = {}
+def _model_names(stored: Stored) -> dict[str, None]:
+    return dict.fromkeys(stored.tables["metrics"]["model"])
+
+
+def _dataset_names(stored: Stored) -> dict[str, None]:
+    return dict.fromkeys(entry["name"] for entry in stored.manifest["datasets"])
+
+
+def _finding_names(stored: Stored) -> dict[str, None]:
+    """Name each serious finding and warning, as in "heavy ties (warning; london, hps)"."""
+    names = []
+    for row in stored.tables["findings"].query("severity != 'note'").itertuples():
+        subject = ", ".join(name for name in (row.dataset, row.model) if name)
+        details = f"{row.severity}; {subject}" if subject else row.severity
+        names.append(f"{row.code.replace('_', ' ')} ({details})")
+    return dict.fromkeys(names)
+
+
+def _input_hashes(stored: Stored) -> dict[str, set[str]]:
+    """Return each input's hashes. A folder is one input, as its files may be named after raters."""
+    hashes: dict[str, set[str]] = {}
     for file in stored.manifest["inputs"]:
-        found.setdefault(file["source"], set()).add(file["sha256"])
-    return found
+        hashes.setdefault(file["source"], set()).add(file["sha256"])
+    return hashes
 
 
 def _exclusions(stored: Stored) -> dict[str, str]:
@@ -283,64 +379,45 @@ def _exclusions(stored: Stored) -> dict[str, str]:
     findings = stored.tables["findings"].query("code == 'users_excluded' and severity == 'note'")
     messages: dict[str, list[str]] = {}
     for dataset, message in zip(findings["dataset"], findings["message"], strict=True):
-        messages.setdefault(dataset, []).append(message.partition(UNPUBLISHED)[0])
+        public_part, _, _ = message.partition(UNPUBLISHED)
+        messages.setdefault(dataset, []).append(public_part)
     return {dataset: " ".join(parts) for dataset, parts in messages.items()}
 
 
-def _rater_events(old: Stored, new: Stored) -> Iterator[Event]:
-    """Yield the exclusions that changed, and how many raters left or joined each split."""
+def _exclusion_events(old: Stored, new: Stored) -> Iterator[Event]:
     before = _exclusions(old)
     after = _exclusions(new)
-    for dataset in (entry["name"] for entry in new.manifest["datasets"]):
+    for dataset in _dataset_names(new):
         if before.get(dataset) != after.get(dataset):
             message = after.get(dataset, "No rater is left out any longer.")
             yield Event("Exclusions", f"{dataset}: {message}")
-    for key, split in new.splits.items():
-        if key not in old.splits or not new.dataset(key[0])["has_users"]:
+
+
+def _rater_events(old: Stored, new: Stored) -> Iterator[Event]:
+    """Yield how many raters left or joined each split."""
+    for dataset, split in new.splits:
+        if (dataset, split) not in old.splits or not new.dataset(dataset)["has_users"]:
             continue
-        gone = len(np.setdiff1d(old.splits[key].raters(), split.raters()))
-        joined = len(np.setdiff1d(split.raters(), old.splits[key].raters()))
+        before = old.splits[dataset, split].raters()
+        after = new.splits[dataset, split].raters()
+        gone = len(np.setdiff1d(before, after))
+        joined = len(np.setdiff1d(after, before))
+        name = place_name(dataset, split)
         if gone:
-            yield Event(
-                "Raters", f"{place_name(*key)}: {pluralise(gone, 'rater')} no longer scored."
-            )
+            yield Event("Raters", f"{name}: {pluralise(gone, 'rater')} no longer scored.")
         if joined:
-            yield Event("Raters", f"{place_name(*key)}: {pluralise(joined, 'rater')} newly scored.")
+            yield Event("Raters", f"{name}: {pluralise(joined, 'rater')} newly scored.")
 
 
-def _events(old: Stored, new: Stored) -> Iterator[Event]:
-    before, after = _leaders(old), _leaders(new)
-    for place in sorted(
-        place for place in after if before.get(place, after[place]) != after[place]
-    ):
-        yield Event("Leader", f"{place}: {after[place]} leads, where {before[place]} did.")
-    for about, listing in {
-        "Models": lambda stored: dict.fromkeys(stored.tables["metrics"]["model"]),
-        "Data sets": lambda stored: dict.fromkeys(
-            one["name"] for one in stored.manifest["datasets"]
-        ),
-        "Findings": _findings,
-        "Inputs": _inputs,
-    }.items():
-        was, now = listing(old), listing(new)
-        kinds = {
-            "New": [name for name in now if name not in was],
-            "Gone": [name for name in was if name not in now],
-            "Changed": [name for name in now if name in was and was[name] != now[name]],
-        }
-        yield from (
-            Event(about, f"{kind}: {words.listed(names)}.")
-            for kind, names in kinds.items()
-            if names
-        )
-    yield from _rater_events(old, new)
-    was, now = old.manifest["settings"], new.manifest["settings"]
-    for key in (key for key in now if was.get(key, now[key]) != now[key]):
-        yield Event("Settings", f"{key} is {now[key]}, and was {was[key]}.")
+def _setting_events(old: Stored, new: Stored) -> Iterator[Event]:
+    before = old.manifest["settings"]
+    for name, value in new.manifest["settings"].items():
+        # A setting that the earlier release did not have is no change.
+        if name in before and before[name] != value:
+            yield Event("Settings", f"{name} is {value}, and was {before[name]}.")
 
 
-def compare(old: Stored, new: Stored) -> Changes:
-    return Changes(_changes(old, new), list(_events(old, new)))
+# The tables. A build compares the folders, and hands the rows to the engine.
 
 
 def _without_small_groups(changes: pd.DataFrame, min_size: int) -> pd.DataFrame:
