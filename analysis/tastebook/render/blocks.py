@@ -34,6 +34,8 @@ class Cell:
     mark: str = ""
     after: str = ""
     """Follows the value on its line, as a standard deviation does."""
+    interval: tuple[str, str] | None = None
+    """The two ends, where `detail` is an interval. A CSV file gives each a column."""
 
 
 @dataclass(frozen=True)

@@ -85,10 +85,10 @@ def _detail_columns(cells: list[Cell]) -> dict[str, list[str]]:
     """Return the ends of the cells' intervals and their notes, as columns, if there are any."""
     columns: dict[str, list[str]] = {"low": [], "high": [], "note": []}
     for cell in cells:
-        interval = re.fullmatch(r"\[(?P<low>.+), (?P<high>.+)\]", cell.detail)
-        if interval:
-            columns["low"].append(_as_number(interval["low"]))
-            columns["high"].append(_as_number(interval["high"]))
+        if cell.interval:
+            low, high = cell.interval
+            columns["low"].append(_as_number(low))
+            columns["high"].append(_as_number(high))
             columns["note"].append(cell.mark)
         else:
             columns["low"].append("")

@@ -148,15 +148,6 @@ def ranks(row: Any) -> str:
     return best if best == worst else f"{best}–{worst}"
 
 
-def bounds(row: Any, percent: bool | None = None) -> str:
-    """Write a row's interval, as "[0.410, 0.492]", or return "" if it has none."""
-    if pd.isna(row.ci_low):
-        return ""
-    if percent is None:
-        percent = in_percent(row)
-    return f"[{number(row.ci_low, percent)}, {number(row.ci_high, percent)}]"
-
-
 def cell(
     row: Any, column: str = "value", *, percent: bool | None = None, bold: bool = False
 ) -> Cell:
@@ -167,7 +158,11 @@ def cell(
     if percent is None:
         percent = in_percent(row)
     text = number(getattr(row, column), percent, signed=column != "value")
-    return Cell(text, detail=bounds(row, percent), bold=bold)
+    if pd.isna(row.ci_low):
+        return Cell(text, bold=bold)
+    low = number(row.ci_low, percent)
+    high = number(row.ci_high, percent)
+    return Cell(text, detail=f"[{low}, {high}]", bold=bold, interval=(low, high))
 
 
 def stated(row: Any, column: str = "value") -> str:
