@@ -354,7 +354,7 @@ class Subset:
     def related(self, table: pd.DataFrame, name: str, **choices: Any) -> pd.DataFrame:
         """Return another table's rows for the measure and the models that `table` has."""
         allowed = self.source.choices(name)
-        measure = table.attrs["choices"] | self.measure(table)._asdict()
+        measure = self.measure(table)._asdict()
         filters = {key: value for key, value in measure.items() if key in allowed}
         rows = self.rows(name, **(filters | choices))
         model_columns = rows[rows.columns.intersection(MODEL_COLUMNS)]
@@ -542,9 +542,6 @@ class Subset:
         else:
             kinds = list(rows["interval"].dropna().unique())
         return f"{self.confidence} intervals ({'; '.join(kinds)})" if kinds else "no intervals"
-
-    def min_size(self, table: pd.DataFrame) -> int:
-        return table.attrs["choices"].get("min_group_size", self.settings.min_group_size)
 
     def models_note(self, table: pd.DataFrame) -> str:
         """Return, say, ", for 4 of the 9 models", where a figure leaves some out."""

@@ -13,7 +13,7 @@ from scipy import sparse
 
 import tastebook
 from helpers import global_model, gold_of, one, pairs, ratings, run_chapters, select
-from tastebook.stats.disclosure import Ledger, PublishedSums
+from tastebook.stats.disclosure import DisclosureCheck, PublishedSums
 
 WORLD = ratings(users=45, items=12)
 USER = WORLD["user_id"].str[1:].astype(int)
@@ -87,7 +87,7 @@ def test_one_voters_pairs_cannot_be_subtracted_out():
 
 @given(st.lists(st.lists(st.booleans(), min_size=7, max_size=7), max_size=6))
 def test_no_sum_of_admitted_groups_is_one_or_two_people(groups):
-    ledger = Ledger(np.ones(7, dtype=bool))
+    ledger = DisclosureCheck(np.ones(7, dtype=bool))
     known = np.array(
         [[True] * 7, *(group for group in groups if ledger.admit(np.array(group)))], dtype=float
     )

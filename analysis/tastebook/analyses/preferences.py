@@ -20,7 +20,7 @@ from tastebook.engine.item_means import ItemMeans
 from tastebook.engine.scoring import Scorer, layout_of
 from tastebook.engine.table_spec import table
 from tastebook.stats import means
-from tastebook.stats.disclosure import FEWEST, Ledger
+from tastebook.stats.disclosure import FEWEST, DisclosureCheck
 from tastebook.stats.estimate import Scale
 
 # For each kind of data set, the statistic's name and the scale that its interval is made on.
@@ -170,7 +170,7 @@ def _safe_to_publish(
 
     # Across groups of users. Each ledger tracks what the means that are published for one group of
     # images reveal together. The largest cells go first, so that it is small ones that are refused.
-    ledgers = [Ledger(judgements > 0) for judgements in counts]
+    ledgers = [DisclosureCheck(judgements > 0) for judgements in counts]
     by_user_group: dict[tuple[str | None, str | None], list[_Cell]] = defaultdict(list)
     for cell in sorted(cells, key=lambda cell: -size(cell)):
         if size(cell) < min_people:

@@ -26,7 +26,7 @@ from tastebook.engine.scoring import Estimates, Scorer
 from tastebook.engine.table_spec import check, table
 from tastebook.io import limits
 from tastebook.stats import inference
-from tastebook.stats.disclosure import Ledger, Span
+from tastebook.stats.disclosure import DisclosureCheck, Span
 from tastebook.stats.estimate import Estimate
 from tastebook.stats.inference import Contrast, holm
 from tastebook.stats.regression import coefficient_tests
@@ -151,7 +151,7 @@ def _groups_that_isolate_raters(grouping: Grouping, has_crowd: Bools) -> set[tup
     counted_users = scorer.counted[0]
     if np.array_equal(has_crowd, counted_users):
         return set()
-    ledger = Ledger(has_crowd)
+    ledger = DisclosureCheck(has_crowd)
     withheld: set[tuple[str, int]] = set()
     # The site's downloads have the study's own groups, whichever groups a page chooses. So those
     # enter the ledger first, and only the second pass says which of this page's are withheld.

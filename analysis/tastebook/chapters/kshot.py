@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from tastebook.chapters.common.model_tables import Named, best, crosstab
+from tastebook.chapters.common.model_tables import NamedTables, best, crosstab
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.errors import InputError, pluralise
 from tastebook.core.study import is_validation
@@ -402,7 +402,7 @@ def _with_k_as_header(curves: pd.DataFrame) -> pd.DataFrame:
 # The paper's tables
 
 
-def tables(view: Subset) -> Named:
+def tables(view: Subset) -> NamedTables:
     """Yield a table of SROCC by model and k, for each test split that has a few-shot model."""
     for split in view.test_splits():
         curves = split.rows("kshot", metric="srocc")

@@ -14,7 +14,7 @@ from matplotlib.axes import Axes
 from tastebook.chapters.common.model_tables import (
     Column,
     Listing,
-    Named,
+    NamedTables,
     TableRow,
     crosstab,
     each_listing,
@@ -350,12 +350,12 @@ def reliability_caption(split: Subset, bins: pd.DataFrame) -> str:
 # Tables for a paper
 
 
-def tables(subset: Subset) -> Named:
+def tables(subset: Subset) -> NamedTables:
     """Yield one table of all the data sets of pairs, and one of each split's tie rules."""
     return each_listing(subset, _paper_tables)
 
 
-def _paper_tables(listing: Listing) -> Named:
+def _paper_tables(listing: Listing) -> NamedTables:
     splits = [
         split for split in listing.view.test_splits("pairs") if listing.has(split.dataset.headline)
     ]

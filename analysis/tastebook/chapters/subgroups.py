@@ -15,7 +15,7 @@ from matplotlib.axes import Axes
 
 from tastebook.chapters.common.model_tables import (
     Listing,
-    Named,
+    NamedTables,
     best,
     crosstab,
     each_listing,
@@ -559,12 +559,12 @@ def clearest_gap_for_paper(view: Subset) -> str:
     return GroupComparison(view, values, tests, GroupOptions()).clearest_gap()
 
 
-def tables(view: Subset) -> Named:
+def tables(view: Subset) -> NamedTables:
     """Yield the paper's tables by group: the usual ones, and those that the study names."""
     return each_listing(view, _paper_tables)
 
 
-def _paper_tables(listing: Listing) -> Named:
+def _paper_tables(listing: Listing) -> NamedTables:
     """Yield a table for each test split and metric of one list of models."""
     spec = listing.asked
     # A table that the study names is broken down by group only if it lists attributes.

@@ -55,7 +55,7 @@ def standard_deviation(values: ArrayLike, ddof: int = 0) -> float:
     return float(np.std(np.divide(values, unit), ddof=ddof)) * unit
 
 
-def equal_on_paper(means: Floats, sizes: Floats) -> Floats:
+def tie_within_rounding(means: Floats, sizes: Floats) -> Floats:
     """Return the means, with those that differ only by rounding error made exactly equal.
 
     The mean of 0.1 and 0.5 should tie with that of 0.2 and 0.4, or ranks would depend on rounding.

@@ -19,7 +19,7 @@ from tastebook.core.errors import pluralise
 from tastebook.core.study import MIN_RATINGS
 from tastebook.engine.scoring import Scorer
 from tastebook.io import limits
-from tastebook.stats.disclosure import FEWEST, Ledger
+from tastebook.stats.disclosure import FEWEST, DisclosureCheck
 from tastebook.study.attributes import intersect, rebanded
 
 By = str | Sequence[str | Sequence[str]] | None
@@ -82,7 +82,7 @@ def _from_too_few_people(rows: Rows, keep: Bools, has_users: bool) -> bool:
 
 
 def _protect_user_groups(
-    attribute: Attribute, people: Bools, min_size: int, published: Ledger
+    attribute: Attribute, people: Bools, min_size: int, published: DisclosureCheck
 ) -> Attribute:
     """Return an attribute of users with groups that are safe to publish, and record them.
 
@@ -133,7 +133,7 @@ class Grouping:
         counted = self.scorer.counted
         people = counted[0]
         study_min_size = self.scorer.settings.min_group_size
-        published = Ledger(*counted)
+        published = DisclosureCheck(*counted)
 
         # The site's downloads have the study's own groups whatever a page chooses, so those are
         # recorded first.

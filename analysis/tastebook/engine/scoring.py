@@ -318,11 +318,6 @@ class Scorer(ABC):
             return f"{clusters} {self.info.clusters}"
         return None
 
-    @property
-    def rough(self) -> str | None:
-        """Return `small_sample_warning`."""
-        return self.small_sample_warning
-
     # What ratings and pairs each do in their own way.
 
     @abstractmethod

@@ -28,7 +28,7 @@ from tastebook.render.blocks import (
     Text,
 )
 from tastebook.render.rows import records
-from tastebook.render.text import grid_to_csv
+from tastebook.render.text import formatted_to_csv
 from tastebook.render.words import subject
 
 _NOTICE_STYLES = {"serious": "danger", "warning": "warning", "note": "note"}
@@ -124,7 +124,7 @@ def _table_downloads(table: FormattedTable, simulated: bool) -> str:
     name = anchor(table.caption)
     tex = latex.render(table, name, intervals=True).encode()
     tex_link = _download_link("LaTeX", f"{name}.tex", tex)
-    csv_link = _download_link("CSV", f"{name}.csv", grid_to_csv(table))
+    csv_link = _download_link("CSV", f"{name}.csv", formatted_to_csv(table))
     return f"{tex_link} · {csv_link}"
 
 

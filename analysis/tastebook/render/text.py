@@ -97,7 +97,7 @@ def _detail_columns(cells: list[Cell]) -> dict[str, list[str]]:
     return {name: texts for name, texts in columns.items() if any(texts)}
 
 
-def grid_to_csv(table: FormattedTable) -> bytes:
+def formatted_to_csv(table: FormattedTable) -> bytes:
     """Return a table as it is shown, as CSV, with columns for intervals' ends and for marks."""
     rows = table.cells
     columns = []  # each starts with its name

@@ -9,7 +9,7 @@ subtracting multiples of them, a reader can compute any vector in their linear s
 Publishing is safe while no vector in that span has all of its weight on one or two people. The
 literature calls this check auditing of sum queries.
 
-`safe_parts` covers one set of groups that do not overlap. `Ledger` covers overlapping groups of
+`safe_parts` covers one set of groups that do not overlap. `DisclosureCheck` covers overlapping groups of
 people. `PublishedSums` covers sums over judgements, of which each rater may have many.
 """
 
@@ -75,7 +75,7 @@ def _isolates_someone(basis: Floats) -> bool:
     return False
 
 
-class Ledger:
+class DisclosureCheck:
     """The disclosure check for groups of people. It remembers the groups that it has admitted.
 
     Each of `totals` marks a set of people whose overall mean is published, such as those who are

@@ -41,7 +41,7 @@ def _cell_replicates(residuals: Floats, layout: Layout, weights: Floats | None) 
     return _leave_out(np.add.reduceat(residuals, starts), sizes)
 
 
-def row_terms(
+def row_replicates(
     residuals: Floats, layout: Layout, over: Over, weights: Floats | None = None
 ) -> Replicates | None:
     """Return the jackknife replicates of a mean, from its (weighted) residuals.
@@ -84,7 +84,7 @@ def mean(
     if n == 0:
         return Estimate(np.nan, 0, scale)
     value = float((values * weights).sum() / weights.sum())
-    replicates = row_terms((values - value) * weights, layout, over, weights) if over else None
+    replicates = row_replicates((values - value) * weights, layout, over, weights) if over else None
     if replicates is None:
         return Estimate(value, n, scale)
     # The jackknife leaves a user's repeated votes out together, so they do not shrink the

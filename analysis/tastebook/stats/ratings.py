@@ -11,13 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tastebook.core.arrays import Floats, Ints, argsort, equal_on_paper, run_starts
+from tastebook.core.arrays import Floats, Ints, argsort, run_starts, tie_within_rounding
 from tastebook.core.metric import Metric
 from tastebook.core.running import together
 from tastebook.core.study import MIN_RATINGS, MIN_UNITS, Over
 from tastebook.stats.estimate import Estimate, Replicates
 from tastebook.stats.layout import Layout
-from tastebook.stats.means import mean, row_terms
+from tastebook.stats.means import mean, row_replicates
 from tastebook.stats.metrics import CORE_METRICS
 from tastebook.stats.users import UserScores, user_scores
 
@@ -37,7 +37,7 @@ def group_means(values: ArrayLike, group: Ints, size: int) -> Floats:
     """Return each group's mean, or NaN. Means that differ only by rounding come out tied."""
     from tastebook.stats import kernels
 
-    return equal_on_paper(*kernels.group_means(_floats(values), _ints(group), size))
+    return tie_within_rounding(*kernels.group_means(_floats(values), _ints(group), size))
 
 
 def _score_all(x: Floats, y: Floats, by_x: Ints, by_y: Ints, cells: Ints) -> tuple[Floats, Floats]:
@@ -122,7 +122,7 @@ class Ratings:
                 # metric's error is their mean, so they serve as the residuals of a mean.
                 influence -= influence.mean()
                 influence *= 1 - n
-                replicates = row_terms(influence, self._layout, self._over)
+                replicates = row_replicates(influence, self._layout, self._over)
             estimates[metric.name] = Estimate(float(value), n, metric.scale, replicates)
         return estimates
 

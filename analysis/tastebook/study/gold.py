@@ -12,7 +12,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tastebook.core.arrays import Floats, Ints, equal_on_paper, run_starts, sort_keys, working_unit
+from tastebook.core.arrays import (
+    Floats,
+    Ints,
+    run_starts,
+    sort_keys,
+    tie_within_rounding,
+    working_unit,
+)
 from tastebook.core.columns import TEXT, A, B, is_ascii
 from tastebook.core.data import NOT_ATTRIBUTES, TRAIN, Rows
 from tastebook.core.errors import InputError, pluralise, quoted
@@ -223,7 +230,7 @@ def _average_repeats(rating: Floats, keys: Ints, starts: Ints, has_users: bool, 
     means = np.where(all_equal, lowest, np.add.reduceat(rating, starts) / sizes)
     # Means that differ only by rounding must tie, or rank correlations would tell them apart.
     magnitudes = np.where(all_equal, 0, np.maximum(-lowest, highest) * np.sqrt(sizes))
-    return equal_on_paper(means, magnitudes)
+    return tie_within_rounding(means, magnitudes)
 
 
 def _spread_of_repeats(

@@ -22,7 +22,7 @@ from tastebook.render.rows import by, records, where
 from tastebook.subset import Subset
 
 TableRow = list[Cell | str]
-Named = Iterator[tuple[str, FormattedTable]]
+NamedTables = Iterator[tuple[str, FormattedTable]]
 """Tables under their file names."""
 
 
@@ -398,7 +398,7 @@ def paper_table(
     return FormattedTable(caption, ["Model", *header], rows + reported_rows(columns))
 
 
-def each_listing(subset: Subset, tables: Callable[[Listing], Named]) -> Named:
+def each_listing(subset: Subset, tables: Callable[[Listing], NamedTables]) -> NamedTables:
     """Yield `tables` of the subset's models, and again for each table that the study names."""
     labels = [model.label for model in subset.shown_models]
     reference = subset.reference if subset.reference in labels else None

@@ -5,7 +5,7 @@ its methods return, such as the spread over users. `paper.py` has the tables for
 """
 
 from tastebook.chapters.leaderboard.comparison import compare_models, metrics, plot_metrics
-from tastebook.chapters.leaderboard.paper import tables, tables_suites
+from tastebook.chapters.leaderboard.paper import suite_tables, tables
 from tastebook.chapters.leaderboard.sections import plot_checkpoints, plot_spread
 
 __all__ = [
@@ -15,5 +15,5 @@ __all__ = [
     "plot_metrics",
     "plot_spread",
     "tables",
-    "tables_suites",
+    "suite_tables",
 ]

@@ -9,7 +9,7 @@ from dataclasses import replace
 from tastebook.chapters.common.model_tables import (
     Column,
     Listing,
-    Named,
+    NamedTables,
     dimension_columns,
     dimension_header,
     each_listing,
@@ -37,13 +37,13 @@ _LEVEL_MEANINGS = {
 }
 
 
-def tables(subset: Subset) -> Named:
+def tables(subset: Subset) -> NamedTables:
     """Yield the tables of each data set of ratings, and of each file's dimensions."""
     yield from each_listing(subset, _ratings_tables)
     yield from each_listing(subset, _dimension_tables)
 
 
-def tables_suites(subset: Subset) -> Named:
+def suite_tables(subset: Subset) -> NamedTables:
     """Yield the table of all data sets, and the table of each suite."""
     yield from each_listing(subset, _benchmark_tables)
     suites = fetch_suite_means(subset, subset.table("suites"))
@@ -51,7 +51,7 @@ def tables_suites(subset: Subset) -> Named:
         yield slug("suite", suite), table
 
 
-def _ratings_tables(listing: Listing) -> Named:
+def _ratings_tables(listing: Listing) -> NamedTables:
     for dataset in listing.view.datasets("ratings", validation=False):
         splits = dataset.scored_splits()
         measures = _measures(listing, dataset)
@@ -100,7 +100,7 @@ def _measures(listing: Listing, dataset: Subset) -> list[Measure]:
     ]
 
 
-def _dimension_tables(listing: Listing) -> Named:
+def _dimension_tables(listing: Listing) -> NamedTables:
     subset = listing.view
     for family, columns in dimension_columns(subset).items():
         measure = columns[0].measure
@@ -114,7 +114,7 @@ def _dimension_tables(listing: Listing) -> Named:
             yield slug("dimensions", family), table
 
 
-def _benchmark_tables(listing: Listing) -> Named:
+def _benchmark_tables(listing: Listing) -> NamedTables:
     columns = [column for column in benchmark_columns(listing.view) if listing.has(column.measure)]
     opening = "The headline measure on each data set."
     table = paper_table(listing, columns, benchmark_header(columns), opening)

@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain
 
-from tastebook.chapters import subgroups
-from tastebook.chapters.every_chapter import paper_tables
+from tastebook.chapters import kshot, leaderboard, pairwise, subgroups
+from tastebook.chapters.common.model_tables import NamedTables
 from tastebook.chapters.paper.macros import headline_numbers, k_word, model_words, prefixes
 from tastebook.chapters.paper.methods import methods
 from tastebook.core.files import slug
@@ -57,6 +57,15 @@ def _table_files(view: Subset, name: str, table: FormattedTable) -> dict[str, st
         files[f"{name}.intervals.tex"] = latex.render(table, f"{name}.intervals", intervals=True)
     files[f"{name}.md"] = markdown.render(table)
     return files
+
+
+def paper_tables(view: Subset) -> NamedTables:
+    """Yield every table of a paper, under its file name."""
+    yield from kshot.tables(view)
+    yield from leaderboard.tables(view)
+    yield from pairwise.tables(view)
+    yield from subgroups.tables(view)
+    yield from leaderboard.suite_tables(view)
 
 
 def paper_files(view: Subset) -> dict[str, str]:
