@@ -1,8 +1,11 @@
-"""The marks that every plot is drawn with: dots with intervals, curves and heat maps.
+"""The marks that every plot is drawn with: dots with intervals, curves, bars and heat maps.
 
 Each function takes axes and a tidy table, and is told which columns to draw. None computes a
 statistic. Labels come from users' files, so they are wrapped to fit, and are set with
 `parse_math=False`: otherwise matplotlib would read a name with dollar signs as a formula.
+
+seaborn draws all but the dots. It takes almost a second to import, and `tastebook eval` draws
+nothing, so each function imports it when it is called.
 """
 
 import textwrap
@@ -255,6 +258,21 @@ def dots(
     legend(ax, entries)
 
 
+def _line(ax: Axes, x: np.ndarray, y: pd.Series, style: Mapping[str, Any]) -> None:
+    """Draw one line through the points, with a gap wherever y is missing."""
+    import seaborn as sns
+
+    values = y.to_numpy(float, na_value=np.nan)
+    if np.isnan(values).all():  # seaborn fails on a line with no points
+        return
+    # seaborn drops missing points and joins their neighbours, which would show values that we do
+    # not have. So each stretch between them is a "unit", which gets a line of its own.
+    stretches = np.isnan(values).cumsum()
+    sns.lineplot(
+        x=x, y=values, units=stretches, estimator=None, sort=False, legend=False, ax=ax, **style
+    )
+
+
 def curves(
     ax: Axes,
     table: pd.DataFrame,
@@ -278,13 +296,16 @@ def curves(
         part = part.sort_values(x)
         colour = colour_of[label]
         positions = part[x].to_numpy(float)
-        (line,) = ax.plot(
-            positions, scale * part[value], marker=marker_of(colour), ms=3.5, lw=1.2, color=colour
-        )
-        entries[label] = line
+        style: dict[str, Any] = {"color": colour, "markeredgecolor": colour, "markeredgewidth": 1}
         if label in dashed:
-            line.set(linestyle="--", marker="", linewidth=1)
-        elif "ci_low" in part and np.isfinite(part["ci_low"]).any():
+            style.update(linestyle="--", linewidth=1)
+        else:
+            style.update(marker=marker_of(colour), markersize=3.5, linewidth=1.2)
+        _line(ax, positions, scale * part[value], style)
+        entries[label] = Line2D([], [], **style)
+
+        has_intervals = "ci_low" in part and np.isfinite(part["ci_low"]).any()
+        if has_intervals and label not in dashed:
             low = scale * part["ci_low"]
             high = scale * part["ci_high"]
             if len(parts) <= _MAX_BANDS:
@@ -293,6 +314,29 @@ def curves(
                 ax.vlines(positions, low, high, color=colour, alpha=0.35, linewidth=0.7)
     ax.grid(axis="y", color=_GRID_COLOUR, linewidth=0.5)
     legend(ax, entries)
+
+
+def bars(
+    ax: Axes, table: pd.DataFrame, *, x: str, value: str, series: str, scale: float = 1
+) -> None:
+    """Draw a distribution that is already counted: at each `x`, a bar for each series."""
+    import seaborn as sns
+
+    colour_of = palette(list(table[series].unique()), None)
+    sns.barplot(
+        x=table[x].to_numpy(float),
+        y=scale * table[value].to_numpy(float, na_value=np.nan),
+        hue=table[series].to_numpy(object),
+        hue_order=list(colour_of),
+        palette=colour_of,
+        saturation=1,  # seaborn would otherwise dull the colours
+        native_scale=True,  # x is a number, so a rating that nobody gave leaves a gap
+        errorbar=None,
+        legend=False,
+        ax=ax,
+    )
+    ax.grid(axis="y", color=_GRID_COLOUR, linewidth=0.5)
+    legend(ax, {label: Patch(color=colour) for label, colour in colour_of.items()})
 
 
 def _name_columns(ax: Axes, names: Sequence[str], room: float) -> None:
@@ -316,6 +360,8 @@ def heat(
     The colours start from `chance`, if that is given. `lower` says that lower values are better.
     A cell holds its `text` and its `mark`. Where text has no room, a legend gives the scale.
     """
+    import seaborn as sns
+
     if table[columns].nunique() > max(table[rows].nunique(), 4):
         # A page has more room downward, so the longer side goes there.
         heat(ax, table, rows=columns, columns=rows, chance=chance, lower=lower)
@@ -325,9 +371,18 @@ def heat(
     values = table.pivot(index=rows, columns=columns, values="value").loc[row_names, column_names]
     # The scale has a least length, so that models near chance do not look dark.
     top = None if chance is None else max(table["value"].max(), chance + 0.1)
-    colour_map = "Blues_r" if lower else "Blues"
-    cells = ax.pcolormesh(values, cmap=colour_map, vmin=chance, vmax=top, ec="white", lw=0.5)
-    ax.set_ylim(len(row_names), 0)
+    sns.heatmap(
+        values.to_numpy(float, na_value=np.nan),
+        cmap="Blues_r" if lower else "Blues",
+        vmin=chance,
+        vmax=top,
+        linewidths=0.5,
+        cbar=False,
+        xticklabels=False,  # the names are fitted to the page below
+        yticklabels=False,
+        ax=ax,
+    )
+    cells = ax.collections[-1]
 
     room = _CELLS_SHARE * _characters(ax, 1) / len(column_names)
     numbers_fit = room >= _ROOM_FOR_NUMBER
