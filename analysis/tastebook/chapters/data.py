@@ -207,7 +207,7 @@ def plot_judgements(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         <Axes: ...>
     """
     table, _, ax = prepare(table, "judgements", "split position share", "dataset", None, None, ax)
-    marks.curves(ax, table, x="position", value="share", series="split", colours=None, scale=100)
+    marks.bars(ax, table, x="position", value="share", series="split", scale=100)
     ax.set_ylim(bottom=0)
     legend = ax.get_legend()
     if legend is not None and table["split"].nunique() == 1:
