@@ -271,3 +271,9 @@ def test_the_stored_calibration_is_whole_within_bounds_and_in_the_book():
     stored = json.loads(calibration.STORE.read_text("utf-8"))
     assert list(calibration.out_of_bounds(stored)) == []
     assert calibration.PAGE.read_text("utf-8") == "\n".join(calibration.page(stored))
+
+
+def test_a_skewed_gains_upper_end_has_the_margin_of_a_true_gain_of_that_size():
+    stretched = inference.with_upper_end_for_skew(inference.Contrast(0.03, 0.01, 0.05, 0.004))
+    assert (stretched.ci_high - 0.03) ** 2 == pytest.approx(0.02**2 * stretched.ci_high / 0.03)
+    assert (stretched.ci_low, stretched.p_value) == (0.01, 0.004)

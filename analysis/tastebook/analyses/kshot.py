@@ -18,11 +18,13 @@ from tastebook.engine.grouping import Chosen, Cuts, Grouping
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.table_spec import table
 from tastebook.stats.estimate import Estimate
-from tastebook.stats.inference import Contrast
+from tastebook.stats.inference import Contrast, with_upper_end_for_skew
 from tastebook.stats.users import UserScores
 
 # A user's value must fall by more than rounding error to count as worse.
 _ROUNDING_ERROR = 1e-12
+# With so few examples, a gain is small and skewed, and a symmetric interval lies too low.
+_MOST_EXAMPLES_WITH_SKEW = 2
 
 
 def _curve(scorer: RatingScorer, model: str) -> dict[int, UserScores]:
@@ -124,6 +126,8 @@ def kshot(scorer: RatingScorer, model: str) -> Iterator[Point]:
             )
             if is_few_shot and k > smallest_k and estimate.n:
                 gain = _improvement(scorer, metric, estimate, first_estimates[metric])
+                if k <= _MOST_EXAMPLES_WITH_SKEW:
+                    gain = with_upper_end_for_skew(gain)
                 point = point._replace(
                     gain=gain.difference,
                     gain_low=gain.ci_low,

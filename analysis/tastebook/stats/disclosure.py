@@ -9,8 +9,8 @@ subtracting multiples of them, a reader can compute any vector in their linear s
 Publishing is safe while no vector in that span has all of its weight on one or two people. The
 literature calls this check auditing of sum queries.
 
-`safe_parts` covers one set of groups that do not overlap. `DisclosureCheck` covers overlapping groups of
-people. `PublishedSums` covers sums over judgements, of which each rater may have many.
+`safe_parts` covers one set of groups that do not overlap. `DisclosureCheck` covers overlapping
+groups of people. `PublishedSums` covers sums over judgements, of which each rater may have many.
 """
 
 from typing import NamedTuple

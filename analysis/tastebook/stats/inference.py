@@ -244,3 +244,19 @@ def test_gaps(groups: Sequence[Estimate], confidence_level: float) -> GapTest:
         error=math.sqrt(v),
         df=df,
     )
+
+
+def with_upper_end_for_skew(gain: Contrast) -> Contrast:
+    """Return a gain's test with its upper end raised, for a variance that grows with the gain.
+
+    A study that underestimates such a gain also underestimates its error. So, as in Wilson's score
+    interval, the upper end U takes the margin that a true gain of U would have:
+    (U − gain)² = margin² × U / gain. The lower end stays, and so still agrees with the p-value.
+    """
+    margin = gain.ci_high - gain.difference
+    if not margin > 0:
+        return gain
+    # A gain that is smaller than its margin says little about how the variance grows.
+    ratio = margin / max(gain.difference, margin)
+    stretch = ratio / 2 + math.sqrt(1 + ratio**2 / 4)
+    return gain._replace(ci_high=gain.difference + stretch * margin)

@@ -406,7 +406,8 @@ def rough_tests(scorer: Scorer) -> Iterator[Finding]:
     """Warn where paired tests rest on so few images that their intervals are a little narrow."""
     if scorer.small_sample_warning and len(scorer.aligned_split.predictions) > 1:
         message = (
-            f"In split “{scorer.aligned_split.split}”, many raters share only {scorer.small_sample_warning}, so "
+            f"In split “{scorer.aligned_split.split}”, many raters share only "
+            f"{scorer.small_sample_warning}, so "
             "paired tests are rough: a 95% interval may hold the true difference only about 90% "
             "of the time. More images would help."
         )

@@ -14,6 +14,6 @@ __all__ = [
     "plot_checkpoints",
     "plot_metrics",
     "plot_spread",
-    "tables",
     "suite_tables",
+    "tables",
 ]
