@@ -13,7 +13,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 
-# How many bits `argsort` rounds a value onto. A float holds 53.
+# `argsort` rounds each value to an integer with a number of bits in this range. A float holds 53.
 _MOST_VALUE_BITS = 50
 _FEWEST_VALUE_BITS = 8
 
@@ -59,7 +59,8 @@ def tie_within_rounding(means: Floats, sizes: Floats) -> Floats:
     """Return the means, with those that differ only by rounding error made exactly equal.
 
     The mean of 0.1 and 0.5 should tie with that of 0.2 and 0.4, or ranks would depend on rounding.
-    `sizes` has the largest magnitude that went into each mean, or 0 where the mean is exact.
+    `sizes` sets each mean's tolerance. It is a magnitude, on the scale of the largest value that
+    was averaged, or 0 where the mean is exact.
     """
     if not sizes.any():
         return means

@@ -115,7 +115,7 @@ class Cache:
         return content
 
     def trim(self) -> None:
-        """Delete the least recently used entries, beyond `MOST_BYTES`.
+        """Delete the least recently used entries, until about `MOST_BYTES` are left.
 
         Entries that this run used stay, and so do files that are not entries.
         """

@@ -27,9 +27,9 @@ By = str | Sequence[str | Sequence[str]] | None
 Bands = Mapping[str, Sequence[float]] | Sequence[float] | None
 """The cuts of numeric attributes, by name. For a lone attribute in `by`, just the cuts."""
 Chosen = Sequence[Sequence[str]] | None
-"""`By` as a table's function is given it: each attribute as the names of those that it crosses."""
+"""`By` in the one form that tables receive, such as `[["age"], ["age", "gender"]]`."""
 Cuts = Mapping[str, Sequence[float]] | None
-"""`Bands` as a table's function is given them: always by name."""
+"""`Bands` in the one form that tables receive, such as `{"age": [30, 55]}`."""
 
 # SROCC's small-sample bias is about 0.3 / ratings. If two groups differ by this much in their mean
 # of 1 / ratings, the bias alone makes a gap near 0.005.
@@ -75,7 +75,7 @@ def _chosen_attributes(dataset: Dataset, by: Chosen, bands: Cuts) -> list[Attrib
 def _from_too_few_people(rows: Rows, keep: Bools, has_users: bool) -> bool:
     """Say whether some rows come from just one or two people.
 
-    Where raters are unknown, each row may be another person's.
+    Where raters are unknown, each row counts as a different person.
     """
     people = count_distinct(rows["user"][keep]) if has_users else int(keep.sum())
     return 0 < people < FEWEST
@@ -87,7 +87,7 @@ def _protect_user_groups(
     """Return an attribute of users with groups that are safe to publish, and record them.
 
     Groups below `min_size` get no value, but the total less the large groups reveals their joint
-    mean. If that would be one or two people's, they are merged into the largest group.
+    mean. If the small groups hold only one or two people in all, they join the largest group.
     """
     codes = attribute.codes
     groups = list(attribute.groups)
@@ -100,7 +100,7 @@ def _protect_user_groups(
         groups[largest] += f" and {pluralise(left_over, 'other')}"
 
     # A group may also differ by one or two people from a combination of other attributes' groups.
-    # Such a group is hidden. The largest are offered first, so that they are the last to be lost.
+    # Such a group is hidden. The largest are checked first, so that a clash hides a smaller one.
     hidden = []
     for code in np.argsort(-sizes, kind="stable").tolist():
         if not small[code] and not published.admit(codes == code):
@@ -157,8 +157,8 @@ class Grouping:
         """Return an attribute of images or votes with enough groups hidden to protect the rest.
 
         Accuracy is a plain mean over pairs, so the total less the shown groups is the accuracy on
-        the other pairs. While those are one or two people's, the smallest shown group is hidden
-        too (complementary suppression).
+        the other pairs. If only one or two people voted on those, the smallest shown group is
+        hidden too, and the check is repeated (complementary suppression).
         """
         if self.scorer.info.kind != "pairs":
             return attribute
@@ -216,7 +216,7 @@ class Grouping:
         return varying
 
     def members(self, attribute: Attribute) -> Iterator[tuple[int, str, Bools]]:
-        """Yield each group's code, name and rows, but for the groups that are `left_out`."""
+        """Yield each group's code, name and row mask, skipping the groups that are `left_out`."""
         names, codes = attribute.of_rows(self.scorer.aligned_split.rows)
         for code in self._listed(attribute, codes):
             yield int(code), names[code], codes == code

@@ -18,7 +18,7 @@ from tastebook.stats.disclosure import FEWEST, PublishedSums, raters_by_group, s
 
 
 def raters_of(rows: Rows, has_users: bool) -> Ints:
-    """Return each row's rater. Where raters are unknown, each row may be another's."""
+    """Return each row's rater. Where raters are unknown, each row counts as a different one."""
     return rows["user"] if has_users else np.arange(len(rows))
 
 
@@ -28,7 +28,7 @@ def withheld_bins(
     bins_of: Callable[[int, int], Ints],
     size: int,
 ) -> Bools:
-    """Return which bins of a model's curve a site must withhold, on account of any run or draw.
+    """Return which bins of a model's curve would give a rater away in at least one run or draw.
 
     `bins_of` gives each row's bin for a run and a draw, or −1 where the curve leaves the row out.
     """
@@ -50,7 +50,7 @@ def _row_keys(rows: Rows) -> pd.MultiIndex:
 
 
 class ItemMeans:
-    """The means over one split's images that a site shows.
+    """A record of the means that a site has published for groups of one split's images.
 
     It starts with the split's total and the study's own groups of images, since the downloads have
     those whatever a page chooses.
@@ -85,7 +85,7 @@ class ItemMeans:
         wanted: Bools,
         min_size: int,
     ) -> Bools:
-        """Publish weighted means of some of the split's rows, and return which groups may be shown.
+        """Return which groups' weighted means over `rows` may be shown, and record them as shown.
 
         `sides` has each row's group, or for pairs each side's. `wanted` marks the groups that the
         table would like to show, and each of them needs `min_size` raters.
@@ -95,7 +95,8 @@ class ItemMeans:
         else:
             positions = _row_keys(self._split).get_indexer(_row_keys(rows))
 
-        # A vote for side a counts for its group and against the other, and so cancels within one.
+        # A vote counts for one image's group and against the other's. If both images are in the
+        # same group, it cancels out.
         signs = [1, -1] if len(sides) == 2 else [1]
         signed = np.concatenate([sign * weights for sign in signs])
         cells = (np.tile(positions, len(sides)), np.concatenate(sides))

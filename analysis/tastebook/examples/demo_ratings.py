@@ -1,4 +1,4 @@
-"""Simulate the demo's ratings, in the shape of the PAM∃LA benchmark, and models of them.
+"""Simulate the demo's ratings, shaped like the PAM∃LA benchmark, and some models' predictions.
 
 A rating is the middle of the scale, plus the user's generosity, the image's appeal to everyone, the
 taste of the user's groups, the user's personal taste, and noise. Each model knows some of these
@@ -76,7 +76,7 @@ class _World:
     """1 for the users whom the personalised model predicts badly, and otherwise 0."""
 
     def liking(self, tastes: Floats, item: Ints) -> Floats:
-        """Return what each taste adds to the rating of the item beside it."""
+        """Return, for each row i, what the taste `tastes[i]` adds to the rating of `item[i]`."""
         return (tastes * self.features[item]).sum(axis=1)
 
     def estimated_appeal(self, rng: np.random.Generator) -> Floats:
@@ -148,7 +148,7 @@ def _who_rates_what(rng: np.random.Generator) -> pd.DataFrame:
         per_image, remainder = divmod(ratings, len(items))
         raters = per_image + (rng.permutation(len(items)) < remainder)
 
-        # Unseen users differ less, so that each has enough ratings for an episode.
+        # Unseen users vary less in activity, so that each has enough ratings for a k-shot test.
         unevenness = 0.4 if "unseen" in split else 1
         # The Gumbel top-k trick samples each image's raters by activity, without replacement.
         keenness = activity[users] * unevenness + rng.gumbel(size=(len(items), len(users)))
@@ -162,7 +162,8 @@ def _who_rates_what(rng: np.random.Generator) -> pd.DataFrame:
 
 def _rows_to_predict(ratings: pd.DataFrame, rows: pd.DataFrame, settings: Settings) -> pd.DataFrame:
     """Return the seen users' scored rows, and the unseen users' queries for each k and draw."""
-    # Load the ratings as a study would, in order to answer the very episodes that it will draw.
+    # Load the ratings as a study would, to get the same episodes: the random divisions of each
+    # unseen user's ratings into examples and queries.
     spec = DatasetSpec(ratings=[File.in_memory(ratings, "ratings")])
     (dataset,), _ = load_datasets("demo", spec, settings, Log())
     seen = rows[rows["split"].str.endswith("_seen")]

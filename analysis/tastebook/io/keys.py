@@ -1,7 +1,8 @@
-"""Apply the keys that a study gives for one file, before that file is joined with others.
+"""Apply one file's options, such as `where` and `ids`, before that file is joined with others.
 
 `with_fields` and `chosen_rows` work on the file's own columns. `declared` and `shortened` come
-later, when the columns have tastebook's names. The keys themselves are listed in `file_spec.File`.
+later, when the columns have tastebook's names. The options are keys in the study file, and
+`file_spec.File` lists them.
 """
 
 from collections.abc import Sequence
@@ -150,7 +151,11 @@ def blanked(table: Table, columns: Sequence[str], file: File) -> Table:
 
 
 def _short_ids(ids: pd.Index, slashes: int, *, drop_extension: bool) -> pd.Index:
-    """Return IDs without their folders. The first `slashes` slashes join the parts of an ID."""
+    """Return IDs without their folders.
+
+    An ID made from several columns has them joined by slashes. `slashes` counts those joins, which
+    are kept: with 1, "sdxl/images/cat.png" becomes "sdxl/cat.png".
+    """
     short = ids.str.replace(rf"^((?:[^/]*/){{{slashes}}}).*[/\\]", r"\1", regex=True)
     if drop_extension:
         short = short.str.replace(r"\.[A-Za-z][A-Za-z0-9]{1,4}$", "", regex=True)
@@ -171,7 +176,8 @@ def _refuse_merged_ids(full_by_short: pd.Series, name: str) -> None:
 def shortened(tables: Sequence[Table], files: Sequence[File]) -> list[Table]:
     """Return tables in tastebook's layout with their image paths cut as `ids` says.
 
-    An ID of several columns keeps all but its last part whole.
+    `ids: name` drops the folders, and `ids: stem` the extension too. In an ID that was made from
+    several columns, only the last column's part is cut.
     """
     results = []
     full_by_short = []
@@ -206,7 +212,8 @@ def declared(table: Table, file: File) -> Table:
     answers = [table.frame[name] for name in _ANSWERS if name in table]
     if not answers or not file.missing_values:
         return table.having(frame)
-    # What is computed from several cells is blank if one of them held a missing value.
+    # A rating or score computed from several cells is already blank if one of them was missing. So
+    # look for blanks there: a computed value could equal a missing-value code by chance.
     codes = [""] if file.combined_by else file.missing_values
     missing = np.logical_or.reduce([values.among(cells, codes, table.name) for cells in answers])
     return replace(table, frame=frame[~missing], missing=table.missing + int(missing.sum()))

@@ -12,6 +12,7 @@ from scipy.special import log_expit
 from tastebook.core.arrays import Floats, Ints, argsort, standard_deviation
 from tastebook.stats.layout import Layout
 
+# A scale is coarse if at most 12 values, each with at least 0.2% of the ratings, cover 99% of them.
 _MOST_POINTS = 12
 _COMMON_POINT_SHARE = 0.002
 _ON_POINTS_SHARE = 0.99
@@ -20,8 +21,8 @@ _FEWEST_TO_FIT = 8
 FEWEST_TO_AVERAGE = 100
 """The fewest rows of a user or a prompt whose logistic PLCC counts towards a mean.
 
-A curve flatters the rows that it is fitted to, and a mean over users shrinks the interval but not
-this bias. With a true PLCC of 0.6, it is about 0.13 with 12 rows and 0.01 with 100.
+PLCC comes out too high on the rows that the curve was fitted to, and averaging over users does not
+reduce this bias. With a true PLCC of 0.6, the bias is about 0.13 with 12 rows and 0.01 with 100.
 """
 
 # A curve's shape is its centre and the logarithm of its width, on standardised predictions.
@@ -140,7 +141,8 @@ def _logistic(x: Floats, y: Floats) -> Floats:
     """Fit the best rising four-parameter logistic to z-scores, and return its values as z-scores.
 
     The two asymptotes do not change a correlation, so only the centre and the width are searched.
-    Least squares would also accept a falling curve, and so maximise the correlation's size.
+    We avoid plain least squares, which would also accept a falling curve. A model that ranks the
+    images backwards would then get a high PLCC.
     """
     shape = _best_shape(x.astype(float).tobytes(), y.astype(float).tobytes())
     return _rising_curves(x, shape[:1], shape[1])[0]

@@ -35,10 +35,13 @@ class UserScores:
 
     `values` is metrics × users, and NaN for a user who is left out.
 
-    `changes` is metrics × cells: how a user's value moves when one cluster is deleted. A cell's key
-    is user × `clusters` + cluster. There are no cells where images are held fixed.
+    A cell is one user and one cluster. `changes` is metrics × cells: how that user's value moves
+    when that cluster is deleted. A cell's key is user × `clusters` + cluster, where `clusters` is
+    their number. `over` says what an interval treats as sampled. If that is users alone, there are
+    no cells.
 
-    `runs` is as for an `Estimate`, with runs × metrics × users.
+    `runs` keeps each training run's values, in arrays of runs × metrics × users. Its keys are those
+    of `Estimate.runs`.
     """
 
     metrics: Metrics
@@ -51,9 +54,13 @@ class UserScores:
     draws: Floats | None = None
     """Draws × metrics: each draw's mean over users."""
     as_queries: "UserScores | None" = None
-    """Where `changes` allow for images being k-shot examples, the same scores before that."""
+    """The same scores, with `changes` that count each image only as a query (an image to predict).
+
+    In a k-shot test an image can also be one of the k examples. This is set when `changes` have
+    been adjusted for that, by `stats/examples.py`.
+    """
     for_differences: bool = False
-    """Whether that allowance suits only differences, so that a value rests on `as_queries`."""
+    """Whether the adjustment suits only differences. A lone mean's interval uses `as_queries`."""
 
     def position(self, metric: str) -> int:
         """Return a metric's row in `values` and `changes`."""
@@ -110,7 +117,7 @@ class UserScores:
     def _with_plain(
         self, replicates: Replicates | None, plain: Replicates | None
     ) -> Replicates | None:
-        """Return the replicates of a k-shot mean, with those from the plain deletions attached."""
+        """Return the replicates of a k-shot mean, with those of `as_queries` (`plain`) attached."""
         if replicates is None:
             return None
         return replace(replicates, as_queries=plain, alone=plain if self.for_differences else None)
@@ -118,7 +125,8 @@ class UserScores:
     def noise(self, metric: str, unit: float = 1.0) -> float:
         """Return the mean variance of a user's value over samples of their images.
 
-        Each user's variance comes from a jackknife over their own clusters.
+        Each user's variance comes from a jackknife over their own clusters. The changes are first
+        divided by `unit`, so that squaring them cannot overflow.
         """
         if self.as_queries:
             # An image's effect as an example is too noisy to be squared within one user.
@@ -211,7 +219,8 @@ def user_scores(
 def average_users(repeats: Sequence[UserScores], key: str | None = None) -> UserScores:
     """Average each user's values over the draws or runs in which that user was scored.
 
-    With a `key`, they are training runs that count as a sample, and each one's values are kept.
+    Give a `key` if the repeats are training runs whose spread should count in an interval. Each
+    run's values are then kept in `runs[key]`.
     """
     first = repeats[0]
     if len(repeats) == 1:

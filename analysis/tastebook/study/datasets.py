@@ -2,8 +2,8 @@
 
 A dimension is one of several questions that people answered about the same images, such as quality
 and alignment. `load_datasets` reads the judgements with `reading`, parts them by dimension, and
-leaves out excluded users. Then it codes them with `gold`, and settles which splits are scored and
-by which headline metric.
+leaves out excluded users. Then `gold` turns them into arrays, with integer codes in place of IDs.
+Last, it settles which splits are scored and by which headline metric.
 """
 
 import json
@@ -34,7 +34,7 @@ from tastebook.study.schema import DatasetSpec
 def load_datasets(
     name: str, spec: DatasetSpec, settings: Settings, log: Log, predictions: Sequence[File] = ()
 ) -> tuple[list[Dataset], Origin]:
-    """Return a data set for each dimension, and what reading its `predictions` needs to know."""
+    """Return a data set for each dimension, and the `Origin` needed to read `predictions` later."""
     judgements = read_judgements(spec, predictions, log)
     kind = judgements.kind
     if spec.kind not in (None, kind):
@@ -93,7 +93,8 @@ def _by_dimension(
         return {None: judgements}
     codes, names = values.categories(values.as_typed(table.frame["dimension"], table.name))
 
-    # A column that was taken for the dimension by its header alone may be a mere attribute.
+    # If only its header suggested that this column is the dimension, the guess may be wrong. The
+    # column may just describe the images, and is then kept as an attribute.
     header = judgements.presumed
     if header is not None:
         declared_attributes = {*spec.attributes, *chain.from_iterable(spec.intersections)}
@@ -131,7 +132,8 @@ def _has_one_dimension_per_item(table: Table) -> bool:
     """Return whether each image, or each pair, has just one value in the dimension column."""
     ids = ["item_a", "item_b"] if "item_b" in table else ["item_id"]
     dimension = values.code(table.frame["dimension"], table.name)
-    # Numbers may count each rater's trials, and then differ between raters for the same image.
+    # A column of whole numbers may be a trial counter, which differs between raters for the same
+    # image. So such a column is checked within each rater.
     if "user_id" in table and dimension.values.str.isdigit().all():
         ids.append("user_id")
     rows = pd.DataFrame({name: values.code(table.frame[name], table.name).codes for name in ids})
@@ -140,10 +142,10 @@ def _has_one_dimension_per_item(table: Table) -> bool:
 
 
 def rows_for(table: Table, dimension: str | None, others: list[str]) -> Table:
-    """Return the predictions that are not for one of the `others`.
+    """Return the predictions without the rows for the data set's other dimensions, `others`.
 
-    Their dimension column becomes whether they are for `dimension`, as a blank one is. So rows for
-    a dimension that nobody judged stay in, and can be reported as unused.
+    The dimension column is replaced by booleans: True where it names `dimension` or is blank. Rows
+    for a dimension that nobody judged stay in as False, so that they can be reported as unused.
     """
     if "dimension" not in table:
         return table

@@ -27,7 +27,8 @@ def code_items(table: Table, columns: Sequence[str]) -> tuple[pd.Index, list[Int
 def per_unit(column: Coded, unit: Ints, size: int) -> tuple[Coded, Ints]:
     """Give each of `size` units the value of its rows, ignoring blanks.
 
-    `unit` has each row's unit. Return the units' values, and the rows that disagree with them.
+    `unit` has each row's unit. Where a unit's rows differ, the last one wins. Return the units'
+    values, and the positions of the rows that disagree with them.
     """
     filled = np.flatnonzero(column.codes >= 0)
     codes = np.full(size, -1)
@@ -37,9 +38,9 @@ def per_unit(column: Coded, unit: Ints, size: int) -> tuple[Coded, Ints]:
 
 
 def describe_units(ids: pd.Index, key: str, tables: list[Table], log: Log) -> pd.DataFrame:
-    """Return a row of text for each ID. A later table's column replaces an earlier one's.
+    """Return what the tables say about each user or item, as text columns indexed by `ids`.
 
-    `key` is "user_id" or "item_id".
+    `key` is "user_id" or "item_id". If two tables have the same column, the later one's is used.
     """
     frame = pd.DataFrame(index=ids.rename(key))
     noun = key.removesuffix("_id")
