@@ -22,6 +22,7 @@ from helpers import (
     select,
 )
 from tastebook import InputError, evaluate
+from tastebook.stats import inference
 from worlds import PairWorld, RatingWorld
 
 
