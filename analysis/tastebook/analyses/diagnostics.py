@@ -4,6 +4,9 @@ The table `diagnostics` has several curves and single values, told apart by its 
 Ratings have accuracy by the margin between two ratings, the mean rating by prediction, and PLCC
 after a logistic fit. Pairs have accuracy by the gap between two scores, and how often a model picks
 the first image. `chapters/diagnostics.py` words the results.
+
+A *judge* is a model that gives verdicts, such as "a" or "tie", in place of scores. `for_site` means
+that the rows will be published, so that they must give no rater away.
 """
 
 from collections.abc import Callable, Iterator

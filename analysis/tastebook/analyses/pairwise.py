@@ -3,6 +3,9 @@
 `chance` is what a coin would earn under each tie rule. `judges` counts the habits of models that
 give verdicts. `calibration` and `reliability` say whether a model's probabilities can be believed.
 The checks at the end explain why an accuracy here may differ from one that was published.
+
+A *verdict* is an answer such as "a", "b" or "tie", which a *judge* gives in place of two scores. A
+*tie rule* says what an answer earns (its *credit*) where people or the model call a tie.
 """
 
 from collections.abc import Callable, Iterator
@@ -384,6 +387,7 @@ def _against_nearest_rule(scorer: PairScorer, model: str, claimed: Floats) -> It
 @check("model", "pairs")
 def own_correct_column(scorer: PairScorer, model: str) -> Iterator[Finding]:
     """Explain any gap between our accuracy and a `correct` column in the predictions' file."""
+    # `claimed` holds that column: the credit that the file gives itself on each pair.
     prediction = scorer.aligned_split.predictions[model]
     if prediction.claimed is None or np.isnan(prediction.claimed).any():
         return

@@ -97,9 +97,10 @@ def _finish_comparisons(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
 def comparisons(scorer: Scorer, model_a: str, model_b: str) -> Iterator[Comparison]:
     """A paired test for every two models. `difference` is a − b.
 
-    `equivalent` says whether the interval lies within the study's `margin`. `rough` names what
-    there are few of. `p_against_a` and `p_against_b` are corrected over all comparisons with that
-    model, for a paper's table that takes it as its reference.
+    `equivalent` says whether the interval lies within the study's `margin`. `rough` is, say,
+    "30 prompts" where there are too few for a reliable test. `p_against_a` and `p_against_b` are
+    corrected over all comparisons with that model, for a paper's table that takes it as its
+    reference.
     """
     estimates_a = scorer.scores(model_a).estimates
     estimates_b = scorer.scores(model_b).estimates
@@ -252,7 +253,8 @@ def _chosen_scenarios(
 def _corrections(scorer: Scorer, estimates: dict[str, Estimate]) -> dict[Pair, int]:
     """Return the number of tests that each pair is corrected for, in the families of `comparisons`.
 
-    A larger study may settle more of the other comparisons, so there this errs on the safe side.
+    Holm's correction eases for each other comparison that is significant. A larger study may find
+    more of those, so for it this number errs on the safe side.
     """
     p_values: dict[Pair, float] = {}
     for a, b in combinations(estimates, 2):

@@ -23,7 +23,8 @@ _MODELS_PER_SHEET = 4
 # An image's ID may be a path on the author's machine. This matches the folders of an absolute one.
 _LOCAL_FOLDER = r"^(?:[A-Za-z]:)?[/\\~].*[/\\]"
 
-# For each selection, the title of its row of images, and what the caption says of its numbers.
+# A selection is the reason why an image was picked. For each, these give the title of its row of
+# images, and what the caption says of its numbers.
 _TITLES = {
     "liked most": "Liked most",
     "liked least": "Liked least",

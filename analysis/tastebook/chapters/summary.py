@@ -2,6 +2,8 @@
 
 `overview` gives the verdict and the figure for one featured split, and a table of the leader on
 every test split. The sentences and the figure are the leaderboard's, in their short forms.
+
+A *verdict* is the few sentences that say which model leads, and whether its lead is significant.
 """
 
 from collections.abc import Sequence

@@ -38,7 +38,7 @@ _KEYS_TO_COPY = {
 }
 _LARGEST_EXACT_INTEGER = 1e15  # a float holds every whole number below this exactly
 _MIN_RATINGS_TO_SCORE = 10
-_SHARE_OF_USERS_WITH_FEWER = 0.2
+_SHARE_OF_USERS_WITH_FEWER = 0.2  # the share that a k may leave with fewer ratings than that
 
 
 def write_split(study: StudySpec, design: Design, folder: Path) -> None:
@@ -90,7 +90,8 @@ def _in_standard_layout(judgements: Judgements) -> pd.DataFrame:
             ratings = ratings.astype("int64")  # so that 4 is not written as 4.0
         frame["rating"] = ratings
     if judgements.presumed:
-        # This column was only presumed to hold the dimension, so it keeps the user's name.
+        # A dimension is what was judged, such as realism. This column was taken for it by its
+        # header alone, so it gets that header back.
         frame = frame.rename(columns={"dimension": judgements.presumed})
     return frame
 

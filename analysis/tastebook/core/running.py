@@ -19,7 +19,7 @@ def quietly(steps: Iterable[T], what: str, total: int, /) -> Iterator[T]:
     return iter(steps)
 
 
-_WORTH_A_THREAD = 30_000
+_WORTH_A_THREAD = 30_000  # rows
 
 
 def cores() -> int:

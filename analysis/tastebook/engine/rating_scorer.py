@@ -4,6 +4,9 @@ Agreement is measured at several levels: within each user ("user"), against each
 rating ("population"), over all ratings at once ("pooled"), and among one prompt's images
 ("prompt"). `stats/ratings.py` has the arithmetic. This module applies it to each run and draw, and
 to each number of examples k of a few-shot model.
+
+`over` says what an interval treats as sampled: "users", "clusters", or both ("two-way"). It is None
+if there are no intervals. `own_splits` means that each training run has its own test rows.
 """
 
 from dataclasses import replace
@@ -70,7 +73,8 @@ class RatingScorer(Scorer):
         return self._ratings[draw].by_user(x)
 
     # Few-shot models. An image may be a query, which is scored, or an example, which the model is
-    # shown. With other images both would change, and an interval must allow for both.
+    # shown. Another sample of images would change both the queries and the examples, so an interval
+    # must allow for both.
 
     def _score_queries(self, model: str, k: int | None = None) -> Shots:
         """Score a model at one k. The jackknife deletes clusters from the queries alone."""
@@ -93,7 +97,7 @@ class RatingScorer(Scorer):
         return Shots(scores, np.mean(user_values, axis=0))
 
     def _draws_show_examples(self, model: str) -> bool:
-        """Say whether the draws can show what each image does as an example.
+        """Say whether the draws let us estimate each image's effect as an example.
 
         That estimate is noisy for one user. The noise cancels only in the two-way variance, which
         multiplies different users' jackknife replicates.

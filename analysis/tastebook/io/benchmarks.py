@@ -19,6 +19,7 @@ from tastebook.io.file_spec import File
 from tastebook.io.rankings import text_id
 from tastebook.io.table import SOURCE, Judgements, Log, Table
 
+# The columns by which each benchmark is recognised. "a|b" means either of the two.
 _SIGNATURES = {
     "PAM∃LA": "participant_id image_id original_score image_metadata|user_demographics",
     "Pick-a-Pic": "ranking_id image_0_uid image_1_uid label_0 label_1",
@@ -31,7 +32,7 @@ _SIGNATURES = {
     "GenAI-Arena judge results": "idx model_vote human_vote",
 }
 _JUDGED = "test_v1"
-"""The set of GenAI-Bench whose rows a judge's `idx` counts."""
+"""The split of GenAI-Bench that judges are run on. A judge's `idx` is a row number within it."""
 
 
 def _has_signature(table: Table, signature: str) -> bool:

@@ -299,7 +299,10 @@ def _loaded(path: Path, file: File, log: Log) -> Table:
 
 
 def tables(file: File, log: Log) -> Iterator[tuple[Table, Fields]]:
-    """Yield each table that a file's path stands for, with the values of its placeholders."""
+    """Yield each table that a file's path stands for, with the values of its placeholders.
+
+    A path may match several files. A placeholder is a part of it in braces, such as {model}.
+    """
     if file.frame is not None:
         yield _as_declared(from_frame(file.frame, file.path), file, log), {}
         return

@@ -171,7 +171,7 @@ def imagereward_scores(table: Table) -> Table:
 
 
 def _first(record: dict[str, Any], *keys: str) -> tuple[str, Any]:
-    """Return the first of these keys that has a list, and the list. Else the first, and None."""
+    """Return the first of `keys` that holds a list, and that list, or else (keys[0], None)."""
     for key in keys:
         if hasattr(record.get(key), "__len__"):
             return key, record[key]

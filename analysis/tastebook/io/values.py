@@ -71,7 +71,7 @@ def whole(text: pd.Index) -> pd.Index:
 
 
 def as_typed(column: pd.Series, place: str) -> Coded:
-    """Code cells by their text, without the space around it. `place` names the file in errors."""
+    """Factorise cells by their stripped text. `place` names the file in errors."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         codes = column.array.codes
         distinct = column.cat.categories
@@ -122,7 +122,8 @@ def filled(table: Table, column: str) -> Coded:
 def ids(table: Table, column: str, existing: pd.Index | None = None) -> Coded:
     """Code a column of IDs.
 
-    17.0 is the ID 17, unless one file has both, or 17.0 is among the `existing` IDs.
+    "17.0" is read as the ID "17". It stays as typed if the same file also has "17", or if "17.0"
+    is among the `existing` IDs.
     """
     typed = filled(table, column)
     spellings = whole(typed.values)

@@ -27,7 +27,8 @@ def split(
 ) -> pd.DataFrame:
     """Make PAM∃LA's five splits.
 
-    Unseen users are in no training row, and nor is any scored prompt or image.
+    They are `train`, `val_seen`, `val_unseen`, `test_seen` and `test_unseen`. Unseen users are in
+    no training row. Nor is any scored prompt or image, unless `shared_images` is true.
 
     Parameters:
         ratings: Ratings or pairs, as for `evaluate`. With no user IDs, the splits are `train`,

@@ -76,7 +76,7 @@ def with_self(
 
 
 def checked_for_consistency(retest: Floats, repeats: Ints) -> Bools:
-    """Mark the raters with enough repeats to judge. Mark none if too few do to make a panel."""
+    """Mark the raters with enough repeats to judge. Mark none if there are too few such raters."""
     enough = (repeats >= ENOUGH_REPEATS) & ~np.isnan(retest)
     return enough & (enough.sum() >= MIN_UNITS)
 
@@ -95,10 +95,13 @@ def _below_panel(retest: Floats, repeats: Ints) -> Bools:
 
 
 def inconsistent(retest: Floats, repeats: Ints, crowd: Floats, ratings: Ints) -> Bools:
-    """Mark those who agree neither with themselves nor, either way, with the crowd.
+    """Mark those who agree neither with themselves nor, positively or negatively, with the crowd.
 
     Failing to show agreement is not enough: on a hard task, many honest raters fail to. So a rater
-    must also be significantly less consistent than the panel.
+    must also be significantly less consistent than the median rater.
+
+    For each rater, `retest` and `crowd` are the correlations from `with_self` and `with_crowd`.
+    `repeats` and `ratings` are the counts that those rest on.
     """
     # Where the true correlation is 0, r × √(n − 1) is about standard normal.
     follows_crowd = np.abs(crowd) * np.sqrt(np.maximum(ratings - 1, 0)) >= _TWO_SIDED

@@ -6,6 +6,10 @@ The jackknife needs each metric without each row. Recomputing it n times would t
 
 The loops share a file because numba's disk cache misses edits to a callee in another one.
 Importing numba is slow, so a function that needs this module imports it when it is called.
+
+The four metrics are SROCC, PLCC, Kendall's tau-b and pairwise accuracy. A *deletion* is the change
+in a metric when some rows are left out. A *cell* is the rows of a group that are left out together,
+such as one user's ratings of one prompt's images.
 """
 
 from collections.abc import Callable

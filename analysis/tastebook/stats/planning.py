@@ -1,7 +1,7 @@
 """Predict, from a pilot study, the error and the power that a study of another size would have.
 
 The pilot's variance is split into what is due to users, to clusters, and to one user on one cluster
-(see `estimate.py`). Each part is then scaled to the new size.
+(a *cell*: see `estimate.py`). Each part is then scaled to the new size.
 """
 
 import math
@@ -145,7 +145,10 @@ def holm_divisors(p_values: Floats, alpha: float) -> list[int]:
 
 
 def _upper_tail(shift: Floats, df: Floats, alpha: Floats) -> Floats:
-    """Return how often a two-sided t test rejects upwards, for a truth of `shift` errors."""
+    """Return how often a two-sided t test rejects upwards, given the true difference.
+
+    `shift` is that difference, in standard errors.
+    """
     from statsmodels.stats.power import ttest_power
 
     chance = ttest_power(shift, nobs=1, alpha=alpha / 2, df=df, alternative="larger")

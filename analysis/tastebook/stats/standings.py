@@ -2,6 +2,9 @@
 
 Generators are judged on the same prompts by the same people, so their errors are correlated. The
 values therefore come with covariance matrices, from the two-way jackknife of `estimate.py`.
+
+A *factor* is users or clusters (usually prompts), and `over` says which are treated as sampled. A
+*cell* is one user's judgements of one cluster. `size` is the number of generators.
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""Part a prediction table that holds several checkpoints of one model.
+"""Divide a prediction table that holds several checkpoints of one model into a table for each.
 
 `loading` aligns each checkpoint by itself, and `engine/checkpoints.py` later chooses one of them.
 """
@@ -37,8 +37,8 @@ def by_step(table: Table) -> dict[float, Table]:
 def has_diverged(checkpoint: Aligned) -> bool:
     """Return whether the scores of some run are empty, NaN or infinite throughout a split.
 
-    A checkpoint that lacks only some scores has not diverged. It has missing predictions, and may
-    not shed its hard rows unnoticed.
+    A checkpoint that lacks only some scores has not diverged. Those count as missing predictions,
+    so that it cannot gain by leaving out the hard rows unnoticed.
     """
     if not checkpoint.blanks:
         return False

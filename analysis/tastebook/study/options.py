@@ -44,7 +44,7 @@ class Options:
 
 
 def name_of(file: str, generic: tuple[str, ...] = ()) -> str:
-    """Return a name for a table: its file's, or its folder's if that is a pattern or `generic`."""
+    """Name a table after its file, or its folder if the file's name is a pattern or `generic`."""
     path = Path(file).absolute()
     name = path.name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem
     is_pattern = not path.exists() and any(character in name for character in "*?[{")

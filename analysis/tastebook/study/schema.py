@@ -262,7 +262,7 @@ class StudySpec(Section):
         return self
 
     def without_files(self) -> Self:
-        """Mark this study as one whose files are gone, and return it."""
+        """Mark this study's files as deleted, as the demo's temporary ones are, and return it."""
         self._files_gone = True
         return self
 

@@ -57,7 +57,8 @@ class Column:
 class Listing(NamedTuple):
     """The models that a table lists and the reference that it tests them against, by their labels.
 
-    `asked` is the table's entry under `tables` in the study file. The usual tables have a blank.
+    `asked` is the table's entry under `tables` in the study file. For a table that the study
+    does not name, it is an empty entry, which restricts nothing.
     """
 
     view: Subset
@@ -85,7 +86,11 @@ def fetch_comparisons(subset: Subset, values: pd.DataFrame) -> pd.DataFrame:
 
 
 def dimension_columns(subset: Subset) -> dict[str, list[Column]]:
-    """Return, for each file with several dimensions, a column for each dimension and test split."""
+    """Return, for each file with several dimensions, a column for each dimension and test split.
+
+    A dimension is one thing that was judged, such as realism. Each is a data set of its own, whose
+    `family` names the data set that it came from. That is not a family of tests.
+    """
     columns_of: dict[str, list[Column]] = {}
     for split in subset.test_splits():
         family = split.dataset.family

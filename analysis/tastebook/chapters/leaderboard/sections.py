@@ -156,7 +156,10 @@ class TrainingRuns(TablesOnly):
 
 
 def benchmark_columns(subset: Subset) -> list[Column]:
-    """Return each test split's headline, or nothing if all are of one file or its dimensions."""
+    """Return a column for each test split's headline measure, if there are several data sets.
+
+    The dimensions of one file, such as realism and beauty, count as one data set.
+    """
     splits = subset.test_splits()
     files = {split.dataset.family or split.dataset.name for split in splits}
     if len(files) < 2:
@@ -507,7 +510,11 @@ def fetch_levels(subset: Subset, metric: MetricChoice) -> "LevelComparison":
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LevelComparison(Result):
-    """One metric at the user and population levels, and tables of the population and pooled."""
+    """One metric at the user and population levels, with tables for two levels.
+
+    The user level scores each user's ratings and averages over users. The `population` level
+    scores the images' mean ratings, and the `pooled` level all ratings at once.
+    """
 
     population: MetricTable
     pooled: MetricTable
