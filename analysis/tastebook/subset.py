@@ -3,6 +3,9 @@
 `Results.table` is exact: it has the models' own names, and every group however small. A `Subset`
 stands between those tables and anything that is printed. It keeps the chosen rows, applies each
 table's rule for publishing, and swaps in the display names. It never changes a number or a test.
+
+A label is a display name. A study may name two models: the `focus`, which the sentences are about,
+and the `reference`, which the others are compared with.
 """
 
 import copy
@@ -498,7 +501,7 @@ class Subset:
 
     @property
     def unseen_note(self) -> str:
-        """What follows a heading, if this split's users are unseen and no label says so."""
+        """A suffix for a heading, if this split's users are unseen and it has no display name."""
         has_label = (None, self.split or "") in self.info.labels
         return " (unseen users)" if self.split in self.dataset.unseen and not has_label else ""
 

@@ -2,6 +2,7 @@
 
 A few-shot model is shown k ratings of a new user, and is scored on others, the query rows. Every
 model is scored on the same query rows at every k, so all the differences here are paired.
+An episode is one such choice of a user's examples and query rows.
 `chapters/kshot.py` words and draws these tables.
 """
 
@@ -48,7 +49,10 @@ def _curve(scorer: RatingScorer, model: str) -> dict[int, UserScores]:
 
 
 def _on_query_rows(scorer: RatingScorer) -> RatingScorer:
-    """Return a scorer for the query rows that a few-shot model would get, on a split with none."""
+    """Return a scorer for the query rows that a few-shot model would get.
+
+    This is for a split that has no few-shot model, and so no query rows yet.
+    """
     aligned_split = scorer.aligned_split
     dataset = aligned_split.dataset
     episodes = draw_episodes(dataset, aligned_split.split, scorer.settings)
@@ -104,7 +108,7 @@ def kshot(scorer: RatingScorer, model: str) -> Iterator[Point]:
     """User-level values against the number of examples, with the paired gain over the smallest.
 
     A gain is an improvement, so for a metric whose lower values are better it is the fall.
-    `rough` marks a value whose interval leaves out what images do as examples.
+    `rough` marks a value whose interval does not allow for which images were the examples.
     """
     curve = _curve(scorer, model)
     if not curve:

@@ -106,6 +106,7 @@ def _merge_shards(inputs: pd.DataFrame, min_size: int) -> pd.DataFrame:
 
     Its hash is that of its files' hashes, in order.
     """
+    # `source` is what the study lists. A shard is one file of a listed folder or pattern.
     is_shard = inputs["name"] != inputs["source"]
     merged = []
     for source, files in inputs[is_shard].groupby("source", sort=False):

@@ -118,7 +118,7 @@ class DataDescription(Result):
     def _splits_table(self) -> FormattedTable:
         dataset = self.subset.dataset
         column_of_heading = {dataset.kind: "rows", "users": "users", dataset.clusters: "clusters"}
-        # Where the clusters are the images, this replaces their column.
+        # `dataset.clusters` is a noun. If it is "images", that heading appears only once.
         column_of_heading["images"] = "items"
 
         rows = []

@@ -262,6 +262,9 @@ class _PlanRow(Protocol):
 class StudyPlan(Result):
     """What studies of other sizes would detect. `values` are rows of the `plan` table.
 
+    In a row, `change` says what grows, and `times` by what factor. `detectable` is the true
+    difference that a test would find with 80% power.
+
     `ranking` has each split's models, best first, since the words are about the two best.
     """
 
@@ -319,7 +322,7 @@ class StudyPlan(Result):
         return " ".join(sentence for sentence in sentences if sentence)
 
     def _what_limits(self, now: _PlanRow, quadrupled: pd.DataFrame) -> str:
-        """Say what holds the interval's width up, if more raters would barely narrow it."""
+        """Say what keeps the interval wide, if more raters would barely narrow it."""
         narrows = {}
         for row in records(quadrupled):
             narrows[row.change] = row.half_width < _BARELY_NARROWER * now.half_width
@@ -345,7 +348,7 @@ class StudyPlan(Result):
         return ", and ".join(changes)
 
     def plot(self) -> Plot | None:
-        """Draw the detectable difference as each side of the study grows."""
+        """Draw the detectable difference as raters, images or judgements per rater are added."""
         split = self.single_split()
         # Two identical models have no detectable difference, which leaves nothing to draw.
         if split is None or split.values["detectable"].isna().all():
@@ -540,7 +543,7 @@ _LABEL_OF_CHANGE = {
 
 
 def plot_plan(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
-    """Plot the difference between two models that could be detected as each side of a study grows.
+    """Plot the difference between two models that could be detected, for each way to grow.
 
     Parameters:
         table: Rows of the `plan` table, at its usual sizes, for two models.

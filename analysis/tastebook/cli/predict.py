@@ -2,6 +2,7 @@
 
 Finished steps are appended to a journal, from which an interrupted run can resume. A manifest
 records which model wrote the file, so that a later run can warn before it replaces other output.
+A shard is one of N parts of the work, which separate jobs can run.
 """
 
 import re
@@ -75,7 +76,7 @@ def choose_model(
 
 
 def choose_shard(argument: str) -> Shard:
-    """Parse I/N. A cluster's job array may count from 0 or from 1, so N/N is the same as 0/N."""
+    """Parse I/N. A scheduler's job array may count from 0 or from 1, so N/N is the same as 0/N."""
     match = re.fullmatch(r"(?P<part>\d+)/(?P<parts>[1-9]\d*)", argument)
     if match:
         part = int(match["part"])
@@ -111,9 +112,10 @@ def _make_work(
 
 
 def _without_repeated_votes(dataset: Dataset) -> Dataset:
-    """Return the data set with each user's identical votes once, as earlier journals describe it.
+    """Return the data set with each user's identical votes kept once.
 
-    A model is asked about each pair once, so its work does not depend on the repeats.
+    Earlier releases hashed it in this form, and their journals must still resume. A model is asked
+    about each pair once, so its work does not depend on the repeats.
     """
     if dataset.info.kind != "pairs" or not dataset.info.has_users:
         return dataset

@@ -35,6 +35,7 @@ class Rows:
     They are sorted by user, cluster and item, so that the order of the input leaves no trace.
 
     Every row has `user` and `cluster`. Where raters are unknown, `user` is 0 throughout.
+    `source` is a row's position in the table that was read.
     Ratings have `item` and `rating`. Where people rated images again, `repeats` counts a row's
     ratings, and `spread` is their variance.
     Pairs have `item` (side a), `item_b`, `label`, `pair` and `ranking`. Where people voted again,
@@ -267,7 +268,7 @@ def _same_numbers(x: Floats, y: Floats) -> bool:
     if len(x) < HANDFUL or np.ptp(x) == 0 or np.ptp(y) == 0:
         return False
     copies_of_y = [y]
-    if 0.1 < np.ptp(y) < 1e15:  # on other scales, one decimal keeps all of a rating or none of it
+    if 0.1 < np.ptp(y) < 1e15:  # otherwise, rounding would erase the ratings or change nothing
         copies_of_y.append(y.round(1))
     tolerance = 1e-6 * np.ptp(y)
     if any(np.mean(np.abs(x - copy) < tolerance) > 0.95 for copy in copies_of_y):
@@ -278,7 +279,11 @@ def _same_numbers(x: Floats, y: Floats) -> bool:
 
 
 def _same_labels(outputs: Floats, label: Ints) -> bool:
-    """Say whether verdicts are the labels, or scores only spell them out, as 1, 0 and 0.5 do."""
+    """Say whether a model's outputs for pairs copy the human labels.
+
+    Verdicts do if they equal the labels. Scores do if they merely encode them, as with 1 for the
+    winner, 0 for the loser and 0.5 for a tie.
+    """
     if len(label) < HANDFUL:
         return False
     if outputs.ndim == 1:

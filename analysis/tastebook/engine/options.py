@@ -63,6 +63,8 @@ def request(
                 f'The table "{spec.name}" has no choice "{name}". {suggest(name, spec.choices)}'
             )
 
+    # `spec.computing` names the table's options. `spec.further` says whether the table is also
+    # computed for extra metrics, beyond the four core ones.
     if "metric" in choices and spec.built_in:
         metrics = _chosen_metrics(spec, choices["metric"], custom_metrics)
         choices["metric"] = [metric.name for metric in metrics]
@@ -130,7 +132,10 @@ def _with_checked_grouping(options: dict[str, Any], engine: Engine) -> dict[str,
 
 
 def _checked_by(by: Any, attributes: list[Attribute]) -> list[tuple[str, ...]]:
-    """Return each attribute in `by` once, as the names of the plain attributes that it crosses."""
+    """Return each attribute in `by` once, as a tuple of names.
+
+    A plain attribute gives ("age",), and an intersection of two gives ("age", "gender").
+    """
     names = [attribute.name for attribute in attributes]
     parts_by_name = {attribute.name: attribute.parts for attribute in attributes if attribute.parts}
     chosen = []

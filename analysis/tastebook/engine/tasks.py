@@ -4,6 +4,9 @@ A table is cut into tasks, such as one for each model in each split. A task is o
 table's function. Its rows are cached under a digest of just the data that it can see, so adding a
 model recomputes only the tasks that involve it. The rows are then joined, and the p-values are
 adjusted by Holm's method.
+
+A spec's `sees` says what one task is given, such as one "model", a "pair" of models, or a "panel",
+which is a split with all of its models. A digest is a hash.
 """
 
 import json

@@ -1,5 +1,6 @@
 """What people call the columns of their files.
 
+A role is what a column means to tastebook, whatever its header.
 Each role, such as `user_id`, has tiers of usual headers, from the surest to the least sure. An
 earlier tier beats a later one, and a `depth` of 2 means the first two tiers. Headers are compared
 by their `plain` form, without case, spaces and punctuation.
@@ -62,7 +63,7 @@ _TIERS = {
 _SIDES = (("a", "b"), ("left", "right"), ("0", "1"), ("1", "2"))
 GENERATOR_COLUMNS = (("generator_a", "generator_b"), ("model_a", "model_b"))
 WINNERS = ("chosen", "rejected")
-_SIDED = {  # a side's word stands in for the star
+_SIDED = {  # the star is replaced by a side's word: image* gives image_a and image_b
     "item": "item* image* img* path* image_id* | image*path img*path image_path* image*id",
     "score": "score* reward* pred* logit* | prob* probability* image*score",
 }
@@ -70,6 +71,7 @@ _PERSONAL = re.compile(
     r"(^|[_ -])([pu]?id|ip|login|username|phone|address|postcode|zip)$|e-?mail"
     r"|^((first|last|full|sur|rater|annotator|worker|user|participant|reviewer|subject)[_ ]?)?name$"
 )
+# Headers of free text that a rater typed.
 REMARKS = re.compile(
     r"comment|^notes?$|notes$|feedback|remark|reason|justification|explanation|rationale|freetext"
 )
@@ -83,7 +85,9 @@ INCIDENTAL = re.compile(
     r"([_ ]|$)"
 )
 """Columns that come with a model's output, and are not it."""
+# Headers that may say which image of a pair was shown first.
 ORDERS = re.compile(r"order|swap|flip|revers", re.IGNORECASE)
+# Words for what raters were asked to judge.
 QUESTIONS = re.compile(
     "quality|align|appeal|aesthetic|beauty|realis|fidelity|authentic|correspond|faithful|coheren"
     "|overall|valence|arousal"

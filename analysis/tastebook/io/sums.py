@@ -1,7 +1,8 @@
 """Make one rating or score out of several numbers: a `histogram`'s mean, or a sum by `weights`.
 
-`combine`, at the end, applies either key. The other public functions spot columns that probably
-need one, such as counts of votes or a model's logits, and word the advice.
+Both are keys of a file's entry in the study file. `combine`, at the end, applies either. The other
+public functions spot columns that probably need one, such as counts of votes or a model's logits,
+and word the advice. A `role` is what a column means: here, "rating" or "score".
 """
 
 import json

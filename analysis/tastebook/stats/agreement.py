@@ -53,7 +53,10 @@ def icc(rating: Floats, user: Ints, item: Ints) -> float:
 
 
 def alpha(values: Floats, unit: Ints) -> float:
-    """Return Krippendorff's alpha on the interval scale. A unit with one value does not count."""
+    """Return Krippendorff's alpha on the interval scale.
+
+    A unit is the thing that was rated, such as an image. One with a single value does not count.
+    """
     paired = np.bincount(unit)[unit] > 1
     values = values[paired]
     unit = unit[paired]
@@ -136,6 +139,9 @@ def fold_jackknife(
     This is the two-way jackknife of `estimate.py`, but it deletes whole folds of users, clusters
     and cells, to bound the work. `statistic` takes a mask of the rows that are kept. The result is
     None if there are too few users or clusters.
+
+    A cell is one user's rows in one cluster. `over` says what is treated as a random sample: users,
+    clusters or both.
     """
     factors = layout.sampled_factors(over)
     if min(map(count_distinct, factors)) < MIN_UNITS:
@@ -158,6 +164,7 @@ def fold_jackknife(
     users = variance_over(user_fold, user_folds)
     clusters = variance_over(cluster_fold, cluster_folds)
     cells = variance_over(cell_fold, cell_folds)
+    # The variance of cells is in both of the others, so it is subtracted once.
     variances = np.maximum(users + clusters - cells, np.maximum(users, clusters))
     return variances, min(user_folds, cluster_folds) - 1
 

@@ -1,5 +1,9 @@
 """Allow for an image being a k-shot example, as well as a query, in the jackknife over images.
 
+A few-shot model is shown k of a user's ratings, the examples, and is scored on others, the queries.
+Its gain is its value at k less that at the smallest k, whose scores are called `start` here. A cell
+is one user and one cluster, and `changes` say how a user's value moves when a cell is deleted.
+
 Deleting an image from the queries leaves it among the examples, and the model cannot be run again
 without it. That would understate how much a value or a gain depends on the sample of images.
 """
@@ -14,7 +18,7 @@ from tastebook.stats.estimate import sum_by_key
 from tastebook.stats.users import UserScores
 
 _GAIN_FACTOR = 1.3
-"""An image's whole part in a gain, against its part as a query. It is set by simulation."""
+"""The ratio of an image's whole effect on a gain to its effect as a query, set by simulation."""
 
 
 class Shots(NamedTuple):
@@ -30,6 +34,7 @@ def with_gain_factor(scores: UserScores, start: UserScores) -> UserScores:
     This serves where the draws cannot show what an example does. The factor would narrow the
     interval of the value itself, which therefore keeps the plain deletions.
     """
+    # This is start + factor × (scores − start), written as two terms to sum by cell.
     parts = _GAIN_FACTOR * scores.changes, (1 - _GAIN_FACTOR) * start.changes
     keys, changes = sum_by_key([scores.cell_keys, start.cell_keys], parts)
     return replace(scores, changes=changes, cell_keys=keys, as_queries=scores, for_differences=True)
@@ -63,7 +68,8 @@ def with_examples(
     keys, in_gain = sum_by_key(
         [scores.cell_keys, start_keys, example_keys], [scores.changes, -start_changes, -covariances]
     )
-    # Both parts were averaged over all draws, but a deletion leaves those without the example.
+    # The effects as a query and as an example were averaged over all draws. A deletion leaves only
+    # the draws in which the image is no example, so divide by their share.
     in_gain /= 1 - example_share[keys // scores.clusters]
     keys, changes = sum_by_key([start_keys, keys], [start_changes, in_gain])
     return replace(scores, changes=changes, cell_keys=keys, as_queries=scores)

@@ -4,6 +4,10 @@ Models can be compared only on the same judgements. So a missing prediction is a
 study asks for that, its row is left out for every model. Few-shot predictions, and runs that each
 have a test set of their own, narrow the rows further. The outcome is an `AlignedSplit` for each
 scored split, which is all that the engine needs.
+
+The input is an `Aligned` for each model: its predictions in the order of the judgements, by split
+and by k. `ORDINARY` is the k of predictions that are not few-shot. A model's `account` counts which
+of its rows were used.
 """
 
 from dataclasses import replace

@@ -225,7 +225,8 @@ class Study:
 def load_study(spec: StudySpec, problems: Problems | None = None, *, loaders: bool = True) -> Study:
     """Read the data sets and the prediction files. Problems are kept for `Study.finish`.
 
-    Of a study's code, only its `loaders` are run.
+    A loader is a user's own function that reads a file. No other code of the study's is run here,
+    and with `loaders=False` none is.
     """
     study = Study(spec, problems or Problems(), Log(loaders=spec.folder if loaders else None))
     limits.check("The study", len(spec.models), limits.MODELS, "models", "Split it.")
@@ -289,7 +290,11 @@ def _check_targets(study: Study) -> None:
 
 
 def _join_suites(study: Study) -> None:
-    """Record in each data set the suites that it is in. A file's dimensions are one by default."""
+    """Record in each data set the suites that it is in.
+
+    A suite is a named group of data sets whose headlines are averaged. By default, the dimensions
+    of one file form a suite.
+    """
     default_suites = {
         dataset.info.family: [dataset.info.family]
         for dataset in study.datasets.values()

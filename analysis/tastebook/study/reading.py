@@ -2,7 +2,10 @@
 
 `tastebook.io` reads a single file, and works out what its columns are. This module handles what
 concerns several files. A path may be a pattern or a folder, whose files are joined into one table,
-and those files' names may give the splits. A DataFrame from Python takes the same way as a file.
+and those files' names may give the splits. A DataFrame from Python is treated like a file.
+
+"Gold" means the human judgements. A file's "keys" are its settings in the study file, such as
+`where`, `split` and `missing_values`.
 """
 
 import os

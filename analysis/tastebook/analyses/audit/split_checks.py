@@ -63,7 +63,7 @@ def _judgement_keys(dataset: Dataset, rows: Rows) -> Ints:
 
 
 def _images_in_train(dataset: Dataset, split: str) -> Iterator[Finding]:
-    # Where the clusters are the images, the second entry replaces the first.
+    # `info.clusters` is a noun, such as "prompts". If it is "images", the dict has just one entry.
     columns_of_noun = {"images": ["item", "item_b"], dataset.info.clusters: ["cluster"]}
     counts = []
     any_in_train = False
@@ -120,7 +120,8 @@ def averaged_gold(scorer: Scorer) -> Iterator[Finding]:
     dataset = scorer.aligned_split.dataset
     rows = dataset.splits[scorer.aligned_split.split]
 
-    # Keep any one rating of each image. If every rating equals it, the users all have copies.
+    # Keep any one rating of each image. If all its ratings equal that one, they may be an average
+    # that was copied to every user.
     rating_of_image = np.empty(len(dataset.items))
     rating_of_image[rows["item"]] = rows["rating"]
     all_equal = (rating_of_image[rows["item"]] == rows["rating"]).all()
@@ -167,6 +168,7 @@ def raters_held_fixed(scorer: Scorer) -> Iterator[Finding]:
     """Say where results are about these very raters, and not about people in general."""
     split = scorer.aligned_split.split
     raters = count_distinct(scorer.aligned_split.rows["user"])
+    # `over` is what the intervals treat as a random sample. It is None if they are off.
     if scorer.over == "clusters":
         message = (
             f"Split “{split}” has {pluralise(raters, 'rater')}, too few to stand for people in "

@@ -1,5 +1,7 @@
 """Compare two output folders: their values, leaders, findings and inputs.
 
+A build is one evaluation of a study. It writes an output folder and a book, which is the report.
+
 `compare` gives two lists. The changes have every value before and after, with a paired test of each
 headline on the rows that both builds scored. The events say in words what else is different. Last
 come the two tables that carry these into a book, and the rule for what a book may show of them.
@@ -131,7 +133,8 @@ def _tested(change: Change, before: Estimate, after: Estimate, level: float) -> 
     """Add the paired test of two estimates that rest on the same rows."""
     unchanged = abs(before.value - after.value) <= _TOLERANCE
     if not unchanged:
-        # New training runs are another sample. Runs with their own rows (key "") stay paired.
+        # Runs under the same key are paired. New training runs are an independent sample, so the
+        # old ones get another key. Runs that each have their own test rows (key "") stay paired.
         runs = {}
         for key, values in before.runs.items():
             runs[f"{key}, before" if key else key] = values
@@ -288,7 +291,10 @@ def untested(old: Stored, new: Stored, changes: Sequence[Change]) -> list[Untest
 
 
 def diverged_models(findings: pd.DataFrame) -> set[str]:
-    """Return the models with a checkpoint that has no scores. A good step hides it from a test."""
+    """Return the models with a checkpoint that has no scores.
+
+    Only the best checkpoint is tested, so the test alone would not show that training diverged.
+    """
     return set(findings["model"][findings["code"] == "step_without_scores"])
 
 
@@ -427,7 +433,8 @@ def _without_small_groups(changes: pd.DataFrame, min_size: int) -> pd.DataFrame:
     changes.loc[withheld, ["before", "before_shared", "after_shared"]] = np.nan
     changes.loc[changes["test_withheld"], [*inference.Contrast._fields, "p_adjusted"]] = np.nan
     changes.loc[changes["test_withheld"], "dropped"] = False
-    # That a value has not moved would say that it equals the one which is shown.
+    # "Not moved" would reveal that the withheld value equals the new one. So `moved` may say only
+    # what the published difference does.
     changes.loc[withheld, "moved"] = changes.loc[withheld, "difference"].abs() > 0
     return changes
 

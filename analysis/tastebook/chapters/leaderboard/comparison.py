@@ -2,6 +2,7 @@
 
 `compare_models` fetches each model's value and the paired tests, and returns a `ModelComparison`,
 which words and draws them. The pairwise and summary chapters use the same figure and sentences.
+A `Verdict` here is one split's ranking of the models, with the tests of the leader's lead.
 """
 
 from collections.abc import Sequence
@@ -139,7 +140,7 @@ class ModelComparison(Result):
         return sections.Dimensions(self.subset, self.values[self.values["level"] != "pair"])
 
     def suites(self) -> sections.SuiteMeans:
-        """Return each model's mean over the data sets of each suite."""
+        """Return each model's mean over each suite, which is a named group of data sets."""
         return sections.fetch_suite_means(self.subset, self.subset.table("suites"))
 
     def model_facts(self) -> sections.ModelFacts:
@@ -237,7 +238,8 @@ def ranking_table(split: Subset, values: pd.DataFrame) -> list[FormattedTable]:
 
 # The values, with the reference lines that the figure draws
 
-# With fewer raters an image, the mean of the others is too noisy to stand for a model.
+# The "crowd" line scores each user's ratings against the mean of the other raters. With fewer
+# raters per image than this, that mean is too noisy to stand for a model.
 _MIN_RATERS_FOR_CROWD = 10
 # The crowd is scored on the whole split. It is no reference for models that were scored on less.
 _MIN_SHARE_SCORED = 0.9
