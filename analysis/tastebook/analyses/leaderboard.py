@@ -2,7 +2,8 @@
 
 `metrics` has each model's value, interval and rank on each split. `runs`, `spread`, `user_values`
 and `checkpoints` break that value down by training run, user and training step. `suites` and
-`suite_comparisons` average it over several data sets, and allow for what those data sets share.
+`suite_comparisons` average it over a suite, which is a named set of data sets. Their intervals
+allow for the images and raters that those data sets share.
 """
 
 from collections import Counter, defaultdict
@@ -304,7 +305,7 @@ def _headline_values(scorers: Sequence[Scorer], model: str) -> list[float]:
     return [_headline(scorer, model).value for scorer in scorers]
 
 
-# The variance of a suite's mean. A variance comes as a pair: itself, and its degrees of freedom.
+# The variance of a suite's mean. Each part of it is a tuple of (variance, degrees of freedom).
 
 
 def _test_mean(members: list[Scorer], groups: list["Linked"], models: Sequence[str]) -> Contrast:
@@ -402,7 +403,11 @@ class Linked(NamedTuple):
 
 
 def linked_groups(members: list[Scorer]) -> list[Linked]:
-    """Divide data sets into groups that share nothing. One file's dimensions overlap wholly."""
+    """Divide data sets into groups, so that no two groups share an image, a prompt or a rater.
+
+    A file that is rated on several questions (dimensions) gives a data set for each. Those are
+    taken to overlap wholly.
+    """
     from scipy.sparse.csgraph import connected_components
 
     files = [scorer.info.family or scorer.info.name for scorer in members]

@@ -1,9 +1,11 @@
 """Measure how well a model picks among one prompt's images, and how it ranks the generators.
 
 The tables `selection` and `selection_comparisons` are about best of N: people's rating of the image
-that a model picks from N candidates. `generators` and `generator_agreement` rank the generators, by
-people and by each model. Means over a few images can give away a rater's judgements, so the last
-part of the file decides which of them a site may show. `chapters/selection.py` words the results.
+that a model picks from N candidates. `generators` and `generator_agreement` rank the generators
+(the systems that made the images), by people and by each model.
+
+Means over a few images can give away a rater's judgements, so the last part of the file decides
+which of them the published report (the site) may show. `chapters/selection.py` words the results.
 """
 
 from collections.abc import Iterator
@@ -417,7 +419,8 @@ def optimised_inversion(scorer: Scorer, model: str) -> Iterator[Finding]:
         if favoured.casefold() not in optimised:
             continue
         gap = f"by {by_people.values[j] - by_people.values[i]:.2f} in {unit}"
-        # Beside the other generator's mean, the gap would give one that the site withholds.
+        # If the site withholds one generator's mean, a reader could work it out from this gap
+        # and the other generator's mean.
         is_public = {favoured, other} <= publishable_generators(scorer)
         public_gap = f", {gap}" if is_public else ""
         message = (
@@ -508,7 +511,8 @@ def publishable_generators(scorer: Scorer) -> set[str]:
 def picks_expose_raters(scorer: Scorer, most_candidates: int) -> bool:
     """Return whether the mean of a random pick, beside the other means, isolates a rater or two.
 
-    That mean leaves out the prompts with too few images, so the total less it gives their ratings.
+    That mean leaves out the prompts with too few images. A reader who subtracts it from the mean
+    over all prompts is left with the ratings of those prompts alone.
     """
     rows = _scored_rows(scorer)
     all_rows = scorer.aligned_split.dataset.splits[scorer.aligned_split.split]

@@ -79,7 +79,8 @@ class WhatChanged(Result):
 
     def table(self) -> Tables:
         """Lay out each headline that moved, with its test on the rows that both builds share."""
-        # A withheld value is listed whether or not it moved, since that too would give it away.
+        # A row whose earlier value is withheld is always listed. If it were left out for not
+        # moving, a reader would know that the earlier value equals the new one.
         headlines = self.values[self.values["headline"]]
         shown = headlines[headlines["moved"] | headlines["withheld"]]
         if shown.empty:
@@ -174,7 +175,10 @@ def reference_lines(tests: pd.DataFrame) -> Iterator[str]:
 
 
 def untested_line(untested: pd.DataFrame, tests: int) -> str | None:
-    """Return one loud line for all that got no test, or None if everything was tested."""
+    """Return a "NOT TESTED" line that names each untested model and why, or None if none is.
+
+    `tests` is the number of tests that were made. If it is 0, the line says that too.
+    """
     parts = []
     for reason, rows in untested.groupby("reason", sort=False):
         names = [f"{row.model} ({place_name(row.dataset, row.split)})" for row in records(rows)]

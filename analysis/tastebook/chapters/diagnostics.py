@@ -1,8 +1,8 @@
 """Say where each model is right, and where it is wrong.
 
 `diagnose` returns curves that take a model's score apart, such as its accuracy on close and on
-distant ratings. It also has two single values: PLCC after a logistic fit, and how often a judge
-picks the first image. The numbers come from `analyses/diagnostics.py`.
+distant ratings. It also has two single values: PLCC (Pearson's r) after a logistic fit, and how
+often a model picks the first image of a pair. The numbers come from `analyses/diagnostics.py`.
 """
 
 from dataclasses import dataclass, replace
@@ -21,7 +21,11 @@ from tastebook.subset import Source, Subset
 
 
 class _Curve(NamedTuple):
-    """How one diagnostic is drawn and worded. `ends` is about a model's first and last points."""
+    """How one diagnostic is drawn and worded.
+
+    `ends` is the template of a sentence, in which {low} and {high} are the curve's first and last
+    values.
+    """
 
     x_label: str
     y_label: str

@@ -1,5 +1,8 @@
 """How much of a model's score comes from knowing the user?
 
+A model's predictions have a shared part, which is one score for each image, and a personal part,
+which is the rest. Its gain is its value with the personal part, minus its value without.
+
 `analyses/personalisation.py` computes the numbers, and this file words and draws them. It is the
 smallest chapter, and the one to copy for a new analysis. A public function fetches the tables, a
 result class reads them, and a plot function draws a tidy table.

@@ -4,6 +4,9 @@
 This file words and draws those numbers. `compare_groups` comes first, with its result and the two
 that follow from it: gains over a baseline, and a regression. Then come their sentences and tables,
 the paper's tables, and the public functions that return DataFrames.
+
+The crowd is the mean rating of the other raters, and a user's typicality is how well the crowd
+predicts their ratings. The focus is the model that the study asks the text to be about.
 """
 
 import math
@@ -37,7 +40,7 @@ Members = Literal["users", "images"] | None
 # For each value of `of`, the values of the tables' `unit` column. A "row" is one judgement.
 _UNITS: dict[Members, Names] = {"users": "user", "images": ["item", "row"], None: None}
 
-# A summary spells out every significant gap if there are this many, and else only the clearest.
+# A summary spells out every significant gap up to this many. With more, it gives the clearest.
 _MAX_GAPS_STATED = 2
 _MAX_COEFFICIENTS_STATED = 3
 
@@ -99,7 +102,7 @@ def compare_groups(
 def _on_test_splits(
     subset: Subset, name: str, metric: MetricChoice, options: GroupOptions, **choices: Any
 ) -> pd.DataFrame:
-    """Return a table's rows for every test split. Each split may lead with its own metric."""
+    """Return a table's rows for every test split. The default metric may differ by split."""
     parts = [
         _fetch(split, name, {"metric": metric}, **options._asdict(), **choices)
         for split in subset.test_splits()

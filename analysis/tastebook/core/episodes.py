@@ -2,7 +2,8 @@
 
 In each draw, a user's ratings are shuffled. As many as the largest k are set aside as the pool, and
 the rest are the queries. The examples (the context) at k are the first k of the pool. So contexts
-are nested, and the queries are the same at every k and for every model.
+are nested, and the queries are the same at every k and for every model. One user's examples and
+queries in one draw are an episode.
 
 People store predictions for these episodes, so the shuffle must never change.
 """
@@ -21,7 +22,8 @@ from tastebook.core.findings import Finding, finding
 from tastebook.core.hashing import hashes, mix
 from tastebook.core.study import Settings
 
-# The largest k earns a warning if it keeps a smaller share of users, or leaves fewer queries each.
+# The largest k earns a warning if it keeps less than this share of the users, or leaves the median
+# user fewer than this many queries.
 _MOST_USERS = 0.75
 _FEW_QUERIES = 10
 

@@ -1,7 +1,8 @@
 """Score models on pairs: how often does a model choose the image that a person chose?
 
-A model gives each pair two scores or a verdict. Benchmarks differ in how they count ties, so
-accuracy is computed under every tie rule that applies. `stats/pairs.py` defines the rules.
+A model gives each pair two scores, or else a verdict such as "a", "b" or "tie". One that gives
+verdicts is called a judge. Benchmarks differ in how they count ties, so accuracy is computed under
+every tie rule that applies. `stats/pairs.py` defines the rules.
 """
 
 from dataclasses import replace
@@ -166,7 +167,7 @@ class PairScorer(Scorer):
 
     @property
     def counted(self) -> list[Bools]:
-        """Return the users who voted, and those who are left when ties are excluded."""
+        """Return two masks over users: those who voted, and those with a vote that is not a tie."""
         rows = self.aligned_split.rows
         users = len(self.aligned_split.dataset.users)
         decisive = rows["label"] < TIE

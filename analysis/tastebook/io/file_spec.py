@@ -34,6 +34,7 @@ def _locate(path: str, info: ValidationInfo) -> str:
 
 
 def _store(path: str, info: SerializationInfo) -> str:
+    """Return a path to save, made absolute if `model_dump` was given `context="absolute"`."""
     return str(Path(path).absolute()) if info.context == "absolute" else path
 
 
@@ -76,6 +77,7 @@ def _separator(value: str) -> str:
 
 
 def _code(value: Any) -> Any:
+    """Check that a value is a user's own code: a predictor, or a "module:object" reference."""
     if is_predictor(value) or (isinstance(value, str) and re.fullmatch(r"[\w.]+:[\w.]+", value)):
         return value
     raise ValueError("should be module:object, such as my_model:MyModel")
@@ -165,7 +167,7 @@ class File(Section):
 
     @classmethod
     def in_memory(cls, frame: Any, name: str, **keys: Any) -> Self:
-        """Stand for a DataFrame, which messages call `name`."""
+        """Return a `File` that holds a DataFrame in place of a path. Messages call it `name`."""
         file = cls.model_validate({"path": "table", **keys}).model_copy(update={"path": name})
         file._frame = frame
         return file

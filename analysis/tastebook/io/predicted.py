@@ -4,6 +4,10 @@ A table may score single images, score both sides of a pair, give a verdict on e
 bare array in the order of the gold file (the file of human judgements). Such files often repeat
 the human answers beside the model's. Scoring those would make the model look perfect, so columns
 that copy them are set aside.
+
+A role is what a column is used as, such as `user_id` or `score`. To take a role is to find its
+column, and a column with no role yet is free. `depth=2` tries only the first two tiers of a role's
+usual headers, which `names.py` lists.
 """
 
 from collections.abc import Callable, Collection
@@ -97,6 +101,7 @@ def _as_logits(table: Table) -> Table:
 
 
 def _is_incidental(column: str) -> bool:
+    """Say whether a header names a by-product of scoring, such as "latency" or "score_std"."""
     return bool(names.INCIDENTAL.search(column.lower()))
 
 
@@ -344,7 +349,8 @@ class _Reader:
             if self._copies_answers(score_a=column, score_b=side_b_of[column])
         ]
 
-        # Where the model has a column of verdicts, even the last pair of scores may be set aside.
+        # `_without_answers` always keeps one candidate. But if the model has verdicts of its own,
+        # we can use those, and so set aside every pair of scores that copies the answers.
         verdicts = [column for column in self._verdict_columns() if column not in numeric.values()]
         if any(not self._copies_answers(label=column) for column in verdicts):
             partners = [side_b_of[column] for column in copied]

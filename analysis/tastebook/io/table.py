@@ -45,6 +45,7 @@ class Table:
     dots_group: bool = False
     """Whether 1.000 is a thousand."""
     headless: bool = False
+    """Whether the file has no row of headers."""
     given: tuple[str, ...] = ()
     """The columns that came from placeholders in the path."""
     opaque: tuple[str, ...] = ()
@@ -140,7 +141,7 @@ class Log:
 
 @dataclass(frozen=True)
 class Origin:
-    """What reading predictions needs to know of the judgements."""
+    """What reading predictions needs to know of the gold file: the file of human judgements."""
 
     kind: Kind | None = None
     human: Collection[str] = ()
@@ -148,7 +149,7 @@ class Origin:
     parts: Mapping[str, list[str]] = field(default_factory=dict)
     """The columns of each ID that is made of several, and of a declared dimension."""
     keys: Table | None = None
-    """Its rows, if their order is defined."""
+    """The gold file's rows, for matching predictions by position. None if they have no order."""
     users: Collection[str] = ()
     dimensions: Collection[str] = ()
     is_answer: Callable[[Table, File], bool] = lambda table, file: False

@@ -1,8 +1,8 @@
 """Run a personalised model, without letting it see a rating that it is scored on.
 
-The model is asked about one user at a time. For a seen user, its context is all of that user's
-training ratings. For an unseen user, it is the k examples of a few-shot episode, and there is a
-query for each k and draw.
+The model is asked about one user at a time. It is shown some of that user's ratings, which are
+called the context. For a user who was seen in training, the context is all of their training
+ratings. For an unseen user, it is k examples, and the model is asked again for each k and draw.
 """
 
 import copy
@@ -28,7 +28,8 @@ _RECHECKED_IN_MIDDLE = 2
 class UserQuery(NamedTuple):
     """One request to a model: score `items` for a user, who gave the ratings in the context.
 
-    Users and items are codes. `k` and `draw` are NaN for a seen user. The manual calls it a task.
+    Users and items are given as positions in the data set's `users` and `items`. `k` and `draw` are
+    NaN for a seen user. The manual calls such a request a task.
     """
 
     split: str

@@ -1,7 +1,8 @@
 """Keep `View.describe`, `View.caption` and `View.tabulate` working, for users' older notebooks.
 
-Those methods take rows of a table and the name of a form. `WORDINGS` says, for each, which result
-object words them today. This is the only place where a string picks a function.
+Those methods take rows of a table and a form, which names a variant such as "short". `WORDINGS`
+maps each method, table and form to the function that makes its text or tables today. This is the
+only place where a string picks a function.
 """
 
 from collections.abc import Callable, Sequence
@@ -89,6 +90,7 @@ def tabulate(view: Subset, table: pd.DataFrame, form: str, fold: str) -> list[Bl
 
 
 def _folded(block: Block, fold: str) -> Block:
+    """Return a table collapsed under the label `fold`, which goes before any label that it has."""
     if not isinstance(block, FormattedTable):
         return block
     if block.folded:
@@ -136,7 +138,7 @@ def _why_levels_differ(dataset: Subset, rows: pd.DataFrame) -> str:
 def _metrics_tables(view: Subset, rows: pd.DataFrame) -> list[Block]:
     by_rule = pairwise.fetch_tie_rules(view, rows)
     side_by_side = sections.MetricTable(view, rows, by_rule.comparisons)
-    # `tabulate` begins the words of a fold itself.
+    # This is only the end of the collapsed table's label: `_folded` adds the beginning.
     return [*side_by_side.table(validation_fold="on validation splits"), *by_rule.table()]
 
 

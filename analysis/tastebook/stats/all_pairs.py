@@ -2,6 +2,9 @@
 
 200 groups make 19,900 pairs, which is too many to test one by one. The formulas here are those
 that `estimate.variance` and `inference.t_test` apply to a single pair.
+
+`first` and `second` hold the positions of each pair's two estimates. A cell is one user's
+judgements within one cluster.
 """
 
 import sys
@@ -109,7 +112,9 @@ def _due_to_data(replicates: Sequence[Replicates], first: Ints, second: Ints) ->
         variance = np.max([users + clusters - cells, users, clusters], axis=0)
         return Variances(variance, np.minimum(user_df, cluster_df))
 
-    # For means over users, shared images count through what they do to two different users.
+    # For means over users, the images add variance where they move different users together.
+    # Subtracting `by_cell` removes each user's product with themselves, and the divisor counts the
+    # pairs of different users.
     shared_users = _inner_products(members)
     sizes = np.diag(shared_users)
     through_images = (by_cluster - by_cell) / (np.outer(sizes, sizes) - shared_users)

@@ -37,7 +37,7 @@ def holm(p_values: ArrayLike) -> Floats:
 
 
 SMALLEST_ESTIMATE = 1e-30
-"""A larger estimate, such as 1e-17, may be a rounded 0, which must not be magnified."""
+"""Small estimates are scaled up only below this. One such as 1e-17 may be 0 but for rounding."""
 
 
 def common_unit(estimates: Iterable[Estimate]) -> float:
@@ -60,7 +60,7 @@ def _divided_replicates(replicates: Replicates | None, unit: float) -> Replicate
 
 
 def divided(estimate: Estimate, unit: float) -> Estimate:
-    """Return the estimate that the same data would give in this unit."""
+    """Return the estimate with its value, replicates and runs all divided by `unit`."""
     if unit == 1:
         return estimate
     replicates = _divided_replicates(estimate.replicates, unit)
@@ -81,7 +81,7 @@ class Contrast(NamedTuple):
     p_value: float = math.nan
 
     def times(self, unit: float) -> "Contrast":
-        """Return a test that was made in `unit`s on the original scale."""
+        """Return the test on the original scale, if its estimates were divided by `unit`."""
         return Contrast(
             self.difference * unit, self.ci_low * unit, self.ci_high * unit, self.p_value
         )

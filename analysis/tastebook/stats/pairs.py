@@ -1,7 +1,13 @@
 """Give credit for a model's choice between two images, under each tie rule.
 
 Benchmarks differ in what they do when the person or the model calls a tie. The methods chapter has
-a table of the rules, and of who uses each.
+a table of the rules, and of who uses each. In short, picking the person's side earns 1, and:
+
+- `decisive` leaves out the person's ties. A model's tie earns 0.
+- `half` leaves them out too. A model's tie earns 0.5.
+- `pickapic` gives 1 if both call a tie, and 0.5 if only one does.
+- `exact` treats a tie as one more answer, which the model must match.
+- `hpd` gives 1 for any readable answer where the person called a tie.
 """
 
 import numpy as np

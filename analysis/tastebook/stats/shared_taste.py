@@ -15,7 +15,10 @@ from tastebook.stats.ratings import group_means
 from tastebook.stats.users import UserScores
 
 LEAST_SHARED = 0.4
-"""With less of a model's variance in common, the fit has found one taste, not the shared part."""
+"""The least share of a model's variance that users must have in common.
+
+Below it, the fitted item scores follow one taste among several, and are not a shared part.
+"""
 _STEPS = 500
 _ENOUGH_ROWS = 100_000
 _ENOUGH_RATERS = 20
@@ -23,7 +26,10 @@ _PERFECT_FIT = 1e-10
 _ROUNDING = 0.01
 """The share of the variance that rounding a model's output may leave unexplained."""
 _SMALLEST_SCALE = 0.02
-"""A user's least scale, against the mean. Reversing the shared order would be personal."""
+"""The floor on a user's scale, as a share of the mean scale.
+
+A negative scale would reverse the shared order for that user, which is itself personalisation.
+"""
 
 
 def _fit(predictions: Floats, user: Ints, item: Ints, steps: int) -> tuple[Floats, float]:

@@ -1,7 +1,7 @@
 """Cut the attributes of users, items and judgements into ordered groups.
 
-Results can be broken down by any other column of the data, such as age or generator. Here numbers
-are cut into bands, categories are put in a natural order, and blanks become a group of their own.
+Results can be broken down by an attribute: a descriptive column such as age or generator. Here
+numbers are cut into bands, categories are put in a natural order, and blanks get their own group.
 A column that may identify a rater is left out, since its values would be published as group names.
 """
 
@@ -305,7 +305,7 @@ def _as_numbers(distinct: pd.Index) -> Floats:
 
 
 def _quantile_cuts(numbers: Floats, min_group_size: int) -> list[float]:
-    """Return the cuts that give two to four bands of about equal size. Equal numbers share one."""
+    """Return the cuts that give two to four bands of about equal size. Ties are never split."""
     n_bands = int(np.clip(len(numbers) // (2 * min_group_size), 2, _MOST_BANDS))
     distinct, counts = np.unique(numbers, return_counts=True)
     candidates = distinct[1:]

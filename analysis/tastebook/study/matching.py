@@ -1,9 +1,11 @@
 """Find the judgement that each row of a prediction table is for.
 
 A prediction names its judgement by IDs: perhaps a user_id, and then an item_id, a pair_id, or
-item_a and item_b. The codes of these IDs are packed into one integer, the key. `match` gives the
-keys of the predictions and a `Matcher` those of the judgements, so `look_up` can join the two by
-binary search. The `Matcher` also turns keys back into IDs for error messages.
+item_a and item_b. An ID's code is its position in the data set's list of such IDs, and a row's
+codes are packed into one integer, the key.
+
+`match` gives the keys of the predictions and a `Matcher` those of the judgements, so `look_up` can
+join the two by binary search. The `Matcher` also turns keys back into IDs for error messages.
 """
 
 import math
@@ -61,7 +63,7 @@ class Matcher:
     """How one prediction table names the judgements of one data set.
 
     `fields` has the parts of the key, and `unknown` some of the table's IDs that the data set
-    lacks. Both are by the table's column.
+    lacks. Both dicts are indexed by the name of the table's column, such as "user_id".
     """
 
     fields: dict[str, KeyField]
@@ -74,7 +76,11 @@ class Matcher:
 
     @property
     def size(self) -> int:
-        """How many keys there could be. It is added to the key of a pair_id with swapped sides."""
+        """How many keys there could be.
+
+        A pair_id that was shown with its sides swapped has this added to its key, so that the two
+        orders get different keys.
+        """
         return math.prod(self.shape)
 
     def keys(self, rows: Rows) -> list[Ints]:

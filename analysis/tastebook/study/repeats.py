@@ -76,7 +76,8 @@ def refuse_unlike(
         restates_answer = follows_answer and len(rows) - n_answers > 2
         if tells_most_apart and not restates_answer:
             example = positions[told_apart.index[0]]
-            # Name a real column before the file, and of those the one that tells most rows apart.
+            # The error names one column. Prefer the table's own columns to the file name (SOURCE),
+            # and then the column that tells the most rows apart.
             priority = (column != SOURCE, len(distinct_cells))
             refusals.append((priority, _refusal(table, column, cells, n_keys, example)))
     if refusals:
@@ -85,6 +86,7 @@ def refuse_unlike(
 
 
 def _tells_all_apart(rows: pd.DataFrame) -> bool:
+    """Return whether rows with the same key always differ in the column under test, `cell`."""
     return not rows.duplicated(["key", "cell"]).any()
 
 

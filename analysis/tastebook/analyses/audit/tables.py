@@ -1,7 +1,8 @@
 """The `findings` table: everything to know before trusting a study's numbers.
 
-It joins the findings from reading the study, those of every check, and two of its own. It then
-merges warnings that many models share, and turns those that the author acknowledged into notes.
+It joins the findings from reading the study, those of every check, and its own about simulated
+data, missing predictions and missing fonts. It then merges warnings that many models share, and
+turns those that the author acknowledged into notes.
 """
 
 from collections import defaultdict

@@ -1,7 +1,9 @@
 """The leaderboard's tables for a paper, which a build writes to `tables/` as LaTeX and Markdown.
 
 There is one for each data set of ratings, one for each file with several dimensions, one of all the
-data sets, and one for each suite. A `Listing` says which models a table has.
+data sets, and one for each suite. A dimension is one of several questions that a file's raters
+answered, and a suite is a named set of data sets. A `Listing` says which models a table has, and
+its `asked` is the table's entry in the study file.
 """
 
 from dataclasses import replace
