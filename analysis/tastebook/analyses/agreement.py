@@ -4,6 +4,8 @@ The first half makes the `agreement` table: intraclass correlations, Krippendorf
 the crowd predicts one rater, and the noise ceiling that repeated ratings give. The second half
 flags careless raters, and scores each model without them. The formulas are in `stats/agreement.py`
 and `stats/carelessness.py`.
+
+For each rater, the crowd is the other raters, whose mean rating is scored as if it were a model.
 """
 
 from collections.abc import Callable, Iterator
@@ -173,7 +175,7 @@ def _from_repeats(rows: Rows) -> dict[str, _Statistic]:
 
 
 def _in_units_of_spread(rows: Rows) -> Floats:
-    """Return the ratings on the scale of the `spread` column, which measures repeats' scatter."""
+    """Return the ratings in the unit used for `spread`, the variance of a rating's repeats."""
     return rows["rating"] / rows.columns.get("spread_unit", 1)
 
 
@@ -395,7 +397,7 @@ def flagged(scorer: Scorer, model: str) -> Iterator[WithoutFlagged]:
     if not scorer.info.has_users:
         return
     is_flagged = _screening(scorer.aligned_split.dataset)["flag"].to_numpy() != ""
-    in_headline = scorer.counted[0]
+    in_headline = scorer.counted[0]  # marks the users whose judgements the headline counts
     flagged_count = int((is_flagged & in_headline).sum())
     if not flagged_count:
         return

@@ -3,6 +3,9 @@
 `item_values` has each image's mean rating, and how far a model misplaces it. `gallery` picks the
 extremes: the images that people liked most and least, and those that a model got most wrong.
 `favourites` picks one rater's. `chapters/gallery.py` lays the picks out as contact sheets.
+
+An image's code is its position in the data set's `items`. With `for_site`, the picks are for the
+published site, and leave out any image that would give one or two raters away.
 """
 
 from collections.abc import Iterator
@@ -187,7 +190,8 @@ def _complementary_images(scorer: Scorer, images: pd.DataFrame) -> list[int]:
 
     `images` are those with enough raters to be shown. The mean rating of the split, and of each
     group of images, is published too. Subtracting the shown images from such a mean leaves the
-    mean of the others. If those have only one or two raters, one more image joins them.
+    mean of the others. If those have only one or two raters, one more image is withheld, so that
+    the mean which is left over covers more people.
     """
     rows = scorer.aligned_split.rows
     dataset = scorer.aligned_split.dataset

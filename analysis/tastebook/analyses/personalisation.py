@@ -21,7 +21,7 @@ from tastebook.stats.inference import holm
 from tastebook.stats.shared_taste import LEAST_SHARED, overlap, shared_part, shared_share
 from tastebook.stats.users import UserScores, average_users
 
-# With fewer raters an image, the images' scores would absorb each user's own taste.
+# With fewer raters per image, the shared part would absorb each user's own taste.
 MIN_RATERS = 3
 
 

@@ -6,6 +6,8 @@ regression on all attributes of users at once. `engine/grouping.py` forms the gr
 `chapters/subgroups.py` words and draws the tables.
 
 A user's typicality is how well the other raters' mean rating, the crowd, predicts their ratings.
+A group's context says how hard it is to predict, whatever the model. With `for_site`, a table is
+for the published site, and groups are merged or hidden so that no rater can be singled out.
 """
 
 from collections.abc import Iterator
@@ -151,10 +153,10 @@ def _groups_that_isolate_raters(grouping: Grouping, has_crowd: Bools) -> set[tup
     counted_users = scorer.counted[0]
     if np.array_equal(has_crowd, counted_users):
         return set()
-    ledger = DisclosureCheck(has_crowd)
+    disclosure = DisclosureCheck(has_crowd)
     withheld: set[tuple[str, int]] = set()
     # The site's downloads have the study's own groups, whichever groups a page chooses. So those
-    # enter the ledger first, and only the second pass says which of this page's are withheld.
+    # are recorded as published first. The second pass then finds which of this page's to withhold.
     for source in (Grouping(scorer, for_site=True), grouping):
         withheld.clear()
         for attribute in source.attributes:
@@ -162,7 +164,7 @@ def _groups_that_isolate_raters(grouping: Grouping, has_crowd: Bools) -> set[tup
                 continue
             sizes = np.bincount(attribute.codes[has_crowd], minlength=len(attribute.groups))
             for code in np.flatnonzero(sizes >= source.min_size).tolist():
-                if code in attribute.hidden or not ledger.admit(attribute.codes == code):
+                if code in attribute.hidden or not disclosure.admit(attribute.codes == code):
                     withheld.add((attribute.name, code))
     return withheld
 
@@ -282,7 +284,8 @@ class Gap(NamedTuple):
 def _correct_gaps_over_models(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     """Return the table with Holm's correction over attributes and models, and detectable gaps."""
     families = table.groupby(["dataset", "split", *Measure._fields], dropna=False)["p_value"]
-    # A lone gap must pass a Bonferroni threshold over the family's tests and its pairs of groups.
+    # Holm's correction holds the smallest p-value to Bonferroni's threshold. So a gap that is the
+    # only real one is corrected for the number of tests times the number of pairs of groups.
     comparisons = families.transform("count") * table["groups"] * (table["groups"] - 1) / 2
     level = info.settings.confidence_level
     detectable = [
@@ -552,7 +555,7 @@ def _plan_regression(
     scorer: RatingScorer, grouping: Grouping, scored: Bools
 ) -> _RegressionPlan | None:
     """Choose the users and the dummies. Return None if there are no attributes of users."""
-    # A crossed attribute has parts, and would only repeat them.
+    # A crossed attribute, such as age × gender, would only repeat the attributes in its `parts`.
     attributes = [
         attribute
         for attribute in grouping.attributes

@@ -3,7 +3,7 @@
 `compare_datasets` returns each model's score on each data set, and how much of its lead it loses
 away from the data that it was trained on. Its `without_optimised_images()` scores the models again
 without the images of a generator that was optimised for one of them. The numbers come from
-`analyses/generalisation.py`.
+`analyses/generalisation.py`, whose column `native` marks a data set that a model was trained on.
 """
 
 from dataclasses import dataclass
@@ -67,7 +67,8 @@ class DatasetComparison(Result):
         """Return a matrix of models and data sets for each level, such as users or pairs.
 
         Scores at different levels cannot share a colour scale. A level is left out if it would
-        only repeat the leaderboard: no model was trained there, and none has two data sets.
+        only repeat the leaderboard: no model was trained on any of its data sets, and no model was
+        scored on more than one of them.
         """
         matrices = []
         for _, rows in self.values.groupby("level", sort=False):

@@ -3,6 +3,8 @@
 `compare_on_pairs` returns a `PairComparison`, which words and draws the accuracy on pairs. Its
 methods give further results: the other tie rules, the habits of judges, and whether the models'
 probabilities are calibrated. The tables for a paper come last.
+
+A tie rule says how accuracy counts a pair that people, or the model, called a tie.
 """
 
 from collections.abc import Sequence
@@ -110,7 +112,7 @@ class PairComparison(Result):
         )
 
     def _verdict_on_split(self) -> Verdict:
-        """Return the verdict on this result's one split. It still holds those on the others."""
+        """Return the verdict on this result's one split. `verdicts` has every split's."""
         verdict_on = {
             (verdict.subset.dataset.name, verdict.subset.split): verdict
             for verdict in self.verdicts

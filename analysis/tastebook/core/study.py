@@ -14,7 +14,8 @@ from tastebook.core.metric import Metric
 
 Uncertainty = Literal["two-way", "users"]
 Over = Literal["two-way", "users", "clusters"]
-"""What an interval treats as sampled. With `clusters`, the raters are held fixed."""
+"""What an interval treats as sampled. "two-way" is both the users and the clusters of images. With
+"users" the images are held fixed, and with "clusters" the raters are."""
 Kind = Literal["ratings", "pairs"]
 
 MIN_RATINGS = 3
@@ -52,9 +53,12 @@ class Settings:
     headline_k: int | None = None
     runs: Literal["sampled", "fixed"] = "sampled"
     margin: float | None = None
+    """Two models count as equivalent if their difference is surely within this."""
     queries: int | None = None
+    """A cap on each user's queries: the ratings that a few-shot model is scored on."""
     min_queries: int | None = None
     separate_prompts: bool = False
+    """Whether the prompts of a user's examples are kept out of that user's queries."""
 
     @property
     def least_queries(self) -> int:
@@ -90,8 +94,8 @@ class ModelInfo:
 class DatasetInfo:
     """What the study says about one data set, and what was learnt from reading it.
 
-    `clusters` is the plural noun for the second sampled factor, such as "prompts". `scored` and
-    `unseen` name the splits that are scored, and those whose users are new.
+    `clusters` is the plural noun for its groups of related images, such as "prompts". `scored`
+    names the splits that are scored, and `unseen` those whose users are new.
     """
 
     name: str
@@ -103,7 +107,9 @@ class DatasetInfo:
     ties: TieRule = "decisive"
     tie_threshold: float | str = 0.0
     ranked: bool = False
+    """Whether its pairs come from rankings."""
     optimised_for: tuple[tuple[str, str], ...] = ()
+    """Each (generator, model) where the generator's images were tuned to please the model."""
     credit: str | None = None
     few_raters: tuple[str, ...] = ()
     """The splits whose raters are too few to be a sample."""
@@ -113,8 +119,9 @@ class DatasetInfo:
     """The headline measure, if the study chose one."""
     suites: tuple[str, ...] = ()
     dimension: str | None = None
+    """The question that people answered, such as realism, where they were asked several."""
     family: str | None = None
-    """The data set that this is one of several dimensions of."""
+    """The data set in the study file that was divided by dimension, of which this is one part."""
 
     def goes_by(self, name: str) -> bool:
         """Say whether a name is this data set's own, or its family's."""

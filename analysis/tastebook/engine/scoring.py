@@ -115,6 +115,7 @@ class Scorer(ABC):
         self.settings = settings
         self.info = panel.dataset.info
         self.metrics = metrics
+        # This can differ from `info.headline`, since it must be one of this scorer's own metrics.
         if metrics == CORE_METRICS:
             self.headline = self.info.usual
         elif metrics[0].name == TIE_CALIBRATED:  # which is defined at this level alone
@@ -335,4 +336,7 @@ class Scorer(ABC):
     @property
     @abstractmethod
     def counted(self) -> list[Bools]:
-        """Return each set of users that a mean may be over. The first decides a group's size."""
+        """Return a mask over the users for each set of them that a mean may be taken over.
+
+        The size of a group of users is counted within the first set.
+        """

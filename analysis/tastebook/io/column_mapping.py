@@ -3,6 +3,9 @@
 A role is one of tastebook's own columns, such as `user_id` or `rating`. It gets the column that
 the user declared, or else one with a usual header for it (see `names`). Where two columns could
 be meant, the file is refused with a question. `judged` and `predicted` decide which roles to fill.
+
+A role's usual headers come in tiers, from the surest to the least sure. `depth=2` tries only the
+first two tiers, and no `depth` tries them all.
 """
 
 import re
@@ -40,14 +43,15 @@ _IDS = (
 _SIDE_BY_SIDE = ("rating", "label", "dimension")
 _SUMMED = ("rating", "score", "score_a", "score_b")
 ABOUT_ITEMS = ("prompt_id", "prompt", "generator")
-"""The roles that a part of an ID may also play."""
+"""The roles that a column may play even while it is one part of a joined image ID."""
 
 
 class Columns:
     """A table's column mapping while it is being built. Each column gets at most one role.
 
     `roles` has the column of each role. `several` has the roles that were given a list of columns.
-    `set_aside` columns play no role, and `barred` ones only if the user declares it.
+    `set_aside` columns are declared as attributes or as ignored, and play no role. `barred` ones
+    are never recognised by their headers, though the user may declare a role for them.
     `flag` is how the command line refers to this file, such as "pred.".
     """
 

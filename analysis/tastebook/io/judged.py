@@ -3,6 +3,10 @@
 `judgements` decides whether a table holds ratings or pairs, and maps its columns. Any columns that
 are left become attributes. `attributes` and `embeddings` read the tables that describe users and
 images. Public benchmarks have their own readers, in `benchmarks`.
+
+A role is one of tastebook's own columns, such as `rating`. `Columns.take` gives a role the column
+with a usual header for it, and a small `depth` accepts only the surest headers. A dimension is one
+of several questions that people answered, such as realism.
 """
 
 import numpy as np
@@ -217,14 +221,14 @@ def _generator_tables(pairs: Table, log: Log) -> list[Table]:
 def judgements(table: Table, file: File, predicted: list[File], log: Log) -> Judgements:
     """Return a table's ratings or pairs, with a row for each judgement.
 
-    `predicted` lists this same file wherever a model's predictions are read from it too. Then only
-    the columns that are declared as attributes become attributes.
+    `predicted` is empty, unless models' predictions are read from this same file. Then it has
+    their declarations, and only the columns that are declared as attributes become attributes.
     """
     columns = Columns(keys.flattened(table), file, "gold.", barred=_score_columns(predicted))
     columns.take("split")
     dimension_in_path = any(names.means(name, "dimension") for name in table.given)
     dimension_declared = "dimension" in file.columns or dimension_in_path
-    presumed = None
+    presumed = None  # the column that is taken for the dimension on the evidence of its header
     if columns.take("dimension") and not dimension_declared:
         presumed = columns.roles["dimension"]
     if file.layout not in shapes.MATRICES:

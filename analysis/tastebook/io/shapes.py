@@ -2,6 +2,9 @@
 
 These are matrices of users and images, tables with a column for each rater, dimension or model,
 and columns that hold lists of ratings. All of them come back in long form.
+
+A role is one of tastebook's own columns, such as `rating`: see `column_mapping`. A dimension is one
+of several questions that people answered, such as realism.
 """
 
 import re
@@ -242,7 +245,7 @@ def melt_answers(columns: Columns, rows: Table, value: str, file: File, log: Log
 
 
 def _as_grid(lists: pd.Series) -> np.ndarray | None:
-    """Return lists of numbers as rows × places, or None if they are not all of one length."""
+    """Return lists of numbers as the rows of a matrix, or None if their lengths differ."""
     try:
         return np.array(lists.tolist(), dtype=float)
     except (ValueError, TypeError):

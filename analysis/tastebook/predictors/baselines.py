@@ -3,6 +3,9 @@
 - `consensus` predicts each image's mean rating, for everybody.
 - `gaussian` is collaborative filtering by probabilistic PCA. It needs images that are in train.
 - `ridge` is ridge regression on image embeddings, so it can also score new images.
+
+A `UserQuery` asks for one user's scores. Its context is those of the user's ratings that the model
+may see.
 """
 
 from dataclasses import dataclass
@@ -86,7 +89,7 @@ def _fit_rank(rows: Rows, users: int, items: int, rank: int) -> tuple[Gaussian, 
 
     variance = max(float(residual.var()), 1e-12)
     noise = variance
-    # The start only has to be in general position. Sines give that without a random seed.
+    # Any start will do whose columns are linearly independent. Sines need no random seed.
     angles = np.outer(np.arange(1, items + 1), np.sqrt(np.arange(rank) + 2))
     loadings = np.sqrt(noise / rank) * np.sin(angles)
     identity = np.eye(rank)

@@ -3,6 +3,9 @@
 A reward model scores one image for a prompt, an embedder turns an image into a vector, and a judge
 compares two images. Such models are slow, so each distinct input is given to them once. An image
 that a reward model or an embedder cannot read gets a warning, and does not end the run.
+
+Each function named `*_work` returns a `Work`: numbered steps for the caller to run, and a function
+that makes a table of their outputs. A shard is one part of a job that is divided between processes.
 """
 
 import inspect
@@ -39,7 +42,7 @@ class _ToScore(NamedTuple):
 
 
 def _to_score(dataset: Dataset, shard: Shard) -> _ToScore:
-    """Return a shard of what the scored splits need, and any that tunes the tie threshold."""
+    """Return one shard of the inputs in the scored splits, and in any that tunes the tie rule."""
     info = dataset.info
     splits = [
         rows

@@ -128,8 +128,9 @@ def _gram(sums: sparse.csr_array) -> Floats:
 def _teams_have_rank(sums: sparse.csr_array, raters: Ints, rank: int) -> bool:
     """Check quickly that each of three teams of raters has rows in every combination of the sums.
 
-    Any two raters leave one team whole, so no combination is then theirs alone. False proves
-    nothing: the slow search must then decide.
+    The raters are dealt into the teams by their codes. Whichever two raters we pick, some team has
+    neither of them. If every combination puts weight on that team, none can be about those two
+    alone. False proves nothing: the slow search must then decide.
     """
     for team in range(FEWEST):
         eigenvalues = np.linalg.eigvalsh(_gram(sums[raters % FEWEST == team]))

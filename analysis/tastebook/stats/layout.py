@@ -26,7 +26,7 @@ class Layout:
     users: int
     clusters: int
     ballot: Ints | None = None
-    """Where people voted on pairs again, the code that one user's votes on a pair share."""
+    """If people voted on a pair more than once: a code for each row's user and pair together."""
 
     @cached_property
     def user_sizes(self) -> Ints:

@@ -3,6 +3,9 @@
 The user level scores each user's ratings apart. The population level compares each image's mean
 prediction with its mean rating, and the prompt level does so within each prompt. The pooled level
 takes all rows at once. Throughout, `x` is the predictions and `y` the ratings.
+
+The core metrics are SROCC, PLCC, KRCC and pairwise accuracy. A cluster is a set of images that are
+not independent, usually those of one prompt.
 """
 
 from functools import cached_property
@@ -41,7 +44,11 @@ def group_means(values: ArrayLike, group: Ints, size: int) -> Floats:
 
 
 def _score_all(x: Floats, y: Floats, by_x: Ints, by_y: Ints, cells: Ints) -> tuple[Floats, Floats]:
-    """Return the core metrics over all rows, and how they change without each of the `cells`."""
+    """Return the core metrics over all rows, and how they change without each cell.
+
+    A cell is a run of rows that the jackknife deletes together. `cells` has the row at which each
+    begins, and then the number of rows. `by_x` and `by_y` are the orders that sort `x` and `y`.
+    """
     from tastebook.stats import kernels
 
     values, changes = kernels.score_groups(x, y, by_x, by_y, np.array([0, len(x)]), cells)

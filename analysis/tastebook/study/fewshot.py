@@ -104,7 +104,10 @@ def few_shot(
 def _as_answers(
     curve: Curve, draw_labels: list[str], episodes: Episodes, protocol: Protocol
 ) -> Curve | None:
-    """Return the curve with each draw at its episode's number, or None if it follows others."""
+    """Return the curve with its draws numbered as the episodes' are.
+
+    Return None if the model did not answer these episodes, but chose its own examples.
+    """
     if protocol == "own" or not set(curve) <= set(episodes.ks):
         return None
     n_draws = len(episodes.place)

@@ -32,7 +32,7 @@ _SPLIT_NAMES = np.array(
         [UNUSED, UNUSED, "test_unseen"],
     ]
 )
-"""By the part that a row's user is in, and then that of its image."""
+"""A judgement's split. The row is its user's part (train, val or test), the column its image's."""
 
 
 class Design(NamedTuple):

@@ -1,8 +1,9 @@
 """Score two builds' predictions again, on the rows that both of them scored.
 
-Two estimates can be paired only if they rest on the same rows. One missing row must not switch
-the test off, so each output folder keeps its scored rows and predictions. They are private: the
-published site never holds them.
+A build is one making of the report. To test whether a model changed between two builds, its two
+estimates must rest on the same rows. So that one missing row does not rule that test out, each
+output folder keeps its scored rows and predictions. They are private: the published site never
+holds them.
 """
 
 from dataclasses import dataclass, replace
@@ -26,8 +27,9 @@ from tastebook.stats.metrics import BUILT_IN, CORE_METRICS
 class StoredModel(NamedTuple):
     """What is needed to score a model again.
 
-    `curve` has a few-shot model's predictions at its least k. `place` says which rows it was shown
-    as examples, as `Examples.place` does. It is None where they are unknown or were not stored.
+    `curve` has a few-shot model's predictions at its least k. `place` (draws × rows) is each row's
+    position in its user's shuffle, of which the first k rows were the model's examples. It is None
+    where the examples are unknown or were not stored.
     """
 
     prediction: Prediction
@@ -41,7 +43,8 @@ class StoredSplit:
     """One scored split. The codes in `rows` index the hashes, which stand in for the IDs.
 
     `scored` (draws × rows) marks the rows of each draw. `counted` has a row for each set of users
-    that a published mean may be over.
+    that a published mean may be over. `own_splits` names the training runs, if each has test rows
+    of its own.
     """
 
     rows: Rows
