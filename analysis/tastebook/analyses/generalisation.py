@@ -137,8 +137,9 @@ def _peers(models: Sequence[ModelInfo], home: Scorer, away: Scorer) -> list[str]
 def _correct_drops(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     """Return the table with Holm's correction over the study's drops.
 
-    The drops between test splits, which a book reports, are a family of their own. A drop from or
-    to a validation split is corrected over all drops.
+    The book reports only the drops between test splits, so those are corrected among themselves.
+    A drop from or to a validation split is corrected over all drops. If a data set has only
+    validation splits, they count as its test splits.
     """
     reported = set()
     for dataset in info.datasets:

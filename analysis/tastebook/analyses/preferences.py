@@ -75,6 +75,7 @@ def preferences(
 
     attributes = _of_images(grouping)
     if not attributes:
+        # `by` names no attribute of the images, so take those that are chosen by default.
         attributes = _of_images(Grouping(scorer, None, bands))
 
     for attribute in attributes:
@@ -168,14 +169,15 @@ def _safe_to_publish(
         n_raters = int(np.count_nonzero(counts.sum(axis=0)))
         min_people = min(grouping.min_size, max(FEWEST, n_raters))
 
-    # Across groups of users. Each ledger tracks what the means that are published for one group of
-    # images reveal together. The largest cells go first, so that it is small ones that are refused.
-    ledgers = [DisclosureCheck(judgements > 0) for judgements in counts]
+    # Across groups of users. Each group of images has a check, which remembers the cells that it
+    # has admitted, and refuses one that would isolate someone when combined with them. The largest
+    # cells go first, so that it is small ones that are refused.
+    checks = [DisclosureCheck(judgements > 0) for judgements in counts]
     by_user_group: dict[tuple[str | None, str | None], list[_Cell]] = defaultdict(list)
     for cell in sorted(cells, key=lambda cell: -size(cell)):
         if size(cell) < min_people:
             continue
-        if cell.by is None or ledgers[cell.image_group].admit(cell.users):
+        if cell.by is None or checks[cell.image_group].admit(cell.users):
             by_user_group[cell.by, cell.by_group].append(cell)
 
     # Across groups of images. Another attribute of the images may give these users' total, and so

@@ -172,7 +172,11 @@ def join_paragraphs(texts: Iterable[str]) -> str:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FlaggedRaters(Result):
-    """How many raters have each flag (`values`), and each model's headline `without` them."""
+    """The raters who look careless. A flag is one sign of that, such as inconsistent ratings.
+
+    `values` counts the raters with each flag. `without` has each model's headline value when the
+    flagged raters are left out.
+    """
 
     without: pd.DataFrame
 
@@ -222,7 +226,8 @@ def table_without_flagged(split: Subset, values: pd.DataFrame) -> FormattedTable
     raters = pluralise(flagged_count, "flagged rater")
     caption = f"{measure} on {split.title}, with and without {raters}"
 
-    # The difference of two exact means would be the score of the one or two who are left out.
+    # If only one or two raters are flagged, a reader could work out their score from the exact
+    # means with and without them.
     exact = flagged_count >= FEWEST or split.info.per_user_detail
     if exact:
         caption += f"; {split.interval_name()}."

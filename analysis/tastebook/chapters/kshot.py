@@ -224,7 +224,10 @@ class GroupCurves(Result):
         return next(iter(self.plots(max_attributes=1)), None)
 
     def plots(self, *, max_attributes: int = 2) -> list[Plot]:
-        """Draw the curves of the focus, or else of the best model, in a figure per attribute."""
+        """Draw one model's curves, in a figure for each attribute.
+
+        The model is the study's focus (the author's own model), or else the best one.
+        """
         split = self.single_split()
         if split is None:
             return []
@@ -291,10 +294,10 @@ def _tested_leads(leads: pd.DataFrame, curve: pd.DataFrame) -> pd.DataFrame:
 
 
 def _first_lead_that_lasts(leads: pd.DataFrame, alpha: float) -> tuple[Any, bool]:
-    """Return the first row from which every lead is significant and positive, and True.
+    """Return the row to report, and whether the model is significantly ahead in it.
 
-    A lead that a larger k loses again does not count. If the largest k has no such lead, return
-    its row and False.
+    `leads` is sorted by rising k. The row is that of the smallest k from which the model stays
+    significantly ahead. If it is not significantly ahead at the largest k, the row is that k's.
     """
     rows = records(leads)
     earliest = None

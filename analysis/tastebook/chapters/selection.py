@@ -2,6 +2,9 @@
 
 These are the two jobs that a preference model is usually given. `compare_picks` answers the first,
 and its `generators()` the second. The numbers come from `analyses/selection.py`.
+
+A generator is a system that made some of the images. Its strength is its Bradley–Terry
+log-strength, which is fitted to the pairs that its images won and lost.
 """
 
 from dataclasses import dataclass
@@ -43,7 +46,7 @@ def compare_picks(source: Source) -> "Picks":
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Picks(Result):
-    """Each model's best-of-N curve.
+    """Each model's best-of-N curve: how people rate its top-scored image of N, as N grows.
 
     `tests` has the paired tests between models' picks, and `scores` the rows of `metrics`.
     """

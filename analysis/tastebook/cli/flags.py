@@ -24,6 +24,7 @@ def _flag(name: str, metavar: str, text: str) -> Any:
     return Option(name, metavar=metavar, help=text, show_default=False)
 
 
+# The values of a flag that may be repeated, or None if it was not passed.
 Many = list[str] | None
 # How to read one table, in the keys of a study file, such as {"columns": {"score": "logit"}}.
 TableKeys = dict[str, Any]
@@ -176,7 +177,7 @@ class Inputs:
             study = self.study
         has_study_file = study is not None
         has_gold = bool(self.gold)
-        if has_study_file == has_gold:
+        if has_study_file == has_gold:  # both, or neither
             raise InputError(
                 "Give either a study file or --gold FILE. `tastebook init DIR` writes a study file."
             )

@@ -22,7 +22,12 @@ LABELS = ("a", "b", "tie", "both_bad")
 
 
 class Measure(NamedTuple):
-    """What a number measures. `ties` is None for anything but an accuracy."""
+    """What a number measures.
+
+    `level` is one of `LEVELS`, and says what the metric is computed on, such as each user's own
+    ratings ("user") or the images' mean ratings ("population"). `ties` is the rule by which an
+    accuracy counts ties, and is None for any other metric.
+    """
 
     level: str
     metric: str
@@ -30,7 +35,7 @@ class Measure(NamedTuple):
 
 
 HEADLINE_COLUMNS = {field: f"headline_{field}" for field in Measure._fields}
-"""For `level`, `metric` and `ties`, the column that holds the data set's headline value of it."""
+"""The columns that say which measure is a data set's headline, such as `headline_metric`."""
 
 
 def on_ratings(level: str, metric: str) -> Measure:

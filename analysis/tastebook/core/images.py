@@ -5,7 +5,8 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, ImageOps
 
-# A file of floats or of 32-bit integers does not say which value is white. These are the usual.
+# A file of floats or of 32-bit integers does not say which value is white. It is usually one
+# of these.
 _USUAL_WHITES = (1, 255, 65535)
 # Resampling and image decoders overshoot black and white a little: by this share of the range.
 _OVERSHOOT = 0.25

@@ -118,13 +118,17 @@ def _score_steps(study: Study, model: str, diverged: list[float]) -> Iterator[_S
 
 
 def _warn_of_unequal_rows(scored: list[_Scored], log: Log) -> None:
-    """Warn of steps that `missing: intersect` scored on fewer rows, perhaps the easier ones."""
-    most: dict[tuple[str, str], int] = defaultdict(int)
+    """Warn of steps that were scored on fewer rows than others, perhaps the easier ones.
+
+    That happens under the setting `missing: intersect`, which skips rows with no prediction.
+    """
+    most_judgements: dict[tuple[str, str], int] = defaultdict(int)
     for row, _, judgements in scored:
-        most[row.dataset, row.split] = max(most[row.dataset, row.split], judgements)
+        key = (row.dataset, row.split)
+        most_judgements[key] = max(most_judgements[key], judgements)
     incomplete = set()
     for row, _, judgements in scored:
-        if 0 < judgements < most[row.dataset, row.split]:
+        if 0 < judgements < most_judgements[row.dataset, row.split]:
             incomplete.add(row.step)
     if incomplete:
         message = (

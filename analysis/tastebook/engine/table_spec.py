@@ -90,7 +90,7 @@ def flatten(row: Any) -> Record:
 
 @dataclass(frozen=True, eq=False)
 class TableSpec:
-    """All that is known of a table before it is computed. `table` describes the fields."""
+    """All that is known of a table before it is computed. See `table` for the fields."""
 
     name: str
     function: RowFunction
@@ -124,9 +124,9 @@ class TableSpec:
 
     @cached_property
     def computing(self) -> list[str]:
-        """Return the options, which change what is computed.
+        """Return the names of the options: keywords that change what is computed, unlike filters.
 
-        They are the function's keyword-only parameters, and any baseline.
+        They are the function's keyword-only parameters, and "baseline" if the table sees one.
         """
         keywords = inspect.getfullargspec(self.function).kwonlyargs
         return [*keywords, "baseline"] if self.sees == "baseline" else keywords

@@ -240,7 +240,11 @@ def _is_name_and_number(line: str) -> bool:
 
 
 def _separator_fit(sample: str, separator: str, file: File) -> tuple[int, float]:
-    """Return how many headers a separator makes recognisable, and the share of regular rows."""
+    """Score a separator, as a tuple in which higher is better.
+
+    First comes the number of column names that it makes recognisable, and then the share of rows
+    that it cuts into the commonest number of cells.
+    """
     rows = [row for row in _head(sample, separator, file) if has_text(row)]
     if not rows:
         rows = [[]]
@@ -249,7 +253,8 @@ def _separator_fit(sample: str, separator: str, file: File) -> tuple[int, float]
         n_names = max((recognised(row, file) for row in rows if len(row) > 1), default=0)
         return n_names, (n_regular / len(rows) if width > 1 else 0.0)
 
-    # Any title has spaces, so they count only with two names in a row as wide as most others.
+    # Titles and prose have spaces too. So a space counts as the separator only if most rows have
+    # one width, and a row of about that width has two recognised names.
     fitting = [row for row in rows if len(row) in (width, width - 1)]
     n_names = max(recognised(row, file) for row in fitting)
     if n_regular > len(rows) / 2 and n_names > 1:
@@ -260,7 +265,7 @@ def _separator_fit(sample: str, separator: str, file: File) -> tuple[int, float]
 def _separator(text: str, file: File) -> str:
     """Return the separator that yields the most recognised headers, then the most regular rows."""
     if file.decimal == "," and file.order and ";" not in text:
-        return "\t"  # a bare array, whose commas are decimal marks
+        return "\t"  # a file of scores with no IDs, whose commas are decimal marks
     sample = text[:_SAMPLED_CHARACTERS]
     first_lines = islice(enumerate(io.StringIO(sample), 1), HEAD_ROWS)
     lines = [line.strip() for number, line in first_lines if number not in file.skip_rows]
@@ -303,7 +308,7 @@ def _swallows_rows(row: list[str], separator: str) -> bool:
 
 
 def _fitted(row: list[str], width: int, name: str, number: int) -> list[str]:
-    """Return a row of another width at the header's. Only blank cells are added or cut."""
+    """Pad a blank row, or cut a row's blank end, to the header's width. Refuse any other row."""
     if len(row) < width:
         if not has_text(row):
             return row + [""] * (width - len(row))

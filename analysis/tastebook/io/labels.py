@@ -104,7 +104,7 @@ def apply_declared(table: Table, declared: Mapping[str, str | float]) -> Table:
 
 
 def _rows_where(label: Coded, holds: Bools) -> Bools:
-    """Spread what holds of each distinct label over the rows. Nothing holds of a blank."""
+    """Turn a mask over the distinct labels into a mask over the rows. A blank row gets False."""
     return np.append(holds, False)[label.codes]
 
 
@@ -140,7 +140,11 @@ def _likely_side(word: str, words: pd.Index) -> int:
 def _winners_by_name(
     table: Table, label: Coded, codes: Ints, names: SideNames, *, verdicts: bool, log: Log
 ) -> Ints:
-    """Return `codes` with the labels that name the winning image or generator made sides."""
+    """Return `codes`, with side A or B wherever a label names the winning image or generator.
+
+    A label such as "a" or "1" could be either a side or a name. The file's other labels decide
+    which. If they do not, and it matters, human votes are refused and verdicts get a warning.
+    """
     names_a = _is_name_of(label, names.side_a)
     names_b = _is_name_of(label, names.side_b)
     declared = np.full(len(table), "")
@@ -163,6 +167,7 @@ def _winners_by_name(
     some_are_only_names = (named & ~side_like).any()
     all_could_be_names = named[side_like].all()
     readings_differ = named & side_like & ((by_name != codes) | numeric)
+    # If both hold, only names explain every label. If neither does, only sides do.
     if some_are_only_names == all_could_be_names:
         read_as_names = bool(all_could_be_names)
     elif readings_differ.any():

@@ -109,6 +109,7 @@ def is_unicode(encoding: str) -> bool:
 
 
 _DATA_FILE = re.compile(r"\.(csv|tsv|json|jsonl|ndjson|parquet|pq|xlsx)(\.gz)?$", re.IGNORECASE)
+# The files of the PAMELA benchmark. Where they are present, no other file is read.
 _PAMELA_FILE = re.compile(r"pamela_(train|(val|test)_(un)?seen)\.json$")
 _PLACEHOLDER = r"\{\w+\}"
 _WILDCARDS = {"**/": "(?:.*/)?", "*": "[^/]*", "?": "[^/]"}
@@ -155,7 +156,8 @@ def data_files(names: list[str], place: str, log: Log) -> list[str]:
 def _fields(pieces: list[str], name: str, *, greedy: bool) -> Fields | None:
     """Return the placeholders' values in a file's name, or None if it does not fit the pattern.
 
-    `pieces` are the pattern's literal text and its wildcards or placeholders, by turns.
+    `pieces` has the pattern's literal text at even positions, and a wildcard or a placeholder at
+    each odd one, as in ["runs/", "{model}", ".csv"].
     """
     anything = "[^/]+" if greedy else "[^/]+?"
     expression = ""

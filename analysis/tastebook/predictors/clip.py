@@ -1,7 +1,7 @@
 """Score and embed images with a CLIP-style checkpoint, such as CLIP, SigLIP or PickScore.
 
-This is a ready-made reward model for `rewards.py` to run. It needs the extra `models`, so torch and
-transformers are imported only when one is made.
+This is a ready-made reward model for `rewards.py` to run. It needs torch and transformers, which
+are optional (`pip install ".[models]"`), so they are imported only when a `ClipScorer` is made.
 """
 
 from collections.abc import Sequence

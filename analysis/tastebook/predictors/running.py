@@ -3,6 +3,9 @@
 `run_steps` serves `tastebook predict`. It writes each step's output to a journal, so that an
 interrupted run can be resumed. `run_predictors` serves an evaluation: it runs the models that a
 study gives as code, and adds their outputs to the study as if they were prediction files.
+
+A `Work` is one model's job on one data set, cut into numbered steps. These are not training steps.
+A journal is a file with a header line, and then one line of JSON for each finished step.
 """
 
 import io
@@ -36,6 +39,7 @@ Predicted = tuple[pd.DataFrame, list[Finding]]
 
 _JOURNAL_VERSION = 1
 _SHARE_OF_SPREAD = 0.01
+"""How far an output may move when it is computed again, as a share of the outputs' spread."""
 _FLOAT32_ERROR = 1e-5
 """The relative error that single precision gathers over the layers of a network."""
 

@@ -73,7 +73,11 @@ class View(Subset):
         groups: int | None = None,
         named: str = "",
     ) -> pd.DataFrame:
-        """Keep as much of a table as one figure can show, and every model that `named` mentions."""
+        """Return as much of a table as one figure can show.
+
+        `models` and `groups` are the most to keep. `named` is a text, such as a summary, and any
+        model that it mentions is kept.
+        """
         mentioned = []
         if models is not None:
             for model in table["model"].dropna().unique():

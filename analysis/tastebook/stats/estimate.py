@@ -56,10 +56,12 @@ class Replicates:
     For a statistic over rows, `members` is None, and each of `by_user`, `by_cluster` and `by_cell`
     squares and sums to the variance under that grouping.
 
+    A, C and d[u, c] are defined at the top of this file.
     For a mean over users, `members` marks those users, and `by_user` squares and sums to A.
     `by_cell` is d[u, c] times √((C − 1) / C), and `by_cluster` is its sum over users.
 
-    A factor that is held fixed has an empty array. `cell_keys` names the entries of `by_cell`.
+    If users or clusters are held fixed, and not treated as a sample, their array is empty.
+    `cell_keys` says which cell each entry of `by_cell` is for.
     `rows` counts the rows of a mean, and caps its effective sample size.
     """
 
@@ -72,9 +74,12 @@ class Replicates:
     members: Bools | None = None
     rows: int = 0
     alone: "Replicates | None" = None
-    """The replicates for the estimate's own interval, where the others suit only differences."""
+    """If set, the estimate's own interval uses these, and the fields above serve differences."""
     as_queries: "Replicates | None" = None
-    """Where the replicates allow for images being k-shot examples, the replicates before that."""
+    """For a k-shot mean, the replicates that count an image only as one that is scored (a query).
+
+    The fields above also allow for its being one of the k examples.
+    """
 
     @cached_property
     def variances(self) -> Floats:

@@ -2,6 +2,9 @@
 
 Accuracy on pairs is such a mean. Deleting a group of rows from a mean has a closed form, so the
 jackknife of `estimate.py` needs only each group's sum of residuals.
+
+A cell is one user's rows in one cluster. A `Layout` says which user, cluster and cell each row is
+in, and `over` says whether users, clusters or both ("two-way") are treated as samples.
 """
 
 from dataclasses import replace

@@ -3,6 +3,9 @@
 statsmodels' HC3 errors treat users as independent, but users who saw the same images are not. A
 coefficient is a weighted sum of per-user values, so we add the two-way jackknife's K (see
 `estimate.py`) with those weights. We add the variance between training runs too.
+
+K is the covariance between different users that shared images cause. It is computed from
+"changes": how far each user's value moves when one cluster of images is deleted.
 """
 
 from dataclasses import replace

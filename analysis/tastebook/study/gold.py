@@ -1,8 +1,11 @@
 """Turn a table of human judgements (the "gold" data) into sorted rows of integer codes.
 
 `code_ratings` and `code_pairs` replace each ID by its position among the sorted IDs, and assign
-each row to a cluster, such as its prompt, that intervals treat as one draw. They sort the rows, so
+each row to a cluster, such as its prompt, that intervals treat as one unit. They sort the rows, so
 that the order of the file cannot affect any result. `datasets` makes a `Dataset` of what they give.
+
+A `Coded` column is like a pandas Categorical: its `codes` index its distinct `values`, with -1 for
+a blank.
 """
 
 from dataclasses import dataclass, field
@@ -195,8 +198,8 @@ def _warn_of_off_scale_ratings(rating: Floats, log: Log) -> None:
 
 def _likely_scale(points: Floats, rating: Floats) -> Floats:
     """Return the sorted distinct ratings, less a few at either end that lie far from the rest."""
-    most_first = range(_MOST_STRAYS_AT_AN_END, -1, -1)
-    for n_below, n_above in product(most_first, repeat=2):
+    stray_counts = range(_MOST_STRAYS_AT_AN_END, -1, -1)
+    for n_below, n_above in product(stray_counts, repeat=2):
         scale = points[n_below : len(points) - n_above]
         if len(scale) <= 1 or n_below + n_above == 0:
             continue
@@ -401,7 +404,10 @@ def _columns_about_a_side(
 
 
 def _number_distinct(keys: Ints) -> Ints:
-    """Number the distinct columns of keys × rows, and return each row's number."""
+    """Give each table row a number, which two rows share only if all their keys are equal.
+
+    `keys` has the shape keys × table rows.
+    """
     order = np.lexsort(keys)
     ordered = keys[:, order]
     is_new = np.append(True, (ordered[:, 1:] != ordered[:, :-1]).any(axis=0))

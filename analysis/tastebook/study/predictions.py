@@ -4,6 +4,9 @@
 judgement that it answers. A judgement with no prediction gets NaN, and `aligned_splits` decides
 later what to do about it. An `Account` follows every row of the table, so that none is dropped
 without the reader being told.
+
+A key is one integer that packs the IDs of a judgement, such as its user and item. A "table row" is
+a row of the prediction table, and never one of the judgements.
 """
 
 from collections.abc import Iterator
@@ -47,8 +50,8 @@ class NoMatchError(InputError):
 class Match(NamedTuple):
     """The table rows that answer a split's judgements, for one run, k and draw.
 
-    `table_rows` has for each judgement one row, or two, with -1 for none. `draw` is -1 if the table
-    gives none.
+    `table_rows` has the row that answers each judgement, or -1. A pair has two rows if its images
+    are scored one by one, or if it was shown in both orders. `draw` is -1 if the table gives none.
     """
 
     k: int

@@ -2,6 +2,9 @@
 
 Each function under `@check` looks for one mistake, and yields a finding that says what it means
 and what to do. They are listed in `analyses/catalogue.py`, and `tables.py` gathers their findings.
+
+The decorator says what a check is given: "model" means one model on one split, and "panel" all of
+a split's models. With `further=True`, it is also run for each extra metric that the study asks for.
 """
 
 from collections.abc import Iterator
@@ -229,7 +232,7 @@ def _users_without_value(scorer: RatingScorer, model: str, metric: Metric) -> It
     users = scorer.scores(model).users
     if users is None:
         return
-    _, _, rankable = scorer.rankable
+    _, _, rankable = scorer.rankable  # marks the users whose ratings allow a rank correlation
     without_value = int((rankable & ~users.scored).sum())
     if not without_value:
         return
@@ -303,22 +306,24 @@ def light_users(scorer: RatingScorer) -> Iterator[Finding]:
     if not light.any():
         return
 
-    moved = []
+    moved_models = []
     for model in scorer.aligned_split.predictions:
         users = scorer.scores(model).users
         assert users is not None
         with_them = users.mean(None, replicates=False)[SROCC].value
         without_them = users.mean(~light, replicates=False)[SROCC].value
         if abs(with_them - without_them) > _NOTABLE_DIFFERENCE:
-            moved.append(f"{model} has {with_them:.3f} with them and {without_them:.3f} without")
-    if moved:
+            moved_models.append(
+                f"{model} has {with_them:.3f} with them and {without_them:.3f} without"
+            )
+    if moved_models:
         # The two means are not published, since their difference may be one user's score.
         message = (
             f"In split “{scorer.aligned_split.split}”, leaving out the "
             f"{pluralise(int(light.sum()), 'user')} with under a quarter of the median number of "
-            f"ratings moves the user SROCC of {pluralise(len(moved), 'model')} by over "
+            f"ratings moves the user SROCC of {pluralise(len(moved_models), 'model')} by over "
             f"{_NOTABLE_DIFFERENCE}. Each user counts equally, however few their ratings."
-            f"{UNPUBLISHED}{'; '.join(moved)}."
+            f"{UNPUBLISHED}{'; '.join(moved_models)}."
         )
         yield finding("warning", "light_users", message)
 

@@ -31,6 +31,7 @@ from tastebook.stats.metrics import BUILT_IN, CORE_METRICS, resolve
 
 ESTIMATES = "estimates.npz"
 _VERSION = 2
+# The fields of `Replicates` that are not stored, since a paired test does not read them.
 _NOT_NEEDED_TO_COMPARE = ("alone", "as_queries")
 # A CSV cell that a spreadsheet would take for a formula was written with an apostrophe in front.
 _FORMULA_GUARD = r"^'(?=[=+\-@\t\r])"
@@ -225,6 +226,7 @@ def _pack_split(
     arrays[f"{prefix}.users"] = hashes(dataset.users.index.tolist())
     arrays[f"{prefix}.items"] = hashes(dataset.items.index.tolist())
     arrays[f"{prefix}.pairs"] = hashes(dataset.pair_ids.tolist())
+    # Draws × rows: which rows are scored. Without few-shot models, that is all of them.
     scored = aligned_split.queries
     if scored is None:
         scored = np.ones((1, len(aligned_split.rows)), dtype=bool)
@@ -240,6 +242,7 @@ def _pack_split(
             at_least_k = aligned_split.curves[model][least_k]
             _pack_prediction(at_least_k, f"{prefix}.model{i}.least", arrays)
         if model in aligned_split.examples:
+            # `place` is a row's position in its user's shuffle. The first k rows are the examples.
             examples = aligned_split.examples[model]
             arrays[f"{prefix}.model{i}.place"] = examples.place.astype(np.int32)
         thresholds = scorer.thresholds(model) if isinstance(scorer, PairScorer) else []

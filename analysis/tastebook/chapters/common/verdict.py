@@ -63,6 +63,7 @@ def versus(comparisons: pd.DataFrame, model: str) -> pd.DataFrame:
 def lead_interval(test: Any, sign: float) -> tuple[float, float]:
     """Turn the interval of a row of `versus` into that of a lead, where positive is better.
 
+    The row has the other model minus the leader, so the interval is negated.
     `sign` is 1 for a metric that is better when higher, and −1 for one that is better when lower.
     """
     low, high = sorted([-sign * test.ci_low, -sign * test.ci_high])
@@ -209,7 +210,7 @@ class Verdict(Ranking):
         return Sentence(text, [leader.model, lead.over, *tied])
 
     def _rank_of_focus(self) -> list[Sentence]:
-        """Say where the study's focus model ranks, unless it was named as first or second."""
+        """Say where the focus (the author's own model) ranks, unless it is first or second."""
         for rank, row in enumerate(self.ranked[2:], start=3):
             if row.model != self.subset.focus:
                 continue

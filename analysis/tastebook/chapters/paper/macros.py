@@ -20,7 +20,8 @@ from tastebook.subset import Subset
 
 _DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
 _MAX_MODELS_FOR_ALL_PAIRS = 12
-"""With more, only differences from the leader, the focus and the reference get a macro."""
+"""With more models, only the differences from three get a macro: from the leader, the focus (the
+author's own model) and the reference (the model that others are tested against)."""
 _METRICS_WITH_GAIN = ("srocc", "plcc", "krcc", "pairwise_accuracy")
 Macros = Iterator[tuple[str, str]]
 """Pairs of a macro's name and its text."""
@@ -33,7 +34,10 @@ def _in_letters(name: str) -> str:
 
 
 def _identifiers(names: Iterable[str]) -> dict[str, str]:
-    """Spell each name in letters. One that would collide or be empty gains some from its hash."""
+    """Return a distinct spelling in letters for each name.
+
+    A spelling that is empty, or that two names share, gets "X" and four letters from a hash.
+    """
     spellings = {name: _in_letters(name) for name in names}
     uses = Counter(spellings.values())
     identifiers = {}
