@@ -36,6 +36,7 @@ def test_the_wheel_carries_the_whole_template(tmp_path):
         "_config.yml",
         "_toc.yml",
         "notebooks/*.ipynb",
+        "notebooks/recipes/*.ipynb",
         "book/*.md",
         "book/_static/*",
         "data/*",

@@ -304,19 +304,39 @@ def init(
     print(f"Wrote {written}. The comments there say what to fill in.")
 
 
+def _list_chapters() -> None:
+    """Print the name of each page that `chapter` can copy, with a line on what it holds."""
+    from tastebook.report.notebook_files import describe
+    from tastebook.report.pages import recipes, template_pages
+
+    for heading, pages in {"Chapters": template_pages(), "Recipes": recipes()}.items():
+        print(f"{heading}:")
+        for page in pages:
+            print(f"  {page.name:<17}{describe(page.path)}")
+        print()
+    print("Copy one with: tastebook chapter NAME")
+
+
 @app.command()
 def chapter(
-    name: Annotated[str, Argument(metavar="NAME", help="A built-in chapter, such as subgroups.")],
+    name: Annotated[
+        str | None,
+        Argument(metavar="[NAME]", help="A chapter or a recipe, such as subgroups or ensemble."),
+    ] = None,
     folder: Annotated[
         Path, Argument(metavar="[DIR]", help="Where to write it: beside the study file.")
     ] = Path(),
 ) -> None:
-    """Copy a built-in chapter, to edit it."""
+    """Copy a built-in chapter or a recipe, to edit it. With no name, list them."""
     from tastebook.core.files import write_new
     from tastebook.report.notebook_files import for_study
-    from tastebook.report.pages import template_pages
+    from tastebook.report.pages import recipes, template_pages
 
-    page_by_name = {page.name: page for page in template_pages()}
+    if name is None:
+        _list_chapters()
+        return
+
+    page_by_name = {page.name: page for page in [*template_pages(), *recipes()]}
     page_name = known_names("chapter", name, page_by_name)[0]
     page = page_by_name[page_name]
 
@@ -333,6 +353,8 @@ def chapter(
         print(f"It opens {study_files[0].name}.")
     elif page.is_notebook:
         print("It opens the demo until its `study` names a study file.")
+    if page in recipes():
+        print("Its parameters name the demo's data set and models. Change them to yours.")
     print("To put it in the book, add this to the study file:\n")
     print(f"own_chapters:\n  {name}: {page.path.name}")
 

@@ -120,5 +120,7 @@ def write_demo(folder: Path, *, seed: int = Settings.seed, planted: bool = True)
         else:
             content = table.to_csv(index=False).encode()
         write_whole(folder / name, content)
+    recipe = template_folder() / "notebooks" / "recipes" / "ensemble.ipynb"
+    write_whole(folder / recipe.name, recipe.read_bytes())
     write_whole(folder / "demo.yml", (template_folder() / "data" / "demo.yml").read_bytes())
     return folder / "demo.yml"

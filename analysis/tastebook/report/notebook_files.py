@@ -55,6 +55,20 @@ def parameters_of(path: Path) -> list[str]:
     return [name for name in names if name not in ("study", "workspace")]  # the build sets these
 
 
+def describe(path: Path) -> str:
+    """Return one line on a built-in page: what it says that it is about, or else its title."""
+    if path.suffix == ".ipynb":
+        notebook = read_notebook(path)
+        text = notebook.cells[0].source
+        about = notebook.metadata.get("tastebook", {}).get("about")
+        if about:
+            return about
+    else:
+        text = path.read_text("utf-8")
+    titles = [line.removeprefix("# ") for line in text.splitlines() if line.startswith("# ")]
+    return titles[0] if titles else ""
+
+
 def for_study(path: Path, study: str) -> bytes:
     """Return a copy of a built-in notebook that opens a study file in place of the demo."""
     notebook = read_notebook(path)

@@ -47,6 +47,18 @@ def template_pages() -> list[Page]:
     return built_in
 
 
+def recipes() -> list[Page]:
+    """Return the recipes: notebooks that are in no book until a study takes a copy."""
+    paths = sorted((template_folder() / "notebooks" / "recipes").glob("*.ipynb"))
+    return [Page(path.stem, path, part="Recipes") for path in paths]
+
+
+def has_own_code(spec: StudySpec) -> bool:
+    """Say whether a study has a page of its own, other than an unedited copy of a recipe."""
+    unedited = {recipe.path.read_bytes() for recipe in recipes()}
+    return any(Path(path).read_bytes() not in unedited for path in spec.own_chapters.values())
+
+
 def _template_page(file: str, part: str) -> Page:
     suffix = ".ipynb" if file.startswith("notebooks") else ".md"
     return Page(Path(file).name, template_folder() / f"{file}{suffix}", part)
