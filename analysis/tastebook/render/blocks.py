@@ -36,6 +36,8 @@ class Cell:
     """Follows the value on its line, as a standard deviation does."""
     interval: tuple[str, str] | None = None
     """The two ends, where `detail` is an interval. A CSV file gives each a column."""
+    css: str = ""
+    """The style that a user's Styler gave it. Only HTML shows it."""
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from tastebook.render.presets import POINTS_PER_INCH, TALLEST, Preset, families
 
@@ -104,6 +105,17 @@ def _fit(figure: Figure, ax: Axes, preset: Preset) -> None:
         ax.set_position((left / width, bottom / total, 1 - (left + right) / width, height / total))
 
 
+def _share_left_of_legend(figure: Figure) -> float:
+    """Return the share of the width that is free, given a legend at the right, as seaborn's is."""
+    share = 1.0
+    for legend in figure.legends:
+        box = legend.get_window_extent().transformed(figure.transFigure.inverted())
+        is_beside_axes = box.x0 > 0.5 and box.y0 < 0.6 and box.y1 > 0.4
+        if is_beside_axes:
+            share = min(share, box.x0)
+    return share
+
+
 def size(figure: Figure, preset: Preset) -> None:
     """Give a figure the preset's width.
 
@@ -116,8 +128,12 @@ def size(figure: Figure, preset: Preset) -> None:
     if len(figure.axes) == 1 and figure.axes[0] in _OURS:
         figure.set_layout_engine(None)
         _fit(figure, figure.axes[0], preset)
-    elif figure.get_layout_engine() is None and all(ax.get_subplotspec() for ax in figure.axes):
-        figure.tight_layout(pad=0.4)
+        return
+    lays_itself_out = isinstance(figure.get_layout_engine(), ConstrainedLayoutEngine)
+    if not lays_itself_out and all(ax.get_subplotspec() for ax in figure.axes):
+        # Any earlier layout, such as that of seaborn's grids, was made for another size.
+        figure.set_layout_engine(None)
+        figure.tight_layout(pad=0.4, rect=(0, 0, _share_left_of_legend(figure), 1))
 
 
 def save(figure: Figure, kind: str, preset: Preset) -> bytes:

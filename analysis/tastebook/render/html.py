@@ -85,8 +85,9 @@ def _cell(cell: Cell, css_class: str) -> str:
         content += f"<sup>{escape(cell.mark)}</sup>"
     if cell.detail:
         content += f" <small>{escape(cell.detail)}</small>"
+    style = f' style="{escape(cell.css)}"' if cell.css else ""
     # The book's search splits words at spaces alone, so one follows every cell.
-    return f'<td class="{css_class}">{content}</td> '
+    return f'<td class="{css_class}"{style}>{content}</td> '
 
 
 def _header_rows(table: FormattedTable) -> str:
@@ -136,6 +137,14 @@ def table(table: FormattedTable, caption: str, simulated: bool) -> str:
         f'<p class="tb-caption">{escape(caption)} {_table_downloads(table, simulated)}</p>\n'
     )
     return fold(table.folded, markup) if table.folded else markup
+
+
+def preformatted(text: str, caption: str) -> str:
+    """Return text whose columns are aligned with spaces, with a caption under it if it has one."""
+    markup = f'<div class="tb-scroll" tabindex="0"><pre>{escape(text)}</pre></div>\n'
+    if caption:
+        markup += f'<p class="tb-caption">{escape(caption)}</p>\n'
+    return markup
 
 
 def _finding_paragraphs(findings: pd.DataFrame, labels: Mapping[str, str]) -> str:

@@ -31,10 +31,11 @@ def _text_columns(table: pd.DataFrame) -> list[str]:
     return [name for name in table if pd.api.types.is_string_dtype(table[name].dtype)]
 
 
-def to_csv(table: pd.DataFrame) -> bytes:
-    """Return a table as CSV in which a spreadsheet finds no formula."""
+def to_csv(table: pd.DataFrame, header: list[str] | None = None) -> bytes:
+    """Return a table as CSV in which a spreadsheet finds no formula. `header` renames columns."""
     inert = {name: _inert(table[name].astype(TEXT)) for name in _text_columns(table)}
-    return table.assign(**inert).to_csv(index=False, lineterminator="\n").encode()
+    names = True if header is None else [_FORMULA.sub("'", name) for name in header]
+    return table.assign(**inert).to_csv(index=False, header=names, lineterminator="\n").encode()
 
 
 class ExactFiles(NamedTuple):

@@ -116,8 +116,15 @@ def build_figures(results: Results, preset: Preset, output: Output, track: Track
     results.for_site = False
     _write_tables_and_figures(results, preset, output, track)
     tables = {path.stem for path in output.stage.glob("tables/*.md")} - {"methods"}
+    # Only a table that a notebook exported has a CSV file.
+    own_names = {path.stem for path in output.stage.glob("tables/*.csv")}
+    own_tables = []
+    for name in own_names:
+        has_intervals = (output.stage / "tables" / f"{name}.intervals.tex").exists()
+        own_tables.append(f"{name}.intervals" if has_intervals else name)
     figures = [path.stem for path in output.stage.glob("figures/*.tex")]
-    write_files(output.stage, results_section(results.view(), preset, tables, figures))
+    section = results_section(results.view(), preset, tables - own_names, figures, own_tables)
+    write_files(output.stage, section)
     output.commit(_manifest(results) | {"preset": preset._asdict()})
 
 

@@ -15,10 +15,11 @@ from tastebook.study.studyfile import read_study
 def open_chapter(study: str | None = None, workspace: str | None = None) -> tuple[Results, Show]:
     """Open a study in a notebook, and set matplotlib's defaults to the report's.
 
-    `show(content, name=None, caption="", data=None)` displays text, a DataFrame, a matplotlib
-    figure or axes, or what a result's `plot()` or `table()` returns. It ignores None, and never
-    takes text for markup. In a build, a figure with a `name` is exported, with `data` or else the
-    rows that a plot function drew.
+    `show(content, name=None, caption="", data=None)` displays text, a DataFrame or its Styler, a
+    matplotlib figure or axes, a seaborn grid or `Plot`, a statsmodels summary, or what a result's
+    `plot()` or `table()` returns. It ignores None, and never takes text for markup. In a build, a
+    figure with a `name` is exported, with `data` or else the rows that a plot function drew. A
+    DataFrame or Styler with a `name` is exported as LaTeX, Markdown and CSV.
 
     `show.answer(text)` shows the page's answer, which also goes on the first page.
     `show.heading(text)` starts a part. `for split in show.tabs(splits)` gives each split a tab, and

@@ -1,4 +1,4 @@
-"""`show`: display what a notebook makes, and export the figures that it names.
+"""`show`: display what a notebook makes, and export the figures and tables that it names.
 
 Everything is displayed as escaped HTML, so that a model's name or a prompt is never taken for
 markup. Inside a tab or a fold, the HTML is collected, and displayed when that ends.
@@ -9,6 +9,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from html import escape
 from pathlib import Path
@@ -21,14 +22,15 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 from tastebook.chapters.common.result import Plot
+from tastebook.chapters.paper.files import table_files
 from tastebook.core.cache import code_digest, digest
 from tastebook.core.errors import InputError
 from tastebook.core.files import slug
-from tastebook.render import canvas, contact_sheet, html, latex
+from tastebook.render import canvas, contact_sheet, frames, html, latex
 from tastebook.render.blocks import Block, FormattedTable, Heading, Sheet, Text
 from tastebook.render.presets import Preset
-from tastebook.render.text import to_csv
-from tastebook.render.words import plain_table
+from tastebook.render.text import formatted_to_csv
+from tastebook.report import libraries
 from tastebook.report.output import write_files
 from tastebook.results.results import Results
 from tastebook.subset import Subset
@@ -80,13 +82,24 @@ class Show:
             self._emit(self._sheet(content, name or content.name))
         elif _is_figure_or_axes(content):
             self._emit(self._figure(content.figure, name, caption, data))
+        elif libraries.is_from(content, "seaborn", "Plot"):
+            self._emit(self._figure(libraries.draw_seaborn_plot(content), name, caption, data))
+        elif isinstance(content, pd.Series | pd.DataFrame):
+            frame = pd.DataFrame(content)
+            self._own_table(frames.from_frame(frame, caption), name, frame)
+        elif libraries.is_from(content, "pandas", "Styler"):
+            self._own_table(frames.from_styler(content, caption), name, None)
         elif name is not None:
             raise InputError(
-                "show: only a figure or its axes take a name, and this is a "
-                f"{type(content).__name__}."
+                "show: only a figure, a DataFrame, a Series or a Styler takes a name, and this is "
+                f"a {type(content).__name__}. Remove the name, or show a DataFrame of its values."
             )
-        elif isinstance(content, pd.Series | pd.DataFrame):
-            self._blocks([plain_table(pd.DataFrame(content), caption)])
+        else:
+            self._without_export(content, caption, news)
+
+    def _without_export(self, content: Any, caption: str, news: bool) -> None:
+        if libraries.is_statsmodels_summary(content):
+            self._emit(html.preformatted(libraries.undated_text(content), caption))
         elif _is_list_of(content, Block):
             self._blocks(content)
         elif callable(content):  # a part of a chapter, from a notebook of the first release
@@ -153,6 +166,21 @@ class Show:
         if text:
             self._blocks([Text(text)])
 
+    def _own_table(
+        self, table: FormattedTable, name: str | None, exact: pd.DataFrame | None
+    ) -> None:
+        """Show a user's table, and export it if it has a name. `exact` holds its values."""
+        self._blocks([table])
+        if not name or self._folder is None:
+            return
+        folder = self._folder.with_name("tables")
+        name = _unused_name(str(name), folder)
+        labelled = replace(table, caption=self._labelled(table.caption))
+        # The table does not say at which level its intervals are, so the caption gives none.
+        write_files(folder, table_files(name, labelled, "confidence"))
+        csv = formatted_to_csv(table) if exact is None else frames.exact_csv(exact)
+        write_files(folder, {f"{name}.csv": csv})
+
     def _blocks(self, blocks: list[Block]) -> None:
         self._emit("".join(map(self._markup, blocks)))
 
@@ -185,7 +213,7 @@ class Show:
         pyplot.close(figure)  # or Jupyter would show it a second time
         drawn_rows = [canvas.DRAWN[ax] for ax in figure.axes if ax in canvas.DRAWN]
         if data is None and drawn_rows:
-            data = pd.concat(drawn_rows)
+            data = pd.concat(drawn_rows, ignore_index=True)
         # Our plot functions say on the figure that its data is simulated. A user's own may not.
         if not any(rows.attrs.get("simulated") for rows in drawn_rows):
             self._mark_if_simulated(figure)
@@ -217,7 +245,7 @@ class Show:
         files = self._saved(figure, ["pdf", "png"])
         name = _unused_name(str(name), self._folder)
         if data is not None:
-            files["csv"] = to_csv(pd.DataFrame(data))
+            files["csv"] = frames.exact_csv(pd.DataFrame(data))
         is_wide = self._preset.width > _ONE_COLUMN_INCHES
         files["tex"] = latex.figure(name, caption, wide=is_wide).encode()
         write_files(self._folder, {f"{name}.{suffix}": file for suffix, file in files.items()})
@@ -281,12 +309,12 @@ def _is_figure_or_axes(content: object) -> bool:
 
 
 def _unused_name(name: str, folder: Path) -> str:
-    """Return a safe file name that no exported figure has yet. A name that is taken gains -2."""
+    """Return a safe file name that nothing in a folder has yet. A name that is taken gains -2."""
     if not _SAFE_FILE_NAME.fullmatch(name):
         name = slug(name)
     candidate = name
     number = 1
-    while (folder / f"{candidate}.txt").exists():
+    while (folder / f"{candidate}.tex").exists():
         number += 1
         candidate = f"{name}-{number}"
     return candidate

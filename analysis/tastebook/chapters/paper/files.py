@@ -48,11 +48,14 @@ _MAIN = r"""%% Compile with pdflatex, twice. It works with onecolumn and with tw
 """
 
 
-def _table_files(view: Subset, name: str, table: FormattedTable) -> dict[str, str]:
-    """Return a table as LaTeX and Markdown. If it has intervals, LaTeX comes with and without."""
+def table_files(name: str, table: FormattedTable, confidence: str) -> dict[str, str]:
+    """Return a table as LaTeX and Markdown. If it has intervals, LaTeX comes with and without.
+
+    `confidence` is the word for those intervals in the caption, such as "95%".
+    """
     files = {f"{name}.tex": latex.render(table, name, intervals=False)}
     if any(cell.detail for cell in chain.from_iterable(table.cells)):
-        caption = f"{table.caption} Brackets hold {view.confidence} intervals."
+        caption = f"{table.caption} Brackets hold {confidence} intervals.".strip()
         table = replace(table, caption=caption)
         files[f"{name}.intervals.tex"] = latex.render(table, f"{name}.intervals", intervals=True)
     files[f"{name}.md"] = markdown.render(table)
@@ -73,7 +76,8 @@ def paper_files(view: Subset) -> dict[str, str]:
     notice = "Simulated data. " if view.info.simulated else ""
     files = {}
     for name, table in paper_tables(view):
-        files.update(_table_files(view, name, replace(table, caption=notice + table.caption)))
+        labelled = replace(table, caption=notice + table.caption)
+        files.update(table_files(name, labelled, view.confidence))
 
     lines = [f"% {notice}Headline numbers, with their intervals' ends. Accuracy is in percent.\n"]
     for name, text in headline_numbers(view).items():
@@ -194,12 +198,16 @@ def _main_document(preset: Preset) -> str:
 
 
 def results_section(
-    view: Subset, preset: Preset, tables: Collection[str], figures: Collection[str]
+    view: Subset,
+    preset: Preset,
+    tables: Collection[str],
+    figures: Collection[str],
+    own_tables: Collection[str] = (),
 ) -> dict[str, str]:
     """Return the text of results.tex, appendix.tex and main.tex.
 
     `tables` and `figures` name those that were written. Each goes in the first subsection that
-    asks for it, or else in the appendix.
+    asks for it, or else in the appendix. `own_tables`, from a study's notebooks, end the appendix.
     """
     macros = headline_numbers(view)
     test_splits = [(split.dataset.name, split.split) for split in view.test_splits()]
@@ -231,6 +239,8 @@ def results_section(
         _subsection("Learning a new user", few_shot_sentences, few_shot_floats),
         _subsection("Groups", group_sentences, group_floats),
     ]
+    # A notebook's table comes with its intervals, since no sentence here gives them.
+    unplaced += [f"tables/{name}" for name in sorted(own_tables)]
     appendix = [r"\section{Further results}", *_input_lines(unplaced)]
     return {
         "results.tex": "\n".join(part for part in parts if part),
