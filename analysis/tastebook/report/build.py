@@ -87,7 +87,9 @@ def build_book(
         say("Nothing has changed since the last build.")
         return []
 
-    from tastebook.report.render import render  # a build with nothing to do is spared its imports
+    # A build with nothing to do is spared these imports.
+    from tastebook.report.rater_ids import rater_id_warnings
+    from tastebook.report.render import render
 
     notebooks = _write_tables_and_figures(results, PRESETS["book"], output, track, earlier)
     has_pictures = any((output.stage / "figures").glob("gallery-*"))
@@ -99,6 +101,9 @@ def build_book(
     for _ in track([None], "Rendering the book", 1):
         for warning in render(output.scratch, output.stage, results.view(), spec, notebooks):
             say(warning)
+
+    for warning in rater_id_warnings(results, pages(spec), notebooks, output.stage / "figures"):
+        say(warning)
 
     # The site gets its own copies to download, with small groups withheld from the tables.
     shutil.copytree(output.stage / "figures", output.stage / "html" / "figures")

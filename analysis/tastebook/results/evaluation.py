@@ -19,6 +19,7 @@ from tastebook.core.study import Uncertainty
 from tastebook.engine.checkpoints import choose_steps
 from tastebook.engine.tasks import Engine
 from tastebook.io.file_spec import File, is_predictor
+from tastebook.results import by_id
 from tastebook.results.results import Results
 from tastebook.stats.metrics import BUILT_IN, CORE_METRICS, resolve
 from tastebook.study.loading import Study, load_study
@@ -204,7 +205,8 @@ def evaluate(
         gold: The judgements. A table is a path, a DataFrame, or a mapping with `path` and the keys
             for reading it.
         predictions: For each model's name, a table or a predictor. Tables are matched to `gold`
-            by ID.
+            by ID. A dict or a Series may stand for one: scores by item ID or by (user ID, item ID),
+            or for pairs a verdict or two scores by pair ID.
         users, items, embeddings, images, splits, unseen: As for a data set in a study file.
         ties, tie_threshold, attributes, intersections, generators, credit, headline: The same.
         dataset: The data set's name. By default, that of its file.
@@ -259,8 +261,10 @@ def _model_keys(
     for model, source in predictions.items():
         if is_predictor(source):
             models[model] = {"predictor": source}
-        else:
-            models[model] = {"predictions": {dataset: as_table(source, f'predictions["{model}"]')}}
+            continue
+        name = f'predictions["{model}"]'
+        table = by_id.table_of(source, name) if by_id.is_by_id(source) else source
+        models[model] = {"predictions": {dataset: as_table(table, name)}}
     for model, keys in further_keys.items():
         models.setdefault(model, {}).update(keys)
     for model in as_list(lower_is_better):

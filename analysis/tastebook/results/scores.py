@@ -12,6 +12,7 @@ from tastebook.core.columns import ACCURACY, TieRule
 from tastebook.core.errors import InputError, quoted
 from tastebook.io.labels import resolve
 from tastebook.io.table import Log, Table
+from tastebook.results.by_id import without_tensors
 from tastebook.stats import pairs
 from tastebook.stats.metrics import correlations
 
@@ -27,10 +28,10 @@ def _check_rule(ties: str, allowed: tuple[str, ...]) -> None:
 def _as_vector(values: ArrayLike, name: str) -> Floats:
     """Return one finite number for each row, or raise an error that names the argument."""
     try:
-        vector = np.asarray(values, dtype=float)
+        vector = np.asarray(without_tensors(values), dtype=float)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(
-            f"{name} is not an array of numbers ({error}). Pass a list or a NumPy array."
+            f"{name} is not an array of numbers ({error}). Pass a list, an array or a tensor."
         ) from None
     if vector.ndim == 0 or vector.size != len(vector):  # a column of shape (n, 1) is fine
         raise InputError(f"{name} has shape {vector.shape}. Pass one number a row.")
@@ -58,7 +59,7 @@ def score(preds: ArrayLike, golds: ArrayLike, *, ties: RatingTies = "half") -> d
     For the mean over users, call `evaluate`.
 
     Parameters:
-        preds: The predictions.
+        preds: The predictions, as a list, an array or a tensor of any type and on any device.
         golds: The ratings.
         ties: A tied prediction earns half under `"half"`, and nothing under `"decisive"`.
             `"row_order"` reproduces the loop `(p[i] > p[j]) == (g[i] > g[j])`, whose result depends
@@ -98,7 +99,7 @@ def score_pairs(
     """Score choices between two images under a tie rule.
 
     Parameters:
-        scores_a, scores_b: The model's score for each side.
+        scores_a, scores_b: The model's score for each side, as lists, arrays or tensors.
         labels: What people chose: `"a"`, `"b"`, `"tie"` or `"both_bad"`.
         ties: `"decisive"`, `"half"`, `"strict"` or `"pickapic"`. The other rules need `evaluate`.
         tie_threshold: The `pickapic` rule's t.
@@ -118,7 +119,7 @@ def score_pairs(
     side_a = _as_vector(scores_a, "scores_a")
     side_b = _as_vector(scores_b, "scores_b")
     # Read the labels as a file's would be read, so that the same spellings work.
-    cells = pd.DataFrame({"label": np.asarray(labels, dtype=object).reshape(-1)})
+    cells = pd.DataFrame({"label": np.asarray(without_tensors(labels), dtype=object).reshape(-1)})
     label_codes = resolve(Table(cells, "labels", "position"), [], Log(), verdicts=False)
     _check_lengths(scores_a=side_a, scores_b=side_b, labels=label_codes)
 
