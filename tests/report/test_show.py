@@ -13,8 +13,12 @@ import statsmodels.formula.api as smf
 
 import tastebook
 from helpers import gold_of, personal_model, ratings
+from tastebook.core.running import quietly
 from tastebook.render import canvas
 from tastebook.render.presets import PRESETS
+from tastebook.report import execute
+from tastebook.report.build import build_figures
+from tastebook.report.output import open_output
 from tastebook.report.show import Show
 
 ODD = "<b>R&D</b> 5%"
@@ -98,6 +102,26 @@ def test_a_tables_name_replaces_no_file_and_stays_in_the_folder(show, tmp_path):
     assert (tmp_path / "tables/macros.tex").read_text() == "ours"
     assert (tmp_path / "tables/macros-2.csv").exists()
     assert [path.name for path in tmp_path.iterdir()] == ["tables"]
+
+
+def test_a_named_table_reaches_the_papers_appendix(show, tmp_path, monkeypatch):
+    results = show._results
+    with open_output(tmp_path / "paper", "manifest.json", print) as output:
+
+        def run_one_page(pages, workspace, track, before, meanwhile):
+            before()
+            meanwhile()
+            page = Page(results, PRESETS["book"], output.stage / "figures")
+            page(ESTIMATES, name="fit")
+            page(POINTS, name="ratings-data")  # which is a built-in table's name
+            return {}
+
+        monkeypatch.setattr(execute, "run_notebooks", run_one_page)
+        build_figures(results, PRESETS["neurips"], output, quietly)
+    appendix = (tmp_path / "paper/appendix.tex").read_text()
+    assert "tables/fit.intervals}" in appendix
+    assert "tables/ratings-data-2}" in appendix
+    assert "ratings-data-2" not in (tmp_path / "paper/results.tex").read_text()
 
 
 def test_a_styler_keeps_its_formats_and_its_text_stays_text(show, tmp_path):

@@ -23,7 +23,7 @@ from tastebook.render.text import to_csv, to_records
 from tastebook.report.handover import hand_over
 from tastebook.report.history import difference
 from tastebook.report.output import Output, open_output, write_files
-from tastebook.report.pages import check_pages, pages
+from tastebook.report.pages import check_pages, has_own_code, pages
 from tastebook.results.evaluation import Keys, PathLike, load
 from tastebook.results.results import Results
 from tastebook.stats.metrics import BUILT_IN
@@ -200,7 +200,7 @@ def _fingerprint(results: Results) -> str | None:
     """
     spec = results.spec
     has_own_metric = any(metric.name not in BUILT_IN for metric in results.info.metrics)
-    if spec.own_chapters or has_own_metric or not spec.on_disk:
+    if has_own_code(spec) or has_own_metric or not spec.on_disk:
         return None
     template: list[Path] = []
     for pattern in _TEMPLATE_FILES:
@@ -209,6 +209,7 @@ def _fingerprint(results: Results) -> str | None:
         code_digest(presenting=True),
         versions(),
         [path.read_bytes() for path in template],
+        [Path(path).read_bytes() for path in spec.own_chapters.values()],
         dump_study(spec),
         results.engine.inputs,
         results.engine.content(),  # which also covers what any predictor returned
