@@ -7,6 +7,9 @@ the paper's tables, and the public functions that return DataFrames.
 
 The crowd is the mean rating of the other raters, and a user's typicality is how well the crowd
 predicts their ratings. The focus is the model that the study asks the text to be about.
+
+A test has two Holm-corrected p-values. `p_adjusted` is corrected within one model, and
+`p_over_models` over all the models too. The sentences call a gap significant by the second.
 """
 
 import math
@@ -516,7 +519,8 @@ def gap_table(split: Subset, tests: pd.DataFrame, opening: str = "Gaps") -> Form
     if has_adjusted_gaps:
         header.append("At equal typicality")
 
-    # A cell prints value, ci_low and ci_high. With no test, it falls back on the observed extremes.
+    # `words.cell` prints value, ci_low and ci_high. The `pair_` columns are about the two groups
+    # that the test compared. With no test, show the gap between the worst and the best group.
     gaps = tests.assign(
         low_group=tests["low_group"].fillna(tests["worst_group"]),
         high_group=tests["high_group"].fillna(tests["best_group"]),

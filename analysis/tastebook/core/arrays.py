@@ -55,18 +55,18 @@ def standard_deviation(values: ArrayLike, ddof: int = 0) -> float:
     return float(np.std(np.divide(values, unit), ddof=ddof)) * unit
 
 
-def tie_within_rounding(means: Floats, sizes: Floats) -> Floats:
+def tie_within_rounding(means: Floats, magnitudes: Floats) -> Floats:
     """Return the means, with those that differ only by rounding error made exactly equal.
 
     The mean of 0.1 and 0.5 should tie with that of 0.2 and 0.4, or ranks would depend on rounding.
-    `sizes` sets each mean's tolerance. It is a magnitude, on the scale of the largest value that
-    was averaged, or 0 where the mean is exact.
+    `magnitudes` sets each mean's tolerance. Each is on the scale of the largest value that was
+    averaged, or 0 where the mean is exact.
     """
-    if not sizes.any():
+    if not magnitudes.any():
         return means
     order = np.argsort(means)
     ascending = means[order]
-    slack = 2 * np.finfo(float).eps * sizes[order]
+    slack = 2 * np.finfo(float).eps * magnitudes[order]
     same_as_previous = np.diff(ascending) <= slack[1:] + slack[:-1]
     starts_group = np.append(True, ~same_as_previous)
     tied = np.empty_like(means)

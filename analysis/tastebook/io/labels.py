@@ -2,6 +2,8 @@
 
 A file's `labels` key is applied when that file is read (`apply_declared`). The rest is settled in
 `resolve`, once the images and generators of each pair are known.
+
+A vote is a person's label, and a verdict is the label that a model gave as a judge.
 """
 
 from collections.abc import Mapping, Sequence
@@ -156,7 +158,8 @@ def _winners_by_name(
 
     undecided = (declared == "") & np.isin(codes, [A, B, UNREADABLE])
     named = undecided & (names_a | names_b)
-    # A code such as 1 or 3 is some pairs' image ID by chance. Numbers are names only if all are.
+    # A label such as 1 or 3 may equal an image's ID by chance. So numbers count as names only if
+    # every numeric label names one of its own pair's two sides.
     numeric = undecided & _rows_where(label, _is_number(label))
     if not named[numeric].all():
         named &= ~numeric
@@ -167,7 +170,8 @@ def _winners_by_name(
     some_are_only_names = (named & ~side_like).any()
     all_could_be_names = named[side_like].all()
     readings_differ = named & side_like & ((by_name != codes) | numeric)
-    # If both hold, only names explain every label. If neither does, only sides do.
+    # If `some_are_only_names` and `all_could_be_names` are both true, only names explain every
+    # label. If both are false, only sides do.
     if some_are_only_names == all_could_be_names:
         read_as_names = bool(all_could_be_names)
     elif readings_differ.any():

@@ -60,7 +60,8 @@ def p_values(differences: Floats, variances: Variances) -> Floats:
     """Return the two-sided p-value of each difference's t test."""
     variance, df = variances
     varies = variance > NO_VARIANCE
-    # Where every unit shows the same difference, that is a sign test's most extreme outcome.
+    # With no variance there is no t statistic: all n = df + 1 users or clusters show the same
+    # difference. Those pairs keep the two-sided sign test's p-value, 2 × 0.5**n.
     p = 0.5**df
     t = np.abs(differences[varies]) / np.sqrt(variance[varies])
     p[varies] = 2 * stdtr(df[varies], -t)
@@ -104,6 +105,8 @@ def _due_to_data(replicates: Sequence[Replicates], first: Ints, second: Ints) ->
     cluster_df = np.minimum(cluster_dfs[first], cluster_dfs[second])
     users = np.maximum(of_differences(by_user, first, second), 0)
 
+    # Only a mean over users has `members`, the mask of its users. A statistic over rows has none.
+    # `estimate.py` derives the formula for each.
     members = [each.members.astype(float) for each in replicates if each.members is not None]
     if not members:
         # Two-way clustering (Cameron, Gelbach and Miller), never below either one-way variance.

@@ -233,9 +233,10 @@ def _images_of_pairs(dataset: Dataset) -> Ints:
 
 
 def _find_swapped_pairs(table: Table, dataset: Dataset, pair: Ints) -> Ints:
-    """Return the pair codes, with unknown ones filled in where the images are a pair's, swapped.
+    """Return the pair codes, after looking up each unknown pair_id by its two images.
 
-    A pair that a model was shown the other way round may have been given an ID of its own.
+    A pair that a model was shown the other way round may have been given an ID of its own. So an
+    unknown row with the images (x, y) gets the code of the judged pair (y, x), if there is one.
     """
     a, b = _images_in_table(table, dataset)
     n_items = len(dataset.items)

@@ -1,7 +1,7 @@
 """The leaderboard's further results, one for each section of its page.
 
-The methods of `ModelComparison` return these. Each is a `Result` that holds its tables. Where it
-takes more than one table to make one, a `fetch_` function stands before the class.
+The methods of `ModelComparison` return these. Each is a `Result` that holds its tables. If a
+result needs several tables, a `fetch_` function just above its class gathers them and returns it.
 """
 
 from collections.abc import Sequence
