@@ -14,6 +14,8 @@ _MODULE_OF = {
     "split": "results.splits",
     "score": "results.scores",
     "score_pairs": "results.scores",
+    "per_user": "results.user_values",
+    "estimate": "results.any_statistic",
     "Results": "results.results",
     "InputError": "core.errors",
     "open_chapter": "report.notebook",

@@ -21,8 +21,9 @@ from tastebook.engine.tasks import Engine
 from tastebook.render import html, words
 from tastebook.render.blocks import Block, Heading, Notices, Text
 from tastebook.render.rows import records
+from tastebook.results.tidy_rows import tidy_rows
 from tastebook.results.view import View
-from tastebook.stats.metrics import BUILT_IN, resolve
+from tastebook.stats.metrics import BUILT_IN, CORE_METRICS, resolve
 from tastebook.study.schema import StudySpec
 from tastebook.subset import Names
 
@@ -141,6 +142,97 @@ class Results:
             },
             "labels": {name: info.label(name) for name in labelled},
         }
+
+    # For an analysis of one's own
+
+    def rows(
+        self,
+        *,
+        dataset: Names = None,
+        split: Names = None,
+        models: Names = None,
+        k: int | Sequence[int] | None = None,
+    ) -> pd.DataFrame:
+        """Give the scored judgements with the models' predictions, as tidy rows.
+
+        They hold raters' IDs, so publish only what you compute from them. Higher is always better:
+        scores or ratings that were declared `lower_is_better` have a minus sign.
+
+        The attributes of users, items and judgements come along. Numbers stay numbers, and no
+        answer is null. An item's attribute comes twice for a pair, as in `generator_a` and
+        `generator_b`. One whose name is taken gets its unit in front, as in `item_model`.
+
+        Parameters:
+            dataset: A data set's name, or several of one kind. None is all, here and below.
+            split: A scored split's name, or several.
+            models: A model's name, or several.
+            k: A few-shot model's number of examples, or several. Other models have a null `k`,
+                and are always kept.
+
+        Returns:
+            A row for each judgement, model, run, k and draw, with
+            `dataset, split, model, run, k, draw, user_id, cluster`. Ratings add
+            `item_id, rating, score`. Pairs add
+            `item_a, item_b, label, choice, score_a, score_b, credit`, and `ranking` if they come
+            from rankings. `credit` follows the headline's tie rule, and is null for a pair that
+            the rule does not count.
+
+        Example:
+            >>> rows = tastebook.load().rows(split="test_seen")
+            >>> rows.columns.tolist()[:8]
+            ['dataset', 'split', 'model', 'run', 'k', 'draw', 'user_id', 'cluster']
+        """
+        chosen = View(self).view(dataset=dataset, split=split, models=models)
+        split_names = {info.name: chosen.split_names(info) for info in chosen.dataset_infos}
+        scorers = [
+            self.engine.scorer(aligned, CORE_METRICS)
+            for aligned in self.engine.aligned_splits
+            if aligned.split in split_names.get(aligned.dataset.name, ())
+        ]
+        return tidy_rows(scorers, chosen.models, k)
+
+    def palette(self) -> dict[str, str]:
+        """Give the colour that each model has in the report.
+
+        Returns:
+            The colours by the models' names, as in `rows`, for seaborn's `palette=`.
+
+        Example:
+            >>> results = tastebook.load()
+            >>> set(results.metrics["model"]) <= set(results.palette())
+            True
+        """
+        colours = {}
+        # The second view has any colours that `tastebook figures --model` chose.
+        for view in (View(self), self.view()):
+            by_label = view.colours()
+            colours |= {model.name: by_label[model.label] for model in view.shown_models}
+        return colours
+
+    def scalars(self) -> dict[str, float]:
+        """Give the values of the `metrics` table as a flat dict, for a training log.
+
+        Returns:
+            Floats under keys such as `"test_seen/ours/user/srocc"`. With several data sets, a key
+            begins with the data set's name. For pairs, it ends with the tie rule. An undefined
+            value is NaN.
+
+        Example:
+            >>> gold = pd.DataFrame({"item_id": list("abc"), "rating": [1, 2, 5]})
+            >>> mine = pd.DataFrame({"item_id": list("abc"), "score": [1, 3, 4]})
+            >>> tastebook.evaluate(gold, {"mine": mine}).scalars()["all/mine/population/srocc"]
+            1.0
+        """
+        kinds = {info.name: info.kind for info in self.info.datasets}
+        scalars = {}
+        for row in self.table("metrics").to_dict("records"):
+            parts = [row["split"], row["model"], row["level"], row["metric"]]
+            if len(kinds) > 1:
+                parts.insert(0, row["dataset"])
+            if kinds[row["dataset"]] == "pairs":
+                parts.append(row["ties"])
+            scalars["/".join(parts)] = float(row["value"])
+        return scalars
 
     # What a view reads
 

@@ -2,7 +2,7 @@
 
 `ratings.py` has a compiled kernel for the four core metrics. Any other metric is a plain Python
 function, so its jackknife replicates (see `estimate.py`) come from the metric's own `deletions` if
-it has them. Otherwise users and clusters are dealt into folds, and it is called again without each.
+it has them. Otherwise it is called again without each fold of users or clusters (see `folds.py`).
 """
 
 from dataclasses import replace
@@ -16,19 +16,13 @@ from tastebook.core.outside import outside_code
 from tastebook.core.study import MIN_RATINGS, MIN_UNITS, Over
 from tastebook.stats.curves import logistic_bias
 from tastebook.stats.estimate import Estimate, Replicates
+from tastebook.stats.folds import deal_in_turn, diagonal_folds, jackknife_replicates
 from tastebook.stats.inference import interval
 from tastebook.stats.layout import Layout
 from tastebook.stats.means import effective_df
 from tastebook.stats.metrics import LOGISTIC, too_few_to_average
 from tastebook.stats.ratings import Levels, Ratings
 from tastebook.stats.users import UserScores, user_scores
-
-_FOLDS = 31  # a prime, so that a regular design does not line up with the folds
-
-
-def _deal_into_folds(sizes: Ints) -> Ints:
-    """Return a fold for each user or cluster. Those that have rows are dealt in turn."""
-    return (np.cumsum(sizes > 0) - 1) % _FOLDS
 
 
 def _fit_flatters(scores: UserScores, layout: Layout) -> bool:
@@ -65,8 +59,8 @@ class AnyMetric(Ratings):
             self._user_unit = np.arange(layout.users)
             self._cluster_unit = np.arange(layout.clusters)
         else:
-            self._user_unit = _deal_into_folds(whole.user_sizes)
-            self._cluster_unit = _deal_into_folds(whole.cluster_sizes)
+            self._user_unit = deal_in_turn(whole.user_sizes)
+            self._cluster_unit = deal_in_turn(whole.cluster_sizes)
 
     def deleted_with(self, cluster: Ints) -> Ints:
         """Return the unit under which each cluster is deleted: its fold, or else itself."""
@@ -133,8 +127,7 @@ class AnyMetric(Ratings):
     def _jackknife(self, x: Floats, y: Floats, value: float, unit: Ints) -> tuple[Ints, Floats]:
         """Return the units, and a replicate for each. Their squares sum to the variance."""
         units, changes = self._changes(x, y, value, unit)
-        changes = np.nan_to_num(changes)
-        return units, (changes.mean() - changes) * np.sqrt((len(units) - 1) / len(units))
+        return units, jackknife_replicates(np.nan_to_num(changes))
 
     def _factor(
         self, x: Floats, y: Floats, value: float, unit: Ints, size: int
@@ -163,8 +156,7 @@ class AnyMetric(Ratings):
             if self._metric.deletions:
                 cell = user * layout.clusters + cluster
             else:
-                # As in a Latin square, a fold of cells cuts across both users and clusters.
-                cell = (user + cluster) % _FOLDS
+                cell = diagonal_folds(user, cluster)
             cell_keys, by_cell = self._jackknife(x, y, value, cell)
             replicates = replace(replicates, by_cell=by_cell, cell_keys=cell_keys)
         return replicates
