@@ -109,7 +109,7 @@ def test_a_page_renders_and_its_slips_are_shown_as_text_with_a_warning(tmp_path,
         Page("methods", METHODS, ""),
         Page("model", tmp_path / "model.md", "This study", own=True),
     ]
-    monkeypatch.setattr(render, "all_pages", lambda spec: prose)  # so that no notebook has to run
+    monkeypatch.setattr(render, "pages", lambda spec: prose)  # so that no notebook has to run
     gold = pd.DataFrame({"item_id": list("abcd"), "rating": [1, 2, 4, 5]})
     results = tastebook.evaluate(gold)
 

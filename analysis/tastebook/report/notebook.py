@@ -34,7 +34,7 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
 
     Example:
         >>> results, show = tastebook.open_chapter()
-        >>> values = results.table("metrics", dataset="ratings", split="test_seen")
+        >>> values = results.table("metrics", dataset="simulated_ratings", split="test_seen")
         >>> show(tastebook.plot_metrics(values), name="mine", caption="Our models.")
         {'text/html': ...Our models...}
     """
