@@ -16,6 +16,7 @@ from pathlib import Path
 import calibration_choosing
 import calibration_fits
 import calibration_kshot
+import calibration_own
 import calibration_power
 from calibration_designs import DESIGNS
 from calibration_gains import GAINS
@@ -36,6 +37,7 @@ HARD = (
     calibration_kshot.CASES
     | calibration_choosing.CASES
     | calibration_fits.CASES
+    | calibration_own.CASES
     | calibration_power.CASES
 )
 """Designs that were built to break an interval or a test. They are held to tighter bounds."""
@@ -71,7 +73,8 @@ FAMILIES = [
         _METRICS | {"value": "Other"},
         "Hard designs, which were built to break an interval, a test or a flag. They are "
         "read as above. Coverage "
-        "must be at least 93%, and a row that begins with “false” at most 6.5%.",
+        "must be at least 93%, and a row that begins with “false” at most 6.5%. For “any "
+        "statistic”, it must also be at most 97%, unless the row is marked cautious.",
     ),
     (
         PLANS,
@@ -105,6 +108,8 @@ def page(results):
 
 
 def within_bounds(name, row, rates):
+    if name in calibration_own.CASES and "cautious" not in row:
+        return 93 <= rates[0] <= 97
     if name in HARD:
         if row.startswith("false"):
             return rates[0] <= 6.5

@@ -22,6 +22,7 @@ import pandas as pd
 import papermill
 import polars as pl
 
+import own_analysis
 import peers
 import tastebook
 
@@ -427,6 +428,14 @@ def rebuild(folder):
     )
 
 
+def any_statistic(folder):
+    if not own_analysis.london_folder().exists():
+        print("| `estimate` on London is skipped: set TASTEBOOK_DATA | | | | |")
+        return
+    comparison = own_analysis.compare()
+    report(own_analysis.WORK, comparison.ours, comparison.theirs, faster=own_analysis.TIMES_FASTER)
+
+
 def start_up(folder):
     ours, theirs = (
         timed(lambda c=c: run(*c))[0]
@@ -451,6 +460,7 @@ CASES = (
     many_generators,
     many_models,
     kshot,
+    any_statistic,
     book,
     rebuild,
     start_up,

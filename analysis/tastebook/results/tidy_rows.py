@@ -75,11 +75,6 @@ def _chosen_ks(scorers: Sequence[Scorer], k: int | Sequence[int] | None) -> list
     return as_list(k)
 
 
-def _run_names(split: AlignedSplit, model: str, k: int | None) -> Sequence[str]:
-    prediction = split.predictions[model] if k is None else split.curves[model][k]
-    return prediction.run_names if prediction.run_names else [_ONLY_RUN]
-
-
 def _model_frames(
     scorer: Scorer, model: str, ks: Sequence[int], clusters: pd.Index, attributes: pd.DataFrame
 ) -> Iterator[pd.DataFrame]:
@@ -90,8 +85,9 @@ def _model_frames(
         model_ks = [k for k in split.curves[model] if k in ks]
 
     for k in model_ks:
-        run_names = _run_names(split, model, k)
-        for run, draw in product(range(len(run_names)), range(len(scorer.draws))):
+        prediction = split.predictions[model] if k is None else split.curves[model][k]
+        run_names = prediction.run_names if prediction.run_names else [_ONLY_RUN]
+        for run, draw in product(range(prediction.runs), range(len(scorer.draws))):
             keep, rows = scorer.draws[draw]
             columns = {
                 "dataset": split.dataset.name,
