@@ -222,12 +222,12 @@ def test_a_failure_keeps_its_traceback_and_names_the_fold():
     assert "<lambda>" in [entry.name for entry in failure.traceback]
 
 
-def test_slow_work_shows_progress(monkeypatch, capsys):
+def test_slow_work_shows_progress(monkeypatch, caplog):
     estimate(ROWS, mean_score, users=None, clusters="rating")
-    assert not capsys.readouterr().err
+    assert not caplog.text
     monkeypatch.setattr("tastebook.results.any_statistic._SECONDS_BETWEEN_PROGRESS_LINES", -1)
     estimate(ROWS, mean_score)
-    assert "93/93 folds" in capsys.readouterr().err
+    assert "93/93 folds" in caplog.text
 
 
 @pytest.mark.parametrize(

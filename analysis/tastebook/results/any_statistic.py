@@ -3,7 +3,7 @@
 This module checks the input and calls the function. `stats/any_statistic.py` has the arithmetic.
 """
 
-import sys
+import logging
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
@@ -28,6 +28,7 @@ from tastebook.stats.folds import deal_by_hash
 Statistic = Callable[[pd.DataFrame], Any]
 
 _SECONDS_BETWEEN_PROGRESS_LINES = 5
+_progress = logging.getLogger("tastebook.progress")
 
 
 def estimate(
@@ -195,7 +196,8 @@ def _with_progress(deletions: list[_Deletion]) -> Iterator[_Deletion]:
     for done, deletion in enumerate(deletions, 1):
         yield deletion
         if time.monotonic() - last_printed > _SECONDS_BETWEEN_PROGRESS_LINES:
-            print(f"estimate: {done}/{len(deletions)} folds", file=sys.stderr, flush=True)
+            # A warning is the lowest level that Python prints when logging is not set up.
+            _progress.warning("estimate: %d/%d folds", done, len(deletions))
             last_printed = time.monotonic()
 
 

@@ -93,10 +93,10 @@ def _model_frames(
                 "dataset": split.dataset.name,
                 "split": split.split,
                 "model": model,
-                # A run that has its own test rows is stored as a draw.
+                # A run that has its own test rows is stored as a draw, so the two swap places.
                 "run": split.own_splits[draw] if split.own_splits else run_names[run],
                 "k": pd.Series(k, index=range(len(rows)), dtype="Int64"),
-                "draw": 0 if split.own_splits else draw,
+                "draw": run if split.own_splits else draw,
                 "user_id": _user_ids(split.dataset, rows),
                 "cluster": clusters[rows["cluster"]],
             }
