@@ -210,6 +210,11 @@ def test_an_interval_that_would_mislead_is_withheld(rows, statistic, reason):
         assert estimate(rows, statistic)["ci_low"].isna().all()
 
 
+def test_many_users_on_few_images_are_warned_of():
+    with pytest.warns(UserWarning, match="share only 20 clusters"):
+        assert estimate(ROWS[ROWS["cluster"] < "i020"], mean_score)["se"].item() > 0
+
+
 def test_a_few_raters_are_held_fixed():
     rows = ROWS[ROWS["user_id"] < "u004"]
     assert estimate(rows, mean_score).equals(estimate(rows, mean_score, users=None))
@@ -253,6 +258,7 @@ def test_bad_input_names_the_remedy(call, message):
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:estimate. the users share only")
 @pytest.mark.parametrize("design", calibration_own.CASES)
 def test_intervals_cover_the_truth(design):
     rates = coverage_case(calibration_own.CASES[design], studies=20)

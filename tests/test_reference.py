@@ -34,8 +34,11 @@ def test_the_generated_files_are_current(path):
 @pytest.mark.parametrize("name", PUBLIC | METHODS)
 def test_a_docstring_names_exactly_the_parameters(name):
     value = (PUBLIC | METHODS)[name]
-    listed, _ = inspect.getdoc(value).split("\nParameters:\n")[1].split("\nReturns:\n")
-    named = ", ".join(re.findall(r"^ {4}(\w[\w, ]*):", listed, re.MULTILINE)).split(", ")
+    before_returns, _ = inspect.getdoc(value).split("\nReturns:\n")
+    _, _, listed = before_returns.partition("\nParameters:\n")  # a method may take none
+    named = []
+    for names in re.findall(r"^ {4}(\w[\w, ]*):", listed, re.MULTILINE):
+        named += names.split(", ")
     assert sorted(named) == sorted(parameter.name for parameter in reference.parameters(value))
 
 

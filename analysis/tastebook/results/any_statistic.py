@@ -27,6 +27,7 @@ from tastebook.stats.folds import deal_by_hash
 
 Statistic = Callable[[pd.DataFrame], Any]
 
+_MANY_CLUSTERS = 50
 _SECONDS_BETWEEN_PROGRESS_LINES = 5
 _progress = logging.getLogger("tastebook.progress")
 
@@ -83,6 +84,7 @@ def estimate(
     factors = sampled_factors(user_fold, cluster_fold)
     if factors:
         factors += _run_factors(rows, runs)
+        _warn_of_few_clusters(rows, users, clusters)
 
     values = _as_numbers(statistic(rows.copy()))
     if factors:
@@ -114,6 +116,19 @@ def _check_arguments(rows: pd.DataFrame, statistic: Statistic, confidence_level:
         raise InputError(
             f"estimate: confidence_level is {confidence_level}. Give a fraction, such as 0.95."
         )
+
+
+def _warn_of_few_clusters(rows: pd.DataFrame, users: str | None, clusters: str | None) -> None:
+    """Warn where many users share a few clusters, since the error then rests on those alone."""
+    if users is None or clusters is None:
+        return
+    n_clusters = rows[clusters].nunique()
+    if n_clusters < _MANY_CLUSTERS and rows[users].nunique() > n_clusters:
+        message = (
+            f"estimate: the users share only {n_clusters} clusters, so the interval of a "
+            "difference between models may be a little too narrow."
+        )
+        warnings.warn(message, stacklevel=3)
 
 
 # Which rows are left out together
