@@ -263,31 +263,19 @@ def _caption_diagnostics(view: Subset, rows: pd.DataFrame) -> str:
     return " ".join(split.caption() for split in splits)
 
 
-def _sentences_of_each_split(
-    view: Subset, rows: pd.DataFrame, describe: Callable[[Subset, pd.DataFrame], list[str]]
-) -> str:
-    """Make a paragraph of each sentence. With several splits, each begins with its title."""
-    splits = [split for split in view.scored_splits() if len(split.own_rows(rows))]
-    texts = []
-    for split in splits:
-        for sentence in describe(split, split.own_rows(rows)):
-            texts.append(f"{split.title}. {sentence}" if len(splits) > 1 else sentence)
-    return "\n\n".join(texts)
-
-
 def _describe_generator_agreement(view: Subset, rows: pd.DataFrame) -> str:
-    return _sentences_of_each_split(view, rows, lambda _, part: [describe_agreement(part)])
+    return _paragraphs_by_split(lambda _, part: [describe_agreement(part)], view, rows)
 
 
 def _describe_optimised(view: Subset, rows: pd.DataFrame) -> str:
-    return _sentences_of_each_split(
-        view, rows, lambda split, part: WithoutOptimisedImages(split, part).sentences()
+    return _paragraphs_by_split(
+        lambda split, part: WithoutOptimisedImages(split, part).sentences(), view, rows
     )
 
 
 def _describe_diagnostics(view: Subset, rows: pd.DataFrame) -> str:
-    return _sentences_of_each_split(
-        view, rows, lambda split, part: Diagnostics.from_rows(split, part).sentences()
+    return _paragraphs_by_split(
+        lambda split, part: Diagnostics.from_rows(split, part).sentences(), view, rows
     )
 
 
@@ -324,23 +312,12 @@ def _unnamed_images(view: Subset, rows: pd.DataFrame) -> ExampleImages:
     return with_thumbnails(view, [rows], size=len(rows), file_words=[])
 
 
-def _table_for_each_split(
-    view: Subset, rows: pd.DataFrame, lay_out: Callable[[Subset, pd.DataFrame], FormattedTable]
-) -> list[FormattedTable]:
-    tables = []
-    for split in view.scored_splits():
-        split_rows = split.own_rows(rows)
-        if len(split_rows):
-            tables.append(lay_out(split, split_rows))
-    return tables
-
-
 def _tabulate_flagged(view: Subset, rows: pd.DataFrame) -> list[FormattedTable]:
-    return _table_for_each_split(view, rows, table_without_flagged)
+    return _tables_by_split(table_without_flagged, view, rows)
 
 
 def _tabulate_coverage(view: Subset, rows: pd.DataFrame) -> list[FormattedTable]:
-    return _table_for_each_split(view, rows, table_of_coverage)
+    return _tables_by_split(table_of_coverage, view, rows)
 
 
 def _tabulate_notes(view: Subset, rows: pd.DataFrame) -> Tables:
