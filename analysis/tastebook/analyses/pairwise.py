@@ -85,7 +85,8 @@ def judges(scorer: PairScorer, model: str) -> Iterator[Habits]:
     unreadable = choices == UNREADABLE
     took_a_side = choices < TIE
     tied = ~took_a_side & ~unreadable
-    # Row A has side a shown first and row B side b, so a row's index is its first side.
+    # Side a was shown first in row 0, and side b in row 1. A choice of a is also coded 0, and one
+    # of b 1, so a choice that equals its row's index is for the side that was shown first.
     side_shown_first = np.arange(len(choices))[:, None]
     picked_first = choices == side_shown_first
 
@@ -329,8 +330,9 @@ def _against_genai_bench(scorer: PairScorer, model: str, claimed: Floats) -> Ite
     """Yield why a judge's value differs from GenAI-Bench's, which is the mean of `correct`."""
     credit = scorer.answers(model).credit(scorer.aligned_split.rows["label"], "exact")
     headline = scorer.scores(model).estimates[scorer.headline].value
-    # Equal headlines are not enough: a judge that always says [[Tie]] has 0 for both, and
-    # more under the exact rule.
+    # Compare pair by pair too, since the two means can agree by accident. A judge that always says
+    # [[Tie]] can score 0 both in the file and on our headline, though the exact rule credits it
+    # wherever people called a tie.
     differs = credit != claimed
     if not differs.any() and abs(claimed.mean() - headline) < _SAME_WHEN_PRINTED:
         return

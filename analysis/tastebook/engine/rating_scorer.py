@@ -99,8 +99,10 @@ class RatingScorer(Scorer):
     def _draws_show_examples(self, model: str) -> bool:
         """Say whether the draws let us estimate each image's effect as an example.
 
-        That estimate is noisy for one user. The noise cancels only in the two-way variance, which
-        multiplies different users' jackknife replicates.
+        It takes several draws, so that an image is an example in some and not in others. It also
+        takes two-way intervals. The effect is noisy for any one user, and squaring it would add
+        that noise to the variance. The two-way variance multiplies the effects of different users
+        instead, so their noise averages out.
         """
         examples = self.aligned_split.examples.get(model)
         return examples is not None and len(examples.place) > 1 and self.over == "two-way"

@@ -5,6 +5,10 @@ and columns that hold lists of ratings. All of them come back in long form.
 
 A role is one of tastebook's own columns, such as `rating`: see `column_mapping`. A dimension is one
 of several questions that people answered, such as realism.
+
+A role's usual headers come in tiers, from the surest to the least sure. So
+`columns.offers(role, depth=2)` asks whether the role has a column already, or could get one whose
+header is in the first two tiers.
 """
 
 import re

@@ -139,9 +139,11 @@ def variances(estimates: Sequence[Estimate], first: Ints, second: Ints) -> Varia
     replicates = [estimate.replicates for estimate in estimates if estimate.replicates is not None]
     assert len(replicates) == len(estimates)
     runs = []
-    sources = set().union(*(estimate.runs for estimate in estimates))
-    for source in sorted(sources):
-        each = [estimate.runs.get(source, 0.0) for estimate in estimates]
+    # `Estimate.runs` maps a key, such as a model's name, to a value for each training run. Runs
+    # under one key are paired, and each key adds an independent variance.
+    run_keys = set().union(*(estimate.runs for estimate in estimates))
+    for run_key in sorted(run_keys):
+        each = [estimate.runs.get(run_key, 0.0) for estimate in estimates]
         values = np.array(np.broadcast_arrays(*each))
         runs.append(due_to_runs(values[first] - values[second]))
     return with_runs(_due_to_data(replicates, first, second), runs)

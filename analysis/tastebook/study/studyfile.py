@@ -124,7 +124,8 @@ def _check_size(text: str, file: str) -> None:
 
     The parser's events are counted, so nothing is expanded.
     """
-    # The lists and mappings that have begun but not ended: each one's anchor, and the count then.
+    # The lists and mappings that have begun but not ended. For each, keep its anchor (the `&name`
+    # that an alias repeats it by), and the value of `n_nodes` when it began.
     open_collections: list[tuple[str | None, int]] = []
     size_by_anchor: dict[str | None, int] = {}
     n_nodes = 0

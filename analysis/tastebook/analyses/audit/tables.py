@@ -107,7 +107,10 @@ def _texts_in_figures(dataset: Dataset, info: StudyInfo) -> Iterator[object]:
 
 
 def _merge_shared_warnings(raised: list[Finding]) -> Iterator[Finding]:
-    """Give the same finding to each of many models that share a warning, so that it shows once."""
+    """Yield the findings, with a warning that many models share reworded to list those models.
+
+    The reworded copies are identical, so only one is left once the caller drops duplicates.
+    """
     models_with: dict[tuple[str, str | None], list[str | None]] = defaultdict(list)
     for row in raised:
         if row.code in _MERGED_WORDING and row.model not in models_with[row.code, row.dataset]:
