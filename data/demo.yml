@@ -84,6 +84,10 @@ models:
 # The test images are not in train, so consensus and gaussian would report that they cannot run.
 baselines: [ridge]
 
+# A chapter of the study's own. `tastebook chapter ensemble` makes this copy of a recipe.
+own_chapters:
+  ensemble: ensemble.ipynb
+
 suites:
   simulated_votes: [simulated_pairs, simulated_arena]
 

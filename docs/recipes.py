@@ -40,7 +40,7 @@ parameters:
   ensemble: {dataset: pickapic, split: all, first: hps_v2_1, second: imagereward}
 ```
 
-The rows are exact, and whatever your page
+The demo's book has `ensemble` as a chapter of its own. The rows are exact, and whatever your page
 shows of them is published. The recipes show no rater's ID and no single rater's value: keep to that
 if the book will be public.
 

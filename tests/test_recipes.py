@@ -1,6 +1,7 @@
 """The recipes run on the demo and on real data, give the right numbers, and can be copied."""
 
 import re
+import shutil
 from pathlib import Path
 
 import nbformat
@@ -10,9 +11,11 @@ import pytest
 
 import recipes as manual
 import tastebook
+from tastebook.core.errors import Problems
 from tastebook.render.presets import PRESETS
-from tastebook.report.pages import recipes
+from tastebook.report.pages import check_pages, has_own_code, recipes
 from tastebook.report.show import Show
+from tastebook.study.studyfile import read_study
 
 
 class Recorded(Show):
@@ -212,3 +215,19 @@ def test_the_command_copies_a_recipe_that_opens_the_study(cli, tmp_path):
     assert "own_chapters:\n  ensemble: ensemble.ipynb" in out
     assert 'study = "study.yml"' in nbformat.read(tmp_path / "ensemble.ipynb", 4).cells[1].source
     assert 'Did you mean "ensemble"' in cli("chapter", "ensembel")[2]
+
+
+def test_the_demo_s_chapter_is_the_study_s_own_code_only_once_it_is_edited(demo, tmp_path):
+    shutil.copytree(demo.spec.folder, tmp_path / "demo")
+    spec = read_study(tmp_path / "demo/demo.yml")
+    assert list(spec.own_chapters) == ["ensemble"]
+    assert not has_own_code(spec)
+    copy = tmp_path / "demo/ensemble.ipynb"
+    copy.write_bytes(copy.read_bytes().replace(b"likes_vivid", b"good_only_at_home"))
+    assert has_own_code(spec)
+
+
+def test_the_demo_keeps_its_chapter_when_it_is_loaded_without_a_study():
+    problems = Problems()
+    check_pages(tastebook.load().spec, problems)
+    problems.raise_any()

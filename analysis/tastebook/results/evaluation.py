@@ -12,6 +12,7 @@ from tastebook.analyses import catalogue
 from tastebook.core.cache import Cache
 from tastebook.core.columns import TieRule
 from tastebook.core.errors import InputError, as_list, known_names
+from tastebook.core.files import template_folder
 from tastebook.core.metric import Metric
 from tastebook.core.outside import import_object
 from tastebook.core.running import Track, quietly
@@ -127,6 +128,10 @@ def load(study: PathLike | Keys = None, *, cache: PathLike | None = None) -> Res
         with tempfile.TemporaryDirectory() as folder:
             results = load(write_demo(Path(folder)), cache=cache)
         results.spec = results.spec.without_files()
+        # The demo's own chapter is a copy of a recipe. The copy is gone, so use the original.
+        recipes = template_folder() / "notebooks" / "recipes"
+        for name in results.spec.own_chapters:
+            results.spec.own_chapters[name] = str(recipes / f"{name}.ipynb")
         return results
     spec = from_python(study) if isinstance(study, Mapping) else read_study(Path(study))
     return run_study(spec, None if cache is None else Cache(Path(cache)))
