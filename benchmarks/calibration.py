@@ -13,11 +13,16 @@ import sys
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from pathlib import Path
 
+import calibration_best
 import calibration_choosing
 import calibration_fits
+import calibration_gain_gaps
+import calibration_generators
 import calibration_kshot
 import calibration_own
 import calibration_power
+import calibration_prompts
+import calibration_taste
 from calibration_designs import DESIGNS
 from calibration_gains import GAINS
 from calibration_groups import AGREEMENT, GROUPS, agreement_case, group_case
@@ -34,7 +39,12 @@ STORE, PAGE = (
 _METRICS = dict(zip(METRICS, ["SROCC", "PLCC", "tau-b", "Accuracy"], strict=True))
 _AGREEMENT = {"icc_2_1": "ICC(2,1)", "krippendorff_alpha": "Alpha", "crowd_srocc": "Crowd SROCC"}
 HARD = (
-    calibration_kshot.CASES
+    calibration_best.CASES
+    | calibration_taste.CASES
+    | calibration_gain_gaps.CASES
+    | calibration_generators.CASES
+    | calibration_prompts.CASES
+    | calibration_kshot.CASES
     | calibration_choosing.CASES
     | calibration_fits.CASES
     | calibration_own.CASES

@@ -1,0 +1,3 @@
+"""Calibration cases."""
+
+CASES = {}
