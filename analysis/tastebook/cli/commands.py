@@ -164,6 +164,7 @@ def evaluate(
     strict: Strict = False,
 ) -> None:
     """Print the numbers, without running notebooks."""
+    from tastebook.analyses.requirements import why_empty
     from tastebook.cli import terminal
     from tastebook.report.history import against_reference
     from tastebook.results.evaluation import run_study
@@ -184,10 +185,15 @@ def evaluate(
             tables["reference_tests"] = drop_check.tests
             tables["untested"] = drop_check.untested
         _print_json(tables)
+        for name, rows in extra_tables.items():
+            if rows.empty:
+                terminal.say(why_empty(name))
     else:
         terminal.print_results(results.view())
         for name, rows in extra_tables.items():
             terminal.print_table(name, rows)
+            if rows.empty:
+                print(why_empty(name))
         if drop_check:
             print("", *drop_check.lines, sep="\n")
 

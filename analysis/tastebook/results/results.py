@@ -4,12 +4,16 @@
 table, remembers that, and returns the chosen rows.
 """
 
+import logging
+import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from tastebook.analyses import catalogue
+from tastebook.analyses.requirements import NEEDS, why_empty
 from tastebook.chapters.common.verdict import verdict
 from tastebook.core.columns import HEADLINE_COLUMNS, TEXT
 from tastebook.core.errors import InputError, as_list, known_names, suggest
@@ -26,6 +30,11 @@ from tastebook.results.view import View
 from tastebook.stats.metrics import BUILT_IN, CORE_METRICS, resolve
 from tastebook.study.schema import StudySpec
 from tastebook.subset import Names
+
+_PACKAGE_FOLDER = f"{Path(__file__).parents[1]}{os.sep}"
+_empty_tables = logging.getLogger("tastebook.tables")
+# Builds, views and chapters ask for every table that might apply. Only a user's own call is told.
+_empty_tables.addFilter(lambda record: not record.pathname.startswith(_PACKAGE_FOLDER))
 
 
 class Results:
@@ -59,18 +68,22 @@ class Results:
         self.keep_order = False
         # A site withholds whatever would give a rater away. A paper's files are exact.
         self.for_site = True
+        self._explains_empty_tables = True
         self._extra_metrics = {metric.name: metric for metric in self.info.metrics}
         self._computed: dict[tuple[object, ...], pd.DataFrame] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Return what a notebook's kernel is handed: no predictor, and only built-in tables."""
         built_in = {key: table for key, table in self._computed.items() if isinstance(key[0], str)}
-        return vars(self) | {"spec": None, "_computed": built_in}
+        # What a notebook logs would end up on its page.
+        return vars(self) | {"spec": None, "_computed": built_in, "_explains_empty_tables": False}
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name not in catalogue.TABLES:
             raise AttributeError(f"Results has no table or attribute {name!r}")
-        return self.table(name)
+        table = self.table(name)
+        self._explain_if_empty(table, name, {})
+        return table
 
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *catalogue.TABLES]
@@ -89,7 +102,7 @@ class Results:
 
         Returns:
             A DataFrame. Its `attrs` tell the plot functions the models' colours, and whether the
-            data is simulated.
+            data is simulated. If it is empty, the logger `tastebook.tables` says what it needs.
         """
         spec = _spec_of(name)
         for metric in as_list(choices.get("metric")):
@@ -101,7 +114,25 @@ class Results:
         # For `compat`, which must tell from some rows alone what they are.
         table.attrs["table"] = spec.name
         table.attrs["choices"] = chosen.computing if spec.built_in else {}
+        if isinstance(name, str):
+            self._explain_if_empty(table, spec.name, choices)
         return table
+
+    def _explain_if_empty(self, table: pd.DataFrame, name: str, choices: dict[str, Any]) -> None:
+        """Log what an empty table needs, in the name of whoever called the calling method."""
+        # To have no findings is good news, and nothing is lacking.
+        if len(table) or name == "findings" or not self._explains_empty_tables:
+            return
+        message = why_empty(name)
+        chosen = [f"{key}={value!r}" for key, value in choices.items() if value is not None]
+        if chosen:
+            # The study may lack nothing, and the choices may have excluded every row.
+            message = (
+                f'The table "{name}" has no rows for {", ".join(chosen)}. '
+                f"Check these choices, and that the study has {NEEDS[name]}."
+            )
+        # A warning is the lowest level that Python prints when logging is not set up.
+        _empty_tables.warning(message, stacklevel=3)
 
     def _whole_table(self, spec: TableSpec, chosen: Request) -> pd.DataFrame:
         """Return a table before any rows are selected. It is computed only once."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Self, TypeVar
 
 import pandas as pd
 
+from tastebook.analyses.requirements import NEEDS
 from tastebook.core.errors import InputError, quoted
 from tastebook.core.study import Kind
 from tastebook.render import html
@@ -95,8 +96,19 @@ class Result(ABC):
                 parts.append(replace(self, subset=subset, **tables))
         return parts
 
+    def _nothing_to_report(self) -> str:
+        """Return the words for a result with no summary. With no rows, they say what it needs."""
+        name = self.values.attrs.get("table")
+        if len(self.values) or name not in NEEDS:
+            return "There is nothing to report here."
+        # The study may lack nothing, since a result holds only what its view shows.
+        return (
+            f"There is nothing to report here. This analysis needs {NEEDS[name]}. "
+            "It covers only the chosen splits and models, and only what may be published."
+        )
+
     def _labelled_summary(self) -> str:
-        summary = self.summary() or "There is nothing to report here."
+        summary = self.summary() or self._nothing_to_report()
         return f"Simulated data. {summary}" if self.subset.info.simulated else summary
 
     def __repr__(self) -> str:
