@@ -55,6 +55,16 @@ def test_alpha_and_crowd_in_an_incomplete_design():
     assert statistic(gold, "crowd_srocc") == pytest.approx(np.mean(crowd))
 
 
+def test_ordinal_alpha_leaves_out_images_with_one_rating():
+    gold = gold_of(ratings(users=8, items=60, keep=0.3))
+    gold["rating"] = gold["rating"].round() ** 3  # tied ratings, on a scale of unequal steps
+    assert (gold["item_id"].value_counts() == 1).any()
+    matrix = gold.pivot(index="user_id", columns="item_id", values="rating")
+    assert statistic(gold, "alpha_ordinal") == pytest.approx(
+        krippendorff.alpha(matrix.to_numpy(), level_of_measurement="ordinal")
+    )
+
+
 def test_alpha_on_pairs_ignores_which_side_an_image_was_on():
     votes = np.random.default_rng(0).choice(3, (4, 30), p=[0.6, 0.3, 0.1])
     rows = [

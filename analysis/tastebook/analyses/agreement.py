@@ -118,12 +118,13 @@ def _rating_statistics(scorer: RatingScorer | None, rows: Rows) -> _StatisticsOf
     # These are settled on all the rows, so that every fold gives the same statistics.
     has_shared_images = np.bincount(rows["item"]).max() > 1
     has_repeats = "repeats" in rows.columns and (rows["repeats"] > 1).sum() >= _MIN_REPEATED_RATINGS
+    _, levels = np.unique(rows["rating"], return_inverse=True)
 
     def statistics_of(keep: Bools) -> dict[str, _Statistic]:
         kept = rows.take(keep)
         statistics = {}
         if has_shared_images:
-            statistics |= _between_raters(scorer, kept)
+            statistics |= _between_raters(scorer, kept, levels[keep])
         if has_repeats:
             statistics |= _from_repeats(kept)
         return statistics
@@ -131,8 +132,11 @@ def _rating_statistics(scorer: RatingScorer | None, rows: Rows) -> _StatisticsOf
     return statistics_of
 
 
-def _between_raters(scorer: RatingScorer | None, rows: Rows) -> dict[str, _Statistic]:
-    """Return the two ICCs of Shrout and Fleiss, Krippendorff's alpha, and the crowd's scores."""
+def _between_raters(scorer: RatingScorer | None, rows: Rows, levels: Ints) -> dict[str, _Statistic]:
+    """Return the two ICCs of Shrout and Fleiss, Krippendorff's alphas, and the crowd's scores.
+
+    `levels` has each rating's position among the distinct ratings, from the lowest up.
+    """
     ratings = rows["rating"]
     items = rows["item"]
     raters_per_image = np.bincount(items)
@@ -149,6 +153,7 @@ def _between_raters(scorer: RatingScorer | None, rows: Rows) -> dict[str, _Stati
         "icc_2_1": _Statistic(icc_single, shared_images),
         "icc_2_k": _Statistic(icc_of_mean, shared_images),
         "krippendorff_alpha": _Statistic(stats.alpha(ratings, items), shared_images),
+        "alpha_ordinal": _Statistic(stats.ordinal_alpha(levels, items), shared_images),
     }
     if scorer is not None:
         for metric, estimate in scorer.crowd(rows, None).mean().items():

@@ -29,6 +29,7 @@ _STATISTIC_LABELS = {
     "icc_2_1": "ICC(2,1): one rater",
     "icc_2_k": "ICC(2,k): an image’s mean rating",
     "krippendorff_alpha": "Krippendorff’s alpha",
+    "alpha_ordinal": "Krippendorff’s alpha, ordinal",
     **{f"crowd_{metric.name}": f"Crowd {metric.label}" for metric in CORE_METRICS},
     f"crowd_{ACCURACY}": "Crowd pairwise accuracy (half rule)",
     "ceiling_plcc": "Ceiling: PLCC with one rating",
@@ -155,6 +156,8 @@ class RaterAgreement(Result):
     def _dataset_table(self) -> FormattedTable:
         dataset = self.subset.dataset
         scale = "nominal" if dataset.kind == "pairs" else "on the interval scale"
+        if "alpha_ordinal" in set(self.values["statistic"]):
+            scale += ", unless it is marked ordinal"
         caption = f"Agreement in each split, with {self.subset.interval_name()}. Alpha is {scale}."
         if ALL in set(self.values["split"]) and ALL not in dataset.scored:
             caption += " “all” is every split together."

@@ -69,6 +69,19 @@ def alpha(values: Floats, unit: Ints) -> float:
     return 1 - observed / expected
 
 
+def ordinal_alpha(level: Ints, unit: Ints) -> float:
+    """Return Krippendorff's alpha on the ordinal scale. `level` numbers the values in order.
+
+    The ordinal distance between two levels is the squared difference of their mid-ranks among the
+    values that count. So this is the interval alpha of those ranks.
+    """
+    paired = np.bincount(unit)[unit] > 1
+    level = level[paired]
+    counts = np.bincount(level)
+    mid_ranks = np.cumsum(counts) - counts / 2
+    return alpha(mid_ranks[level], unit[paired])
+
+
 def _vote_sums(counts: Ints) -> Floats:
     """Return five totals over the units that have several votes.
 
