@@ -26,7 +26,7 @@ CLAIMS = {
     "regression": r"differs by",
     "personalisation": r"Knowing the user",
     "kshot": r"\(significant|on, it is significantly ahead",
-    "selection": r"than those of [1-9]",
+    "selection": r"better than every other|in the running",
     "generator_agreement": r"Significantly against",
     "suites": r"adjusted p (<|= 0\.0[0-4])",
     "drops": r"It is significant",

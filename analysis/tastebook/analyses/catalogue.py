@@ -99,6 +99,7 @@ _CHECKS = (
     personalisation.no_personalisation_gain,
     selection.optimised_inversion,
     selection.no_strengths,
+    selection.incomplete_rankings,
     subgroups.subgroup_limits,
     subgroups.too_many_groups,
 )

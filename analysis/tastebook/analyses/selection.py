@@ -1,8 +1,9 @@
 """Measure how well a model picks among one prompt's images, and how it ranks the generators.
 
 The tables `selection` and `selection_comparisons` are about best of N: people's rating of the image
-that a model picks from N candidates. `generators` and `generator_agreement` rank the generators
-(the systems that made the images), by people and by each model.
+that a model picks from N candidates. A ranking counts as ratings from 0 for its worst image to 1
+for its best. `generators` and `generator_agreement` rank the generators (the systems that made the
+images), by people and by each model.
 
 Means over a few images can give away a rater's judgements, so the last part of the file decides
 which of them the published report (the site) may show. `chapters/selection.py` words the results.
@@ -14,18 +15,21 @@ from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from tastebook.core.arrays import Bools, Floats, Ints, count_distinct
 from tastebook.core.columns import TIE, UNREADABLE, A, Value
 from tastebook.core.data import NOT_GIVEN, Attribute, Rows
-from tastebook.core.errors import quoted
+from tastebook.core.errors import pluralise, quoted
 from tastebook.core.findings import UNPUBLISHED, Finding, finding
+from tastebook.core.study import StudyInfo
 from tastebook.engine.item_means import ItemMeans
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer, layout_of
 from tastebook.engine.table_spec import check, table
 from tastebook.stats import means
+from tastebook.stats.best_set import best_set
 from tastebook.stats.disclosure import FEWEST
 from tastebook.stats.estimate import Estimate
 from tastebook.stats.inference import Contrast
@@ -39,47 +43,112 @@ from tastebook.stats.standings import Standings, mean_standings, strength_standi
 _MOST_CANDIDATES = 32
 
 
-def _candidates(scorer: RatingScorer, model: str) -> range:
+def _images_per_prompt(scorer: Scorer, model: str, draw: int) -> Ints:
+    """Return the number of images in each prompt, or each complete ranking, that a draw scores."""
+    if isinstance(scorer, PairScorer) and scorer.info.ranked:
+        rankings = scorer.rankings[draw]
+        return rankings.sizes[rankings.is_complete]
+    if isinstance(scorer, RatingScorer) and scorer.aligned_split.split in scorer.info.by_prompt:
+        _, _, prompt_of_image = scorer.item_means(model, 0, draw)
+        _, counts = np.unique(prompt_of_image, return_counts=True)
+        return counts
+    return np.zeros(0, np.int64)
+
+
+def _candidates(scorer: Scorer, model: str) -> range:
     """Return the values of N, from 1 to the median prompt's number of images.
 
     The range is empty where there is nothing to choose between.
     """
-    if scorer.aligned_split.split not in scorer.info.by_prompt:
-        return range(0)
     largest_n = _MOST_CANDIDATES
     for draw in range(len(scorer.draws)):
-        _, _, prompt_of_image = scorer.item_means(model, 0, draw)
-        _, images_per_prompt = np.unique(prompt_of_image, return_counts=True)
+        images_per_prompt = _images_per_prompt(scorer, model, draw)
+        if len(images_per_prompt) == 0:
+            return range(0)
         largest_n = min(largest_n, int(np.median(images_per_prompt)))
     if largest_n < 2:
         return range(0)
     return range(1, largest_n + 1)
 
 
+class _Pools(NamedTuple):
+    """The pools that a model picks from. A pool is the images of a prompt, or of a ranking."""
+
+    scores: Floats
+    ratings: Floats
+    pool: Ints
+    """The pool of each image."""
+    layout: Layout
+    """Has a row for each pool."""
+
+
+def _prompt_pools(scorer: RatingScorer, model: str, run: int, draw: int) -> _Pools:
+    """Return each prompt's images, with their mean scores and mean ratings."""
+    scores, ratings, prompt = scorer.item_means(model, run, draw)
+    # Each prompt is one row, under a single user: the interval is for new prompts only.
+    n_prompts = scorer.aligned_split.dataset.clusters
+    layout = Layout(np.zeros(n_prompts, np.int64), np.arange(n_prompts), 1, n_prompts)
+    return _Pools(scores, ratings, prompt, layout)
+
+
+def _ranking_pools(scorer: PairScorer, model: str, run: int, draw: int) -> _Pools:
+    """Return each complete ranking's images, with ratings from 0 to 1."""
+    rankings = scorer.rankings[draw]
+    rows = scorer.draws[draw].rows
+    ratings = rankings.ratings(_wins_of_a(rows["label"]))
+
+    # Counting a model's wins puts the images in the order of its scores. It also serves for a model
+    # that gives verdicts, or probabilities for each pair. An unreadable verdict favours no side.
+    answers = scorer.answers(model, run, draw)
+    scores = rankings.wins(answers.mean(np.nan_to_num(_wins_of_a(answers.choices), nan=0.5)))
+
+    # Each ranking is one row, under its own rater and prompt, which other rankings may share.
+    _, first_pair = np.unique(rankings.of_pair, return_index=True)
+    dataset = scorer.aligned_split.dataset
+    layout = Layout(
+        rows["user"][first_pair], rows["cluster"][first_pair], len(dataset.users), dataset.clusters
+    )
+    complete = rankings.is_complete[rankings.of_entry]
+    return _Pools(scores[complete], ratings[complete], rankings.of_entry[complete], layout)
+
+
+def _pools(scorer: Scorer, model: str, run: int, draw: int) -> _Pools:
+    if isinstance(scorer, PairScorer):
+        return _ranking_pools(scorer, model, run, draw)
+    assert isinstance(scorer, RatingScorer)
+    return _prompt_pools(scorer, model, run, draw)
+
+
+def _ends_of_scale(scorer: Scorer) -> tuple[float, float]:
+    """Return the lowest and the highest rating that a pick could have."""
+    if isinstance(scorer, PairScorer):
+        return 0.0, 1.0
+    # No scale is declared, so its ends are the lowest and highest ratings in the split.
+    ratings = scorer.aligned_split.rows["rating"]
+    return float(ratings.min()), float(ratings.max())
+
+
 def _best_of(
-    scorer: RatingScorer, model: str, n: int, largest_n: int, *, by_ratings: bool = False
+    scorer: Scorer, model: str, n: int, largest_n: int, *, by_ratings: bool = False
 ) -> Estimate:
     """Estimate the mean rating of the image that a model picks from `n` of a prompt's.
 
     Only prompts with `largest_n` images or more count, so that every point of a curve is about the
     same prompts. With `by_ratings`, the pick is made by people's ratings and not by the model.
     """
-    n_prompts = scorer.aligned_split.dataset.clusters
 
     def estimate(run: int, draw: int) -> Estimate:
-        scores, ratings, prompt = scorer.item_means(model, run, draw)
-        has_enough_images = np.bincount(prompt, minlength=n_prompts) >= largest_n
-        counted = has_enough_images[prompt]
+        scores, ratings, pool, layout = _pools(scorer, model, run, draw)
+        n_pools = len(layout.cluster)
+        has_enough_images = np.bincount(pool, minlength=n_pools) >= largest_n
+        counted = has_enough_images[pool]
         scores = scores[counted]
         ratings = ratings[counted]
-        prompt = prompt[counted]
+        pool = pool[counted]
 
         # Weighting each image by its chance of being picked averages over every set of n exactly.
-        chance_of_pick = picked(ratings if by_ratings else scores, prompt, n)
-        rating_of_pick = np.bincount(prompt, ratings * chance_of_pick, n_prompts).astype(float)
-
-        # Each prompt is one row, under a single user: the interval is for new prompts only.
-        layout = Layout(np.zeros(n_prompts, np.int64), np.arange(n_prompts), 1, n_prompts)
+        chance_of_pick = picked(ratings if by_ratings else scores, pool, n)
+        rating_of_pick = np.bincount(pool, ratings * chance_of_pick, n_pools).astype(float)
         weights = has_enough_images.astype(float)
         return means.mean(rating_of_pick, weights, layout, scorer.over, "plain")
 
@@ -96,14 +165,41 @@ class Pick(NamedTuple):
     gain: float
     gain_low: float
     gain_high: float
+    in_best_set: bool | None = None
+    is_best: bool | None = None
 
 
-@table("selection", rows=Pick, sees="model", publish="whole", kind="ratings")
-def selection(scorer: RatingScorer, model: str, *, for_site: bool = False) -> Iterator[Pick]:
+def _with_best_set(table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with the models that pick best, or may, at each N that has paired tests."""
+    alpha = 1 - info.settings.confidence_level
+    table = table.copy()
+    family_columns = ["dataset", "split", "candidates"]
+    picks_by_family = table.groupby(family_columns)
+    for family, tests in comparisons.groupby(family_columns):
+        if family not in picks_by_family.groups:
+            continue  # The site withholds this split's picks.
+        picks = picks_by_family.get_group(family)
+        values = dict(zip(picks["model"], picks["value"], strict=True))
+        answers = best_set(values, tests, alpha)
+        for column in ("in_best_set", "is_best"):
+            table.loc[picks.index, column] = picks["model"].map(answers[column])
+    return table
+
+
+@table(
+    "selection",
+    rows=Pick,
+    sees="model",
+    publish="whole",
+    finish=_with_best_set,
+    needs=["selection_comparisons"],
+)
+def selection(scorer: Scorer, model: str, *, for_site: bool = False) -> Iterator[Pick]:
     """The mean rating of a model's pick from N of a prompt's images, and its gain over chance.
 
     `best` picks by the ratings themselves, whose noise flatters it. The same `n` prompts count
-    throughout.
+    throughout. From rankings, the rating is 1 for a ranking's best image and 0 for its worst, and
+    `n` counts rankings. `in_best_set` and `is_best` are given at 2 and at the most candidates.
     """
     candidates = _candidates(scorer, model)
     if not candidates:
@@ -114,10 +210,7 @@ def selection(scorer: RatingScorer, model: str, *, for_site: bool = False) -> It
 
     # The best of one image is a random pick.
     random = _best_of(scorer, model, 1, largest_n)
-    # No scale is declared, so its ends are the lowest and highest ratings in the split.
-    ratings = scorer.aligned_split.rows["rating"]
-    lowest = float(ratings.min())
-    highest = float(ratings.max())
+    lowest, highest = _ends_of_scale(scorer)
     for n in candidates:
         pick = _best_of(scorer, model, n, largest_n)
         best = _best_of(scorer, model, n, largest_n, by_ratings=True)
@@ -146,21 +239,37 @@ class PickDifference(NamedTuple):
     rows=PickDifference,
     sees="pair",
     publish="whole",
-    kind="ratings",
     holm=["dataset", "split", "candidates"],
 )
 def selection_comparisons(
-    scorer: RatingScorer, model_a: str, model_b: str
+    scorer: Scorer, model_a: str, model_b: str, *, for_site: bool = False
 ) -> Iterator[PickDifference]:
     """Paired tests of best of N, at 2 and at the most candidates. `difference` is a − b."""
     candidates = scorer.remembered(_candidates, model_a)
     if not candidates:
         return
     largest_n = candidates[-1]
+    if for_site and scorer.remembered(picks_expose_raters, largest_n):
+        return
     for n in sorted({2, largest_n}):
         picks_a = scorer.remembered(_best_of, model_a, n, largest_n)
         picks_b = scorer.remembered(_best_of, model_b, n, largest_n)
         yield PickDifference(n, scorer.compare(picks_a, picks_b))
+
+
+@check("panel", "pairs")
+def incomplete_rankings(scorer: PairScorer) -> Iterator[Finding]:
+    """Note the rankings that best of N leaves out, because their pairs do not give an order."""
+    if not scorer.info.ranked:
+        return
+    n_incomplete = max(int((~rankings.is_complete).sum()) for rankings in scorer.rankings)
+    if n_incomplete:
+        message = (
+            f"In split “{scorer.aligned_split.split}”, best of N leaves out "
+            f"{pluralise(n_incomplete, 'ranking')} in which some pairs are missing or repeated. "
+            "It needs a judgement and a prediction for every two images of a ranking."
+        )
+        yield finding("note", "incomplete_rankings", message)
 
 
 # Ranking the generators
@@ -508,12 +617,33 @@ def publishable_generators(scorer: Scorer) -> set[str]:
     return _admit_generators(scorer, ItemMeans(scorer))
 
 
+def _rankings_expose_raters(scorer: PairScorer, most_candidates: int) -> bool:
+    """Return whether the rankings that count in best of N, or the rest, are a rater's or two."""
+    if not scorer.info.has_users:
+        return False
+    all_rows = scorer.aligned_split.dataset.splits[scorer.aligned_split.split]
+    for (_, rows), rankings in zip(scorer.draws, scorer.rankings, strict=True):
+        is_counted = rankings.is_complete & (rankings.sizes >= most_candidates)
+        weights = is_counted[rankings.of_pair].astype(float)
+        if weights.sum() == len(all_rows):
+            continue  # A mean over the whole split singles out nobody.
+        site = ItemMeans(scorer)
+        _admit_generators(scorer, site)
+        single_group = np.zeros(len(rows), dtype=np.int64)
+        admitted = site.admit(rows, [single_group], weights, np.array([True]), FEWEST)
+        if not admitted[0]:
+            return True
+    return False
+
+
 def picks_expose_raters(scorer: Scorer, most_candidates: int) -> bool:
     """Return whether the mean of a random pick, beside the other means, isolates a rater or two.
 
     That mean leaves out the prompts with too few images. A reader who subtracts it from the mean
     over all prompts is left with the ratings of those prompts alone.
     """
+    if isinstance(scorer, PairScorer):
+        return _rankings_expose_raters(scorer, most_candidates)
     rows = _scored_rows(scorer)
     all_rows = scorer.aligned_split.dataset.splits[scorer.aligned_split.split]
     raters_per_image = np.bincount(all_rows["item"])

@@ -7,7 +7,7 @@ A generator is a system that made some of the images. Its strength is its Bradle
 log-strength, which is fitted to the pairs that its images won and lost.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import pandas as pd
@@ -15,7 +15,6 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
-from tastebook.chapters.common.verdict import versus
 from tastebook.core.errors import pluralise
 from tastebook.render import marks, words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -23,6 +22,8 @@ from tastebook.render.plotting import Models, prepare
 from tastebook.render.presets import Colours
 from tastebook.render.rows import by, records, where
 from tastebook.subset import Source, Subset
+
+_RANKING_SCALE = "The ratings come from rankings: a prompt’s best image gets 1, and its worst 0."
 
 
 def compare_picks(source: Source) -> "Picks":
@@ -33,7 +34,7 @@ def compare_picks(source: Source) -> "Picks":
 
     Returns:
         A result with `summary()`, `plot()`, `table()` and `generators()`. Its `values` are rows of
-        the `selection` table, which needs ratings of several images for each prompt.
+        the `selection` table, which needs ratings or a ranking of several images for each prompt.
 
     Example:
         >>> picks = tastebook.compare_picks(tastebook.load().view().test_splits()[0])
@@ -65,28 +66,50 @@ class Picks(Result):
         return rows.sort_values("value", ascending=False, kind="stable")
 
     def summary(self) -> str:
-        """Say which model picks best, and how many of the others it beats significantly."""
+        """Say how well the leading model picks, and which models may pick best."""
         return paragraphs(self.each_split(), Picks._describe_split)
 
-    def _describe_split(self) -> str:
-        ranking = records(self._at_largest_n())
-        best = ranking[0]
-        gain = words.span(best.gain, best.gain_low, best.gain_high, best)
-        text = (
-            f"From {best.candidates} images, {best.model} picks one that people rate "
-            f"{words.stated(best)}, against {words.number(best.random)} for a random pick: a gain "
-            f"of {gain}."
-        )
+    def _is_from_rankings(self) -> bool:
+        return self.subset.dataset.kind == "pairs"
 
-        tests = where(self.tests, candidates=best.candidates)
-        tests = versus(tests, best.model).dropna(subset="p_adjusted")
-        if len(ranking) == 1 or tests.empty:
-            return text
-        n_beaten = int((tests["p_adjusted"] < self.subset.alpha).sum())
-        how_many = str(n_beaten) if n_beaten else "none"
+    def _describe_split(self) -> str:
+        leader = records(self._at_largest_n())[0]
+        gain = words.span(leader.gain, leader.gain_low, leader.gain_high, leader)
+        sentences = [
+            f"From {leader.candidates} images, {leader.model} picks one that people rate "
+            f"{words.stated(leader)}, against {words.number(leader.random)} for a random pick: a "
+            f"gain of {gain}."
+        ]
+        if self._is_from_rankings():
+            sentences.append(_RANKING_SCALE)
+        sentences.append(self._describe_best_set())
+        return " ".join(sentences).strip()
+
+    def _tested_models(self) -> pd.DataFrame:
+        """Return the rows of `_at_largest_n` for the models that were tested against others."""
+        picks = self._at_largest_n()
+        if "in_best_set" not in picks:  # A table that an older release stored lacks the column.
+            return picks.head(0).assign(in_best_set=True, is_best=False)
+        return picks.dropna(subset="in_best_set")
+
+    def _describe_best_set(self) -> str:
+        tested = self._tested_models()
+        if len(tested) < 2:
+            return ""
+        leader = records(tested)[0]
+        if leader.is_best:
+            return f"The picks of {leader.model} are significantly better than every other model’s."
+
+        # The tests take in all of the study's models, even those that this view hides.
+        contenders = list(tested.loc[tested["in_best_set"], "model"])
+        if not contenders:
+            return "The model that picks best is not among those shown."
+        if len(contenders) == len(tested):
+            return "The tests do not show which model picks best: it could be any of them."
+        verb = "remains" if len(contenders) == 1 else "remain"
         return (
-            f"{text} Its picks are significantly better than those of {how_many} of "
-            f"{pluralise(len(tests), 'other model')}."
+            f"The tests do not show which model picks best. Of the {len(tested)} models here, "
+            f"{words.listed(contenders)} {verb} in the running."
         )
 
     def plot(self, *, max_models: int | None = 5) -> Plot | None:
@@ -102,8 +125,18 @@ class Picks(Result):
     def caption(self, curves: pd.DataFrame) -> str:
         """Return the caption of a figure of some of one split's curves."""
         subset = self.subset
+        has_intervals = curves["ci_low"].notna().any()
+        if self._is_from_rankings():
+            intervals = subset.interval_name() if has_intervals else "no intervals"
+            rankings = pluralise(int(curves["n"].max()), "ranking")
+            return (
+                f"The mean rating of the image picked from N of a prompt’s on {subset.title}"
+                f"{subset.models_note(curves)}; n = {rankings}. {_RANKING_SCALE} The table has "
+                f"{intervals}."
+            )
+
         intervals = "no intervals"
-        if curves["ci_low"].notna().any():
+        if has_intervals:
             intervals = f"{subset.confidence} intervals (these raters, new prompts)"
         prompts = pluralise(int(curves["n"].max()), "prompt")
         return (
@@ -113,7 +146,7 @@ class Picks(Result):
         )
 
     def table(self) -> Tables:
-        """Lay out each model's best of N, beside its SROCC within a prompt and across prompts."""
+        """Lay out each model's best of N, and for ratings its SROCC within and across prompts."""
         return Tables([split._picks_table() for split in self.each_split()], self.subset)
 
     def _picks_table(self) -> FormattedTable:
@@ -121,20 +154,35 @@ class Picks(Result):
         # `words.cell` reads an interval from ci_low and ci_high, so the gain's goes there.
         gains = picks.assign(ci_low=picks["gain_low"], ci_high=picks["gain_high"])
         srocc = by(where(self.scores, metric="srocc"), "model", "level")
+        tested = self._tested_models()
+        ruled_out = set(tested.loc[~tested["in_best_set"], "model"])
 
         rows: list[list[Cell | str]] = []
         for pick, gain in zip(records(picks), records(gains), strict=True):
-            within = words.cell(srocc[pick.model, "prompt"])
-            across = words.cell(srocc[pick.model, "population"])
-            rows.append([pick.model, within, across, words.cell(pick), words.cell(gain, "gain")])
+            cells: list[Cell | str] = [pick.model]
+            if not self._is_from_rankings():
+                cells.append(words.cell(srocc[pick.model, "prompt"]))
+                cells.append(words.cell(srocc[pick.model, "population"]))
+            mark = words.BEHIND_BEST if pick.model in ruled_out else ""
+            cells.append(replace(words.cell(pick), mark=mark))
+            cells.append(words.cell(gain, "gain"))
+            rows.append(cells)
 
         n = picks["candidates"].iloc[0]
-        caption = (
-            f"SROCC within a prompt and across prompts, and the best of {n}, for these raters and "
-            "new prompts."
-        )
-        header = ["Model", "Within a prompt", "Across prompts", f"Best of {n}"]
-        return FormattedTable(caption, [*header, "Over a random pick"], rows)
+        if self._is_from_rankings():
+            header = ["Model"]
+            caption = f"The best of {n}, with {self.subset.interval_name()}. {_RANKING_SCALE}"
+        else:
+            header = ["Model", "Within a prompt", "Across prompts"]
+            caption = (
+                f"SROCC within a prompt and across prompts, and the best of {n}, for these raters "
+                "and new prompts."
+            )
+        if ruled_out:
+            caption += (
+                f" {words.BEHIND_BEST} marks a model that is significantly worse than the best."
+            )
+        return FormattedTable(caption, [*header, f"Best of {n}", "Over a random pick"], rows)
 
     def generators(self) -> "GeneratorRankings":
         """Rank the generators by people and by each model. This works on pairs too."""

@@ -6,6 +6,7 @@ every tie rule that applies. `stats/pairs.py` defines the rules.
 """
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from tastebook.core.columns import ACCURACY, LABELS, TIE, TIE_RULES, UNREADABLE,
 from tastebook.engine.scoring import Estimates, Scorer, Scores
 from tastebook.stats import means, pairs
 from tastebook.stats.estimate import Estimate, average
+from tastebook.stats.selection import Rankings
 
 # Two probabilities that were rounded in a file may miss a sum of 1 by this much.
 _ROUNDING_ERROR = 0.02
@@ -112,6 +114,18 @@ class PairScorer(Scorer):
         if impossible[predicted].any():
             return None
         return np.nanmean(np.where(predicted, a, 0.5), axis=0)
+
+    @cached_property
+    def rankings(self) -> list[Rankings]:
+        """Return the rankings that each draw's pairs come from."""
+        n_users = len(self.aligned_split.dataset.users)
+        rankings = []
+        for _, rows in self.draws:
+            # People who ranked the same images may share an ID, but each made their own ranking.
+            keys = rows["ranking"].astype(np.int64) * n_users + rows["user"]
+            _, ranking = np.unique(keys, return_inverse=True)
+            rankings.append(Rankings(ranking, rows["item"], rows["item_b"]))
+        return rankings
 
     def rules(self, verdicts: bool) -> list[TieRule]:
         """Return the tie rules that apply to a model, given whether it gives verdicts."""

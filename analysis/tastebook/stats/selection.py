@@ -1,18 +1,61 @@
 """Best of N: the rating of the image that a score picks from N of a prompt's images.
 
-The mean over all subsets of N images has a closed form, so nothing is sampled.
+The mean over all subsets of N images has a closed form, so nothing is sampled. Where people
+ranked the images and did not rate them, `Rankings` turns their ranks into ratings.
 """
 
 import math
 import sys
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 from scipy.special import comb
 
-from tastebook.core.arrays import Floats, Ints
+from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.stats.estimate import Estimate
 from tastebook.stats.inference import divided, interval
+
+
+class Rankings:
+    """The rankings that some pairs were expanded from.
+
+    An entry is one image in one ranking. `ranking` numbers each pair's ranking from 0 with no gaps,
+    and `item_a` and `item_b` are the pair's images.
+    """
+
+    def __init__(self, ranking: Ints, item_a: Ints, item_b: Ints) -> None:
+        n_items = max(item_a.max(initial=0), item_b.max(initial=0)) + 1
+        keys = np.concatenate([ranking * n_items + item_a, ranking * n_items + item_b])
+        entries, entry_of_side = np.unique(keys, return_inverse=True)
+        self._entry_of_side = entry_of_side
+        self.of_pair = ranking
+        self.of_entry: Ints = entries // n_items
+        self.sizes: Ints = np.bincount(self.of_entry)
+
+        # Wins give the order only if every two of a ranking's images meet equally often.
+        lower, higher = np.sort(entry_of_side.reshape(2, -1), axis=0)
+        meetings = pd.Series(lower * len(entries) + higher)
+        times_met = meetings.groupby(meetings).transform("size").groupby(ranking)
+        possible_pairs = self.sizes * (self.sizes - 1) // 2
+        balanced = times_met.min() == times_met.max()
+        all_met = times_met.size() == times_met.max() * possible_pairs
+        self.is_complete: Bools = (balanced & all_met).to_numpy()
+
+    def wins(self, wins_of_a: Floats) -> Floats:
+        """Return each entry's wins, given side a's on each pair: 1, 0, or a half for a tie."""
+        wins_of_side = np.concatenate([wins_of_a, 1 - wins_of_a])
+        return np.bincount(self._entry_of_side, wins_of_side).astype(float)
+
+    def ratings(self, wins_of_a: Floats) -> Floats:
+        """Return each entry's mid-rank, rescaled to 1 for its ranking's best and 0 for its worst.
+
+        In a ranking whose images all tie, each gets a half.
+        """
+        wins = pd.Series(self.wins(wins_of_a))
+        fewest = wins.groupby(self.of_entry).transform("min")
+        most = wins.groupby(self.of_entry).transform("max")
+        return ((wins - fewest) / (most - fewest)).fillna(0.5).to_numpy()
 
 
 def picked(score: Floats, prompt: Ints, candidates: int) -> Floats:
