@@ -143,7 +143,9 @@ def on_votes(rng, *size):
         results = evaluate(gold, models, models={name: {"logits": True} for name in models})
         found = covered("a strength", results.generators[:1], strength)
         for name, truth in losses.items():
-            found |= covered(name, results.table("calibration", model="a", statistic=name), truth)
+            # The calibration error's lower end is lowered on purpose, so it covers more than 95%.
+            row = "ece (cautious)" if name == "ece" else name
+            found |= covered(row, results.table("calibration", model="a", statistic=name), truth)
         found |= covered(
             "difference in brier", results.table("calibration_comparisons", statistic="brier"), 0
         )

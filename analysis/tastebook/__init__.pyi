@@ -51,12 +51,14 @@ from tastebook.predictors.clip import ClipScorer as ClipScorer
 from tastebook.predictors.protocol import Predictor as Predictor
 from tastebook.report.build import build as build
 from tastebook.report.notebook import open_chapter as open_chapter
+from tastebook.results.any_statistic import estimate as estimate
 from tastebook.results.evaluation import evaluate as evaluate
 from tastebook.results.evaluation import load as load
 from tastebook.results.results import Results as Results
 from tastebook.results.scores import score as score
 from tastebook.results.scores import score_pairs as score_pairs
 from tastebook.results.splits import split as split
+from tastebook.results.user_values import per_user as per_user
 from tastebook.results.view import View as View
 
 __version__: str

@@ -209,11 +209,5 @@ def test_a_notebook_uses_public_names_only(path):
         if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
             if node.value.id == "tastebook":
                 assert node.attr in tastebook.__all__
-            elif node.value.id in ("view", "place", "data"):
-                assert f"### View.{node.attr}\n" in page or node.attr in (
-                    "title",
-                    "models",
-                    "key",
-                    "has_focus",
-                    "further",
-                )
+            elif node.value.id in ("selected", "test_split"):  # the notebooks' names for views
+                assert f"### View.{node.attr}\n" in page or node.attr in ("title", "models")

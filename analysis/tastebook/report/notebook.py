@@ -1,5 +1,6 @@
 """What a chapter's notebook calls first."""
 
+import logging
 from pathlib import Path
 
 from tastebook.core.cache import Cache
@@ -40,6 +41,8 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
     """
     handover = take_over(Path(workspace)) if workspace else None
     if handover:
+        # A slow `estimate` reports its progress, which would be printed on the page.
+        logging.getLogger("tastebook.progress").disabled = True
         canvas.use(handover.preset)
         return handover.results, Show(handover.results, handover.preset, handover.figure_folder)
 
