@@ -379,7 +379,8 @@ class Subset:
         labelled = {}
         for column in table.columns.intersection(["attribute", "by"]):
             labelled[column] = self._labels_of(table[column], [None] * len(table))
-        for column in table.columns.intersection(["generator", *_ATTRIBUTE_COLUMN_OF]):
+        generator_columns = ["generator", "generator_a", "generator_b"]
+        for column in table.columns.intersection([*generator_columns, *_ATTRIBUTE_COLUMN_OF]):
             attributes = table.get(_ATTRIBUTE_COLUMN_OF.get(column), ["generator"] * len(table))
             labelled[column] = self._labels_of(table[column], attributes)
         if "message" in table:

@@ -224,6 +224,20 @@ class Examples:
 
 
 @dataclass(frozen=True, eq=False)
+class UnjudgedScores:
+    """A model's scores of the images that the items table lists, but that nobody judged.
+
+    `scores` is runs × images, and higher is better. `generators` and `prompts` have each image's
+    generator, and a code for its prompt. `prompts_of_judged` has those codes for `Dataset.items`.
+    """
+
+    scores: Floats
+    generators: tuple[str, ...]
+    prompts: Ints
+    prompts_of_judged: Ints
+
+
+@dataclass(frozen=True, eq=False)
 class AlignedSplit:
     """One split, and the models that are scored on the same rows of it.
 
@@ -239,6 +253,7 @@ class AlignedSplit:
             are used in any split.
         examples: The examples of the few-shot models that answer tastebook's episodes. Other
             models' examples are unknown.
+        unjudged: By model, the scores of images that nobody judged in any split.
     """
 
     dataset: Dataset
@@ -252,6 +267,7 @@ class AlignedSplit:
     own_splits: tuple[str, ...] = ()
     accounts: dict[str, tuple[int, int]] = field(default_factory=dict)
     examples: dict[str, Examples] = field(default_factory=dict)
+    unjudged: dict[str, UnjudgedScores] = field(default_factory=dict)
 
     @property
     def ks(self) -> list[int]:

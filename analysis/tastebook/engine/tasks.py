@@ -292,6 +292,7 @@ class Engine:
             aligned_split.predictions[model],
             aligned_split.curves.get(model),
             aligned_split.accounts.get(model),
+            aligned_split.unjudged.get(model),
             None if tuning is None else tuning.predictions.get(model),
             None if examples is None else examples.place,
         )

@@ -5,7 +5,7 @@ and warnings for the reader. `Judgements` is a table of human answers once its c
 and its `Origin` is what the reader of predictions needs to know about it.
 """
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -152,6 +152,8 @@ class Origin:
     """The gold file's rows, for matching predictions by position. None if they have no order."""
     users: Collection[str] = ()
     dimensions: Collection[str] = ()
+    items: Sequence[Table] = ()
+    """The tables of items, which may list images that nobody judged."""
     is_answer: Callable[[Table, File], bool] = lambda table, file: False
     """Says whether a table of predictions copies the judgements."""
 

@@ -10,19 +10,29 @@ A *factor* is users or clusters (usually prompts), and `over` says which are tre
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
-from scipy.special import expit
+from scipy.special import expit, stdtrit
 
 from tastebook.core.arrays import Floats, Ints, count_distinct, working_unit
 from tastebook.core.study import MIN_UNITS, Over
 from tastebook.stats import all_pairs
-from tastebook.stats.estimate import between_runs, satterthwaite
+from tastebook.stats.estimate import NO_VARIANCE, ROUNDING, between_runs, satterthwaite
 from tastebook.stats.inference import Contrast, holm, t_test
 from tastebook.stats.layout import Layout
 from tastebook.stats.means import effective_df
+
+
+class Differences(NamedTuple):
+    """The fields of a `Contrast`, each with an entry for every pair of generators."""
+
+    difference: Floats
+    ci_low: Floats
+    ci_high: Floats
+    p_value: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +82,34 @@ class Standings:
         matrix[second, first] = matrix[first, second]
         return matrix
 
+    def differences(self, first: Ints, second: Ints, confidence_level: float) -> Differences:
+        """Return what `contrast` gives for each `first[i]` minus `second[i]`, all at once."""
+        difference = self.values[first] - self.values[second]
+        difference[np.abs(difference / self.unit) < ROUNDING] = 0
+        margin = np.full(len(first), np.nan)
+        variances = self._pairwise_variances(first, second)
+        if variances is not None:
+            variance = np.where(variances.variance > NO_VARIANCE, variances.variance, 0)
+            # Without training runs, all pairs have the same degrees of freedom.
+            dfs, df_of_pair = np.unique(variances.df, return_inverse=True)
+            quantile = stdtrit(dfs, (1 + confidence_level) / 2)[df_of_pair]
+            margin = quantile * np.sqrt(variance) * self.unit
+        p_value = self._pairwise_tests(first, second)
+        return Differences(difference, difference - margin, difference + margin, p_value)
+
     def _pairwise_tests(self, first: Ints, second: Ints) -> Floats:
         """Return the p-value that `contrast` gives for each pair's difference, all at once."""
+        variances = self._pairwise_variances(first, second)
+        if variances is None:
+            return np.full(len(first), np.nan)
+        differences = (self.values[first] - self.values[second]) / self.unit
+        return all_pairs.p_values(differences, variances)
+
+    def _pairwise_variances(self, first: Ints, second: Ints) -> all_pairs.Variances | None:
+        """Return the variance of each pair's difference in `unit`s, or None if there is none."""
         parts = [all_pairs.of_differences(matrix, first, second) for matrix in self.covariances]
         if not parts or np.isnan(parts).any():
-            return np.full(len(first), np.nan)
+            return None
         one_way = parts[:2]
         two_way = np.sum(one_way, axis=0) - np.sum(parts[2:], axis=0)
         variance = np.maximum(np.max([*one_way, two_way], axis=0), 0)
@@ -85,8 +118,7 @@ class Standings:
             by_generator = self.runs.T / self.unit
             runs = all_pairs.due_to_runs(by_generator[first] - by_generator[second])
             variances = all_pairs.with_runs(variances, [runs])
-        differences = (self.values[first] - self.values[second]) / self.unit
-        return all_pairs.p_values(differences, variances)
+        return variances
 
     def beats(self, alpha: float) -> np.ndarray:
         """Return whether each row's generator is significantly ahead of each column's."""

@@ -44,7 +44,11 @@ def align_splits(
         name: aligned.account.settle(log.about(dataset.name, name))
         for name, aligned in models.items()
     }
-    return [replace(aligned_split, accounts=accounts) for aligned_split in aligned_splits]
+    unjudged = {name: aligned.unjudged for name, aligned in models.items() if aligned.unjudged}
+    return [
+        replace(aligned_split, accounts=accounts, unjudged=unjudged)
+        for aligned_split in aligned_splits
+    ]
 
 
 def _align_split(

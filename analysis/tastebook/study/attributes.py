@@ -25,7 +25,7 @@ from tastebook.io.values import Coded, fold
 from tastebook.study.gold import Gold
 from tastebook.study.schema import AttributeSpec, DatasetSpec
 
-_PLACEHOLDERS = (
+PLACEHOLDERS = (
     "consent_revoked",
     "consent revoked",
     "data_expired",
@@ -168,7 +168,7 @@ def _columns(gold: Gold) -> Iterator[_Column]:
 def _without_placeholders(column: _Column, log: Log) -> _Column:
     """Return the column with blanks for cells such as "DATA_EXPIRED"."""
     distinct = column.cells.values
-    is_placeholder = distinct.str.lower().isin(_PLACEHOLDERS)
+    is_placeholder = distinct.str.lower().isin(PLACEHOLDERS)
     if not is_placeholder.any():
         return column
     message = (

@@ -76,6 +76,7 @@ def load_datasets(
         kind=kind,
         keys=judgements.origin.keys if needs_row_order else None,
         users=datasets[0].users.index,
+        items=judgements.items,
         dimensions=[dimension for dimension in dimensions if dimension],
     )
     return datasets, origin

@@ -29,6 +29,7 @@ from tastebook.study.paper import display_labels, is_unknown, named_tables, publ
 from tastebook.study.predictions import Aligned, NoMatchError, align
 from tastebook.study.reading import read_predictions
 from tastebook.study.schema import ModelSpec, StudySpec
+from tastebook.study.unjudged import unjudged_scores
 
 _BASELINES = {
     "consensus": "A baseline: each image’s mean training rating.",
@@ -131,16 +132,25 @@ class Study:
         models = self.aligned[dataset.name]
         tables_by_step = by_step(table)
         if not tables_by_step:
-            models[name] = align(table, dataset, log, self.model(name))
+            models[name] = self._align(dataset, name, table, log)
             return
         for step, rows in tables_by_step.items():
             step_log = replace(log, findings=[])
-            aligned = align(rows, dataset, step_log, self.model(name))
+            aligned = self._align(dataset, name, rows, step_log)
             checkpoints = self.steps.setdefault(name, {}).setdefault(dataset.name, {})
             checkpoints[step] = Checkpoint(aligned, step_log.findings)
             # The last checkpoint that has scores stands for the model, until one is chosen.
             if name not in models or not has_diverged(aligned):
                 models[name] = aligned
+
+    def _align(self, dataset: Dataset, name: str, table: Table, log: Log) -> Aligned:
+        """Return a model's predictions for the judgements, and for images that nobody judged."""
+        model = self.model(name)
+        aligned = align(table, dataset, log, model)
+        if aligned.matcher.unknown.get("item_id"):
+            items = self.origins[dataset.info.family or dataset.name].items
+            aligned.unjudged = unjudged_scores(table, dataset, items, model.lower_is_better, log)
+        return aligned
 
     def check(self) -> None:
         """Raise every problem that shows before predictors have run."""

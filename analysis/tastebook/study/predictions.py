@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from tastebook.core.arrays import Bools, Floats, Ints, sort_keys
 from tastebook.core.columns import TEXT, TIE, A, B
-from tastebook.core.data import TRAIN, Dataset, Prediction, Rows
+from tastebook.core.data import TRAIN, Dataset, Prediction, Rows, UnjudgedScores
 from tastebook.core.errors import InputError, pluralise, quoted
 from tastebook.io import labels, limits, values
 from tastebook.io.table import Log, Table
@@ -131,6 +131,7 @@ class Aligned:
     """The labels of the draws of few-shot predictions."""
     blanks: dict[int, str] = field(default_factory=dict)
     """By key: the place in the file where its score is empty or infinite."""
+    unjudged: UnjudgedScores | None = None
 
     def label(self, model: str) -> str:
         """Return what an error should call these predictions."""
