@@ -69,7 +69,7 @@ _MODULE_OF = {
     "plot_generators": "chapters.selection",
     "plot_selection": "chapters.selection",
     "plot_comparisons": "chapters.significance",
-    "plot_subgroups": "chapters.subgroups",
+    "plot_subgroups": "chapters.common.groups",
 }
 
 __all__ = list(_MODULE_OF)

@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import stats
 
+import calibration_gain_gaps
 import calibration_gains
 import calibration_groups
 import tastebook
@@ -320,3 +321,134 @@ def test_a_study_without_attributes_leaves_nothing_to_show():
     assert groups.table() == groups.test_table() == groups.gains().table() == []
     with pytest.raises(InputError, match="users"):
         tastebook.compare_groups(results, of="user")
+
+
+# Do the groups gain equally?
+
+
+def two_teams(teams, **settings):
+    """The model knows the taste of the first 30 users, and gives the others noise."""
+    model = personal_model(WORLD)
+    is_known = WORLD["user_id"].isin(IDS[:30])
+    model["score"] += np.where(is_known, 0, np.random.default_rng(5).normal(size=len(WORLD)))
+    models = {"m": model, "base": global_model(WORLD)}
+    users = pd.DataFrame({"user_id": IDS, "team": teams})
+    return evaluate(gold_of(WORLD), models, users=users, **settings), models
+
+
+def test_with_images_held_fixed_a_gap_between_gains_is_welchs_test():
+    results, models = two_teams(["a"] * 30 + ["b"] * 30, uncertainty="users")
+    gold = gold_of(WORLD)
+    gains = per_user(gold.merge(models["m"])) - per_user(gold.merge(models["base"]))
+    welch = stats.ttest_ind(gains[IDS[:30]], gains[IDS[30:]], equal_var=False)
+    row = one(srocc(results.subgroup_gain_tests))
+    assert (row.low_group, row.high_group) == ("b", "a")
+    assert row.p_value == pytest.approx(welch.pvalue, rel=1e-6)
+    assert (row.ci_low, row.ci_high) == pytest.approx(tuple(welch.confidence_interval()))
+
+
+def test_gains_are_worded_and_drawn_and_a_smaller_error_is_the_larger_gain():
+    results, _ = two_teams(["a"] * 30 + ["b"] * 30)
+    gains = tastebook.compare_groups(results).gains()
+    assert "Against base, m does better where team is “a” than where it is “b”" in gains.summary()
+    assert "Gains less" in gains.test_table()._repr_html_()
+    dots = gains.plot().ax.collections[1].get_offsets()[:, 0]
+    np.testing.assert_allclose(dots, gains.values["difference"])
+    row = one(results.table("subgroup_gain_tests", metric="rmse"))
+    assert row.high_group == "a"
+    assert row.gap > 0
+
+
+def test_no_published_gap_between_gains_is_about_one_or_two_raters():
+    results, _ = two_teams(["a"] * 30 + ["b"] * 29 + ["lone"])
+    row = one(srocc(results.published("subgroup_gain_tests")))
+    assert (row.low_group, row.high_group, row.groups) == ("b", "a and 1 other", 2)
+    gains = srocc(results.published("subgroup_gains"))["difference"]
+    assert row.gap == pytest.approx(gains.max() - gains.min())
+
+
+def test_on_london_men_gain_more_from_low_rank_than_women(data):
+    folder = data / "london"
+    models = {name: folder / f"predictions/{name}.csv" for name in ("consensus", "low_rank")}
+    results = evaluate(
+        folder / "ratings.csv", models, users=folder / "users.csv", splits=["test_seen"]
+    )
+    gold = select(pd.read_csv(folder / "ratings.csv"), split="test_seen")
+    values = {name: per_user(gold.merge(pd.read_csv(path))) for name, path in models.items()}
+    gender = pd.read_csv(folder / "users.csv", index_col="user_id")["gender"]
+    gains = (values["low_rank"] - values["consensus"]).groupby(gender).mean()
+    tests = results.table("subgroup_gain_tests", by="gender", baseline="consensus")
+    row = one(srocc(tests))
+    assert (row.low_group, row.high_group) == ("female", "male")
+    assert row.gap == pytest.approx(gains["male"] - gains["female"], abs=1e-9)
+    assert row.gap == pytest.approx(0.04, abs=0.005)
+
+
+# Groups of prompts
+
+
+def prompt_study(categories, raters=None, **settings):
+    """Each prompt has a category, and an image from each of four generators."""
+    rng = np.random.default_rng(0)
+    item = np.arange(4 * len(categories))
+    prompt = item // 4
+    gold = pd.DataFrame({"item_id": item, "prompt_id": prompt, "generator": item % 4})
+    gold["category"] = np.array(categories)[prompt]
+    gold["rating"] = rng.normal(size=len(item))
+    if raters is not None:
+        gold["user_id"] = np.array(raters)[prompt]
+    noise = np.where(gold["category"] == "hard", 5, 0.5) * rng.normal(size=len(item))
+    model = gold[["item_id"]].assign(score=gold["rating"] + noise)
+    return evaluate(gold, {"m": model}, **settings), gold.merge(model)
+
+
+def test_a_group_of_prompts_is_the_mean_over_its_prompts():
+    results, rows = prompt_study(["easy"] * 30 + ["hard"] * 30 + ["rare"] * 4)
+    by_prompt = per_user(rows.assign(user_id=rows["prompt_id"]))
+    table = srocc(results.subgroups, level="prompt")
+    assert set(table["attribute"]) == {"category"}  # the generator varies within a prompt
+    assert list(table["size"]) == [30, 30, 4]
+    easy = by_prompt.iloc[:30]
+    hard = by_prompt.iloc[30:60]
+    np.testing.assert_allclose(table["value"], [easy.mean(), hard.mean(), np.nan])
+    test = one(srocc(results.subgroup_tests, level="prompt"))
+    assert test.pair_error == pytest.approx(np.hypot(stats.sem(easy), stats.sem(hard)))
+
+
+@pytest.mark.parametrize("level", ["population", "pooled", "prompt"])
+def test_prompts_are_compared_when_asked_for_whatever_the_headline(level):
+    results, _ = prompt_study(["easy", "hard"] * 30, headline={"level": level})
+    usual = tastebook.compare_groups(results)
+    assert set(usual.values["level"]) == {"population"}
+    assert set(usual.values["attribute"]) == {"category", "generator"}
+    within = tastebook.compare_groups(results, level="prompt")
+    assert "m scores worse where category is “hard”" in within.summary()
+    assert "by group of prompts" in within.plot().caption
+
+
+def test_a_study_without_groups_of_prompts_is_told_what_it_lacks():
+    results = by_users(team=["a", "b"] * 30)
+    assert "constant within each" in tastebook.compare_groups(results, level="prompt").summary()
+    with pytest.raises(InputError, match="level"):
+        tastebook.compare_groups(results, level="pooled")
+
+
+def test_one_raters_prompts_cannot_be_subtracted_out():
+    raters = [*(np.arange(50) % 12), *[99] * 12]
+    results, _ = prompt_study(["easy"] * 30 + ["hard"] * 20 + ["lone"] * 12, raters)
+    exact = srocc(results.subgroups, level="prompt").dropna(subset="value")
+    assert list(exact["group"]) == ["easy", "hard"]
+    site = srocc(results.published("subgroups"), level="prompt").dropna(subset="value")
+    assert list(site["group"]) == ["easy"]
+    assert select(results.published("subgroup_tests"), level="prompt").empty
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", calibration_gain_gaps.CASES)
+def test_gaps_between_gains_and_groups_of_prompts_hold_their_level(name):
+    rates = truths.coverage_case(calibration_gain_gaps.CASES[name], 40)
+    for (what, _), (rate,) in rates.items():
+        if what.startswith("false"):
+            assert rate <= 0.15
+        elif not what.startswith("share"):
+            assert rate >= 0.85

@@ -69,6 +69,7 @@ _TABLES = (
     subgroups.subgroups,
     subgroups.subgroup_tests,
     subgroups.subgroup_gains,
+    subgroups.subgroup_gain_tests,
     subgroups.regression,
     leaderboard.suites,
     leaderboard.suite_comparisons,

@@ -1,9 +1,9 @@
 """Who does a model fail?
 
-This analysis scores each model within each group of users, images or judgements. Its four tables
-hold the groups' values, tests of the gaps between groups, each group's gain over a baseline, and a
-regression on all attributes of users at once. `engine/grouping.py` forms the groups, and
-`chapters/subgroups.py` words and draws the tables.
+This analysis scores each model within each group of users, images or judgements. Its five tables
+hold the groups' values, tests of the gaps between groups, each group's gain over a baseline, tests
+of whether those gains differ, and a regression on all attributes of users at once.
+`engine/grouping.py` forms the groups, and `chapters/subgroups.py` words and draws the tables.
 
 A user's typicality is how well the other raters' mean rating, the crowd, predicts their ratings.
 A group's context says how hard it is to predict, whatever the model. With `for_site`, a table is
@@ -16,13 +16,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from tastebook.core.arrays import Bools, Floats, Ints, in_working_units, working_unit
+from tastebook.core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    count_distinct,
+    in_working_units,
+    working_unit,
+)
 from tastebook.core.columns import Measure, Value, on_ratings
 from tastebook.core.data import Attribute
 from tastebook.core.errors import pluralise, quoted
 from tastebook.core.findings import Finding, finding
 from tastebook.core.study import MIN_UNITS, StudyInfo
-from tastebook.engine.grouping import Chosen, Cuts, Grouping
+from tastebook.engine.grouping import Breakdown, Chosen, Cuts, Grouping
 from tastebook.engine.rating_scorer import RatingScorer, keyed
 from tastebook.engine.scoring import Estimates, Scorer
 from tastebook.engine.table_spec import check, table
@@ -31,6 +38,7 @@ from tastebook.stats import inference
 from tastebook.stats.disclosure import DisclosureCheck, Span
 from tastebook.stats.estimate import Estimate
 from tastebook.stats.inference import Contrast, holm
+from tastebook.stats.paired import paired_difference
 from tastebook.stats.regression import coefficient_tests
 from tastebook.stats.users import UserScores
 
@@ -54,16 +62,35 @@ class Group(NamedTuple):
     code: int
     name: str
     size: int
-    """The number of users for an attribute of users, and else of images or pairs."""
+    """The number of users for an attribute of users, and else of images, pairs or prompts."""
     estimates: Estimates
 
 
-def score_groups(grouping: Grouping, model: str, attribute: Attribute) -> Iterator[Group]:
+def score_groups(grouping: Grouping, model: str, breakdown: Breakdown) -> Iterator[Group]:
     """Yield each of an attribute's groups, with a model's estimates in it.
 
     Each table calls this anew, since keeping the jackknife replicates would take memory in
     proportion to rows × attributes × models.
     """
+    if breakdown.within_prompts:
+        return _score_within_prompts(grouping, model, breakdown.attribute)
+    return _score_at_usual_level(grouping, model, breakdown.attribute)
+
+
+def _score_within_prompts(grouping: Grouping, model: str, attribute: Attribute) -> Iterator[Group]:
+    shown = grouping.shown_within_prompts(attribute)
+    prompt = grouping.scorer.aligned_split.rows["cluster"]
+    for code, name, keep in grouping.members(attribute):
+        scorer = grouping.scorer.within(keep)
+        assert isinstance(scorer, RatingScorer)  # pairs have no prompt level
+        estimates = scorer.prompt_level(model)
+        if code not in shown:
+            estimates = _without_values(estimates)
+        size = count_distinct(prompt[keep & grouping.in_ranked_prompt])
+        yield Group(code, name, size, estimates)
+
+
+def _score_at_usual_level(grouping: Grouping, model: str, attribute: Attribute) -> Iterator[Group]:
     scorer = grouping.scorer
     user_scores = scorer.scores(model).users
     for code, name, keep in grouping.members(attribute):
@@ -109,7 +136,7 @@ def merge_small_groups(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
     withheld = table[has_no_value]
     by_measure = withheld.groupby(_MEASURE_KEYS, dropna=False, sort=False)
     totals = by_measure[["n", "size"]].transform("sum")
-    largest = withheld.groupby(_ATTRIBUTE_KEYS, sort=False)["size"].transform("max")
+    largest = withheld.groupby([*_ATTRIBUTE_KEYS, "level"], sort=False)["size"].transform("max")
     names = np.where(largest < min_size, f"(groups under {min_size})", "(groups not shown)")
     merged = withheld.assign(group=names, n=totals["n"], size=totals["size"])
     merged = merged.drop_duplicates(_MEASURE_KEYS)
@@ -138,6 +165,9 @@ def _rating_sd(scorer: RatingScorer, keep: Bools, level: str) -> float:
     ratings = pd.Series(rows["rating"][keep] / unit)
     if level == "user":
         variance = ratings.groupby(rows["user"][keep]).var().mean()
+    elif level == "prompt":
+        image_means = ratings.groupby([rows["cluster"][keep], rows["item"][keep]]).mean()
+        variance = image_means.groupby(level=0).var().mean()
     else:
         variance = ratings.groupby(rows["item"][keep]).mean().var()
     return float(np.sqrt(variance) * unit)
@@ -229,11 +259,15 @@ def subgroups(
     For a group of users, `crowd` is the value that the other raters' mean rating gets there. For a
     group of rated images or judgements, `rating_sd` is the standard deviation of its ratings:
     within users at the user level, and else between the images' means.
+
+    An attribute that is constant within each prompt also has rows at the level "prompt". There
+    `size` counts the prompts whose images' mean ratings differ, and `rating_sd` is within prompts.
     """
     grouping = Grouping(scorer, by, bands, min_group_size, for_site)
     contexts = Contexts(grouping, for_site)
-    for attribute in grouping.attributes:
-        for group in score_groups(grouping, model, attribute):
+    for breakdown in grouping.breakdowns:
+        attribute = breakdown.attribute
+        for group in score_groups(grouping, model, breakdown):
             for measure, estimate in group.estimates.items():
                 yield Subgroup(
                     attribute=attribute.name,
@@ -326,9 +360,13 @@ def subgroup_tests(
     """
     grouping = Grouping(scorer, by, bands, min_group_size, for_site)
     contexts = Contexts(grouping, for_site)
-    for attribute in grouping.attributes:
-        groups = list(score_groups(grouping, model, attribute))
-        has_uneven_counts = grouping.uneven_counts(attribute)
+    for breakdown in grouping.breakdowns:
+        attribute = breakdown.attribute
+        groups = list(score_groups(grouping, model, breakdown))
+        if breakdown.within_prompts:
+            has_uneven_counts = grouping.uneven_prompt_sizes(attribute)
+        else:
+            has_uneven_counts = grouping.uneven_counts(attribute)
         for measure in groups[0].estimates:
             comparable = _comparable_groups(groups, measure)
             if len(comparable) > 1:
@@ -472,9 +510,10 @@ def subgroup_gains(
     `p_adjusted` is corrected over a model's groups, of all the attributes in `by`.
     """
     grouping = Grouping(scorer, by, bands, min_group_size, for_site)
-    for attribute in grouping.attributes:
-        groups = score_groups(grouping, model, attribute)
-        baseline_groups = score_groups(grouping, baseline, attribute)
+    for breakdown in grouping.breakdowns:
+        attribute = breakdown.attribute
+        groups = score_groups(grouping, model, breakdown)
+        baseline_groups = score_groups(grouping, baseline, breakdown)
         for group, baseline_group in zip(groups, baseline_groups, strict=True):
             for measure, estimate in group.estimates.items():
                 if measure not in baseline_group.estimates:
@@ -488,6 +527,94 @@ def subgroup_gains(
                     unit=attribute.unit,
                     size=group.size,
                 )
+
+
+class GainGap(NamedTuple):
+    """A row of the `subgroup_gain_tests` table. "Low" is the group that gains less."""
+
+    attribute: str
+    measure: Measure
+    low_group: str
+    high_group: str
+    gap: float
+    ci_low: float
+    ci_high: float
+    p_value: float
+    unit: str
+    groups: int
+    p_over_models: float = np.nan
+
+
+def _correct_gain_gaps_over_models(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
+    """Return the table with Holm's correction over attributes and models."""
+    families = table.groupby(["dataset", "split", *Measure._fields], dropna=False)["p_value"]
+    return table.assign(p_over_models=families.transform(holm))
+
+
+@table(
+    "subgroup_gain_tests",
+    rows=GainGap,
+    sees="baseline",
+    publish="whole",  # a group that is small or hidden has no value, so it is in no test
+    holm=["dataset", "split", "model", *Measure._fields],
+    finish=_correct_gain_gaps_over_models,
+    further=True,
+)
+def subgroup_gain_tests(
+    scorer: Scorer,
+    model: str,
+    baseline: str,
+    *,
+    by: Chosen = None,
+    bands: Cuts = None,
+    min_group_size: int | None = None,
+    for_site: bool = False,
+) -> Iterator[GainGap]:
+    """For each attribute, a test of whether its groups gain equally over a baseline.
+
+    `gap` is how much more `high_group` gains than `low_group`. Those two differ most clearly, and
+    the interval and `p_value` allow for that choice. `p_adjusted` is corrected over a model's
+    attributes, and `p_over_models` over the models too.
+    """
+    grouping = Grouping(scorer, by, bands, min_group_size, for_site)
+    for breakdown in grouping.breakdowns:
+        for measure, gains in _testable_gains(grouping, model, baseline, breakdown).items():
+            test = inference.test_gaps(list(gains.values()), scorer.settings.confidence_level)
+            if test.pair is None:
+                continue
+            names = list(gains)
+            smaller, larger = test.pair
+            # Where lower values are better, the group with the larger difference gains less.
+            higher_is_better = scorer.sign(measure.metric) > 0
+            yield GainGap(
+                attribute=breakdown.attribute.name,
+                measure=measure,
+                low_group=names[smaller if higher_is_better else larger],
+                high_group=names[larger if higher_is_better else smaller],
+                gap=test.contrast.difference,
+                ci_low=test.contrast.ci_low,
+                ci_high=test.contrast.ci_high,
+                p_value=test.p_value,
+                unit=breakdown.attribute.unit,
+                groups=len(gains),
+            )
+
+
+def _testable_gains(
+    grouping: Grouping, model: str, baseline: str, breakdown: Breakdown
+) -> dict[Measure, dict[str, Estimate]]:
+    """Return the model minus the baseline, by measure and group, wherever that has an interval."""
+    gains: dict[Measure, dict[str, Estimate]] = {}
+    groups = score_groups(grouping, model, breakdown)
+    baseline_groups = score_groups(grouping, baseline, breakdown)
+    for group, baseline_group in zip(groups, baseline_groups, strict=True):
+        for measure, estimate in group.estimates.items():
+            if measure not in baseline_group.estimates:
+                continue
+            gain = paired_difference(estimate, baseline_group.estimates[measure])
+            if gain.replicates is not None and not np.isnan(gain.value):
+                gains.setdefault(measure, {})[group.name] = gain
+    return gains
 
 
 # The regression on all attributes of users

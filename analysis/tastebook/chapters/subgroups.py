@@ -1,9 +1,9 @@
 """Who does a model fail?
 
 `analyses/subgroups.py` scores each group of users or images, and tests the gaps between groups.
-This file words and draws those numbers. `compare_groups` comes first, with its result and the two
-that follow from it: gains over a baseline, and a regression. Then come their sentences and tables,
-the paper's tables, and the public functions that return DataFrames.
+This file words and draws those numbers. `compare_groups` comes first, with its result and the
+regression that follows from it. Then come their sentences and tables, the paper's tables, and the
+public functions that return DataFrames. Gains over a baseline are in `subgroup_gains.py`.
 
 The crowd is the mean rating of the other raters, and a user's typicality is how well the crowd
 predicts their ratings. The focus is the model that the study asks the text to be about.
@@ -12,29 +12,34 @@ A test has two Holm-corrected p-values. `p_adjusted` is corrected within one mod
 `p_over_models` over all the models too. The sentences call a gap significant by the second.
 """
 
-import math
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Unpack
 
 import pandas as pd
-from matplotlib.axes import Axes
 
+from tastebook.chapters.common.groups import (
+    CONTEXT_HEADERS,
+    CONTEXT_NOTES,
+    groups_by_models,
+    interval_name,
+    is_within_prompts,
+    member_names,
+    plot_subgroups,
+)
 from tastebook.chapters.common.model_tables import (
     Listing,
     NamedTables,
     best,
-    crosstab,
     each_listing,
     lower_note,
 )
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
-from tastebook.core.columns import ACCURACY
+from tastebook.chapters.subgroup_gains import GroupGains
+from tastebook.core.columns import ACCURACY, LEVELS
 from tastebook.core.errors import known_names, pluralise
 from tastebook.engine.grouping import Bands, By
-from tastebook.render import marks, words
+from tastebook.render import words
 from tastebook.render.blocks import Cell, FormattedTable
-from tastebook.render.plotting import Models, group_names, prepare, value_axis
-from tastebook.render.presets import Colours
 from tastebook.render.rows import records
 from tastebook.subset import MetricChoice, Names, Selection, Source, Subset
 
@@ -42,6 +47,9 @@ Members = Literal["users", "images"] | None
 
 # For each value of `of`, the values of the tables' `unit` column. A "row" is one judgement.
 _UNITS: dict[Members, Names] = {"users": "user", "images": ["item", "row"], None: None}
+
+# Every attribute has rows at one of these levels. Only some also have rows at the prompt level.
+_USUAL_LEVELS = [level for level in LEVELS if level != "prompt"]
 
 # A summary spells out every significant gap up to this many. With more, it gives the clearest.
 _MAX_GAPS_STATED = 2
@@ -70,6 +78,7 @@ def compare_groups(
     bands: Bands = None,
     min_group_size: int | None = None,
     metric: MetricChoice = None,
+    level: Literal["prompt"] | None = None,
 ) -> "GroupComparison":
     """Score each model in each group of users or images, and test the gaps between groups.
 
@@ -81,6 +90,9 @@ def compare_groups(
         min_group_size: A smaller group gets no value. By default, the study's.
         metric: A metric of ratings. By default the headline, or pairwise accuracy where groups
             have unequal numbers of ratings.
+        level: `"prompt"` scores how well a model orders each prompt's images, for the attributes
+            that are constant within a prompt. By default, groups are compared at the usual level,
+            which every attribute has: per user, or else on mean ratings or on pairs.
 
     Returns:
         A result with `summary()`, `clearest_gap()`, `plot()`, `table()`, `test_table()`, `gains()`
@@ -95,19 +107,27 @@ def compare_groups(
     """
     if of is not None:
         known_names("of", of, ["users", "images"])
+    if level is not None:
+        known_names("level", level, ["prompt"])
     subset = source.view()
     options = GroupOptions(by, bands, min_group_size)
-    values = _on_test_splits(subset, "subgroups", metric, options, unit=_UNITS[of])
+    values = _on_test_splits(subset, "subgroups", metric, options, level, unit=_UNITS[of])
     tests = fetch_tests(subset, values, options)
-    return GroupComparison(subset, values, tests, options, of, metric)
+    return GroupComparison(subset, values, tests, options, of, metric, level)
 
 
 def _on_test_splits(
-    subset: Subset, name: str, metric: MetricChoice, options: GroupOptions, **choices: Any
+    subset: Subset,
+    name: str,
+    metric: MetricChoice,
+    options: GroupOptions,
+    level: str | None = None,
+    **choices: Any,
 ) -> pd.DataFrame:
     """Return a table's rows for every test split. The default metric may differ by split."""
+    select: Selection = {"metric": metric, "level": _USUAL_LEVELS if level is None else level}
     parts = [
-        _fetch(split, name, {"metric": metric}, **options._asdict(), **choices)
+        _fetch(split, name, select, **options._asdict(), **choices)
         for split in subset.test_splits()
     ]
     return pd.concat(parts, ignore_index=True)
@@ -129,7 +149,8 @@ def _fetch(source: Source, name: str, select: Selection, **choices: Any) -> pd.D
 
     filters = {"unit": "user", "dataset": select.get("dataset"), "split": select.get("split")}
     filters |= {key: value for key, value in choices.items() if key != "baseline"}
-    if source.rows("subgroup_tests", **filters)["uneven_counts"].any():
+    tests = source.table("subgroup_tests", level=select.get("level"), **filters)
+    if tests["uneven_counts"].any():
         select = {**select, "metric": ACCURACY}
     return source.table(name, **select, **choices)
 
@@ -157,9 +178,16 @@ class GroupComparison(Result):
     options: GroupOptions
     of: Members = None
     metric: MetricChoice = None
+    level: str | None = None
 
     def summary(self) -> str:
         """State each split's significant gaps, or else the gap that comes nearest."""
+        if self.level == "prompt" and self.values.empty:
+            return (
+                "No groups can be compared within prompts. That takes ratings of several images "
+                "for each prompt, and an attribute of the images, such as the prompt’s category, "
+                "that differs between prompts and is constant within each."
+            )
         return paragraphs(self.each_split(), lambda split: "\n\n".join(describe_gaps(split)))
 
     def clearest_gap(self) -> str:
@@ -179,7 +207,8 @@ class GroupComparison(Result):
         if not significant:
             if len(unbiased) < len(gaps):
                 return ""
-            return "No gap between groups is significant, which does not mean “fair”."
+            groups = "groups of prompts" if is_within_prompts(self.tests) else "groups"
+            return f"No gap between {groups} is significant, which does not mean “fair”."
 
         def priority(gap: tuple[Subset, Any]) -> tuple[bool, bool, float]:
             """Put the focus model first, then groups of people, then the smallest p-value."""
@@ -188,9 +217,10 @@ class GroupComparison(Result):
 
         split, row = min(significant, key=priority)
         sentence = _describe_significant_gap(split, row, on_split=f", on {split.title}")
+        among = " between groups of prompts" if is_within_prompts(self.tests) else ""
         if len(significant) == 1:
-            return f"{sentence} This is the only significant gap."
-        return f"{sentence} This is one of {len(significant)} significant gaps."
+            return f"{sentence} This is the only significant gap{among}."
+        return f"{sentence} This is one of {len(significant)} significant gaps{among}."
 
     def plot(self, *, max_models: int | None = 4, max_groups: int | None = 24) -> Plot | None:
         """Draw each group's value. The models that the summary names are always drawn."""
@@ -205,7 +235,9 @@ class GroupComparison(Result):
         if drawn.empty:
             return None
 
-        if self.of is None:
+        if is_within_prompts(drawn):
+            name = subset.name("subgroups", "prompts")
+        elif self.of is None:
             name = subset.name("subgroups")
         elif self.of == "images" and "pair" in set(split.values["level"]):
             name = subset.name("subgroups", "pairs")
@@ -225,20 +257,24 @@ class GroupComparison(Result):
         parts = [part for part in self.each_split() if len(part.tests)]
         return Tables([gap_table(part.subset, part.tests) for part in parts], self.subset)
 
-    def gains(self, baseline: str | None = None) -> "GroupGains":
-        """Compare each model with a baseline, within each group.
+    def gains(self, baseline: str | None = None) -> GroupGains:
+        """Compare each model with a baseline, within each group, and test whether gains differ.
 
         The default baseline is the study's reference, or else the best unpersonalised model.
         """
-        values = _on_test_splits(
-            self.subset,
-            "subgroup_gains",
-            self.metric,
-            self.options,
-            unit=_UNITS[self.of],
-            baseline=baseline,
-        )
-        return GroupGains(self.subset, values)
+
+        def fetch(name: str) -> pd.DataFrame:
+            return _on_test_splits(
+                self.subset,
+                name,
+                self.metric,
+                self.options,
+                self.level,
+                unit=_UNITS[self.of],
+                baseline=baseline,
+            )
+
+        return GroupGains(self.subset, fetch("subgroup_gains"), fetch("subgroup_gain_tests"))
 
     def regression(self) -> "GroupRegression":
         """Regress each user's value on all of their attributes at once."""
@@ -248,46 +284,6 @@ class GroupComparison(Result):
         if self.options.by is not None:
             findings = findings.head(0)
         return GroupRegression(self.subset, values, findings)
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class GroupGains(Result):
-    """Each model's paired difference from a baseline in each group: rows of `subgroup_gains`."""
-
-    def summary(self) -> str:
-        """Say in how many groups the focus, or else the best model, is ahead of the baseline."""
-        return paragraphs(self.each_split(), GroupGains._split_summary)
-
-    def table(self) -> Tables:
-        """Lay out the differences, with a row for each group and a column for each model."""
-        return Tables([split._split_table() for split in self.each_split()], self.subset)
-
-    def _split_summary(self) -> str:
-        tested = self.values.dropna(subset="p_value")
-        if tested.empty:
-            return ""
-        gains = self.subset.focus_rows(tested)
-        is_significant = gains["p_adjusted"] < self.subset.alpha
-        improvements = self.subset.signed_values(gains, "difference")[is_significant]
-        row = records(gains)[0]
-        smallest = words.span(gains["difference"].min(), math.nan, math.nan, row)
-        largest = words.span(gains["difference"].max(), math.nan, math.nan, row)
-        return (
-            f"{row.model} is significantly ahead of {row.baseline} in {(improvements > 0).sum()} "
-            f"of {pluralise(len(gains), 'group')}, and behind in {(improvements < 0).sum()}, after "
-            f"Holm’s correction. Its differences in {self.subset.name_of_measure_in(self.values)} "
-            f"run from {smallest} to {largest}; whether groups differ in them is not tested."
-        )
-
-    def _split_table(self) -> FormattedTable | None:
-        if self.values["difference"].isna().all():
-            return None
-        caption = (
-            f"Each model’s {self.subset.name_of_measure_in(self.values)} minus that of "
-            f"{self.values['baseline'].iloc[0]}, with paired, uncorrected "
-            f"{self.subset.interval_name()}.{lower_note(self.subset, self.values)}"
-        )
-        return _groups_by_models(self.values, "difference", caption)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -359,10 +355,11 @@ def describe_gaps(groups: GroupComparison) -> list[str]:
             remedy = "Accuracy leads instead."
         else:
             remedy = "Compare them on pairwise accuracy."
-        texts.append(
-            "Users in these groups have unequal numbers of ratings, which biases correlations. "
-            + remedy
-        )
+        if is_within_prompts(groups.values):
+            problem = "Prompts in these groups have unequal numbers of images"
+        else:
+            problem = "Users in these groups have unequal numbers of ratings"
+        texts.append(f"{problem}, which biases correlations. {remedy}")
 
     tests = groups.tests.dropna(subset="p_adjusted")
     if tests.empty:
@@ -448,7 +445,8 @@ def _spread_sentence(row: Any) -> str:
     """Give the spread of ratings in a gap's two groups, or nothing if that is not known."""
     if not (pd.notna(row.low_rating_sd) and pd.notna(row.high_rating_sd)):
         return ""
-    what = "A user’s ratings" if row.level == "user" else "The images’ mean ratings"
+    subjects = {"user": "A user’s ratings", "prompt": "The mean ratings of a prompt’s images"}
+    what = subjects.get(row.level, "The images’ mean ratings")
     return (
         f" {what} have a standard deviation of {words.number(row.low_rating_sd)} in "
         f"“{row.low_group}” and {words.number(row.high_rating_sd)} in “{row.high_group}”. "
@@ -458,64 +456,35 @@ def _spread_sentence(row: Any) -> str:
 
 # Captions and tables about one split
 
-# The columns that put a group's value in context, with their headers and their notes.
-_CONTEXT_HEADERS = {"crowd": "Crowd", "rating_sd": "SD of ratings"}
-_CONTEXT_NOTES = {
-    "crowd": " “Crowd” is the score of the other raters’ mean, on the whole split.",
-    "rating_sd": " “SD of ratings” is their spread: a narrow one makes images harder to rank.",
-}
-
-
-def _members(split: Subset, values: pd.DataFrame) -> str:
-    """Return what the groups are made of, such as "users" or "users or images"."""
-    not_users = "images" if split.dataset.kind == "ratings" else "pairs"
-    names = ["users" if unit == "user" else not_users for unit in values["unit"]]
-    return " or ".join(dict.fromkeys(names))
-
 
 def groups_caption(split: Subset, drawn: pd.DataFrame) -> str:
     """Return the caption of a figure of the groups' values."""
-    members = _members(split, drawn)
+    members = member_names(split, drawn)
     return (
         f"{words.capital(split.name_of_measure_in(drawn))} by group of {members} on "
-        f"{split.title}{split.models_note(drawn)}, with {split.interval_name()}. The number of "
-        f"{members} follows each group’s name."
+        f"{split.title}{split.models_note(drawn)}, with {interval_name(split, drawn)}. "
+        f"The number of {members} follows each group’s name."
     )
 
 
 def values_table(split: Subset, values: pd.DataFrame, options: GroupOptions) -> FormattedTable:
     """Return a table of each model's value in each group."""
     caption = (
-        f"{words.capital(split.name_of_measure_in(values))}, with {split.interval_name()}."
+        f"{words.capital(split.name_of_measure_in(values))}, with {interval_name(split, values)}."
         f"{lower_note(split, values)} Groups of fewer than {options.min_size(split)} "
-        f"{_members(split, values)} get no value, and share a row."
+        f"{member_names(split, values)} get no value, and share a row."
     )
-    return _groups_by_models(values, "value", caption)
-
-
-def _groups_by_models(
-    table: pd.DataFrame, column: str, caption: str, size_header: str = "Size"
-) -> FormattedTable:
-    """Return a row for each group and a column for each model, after any crowd score or spread."""
-    labels = {"attribute": "Attribute", "group": "Group", "size": size_header}
-    for name, header in _CONTEXT_HEADERS.items():
-        if name in table and table[name].notna().any():
-            # It is the same for every model, but missing for one that has no value in the group.
-            shared = table.groupby(["attribute", "group"])[name].transform("first")
-            table = table.assign(**{name: shared.map(words.number)})
-            labels[name] = header
-            caption += _CONTEXT_NOTES[name]
-    return crosstab(table, labels, "model", column, caption)
+    return groups_by_models(values, "value", caption)
 
 
 def gap_table(split: Subset, tests: pd.DataFrame, opening: str = "Gaps") -> FormattedTable:
     """Return a table with a row for each test. Its caption begins with `opening`."""
     in_points = split.measure(tests).level == "pair"
-    contexts = [name for name in _CONTEXT_HEADERS if tests[f"low_{name}"].notna().any()]
+    contexts = [name for name in CONTEXT_HEADERS if tests[f"low_{name}"].notna().any()]
     has_adjusted_gaps = tests["adjusted_gap"].notna().any()
 
     header = ["Model", "Attribute", "Behind", "Ahead", "Gap", "Adjusted p", "Detectable"]
-    header += [f"{_CONTEXT_HEADERS[name]}: behind, ahead" for name in contexts]
+    header += [f"{CONTEXT_HEADERS[name]}: behind, ahead" for name in contexts]
     if has_adjusted_gaps:
         header.append("At equal typicality")
 
@@ -552,7 +521,7 @@ def gap_table(split: Subset, tests: pd.DataFrame, opening: str = "Gaps") -> Form
         "Holm’s correction over attributes and models. “Detectable” is the true gap between those "
         "two that would be found four times in five."
     )
-    caption += "".join(_CONTEXT_NOTES[name] for name in contexts)
+    caption += "".join(CONTEXT_NOTES[name] for name in contexts)
     return FormattedTable(caption, header, rows, text_columns=4)
 
 
@@ -561,7 +530,7 @@ def gap_table(split: Subset, tests: pd.DataFrame, opening: str = "Gaps") -> Form
 
 def clearest_gap_for_paper(view: Subset) -> str:
     """Return the sentence on groups for a paper's results section, always in the headline."""
-    values = view.table("subgroups", validation=False)
+    values = view.table("subgroups", level=_USUAL_LEVELS, validation=False)
     tests = fetch_tests(view, values, GroupOptions())
     return GroupComparison(view, values, tests, GroupOptions()).clearest_gap()
 
@@ -584,7 +553,7 @@ def _paper_tables(listing: Listing) -> NamedTables:
     for split in listing.view.test_splits():
         metrics = spec.metrics if spec.metrics else [_leading_metric(split)]
         for position, metric in enumerate(metrics):
-            best_first = split.table("subgroups", metric=metric, **filters)
+            best_first = split.table("subgroups", level=_USUAL_LEVELS, metric=metric, **filters)
             if best_first.empty:
                 continue
             # A paper's table has the same rows, in the study's order of models.
@@ -623,7 +592,7 @@ def _paper_table(split: Subset, values: pd.DataFrame) -> FormattedTable:
         "not shown."
     )
     values = values.assign(bold=best(split, values, "attribute", "group"), mark=cell_marks)
-    return _groups_by_models(values, "value", caption, "Users" if are_users else "Size")
+    return groups_by_models(values, "value", caption, "Users" if are_users else "Size")
 
 
 # Public functions on DataFrames
@@ -764,41 +733,3 @@ def regression(
         ['gender', 'typicality']
     """
     return _fetch(source, "regression", select, by=by, bands=bands, min_group_size=min_group_size)
-
-
-def plot_subgroups(
-    table: pd.DataFrame, *, models: Models = None, colours: Colours = None, ax: Axes | None = None
-) -> Axes:
-    """Plot each model's value and interval in each group of one split, in a panel per attribute.
-
-    Parameters:
-        table: Rows of the `subgroups` table.
-        models: The models to draw, in order. A mapping renames them.
-        colours: Colours by model.
-        ax: The axes to draw on. By default, new ones.
-
-    Returns:
-        The axes.
-
-    Example:
-        >>> test_split = tastebook.load().view().test_splits()[0]
-        >>> tastebook.plot_subgroups(test_split.table("subgroups", by="age"))
-        <Axes: ...>
-    """
-    table, colours, ax = prepare(
-        table, "subgroups", "model attribute group value", "dataset split", models, colours, ax
-    )
-    label, scale = value_axis(table)
-    rows = table.assign(row=group_names(table, "size")).dropna(subset="value")
-    marks.dots(
-        ax,
-        rows,
-        rows="row",
-        panels="attribute",
-        value="value",
-        series="model",
-        coloured="model",
-        colours=colours,
-        scale=scale,
-    )
-    return marks.finish(ax, table, label)

@@ -5,15 +5,16 @@ published site they are also protected against differencing: a reader who subtra
 groups from the total must not be left with the value of one or two people.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from tastebook.core.arrays import Bools, Ints, count_distinct
-from tastebook.core.columns import CROSS
+from tastebook.core.columns import CROSS, TIE_CALIBRATED
 from tastebook.core.data import Attribute, Dataset, Rows
 from tastebook.core.errors import pluralise
 from tastebook.core.study import MIN_RATINGS
@@ -41,6 +42,13 @@ class LeftOut(NamedTuple):
 
     groups: int
     rows: Bools
+
+
+class Breakdown(NamedTuple):
+    """An attribute, and whether its groups are scored within prompts or at the usual level."""
+
+    attribute: Attribute
+    within_prompts: bool = False
 
 
 def _chosen_attributes(dataset: Dataset, by: Chosen, bands: Cuts) -> list[Attribute]:
@@ -79,6 +87,19 @@ def _from_too_few_people(rows: Rows, keep: Bools, has_users: bool) -> bool:
     """
     people = count_distinct(rows["user"][keep]) if has_users else int(keep.sum())
     return 0 < people < FEWEST
+
+
+def _are_uneven(counts_by_group: Iterable[Ints], min_size: int) -> bool:
+    """Say whether groups rank such different numbers of images that SROCC would show a gap.
+
+    Each group has a count for each of its users, or for each of its prompts.
+    """
+    mean_reciprocals = [
+        float(np.mean(1 / counts)) for counts in counts_by_group if len(counts) >= min_size
+    ]
+    if len(mean_reciprocals) < 2:
+        return False
+    return max(mean_reciprocals) - min(mean_reciprocals) > _UNEVEN
 
 
 def _protect_user_groups(
@@ -123,6 +144,7 @@ class Grouping:
         for_site: bool = False,
     ) -> None:
         self.scorer = scorer
+        self.for_site = for_site
         self.min_size = min_size if min_size else scorer.settings.min_group_size
         self.chosen = _chosen_attributes(scorer.aligned_split.dataset, by, bands)
         if for_site:
@@ -157,8 +179,7 @@ class Grouping:
         """Return an attribute of images or votes with enough groups hidden to protect the rest.
 
         Accuracy is a plain mean over pairs, so the total less the shown groups is the accuracy on
-        the other pairs. If only one or two people voted on those, the smallest shown group is
-        hidden too, and the check is repeated (complementary suppression).
+        the other pairs.
         """
         if self.scorer.info.kind != "pairs":
             return attribute
@@ -167,16 +188,26 @@ class Grouping:
             for code, _, keep in self.members(attribute)
             if self.is_large(attribute, keep)
         }
+        every_row = np.ones(len(self.scorer.aligned_split.rows), dtype=bool)
+        return replace(attribute, hidden=tuple(self._groups_to_hide(shown, every_row)))
+
+    def _groups_to_hide(self, large_groups: dict[int, Bools], in_total: Bools) -> list[int]:
+        """Return the codes of the groups to hide, so that the rest of a plain mean is protected.
+
+        If only one or two people judged the rows that are in the total and in no shown group, the
+        smallest shown group is hidden too, and the check is repeated (complementary suppression).
+        """
         rows = self.scorer.aligned_split.rows
+        shown = dict(large_groups)
         hidden = []
         while shown:
-            other_rows = ~np.logical_or.reduce(list(shown.values()))
+            other_rows = in_total & ~np.logical_or.reduce(list(shown.values()))
             if not _from_too_few_people(rows, other_rows, self.scorer.info.has_users):
                 break
             smallest = min(shown, key=lambda code: shown[code].sum())
             hidden.append(smallest)
             del shown[smallest]
-        return replace(attribute, hidden=tuple(hidden))
+        return hidden
 
     def size(self, attribute: Attribute, keep: Bools) -> int:
         """Return the size of the group whose rows are `keep`, in users, images or pairs."""
@@ -214,6 +245,53 @@ class Grouping:
             if count_distinct(codes) > 1:
                 varying.append(attribute)
         return varying
+
+    @cached_property
+    def breakdowns(self) -> list[Breakdown]:
+        """Return every attribute at the usual level, and then those that group whole prompts."""
+        breakdowns = [Breakdown(attribute) for attribute in self.attributes]
+        for attribute in self.attributes:
+            if self._groups_whole_prompts(attribute):
+                breakdowns.append(Breakdown(attribute, within_prompts=True))
+        return breakdowns
+
+    def _groups_whole_prompts(self, attribute: Attribute) -> bool:
+        """Say whether the split has a prompt level, and each prompt lies in just one group."""
+        scorer = self.scorer
+        if attribute.unit == "user" or scorer.aligned_split.split not in scorer.info.by_prompt:
+            return False
+        if scorer.headline.metric == TIE_CALIBRATED:  # which has no prompt level
+            return False
+        rows = scorer.aligned_split.rows
+        _, codes = attribute.of_rows(rows)
+        # This keeps one of each prompt's codes. All of them match it only if they are equal.
+        code_of_prompt = np.zeros(scorer.aligned_split.dataset.clusters, dtype=np.int64)
+        code_of_prompt[rows["cluster"]] = codes
+        return np.array_equal(code_of_prompt[rows["cluster"]], codes)
+
+    @cached_property
+    def in_ranked_prompt(self) -> Bools:
+        """Mark the rows that the prompt level counts: their prompt's mean ratings differ."""
+        rows = self.scorer.aligned_split.rows
+        image_means = pd.Series(rows["rating"]).groupby(rows["item"]).transform("mean")
+        distinct_means = image_means.groupby(rows["cluster"]).transform("nunique")
+        return distinct_means.to_numpy() > 1
+
+    def shown_within_prompts(self, attribute: Attribute) -> set[int]:
+        """Return the codes of the groups that have enough prompts and raters to get a value.
+
+        The prompt level is a plain mean over prompts, so a site needs complementary suppression.
+        """
+        cluster = self.scorer.aligned_split.rows["cluster"]
+        large_groups = {}
+        for code, _, keep in self.members(attribute):
+            counted = keep & self.in_ranked_prompt
+            has_enough_prompts = count_distinct(cluster[counted]) >= self.min_size
+            if has_enough_prompts and self.is_large(attribute, counted):
+                large_groups[code] = counted
+        if not self.for_site:
+            return set(large_groups)
+        return set(large_groups) - set(self._groups_to_hide(large_groups, self.in_ranked_prompt))
 
     def members(self, attribute: Attribute) -> Iterator[tuple[int, str, Bools]]:
         """Yield each group's code, name and row mask, skipping the groups that are `left_out`."""
@@ -254,14 +332,18 @@ class Grouping:
         """
         if self.scorer.headline.level != "user":
             return False
-        mean_reciprocals = []
-        for counts in self._ratings_per_user(attribute):
-            scored = counts[counts >= MIN_RATINGS]
-            if len(scored) >= self.min_size:
-                mean_reciprocals.append(float(np.mean(1 / scored)))
-        if len(mean_reciprocals) < 2:
-            return False
-        return max(mean_reciprocals) - min(mean_reciprocals) > _UNEVEN
+        scored = [counts[counts >= MIN_RATINGS] for counts in self._ratings_per_user(attribute)]
+        return _are_uneven(scored, self.min_size)
+
+    def uneven_prompt_sizes(self, attribute: Attribute) -> bool:
+        """Say the same of the groups' numbers of images per prompt, for the prompt level."""
+        rows = self.scorer.aligned_split.rows
+        sizes = []
+        for _, _, keep in self.members(attribute):
+            counted = keep & self.in_ranked_prompt
+            images = pd.Series(rows["item"][counted]).groupby(rows["cluster"][counted])
+            sizes.append(images.nunique().to_numpy())
+        return _are_uneven(sizes, self.min_size)
 
     def _ratings_per_user(self, attribute: Attribute) -> Iterator[Ints]:
         """Yield, for each group, the number of its ratings that each user has in the first draw."""

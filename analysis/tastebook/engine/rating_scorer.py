@@ -158,6 +158,12 @@ class RatingScorer(Scorer):
             return keyed("user", self.by_user(model).mean())
         return super().headline_level(model)
 
+    def prompt_level(self, model: str) -> Estimates:
+        """Return a model's estimates within prompts, without scoring any other level."""
+        runs = self.run_draw_pairs(model)
+        by_run = [self._on_items(model, "prompt", run_draws) for run_draws in runs]
+        return Scores.over(by_run, self.source(model)).estimates
+
     def item_means(self, model: str, run: int, draw: int) -> tuple[Floats, Floats, Ints]:
         """Return the images' means for one run and draw, as `Ratings.item_means` gives them."""
         return self._ratings[draw].item_means(self.outputs(model, run, draw))
