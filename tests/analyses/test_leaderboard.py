@@ -49,7 +49,7 @@ def test_dimensions_share_their_errors_and_separate_data_sets_do_not():
     )
     assert "votes" in apart.to_markdown("benchmarks")
     assert (
-        "Over the 2 data sets of both, a has the best mean"
+        "Over the 2 data sets of both, a leads with a mean of"
         in run_chapters(apart, "leaderboard").html
     )
 

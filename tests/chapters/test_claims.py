@@ -28,7 +28,7 @@ CLAIMS = {
     "kshot": r"\(significant|on, it is significantly ahead",
     "selection": r"better than every other|in the running",
     "generator_agreement": r"Significantly against",
-    "suites": r"adjusted p (<|= 0\.0[0-4])",
+    "suites": r"lead is significant",
     "drops": r"It is significant",
     "findings": r"looks reversed|ranking flips|repeat the human",
 }
@@ -206,7 +206,7 @@ def test_the_caveat_on_training_names_only_models_with_one_run(runs, setting, ca
     models = dict(zip("abc", map(trained, (0.2, 1.5, 4), runs), strict=True))
     (place,) = tastebook.evaluate(gold_of(WORLD), models, runs=setting).places()
     text = place.describe(place.table("metrics"))
-    assert "The lead is significant over b and c." in text
+    assert "its lead is significant over b and c." in text
     assert text.count("training run") == (caveat is not None)
     assert (caveat or "") in text
 
@@ -236,4 +236,3 @@ def test_the_methods_name_the_family_of_a_lead_that_is_not_over_the_reference():
     family = "with d where that is one of the two models, and otherwise over all pairs of models"
     view = results.view()
     assert family in methods(view)
-    assert family in view.tabulate(view.table("metrics"), "leaders")[0].caption

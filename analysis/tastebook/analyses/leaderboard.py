@@ -7,7 +7,7 @@ allow for the images and raters that those data sets share.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, combinations
 from typing import NamedTuple
@@ -25,6 +25,7 @@ from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
 from tastebook.engine.table_spec import table
 from tastebook.engine.tasks import Engine
+from tastebook.stats.best_set import best_set
 from tastebook.stats.estimate import Estimate, average, between_runs, satterthwaite, variance
 from tastebook.stats.inference import Contrast, holm, t_test
 from tastebook.stats.tie_calibration import calibrate
@@ -43,6 +44,37 @@ class Score(NamedTuple):
     scored_on: str
     rank_low: int | None = None
     rank_high: int | None = None
+    in_best_set: bool | None = None
+    is_best: bool | None = None
+
+
+# Models are ranked, and tests are corrected, within one measure on one split.
+_FAMILY = ["dataset", "split", *Measure._fields]
+
+
+def _with_best_set(
+    table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFrame, family_columns: list[str]
+) -> pd.DataFrame:
+    """Return the table with `in_best_set` and `is_best`, decided within each family of tests."""
+
+    def by_family(rows: pd.DataFrame) -> dict[Hashable, pd.DataFrame]:
+        # A missing tie rule becomes "", since NaN does not equal itself in a key.
+        return dict(list(rows.fillna({"ties": ""}).groupby(family_columns)))
+
+    lower_is_better = [metric.name for metric in info.metrics if metric.lower_is_better]
+    signed_values = table["value"].mask(table["metric"].isin(lower_is_better), -table["value"])
+    rows_of = by_family(table.assign(value=signed_values))
+    alpha = 1 - info.settings.confidence_level
+
+    answers = []
+    for family, tests in by_family(comparisons).items():
+        rows = rows_of[family]
+        values = dict(zip(rows["model"], rows["value"], strict=True))
+        answers.append(best_set(values, tests, alpha).set_axis(rows.index))
+    if not answers:
+        return table
+    combined = pd.concat(answers)
+    return table.assign(in_best_set=combined["in_best_set"], is_best=combined["is_best"])
 
 
 def _with_ranks(table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFrame) -> pd.DataFrame:
@@ -51,9 +83,7 @@ def _with_ranks(table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFrame)
     Its best rank is 1 plus the number of models that are significantly better. Its worst is the
     number of models, less those that are significantly worse.
     """
-    # Models are ranked, and tests are corrected, within one measure on one split.
-    family_columns = ["dataset", "split", *Measure._fields]
-    p_adjusted = comparisons.groupby(family_columns, dropna=False)["p_value"].transform(holm)
+    p_adjusted = comparisons.groupby(_FAMILY, dropna=False)["p_value"].transform(holm)
     significant = comparisons[p_adjusted < 1 - info.settings.confidence_level]
 
     lower_is_better = [metric.name for metric in info.metrics if metric.lower_is_better]
@@ -64,13 +94,13 @@ def _with_ranks(table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFrame)
 
     def keys(rows: pd.DataFrame, models: pd.Series) -> list[tuple[str, ...]]:
         # A missing tie rule becomes "", since NaN does not equal itself in a key.
-        families = rows[family_columns].fillna({"ties": ""}).to_numpy()
+        families = rows[_FAMILY].fillna({"ties": ""}).to_numpy()
         return [(*family, model) for family, model in zip(families, models, strict=True)]
 
     wins = Counter(keys(significant, winners))
     losses = Counter(keys(significant, losers))
     row_keys = keys(table, table["model"])
-    model_counts = table.groupby(family_columns, dropna=False)["value"].transform("count")
+    model_counts = table.groupby(_FAMILY, dropna=False)["value"].transform("count")
     best_rank = pd.Series([1 + losses[key] for key in row_keys], dtype="Int64")
     worst_rank = pd.Series(model_counts - [wins[key] for key in row_keys], dtype="Int64")
 
@@ -80,17 +110,29 @@ def _with_ranks(table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFrame)
     )
 
 
+def _finish_metrics(
+    table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFrame
+) -> pd.DataFrame:
+    """Return the table with the columns that follow from the paired tests."""
+    table = _with_ranks(table, info, comparisons)
+    return _with_best_set(table, info, comparisons, _FAMILY)
+
+
 @table(
     "metrics",
     rows=Score,
     sees="model",
     publish="whole",
     further=True,
-    finish=_with_ranks,
+    finish=_finish_metrics,
     needs=["comparisons"],
 )
 def metrics(scorer: Scorer, model: str) -> Iterator[Score]:
-    """Each model's value and interval, by split, level and metric, and the range of its rank."""
+    """Each model's value and interval, by split, level and metric, and the range of its rank.
+
+    `is_best` says that a model is significantly better than every other. `in_best_set` says that
+    it has not been ruled out as the best. Both are null for a model that has no paired test.
+    """
     scores = scorer.scores(model)
     aligned_split = scorer.aligned_split
     for measure, estimate in scores.estimates.items():
@@ -225,11 +267,29 @@ class SuiteMean(NamedTuple):
     value: Value
     mean_rank: float
     measure: Measure
+    in_best_set: bool | None = None
+    is_best: bool | None = None
 
 
-@table("suites", rows=SuiteMean, sees="study", publish="whole", further=True)
+def _finish_suites(table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFrame) -> pd.DataFrame:
+    """Return the table with each suite's best model, or the models that could be its best."""
+    return _with_best_set(table, info, comparisons, ["suite"])
+
+
+@table(
+    "suites",
+    rows=SuiteMean,
+    sees="study",
+    publish="whole",
+    further=True,
+    finish=_finish_suites,
+    needs=["suite_comparisons"],
+)
 def suites(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[SuiteMean]:
-    """The plain mean of a suite's headline values, and the mean rank. `n` counts its data sets."""
+    """The plain mean of a suite's headline values, and the mean rank. `n` counts its data sets.
+
+    `in_best_set` and `is_best` are as in `metrics`, from the tests in `suite_comparisons`.
+    """
     for suite in _each_suite(scorers, models):
         members = suite.members
         measure = members[0].info.headline

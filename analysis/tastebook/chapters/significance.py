@@ -409,7 +409,7 @@ def _name_of_test(row: _PlanRow) -> str:
     """Name the test that a row plans for. A stored plan with no `tests` had no correction."""
     n_tests = getattr(row, "tests", 1)
     if pd.notna(n_tests) and n_tests > 1:
-        return f"a test corrected for {words.whole(n_tests)} comparisons"
+        return f"a pairwise test that is Holm-corrected for {words.whole(n_tests)} comparisons"
     return "a paired test"
 
 

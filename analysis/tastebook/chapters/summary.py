@@ -18,7 +18,6 @@ from tastebook.chapters.common.verdict import (
     Verdict,
     fetch_ranking,
     fetch_verdict,
-    holm_family,
 )
 from tastebook.chapters.leaderboard.comparison import (
     metrics,
@@ -146,7 +145,8 @@ def leaders_table(subset: Subset, rankings: Sequence[Ranking]) -> FormattedTable
         [_split_cell(ranking), _leader_cell(ranking), *_lead_cells(ranking)] for ranking in rankings
     ]
     caption = (
-        f"Each lead is tested on the same rows, and p is Holm-corrected over {holm_family(subset)}."
+        "The lead is over the runner-up. It is significant only if the leader beats every other "
+        "model in a paired test on the same rows, and p is the largest from those tests."
     )
     if any(ranking.leader_was_trained_here for ranking in rankings):
         caption += f" {words.TRAINED} marks a model that was trained on the data set."
@@ -178,9 +178,19 @@ def _lead_cells(ranking: Ranking) -> TableRow:
     if lead is None:
         return [words.NO_VALUE, words.NO_VALUE]
     size = Cell(words.size(lead.size, ranking.leader), f"over {lead.over}")
-    if pd.isna(lead.p):
-        return [size, Cell("untested")]
-    significant = bool(lead.p < ranking.subset.alpha)
-    relation = "p" if lead.p < 0.001 else "p ="  # `p_value` writes the smallest as "< 0.001"
-    test = f"{relation} {words.p_value(lead.p)}"
-    return [size, Cell("yes" if significant else "no", test, bold=significant)]
+    return [size, _significance_cell(ranking)]
+
+
+def _significance_cell(ranking: Ranking) -> Cell:
+    """Return whether the leader beats every other model, or how many could be the best."""
+    status = ranking.status()
+    if status == "untested":
+        return Cell("untested")
+    if ranking.leader_is_best:
+        # The leader must pass every test, so the weakest of them decides.
+        largest_p = ranking.tests_against_leader["p_value"].max()
+        return Cell("yes", words.p_clause(largest_p), bold=True)
+    if status == "significant":
+        return Cell("yes", "among the models shown", bold=True)
+    n_contenders = len(ranking.contenders)
+    return Cell("no", f"{n_contenders} could be best" if n_contenders > 1 else "")

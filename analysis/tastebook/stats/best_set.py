@@ -30,21 +30,24 @@ def best_set(values: Mapping[str, float], tests: pd.DataFrame, alpha: float) -> 
             winner, loser = (a, b) if scored[a] >= scored[b] else (b, a)
             p_values[winner, loser] = p_value
 
-    answers = pd.DataFrame(index=list(values), columns=["in_best_set", "is_best"], dtype="boolean")
-    tested = set().union(*p_values)
-    if not tested:
-        return answers
+    remaining: set[str] = set()
+    best = None
+    tested = {model for pair in p_values for model in pair}
+    if tested:
+        leader = max(scored, key=lambda model: scored[model])
+        # A missing test counts as a failed one: the leader has not been shown to beat that model.
+        if all(p_values.get((leader, other), 1.0) < alpha for other in scored if other != leader):
+            best = leader
+            remaining = {leader}
+        else:
+            remaining = _eliminate(tested, p_values, alpha)
 
-    leader = max(scored, key=lambda model: scored[model])
-    # A missing test counts as a failed one: the leader has not been shown to beat that model.
-    leader_is_best = all(
-        p_values.get((leader, model), 1.0) < alpha for model in scored if model != leader
-    )
-    remaining = {leader} if leader_is_best else _eliminate(tested, p_values, alpha)
-    for model in tested:
-        answers.loc[model, "in_best_set"] = model in remaining
-        answers.loc[model, "is_best"] = leader_is_best and model == leader
-    return answers
+    models = list(values.keys())
+    answers = {
+        "in_best_set": [model in remaining if model in tested else None for model in models],
+        "is_best": [model == best if model in tested else None for model in models],
+    }
+    return pd.DataFrame(answers, index=models, dtype="boolean")
 
 
 def _eliminate(

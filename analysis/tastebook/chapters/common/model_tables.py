@@ -1,7 +1,7 @@
 """Lay out tables that have a row for each model, for the book and for a paper.
 
 The best value in a column is bold, and a mark shows a significant difference. The tests come from
-the `comparisons` table: nothing is tested here. A function whose name ends in `_note` returns a
+the result tables: nothing is tested here. A function whose name ends in `_note` returns a
 sentence for a caption, with a space before it, or "" where it does not apply.
 """
 
@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from tastebook.chapters.common.verdict import holm_family, rough_note, versus
+from tastebook.chapters.common.verdict import rough_note, ruled_out, versus
 from tastebook.core.columns import TIE_CALIBRATED, Measure
 from tastebook.core.data import ALL
 from tastebook.core.files import slug
@@ -182,7 +182,7 @@ def marked_rows(
     mark = words.DIFFERS if listing.reference else words.BEHIND_BEST
     columns = zip(values_by_column, tests_by_column, strict=True)
     for position, (values, tests) in enumerate(columns, start=1):
-        marked = _significantly_different(listing, values, tests)
+        marked = _significantly_different(listing, values, tests) if len(models) > 1 else set()
         suffixes = _suffixes(listing, values)
         for model, row in zip(models, rows, strict=True):
             cell = row[position]
@@ -194,7 +194,7 @@ def marked_rows(
         return rows, " Differences are untested."
     if len(models) < 2:
         return rows, ""
-    return rows, _mark_note(listing, mark, len(models)) + rough_note(pd.concat(tests_by_column))
+    return rows, _mark_note(listing, len(models)) + rough_note(pd.concat(tests_by_column))
 
 
 def _significantly_different(
@@ -204,15 +204,12 @@ def _significantly_different(
     ranked = listing.view.best_first(values)["model"]
     if ranked.empty:
         return set()
-    if listing.reference:
-        tests = versus(comparisons, listing.reference)
-        # This is corrected over all of the study's comparisons with the reference, so that
-        # leaving a model out of a table cannot make another one significant.
-        p_adjusted = tests["p_against_b"]
-    else:
-        tests = versus(comparisons, ranked.iloc[0])
-        p_adjusted = tests["p_adjusted"]
-    return set(tests["model_a"][p_adjusted < listing.view.alpha]) & set(ranked)
+    if not listing.reference:
+        return ruled_out(values)
+    tests = versus(comparisons, listing.reference)
+    # This is corrected over all of the study's comparisons with the reference, so that
+    # leaving a model out of a table cannot make another one significant.
+    return set(tests["model_a"][tests["p_against_b"] < listing.view.alpha]) & set(ranked)
 
 
 def _suffixes(listing: Listing, values: pd.DataFrame) -> dict[str, str]:
@@ -246,18 +243,29 @@ def reported_rows(columns: Sequence[Column]) -> list[TableRow]:
 # Notes for captions
 
 
-def _mark_note(listing: Listing, mark: str, model_count: int) -> str:
+def behind_best_note(subset: Subset, model_count: int) -> str:
+    """Explain the mark of a model that is ruled out as the best, in a table of so many models."""
+    best_of = "the best"
+    if model_count < len(subset.info.models):
+        best_of += " of the study’s models, which need not be among those shown"
+    return (
+        f" {words.BEHIND_BEST} marks a value that is significantly worse than {best_of} (paired "
+        f"jackknife tests at the {100 * subset.alpha:g}% level, allowing for the number of models)."
+    )
+
+
+def _mark_note(listing: Listing, model_count: int) -> str:
     subset = listing.view
-    if listing.reference:
-        meaning = f"differs significantly from {listing.reference}"
-        family = "the comparisons with it"
-        if model_count < len(subset.info.models):
-            family += ", including any of the study’s models that are not shown"
-    else:
-        meaning = "is significantly worse than the best"
-        family = holm_family(subset) if subset.reference else "all pairs of the study’s models"
+    if not listing.reference:
+        return behind_best_note(subset, model_count)
+    family = "the comparisons with it"
+    if model_count < len(subset.info.models):
+        family += ", including any of the study’s models that are not shown"
     test = f"paired jackknife test at the {100 * subset.alpha:g}% level"
-    return f" {mark} marks a value that {meaning} ({test}, Holm-corrected over {family})."
+    return (
+        f" {words.DIFFERS} marks a value that differs significantly from {listing.reference} "
+        f"({test}, Holm-corrected over {family})."
+    )
 
 
 def reported_note(columns: Sequence[Column]) -> str:

@@ -1,8 +1,9 @@
-"""Say which model leads on a split, by how much, and over whom that lead is significant.
+"""Say which model leads on a split, by how much, and whether it is shown to be the best.
 
 A `Ranking` holds the models' values on one split, and the paired tests between them. A `Verdict`
 adds what is needed to put the ranking into words. The `fetch_` functions read the tables, and the
 sentences then read only those objects. The book, the terminal and the paper's macros all use this.
+Which model is best is decided in `stats/best_set.py`, and read here from two columns of `metrics`.
 """
 
 import math
@@ -43,6 +44,11 @@ def rough_note(comparisons: pd.DataFrame) -> str:
     return f" With only {words.listed(small_samples)}, the tests are rough."
 
 
+def ruled_out(values: pd.DataFrame) -> set[str]:
+    """Return the models that are significantly worse than the best. An untested one is not."""
+    return set(values["model"][~values["in_best_set"].fillna(True)])
+
+
 def versus(comparisons: pd.DataFrame, model: str) -> pd.DataFrame:
     """Return the comparisons with `model`, each as another model (`model_a`) minus that one."""
     as_a = comparisons[comparisons["model_a"] == model]
@@ -71,23 +77,30 @@ def lead_interval(test: Any, sign: float) -> tuple[float, float]:
 
 
 class Lead(NamedTuple):
-    """How far the leader is ahead of the model `over`, with an interval and the adjusted p."""
+    """How far the leader is ahead of the model `over`, with an interval.
+
+    `p` is Holm-corrected, and `p_unadjusted` is not.
+    """
 
     over: str
     size: float
     low: float = math.nan
     high: float = math.nan
     p: float = math.nan
+    p_unadjusted: float = math.nan
 
     def status(self, subset: Subset) -> str:
-        """Return "significant", "not significant" or "untested"."""
+        """Return "significant", "not significant" or "untested", after Holm's correction."""
         if math.isnan(self.p):
             return "untested"
         return "significant" if self.p < subset.alpha else "not significant"
 
-    def worded(self, row: Any, direction: str) -> str:
+    def worded(self, row: Any, direction: str, *, adjusted: bool = True) -> str:
         """Return, say, "0.020 [0.010, 0.030] ahead of B (adjusted p = 0.004)", in `row`'s unit."""
-        test = "" if math.isnan(self.p) else f" ({words.adjusted(self.p)})"
+        test = ""
+        if not math.isnan(self.p):
+            p_text = words.adjusted(self.p) if adjusted else words.p_clause(self.p_unadjusted)
+            test = f" ({p_text})"
         return f"{words.span(self.size, self.low, self.high, row)} {direction}{test}"
 
 
@@ -120,6 +133,28 @@ class Ranking:
         return versus(self.comparisons, self.leader.model).dropna(subset="p_adjusted")
 
     @property
+    def leader_is_best(self) -> bool:
+        """Whether the leader is significantly better than every other model of the study."""
+        return bool(pd.notna(self.leader.is_best) and self.leader.is_best)
+
+    @property
+    def contenders(self) -> list[str]:
+        """The models here that have not been ruled out as the study's best, from the first down."""
+        excluded = ruled_out(self.values)
+        return [row.model for row in self.ranked if row.model not in excluded]
+
+    def status(self) -> str:
+        """Return "significant" if the leader beats all here, or "not significant" or "untested"."""
+        tests = self.tests_against_leader
+        if tests.empty:
+            return "untested"
+        # If some models are hidden, the leader may beat all that are shown and not be the best.
+        # The choice of what to show was not tested, so that claim takes Holm's correction.
+        beaten = tests["model_a"][tests["p_adjusted"] < self.subset.alpha]
+        beats_all_shown = set(beaten) >= {row.model for row in self.ranked[1:]}
+        return "significant" if self.leader_is_best or beats_all_shown else "not significant"
+
+    @property
     def leader_was_trained_here(self) -> bool:
         """Whether the leader was trained on this data set, which gives it an advantage."""
         return any(
@@ -138,7 +173,7 @@ class Ranking:
         if test is None:
             return Lead(other.model, size)
         low, high = lead_interval(test, self.sign)
-        return Lead(other.model, size, low, high, test.p_adjusted)
+        return Lead(other.model, size, low, high, test.p_adjusted, test.p_value)
 
 
 class Sentence(NamedTuple):
@@ -146,6 +181,46 @@ class Sentence(NamedTuple):
 
     text: str
     models: Sequence[str] = ()
+
+
+def who_is_best(ranking: Ranking, *, short: bool = False) -> Sentence:
+    """Say that the leader is the best, or else which models could be. There are two or more.
+
+    The short sentence counts those models if there are many.
+    """
+    status = ranking.status()
+    if status == "untested":
+        return Sentence("The lead is untested.")
+
+    leader, *others = [row.model for row in ranking.ranked]
+    named = others if len(others) <= _MAX_NAMED else []
+    all_others = words.listed(named) if named else f"all {len(others)} other models"
+    if ranking.leader_is_best:
+        return Sentence(f"It is the best model: its lead is significant over {all_others}.", named)
+
+    contenders = ranking.contenders
+    if leader not in contenders:  # Only a model with a better value can rule it out.
+        hidden = "a model that is not shown is significantly better"
+    else:
+        hidden = "a model that is not shown could be the best"
+    if status == "significant":
+        return Sentence(f"The lead is significant over {all_others}, but {hidden}.", named)
+
+    not_over_all = "It is not significantly better than every other model"
+    if leader not in contenders:
+        return Sentence(f"{not_over_all} here, and {hidden}.")
+    if len(contenders) == 1:
+        return Sentence(f"{not_over_all}, though each of those here is ruled out as the best.")
+    if len(contenders) == 2:
+        return Sentence(
+            f"It is too close to call: {' or '.join(contenders)} could be the best.", contenders
+        )
+    if short:
+        return Sentence(
+            f"It is too close to call: any of {len(contenders)} models could be the best."
+        )
+    text = f"It is too close to call: any of {words.listed(contenders)} could be the best."
+    return Sentence(text, contenders)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -160,7 +235,7 @@ class Verdict(Ranking):
     zero_shot: pd.DataFrame
 
     def text(self, *, short: bool = False) -> str:
-        """Return the verdict. The short one tests the lead over the runner-up alone."""
+        """Return the verdict. The short one leaves out equivalence and training runs."""
         return " ".join(sentence.text for sentence in self.sentences(short=short))
 
     def named_models(self, *, short: bool = False) -> set[str]:
@@ -182,8 +257,7 @@ class Verdict(Ranking):
         sentences = [self._who_leads(measure_name, lead)]
         if lead is not None:
             if short:
-                warning = rough_note(self.tests_against_leader)
-                sentences.append(Sentence(f"The lead is {lead.status(self.subset)}.{warning}"))
+                sentences.append(self._outcome(short=True))
             else:
                 sentences += self._tests()
             sentences += self._rank_of_focus()
@@ -205,7 +279,8 @@ class Verdict(Ranking):
         if tied:
             margin = f"level with {words.listed(tied)}"
         else:
-            margin = lead.worded(leader, f"ahead of {lead.over}")
+            # The test that names a best model needs no correction, so its own p is given.
+            margin = lead.worded(leader, f"ahead of {lead.over}", adjusted=not self.leader_is_best)
         text = f"{subject} leads, with {score}, and is {margin}."
         return Sentence(text, [leader.model, lead.over, *tied])
 
@@ -216,51 +291,44 @@ class Verdict(Ranking):
                 continue
             lead = self.lead(over=row.model)
             assert lead is not None
+            gap = lead.worded(row, "behind the leader", adjusted=not self.leader_is_best)
             text = (
-                f"{row.model} ranks {rank} of {len(self.ranked)}, with {words.stated(row)}, "
-                f"{lead.worded(row, 'behind the leader')}."
+                f"{row.model} ranks {rank} of {len(self.ranked)}, with {words.stated(row)}, {gap}."
             )
             return [Sentence(text, [row.model])]
         return []
 
     # Significance
 
+    def _outcome(self, *, short: bool = False) -> Sentence:
+        outcome = who_is_best(self, short=short)
+        return outcome._replace(text=outcome.text + rough_note(self.tests_against_leader))
+
     def _tests(self) -> list[Sentence]:
-        """Say whom the leader beats, whom it is equivalent to, and what the tests leave out."""
+        """Say who may be best, whom the leader is equivalent to, and what the tests leave out."""
+        sentences = [self._outcome()]
         tests = self.tests_against_leader
         if tests.empty:
-            return [Sentence("The lead is untested.")]
+            return sentences
 
-        significant = tests["p_adjusted"] < self.subset.alpha
-        beaten = list(tests["model_a"][significant])
-        not_beaten = list(tests["model_a"][~significant])
-        outcome = self._significance(beaten, not_beaten)
-        sentences = [outcome._replace(text=outcome.text + rough_note(tests))]
+        beaten = list(tests["model_a"][tests["p_adjusted"] < self.subset.alpha])
+        # The reference was chosen in advance, so its test stands whichever model is best.
+        reference = self.subset.reference
+        if reference in beaten and self.status() != "significant":
+            text = f"The planned comparison with the reference, {reference}, is significant."
+            sentences.append(Sentence(text, [str(reference)]))
 
         equivalent = list(tests["model_a"][tests["equivalent"].fillna(False)])
         if equivalent:
             margin = words.size(self.subset.settings.margin or 0, self.leader)
             text = f"It is equivalent to {words.listed(equivalent)}, within ±{margin}."
             sentences.append(Sentence(text, equivalent))
-        if beaten:
-            sentences += self._training_caveat(beaten)
+        behind = {*beaten, *ruled_out(self.values)} - {self.leader.model}
+        if behind:
+            sentences += self._training_caveat(behind)
         return sentences
 
-    def _significance(self, beaten: list[str], not_beaten: list[str]) -> Sentence:
-        named = beaten if len(beaten) <= _MAX_NAMED else []
-        if len(beaten) == len(self.ranked) - 1:
-            others = words.listed(named) if named else f"all {len(beaten)} other models"
-            return Sentence(f"The lead is significant over {others}.", named)
-
-        close = words.listed(not_beaten)
-        if not beaten:
-            text = f"After Holm’s correction, it cannot be told apart from {close}."
-        else:
-            others = words.listed(named) if named else f"{len(beaten)} models"
-            text = f"The lead is significant over {others}, but not over {close}."
-        return Sentence(text, [*named, *not_beaten])
-
-    def _training_caveat(self, beaten: list[str]) -> list[Sentence]:
+    def _training_caveat(self, beaten: set[str]) -> list[Sentence]:
         """Say for which models a significant lead leaves out the variation between runs."""
         if all(row.n_runs == 1 for row in self.ranked):
             return [Sentence(TRAINED_ONCE)]
@@ -368,11 +436,6 @@ def fetch_verdict(subset: Subset, values: pd.DataFrame) -> Verdict:
     return Verdict(subset, values, ranking.comparisons, coverage, zero_shot)
 
 
-def lead(subset: Subset, table: pd.DataFrame, over: str | None = None) -> Lead | None:
-    """Return the lead in some rows: over the runner-up, unless another model is named."""
-    return fetch_ranking(subset, table).lead(over)
-
-
 def verdict(subset: Subset, table: pd.DataFrame, *, short: bool = False) -> str:
-    """Say which model leads in some rows, by how much, and over whom that is significant."""
+    """Say which model leads in some rows, by how much, and whether it is the best."""
     return fetch_verdict(subset, table).text(short=short)

@@ -208,8 +208,7 @@ def describe_winners(rankings: Sequence[Ranking]) -> str:
 def _describe_wins(model: str, wins: Sequence[Ranking]) -> str:
     statuses = []
     for win in wins:
-        lead = win.lead()
-        statuses.append("the only model" if lead is None else lead.status(win.subset))
+        statuses.append("the only model" if len(win.ranked) == 1 else win.status())
 
     if len(wins) > 2:
         splits = f"{len(wins)} test sets, significantly on {statuses.count('significant')}"
@@ -232,6 +231,12 @@ def ranking_table(split: Subset, values: pd.DataFrame) -> list[FormattedTable]:
     size = pluralise(int(values["n"].max()), _UNIT_OF_LEVEL[split.measure(values).level])
     caption = f"{measure_name} over {size}, with {split.interval_name(values)}."
     caption += lower_note(split, values)
+    best = values[values["is_best"].fillna(False)]
+    if (best["rank_high"] > 1).any():
+        caption += (
+            " The ranks allow for every pair of models, which is stricter than the test that "
+            "shows the leader to be the best."
+        )
     rows: list[TableRow] = [[row.model, words.cell(row), words.ranks(row)] for row in ranked]
     return [FormattedTable(caption, ["Model", measure_name, "Rank"], rows)]
 

@@ -5,7 +5,7 @@ result needs several tables, a `fetch_` function just above its class gathers th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -16,6 +16,7 @@ from tastebook.chapters.common.model_tables import (
     Column,
     Listing,
     TableRow,
+    behind_best_note,
     dimension_columns,
     dimension_header,
     fetch_comparisons,
@@ -30,14 +31,14 @@ from tastebook.chapters.common.model_tables import (
     value_rows,
 )
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
-from tastebook.chapters.common.verdict import lead_interval, versus
+from tastebook.chapters.common.verdict import Ranking, ruled_out, who_is_best
 from tastebook.core.columns import SROCC
 from tastebook.core.study import ModelInfo
 from tastebook.render import marks, words
 from tastebook.render.blocks import Block, Cell, FormattedTable, Heading
 from tastebook.render.plotting import Models, prepare, value_axis
 from tastebook.render.presets import Colours
-from tastebook.render.rows import by, records, where
+from tastebook.render.rows import records, where
 from tastebook.subset import MetricChoice, Subset
 
 
@@ -238,7 +239,7 @@ class SuiteMeans(Result):
     comparisons: pd.DataFrame
 
     def summary(self) -> str:
-        """Say which model has the best mean on each suite, and how far ahead it is."""
+        """Say which model has the best mean on each suite, and whether that is significant."""
         rankings = self._rankings().items()
         return "\n\n".join(self._describe_suite(suite, ranked) for suite, ranked in rankings)
 
@@ -256,20 +257,17 @@ class SuiteMeans(Result):
         return {suite: where(ranked, suite=suite) for suite in ranked["suite"].unique()}
 
     def _describe_suite(self, suite: str, ranked: pd.DataFrame) -> str:
-        leader, *others = records(ranked)
+        ranking = Ranking(self.subset, ranked, where(self.comparisons, suite=suite))
+        leader = ranking.leader
         opening = (
             f"Over the {leader.n} data sets of {self.subset.info.label(suite)}, {leader.model} "
-            f"has the best mean, {words.stated(leader)}"
+            f"leads with a mean of {words.stated(leader)}"
         )
-        tests = versus(where(self.comparisons, suite=suite), leader.model)
-        test_against = by(tests.dropna(subset="p_adjusted"), "model_a")
-        if not others or others[0].model not in test_against:
+        lead = ranking.lead()
+        if lead is None or ranking.status() == "untested":
             return f"{opening}."
-
-        test = test_against[others[0].model]
-        low, high = lead_interval(test, self.subset.source.metric(leader.metric).sign)
-        lead = words.span(abs(test.difference), low, high, leader)
-        return f"{opening}, {lead} ahead of {test.model_a} ({words.adjusted(test.p_adjusted)})."
+        margin = lead.worded(leader, f"ahead of {lead.over}", adjusted=not ranking.leader_is_best)
+        return f"{opening}, {margin}. {who_is_best(ranking).text}"
 
     def _suite_table(self, suite: str, ranked: pd.DataFrame) -> FormattedTable:
         subset = self.subset
@@ -280,9 +278,16 @@ class SuiteMeans(Result):
             f"The plain mean of the headline values on {titles}{unit}, and the mean rank, for "
             f"the models that ran on all.{lower_note(subset, ranked)}"
         )
-        rows = value_rows(subset, ranked["model"], [ranked])
-        for row, mean_rank in zip(rows, ranked["mean_rank"], strict=True):
-            row.append(f"{mean_rank:.1f}")
+        if len(ranked) > 1 and ranked["in_best_set"].notna().any():
+            caption += behind_best_note(subset, len(ranked))
+        behind = ruled_out(ranked) if len(ranked) > 1 else set()
+
+        rows: list[TableRow] = []
+        means = value_rows(subset, ranked["model"], [ranked])
+        for (model, mean), mean_rank in zip(means, ranked["mean_rank"], strict=True):
+            assert isinstance(mean, Cell)
+            cell = replace(mean, mark=words.BEHIND_BEST if model in behind else "")
+            rows.append([model, cell, f"{mean_rank:.1f}"])
         return FormattedTable(caption, ["Model", "Mean", "Mean rank"], rows)
 
 

@@ -116,13 +116,13 @@ def _leader_sentences(prefix: str, split: Subset, macros: dict[str, str]) -> Ite
         return
 
     lead = _cite(f"{prefix}Lead", macros, " points" if percent else "")
-    verdict = f"\\{prefix}LeadIs{{}}"
-    if macros[f"{prefix}LeadIs"] != "untested":
-        verdict += f" (adjusted \\{prefix}LeadP)"
-    yield (
+    text = (
         f"{setting}, {leader} has the best {measure}, {best}. "
-        f"Its lead of {lead} over \\{prefix}RunnerUp{{}} is {verdict}."
+        f"It leads \\{prefix}RunnerUp{{}} by {lead}, and is \\{prefix}LeaderIs{{}}."
     )
+    if macros[f"{prefix}LeaderIs"] != "untested":
+        text += f" The tests leave \\{prefix}BestSet{{}} in the running for best model."
+    yield text
 
 
 def _few_shot_sentences(prefix: str, split: Subset, macros: dict[str, str]) -> Iterator[str]:

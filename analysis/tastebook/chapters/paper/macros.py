@@ -13,7 +13,7 @@ from typing import Any
 
 import pandas as pd
 
-from tastebook.chapters.common.verdict import lead, versus
+from tastebook.chapters.common.verdict import Ranking, fetch_ranking, versus
 from tastebook.render import words
 from tastebook.render.rows import by, records
 from tastebook.subset import Subset
@@ -87,11 +87,30 @@ def _leader_macros(split: Subset, ranking: pd.DataFrame) -> Macros:
     yield "Leader", leader.model
     yield "Size", words.whole(leader.n)
     yield from _estimate("Best", leader.value, leader.ci_low, leader.ci_high, percent)
-    margin = lead(split, ranking)
+    tested = fetch_ranking(split, ranking)
+    margin = tested.lead()
     if margin:
         yield "RunnerUp", margin.over
         yield "LeadIs", margin.status(split)
         yield from _estimate("Lead", margin.size, margin.low, margin.high, percent, margin.p)
+        yield from _best_set_macros(tested)
+
+
+def _best_set_macros(ranking: Ranking) -> Macros:
+    """Yield whether the leader is the best, and the models that could be.
+
+    "LeadIs" and "LeadP" answer another question: the Holm-corrected test against the runner-up.
+    """
+    beats_all = "significantly better than every other model in the study"
+    if ranking.status() == "untested":
+        yield "LeaderIs", "untested"
+    elif ranking.leader_is_best:
+        yield "LeaderIs", beats_all
+    else:
+        yield "LeaderIs", f"not {beats_all}"
+    contenders = ranking.contenders
+    yield "BestSet", words.listed(contenders) if contenders else "none of those shown"
+    yield "BestSetSize", words.whole(len(contenders))
 
 
 def _model_macros(split: Subset, ranking: pd.DataFrame, word_of: dict[str, str]) -> Macros:

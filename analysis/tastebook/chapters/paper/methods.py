@@ -150,6 +150,13 @@ def _interval_sentences(view: Subset) -> Iterator[str]:
             "Models are compared by paired jackknife t tests. Within each split and metric, "
             f"p-values are Holm-corrected over {holm_family(view)}."
         )
+        yield (
+            "We call a model the best if it beats every other at an unadjusted two-sided "
+            f"p < {view.alpha:g} (an intersection-union test). Otherwise we report the models that "
+            "could be the best, by sequential elimination: the loser of the most significant pair "
+            "is dropped for as long as that pair passes Bonferroni’s correction over the pairs of "
+            "remaining models."
+        )
 
 
 def methods(view: Subset) -> str:
