@@ -323,7 +323,10 @@ class Subset:
 
         for column, chosen in {"level": level, "metric": metric, "ties": ties}.items():
             headline_value = getattr(headline, column)
-            # A table that lacks the headline's level, say, keeps the levels that it has.
+            # Groups are compared at the usual level, which stands in for a headline that they lack.
+            if column == "level" and column in rows and not (rows[column] == headline_value).any():
+                headline_value = self.dataset.usual.level
+            # A table that lacks the headline's metric, say, keeps the metrics that it has.
             if chosen is None and column in rows and (rows[column] == headline_value).any():
                 rows = where(rows, **{column: headline_value})
 

@@ -96,7 +96,9 @@ class GeneratorComparisons(Result):
         n_beaten = int((significant["difference"] < 0).sum())
         n_better = int((significant["difference"] > 0).sum())
         others = pluralise(len(by_people), "other generator")
-        text += f" Of the {others}, {best.generator_b} significantly beats {n_beaten or 'none'}"
+        # Some may be withheld, so the count is of those that the reader sees.
+        text += f" Of the {others} shown, {best.generator_b} significantly beats "
+        text += str(n_beaten) if n_beaten else "none"
         return f"{text}, and loses to {n_better}." if n_better else f"{text}."
 
     def _describe_opinion(self, of_model: pd.DataFrame) -> str:
