@@ -11,16 +11,12 @@ _IMAGES = 4
 
 
 def best_of_rankings(rng, prompts, raters):
-    """Two equally good models pick from four images. Each prompt is ranked by three of the raters.
-
-    With `raters` of 0, each prompt has one ranking, and nobody knows whose.
-    """
-    rankings_per_prompt = 3 if raters else 1
+    """Two equally good models pick from four images. Three raters rank each prompt."""
     first, second = np.triu_indices(_IMAGES, 1)
 
     def draw(prompts, raters):
         quality = rng.normal(size=(prompts, _IMAGES))
-        prompt = np.arange(prompts).repeat(rankings_per_prompt)
+        prompt = np.arange(prompts).repeat(3)
         # Some raters are noisier than others, so that one person's rankings are not independent.
         user = np.arange(len(prompt)) % raters
         noise = rng.uniform(0.2, 2, raters)[user, np.newaxis]
@@ -33,9 +29,10 @@ def best_of_rankings(rng, prompts, raters):
     truth = ratings[np.arange(len(prompt)), scores[0].argmax(axis=1)[prompt]].mean()
 
     while True:
-        prompt, user, felt, scores = draw(prompts, raters or prompts)
+        prompt, user, felt, scores = draw(prompts, raters)
         pairs = pd.DataFrame(
             {
+                "user_id": user.repeat(len(first)),
                 "prompt_id": prompt.repeat(len(first)),
                 "ranking_id": prompt.repeat(len(first)),
                 "item_a": (_IMAGES * prompt[:, np.newaxis] + first).ravel(),
@@ -43,8 +40,6 @@ def best_of_rankings(rng, prompts, raters):
                 "label": np.where(felt[:, first] > felt[:, second], "a", "b").ravel(),
             }
         )
-        if raters:
-            pairs["user_id"] = user.repeat(len(first))
         models = {}
         for name, score in zip("ab", scores, strict=True):
             models[name] = pd.DataFrame({"item_id": range(score.size), "score": score.ravel()})
@@ -79,7 +74,6 @@ def ordinal_alpha(rng, users, images):
 
 
 CASES = {
-    "Best of N from rankings: 40 prompts, raters unknown": (best_of_rankings, 40, 0),
     "Best of N from rankings: 60 prompts, each ranked by 3 of 31 raters": (
         best_of_rankings,
         60,

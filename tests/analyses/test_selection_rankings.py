@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import calibration_prompts
-from helpers import codes, one
+from helpers import codes, one, run_chapters
 from tastebook import compare_picks, evaluate
 from truths import coverage_case
 
@@ -127,3 +127,13 @@ def test_the_site_isolates_no_rater_or_two(raters_of_short, raters_of_long, is_p
 def test_intervals_roughly_hold_their_level(name):
     for (outcome, _), (rate,) in coverage_case(calibration_prompts.CASES[name], 25).items():
         assert rate <= 0.2 if outcome.startswith("false") else rate >= 0.8
+
+
+def test_the_chapter_shows_best_of_n_and_the_generators_of_rankings():
+    generator = np.array(["old", "new"])[IMAGES["item_id"] % 2]
+    items = IMAGES[["item_id"]].assign(generator=generator)
+    results = evaluate(PAIRS, models_of(IMAGES, "good", "blind"), items=items)
+    html = run_chapters(results, "selection").html
+    assert "good picks one that people rate" in html
+    assert "Over a random pick" in html
+    assert len(compare_picks(results).generators().comparisons().values)

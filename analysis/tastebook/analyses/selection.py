@@ -114,7 +114,7 @@ def _ranking_pools(scorer: PairScorer, model: str, run: int, draw: int) -> _Pool
 
 def _pools(scorer: Scorer, model: str, run: int, draw: int) -> _Pools:
     if isinstance(scorer, PairScorer):
-        return _ranking_pools(scorer, model, run, draw)
+        return scorer.remembered(_ranking_pools, model, run, draw)
     assert isinstance(scorer, RatingScorer)
     return _prompt_pools(scorer, model, run, draw)
 

@@ -15,6 +15,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
+from tastebook.chapters.generator_comparisons import GeneratorComparisons
 from tastebook.core.errors import pluralise
 from tastebook.render import marks, words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -228,6 +229,10 @@ class GeneratorRankings(Result):
     def notes(self) -> str:
         """Say where the pairs are too few to give the generators strengths."""
         return "\n\n".join(self.messages)
+
+    def comparisons(self, *, against: str | None = None) -> GeneratorComparisons:
+        """Test each generator against the one named `against`, or else people's favourite."""
+        return GeneratorComparisons.from_subset(self.subset, against)
 
     def plot(self) -> Plot | None:
         """Draw people's mean rating or strength of each generator."""

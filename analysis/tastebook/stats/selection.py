@@ -64,13 +64,13 @@ def picked(score: Floats, prompt: Ints, candidates: int) -> Floats:
     The subset has `candidates` images, and the highest score wins. Tied images share their chance.
     """
     by_prompt = pd.Series(score).groupby(prompt)
-    lower = by_prompt.rank(method="min") - 1
-    lower_or_tied = by_prompt.rank(method="max")
-    size = by_prompt.transform("size")
+    lower = by_prompt.rank(method="min").to_numpy() - 1
+    lower_or_tied = by_prompt.rank(method="max").to_numpy()
+    size = np.bincount(prompt)[prompt]
     # A score wins the subsets that have nothing higher, except those that have only lower scores.
     subsets_won = comb(lower_or_tied, candidates) - comb(lower, candidates)
     tied = lower_or_tied - lower
-    return (subsets_won / comb(size, candidates) / tied).to_numpy()
+    return subsets_won / comb(size, candidates) / tied
 
 
 def bounded_interval(
