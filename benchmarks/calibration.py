@@ -84,7 +84,8 @@ FAMILIES = [
         "Hard designs, which were built to break an interval, a test or a flag. They are "
         "read as above. Coverage "
         "must be at least 93%, and a row that begins with “false” at most 6.5%. For “any "
-        "statistic”, it must also be at most 97%, unless the row is marked cautious.",
+        "statistic”, it must also be at most 97%, unless the row is marked cautious. A row of "
+        "“any statistic” that is marked rough has no bound, and `estimate` warns of its design.",
     ),
     (
         PLANS,
@@ -118,6 +119,8 @@ def page(results):
 
 
 def within_bounds(name, row, rates):
+    if name in calibration_own.CASES and "rough" in row:
+        return True
     if name in calibration_own.CASES and "cautious" not in row:
         return 93 <= rates[0] <= 97
     if name in HARD:

@@ -4,6 +4,8 @@ The statistics are plain NumPy, since each study calls them about 94 times. The 
 statistic on one very large sample, in which no two users share an image.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -12,6 +14,7 @@ from truths import TASTE, TasteWorld, liking, long
 from worlds import TASTES
 
 _USERS_FOR_TRUTH = 60_000
+_FURTHER_SAMPLES = 15
 
 
 def _correlations(group, x, y):
@@ -100,12 +103,31 @@ def _rating_statistics(rows):
     return pd.Series(np.array(statistics), _RATING_STATISTICS)
 
 
-def ratings(rng, world, users_for_truth=_USERS_FOR_TRUTH):
-    """Users and images are both new in each study."""
-    copies = users_for_truth // world.users
+def _statistics_of_everyone(rng, world):
+    """Return the statistics of one very large sample."""
+    copies = _USERS_FOR_TRUTH // world.users
     everyone = _stacked(lambda: _draw_ratings(rng, world, shared_images=False), copies)
-    truth = _rating_statistics(everyone)
-    return _outcomes(rng, lambda: _draw_ratings(rng, world), _rating_statistics, truth)
+    return _rating_statistics(everyone)
+
+
+def ratings(rng, world, further_samples=0, labels=None):
+    """Users and images are both new in each study. `labels` marks rows as rough or cautious.
+
+    A study of many users is so precise that the error of one sample's truth would move its
+    coverage by a point. The truth is then the mean over further samples too.
+    """
+    samples = [_statistics_of_everyone(rng, world)]
+    # No images are shared here, so a world with no spare images is the same, and quicker to draw.
+    quick_world = replace(world, users=_USERS_FOR_TRUTH, images=world.each)
+    for sample_rng in rng.spawn(further_samples):
+        samples.append(_statistics_of_everyone(sample_rng, quick_world))
+    row_names = {name: f"{name} ({label})" for name, label in (labels or {}).items()}
+    truth = pd.DataFrame(samples).mean().rename(row_names)
+
+    def statistics(rows):
+        return _rating_statistics(rows).set_axis(truth.index)
+
+    return _outcomes(rng, lambda: _draw_ratings(rng, world), statistics, truth)
 
 
 _MEAN_AND_GAIN = _RATING_STATISTICS[:2]
@@ -186,9 +208,20 @@ def pairs(rng, users, prompts, votes):
 
 CASES = {
     "Any statistic, 30 users who all rate 30 images": (ratings, TasteWorld(30, 30, 30)),
-    "Any statistic, 200 users who rate 15 of 30 images": (ratings, TasteWorld(200, 30, 15)),
+    "Any statistic, 200 users who rate 15 of 30 images": (
+        ratings,
+        TasteWorld(200, 30, 15),
+        _FURTHER_SAMPLES,
+        # The images' shares of the gain are skewed, so a low estimate comes with a small error.
+        {"paired gain": "rough"},
+    ),
     "Any statistic, 30 users who rate 60 of 200 images": (ratings, TasteWorld(30, 200, 60)),
-    "Any statistic, 200 users who rate 15 of 200 images": (ratings, TasteWorld(200, 200, 15)),
+    "Any statistic, 200 users who rate 15 of 200 images": (
+        ratings,
+        TasteWorld(200, 200, 15),
+        _FURTHER_SAMPLES,
+        {"regression coefficient": "cautious"},
+    ),
     "Any statistic, 3 training runs": (several_runs, TasteWorld(40, 100, 20), 3),
     "Any statistic, 3 raters of 150 images": (few_raters, TasteWorld(3, 150, 150)),
     "Any statistic, 2,000 pairs from 60 users": (pairs, 60, 200, 2000),

@@ -49,9 +49,13 @@ def estimate(
 
     The interval suits smooth statistics, such as means, correlations and regression coefficients.
     For a median, a percentile or a share of users it is cautious, and up to 1.7 times too wide.
-    For a group of only a handful of users it is too narrow. It takes a few-shot model's examples
-    as given. A statistic that is undefined without some fold, or that no fold moves, gets no
-    interval, and a warning says why.
+    It can be a little cautious for a regression on users' attributes too. For a group of only a
+    handful of users it is too narrow. Where many users share about 30 images it is rough, and a
+    warning says so: a paired gain or an RMSE is then skewed, which a symmetric interval cannot
+    follow, and a 95% interval covers 92 to 93%.
+
+    It takes a few-shot model's examples as given. A statistic that is undefined without some fold,
+    or that no fold moves, gets no interval, and a warning says why.
 
     Parameters:
         rows: `results.rows()`, or any DataFrame with a row for each judgement.
@@ -126,7 +130,7 @@ def _warn_of_few_clusters(rows: pd.DataFrame, users: str | None, clusters: str |
     if n_clusters < _MANY_CLUSTERS and rows[users].nunique() > n_clusters:
         message = (
             f"estimate: the users share only {n_clusters} clusters, so the interval of a "
-            "difference between models may be a little too narrow."
+            "difference between models, or of an error such as RMSE, may be a little too narrow."
         )
         warnings.warn(message, stacklevel=3)
 
