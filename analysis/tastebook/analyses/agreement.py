@@ -122,7 +122,7 @@ def _rating_statistics(scorer: RatingScorer | None, rows: Rows) -> _StatisticsOf
 
     def statistics_of(keep: Bools) -> dict[str, _Statistic]:
         kept = rows.take(keep)
-        statistics = {}
+        statistics: dict[str, _Statistic] = {}
         if has_shared_images:
             statistics |= _between_raters(scorer, kept, levels[keep])
         if has_repeats:

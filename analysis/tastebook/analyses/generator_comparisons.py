@@ -14,6 +14,7 @@ import pandas as pd
 
 from tastebook.analyses.selection import GeneratorRanker, publishable_generators
 from tastebook.core.data import NOT_GIVEN
+from tastebook.core.study import Over
 from tastebook.engine.scoring import Scorer
 from tastebook.engine.table_spec import table
 from tastebook.stats.layout import Layout
@@ -180,7 +181,7 @@ def _ranking_with_unjudged(scorer: Scorer, model: str) -> _Ranking | None:
     layout = Layout(np.zeros_like(image), cluster[kept], 1, n_nodes)
 
     # No rater is involved, so only the prompts and the training runs are samples.
-    over = "clusters" if scorer.over else None
+    over: Over | None = "clusters" if scorer.over else None
     standings = mean_standings(scores.mean(axis=0), codes, image, layout, len(names), over)
     if len(scores) > 1 and scorer.source(model) is not None:
         by_run = [np.bincount(codes, of_run) / standings.n for of_run in scores]

@@ -40,7 +40,8 @@ from tastebook.chapters.provenance import (
 )
 from tastebook.chapters.selection import GeneratorRankings, Picks, describe_agreement
 from tastebook.chapters.significance import PairedTests, StudyPlan
-from tastebook.chapters.subgroups import GroupComparison, GroupGains, GroupOptions, GroupRegression
+from tastebook.chapters.subgroup_gains import GroupGains
+from tastebook.chapters.subgroups import GroupComparison, GroupOptions, GroupRegression
 from tastebook.core.errors import InputError, known_names
 from tastebook.render.blocks import Block, FormattedTable
 from tastebook.render.words import plain_table

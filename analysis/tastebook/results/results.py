@@ -233,7 +233,7 @@ class Results:
             >>> set(results.metrics["model"]) <= set(results.palette())
             True
         """
-        colours = {}
+        colours: dict[str, str] = {}
         # The second view has any colours that `tastebook figures --model` chose.
         for view in (View(self), self.view()):
             by_label = view.colours()

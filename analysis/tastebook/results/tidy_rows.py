@@ -46,7 +46,7 @@ def tidy_rows(
         )
     ks = _chosen_ks(scorers, k)
 
-    frames = []
+    frames: list[pd.DataFrame] = []
     for scorer in scorers:
         dataset = scorer.aligned_split.dataset
         attributes = _attribute_columns(dataset, scorer.aligned_split.rows)
@@ -132,7 +132,7 @@ def _cluster_names(dataset: Dataset) -> pd.Index:
 def _pair_columns(scorer: PairScorer, model: str, run: int, draw: int) -> dict[str, Any]:
     """Return the two sides, the answers and the credit. A judge's verdicts have no scores."""
     rows = scorer.draws[draw].rows
-    rule = scorer.info.headline.ties or scorer.info.ties
+    rule = scorer.info.ties
     threshold = scorer.thresholds(model)[run] if rule == "pickapic" else 0.0
     credit = scorer.answers(model, run, draw, threshold).credit(rows["label"], rule)
     is_counted = pairs.weights(rows["label"], rule) > 0

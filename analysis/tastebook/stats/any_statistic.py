@@ -63,7 +63,7 @@ def sampled_factors(user_fold: Ints | None, cluster_fold: Ints | None) -> list[F
 def _as_estimate(value: float, factors: Sequence[Factor], changes: Sequence[Floats]) -> Estimate:
     """Return a value with its replicates, given its changes without each fold of each factor."""
     replicates = Replicates()
-    runs = {}
+    runs: dict[str, Floats] = {}
     for factor, by_fold in zip(factors, changes, strict=True):
         if factor.name == "runs":
             # Tukey's pseudo-values. The variance of their mean is the jackknife's variance.
