@@ -263,7 +263,7 @@ def test_ranks_equivalence_and_the_size_of_a_lead():
     said = view.describe(view.table("metrics"))
     assert (
         f"{test.difference:.3f} [{test.ci_low:.3f}, {test.ci_high:.3f}] "
-        "ahead of poor (p < 0.001)" in said
+        "ahead of poor (adjusted p < 0.001)" in said
     )
     assert said.endswith("best was trained on this data set.")
 
