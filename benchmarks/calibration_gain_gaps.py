@@ -6,6 +6,7 @@ from scipy import stats
 
 from tastebook import evaluate
 from truths import TasteWorld, liking, long
+from worlds import PairWorld, pair_table
 
 
 def _srocc(scores, ratings):
@@ -48,6 +49,21 @@ def gain_gaps(rng, world):
         }
 
 
+def gain_gaps_on_pairs(rng, world):
+    """A good model gains as much over a worse one in either team of users."""
+    while True:
+        layout, label, (good, _, worse) = world.draw(rng)
+        gold = pair_table(layout, label).assign(team=layout.user % 2)
+        models = {
+            name: gold[["pair_id"]].assign(score_a=scores[:, 0], score_b=scores[:, 1])
+            for name, scores in {"m": good, "base": worse}.items()
+        }
+        tests = evaluate(gold, models).table(
+            "subgroup_gain_tests", by="team", baseline="base", ties="decisive"
+        )
+        yield {("false gap between gains", "value"): tests["p_value"].item() < 0.05}
+
+
 def prompt_groups(rng, prompts, images):
     """Three categories of prompts are equally hard. The baseline is noisier than the model."""
 
@@ -83,6 +99,10 @@ CASES = {
     "Gaps between gains: two groups of 20 users share 60 images": (
         gain_gaps,
         TasteWorld(40, 60, 40),
+    ),
+    "Gaps between gains: 1,000 pairs share 100 prompts and 40 users": (
+        gain_gaps_on_pairs,
+        PairWorld(1000, 100, 40),
     ),
     "Groups of prompts: three groups of 40 prompts, with 5 images each": (prompt_groups, 120, 5),
 }

@@ -62,7 +62,7 @@ class GroupGains(Result):
             f"with paired, uncorrected {interval_name(subset, drawn)}. The number of {members} "
             "follows each group’s name, and the line marks no difference."
         )
-        return Plot(plot_subgroups(drawn), subset.name("subgroup-gains", members), caption)
+        return Plot(plot_subgroups(drawn), subset.name("subgroup_gains", members), caption)
 
     def test_table(self) -> Tables:
         """Lay out `tests`, with a row for each model and attribute."""
