@@ -35,6 +35,7 @@ _MODULE_OF = {
     "compare_groups": "chapters.subgroups",
     "learning_curves": "chapters.kshot",
     "personalisation_gain": "chapters.personalisation",
+    "taste_sources": "chapters.taste",
     "compare_datasets": "chapters.generalisation",
     "compare_picks": "chapters.selection",
     "human_preferences": "chapters.preferences",

@@ -16,6 +16,7 @@ from tastebook.analyses import (
     selection,
     significance,
     subgroups,
+    taste,
 )
 from tastebook.analyses.audit import model_checks, split_checks
 from tastebook.analyses.audit import tables as audit
@@ -50,6 +51,7 @@ _TABLES = (
     leaderboard.user_values,
     pairwise.chance,
     personalisation.personalisation,
+    taste.taste,
     significance.plan,
     preferences.preferences,
     provenance.coverage,

@@ -12,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from tastebook.analyses.taste import GainParts, gain_parts
 from tastebook.core.findings import Finding, finding
 from tastebook.core.study import StudyInfo
+from tastebook.engine.grouping import Chosen, Cuts
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
 from tastebook.engine.table_spec import check, table
@@ -36,7 +38,8 @@ class Gain(NamedTuple):
     value: float
     shared_value: float
     n: int
-    p_adjusted: float = np.nan
+    p_adjusted: float
+    parts: GainParts
 
 
 def _correct_over_models(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
@@ -56,11 +59,15 @@ def _correct_over_models(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     kind="ratings",
     finish=_correct_over_models,
 )
-def personalisation(scorer: RatingScorer, model: str) -> Iterator[Gain]:
+def personalisation(
+    scorer: RatingScorer, model: str, *, by: Chosen = None, bands: Cuts = None
+) -> Iterator[Gain]:
     """How much of a user-level score comes from knowing the user.
 
     The shared part has a scale of its own, so further metrics do not apply. `p_adjusted` is
     corrected over the study's models whose gain is not exactly 0, and is null for the others.
+    `demographic` and `individual` split the gain, for the groups of users by `attribute`. They are
+    null unless two groups each have 20 raters an image.
     """
     scores = scorer.scores(model).users
     if scores is None or not _has_enough_raters(scorer):
@@ -72,6 +79,7 @@ def personalisation(scorer: RatingScorer, model: str) -> Iterator[Gain]:
     else:
         shared_scores = _score_shared_part(scorer, model)
 
+    parts = gain_parts(scorer, model, scores, by, bands)
     shared_estimates = shared_scores.mean()
     for metric, estimate in scores.mean().items():
         shared = shared_estimates[metric]
@@ -85,6 +93,8 @@ def personalisation(scorer: RatingScorer, model: str) -> Iterator[Gain]:
             value=estimate.value,
             shared_value=shared.value,
             n=estimate.n,
+            p_adjusted=np.nan,  # until every model's test is known
+            parts=parts[metric],
         )
 
 

@@ -14,7 +14,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
+from tastebook.chapters.taste import GainSources
 from tastebook.core.errors import pluralise
+from tastebook.engine.grouping import Bands, By
 from tastebook.render import marks, words
 from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.plotting import Models, prepare, value_axis
@@ -23,23 +25,27 @@ from tastebook.render.rows import records
 from tastebook.subset import MetricChoice, Source
 
 
-def personalisation_gain(source: Source, *, metric: MetricChoice = None) -> "PersonalisationGain":
+def personalisation_gain(
+    source: Source, *, metric: MetricChoice = None, by: By = None, bands: Bands = None
+) -> "PersonalisationGain":
     """Measure how much each model gains from knowing who the user is.
 
     Parameters:
         source: The `Results`, or a `View`. Validation splits are left out unless it names them.
         metric: `"srocc"`, `"plcc"`, `"krcc"` or `"pairwise_accuracy"`. By default, the headline.
+        by: The attributes of users that form the groups of `parts()`, as for `taste_sources`.
+        bands: The cuts of numeric attributes, as in `{"age": [30, 50]}`.
 
     Returns:
-        A result with `summary()`, `plot()`, `table()` and `notes()`. Its `values` are rows of the
-        `personalisation` table.
+        A result with `summary()`, `plot()`, `table()`, `notes()` and `parts()`. Its `values` are
+        rows of the `personalisation` table.
 
     Example:
         >>> tastebook.personalisation_gain(tastebook.load().view(split="test_seen")).summary()
         'Knowing the user adds to the user SROCC of ...'
     """
     subset = source.view()
-    values = subset.table("personalisation", metric=metric, validation=False)
+    values = subset.table("personalisation", metric=metric, by=by, bands=bands, validation=False)
     values = values.dropna(subset="gain")
     findings = subset.table("findings", code="no_personalisation_gain")
 
@@ -80,6 +86,10 @@ class PersonalisationGain(Result):
     def notes(self) -> str:
         """Say why some gains are missing, if any are."""
         return "\n\n".join(self.findings["message"])
+
+    def parts(self) -> GainSources:
+        """Split each personalised model's gain into a demographic and an individual part."""
+        return GainSources(self.subset, self.values[self.values["gain"] != 0])
 
     # `each_split()` cuts a result into one for each split. These methods word such a part.
 
