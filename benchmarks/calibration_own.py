@@ -212,8 +212,8 @@ CASES = {
         ratings,
         TasteWorld(200, 30, 15),
         _FURTHER_SAMPLES,
-        # The images' shares of the gain are skewed, so a low estimate comes with a small error.
-        {"paired gain": "rough"},
+        # The images' shares of these are skewed, so a low estimate comes with a small error.
+        {"paired gain": "rough", "RMSE": "rough"},
     ),
     "Any statistic, 30 users who rate 60 of 200 images": (ratings, TasteWorld(30, 200, 60)),
     "Any statistic, 200 users who rate 15 of 200 images": (

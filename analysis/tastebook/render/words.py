@@ -6,7 +6,7 @@ gets three decimals.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -172,6 +172,28 @@ def stated(row: Any, column: str = "value") -> str:
     if in_percent(row) and pd.notna(getattr(row, column)):
         unit = "%" if column == "value" else " points"
     return f"{formatted.text}{unit} {formatted.detail}".strip()
+
+
+def with_interval(
+    value: float,
+    low: float,
+    high: float,
+    confidence: str,
+    unit: Literal["", "%", " points"] = "",
+) -> str:
+    """Write a number for a sentence, as "0.250 (95% interval 0.160 to 0.340)".
+
+    `confidence` is the level as text, as a subset has it. With a `unit`, the numbers are fractions
+    and are written in percent: "%" for an accuracy, and " points" for a difference between two.
+    """
+    percent = bool(unit)
+    text = number(value, percent)
+    if pd.isna(value):
+        return text
+    if pd.isna(low):
+        return text + unit
+    ends = f"{number(low, percent)} to {number(high, percent)}"
+    return f"{text}{unit} ({confidence} interval {ends})"
 
 
 def listed(names: Iterable[str]) -> str:
