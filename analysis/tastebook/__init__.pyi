@@ -3,6 +3,7 @@
 from tastebook.chapters.agreement import rater_agreement as rater_agreement
 from tastebook.chapters.audit import audit as audit
 from tastebook.chapters.changes import what_changed as what_changed
+from tastebook.chapters.common.groups import plot_subgroups as plot_subgroups
 from tastebook.chapters.data import describe_data as describe_data
 from tastebook.chapters.data import plot_judgements as plot_judgements
 from tastebook.chapters.diagnostics import diagnose as diagnose
@@ -36,12 +37,12 @@ from tastebook.chapters.significance import plan as plan
 from tastebook.chapters.significance import plot_comparisons as plot_comparisons
 from tastebook.chapters.significance import plot_plan as plot_plan
 from tastebook.chapters.subgroups import compare_groups as compare_groups
-from tastebook.chapters.subgroups import plot_subgroups as plot_subgroups
 from tastebook.chapters.subgroups import regression as regression
 from tastebook.chapters.subgroups import subgroup_gains as subgroup_gains
 from tastebook.chapters.subgroups import subgroup_tests as subgroup_tests
 from tastebook.chapters.subgroups import subgroups as subgroups
 from tastebook.chapters.summary import overview as overview
+from tastebook.chapters.taste import taste_sources as taste_sources
 from tastebook.core.columns import Value as Value
 from tastebook.core.errors import InputError as InputError
 from tastebook.core.metric import Metric as Metric

@@ -147,7 +147,11 @@ def _fetch(source: Source, name: str, select: Selection, **choices: Any) -> pd.D
         parts = [_fetch(split, name, select, **choices) for split in splits]
         return pd.concat(parts, ignore_index=True)
 
-    filters: dict[str, Any] = {"unit": "user", "dataset": select.get("dataset"), "split": select.get("split")}
+    filters: dict[str, Any] = {
+        "unit": "user",
+        "dataset": select.get("dataset"),
+        "split": select.get("split"),
+    }
     filters |= {key: value for key, value in choices.items() if key != "baseline"}
     tests = source.table("subgroup_tests", level=select.get("level"), **filters)
     if tests["uneven_counts"].any():
