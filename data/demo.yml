@@ -6,14 +6,10 @@ focus: personal_taste
 gallery: true  # the pictures are drawn from each image's simulated features
 
 labels:
-  simulated_ratings: Ratings
-  simulated_pairs: Pairs
-  simulated_arena: Arena
+  simulated_ratings: SimRatings
+  simulated_pairs: SimPairs
+  simulated_arena: SimArena
   simulated_votes: all votes
-  test_seen: seen users
-  test_unseen: new users
-  val_seen: seen users (validation)
-  val_unseen: new users (validation)
   art_experience: art experience
   generator:
     quick_sketcher: Quick sketcher
@@ -43,15 +39,15 @@ datasets:
 
 models:
   personal_taste:
-    label: Personal
+    label: PersonalNet
     description: Learns each user, but fails those aged 55 and over.
     predictions: {simulated_ratings: personal_taste.parquet}
   demographics_only:
-    label: Demographic
+    label: GroupNet
     description: Knows the taste of a user's group, and nothing of the user.
     predictions: {simulated_ratings: demographics_only.parquet}
   crowd_taste:
-    label: Average
+    label: CrowdScore
     description: Predicts what people like on average.
     logits: true
     predictions:
@@ -59,21 +55,21 @@ models:
       simulated_pairs: crowd_taste_pairs.csv
       simulated_arena: crowd_taste_arena.csv
   likes_vivid:
-    label: Vivid
+    label: VividScore
     description: Overrates vivid images, and one generator was tuned to please it.
     predictions:
       simulated_ratings: likes_vivid.csv
       simulated_pairs: likes_vivid_pairs.csv
       simulated_arena: likes_vivid_arena.csv
   good_only_at_home:
-    label: Specialist
+    label: PairNet
     description: Good only on the pairs of the data set that it was trained on.
     trained_on: [simulated_pairs]
     predictions:
       simulated_pairs: good_only_at_home_pairs.csv
       simulated_arena: good_only_at_home_arena.csv
   first_place_judge:
-    label: Judge
+    label: SimJudge
     description: Gives verdicts, and leans toward the image shown first.
     predictions:
       simulated_pairs: first_place_judge_pairs.csv

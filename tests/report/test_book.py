@@ -104,13 +104,13 @@ def test_search_from_disk_and_under_a_sub_path(demo_book):
 def test_the_first_screen_has_the_verdict_a_figure_and_the_leaders(demo_book):
     with browser("file:", viewport={"width": 1280, "height": 900}) as page:
         page.goto((demo_book / "html/index.html").as_uri())
-        assert "Personal leads" in page.locator(".tb p").first.inner_text()
+        assert "PersonalNet leads" in page.locator(".tb p").first.inner_text()
         for part in (".tb figure img", ".tb-table"):
             box = page.locator(part).first.bounding_box()
             assert box["y"] + box["height"] < 900
         linked = {link.get_attribute("href") for link in page.locator(".tb-contents a").all()}
         assert {"subgroups.html", "gallery.html"} < linked
-        assert "Personal does worse where age is “55 and over”" in page.inner_text(".tb-contents")
+        assert "PersonalNet does worse where age is “55 and over”" in page.inner_text(".tb-contents")
         assert "Needs an earlier book" in page.text_content("article")
 
 
@@ -119,13 +119,13 @@ def test_a_tab_opens_and_its_table_downloads(demo_book):
     wanted = one(metrics, dataset="simulated_arena", model="crowd_taste", ties="decisive")
     with browser("file:", viewport={"width": 390, "height": 800}) as page:
         page.goto((demo_book / "html/pairwise.html").as_uri())
-        page.get_by_text("Arena", exact=True).first.click()
+        page.get_by_text("SimArena", exact=True).first.click()
         files = {}
         for kind in ("csv", "tex"):
             with page.expect_download() as download:
                 page.locator(f"a[download$='.{kind}']:visible").first.click()
             files[kind] = Path(download.value.path())
-        row = one(pd.read_csv(files["csv"]), Model="Average")
+        row = one(pd.read_csv(files["csv"]), Model="CrowdScore")
         assert [row["decisive"], row["decisive, low"]] == [
             round(100 * x, 1) for x in (wanted.value, wanted.ci_low)
         ]
