@@ -1,6 +1,9 @@
 # The demo. Its tables are simulated from a seed when it is built, and written beside a copy of this file.
 version: 1
 title: tastebook demo on simulated data
+description: >-
+  Every person, image and model here is simulated. Each model was given a strength or a fault on
+  purpose, so that you can see how the report brings it out.
 simulated: true
 focus: personal_taste
 gallery: true  # the pictures are drawn from each image's simulated features

@@ -21,8 +21,6 @@ datasets:
 labels:
   london: London
   london_kshot: London, k-shot
-  test_seen: seen users
-  test_unseen: new users
 
 baselines: [gaussian]
 

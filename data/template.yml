@@ -3,6 +3,7 @@
 #   tastebook build study.yml    makes the book
 version: 1
 title: My study
+# description: A few sentences on what the study is. They open the book's first page.
 
 datasets:
   my_data:

@@ -505,9 +505,9 @@ class Subset:
 
     @property
     def unseen_note(self) -> str:
-        """A suffix for a heading, if this split's users are unseen and it has no display name."""
+        """A suffix for a heading, if this split's users are new and it has no display name."""
         has_label = (None, self.split or "") in self.info.labels
-        return " (unseen users)" if self.split in self.dataset.unseen and not has_label else ""
+        return " (new users)" if self.split in self.dataset.unseen and not has_label else ""
 
     def name(self, *words: str) -> str:
         """Name a file after a view of one data set, or of one split.

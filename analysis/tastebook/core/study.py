@@ -242,6 +242,8 @@ class StudyInfo:
     gallery: bool = False
     labels: Mapping[tuple[str | None, str], str] = field(default_factory=dict)
     """Display names, keyed by (attribute, name). The attribute is None except for its groups."""
+    description: str = ""
+    """What the study is about, in its author's words."""
 
     def label(self, name: str, attribute: str | None = None) -> str:
         """Return the display name of a data set, a split, an attribute, or an attribute's group."""

@@ -201,6 +201,7 @@ def evaluate(
     focus: str | None = None,
     gallery: bool = False,
     labels: Keys = None,
+    description: str | None = None,
 ) -> Results:
     """Score each model's predictions against one data set of human ratings or pairs.
 
@@ -222,7 +223,7 @@ def evaluate(
         confidence_level, min_group_size, seed, kshot, headline_k, runs, margin: The same.
         acknowledge, min_ratings, exclude_users, title, simulated, suites, tables: The same.
         published, chapters, own_chapters, parameters, per_user_detail: The same.
-        focus, gallery, labels: The same.
+        focus, gallery, labels, description: The same.
 
     Returns:
         The `Results`. Bad input raises `InputError`, which lists every problem.

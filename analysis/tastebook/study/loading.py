@@ -191,6 +191,7 @@ class Study:
             spec.focus or spec.reference,
             spec.gallery,
             labels,
+            spec.description,
         )
         return info, aligned_splits
 

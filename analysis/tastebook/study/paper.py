@@ -19,6 +19,14 @@ from tastebook.study.schema import PublishedSpec, StudySpec
 
 _BOUNDED_METRICS = ("srocc", "plcc", "krcc", ACCURACY)
 
+# The names that `tastebook split` and the benchmarks use, and how each reads on a page.
+_STANDARD_SPLIT_LABELS = {
+    "test_seen": "seen users",
+    "test_unseen": "new users",
+    "val_seen": "validation, seen users",
+    "val_unseen": "validation, new users",
+}
+
 _LabelKey = tuple[str | None, str]
 """An attribute and one of its groups, or None and a name that is labelled wherever it occurs."""
 
@@ -71,10 +79,43 @@ def named_tables(
 def display_labels(
     spec: StudySpec, datasets: dict[str, Dataset], problems: Problems, log: Log
 ) -> dict[_LabelKey, str]:
-    """Return the study's `labels`, and report those that are ambiguous or that label nothing."""
+    """Return the study's `labels`, with default ones for the standard splits that it leaves out."""
     labels = _flat_labels(spec)
-    if not labels:
-        return labels
+    if labels:
+        _check_labels(labels, spec, datasets, problems, log)
+    return _standard_split_labels(datasets, labels) | labels
+
+
+def _standard_split_labels(
+    datasets: dict[str, Dataset], study_labels: dict[_LabelKey, str]
+) -> dict[_LabelKey, str]:
+    """Return a label for each standard split, unless it would be untrue or ambiguous."""
+    taken = set(study_labels.values())
+    for dataset in datasets.values():
+        taken.update(dataset.splits)
+
+    labels: dict[_LabelKey, str] = {}
+    for split, label in _STANDARD_SPLIT_LABELS.items():
+        # A label holds in every data set, and `unseen` can overrule what a split's name says.
+        users_are_new = {
+            split in dataset.info.unseen
+            for dataset in datasets.values()
+            if split in dataset.info.scored
+        }
+        name_says_new = split.endswith("_unseen")
+        if users_are_new == {name_says_new} and label not in taken:
+            labels[None, split] = label
+    return labels
+
+
+def _check_labels(
+    labels: dict[_LabelKey, str],
+    spec: StudySpec,
+    datasets: dict[str, Dataset],
+    problems: Problems,
+    log: Log,
+) -> None:
+    """Report the study's labels that are ambiguous, or that label nothing."""
     used: set[_LabelKey] = {(None, name) for name in (*spec.datasets, *spec.suites)}
     for attribute, names in _names_shown_side_by_side(datasets):
         times_shown: Counter[str] = Counter()
@@ -95,7 +136,6 @@ def display_labels(
             f"{UNPUBLISHED}{quoted(unused)}."
         )
         log.add("warning", "unused_labels", message)
-    return labels
 
 
 def _flat_labels(spec: StudySpec) -> dict[_LabelKey, str]:

@@ -214,6 +214,7 @@ class StudySpec(Section):
 
     version: Literal[1]
     title: Name = "Preference prediction report"
+    description: str = ""
     simulated: bool = False
     datasets: Annotated[dict[Name, DatasetSpec], Field(min_length=1)]
     default_dataset: Name | None = None
