@@ -198,6 +198,8 @@ class NamedTable:
     attributes: tuple[str, ...] = ()
     sd: bool = False
     difference: bool = False
+    suite: str | None = None
+    decimals: int | None = None
 
 
 @dataclass(frozen=True)

@@ -68,12 +68,27 @@ def named_tables(
                 known_names(f"tables.{name}.splits", table.splits, splits)
             with problems.gather():
                 known_names(f"tables.{name}.attributes", table.attributes, attributes)
+        if table.suite:
+            _check_suite(name, table.suite, spec, problems)
         if table.difference and not (table.reference or spec.reference):
             problems.add(f"tables.{name}: a `difference` needs a `reference`. Name that model.")
         fields: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value for key, value in table
         }
         yield NamedTable(name, **fields)
+
+
+def _check_suite(name: str, suite: str, spec: StudySpec, problems: Problems) -> None:
+    """Report a table's unknown suite, and the keys whose choice the suite has already made."""
+    if suite not in spec.suites:
+        remedy = suggest(suite, spec.suites) if spec.suites else "Define it under `suites`."
+        problems.add(f'tables.{name} names the unknown suite "{suite}". {remedy}')
+    for key in ("datasets", "splits", "levels", "metrics", "attributes"):
+        if getattr(spec.tables[name], key):
+            problems.add(
+                f"tables.{name} has both `suite` and `{key}`. A suite fixes the table's "
+                f"columns, so remove `{key}`."
+            )
 
 
 def display_labels(

@@ -180,6 +180,8 @@ class NamedTableSpec(Section):
     attributes: Names = []
     sd: bool = False
     difference: bool = False
+    suite: Name | None = None
+    decimals: Annotated[int, Field(ge=0, le=6, strict=True)] | None = None
 
 
 class PublishedSpec(Section):
