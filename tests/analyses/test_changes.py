@@ -325,8 +325,8 @@ def test_a_rebuild_says_what_moved_and_since_puts_it_in_the_book(tmp_path):
     )
     assert "m leads, where rival did" in printed.stdout
     assert (
-        "1 leader changed and 1 headline value moved: 1 significantly for the better"
-        in (old / "html/changes.html").read_text()
+        "1 headline value moved: 1 significantly for the better, and 0 for the worse. "
+        "The leader changed on 1 split." in (old / "html/changes.html").read_text()
     )
     assert not list((old / "html").rglob("*.npz"))
     assert not list((old / "html").rglob("changes.csv"))
@@ -340,7 +340,7 @@ def test_a_change_is_about_checkpoints_unless_both_builds_sample_runs(cli, tmp_p
     new = stored_in(tmp_path / "new", GOLD, after, runs=setting)
     _, out, _ = cli("diff", old, new)
     named = "once and mixed" if setting == "sampled" else "once, mixed and thrice"
-    assert f"For {named}, the test is about these checkpoints" in out
+    assert f"For {named}, the test does not allow for the luck of training" in out
 
 
 def test_a_diverged_checkpoint_counts_as_not_tested(cli, tmp_path):

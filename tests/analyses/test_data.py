@@ -12,7 +12,7 @@ WORLD = ratings(users=12, items=30)
 def test_ratings_are_counted_and_drawn():
     results = tastebook.evaluate(gold_of(WORLD), {"m": global_model(WORLD)})
     data = tastebook.describe_data(results)
-    assert data.summary().startswith("1 model, with 360 ratings in ")
+    assert data.summary().startswith("The study scores 1 model. Its data consists of 360 ratings")
     assert data.values[["rows", "users", "items"]].to_numpy().tolist() == [[360, 12, 30]]
 
     distribution = data.distribution()

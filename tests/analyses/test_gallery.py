@@ -120,7 +120,7 @@ def test_example_images_give_named_sheets_only_if_the_study_asks(images):
     results = tastebook.evaluate(GOLD, {"m": MODEL}, images=images, gallery=True)
     examples = tastebook.example_images(results, size=2)
     means = GOLD.groupby("item_id")["rating"].mean()
-    assert f"from {means.min():.2f} to {means.max():.2f}." in examples.summary()
+    assert f"of {means.max():.2f}, and the least liked has {means.min():.2f}." in examples.summary()
     (mistakes,) = examples.mistakes()
     (sheet,) = mistakes.table()
     assert list(sheet.strips) == ["Worst misses of m"]

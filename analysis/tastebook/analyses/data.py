@@ -28,12 +28,22 @@ class Split(NamedTuple):
     items: int
     clusters: int
     tie_share: float | None
+    lowest_rating: float | None
+    """This and the highest are over the whole data set, so they show its scale."""
+    highest_rating: float | None
 
 
 @table("splits", rows=Split, sees="dataset", publish="whole")
 def splits(dataset: Dataset) -> Iterator[Split]:
     """The size of each split."""
     info = dataset.info
+    lowest_rating = None
+    highest_rating = None
+    if info.kind == "ratings":
+        ratings = np.concatenate([rows["rating"] for rows in dataset.splits.values()])
+        lowest_rating = float(ratings.min())
+        highest_rating = float(ratings.max())
+
     # Train comes first, then the scored splits, and then any others.
     in_order = dict.fromkeys([TRAIN, *info.scored, *dataset.splits])
     for split in in_order:
@@ -54,6 +64,8 @@ def splits(dataset: Dataset) -> Iterator[Split]:
             items=count_distinct(items),
             clusters=count_distinct(rows["cluster"]),
             tie_share=tie_share,
+            lowest_rating=lowest_rating,
+            highest_rating=highest_rating,
         )
 
 

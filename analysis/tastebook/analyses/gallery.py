@@ -113,6 +113,14 @@ class Pick(NamedTuple):
     rating: float
     value: float
     n: int
+    generator: str | None = None
+    generator_b: str | None = None
+    attribute: str | None = None
+    """For a model's mistakes, the attribute of images on which they are most alike."""
+    group: str | None = None
+    """This image's group of that attribute. In a pair, it is that of the model's choice."""
+    group_share: float | None = None
+    """That group's share of the split's images."""
 
 
 @table("gallery", rows=Pick, sees="panel", publish="whole", download=False)
@@ -129,7 +137,7 @@ def gallery(
     for model in models:
         # A judge gives a verdict and no scores, so none of its mistakes is more confident.
         if not predictions[model].verdicts:
-            yield from _confident_mistakes(scorer, model, for_site)
+            yield from _with_groups(scorer, list(_confident_mistakes(scorer, model, for_site)))
 
 
 def _picks_from_ratings(scorer: Scorer, models: list[str], for_site: bool) -> Iterator[Pick]:
@@ -147,7 +155,8 @@ def _picks_from_ratings(scorer: Scorer, models: list[str], for_site: bool) -> It
     yield from _top_images(scorer, "liked least", images, -images["rating"])
     yield from _top_images(scorer, "most disputed", images, spreads[spreads > 0])
     for model, error in errors.items():
-        yield from _top_images(scorer, "worst misses", images, error, model)
+        misses = _top_images(scorer, "worst misses", images, error, model)
+        yield from _with_groups(scorer, list(misses))
     if len(models) >= 2:
         model_a, model_b = models[:2]
         difference = errors[model_a] - errors[model_b]
@@ -178,7 +187,52 @@ def _top_images(
             rating=images.loc[code, "rating"],
             value=values.loc[code],
             n=int(images.loc[code, "n"]),
+            generator=_generator_of(scorer, code),
         )
+
+
+def _generator_of(scorer: Scorer, code: int) -> str | None:
+    for attribute in scorer.aligned_split.dataset.attributes:
+        if attribute.name == "generator" and attribute.unit == "item":
+            return attribute.groups[attribute.codes[code]]
+    return None
+
+
+def _with_groups(scorer: Scorer, mistakes: list[Pick]) -> list[Pick]:
+    """Give a model's mistakes their groups of the attribute that sets them apart the most.
+
+    That is the attribute with the group whose share of the mistakes most exceeds its share of the
+    split's images. It is a count, and no test.
+    """
+    if not mistakes:
+        return []
+    dataset = scorer.aligned_split.dataset
+    rows = scorer.aligned_split.rows
+    sides = [rows[column] for column in ("item", "item_b") if column in rows.columns]
+    in_split = np.unique(np.concatenate(sides))
+    item_ids = [pick.item_id if pick.item_b is None else pick.item_b for pick in mistakes]
+    missed = dataset.items.index.get_indexer(pd.Index(item_ids))
+
+    described = mistakes
+    largest_excess = 0.0
+    for attribute in dataset.attributes:
+        if attribute.unit != "item" or attribute.parts or attribute.hidden:
+            continue
+        group_count = len(attribute.groups)
+        groups = attribute.codes[missed]
+        shares = np.bincount(attribute.codes[in_split], minlength=group_count) / len(in_split)
+        excess = (np.bincount(groups, minlength=group_count) / len(groups) - shares).max()
+        if excess > largest_excess:
+            largest_excess = excess
+            described = [
+                pick._replace(
+                    attribute=attribute.name,
+                    group=attribute.groups[group],
+                    group_share=float(shares[group]),
+                )
+                for pick, group in zip(mistakes, groups, strict=True)
+            ]
+    return described
 
 
 def _prompt_of(items: pd.DataFrame, code: int) -> str:
@@ -242,6 +296,8 @@ def _confident_mistakes(scorer: Scorer, model: str, for_site: bool) -> Iterator[
             rating=max(row.share, 1 - row.share),
             value=row.wrong_by,
             n=row.n,
+            generator=_generator_of(scorer, winner),
+            generator_b=_generator_of(scorer, loser),
         )
 
 

@@ -6,13 +6,14 @@ for everyone can do well. The numbers come from `analyses/agreement.py`, and are
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
 from tastebook.analyses.agreement import FLAGS
 from tastebook.chapters.common.model_tables import crosstab
 from tastebook.chapters.common.result import Result, Tables, paragraphs
+from tastebook.chapters.data import rating_range
 from tastebook.core.columns import ACCURACY
 from tastebook.core.data import ALL
 from tastebook.core.errors import pluralise
@@ -108,20 +109,28 @@ class RaterAgreement(Result):
     def _describe_ratings(self) -> str:
         split = self.values["split"].iloc[0]
         statistics = self._statistics_of(split)
-        clauses = []
+        sentences = []
         if "icc_2_1" in statistics:
             icc = statistics["icc_2_1"]
             # An estimated ICC can fall below 0, and a share of the variance cannot.
-            clauses.append(
-                f"{max(icc.value, 0):.0%} of the variance in ratings is shared between people "
-                f"(ICC {words.stated(icc)})"
+            sentences.append(
+                f"people share {max(icc.value, 0):.0%} of the variance in their ratings. The rest "
+                "comes from personal taste, each person’s use of the scale, and noise. The ICC "
+                f"is {self._with_interval(icc)}."
             )
         if "crowd_srocc" in statistics:
-            srocc = words.stated(statistics["crowd_srocc"])
-            clauses.append(f"the mean of the other raters predicts a user with SROCC {srocc}")
-        if not clauses:
+            srocc = self._with_interval(statistics["crowd_srocc"])
+            sentences.append(
+                f"the mean of the other raters predicts one person’s ratings with an SROCC of "
+                f"{srocc}."
+            )
+        if not sentences:
             return ""
-        return words.capital(f"{self._opening(split)}{', and '.join(clauses)}.")
+        sentences[0] = self._opening(split) + sentences[0]
+        return " ".join(map(words.capital, sentences))
+
+    def _with_interval(self, row: Any, unit: Literal["", "%"] = "") -> str:
+        return words.with_interval(row.value, row.ci_low, row.ci_high, self.subset.confidence, unit)
 
     def _describe_ceiling(self) -> str:
         ceilings = where(self.values, statistic="ceiling_plcc").dropna(subset="value")
@@ -133,14 +142,13 @@ class RaterAgreement(Result):
         statistics = self._statistics_of(split)
         ceiling = statistics["ceiling_plcc"]
         text = (
-            f"From {ceiling.n:,} repeated ratings in {title}, no model could predict a single "
-            f"rating with a PLCC above {words.stated(ceiling)}."
+            "Given the noise in people’s ratings, no model could predict a single "
+            f"rating with a PLCC above {self._with_interval(ceiling)}. That ceiling comes from "
+            f"{ceiling.n:,} repeated ratings in {title}."
         )
         if "individual_share" in statistics:
-            share = words.stated(statistics["individual_share"])
-            text += (
-                f" Of what is stable in a person’s ratings, a share of {share} is their own taste."
-            )
+            share = self._with_interval(statistics["individual_share"], "%")
+            text += f" Personal taste makes up {share} of what is stable in a person’s ratings."
         return text
 
     def _describe_pairs(self) -> str:
@@ -148,19 +156,29 @@ class RaterAgreement(Result):
         votes = self._statistics_of(split).get(f"crowd_{ACCURACY}")
         if votes is None:
             return ""
-        return (
-            f"{words.capital(self._opening(split))}{words.share(votes.value)} of {votes.n:,} "
-            "decisive votes side with the majority of the other votes on the same two images."
+        return words.capital(
+            f"{self._opening(split)}a person sides with the majority of the others who saw the "
+            f"same two images {words.share(votes.value)} of the time. That is over "
+            f"{pluralise(int(votes.n), 'vote')} that chose one image."
         )
 
     def _dataset_table(self) -> FormattedTable:
         dataset = self.subset.dataset
-        scale = "nominal" if dataset.kind == "pairs" else "on the interval scale"
-        if "alpha_ordinal" in set(self.values["statistic"]):
-            scale += ", unless it is marked ordinal"
-        caption = f"Agreement in each split, with {self.subset.interval_name()}. Alpha is {scale}."
+        caption = (
+            f"How far people agree in each split of {self.subset.title}, with "
+            f"{self.subset.interval_name()}."
+        )
+        if dataset.kind == "pairs":
+            caption += " Alpha treats the answers as categories with no order."
+        else:
+            caption += (
+                f" Ratings run from {rating_range(self.subset)}, and alpha treats their steps as "
+                "equal"
+            )
+            is_ordinal = self.values["statistic"] == "alpha_ordinal"
+            caption += " unless it is marked ordinal." if is_ordinal.any() else "."
         if ALL in set(self.values["split"]) and ALL not in dataset.scored:
-            caption += " “all” is every split together."
+            caption += f" The column “{self.subset.info.label(ALL)}” is every split together."
         labelled = self.values.assign(
             statistic=self.values["statistic"].map(_STATISTIC_LABELS),
             split=self.values["split"].map(self.subset.info.label),
@@ -235,7 +253,9 @@ def table_without_flagged(split: Subset, values: pd.DataFrame) -> FormattedTable
     if exact:
         caption += f"; {split.interval_name()}."
     else:
-        caption += ". The second is rounded or withheld, since it would give them away."
+        caption += (
+            ". The value without them is rounded or withheld, since it could reveal their scores."
+        )
 
     rows: list[list[Cell | str]] = []
     for row in records(values):

@@ -19,6 +19,34 @@ from tastebook.render.blocks import Block, Cell, FormattedTable, Notices, Text
 from tastebook.render.rows import records, where
 from tastebook.subset import Source, Subset
 
+# What each serious finding means, for a reader of the first page. `models` are those it is about.
+_CAUTIONS = {
+    "optimised_images": (
+        "some test images were tuned to please {models}, which distorts {their} scores"
+    ),
+    "optimised_inversion": (
+        "a generator that was tuned to please {models} is ranked above another by {them}, and "
+        "below it by people"
+    ),
+    "looks_reversed": "the predictions of {models} seem to run the wrong way",
+    "predictions_equal_gold": (
+        "the predictions of {models} follow the human answers so closely that the answers have "
+        "probably leaked"
+    ),
+    "test_rows_in_train": (
+        "some test judgements in {datasets} are also in the training split, which can inflate "
+        "the scores"
+    ),
+    "unseen_users_in_train": (
+        "some of the new users in {datasets} are also in the training split, so the scores can "
+        "overstate how well models do on new people"
+    ),
+    "no_user_level": (
+        "every user in {datasets} has the same rating for each image, so the scores say nothing "
+        "of individual taste"
+    ),
+}
+
 
 def audit(source: Source) -> "Audit":
     """Gather what to know before trusting the numbers, such as test rows that are also in train.
@@ -48,31 +76,41 @@ class Check(NamedTuple):
     code: str
     looks_for: str
     can_run: bool
+    not_on: tuple[str, ...] = ()
+    """The labels of the data sets that it could not examine, where it could examine others."""
 
 
 def checklist(subset: Subset) -> list[Check]:
     """List the main checks, each with whether this study has what the check examines."""
     datasets = subset.dataset_infos
     names_with_train = set(where(subset.rows("splits"), split=TRAIN)["dataset"])
+    # Where each run has its own split, there is no one training split to compare with.
+    names_with_train -= set(where(subset.rows("findings"), code="own_splits")["dataset"])
     with_train = [dataset for dataset in datasets if dataset.name in names_with_train]
+    without_train = tuple(
+        subset.info.label(dataset.name) for dataset in datasets if dataset not in with_train
+    )
     has_models = bool(subset.models)
     # Only a judge, which gives verdicts in place of scores, is scored under the rule "exact".
     has_judges = bool((subset.rows("metrics")["ties"] == "exact").any())
     return [
         Check(
             "unseen_users_in_train",
-            "“Unseen” users who appear in train",
+            "New users who also appear in the training split",
             can_run=any(dataset.unseen and dataset.has_users for dataset in with_train),
+            not_on=without_train,
         ),
         Check(
             "seen_and_unseen_mixed",
-            "Seen and unseen users in one split",
+            "Seen and new users in one split",
             can_run=any(dataset.personal for dataset in with_train),
+            not_on=without_train,
         ),
         Check(
             "test_rows_in_train",
-            "Scored rows or pairs that appear in train",
+            "Test judgements that also appear in the training split",
             can_run=bool(with_train),
+            not_on=without_train,
         ),
         Check(
             "no_user_level",
@@ -101,7 +139,12 @@ def checklist(subset: Subset) -> list[Check]:
             "A model on images optimised for it",
             can_run=any(dataset.optimised_for for dataset in datasets),
         ),
-        Check("position_bias", "A judge that favours one position", can_run=has_judges),
+        Check(
+            "position_bias",
+            "A judge that favours one position",
+            # It asks whether an interval excludes 50%.
+            can_run=has_judges and subset.settings.intervals,
+        ),
     ]
 
 
@@ -115,15 +158,28 @@ class Audit(Result):
     checks: Sequence[Check] = ()
 
     def summary(self) -> str:
-        """Say how many of the checks could be run, and how many found something."""
+        """Say how serious the findings are, how many there are, and how many checks could run."""
         if not self.checks:
             return ""
+        return f"{self._verdict()} {self._coverage()}"
+
+    def _verdict(self) -> str:
+        if self.values.empty:
+            return "The checks that could be run found nothing."
+        counts = f"This page lists {_counted_by_severity(self.values)}."
+        if len(where(self.values, severity="serious")):
+            return f"Some results may be wrong or inflated. {counts}"
+        return f"The checks that could be run found no serious problem. {counts}"
+
+    def _coverage(self) -> str:
         codes = set(self.values["code"])
-        ran = sum(check.can_run or check.code in codes for check in self.checks)
-        raised = sum(check.code in codes for check in self.checks)
+        not_run = sum(not check.can_run and check.code not in codes for check in self.checks)
+        if not not_run:
+            return f"All {len(self.checks)} main checks could be run."
+        mistakes = "that mistake is" if not_run == 1 else "those mistakes are"
         return (
-            f"{pluralise(ran, 'check')} of {len(self.checks)} could be run on this study, "
-            f"and {raised} found something."
+            f"Of the {len(self.checks)} main checks, {not_run} could not be run on this study, so "
+            f"{mistakes} not ruled out."
         )
 
     def table(self) -> Tables:
@@ -131,18 +187,28 @@ class Audit(Result):
         if not self.checks:
             return Tables([], self.subset)
         rows = [[check.looks_for, self._outcome(check)] for check in self.checks]
+        # With this row, the table adds up to the findings that are listed below it.
+        others = self.values[~self.values["code"].isin([check.code for check in self.checks])]
+        if len(others):
+            only_notes = (others["severity"] == "note").all()
+            outcome = Cell(_counted_by_severity(others), bold=not only_notes)
+            rows.append(["Anything else that was noticed", outcome])
         caption = (
-            "A check cannot run without what it examines: a train split, say, or a declared "
-            "trained_on or optimised_for."
+            "The main checks, and what each found. A check cannot run if the study lacks what it "
+            "examines, such as a training split or a record of what each model was trained on."
         )
         table = FormattedTable(caption, ["Check", "Result"], rows, text_columns=2)
         return Tables([table], self.subset)
 
     def _outcome(self, check: Check) -> Cell | str:
-        count = len(where(self.values, code=check.code))
-        if count:
-            return Cell(pluralise(count, "finding"), bold=True)
-        return "clear" if check.can_run else "cannot be checked"
+        findings = where(self.values, code=check.code)
+        if len(findings):
+            return Cell(_counted_by_severity(findings), bold=True)
+        if not check.can_run:
+            return "cannot be checked"
+        if check.not_on:
+            return f"cannot be checked on {words.listed(check.not_on)}; nothing found elsewhere"
+        return "clear"
 
     def tally(self) -> str:
         """Say how many findings there are of each severity."""
@@ -152,12 +218,27 @@ class Audit(Result):
         return f"The checks raised {serious}, {warnings} and {notes}."
 
     def caution(self) -> str:
-        """Name the serious findings, or return "" if there are none."""
-        codes = where(self.values, severity="serious")["code"].unique()
-        if len(codes) == 0:
+        """Say what each kind of serious finding means, or return "" if there are none."""
+        serious = where(self.values, severity="serious")
+        clauses = [self._warning_about(rows) for _, rows in serious.groupby("code", sort=False)]
+        if not clauses:
             return ""
-        names = words.listed(code.replace("_", " ") for code in codes)
-        return f"Read the serious findings below first: {names}."
+        sentences = [clauses[0], *map(words.capital, clauses[1:])]
+        return f"Caution: {'. '.join(sentences)}."
+
+    def _warning_about(self, findings: pd.DataFrame) -> str:
+        """Return a clause on some serious findings, all of which have one code."""
+        code = findings["code"].iloc[0]
+        if code not in _CAUTIONS:
+            return f"the audit has a serious finding, “{code.replace('_', ' ')}”"
+        models = findings["model"].dropna().unique()
+        datasets = findings["dataset"].dropna().unique()
+        return _CAUTIONS[code].format(
+            models=words.listed(models),
+            datasets=words.listed(map(self.subset.info.label, datasets)),
+            their="its" if len(models) == 1 else "their",
+            them="it" if len(models) == 1 else "them",
+        )
 
     def boxes(self, *severities: Severity) -> Tables:
         """Lay out the findings of some severities, or of all, with each in a box."""
@@ -187,6 +268,18 @@ class Audit(Result):
         return Tables(blocks, self.subset)
 
 
+def _counted_by_severity(findings: pd.DataFrame) -> str:
+    """Return, say, "1 warning and 2 notes"."""
+    counts = []
+    for severity in SEVERITIES:
+        count = len(where(findings, severity=severity))
+        if count:
+            counts.append(
+                pluralise(count, "serious finding" if severity == "serious" else severity)
+            )
+    return words.listed(counts)
+
+
 def table_of_notes(subset: Subset, notes: pd.DataFrame) -> FormattedTable | None:
     """Return a table with a row for each of some findings, or None if there are none."""
     if notes.empty:
@@ -194,7 +287,7 @@ def table_of_notes(subset: Subset, notes: pd.DataFrame) -> FormattedTable | None
     notes = notes[["dataset", "model", "message"]].fillna("")
     notes = notes.assign(dataset=notes["dataset"].map(subset.info.label))
     return FormattedTable(
-        "Notes say how the data was handled.",
+        "Each note says how some of the data was handled.",
         ["Data set", "Model", "Note"],
         records(notes),
         text_columns=3,

@@ -7,7 +7,7 @@ nothing is.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -18,6 +18,9 @@ from tastebook.render import words
 from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.rows import records, where
 from tastebook.subset import Source
+
+# More changes than this are easier to read in the table.
+_MAX_CHANGES_IN_WORDS = 2
 
 
 def what_changed(source: Source) -> "WhatChanged":
@@ -46,12 +49,13 @@ class WhatChanged(Result):
     events: pd.DataFrame
 
     def summary(self) -> str:
-        """Say how many leaders changed, and how many headline values moved for better or worse."""
+        """Say which models got better or worse and by how much, and then count what moved."""
         if self.values.empty and self.events.empty:
             return ""
         moved = _moved_headlines(self.values)
         tested = [row for row in moved if pd.isna(row.untested)]
-        texts = [self._tally(moved, tested), *_training_caveat(tested)]
+        texts = [*self._clearest_changes(moved, tested), self._tally(moved, tested)]
+        texts += _training_caveat(tested)
 
         withheld = int((self.values["headline"] & self.values["withheld"]).sum())
         if withheld:
@@ -61,12 +65,67 @@ class WhatChanged(Result):
             )
         return "\n\n".join(texts)
 
-    def _tally(self, moved: list[Any], tested: list[Any]) -> str:
-        new_leaders = where(self.events, about="Leader")
-        text = (
-            f"Since the earlier build, {pluralise(len(new_leaders), 'leader')} changed and "
-            f"{pluralise(len(moved), 'headline value')} moved"
+    def _clearest_changes(self, moved: list[Any], tested: list[Any]) -> list[str]:
+        """Describe the surest significant changes, or failing those, the one nearest to it."""
+        with_p = [row for row in tested if pd.notna(row.p_adjusted)]
+        with_p.sort(key=lambda row: (row.p_adjusted, -abs(row.difference)))
+        significant = [row for row in with_p if row.p_adjusted < self.subset.alpha]
+        if significant:
+            rows = significant[:_MAX_CHANGES_IN_WORDS]
+            return [" ".join(map(self._describe_significant, rows))]
+        if with_p:
+            return [self._describe_insignificant(with_p[0])]
+        with_both_values = [row for row in moved if pd.notna(row.before) and pd.notna(row.after)]
+        if not with_both_values:
+            return []
+        row = max(with_both_values, key=lambda row: abs(row.after - row.before))
+        before, after = _before_and_after(row)
+        unit = "%" if words.in_percent(row) else ""
+        return [
+            f"On {self._split_of(row)}, the {self._measure_of(row)} of {row.model} went from "
+            f"{before}{unit} to {after}{unit}. That change could not be tested."
+        ]
+
+    def _describe_significant(self, row: Any) -> str:
+        outcome = "worse" if row.dropped else "better"
+        return (
+            f"{row.model} got {outcome} on {self._split_of(row)}. Its {self._measure_of(row)} "
+            f"{self._movement(row)} on the rows that both builds share."
         )
+
+    def _describe_insignificant(self, row: Any) -> str:
+        text = (
+            f"No tested model got significantly better or worse. The closest is {row.model} on "
+            f"{self._split_of(row)}, whose {self._measure_of(row)} {self._movement(row)}"
+        )
+        if row.ci_low > 0 or row.ci_high < 0:
+            text += (
+                "; that interval excludes zero, but unlike the test it is not corrected for the "
+                "number of comparisons"
+            )
+        return f"{text}."
+
+    def _movement(self, row: Any) -> str:
+        """Return, say, "fell by 0.020 (95% interval 0.010 to 0.030)"."""
+        confidence = self.subset.confidence
+        unit: Literal["", " points"] = " points" if words.in_percent(row) else ""
+        if row.difference < 0:
+            size = words.with_interval(-row.difference, -row.ci_high, -row.ci_low, confidence, unit)
+            return f"fell by {size}"
+        size = words.with_interval(row.difference, row.ci_low, row.ci_high, confidence, unit)
+        return f"rose by {size}"
+
+    def _split_of(self, row: Any) -> str:
+        return self.subset.split_label(row.dataset, row.split)
+
+    def _measure_of(self, row: Any) -> str:
+        return self.subset.measure_name(words.measure_of(row))
+
+    def _tally(self, moved: list[Any], tested: list[Any]) -> str:
+        if moved:
+            text = f"In all, {pluralise(len(moved), 'headline value')} moved"
+        else:
+            text = "No headline value moved since the earlier build"
         if tested:
             significant = [row for row in tested if row.p_adjusted < self.subset.alpha]
             worse = sum(row.dropped for row in significant)
@@ -74,7 +133,10 @@ class WhatChanged(Result):
             text += f": {better} significantly for the better, and {worse} for the worse"
         text += "."
         if len(tested) < len(moved):
-            text += f" Of these, {len(moved) - len(tested)} could not be tested."
+            text += f" The test could not be run on {len(moved) - len(tested)} of them."
+        new_leaders = where(self.events, about="Leader")
+        if len(new_leaders):
+            text += f" The leader changed on {pluralise(len(new_leaders), 'split')}."
         return text
 
     def table(self) -> Tables:
@@ -88,8 +150,8 @@ class WhatChanged(Result):
 
         caption = (
             "Each model’s value before and after, and its change on the rows that both builds "
-            "share. A change is bold if its paired test is significant, and has no interval if it "
-            "is untested."
+            f"share, with its {self.subset.confidence} interval if it was tested. A change is bold "
+            "if it is significant after correction for the number of tests."
         )
         if shown["withheld"].any():
             caption += (
@@ -100,12 +162,10 @@ class WhatChanged(Result):
         return Tables([FormattedTable(caption, header, rows, text_columns=2)], self.subset)
 
     def _cells(self, row: Any) -> list[Cell | str]:
-        split = self.subset.split_label(row.dataset, row.split)
-        measure = self.subset.measure_name(words.measure_of(row))
         before, after = _before_and_after(row)
         return [
             row.model,
-            Cell(split, detail=measure),
+            Cell(self._split_of(row), detail=self._measure_of(row)),
             before,
             after,
             words.whole(row.rows_shared),
@@ -117,7 +177,7 @@ class WhatChanged(Result):
         """Lay out what is different in the study itself, such as its models and inputs."""
         if self.events.empty:
             return Tables([], self.subset)
-        caption = "What is different in the study, under its own names."
+        caption = "What else differs from the earlier build. Names are as in the study’s files."
         table = FormattedTable(caption, ["What", "Change"], records(self.events), text_columns=2)
         return Tables([table], self.subset)
 
@@ -138,7 +198,7 @@ def _training_caveat(rows: list[Any]) -> Iterator[str]:
     models = dict.fromkeys(row.model for row in tested if not row.runs_counted)
     if models:
         yield (
-            f"For {words.listed(models)}, the test is about these checkpoints: "
+            f"For {words.listed(models)}, the test does not allow for the luck of training, so "
             "another training run could give a different result."
         )
 

@@ -15,7 +15,7 @@ from tastebook.render import marks, words
 from tastebook.render.blocks import FormattedTable, Notices, Text
 from tastebook.render.plotting import prepare
 from tastebook.render.rows import by, records
-from tastebook.subset import Source
+from tastebook.subset import Source, Subset
 
 # A scale with more points than this has no room for a tick at each.
 _MAX_TICKS = 12
@@ -40,7 +40,11 @@ _LEFT_OUT_CODES = [
     "missing_values",
     "answer_set_aside",
     "users_excluded",
+    "missing_as_ties",
 ]
+
+_ROLE_LABELS = {"unseen users": "scored, as new users"}
+_PAIR_LABELS = {"a": "First image", "b": "Second image", "tie": "Tie", "both_bad": "Both bad"}
 
 
 def describe_data(source: Source) -> "DataDescription":
@@ -55,10 +59,17 @@ def describe_data(source: Source) -> "DataDescription":
 
     Example:
         >>> tastebook.describe_data(tastebook.load()).summary()
-        '... models, with ... ratings in ...'
+        'The study scores ... models. ...'
     """
     subset = source.view()
     return DataDescription(subset, subset.table("splits"))
+
+
+def rating_range(subset: Subset) -> str:
+    """Return, say, "1 to 5": the lowest and the highest rating in a subset's one data set."""
+    splits = subset.source.published("splits", dataset=subset.dataset.name)
+    row = records(splits)[0]
+    return f"{row.lowest_rating:.4g} to {row.highest_rating:.4g}".replace("-", "−")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,13 +79,13 @@ class DataDescription(Result):
     def summary(self) -> str:
         """Say how many models the study has, and how many judgements each data set."""
         totals = self.values.groupby(["dataset", "kind"], sort=False)["rows"].sum()
+        model_count = len(self.subset.models)
+        models = pluralise(model_count, "model") if model_count else "no models"
         sizes = []
         for (dataset, kind), total in totals.items():
             judgements = pluralise(int(total), kind.removesuffix("s"))
             sizes.append(f"{judgements} in {self.subset.info.label(dataset)}")
-        model_count = len(self.subset.models)
-        models = pluralise(model_count, "model") if model_count else "no models"
-        return f"{words.capital(models)}, with {words.listed(sizes)}."
+        return f"The study scores {models}. Its data consists of {words.listed(sizes)}."
 
     def sizes(self) -> str:
         """Say how large each data set is, how much of it is scored, and who made it."""
@@ -106,6 +117,8 @@ class DataDescription(Result):
         if scored < total:
             text += f", of which {scored:,} are scored"
         text += "."
+        if dataset.kind == "ratings":
+            text += f" The ratings run from {rating_range(self.subset)}."
         if dataset.credit:
             text += f" {dataset.credit}"
         return text.strip()
@@ -114,6 +127,34 @@ class DataDescription(Result):
         (row,) = records(self.values)
         pairs = pluralise(row.rows, "pair")
         return f"People called {words.share(row.tie_share)} of the {pairs} a tie."
+
+    def _describe_sampling(self) -> str:
+        """Say what the intervals treat as a random sample, and what they hold fixed."""
+        dataset = self.subset.dataset
+        splits_of: dict[str | None, list[str]] = {}
+        for split in self.subset.split_names(dataset):
+            over = dataset.over(self.subset.settings, split)
+            splits_of.setdefault(over, []).append(self.subset.info.label(split))
+        if None in splits_of:
+            return "This study computes no intervals."
+
+        sentences = []
+        for over, splits in splits_of.items():
+            if over == "clusters" or not dataset.has_users:
+                clause = (
+                    f"treat the {dataset.clusters} as a sample but not the raters, so they apply "
+                    "to these raters only"
+                )
+            elif over == "two-way":
+                clause = f"treat both the users and the {dataset.clusters} as samples"
+            else:
+                clause = (
+                    f"treat the users as a sample but not the {dataset.clusters}, so they apply "
+                    f"to these {dataset.clusters} only"
+                )
+            scope = f" for {words.listed(splits)}" if len(splits_of) > 1 else ""
+            sentences.append(f"Intervals{scope} {clause}.")
+        return " ".join(sentences)
 
     def _splits_table(self) -> FormattedTable:
         dataset = self.subset.dataset
@@ -124,10 +165,10 @@ class DataDescription(Result):
         rows = []
         for row in records(self.values):
             counts = [words.whole(getattr(row, column)) for column in column_of_heading.values()]
-            rows.append([self.subset.info.label(row.split), row.role, *counts])
+            role = _ROLE_LABELS.get(row.role, row.role)
+            rows.append([self.subset.info.label(row.split), role, *counts])
 
-        sampled = f"users and {dataset.clusters}" if dataset.has_users else dataset.clusters
-        caption = f"Splits are never merged. Intervals treat {sampled} as samples."
+        caption = f"The size of each split of {self.subset.title}. {self._describe_sampling()}"
         headings = [heading.capitalize() for heading in column_of_heading]
         return FormattedTable(caption, ["Split", "Role", *headings], rows, text_columns=2)
 
@@ -153,8 +194,9 @@ class Distribution(Result):
         counts = self.values.groupby("judgement")["count"].sum()
         share = words.share(counts.max() / counts.sum())
         return (
-            f"Ratings in {self.subset.title} are most often at or near {counts.idxmax()} "
-            f"({share} of n = {counts.sum():,})."
+            f"How often people gave each rating in {self.subset.title}, where ratings run from "
+            f"{rating_range(self.subset)}. They are most often at or near {counts.idxmax()} "
+            f"({share} of the {counts.sum():,} ratings)."
         )
 
     def table(self) -> Tables:
@@ -170,8 +212,11 @@ class Distribution(Result):
             rows.append([self.subset.info.label(split), *shares])
         title = self.subset.title
         total = self.values["count"].sum()
-        caption = f"Human labels in {title}, as a share of each split (n = {total:,})."
-        return FormattedTable(caption, [title, *judgements], rows)
+        caption = (
+            f"The answers that people gave in {title}, as a share of each split (n = {total:,})."
+        )
+        headings = [_PAIR_LABELS.get(judgement, judgement) for judgement in judgements]
+        return FormattedTable(caption, ["Split", *headings], rows)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -182,7 +227,10 @@ class LeftOut(Result):
         """Say whether anything was left out or merged."""
         if self.values.empty:
             return "Nothing in a scored split was left out or merged."
-        return f"What was left out or merged is in {pluralise(len(self.values), 'finding')}."
+        return (
+            "Some data was left out, merged or filled in. "
+            f"The audit has {pluralise(len(self.values), 'finding')} about it."
+        )
 
     def table(self) -> Tables:
         """Lay out each finding in a box, or say that there is none."""

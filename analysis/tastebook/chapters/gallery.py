@@ -12,6 +12,8 @@ from typing import Any
 import pandas as pd
 
 from tastebook.chapters.common.result import Result, Tables, paragraphs
+from tastebook.chapters.data import rating_range
+from tastebook.core.errors import pluralise
 from tastebook.render import words
 from tastebook.render.blocks import Picture, Sheet
 from tastebook.render.rows import records, where
@@ -36,17 +38,25 @@ _TITLES = {
     "the others": "The others’ favourites",
 }
 _MEANINGS = {
-    "liked most": "Under each is its mean rating",
-    "most disputed": "± is the raters’ standard deviation",
+    "liked most": "“rated” is an image’s mean rating",
+    "most disputed": "± is the standard deviation of its ratings",
     "worst misses": (
-        "Under each is its mean rating, and how many percentiles too high the model puts it"
+        "“rated” is an image’s mean rating, and the percentiles say how much higher or lower the "
+        "model ranks it than people do"
     ),
-    "differ": "between two models, how many higher the first puts it",
-    "confident mistakes": (
-        "People preferred the left image, by the votes given, and the model the right"
+    "differ": "between two models, they say where the first ranks it against the second",
+    "confident mistakes": "most people chose the left image, and the model chose the right",
+    "one rater": (
+        "both rows are from the images that this rater saw, with the rater’s own rating or the "
+        "others’ mean"
     ),
-    "one rater": "Both rows are from the images that this rater saw, each with its rating",
 }
+
+# A group is worth a sentence if it has this many of a model's mistakes, this share of them, and
+# this many times its share of all the images.
+_MIN_ALIKE = 4
+_MIN_SHARE_ALIKE = 2 / 3
+_MIN_LIFT = 2
 
 
 def example_images(source: Source, *, size: int = 6) -> "ExampleImages":
@@ -85,7 +95,7 @@ class ExampleImages(Result):
     file_words: Sequence[str]
 
     def summary(self) -> str:
-        """Say what range the images' ratings span, or whose mistakes the pairs are."""
+        """Say what range the images' ratings span, or what a model's mistakes have in common."""
         return paragraphs(self.each_split(), ExampleImages._describe_split)
 
     def table(self) -> Tables:
@@ -119,12 +129,20 @@ class ExampleImages(Result):
         highest = where(self.values, selection="liked most")["rating"]
         lowest = where(self.values, selection="liked least")["rating"]
         if len(highest):
-            return f"Images’ mean ratings run from {lowest.min():.2f} to {highest.max():.2f}."
-        mistakes = where(self.values, selection="confident mistakes")
-        if len(mistakes):
-            models = words.listed(mistakes["model_a"].unique())
-            return f"These are the pairs that {models} got wrong by the widest margin."
-        return ""
+            return (
+                f"The best-liked image has a mean rating of {highest.max():.2f}, and the least "
+                f"liked has {lowest.min():.2f}. Single ratings run from "
+                f"{rating_range(self.subset)}."
+            )
+        sentences = []
+        pairs = where(self.values, selection="confident mistakes")
+        if len(pairs):
+            models = words.listed(pairs["model_a"].unique())
+            sentences.append(f"These are the pairs that {models} got wrong by the widest margin.")
+        is_mistake = self.values["selection"].isin(["worst misses", "confident mistakes"])
+        for _, mistakes in self.values[is_mistake].groupby("model_a", sort=False):
+            sentences.append(_in_common(mistakes))
+        return " ".join(sentence for sentence in sentences if sentence)
 
     def _sheet(self) -> Sheet | None:
         thumbnails = self._split_thumbnails()
@@ -143,29 +161,65 @@ class ExampleImages(Result):
             item_b=self.values["item_b"].str.replace(_LOCAL_FOLDER, "", regex=True),
         )
         name = self.subset.name(*self.file_words) if self.file_words else None
-        return Sheet(strips, self._caption(), published_rows, name)
+        return Sheet(strips, self._caption(strips), published_rows, name)
 
-    def _caption(self) -> str:
+    def _caption(self, strips: Mapping[str, Sequence[Picture]]) -> str:
         selections = self.values["selection"].unique()
         meanings = "; ".join(_MEANINGS[name] for name in selections if name in _MEANINGS)
-        return (
-            f"Images of {self.subset.title}. {words.capital(meanings)}. "
-            "These are extremes, and partly noise."
+        if self.subset.dataset.kind == "ratings":
+            meanings = f"ratings run from {rating_range(self.subset)}; {meanings}"
+        caption = (
+            f"Extreme cases from {self.subset.title}, some of which are extreme by chance. "
+            f"{words.capital(meanings)}."
         )
+        for strip in strips.values():
+            if any(None in picture.images for picture in strip):
+                return f"{caption} “No image” marks one whose file was missing or unreadable."
+        return caption
+
+
+def _in_common(mistakes: pd.DataFrame) -> str:
+    """Say which group holds most of one model's mistakes, or return "" if none stands out."""
+    counts = mistakes["group"].value_counts()
+    if counts.empty:
+        return ""
+    count = int(counts.max())
+    row = records(where(mistakes, group=counts.idxmax()))[0]
+    least_share = max(_MIN_SHARE_ALIKE, _MIN_LIFT * row.group_share)
+    if count < _MIN_ALIKE or count / len(mistakes) < least_share:
+        return ""
+    if row.selection == "worst misses":
+        images = f"worst misses of {row.model_a}"
+    else:
+        images = f"images that {row.model_a} wrongly chose here"
+    return (
+        f"Of the {len(mistakes)} {images}, {count} have “{row.group}” as their {row.attribute}, "
+        f"against {words.share(row.group_share)} of all the split’s images."
+    )
 
 
 def _note_under(row: Any) -> str:
-    """Return the numbers that go under one picture."""
+    """Return the words that go under one picture: its numbers, and its generator if it has one."""
     if row.selection == "confident mistakes":
         # For a pair, `rating` is the share of the votes that went to the preferred image.
-        noun = "vote" if row.n == 1 else "votes"
-        return f"{round(row.rating * row.n)} of {row.n} {noun}"
-    note = f"{row.rating:.2f}"
+        note = f"Left won {round(row.rating * row.n)} of {pluralise(row.n, 'vote')}."
+        if pd.notna(row.generator):
+            note += f" Left: {row.generator}. Right: {row.generator_b}."
+        return note
+
+    note = f"Rated {row.rating:.2f}".replace("-", "−")
     if row.selection == "most disputed":
         note += f" ± {row.value:.2f}"
     elif pd.notna(row.model_a):
-        note += f", {100 * row.value:+.0f}"
-    return note.replace("-", "−")
+        gap = pluralise(round(100 * abs(row.value)), "percentile")
+        if row.selection == "differ":
+            direction = "higher" if row.value > 0 else "lower"
+        else:
+            direction = "too high" if row.value > 0 else "too low"
+        note += f", ranked {gap} {direction}"
+    if pd.notna(row.generator):
+        note += f". By {row.generator}"
+    return f"{note}."
 
 
 def with_thumbnails(

@@ -104,9 +104,10 @@ def result_files(subset: Subset, downloads: pd.DataFrame) -> ResultFiles:
 def table_of_coverage(split: Subset, coverage: pd.DataFrame) -> FormattedTable:
     """Lay out one split's rows of the `coverage` table."""
     caption = (
-        f"The rows of {split.title} that each model was scored on. Equal digests mean the same "
-        "rows. With few-shot draws the count is for one draw. Predictions are counted over all "
-        "splits. “Tied” is the share of a model’s scores, or pairs, that tie."
+        f"The rows of {split.title} that each model was scored on, counted for one draw where "
+        "there are few-shot draws. Models with the same digest were scored on the same rows. "
+        "“Predictions used” counts all splits together, and “Tied” is the share of a model’s "
+        "scores, or pairs, that tie."
     )
     header = [split.title, "Status", *_COVERAGE_HEADINGS]
     rows = [[row.model, row.status, *_coverage_cells(row)] for row in records(coverage)]
@@ -132,12 +133,17 @@ def table_of_inputs(inputs: pd.DataFrame) -> FormattedTable:
         sha256 = Cell("", detail=row.sha256)  # A detail is set small, so that 64 digits fit.
         rows.append([row.name, sha256, words.whole(row.size)])
     header = ["File", "SHA-256", "Bytes"]
-    return FormattedTable("Every file that was read.", header, rows, text_columns=2)
+    return FormattedTable(
+        "Every file that was read, with its fingerprint and its size.", header, rows, text_columns=2
+    )
 
 
 def table_of_settings(settings: pd.DataFrame) -> FormattedTable:
     """Lay out rows of the `settings` table."""
-    caption = "The seed draws the k-shot episodes, and nothing else."
+    caption = (
+        "The settings behind these results. The seed only chooses which of a new user’s ratings "
+        "are shown to few-shot models as examples."
+    )
     return FormattedTable(caption, ["Setting", "Value"], records(settings), text_columns=2)
 
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from tastebook.core.arrays import Bools, Ints, count_distinct, run_starts
 from tastebook.core.data import Dataset
 from tastebook.core.errors import pluralise
-from tastebook.core.findings import Finding, finding
+from tastebook.core.findings import UNPUBLISHED, Finding, finding
 from tastebook.core.hashing import hashes, mix
 from tastebook.core.study import Settings
 
@@ -150,8 +150,9 @@ def shortfall(episodes: Episodes, split: str, settings: Settings) -> Iterator[Fi
         enough_queries = min(enough_queries, settings.queries)
     if kept < _MOST_USERS * everyone or median_queries < enough_queries:
         message = (
-            f"In split “{split}”, k = {largest_k} keeps {kept:,} of {pluralise(everyone, 'user')}, "
-            f"and scores the median one on {pluralise(round(median_queries), 'image')}. "
-            "Every k and every model is judged on those. Lower the largest k."
+            f"In split “{split}”, k = {largest_k} keeps {kept:,} of "
+            f"{pluralise(everyone, 'user')}, and scores the median one on "
+            f"{pluralise(round(median_queries), 'image')}. Every k and every model is judged on "
+            f"those.{UNPUBLISHED}Lower the largest k."
         )
         yield finding("warning", "k_too_large", message)

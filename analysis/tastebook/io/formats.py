@@ -21,6 +21,7 @@ from pyarrow import parquet
 from tastebook.core.columns import TEXT
 from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.core.files import sha256
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.core.outside import import_object, outside_code
 from tastebook.core.study import InputFile
 from tastebook.io import limits
@@ -240,8 +241,8 @@ def _parse(source: Source, file: File, log: Log) -> Table:
     text, encoding = decode(content, name, file.encoding)
     if not file.encoding and not is_unicode(encoding):
         message = (
-            f"{log.file} is not UTF-8, and was read as {encoding}. If that garbles its text, save "
-            "it as UTF-8 or give its `encoding`."
+            f"{log.file} is not UTF-8, and was read as {encoding}.{UNPUBLISHED}If that garbles "
+            "its text, save it as UTF-8 or give its `encoding`."
         )
         log.add("warning", "encoding", message)
     named_as_json = _JSON_NAME.search(name)

@@ -12,6 +12,7 @@ of several questions that people answered, such as realism.
 import numpy as np
 
 from tastebook.core.errors import InputError, quoted
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.io import keys, names, shapes, sums, values
 from tastebook.io.benchmarks import generators
 from tastebook.io.column_mapping import ABOUT_ITEMS, Columns
@@ -108,7 +109,8 @@ def _take_pairs_without_images(columns: Columns, log: Log) -> bool:
     columns.add("item_b", "pair_id:b", (pair_ids + ":b").array)
     message = (
         f"{log.file} has no image IDs, so each pair counts as two images of its own. If pairs "
-        "share images or prompts, the intervals need item_a and item_b, or prompt_id."
+        f"share images or prompts, the intervals are too narrow.{UNPUBLISHED}They then need "
+        "item_a and item_b, or prompt_id."
     )
     log.add("note", "pairs_without_images", message)
     return True

@@ -17,6 +17,7 @@ import numpy as np
 
 from tastebook.core.columns import TEXT, UNREADABLE
 from tastebook.core.errors import InputError, pluralise, quoted
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.io import keys, names, shapes, sums, values
 from tastebook.io.column_mapping import Columns
 from tastebook.io.documents import KEY, VALUE
@@ -555,7 +556,7 @@ class _Reader:
         if one_output:
             message = (
                 f"{self.log.file}: {quoted(models)} are scored as a model each, but look like "
-                f"logits or probabilities. {advice} If each is a model, declare "
+                f"logits or probabilities.{UNPUBLISHED}{advice} If each is a model, declare "
                 "`layout: model_columns`."
             )
             self.log.add("warning", "one_output_as_models", message)

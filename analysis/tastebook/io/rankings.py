@@ -14,6 +14,7 @@ import pandas as pd
 
 from tastebook.core.arrays import Floats, Ints
 from tastebook.core.errors import InputError
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.io import limits, values
 from tastebook.io.table import SOURCE, Log, Table
 
@@ -184,8 +185,8 @@ def hpd_v2(table: Table, log: Log, *, by_rater: bool) -> Table:
         by_rater = True
     if not by_rater and "raw_annotations" in table:
         message = (
-            "HPD v2's agreed ranks are scored. For each annotator's own ranks, declare "
-            "`layout: raw_annotations`."
+            f"HPD v2's agreed ranks are scored.{UNPUBLISHED}For each annotator's own ranks, "
+            "declare `layout: raw_annotations`."
         )
         log.add("note", "hpd_ranks", message)
     if "human_preference" in table and "split" not in table:

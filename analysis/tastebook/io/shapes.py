@@ -20,6 +20,7 @@ import pandas as pd
 
 from tastebook.core.columns import TEXT
 from tastebook.core.errors import InputError, pluralise, quoted
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.io import keys, labels, limits, names, sums, values
 from tastebook.io.column_mapping import Columns
 from tastebook.io.file_spec import File
@@ -237,8 +238,8 @@ def melt_answers(columns: Columns, rows: Table, value: str, file: File, log: Log
     log.add("note", "matrix", f"{log.file}: read {what} each, with {blanks}.")
     if key == "user_id" and any(names.QUESTIONS.search(names.plain(header)) for header in headers):
         message = (
-            f"{log.file}: the raters' columns are named like questions. If they are, list them as "
-            "`dimension`."
+            f"{log.file}: the raters' columns are named like questions.{UNPUBLISHED}If they "
+            "are, list them as `dimension`."
         )
         log.add("warning", "questions_as_raters", message)
     if blank.all():

@@ -14,6 +14,7 @@ import pandas as pd
 
 from tastebook.core.arrays import Bools, Floats
 from tastebook.core.errors import InputError, pluralise, quoted
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.io import keys, names, values
 from tastebook.io.column_mapping import Columns
 from tastebook.io.documents import VALUE
@@ -92,7 +93,8 @@ def warn_of_counts(columns: Columns, what: str, size: int, log: Log) -> None:
         "warning",
         "vote_counts",
         f"{log.file}: {what} look like counts of votes for each point of the scale, but are read "
-        f"as ratings. If they are counts, give the points with {histogram_advice(columns, size)}.",
+        f"as ratings.{UNPUBLISHED}If they are counts, give the points with "
+        f"{histogram_advice(columns, size)}.",
     )
 
 

@@ -17,7 +17,8 @@ from tastebook.render.presets import POINTS_PER_INCH, TALLEST, Preset
 _GAP = 3.0
 _CHARACTER_WIDTH = 0.62
 """An average character's width, as a multiple of the font size."""
-_MIN_IMAGE_WIDTH = 8
+_MAX_NOTE_LINES = 5
+_MIN_IMAGE_WIDTH = 10
 """As a multiple of the font size. A narrower image would leave no room for its note."""
 
 
@@ -28,6 +29,12 @@ def _place_image(ax: Axes, content: bytes, left: float, bottom: float, side: flo
     width = (side - 1) * image.width / longest  # a point is left between the images of a pair
     height = (side - 1) * image.height / longest
     ax.imshow(image, extent=(left, left + width, bottom, bottom - height), interpolation="none")
+
+
+def _wrap(text: str, room: float, preset: Preset, max_lines: int) -> list[str]:
+    """Return a text as lines that fit a width."""
+    n_characters = max(6, int(room / (_CHARACTER_WIDTH * preset.font_size)))
+    return textwrap.wrap(text, n_characters, max_lines=max_lines, placeholder="…")
 
 
 def draw(sheet: Sheet, preset: Preset) -> Figure:
@@ -42,10 +49,16 @@ def draw(sheet: Sheet, preset: Preset) -> Figure:
     n_columns = min(max(1, n_that_fit), longest_strip)
     column_width = width / n_columns
 
-    n_text_lines = 2  # the title and the note
+    room = column_width - _GAP
+    n_note_lines = 1
+    n_prompt_lines = 0
     for strip in strips:
-        if any(picture.prompt for picture in strip):
-            n_text_lines = 4
+        for picture in strip[:n_columns]:
+            note_lines = _wrap(picture.note, room, preset, _MAX_NOTE_LINES)
+            n_note_lines = max(n_note_lines, len(note_lines))
+            if picture.prompt:
+                n_prompt_lines = 2
+    n_text_lines = 1 + n_note_lines + n_prompt_lines  # the first is the title
     text_height = n_text_lines * line_height + 3 * _GAP
 
     # Each image gets a square, as large as both its column and the height of a page allow.
@@ -67,8 +80,7 @@ def draw(sheet: Sheet, preset: Preset) -> Figure:
         colour: str = "black",
         weight: str = "normal",
     ) -> None:
-        n_characters = max(6, int(room / (_CHARACTER_WIDTH * preset.font_size)))
-        wrapped = textwrap.fill(text, n_characters, max_lines=max_lines, placeholder="…")
+        wrapped = "\n".join(_wrap(text, room, preset, max_lines))
         ax.text(x, y, wrapped, va="top", parse_math=False, color=colour, weight=weight)
 
     for row, (title, strip) in enumerate(sheet.strips.items()):
@@ -80,10 +92,13 @@ def draw(sheet: Sheet, preset: Preset) -> Figure:
             for position, content in enumerate(picture.images):
                 if content:
                     _place_image(ax, content, left + position * side, bottom, side)
+                else:
+                    place = (left + position * side, bottom - 2 * line_height)
+                    write(*place, "no image", side, max_lines=2, colour="#555555")
             note_top = bottom + 2
-            room = column_width - _GAP
-            write(left, note_top, picture.note, room)
-            write(left, note_top + line_height, picture.prompt, room, max_lines=2, colour="#555555")
+            write(left, note_top, picture.note, room, max_lines=n_note_lines)
+            prompt_top = note_top + n_note_lines * line_height
+            write(left, prompt_top, picture.prompt, room, max_lines=2, colour="#555555")
     ax.set(xlim=(0, width), ylim=(height, 0), aspect="auto")
     ax.set_axis_off()
     return figure

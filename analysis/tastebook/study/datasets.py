@@ -19,6 +19,7 @@ from tastebook.core.arrays import Floats, count_distinct
 from tastebook.core.columns import TIE_CALIBRATED, on_ratings
 from tastebook.core.data import TRAIN, UNUSED, Dataset, Images, Rows
 from tastebook.core.errors import InputError, Problems, known_names, pluralise, quoted, suggest
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.core.study import MIN_UNITS, DatasetInfo, Settings, is_validation
 from tastebook.io import limits, values
 from tastebook.io.file_spec import File
@@ -104,7 +105,7 @@ def _by_dimension(
         if len(names) > 1 and _has_one_dimension_per_item(table):
             message = (
                 f'"{header}" tells no repeated judgements apart, so it is an attribute, and all '
-                "are scored together. If they are different questions, declare "
+                f"are scored together.{UNPUBLISHED}If they are different questions, declare "
                 f"`columns: {{dimension: {header}}}`."
             )
             log.add("warning", "dimensions_pooled", message)
@@ -298,8 +299,8 @@ def _dataset_info(
     for split in scored:
         if TRAIN in fold(split):
             message = (
-                f'Split "{split}" is scored. If models learnt from it, rename it "{TRAIN}", which '
-                "never is."
+                f'Split "{split}" is scored.{UNPUBLISHED}If models learnt from it, rename it '
+                f'"{TRAIN}", which never is.'
             )
             log.add("warning", "train_like_split", message)
 

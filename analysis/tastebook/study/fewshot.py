@@ -15,6 +15,7 @@ from tastebook.core.arrays import Bools, count_distinct
 from tastebook.core.data import Dataset, Examples, Prediction, Rows
 from tastebook.core.episodes import Episodes, draw_episodes, shortfall
 from tastebook.core.errors import InputError, pluralise
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.core.study import Settings
 from tastebook.io.table import Log
 from tastebook.study.predictions import ORDINARY, Aligned
@@ -144,8 +145,8 @@ def _warn_if_context_is_predicted(curve: Curve, episodes: Episodes, split: str, 
     if curve[max(curve)].present[episodes.pool].any():
         message = (
             f"In split “{split}”, the k-shot table also predicts context ratings, which are not "
-            "scored. If the model chose its own examples, its score is inflated: rerun it on the "
-            "tasks of `tastebook episodes`."
+            "scored. If the model chose its own examples, its score is inflated."
+            f"{UNPUBLISHED}If so, rerun it on the tasks of `tastebook episodes`."
         )
         log.add("warning", "context_predicted", message)
 
@@ -160,10 +161,10 @@ def _own_queries(curve: Curve, aligned: Aligned, rows: Rows, split: str, log: Lo
     n_users = count_distinct(rows["user"])
     message = (
         f"In split “{split}”, the k-shot table follows its own protocol, not this study's "
-        f"episodes. It is scored on the rows that it has at every k: {queries.mean():.0%} of them, "
-        f"from {n_scored_users:,} of {pluralise(n_users, 'user')}. Whether those were kept out of "
-        "its examples cannot be checked. For a curve that others can compare with, use "
-        "`tastebook episodes` with the same seed."
+        f"episodes. It is scored on the rows that it has at every k: {queries.mean():.0%} of "
+        f"them, from {n_scored_users:,} of {pluralise(n_users, 'user')}. Whether those were kept "
+        f"out of its examples cannot be checked.{UNPUBLISHED}For a curve that others can "
+        "compare with, use `tastebook episodes` with the same seed."
     )
     log.add("warning", "own_protocol", message)
     return queries

@@ -191,7 +191,8 @@ def _warn_of_off_scale_ratings(rating: Floats, log: Log) -> None:
     codes = ", ".join(f"{code:g}" for code in strays)
     message = (
         f"The ratings lie between {scale[0]:g} and {scale[-1]:g}, but for {n_stray:,} at {codes}, "
-        f"scored as given. If that stands for no answer, give `missing_values: [{codes}]`."
+        f"scored as given.{UNPUBLISHED}If that stands for no answer, give `missing_values: "
+        f"[{codes}]`."
     )
     log.add("warning", "rating_off_scale", message)
 
@@ -490,8 +491,8 @@ def _warn_of_alike_ids(ids: pd.Index, key: str, log: Log) -> None:
     alike = pd.Series(ids, index=plain)[plain.duplicated(keep=False)].sort_index(kind="stable")
     message = (
         f"Only case or a no-break space tells {pluralise(len(alike), key)} from another, and each "
-        "counts as different. If they are the same, spell them alike."
-        f"{UNPUBLISHED}{quoted(alike, 8)}."
+        f"counts as different.{UNPUBLISHED}If they are the same, spell them alike. They include "
+        f"{quoted(alike, 8)}."
     )
     log.add("warning", "ids_alike", message)
 

@@ -448,8 +448,8 @@ def warn_of_two_splittings(paths: list[str], splits: list[str | None], log: Log)
     listed = [f"{folder.relative_to(above).as_posix()}/" for folder in sorted(folders)]
     message = (
         f"{len(folders):,} folders each hold a train split, and their files were merged. If they "
-        "split the same rows in different ways, test rows are now in train too: point at one "
-        "folder. If they belong together, declare each file's `split`."
-        f"{UNPUBLISHED}{quoted(listed)}."
+        f"split the same rows in different ways, test rows are now in train too.{UNPUBLISHED}If "
+        "so, point at one folder. If they belong together, declare each file's `split`. The "
+        f"folders are {quoted(listed)}."
     )
     log.add("warning", "two_splittings", message)

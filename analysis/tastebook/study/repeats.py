@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from tastebook.core.errors import InputError, pluralise, quoted
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.io import limits, names, values
 from tastebook.io.table import HIDDEN, SOURCE, Log, Table
 
@@ -149,9 +150,10 @@ def _warn_of_code(table: Table, column: str, log: Log) -> None:
     name = column.removeprefix(HIDDEN)
     id_column = "item_a" if "item_a" in table else "item_id"
     message = (
-        f'Rows with the same IDs are taken for repeats, but "{name}" tells all of them apart. If '
-        f"it is part of an image's ID, give `columns: {{{id_column}: [{name}, …]}}`; if it is a "
-        f"question, `columns: {{dimension: {name}}}`. If they are repeats, give `repeats: average`."
+        f'Rows with the same IDs are taken for repeats, but "{name}" tells all of them apart.'
+        f"{UNPUBLISHED}If it is part of an image's ID, give `columns: {{{id_column}: [{name}, "
+        f"…]}}`; if it is a question, `columns: {{dimension: {name}}}`. If they are repeats, give "
+        "`repeats: average`."
     )
     log.add("warning", "repeats_told_apart", message)
 

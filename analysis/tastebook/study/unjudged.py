@@ -12,6 +12,7 @@ import pandas as pd
 from tastebook.core.arrays import Floats
 from tastebook.core.data import NOT_GIVEN, Attribute, Dataset, UnjudgedScores
 from tastebook.core.errors import pluralise
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.io import values
 from tastebook.io.table import Log, Table
 from tastebook.study.attributes import PLACEHOLDERS
@@ -103,7 +104,8 @@ def _scores_by_run(table: Table, ids: pd.Index, log: Log) -> Floats:
         images = pluralise(rows["image"][conflicts].nunique(), "image")
         message = (
             f"There are two different scores for {images} that nobody judged, which the "
-            "comparison of generators therefore leaves out. Keep one score for each image."
+            f"comparison of generators therefore leaves out.{UNPUBLISHED}Keep one score for "
+            "each image."
         )
         log.add("warning", "unjudged_images", message)
     rows = rows[~conflicts]

@@ -55,8 +55,8 @@ def no_interval(scorer: Scorer, model: str) -> Iterator[Finding]:
     rows = scorer.aligned_split.rows
     if scorer.info.kind == "ratings" and np.ptp(rows["rating"]) == 0:
         message = (
-            f"In split “{split}”, every rating is tied, so there is nothing to rank. "
-            "Is the rating column the right one?"
+            f"In split “{split}”, every rating is tied, so there is nothing to rank."
+            f"{UNPUBLISHED}Is the rating column the right one?"
         )
         yield finding("warning", "no_interval", message)
         return
@@ -66,9 +66,9 @@ def no_interval(scorer: Scorer, model: str) -> Iterator[Finding]:
         sizes += f" and {pluralise(count_distinct(rows['user']), 'user')}"
     level_names = quoted(dict.fromkeys(levels))
     message = (
-        f"In split “{split}”, there is no interval or test at level {level_names}. "
-        f"They need {MIN_UNITS} or more users and clusters that can be scored and are not all "
-        f"tied, and the split has {sizes}. Add data, or a prompt_id."
+        f"In split “{split}”, there is no interval or test at level {level_names}. They need "
+        f"{MIN_UNITS} or more users and clusters that can be scored and are not all tied, and the "
+        f"split has {sizes}.{UNPUBLISHED}Add data, or a prompt_id."
     )
     yield finding("warning", "no_interval", message)
 
@@ -89,7 +89,10 @@ def heavy_ties(scorer: Scorer, model: str) -> Iterator[Finding]:
     )
     # A judge's ties are what it answered, and do not come from rounding.
     if not scorer.aligned_split.predictions[model].verdicts:
-        message += " If the scores were rounded or stored as float16, save them at full precision."
+        message += (
+            f"{UNPUBLISHED}If the scores were rounded or stored as float16, save them at full "
+            "precision."
+        )
     yield finding("warning", "heavy_ties", message, model)
 
 
@@ -151,8 +154,8 @@ def _looks_reversed(scorer: Scorer, model: str, evidence: str) -> Finding:
     else:
         remedy = "If a lower score is better, declare lower_is_better (--lower-is-better)"
     message = (
-        f"In split “{scorer.aligned_split.split}”, the model looks reversed: {evidence}. "
-        f"Is the direction right? {remedy}; nothing was flipped for you."
+        f"In split “{scorer.aligned_split.split}”, the model looks reversed: {evidence}."
+        f"{UNPUBLISHED}Is the direction right? {remedy}; nothing was flipped for you."
     )
     return finding("serious", "looks_reversed", message, model)
 
@@ -168,8 +171,8 @@ def equal_to_gold(scorer: Scorer, model: str) -> Iterator[Finding]:
         message = (
             f"In split “{scorer.aligned_split.split}”, the predictions repeat the human answers, "
             "or follow their order perfectly. People do not agree with themselves that well, so "
-            "the answers have probably leaked. Check which column was saved, and that the model "
-            "never saw these rows."
+            f"the answers have probably leaked.{UNPUBLISHED}Check which column was saved, and "
+            "that the model never saw these rows."
         )
         yield finding("serious", "predictions_equal_gold", message, model)
 
@@ -212,11 +215,11 @@ def _off_scale(scorer: RatingScorer, model: str) -> Iterator[Finding]:
     ratings = rows["rating"]
     if len(ratings) and _on_different_scales(scores, ratings):
         message = (
-            f"In split “{scorer.aligned_split.split}”, the scores (mean {scores.mean():.3g}, "
-            f"SD {standard_deviation(scores):.3g}) are not on the scale of the ratings "
-            f"(mean {ratings.mean():.3g}, SD {standard_deviation(ratings):.3g}), so RMSE and MAE "
-            "mostly measure that. Map the scores to the rating scale with training data, or "
-            "compare correlations."
+            f"In split “{scorer.aligned_split.split}”, the scores (mean {scores.mean():.3g}, SD "
+            f"{standard_deviation(scores):.3g}) are not on the scale of the ratings (mean "
+            f"{ratings.mean():.3g}, SD {standard_deviation(ratings):.3g}), so RMSE and MAE mostly "
+            f"measure that.{UNPUBLISHED}Map the scores to the rating scale with training data, "
+            "or compare correlations."
         )
         yield finding("warning", "off_scale", message, model)
 
@@ -347,10 +350,10 @@ def ranking_flips(scorer: Scorer) -> Iterator[Finding]:
         flip = _largest_flip(scorer, "user")
         if flip is not None:
             message = (
-                f'In {split} the observed ranking flips between levels: "{flip.leader}" is ahead '
-                f'of "{flip.rival}" for individual users (SROCC {flip.at_level}) but behind on '
-                f"item means ({flip.at_population}). Say which level a claim is about; individual "
-                "taste is the user level."
+                f'In split “{split}”, the observed ranking flips between levels: "{flip.leader}" '
+                f'is ahead of "{flip.rival}" for individual users (SROCC {flip.at_level}) but '
+                f"behind on item means ({flip.at_population}).{UNPUBLISHED}Say which level a "
+                "claim is about; individual taste is the user level."
             )
             yield finding("warning", "ranking_flips", message)
     if split in scorer.info.by_prompt:
@@ -359,8 +362,8 @@ def ranking_flips(scorer: Scorer) -> Iterator[Finding]:
             message = (
                 f"In split “{split}”, the observed ranking within a prompt is not that across "
                 f'prompts: "{flip.leader}" is ahead of "{flip.rival}" within (SROCC '
-                f"{flip.at_level}) but behind across ({flip.at_population}). For picking among "
-                "one prompt's images, use the prompt level."
+                f"{flip.at_level}) but behind across ({flip.at_population}). The prompt level is "
+                "the one that matters for picking among one prompt's images."
             )
             yield finding("warning", "prompt_ranking_differs", message)
 

@@ -13,7 +13,7 @@ import pandas as pd
 from tastebook.core.arrays import Ints, count_distinct
 from tastebook.core.data import TRAIN, AlignedSplit, Dataset, Rows
 from tastebook.core.errors import pluralise
-from tastebook.core.findings import Finding, finding
+from tastebook.core.findings import UNPUBLISHED, Finding, finding
 from tastebook.core.study import MIN_RATINGS, MIN_UNITS, ModelInfo
 from tastebook.engine.rating_scorer import RatingScorer
 from tastebook.engine.scoring import Scorer
@@ -44,8 +44,8 @@ def _judgements_in_train(dataset: Dataset, split: str) -> Iterator[Finding]:
     if leaked:
         message = (
             f"{leaked:,} of the {len(scored):,} {dataset.info.kind} in {split} are also in train. "
-            "A model can recall them, which inflates its score. Remove them from train and "
-            "retrain, or remove them from this split."
+            f"A model can recall them, which inflates its score.{UNPUBLISHED}Remove them from "
+            "train and retrain, or remove them from this split."
         )
         yield finding("serious", "test_rows_in_train", message)
 
@@ -76,8 +76,8 @@ def _images_in_train(dataset: Dataset, split: str) -> Iterator[Finding]:
             any_in_train = True
     if any_in_train:
         message = (
-            f"In split “{split}”, {' and '.join(counts)} are also in train. "
-            "Scores on those say nothing of new ones."
+            f"In split “{split}”, {' and '.join(counts)} are also in train. Scores on those do "
+            "not show how a model does on new ones."
         )
         yield finding("note", "images_in_train", message)
 
@@ -96,20 +96,21 @@ def _users_in_train(dataset: Dataset, split: str) -> Iterator[Finding]:
     if info.has_users and split in info.unseen and seen:
         message = (
             f"{seen:,} of the {pluralise(len(users), 'user')} in {split} also appear in train, so "
-            "they are not unseen, and the result overstates how a model does on new people. "
-            "Split by user, and retrain."
+            "they are not new, and the result overstates how a model does on new people."
+            f"{UNPUBLISHED}Split by user, and retrain."
         )
         yield finding("serious", "unseen_users_in_train", message)
     elif info.kind == "ratings" and split not in info.unseen and not seen:
         message = (
-            f'No user of "{split}" appears in train, but it is not marked unseen, so it has no '
-            "k-shot episodes. If these are new users, list it under `unseen`."
+            f'No user of "{split}" appears in train, but it is not marked as new users, so it has '
+            f"no k-shot episodes.{UNPUBLISHED}If these are new users, list it under `unseen`."
         )
         yield finding("note", "unmarked_unseen", message)
     elif info.kind == "ratings" and seen and unseen:
         message = (
             f"{split} mixes {pluralise(seen, 'user')} who appear in train with {unseen:,} who do "
-            "not. Its mean blends two tasks. Move the new users to a split with unseen in its name."
+            f"not. Its mean blends two tasks.{UNPUBLISHED}Move the new users to a split with "
+            "unseen in its name."
         )
         yield finding("warning", "seen_and_unseen_mixed", message)
 
@@ -129,8 +130,8 @@ def averaged_gold(scorer: Scorer) -> Iterator[Finding]:
 
     consequence = (
         "as when they were averaged over users. Scores then speak of the average rating, and are "
-        "higher than for any one person. To measure individual taste, supply each user's own "
-        "ratings with a user_id."
+        f"higher than for any one person.{UNPUBLISHED}To measure individual taste, supply each "
+        "user's own ratings with a user_id."
     )
     if several_per_image and all_equal:
         message = f"Every user has the same rating for each image, {consequence}"
@@ -172,21 +173,21 @@ def raters_held_fixed(scorer: Scorer) -> Iterator[Finding]:
     if scorer.over == "clusters":
         message = (
             f"Split “{split}” has {pluralise(raters, 'rater')}, too few to stand for people in "
-            "general. Its intervals and tests hold them fixed, and speak of these raters and new "
-            "images."
+            "general. Its intervals and tests hold them fixed, so they apply to these same "
+            "raters judging new images."
         )
         yield finding("note", "few_raters", message)
     if scorer.over and scorer.info.kind == "pairs" and not scorer.info.has_users:
         message = (
-            "The pairs have no annotator IDs, so intervals and tests hold those annotators fixed. "
-            "If a few people gave many votes, they are far too narrow for people in general. Add "
-            "a user_id."
+            "The pairs have no annotator IDs, so intervals and tests hold those annotators "
+            "fixed. If a few people gave many votes, they are far too narrow for people in "
+            f"general.{UNPUBLISHED}Add a user_id."
         )
         yield finding("warning", "no_annotator_ids", message)
     if scorer.info.has_users and raters < FEWEST:
         message = (
-            f"Split “{split}” has {pluralise(raters, 'rater')}, so its values are theirs. "
-            "Publish it only if they agree."
+            f"Split “{split}” has {pluralise(raters, 'rater')}, so its values are theirs."
+            f"{UNPUBLISHED}Publish it only if they agree."
         )
         yield finding("warning", "raters_exposed", message)
 
@@ -203,7 +204,8 @@ def few_clusters(scorer: Scorer) -> Iterator[Finding]:
         message = (
             f"In split “{scorer.aligned_split.split}”, the judgements rest on about "
             f"{effective_clusters:.0f} {scorer.info.clusters} of equal weight. Intervals are "
-            "calibrated from about a dozen up, so treat these as rough, or add prompts."
+            f"calibrated from about a dozen up, so treat these as rough.{UNPUBLISHED}To mend "
+            "that, add prompts."
         )
         yield finding("warning", "few_clusters", message)
 

@@ -85,9 +85,9 @@ def _missing_font(engine: Engine) -> Iterator[Finding]:
     characters = lacking(text for text in texts if isinstance(text, str))
     if characters:
         message = (
-            "Figures show a box for each character that no font here has. Install Noto Sans CJK "
-            "and clear matplotlib's font cache, or give `labels` in other letters."
-            f"{UNPUBLISHED}{quoted(characters, 8)}."
+            f"Figures show a box for each character that no font here has.{UNPUBLISHED}Install "
+            "Noto Sans CJK and clear matplotlib's font cache, or give `labels` in other letters. "
+            f"The characters are {quoted(characters, 8)}."
         )
         yield finding("warning", "missing_font", message)
 
