@@ -66,7 +66,7 @@ def test_output_in_an_encoding_that_lacks_the_minus_sign(tmp_path):
     global_model(world).to_csv(tmp_path / "m.csv", index=False)
     flags = ["--gold", "gold.csv", "--pred", "模型=m.csv", "--lower-is-better", "模型"]
     printed = python("-m", "tastebook", "eval", *flags, cwd=tmp_path, PYTHONIOENCODING="ascii")
-    assert r"\u6a21\u578b is the only model, with user SROCC -0." in printed
+    assert r"\u6a21\u578b is the only model. Its user SROCC is -0." in printed
     assert 'In split "all"' in printed
 
 

@@ -87,7 +87,8 @@ def test_its_executed_notebooks_run_again(released, monkeypatch):
     assert {"leaderboard-d", "subgroups-users-d-test_unseen", "kshot-d-test_unseen"} <= set(
         show.figures
     )
-    assert "leads, with user SROCC" in show.html
+    assert "user SROCC" in show.html
+    assert "is ahead of" in show.html
 
 
 @pytest.fixture(scope="module")

@@ -97,7 +97,7 @@ def test_a_lone_or_untested_model_has_no_answer():
 
 
 def test_a_clear_winner_is_called_the_best_everywhere(clear):
-    sentence = "It is the best model: its lead is significant over fair and poor."
+    sentence = "good is the best model: its lead is significant over fair and poor."
     comparison = tastebook.compare_models(clear)
     assert sentence in comparison.summary()
     assert sentence in comparison.suites().summary()
@@ -120,4 +120,4 @@ def test_a_close_race_names_its_contenders_and_marks_the_rest(close):
 def test_hiding_the_best_model_does_not_make_another_the_best(clear):
     text = tastebook.compare_models(clear.view(models=["fair", "poor"])).summary()
     assert "significant over poor, but a model that is not shown is significantly better" in text
-    assert "It is the best" not in text
+    assert "is the best model" not in text

@@ -49,7 +49,7 @@ def test_dimensions_share_their_errors_and_separate_data_sets_do_not():
     )
     assert "votes" in apart.to_markdown("benchmarks")
     assert (
-        "Over the 2 data sets of both, a leads with a mean of"
+        "Over the 2 data sets of both, a is the best model"
         in run_chapters(apart, "leaderboard").html
     )
 
@@ -93,8 +93,9 @@ def test_the_best_model_of_each_data_set_is_named(metric):
 
 def test_the_comparison_names_the_less_noisy_model_as_the_leader():
     comparison = tastebook.compare_models(tastebook.evaluate(GOLD, MODELS))
-    assert comparison.summary().startswith("a leads, with user SROCC")
-    assert comparison.winners() == "a leads on data (significant)."
+    assert comparison.summary().startswith("a is the best model")
+    assert "Its user SROCC is" in comparison.summary()
+    assert comparison.winners() == "On data, a is significantly better than every other model."
     assert comparison.plot().name == "leaderboard-data"
     assert [row[1].bold for row in comparison.table()[0].cells] == [True, False]
     assert "population SROCC" in comparison.levels().summary()

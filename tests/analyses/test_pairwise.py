@@ -233,7 +233,8 @@ def test_images_are_read_as_they_come_and_shards_join(cli, tmp_path, kind):
 def test_the_comparison_names_the_model_that_is_not_reversed():
     reversed_scores = SCORES.assign(score_a=SCORES["score_b"], score_b=SCORES["score_a"])
     comparison = compare_on_pairs(evaluate(GOLD, {"wrong": reversed_scores, "right": SCORES}))
-    assert comparison.summary().startswith("right leads, with accuracy (decisive rule)")
+    assert comparison.summary().startswith("right is the best model")
+    assert "Its accuracy (decisive rule) is" in comparison.summary()
     # The summary names both models, so the figure keeps both.
     assert len(comparison.plot(max_models=1).ax.get_yticklabels()) == 2
     assert comparison.table()[0].rows[-1][0] == "Pairs counted"

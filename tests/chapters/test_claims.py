@@ -222,7 +222,7 @@ def test_at_k_0_the_leader_is_compared_with_the_best_rival_at_that_k():
     rival = one(results.metrics, model="c", level="user", metric="srocc").value
     (place,) = results.places()
     text = place.describe(place.table("metrics"))
-    assert re.search(r"a leads, .* ahead of b ", text)
+    assert re.search(r"^a is the best model.* ahead of b ", text)
     assert f"(k = 0), a is {rival - start:.3f} behind c, the best other model" in text
 
 

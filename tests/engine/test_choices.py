@@ -106,7 +106,8 @@ def test_words_are_refused_for_rows_that_they_would_misstate(results):
 def test_results_print_their_verdict_and_give_paper_tables():
     results = evaluate(GOLD, MODELS, models={"a": {"label": "<Ours>"}})
     value = f"{one(results.metrics, model='a', level='user', metric='srocc').value:.3f}"
-    assert f"<Ours> leads, with user SROCC {value}" in repr(results)
+    assert "data: <Ours> " in repr(results)
+    assert f" is {value} (95% interval" in repr(results)
     assert f'&lt;Ours&gt;</td> <td class="tb-number">{value}' in results._repr_html_()
     assert f"$<$Ours$>$ & \\textbf{{{value}}}" in results.to_latex()
     assert "scriptsize" in results.to_latex("ratings-data", intervals=True)

@@ -262,8 +262,8 @@ def test_ranks_equivalence_and_the_size_of_a_lead():
     )
     said = view.describe(view.table("metrics"))
     assert (
-        f"{test.difference:.3f} [{test.ci_low:.3f}, {test.ci_high:.3f}] "
-        "ahead of poor (adjusted p < 0.001)" in said
+        f"ahead of poor by {test.difference:.3f} (95% interval {test.ci_low:.3f} to "
+        f"{test.ci_high:.3f}), which is significant (adjusted p < 0.001)" in said
     )
     assert said.endswith("best was trained on this data set.")
 

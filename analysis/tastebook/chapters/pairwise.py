@@ -66,7 +66,7 @@ def compare_on_pairs(source: Source, *, ties: str | None = None) -> "PairCompari
 
     Example:
         >>> tastebook.compare_on_pairs(tastebook.load()).summary()
-        '... leads, with accuracy (decisive rule) ...'
+        '... accuracy (decisive rule) ...'
     """
     subset = source.view()
     values = _rows_on_pairs(subset, "metrics", ties=ties)
@@ -156,7 +156,7 @@ class PairComparison(Result):
 
     def judges(self) -> "JudgeHabits":
         """Return how often each judge is unreadable, calls a tie, or picks the first image."""
-        return JudgeHabits(self.subset, _rows_on_pairs(self.subset, "judges"))
+        return fetch_judge_habits(self.subset, _rows_on_pairs(self.subset, "judges"))
 
     def calibration(self) -> "Calibration":
         """Return how well the models' probabilities match how often they are right."""
@@ -206,7 +206,7 @@ class TieRules(TablesOnly):
         rows.append(["Pairs counted", *(words.whole(chance_under[rule].n) for rule in rules)])
 
         caption = self._opening(values) + mark_note + self._threshold_note(values)
-        caption += f" Pooled over pairs.{protocol_notes(split, values)}{reported_note(columns)}"
+        caption += protocol_notes(split, values) + reported_note(columns)
         return FormattedTable(caption, ["Model", *rules], rows)
 
     def _per_user_table(self, values: pd.DataFrame) -> FormattedTable:
@@ -221,7 +221,10 @@ class TieRules(TablesOnly):
 
     def _opening(self, values: pd.DataFrame) -> str:
         intervals = self.subset.interval_name(values)
-        return f"Accuracy in percent under each tie rule, with {intervals}; the best is bold."
+        return (
+            f"Accuracy in percent on {self.subset.title} under each tie rule, with {intervals} "
+            "and the best of each column in bold."
+        )
 
     def _threshold_note(self, values: pd.DataFrame) -> str:
         """Give t: the pickapic rule calls a tie where the two probabilities are within t."""
@@ -229,13 +232,16 @@ class TieRules(TablesOnly):
         thresholds = with_threshold["tie_threshold"].unique()
         if len(thresholds) == 0:
             return ""
+        opening = " Under the pickapic rule, a model ties where its two probabilities are"
+        if len(thresholds) == 1 and thresholds[0] == 0:
+            return f"{opening} equal (t = 0)."
         if len(thresholds) == 1:
-            return f" The pickapic rule has t = {thresholds[0]:g}."
+            return f"{opening} within t = {thresholds[0]:g}."
         each_model = words.listed(
             f"{row.tie_threshold:g} for {row.model}" for row in records(with_threshold)
         )
         tuning_split = self.subset.dataset.tie_threshold
-        return f" The pickapic rule has t tuned on {tuning_split}: {each_model}."
+        return f"{opening} within t, which was tuned on {tuning_split}: {each_model}."
 
 
 def _rules_in(values: pd.DataFrame) -> list[str]:
@@ -246,34 +252,51 @@ def _rules_in(values: pd.DataFrame) -> list[str]:
 
 # Judges
 
-_JUDGE_HEADERS = {
-    "unreadable_share": "Unreadable",
-    "tie_share": "Tied",
-    "first_share": "First",
-    "consistency": "Consistent",
-    "filled_share": "Missing, as ties",
-}
+
+def fetch_judge_habits(subset: Subset, values: pd.DataFrame) -> "JudgeHabits":
+    """Return some rows of the `judges` table, with each judge's position bias."""
+    if values.empty:
+        return JudgeHabits(subset, values, pd.DataFrame())
+    # The raw `first_share` of `judges` also moves with the side that people tend to prefer. This
+    # estimate does not, and it is the one that the diagnostics and the audit give.
+    first_position = subset.rows("diagnostics", diagnostic="first_position")
+    return JudgeHabits(subset, values, first_position)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class JudgeHabits(TablesOnly):
-    """Rows of the `judges` table. A judge is a model that sees both images and gives a verdict."""
+    """Rows of the `judges` table. A judge is a model that sees both images and gives a verdict.
+
+    `first_position` has the rows of `diagnostics` on how often a model picks the first image.
+    """
+
+    first_position: pd.DataFrame
 
     def table(self) -> Tables:
         """Lay out the shares of each judge's answers, in a table for each split."""
         return Tables([split._habits_table() for split in self.each_split()], self.subset)
 
     def _habits_table(self) -> FormattedTable:
-        caption = (
-            f"Shares of each judge’s answers on {self.subset.title}. An unreadable verdict is "
-            "wrong. “First” is among the verdicts that take a side, and “consistent” among the "
-            "pairs that were asked in both orders."
-        )
+        judges = self.values.set_index("model")
+        shares = {
+            "Unreadable": judges["unreadable_share"],
+            "Calls a tie": judges["tie_share"],
+            "Picks the first image": self.first_position.set_index("model")["value"],
+        }
+        if judges["consistency"].notna().any():
+            shares["Same verdict in both orders"] = judges["consistency"]
+        if judges["filled_share"].any():
+            shares["Missing, counted as ties"] = judges["filled_share"]
+
         rows: list[TableRow] = []
-        for judge in records(self.values):
-            shares = [words.share(getattr(judge, column)) for column in _JUDGE_HEADERS]
-            rows.append([judge.model, *shares])
-        return FormattedTable(caption, ["Judge", *_JUDGE_HEADERS.values()], rows)
+        for judge in judges.index:
+            rows.append([judge, *(words.share(share.get(judge)) for share in shares.values())])
+        caption = (
+            f"Shares of each judge’s answers on {self.subset.title}. An unreadable verdict counts "
+            "as wrong. A judge with no favourite position picks the first image 50% of the time, "
+            "because the pairs that people gave to each side are weighted equally."
+        )
+        return FormattedTable(caption, ["Judge", *shares], rows)
 
 
 # Calibration
@@ -304,9 +327,10 @@ class Calibration(TablesOnly):
 
     def _losses_table(self) -> FormattedTable:
         caption = (
-            f"On the {self.values['n'].max():,} decisive pairs of {self.subset.title}, with "
-            f"{self.subset.interval_name()}. Lower is better. Noise alone adds to the calibration "
-            "error, so its interval reaches further down than up."
+            f"How far each model’s probabilities are from people’s choices on {self.subset.title}, "
+            f"where lower is better. Brackets are {self.subset.interval_name()}; n = "
+            f"{self.values['n'].max():,} pairs that people did not call a tie. Noise alone adds to "
+            "the calibration error, so its interval reaches further down than up."
         )
         named = self.values.assign(statistic=self.values["statistic"].map(_LOSS_NAMES))
         return crosstab(named, {"model": "Model"}, "statistic", "value", caption)
@@ -343,9 +367,9 @@ def reliability_caption(split: Subset, bins: pd.DataFrame) -> str:
     """Return the caption of `plot_reliability`."""
     pair_count = bins.groupby("model")["n"].sum().max()
     return (
-        "How often the favoured image won against the model’s confidence in it, on "
-        f"{split.title}, with {split.interval_name()}; n = {pair_count:,} decisive pairs. Below "
-        "the diagonal, a model is too sure."
+        f"How often people picked the image that a model favoured on {split.title}, by how sure "
+        f"the model was. Bands are {split.interval_name()}; n = {pair_count:,} pairs that people "
+        "did not call a tie. Below the diagonal, a model is too sure."
     )
 
 

@@ -371,7 +371,7 @@ WORDINGS: dict[tuple[str, str, str], Wording] = {
     ).table(),
     ("tabulate", "coverage", "models"): lambda view, rows: sections.ModelFacts(view, rows).table(),
     ("tabulate", "suites", ""): lambda view, rows: sections.fetch_suite_means(view, rows).table(),
-    ("tabulate", "judges", ""): lambda view, rows: pairwise.JudgeHabits(view, rows).table(),
+    ("tabulate", "judges", ""): lambda view, rows: pairwise.fetch_judge_habits(view, rows).table(),
     ("tabulate", "calibration", ""): lambda view, rows: pairwise.Calibration(
         view, rows, reliability=pd.DataFrame()
     ).table(),

@@ -233,7 +233,7 @@ def evaluate(
         >>> mine = pd.DataFrame({"item_id": list("abcd"), "score": [1, 3, 2, 5]})
         >>> tastebook.evaluate(gold, {"mine": mine}, title="Pilot")
         Pilot
-        data: mine is the only model, with population SROCC 0.800.
+        data: mine is the only model. Its population SROCC is 0.800.
     """
     # Nearly every argument is a key of the study file, so they are passed on by name.
     arguments = {name: value for name, value in locals().items() if value is not None}

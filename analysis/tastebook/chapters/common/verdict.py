@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
@@ -22,8 +22,8 @@ from tastebook.subset import Subset
 TRAINED_ONCE = "Each model has one training run here, so another run could change this order."
 RUNS_FIXED = "The tests hold the training runs fixed, so another run could change this order."
 
-# A sentence counts the models that were beaten, in place of naming them, if there are more.
-_MAX_NAMED = 2
+# A sentence counts models, in place of naming them, if there are more than this.
+_MAX_NAMED = 4
 
 
 def holm_family(subset: Subset) -> str:
@@ -94,14 +94,6 @@ class Lead(NamedTuple):
         if math.isnan(self.p):
             return "untested"
         return "significant" if self.p < subset.alpha else "not significant"
-
-    def worded(self, row: Any, direction: str, *, adjusted: bool = True) -> str:
-        """Return, say, "0.020 [0.010, 0.030] ahead of B (adjusted p = 0.004)", in `row`'s unit."""
-        test = ""
-        if not math.isnan(self.p):
-            p_text = words.adjusted(self.p) if adjusted else words.p_clause(self.p_unadjusted)
-            test = f" ({p_text})"
-        return f"{words.span(self.size, self.low, self.high, row)} {direction}{test}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -188,15 +180,17 @@ def who_is_best(ranking: Ranking, *, short: bool = False) -> Sentence:
 
     The short sentence counts those models if there are many.
     """
+    leader, *others = [row.model for row in ranking.ranked]
+    on_top = _who_is_on_top(ranking)
     status = ranking.status()
     if status == "untested":
-        return Sentence("The lead is untested.")
+        return on_top._replace(text=f"{on_top.text}, but the differences are untested.")
 
-    leader, *others = [row.model for row in ranking.ranked]
     named = others if len(others) <= _MAX_NAMED else []
     all_others = words.listed(named) if named else f"all {len(others)} other models"
     if ranking.leader_is_best:
-        return Sentence(f"It is the best model: its lead is significant over {all_others}.", named)
+        text = f"{leader} is the best model: its lead is significant over {all_others}."
+        return Sentence(text, [leader, *named])
 
     contenders = ranking.contenders
     if leader not in contenders:  # Only a model with a better value can rule it out.
@@ -204,23 +198,71 @@ def who_is_best(ranking: Ranking, *, short: bool = False) -> Sentence:
     else:
         hidden = "a model that is not shown could be the best"
     if status == "significant":
-        return Sentence(f"The lead is significant over {all_others}, but {hidden}.", named)
-
-    not_over_all = "It is not significantly better than every other model"
+        text = (
+            f"{on_top.text} of the models shown. Its lead is significant over {all_others}, "
+            f"but {hidden}."
+        )
+        return Sentence(text, [leader, *named])
     if leader not in contenders:
-        return Sentence(f"{not_over_all} here, and {hidden}.")
+        return on_top._replace(text=f"{on_top.text} of the models shown, but {hidden}.")
     if len(contenders) == 1:
-        return Sentence(f"{not_over_all}, though each of those here is ruled out as the best.")
-    if len(contenders) == 2:
-        return Sentence(
-            f"It is too close to call: {' or '.join(contenders)} could be the best.", contenders
+        text = (
+            f"{on_top.text}, and each other model here is ruled out as the best. Even so, "
+            f"{leader} is not significantly better than every other model in a direct test."
         )
-    if short:
-        return Sentence(
-            f"It is too close to call: any of {len(contenders)} models could be the best."
+        return on_top._replace(text=text)
+
+    rivals = [model for model in contenders if model not in on_top.models]
+    if not rivals:
+        return on_top._replace(text=f"{on_top.text}, so the result is too close to call.")
+    too_close = f"{on_top.text}, but the result is too close to call"
+    if short and len(rivals) > _MAX_NAMED:
+        text = f"{too_close}: any of {len(contenders)} models could be the best."
+        return on_top._replace(text=text)
+    return Sentence(f"{too_close}: {words.listed(rivals)} could also be the best.", contenders)
+
+
+def _who_is_on_top(ranking: Ranking) -> Sentence:
+    """Return, say, "A scores highest", with no full stop. Models that tie exactly are all named."""
+    models = [row.model for row in ranking.ranked if row.value == ranking.leader.value]
+    if len(models) > 1:
+        return Sentence(f"{words.listed(models)} share the best score", models)
+    if ranking.sign < 0:
+        label = ranking.subset.source.metric(ranking.leader.metric).label
+        return Sentence(f"{models[0]} has the lowest {label}", models)
+    return Sentence(f"{models[0]} scores highest", models)
+
+
+def value_in_words(subset: Subset, row: Any) -> str:
+    """Write a row's value for a sentence, as "65.2% (95% interval 63.0 to 67.4)"."""
+    unit: Literal["", "%"] = "%" if words.in_percent(row) else ""
+    return words.with_interval(row.value, row.ci_low, row.ci_high, subset.confidence, unit)
+
+
+def lead_in_words(ranking: Ranking, lead: Lead) -> str:
+    """Write the size of a lead, its interval and its test, to follow "ahead by" or "behind by"."""
+    subset = ranking.subset
+    unit: Literal["", " points"] = " points" if words.in_percent(ranking.leader) else ""
+    size = words.with_interval(lead.size, lead.low, lead.high, subset.confidence, unit)
+    if math.isnan(lead.p):
+        return size
+    if ranking.leader_is_best:
+        # The test that names a best model needs no correction, so its own p is given.
+        return f"{size}, with {words.p_clause(lead.p_unadjusted)}"
+    if lead.low > 0 and lead.p_unadjusted < subset.alpha <= lead.p:
+        return (
+            f"{size}; this interval excludes zero, but the gap is not significant once the test "
+            f"allows for the number of models compared ({words.adjusted(lead.p)})"
         )
-    text = f"It is too close to call: any of {words.listed(contenders)} could be the best."
-    return Sentence(text, contenders)
+    return f"{size}, which is {lead.status(subset)} ({words.adjusted(lead.p)})"
+
+
+def describe_lead(ranking: Ranking) -> list[Sentence]:
+    """Say how far the leader is ahead of the runner-up, unless it is alone or they tie exactly."""
+    lead = ranking.lead()
+    if lead is None or lead.size == 0:
+        return []
+    return [Sentence(f"It is ahead of {lead.over} by {lead_in_words(ranking, lead)}.", [lead.over])]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -253,36 +295,35 @@ class Verdict(Ranking):
         if not self.ranked:
             return [Sentence(f"No model has a value of {measure_name} here.")]
 
-        lead = self.lead()
-        sentences = [self._who_leads(measure_name, lead)]
-        if lead is not None:
-            if short:
-                sentences.append(self._outcome(short=True))
-            else:
-                sentences += self._tests()
+        # The answer comes first, in words, and the numbers follow.
+        if len(self.ranked) == 1:
+            only = self.leader.model
+            sentences = [Sentence(f"{only} is the only model.", [only])]
+        else:
+            sentences = [who_is_best(self, short=short)]
+        sentences.append(self._score_of_leader(measure_name, after=sentences[0]))
+        if len(self.ranked) > 1:
+            sentences += describe_lead(self)
             sentences += self._rank_of_focus()
+            sentences += self._small_sample_caveat()
+            if not short:
+                sentences += self._tests()
         sentences += self._on_new_users()
         if self.leader_was_trained_here:
             sentences.append(Sentence(f"{self.leader.model} was trained on this data set."))
         return sentences
 
-    def _who_leads(self, measure_name: str, lead: Lead | None) -> Sentence:
-        leader = self.leader
-        subject = f"{self._k_clause()}{leader.model}"
-        score = f"{measure_name} {words.stated(leader)}"
+    def _score_of_leader(self, measure_name: str, after: Sentence) -> Sentence:
+        score = value_in_words(self.subset, self.leader)
         if self.sign < 0:
-            score += " (lower is better)"
-        if lead is None:
-            return Sentence(f"{subject} is the only model, with {score}.", [leader.model])
-
-        tied = [row.model for row in self.ranked[1:] if row.value == leader.value]
-        if tied:
-            margin = f"level with {words.listed(tied)}"
+            score += ", where lower is better"
+        # After a sentence that ends with a rival, "its" could be read as the rival's.
+        if len(after.models) == 1 or self.leader_is_best:
+            subject = f"its {measure_name}"
         else:
-            # The test that names a best model needs no correction, so its own p is given.
-            margin = lead.worded(leader, f"ahead of {lead.over}", adjusted=not self.leader_is_best)
-        text = f"{subject} leads, with {score}, and is {margin}."
-        return Sentence(text, [leader.model, lead.over, *tied])
+            subject = f"the {measure_name} of {self.leader.model}"
+        text = words.capital(f"{self._k_clause()}{subject} is {score}.")
+        return Sentence(text, [self.leader.model])
 
     def _rank_of_focus(self) -> list[Sentence]:
         """Say where the focus (the author's own model) ranks, unless it is first or second."""
@@ -291,22 +332,34 @@ class Verdict(Ranking):
                 continue
             lead = self.lead(over=row.model)
             assert lead is not None
-            gap = lead.worded(row, "behind the leader", adjusted=not self.leader_is_best)
             text = (
-                f"{row.model} ranks {rank} of {len(self.ranked)}, with {words.stated(row)}, {gap}."
+                f"{row.model} ranks {rank} of {len(self.ranked)}, with "
+                f"{value_in_words(self.subset, row)}. It is behind {self.leader.model} by "
+                f"{lead_in_words(self, lead)}."
             )
             return [Sentence(text, [row.model])]
         return []
 
     # Significance
 
-    def _outcome(self, *, short: bool = False) -> Sentence:
-        outcome = who_is_best(self, short=short)
-        return outcome._replace(text=outcome.text + rough_note(self.tests_against_leader))
+    def _small_sample_caveat(self) -> list[Sentence]:
+        note = rough_note(self.tests_against_leader).strip()
+        return [Sentence(note)] if note else []
+
+    def _who_is_ruled_out(self) -> list[Sentence]:
+        """Name the models that cannot be the best, where several others still could be."""
+        contenders = self.contenders
+        behind = [row.model for row in self.ranked if row.model not in contenders]
+        if len(contenders) < 2 or not behind:
+            return []
+        if len(behind) > _MAX_NAMED:
+            return [Sentence(f"The other {len(behind)} models are ruled out as the best.")]
+        verb = "is" if len(behind) == 1 else "are"
+        return [Sentence(f"{words.listed(behind)} {verb} ruled out as the best.", behind)]
 
     def _tests(self) -> list[Sentence]:
-        """Say who may be best, whom the leader is equivalent to, and what the tests leave out."""
-        sentences = [self._outcome()]
+        """Say who is ruled out, whom the leader is equivalent to, and what the tests leave out."""
+        sentences = self._who_is_ruled_out()
         tests = self.tests_against_leader
         if tests.empty:
             return sentences
@@ -315,13 +368,17 @@ class Verdict(Ranking):
         # The reference was chosen in advance, so its test stands whichever model is best.
         reference = self.subset.reference
         if reference in beaten and self.status() != "significant":
-            text = f"The planned comparison with the reference, {reference}, is significant."
+            text = (
+                f"{self.leader.model} is significantly better than {reference}, the reference "
+                "that was chosen in advance."
+            )
             sentences.append(Sentence(text, [str(reference)]))
 
         equivalent = list(tests["model_a"][tests["equivalent"].fillna(False)])
         if equivalent:
             margin = words.size(self.subset.settings.margin or 0, self.leader)
-            text = f"It is equivalent to {words.listed(equivalent)}, within ±{margin}."
+            rivals = words.listed(equivalent)
+            text = f"{self.leader.model} is equivalent to {rivals}, within ±{margin}."
             sentences.append(Sentence(text, equivalent))
         behind = {*beaten, *ruled_out(self.values)} - {self.leader.model}
         if behind:
@@ -365,7 +422,10 @@ class Verdict(Ranking):
         """Say how the leader does at k = 0, or that its k is not known."""
         k = _largest_k(self.values)
         if k is None and _rated_by_new_users(self) and self._leader_is_personalised():
-            text = "Its predictions do not say how many of a new user’s ratings (k) it was shown."
+            text = (
+                f"The predictions of {self.leader.model} do not say how many of a new user’s "
+                "ratings (k) it was shown."
+            )
             return [Sentence(text)]
         if k and self.leader.level == "user":
             return [self._at_zero_shot()]
@@ -384,7 +444,7 @@ class Verdict(Ranking):
         if leader.model not in values:
             return Sentence(f"{leader.model} has no result at k = 0.")
 
-        opening = f"With no ratings (k = 0), {leader.model}"
+        opening = f"With no ratings from a new user (k = 0), {leader.model}"
         leader_value = values.pop(leader.model)
         if not values:
             return Sentence(f"{opening} scores {words.number(leader_value)}.")

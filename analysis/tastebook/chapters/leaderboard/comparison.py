@@ -6,7 +6,7 @@ A `Verdict` here is one split's ranking of the models, with the tests of the lea
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Unpack
 
@@ -16,8 +16,8 @@ from matplotlib.axes import Axes
 
 from tastebook.chapters.common.model_tables import (
     TableRow,
+    behind_best_note,
     lower_note,
-    protocol_notes,
     sample_sizes,
 )
 from tastebook.chapters.common.result import Plot, Result, Tables
@@ -27,9 +27,11 @@ from tastebook.chapters.common.verdict import (
     Ranking,
     Verdict,
     fetch_verdict,
+    ruled_out,
 )
 from tastebook.chapters.leaderboard import sections
 from tastebook.core.columns import ACCURACY, SROCC, Measure
+from tastebook.core.data import ALL
 from tastebook.core.errors import pluralise
 from tastebook.render import marks, words
 from tastebook.render.blocks import FormattedTable
@@ -46,6 +48,9 @@ _UNIT_OF_LEVEL = {
     "prompt": "prompt",
     "pair": "pair",
 }
+# A chapter's opening answer counts rivals and splits, in place of naming them, if there are more.
+_MAX_RIVALS_NAMED = 3
+_MAX_SPLITS_NAMED = 4
 
 
 def compare_models(source: Source, *, metric: MetricChoice = None) -> "ModelComparison":
@@ -63,7 +68,7 @@ def compare_models(source: Source, *, metric: MetricChoice = None) -> "ModelComp
     Example:
         >>> comparison = tastebook.compare_models(tastebook.load().view().test_splits()[0])
         >>> comparison.summary()
-        '... leads, with user SROCC ...'
+        '... user SROCC ...'
     """
     subset = source.view()
     values = subset.table("metrics", metric=metric, validation=False)
@@ -180,7 +185,7 @@ def describe_verdicts(verdicts: Sequence[Verdict]) -> str:
             if len(datasets) > 1:
                 opening += f"{split.info.label(split.dataset.name)}. "
             if len(dataset_verdicts) > 1:
-                opening += f"For {split.info.label(str(split.split))}: "
+                opening += f"{words.capital(split.info.label(str(split.split)))}: "
             paragraphs.append(opening + text)
     return "\n\n".join(paragraphs)
 
@@ -197,7 +202,7 @@ def _without_repeated_caveats(verdicts: Sequence[Verdict]) -> list[str]:
 
 
 def describe_winners(rankings: Sequence[Ranking]) -> str:
-    """Return a sentence for each model that leads anywhere, which says where and how surely."""
+    """Return a few sentences for each model that leads anywhere: where, and how surely."""
     wins_of: dict[str, list[Ranking]] = {}
     for ranking in rankings:
         if ranking.ranked:
@@ -206,20 +211,50 @@ def describe_winners(rankings: Sequence[Ranking]) -> str:
 
 
 def _describe_wins(model: str, wins: Sequence[Ranking]) -> str:
-    statuses = []
+    """Say where a model scores best. Splits with the same outcome share a sentence."""
+    wins_by_outcome: dict[str, list[Ranking]] = {}
     for win in wins:
-        statuses.append("the only model" if len(win.ranked) == 1 else win.status())
+        wins_by_outcome.setdefault(_outcome_of(win), []).append(win)
 
-    if len(wins) > 2:
-        splits = f"{len(wins)} test sets, significantly on {statuses.count('significant')}"
-    else:
-        splits = words.listed(
-            f"{win.subset.title} ({status})" for win, status in zip(wins, statuses, strict=True)
-        )
-    trained_for = [win.subset.title for win in wins if win.leader_was_trained_here]
-    if trained_for:
-        return f"{model} leads on {splits}, and was trained for {words.listed(trained_for)}."
-    return f"{model} leads on {splits}."
+    sentences = []
+    for outcome, alike in wins_by_outcome.items():
+        sentences.append(f"{words.capital(_where(alike))}, {model} {outcome}.")
+    trained_on = dict.fromkeys(
+        win.subset.info.label(win.leader.dataset) for win in wins if win.leader_was_trained_here
+    )
+    if trained_on:
+        sentences.append(f"{model} was trained on {words.listed(trained_on)}.")
+    return " ".join(sentences)
+
+
+def _outcome_of(win: Ranking) -> str:
+    """Return what a split's tests show about its leader, to follow the leader's name."""
+    if len(win.ranked) == 1:
+        return "is the only model"
+    if win.leader_is_best:
+        return "is significantly better than every other model"
+    if win.status() == "significant":
+        return "is significantly better than the other models shown"
+    if win.status() == "untested":
+        return "has the best score, but the differences are untested"
+    rivals = [model for model in win.contenders if model != win.leader.model]
+    if 0 < len(rivals) <= _MAX_RIVALS_NAMED:
+        return f"has the best score, but is too close to {words.listed(rivals)} to call"
+    return "has the best score, but is not significantly better than every other model"
+
+
+def _where(wins: Sequence[Ranking]) -> str:
+    """Return, say, "on London (seen users) and Faces", or count the splits if they are many."""
+    if len(wins) > _MAX_SPLITS_NAMED:
+        return f"on {len(wins)} test sets"
+    titles = []
+    for win in wins:
+        split = win.subset
+        title = split.info.label(split.dataset.name)
+        if split.split not in (None, ALL):
+            title += f" ({split.info.label(str(split.split))})"
+        titles.append(title)
+    return f"on {words.listed(titles)}"
 
 
 def ranking_table(split: Subset, values: pd.DataFrame) -> list[FormattedTable]:
@@ -227,17 +262,32 @@ def ranking_table(split: Subset, values: pd.DataFrame) -> list[FormattedTable]:
     ranked = records(split.best_first(values))
     if not ranked:
         return []
+    behind = ruled_out(values) if len(ranked) > 1 else set()
+    best_text = words.cell(ranked[0]).text
+    rows: list[TableRow] = []
+    for row in ranked:
+        cell = words.cell(row)
+        if row.model in behind:
+            cell = replace(cell, mark=words.BEHIND_BEST)
+        else:
+            cell = replace(cell, bold=cell.text == best_text)
+        rows.append([row.model, cell, words.ranks(row)])
+
     measure_name = words.capital(split.name_of_measure_in(values))
+    unit = " in percent" if words.in_percent(ranked[0]) else ""
     size = pluralise(int(values["n"].max()), _UNIT_OF_LEVEL[split.measure(values).level])
-    caption = f"{measure_name} over {size}, with {split.interval_name(values)}."
+    caption = (
+        f"{measure_name}{unit} over {size} of {split.title}, with {split.interval_name(values)}."
+    )
     caption += lower_note(split, values)
-    best = values[values["is_best"].fillna(False)]
-    if (best["rank_high"] > 1).any():
-        caption += (
-            " The ranks allow for every pair of models, which is stricter than the test that "
-            "shows the leader to be the best."
-        )
-    rows: list[TableRow] = [[row.model, words.cell(row), words.ranks(row)] for row in ranked]
+    if behind:
+        caption += behind_best_note(split, len(ranked))
+    if (values["rank_high"] > values["rank_low"]).any():
+        caption += " A range gives the ranks that a model could hold"
+        best = values[values["is_best"].fillna(False)]
+        if (best["rank_high"] > 1).any():
+            caption += ", by a stricter test than the one that shows the leader to be the best"
+        caption += "."
     return [FormattedTable(caption, ["Model", measure_name, "Rank"], rows)]
 
 
@@ -358,39 +408,43 @@ def _lines_to_draw(table: pd.DataFrame) -> dict[str, float]:
 def metrics_caption(subset: Subset, values: pd.DataFrame) -> str:
     """Return the caption of `plot_metrics`, for one data set."""
     measure_name = words.capital(subset.name_of_measure_in(values))
-    caption = f"{measure_name} of each model on {subset.title}, {_intervals_and_n(subset, values)}."
-    caption += protocol_notes(subset, values)
-    if "chance" in values and values["chance"].nunique() == 1:
-        caption += f" A coin flip scores {words.share(values['chance'].max())}."
-    if _has_line(values, "ceiling"):
-        caption += (
-            " The ceiling is the PLCC that people’s own repeated ratings allow; for SROCC it is a "
-            "guide."
-        )
-    if _has_line(values, "crowd"):
-        caption += (
-            " The crowd reference scores each user against the mean of the others, on the whole "
-            "split. An ideal unpersonalised model would score somewhat more, and it is not a "
-            "ceiling."
-        )
-    return caption
+    opening = f"{measure_name} of each model on {subset.title}{_few_shot_clause(values)}."
+    return opening + _intervals_note(subset, values) + _reference_lines_note(values)
 
 
 def short_metrics_caption(split: Subset, values: pd.DataFrame) -> str:
-    """Return a brief caption of `plot_metrics`, for a figure that may leave out some models."""
+    """Return the caption of `plot_metrics`, for a figure that may leave out some models."""
     measure_name = words.capital(split.name_of_measure_in(values))
-    caption = f"{measure_name} on {split.title}{split.models_note(values)}, "
-    caption += f"{_intervals_and_n(split, values)}."
-    if _has_line(values, "crowd"):
-        caption += " The crowd is the mean of the other raters."
-    if _has_line(values, "ceiling"):
-        caption += " The ceiling is the PLCC that repeated ratings allow."
-    return caption
+    opening = f"{measure_name} on {split.title}{split.models_note(values)}"
+    opening += f"{_few_shot_clause(values)}."
+    return opening + _intervals_note(split, values) + _reference_lines_note(values)
 
 
-def _intervals_and_n(subset: Subset, values: pd.DataFrame) -> str:
+def _few_shot_clause(values: pd.DataFrame) -> str:
+    ks = [words.whole(k) for k in values["k"].dropna().unique()]
+    if not ks:
+        return ""
+    return f", where few-shot models saw k = {' or '.join(ks)} ratings from each new user"
+
+
+def _intervals_note(subset: Subset, values: pd.DataFrame) -> str:
     unit = _UNIT_OF_LEVEL[subset.measure(values).level]
-    return f"with {subset.interval_name(values)}; {sample_sizes(subset, values, f'{unit}s')}"
+    sizes = sample_sizes(subset, values, f"{unit}s")
+    if values["ci_low"].isna().all():
+        return f" There are no intervals; {sizes}."
+    return f" The lines are {subset.interval_name(values)}; {sizes}."
+
+
+def _reference_lines_note(values: pd.DataFrame) -> str:
+    """Explain all of the figure's reference lines, in one sentence."""
+    clauses = []
+    if "chance" in values and values["chance"].nunique() == 1:
+        clauses.append(f"a coin flip scores {words.share(values['chance'].max())}")
+    if _has_line(values, "crowd"):
+        clauses.append("“crowd” predicts each user by the mean of the other raters")
+    if _has_line(values, "ceiling"):
+        clauses.append("“ceiling” is the highest PLCC that people’s repeated ratings allow")
+    return f" For comparison, {', and '.join(clauses)}." if clauses else ""
 
 
 def _has_line(values: pd.DataFrame, name: str) -> bool:

@@ -31,7 +31,13 @@ from tastebook.chapters.common.model_tables import (
     value_rows,
 )
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
-from tastebook.chapters.common.verdict import Ranking, ruled_out, who_is_best
+from tastebook.chapters.common.verdict import (
+    Ranking,
+    describe_lead,
+    ruled_out,
+    value_in_words,
+    who_is_best,
+)
 from tastebook.core.columns import SROCC
 from tastebook.core.study import ModelInfo
 from tastebook.render import marks, words
@@ -105,7 +111,10 @@ class MetricTable(TablesOnly):
         rows += reported_rows(columns)
 
         shown = pd.concat(values_by_column)
-        caption = f"Values with {subset.interval_name(shown)}; the best in each column is bold."
+        caption = (
+            f"Each model’s scores on {subset.title}, with {subset.interval_name(shown)} and the "
+            "best of each column in bold."
+        )
         caption += mark_note
         caption += lower_note(subset, self.values)
         caption += protocol_notes(subset, shown)
@@ -191,7 +200,7 @@ class Benchmarks(TablesOnly):
 
         shown = pd.concat(values_by_column)
         caption = (
-            f"Each data set’s headline, with {subset.confidence} intervals. The best in each "
+            f"Each data set’s main metric, with {subset.confidence} intervals; the best in each "
             "column is bold, and a dash means not run."
         )
         caption += lower_note(subset, shown) + protocol_notes(subset, shown)
@@ -259,24 +268,25 @@ class SuiteMeans(Result):
     def _describe_suite(self, suite: str, ranked: pd.DataFrame) -> str:
         ranking = Ranking(self.subset, ranked, where(self.comparisons, suite=suite))
         leader = ranking.leader
-        opening = (
-            f"Over the {leader.n} data sets of {self.subset.info.label(suite)}, {leader.model} "
-            f"leads with a mean of {words.stated(leader)}"
-        )
-        lead = ranking.lead()
-        if lead is None or ranking.status() == "untested":
-            return f"{opening}."
-        margin = lead.worded(leader, f"ahead of {lead.over}", adjusted=not ranking.leader_is_best)
-        return f"{opening}, {margin}. {who_is_best(ranking).text}"
+        opening = f"Over the {leader.n} data sets of {self.subset.info.label(suite)}"
+        mean = value_in_words(self.subset, leader)
+        if len(ranking.ranked) == 1:
+            return f"{opening}, {leader.model} has a mean of {mean}. No other model ran on all."
+        sentences = [
+            f"{opening}, {who_is_best(ranking).text}",
+            f"{leader.model} has a mean of {mean}.",
+            *(sentence.text for sentence in describe_lead(ranking)),
+        ]
+        return " ".join(sentences)
 
     def _suite_table(self, suite: str, ranked: pd.DataFrame) -> FormattedTable:
         subset = self.subset
         members = [info for info in subset.info.datasets if suite in info.suites]
         titles = words.listed(subset.split_label(info.name, info.scored[0]) for info in members)
-        unit = ", in percent" if words.in_percent(records(ranked)[0]) else ""
+        unit = " in percent" if words.in_percent(records(ranked)[0]) else ""
         caption = (
-            f"The plain mean of the headline values on {titles}{unit}, and the mean rank, for "
-            f"the models that ran on all.{lower_note(subset, ranked)}"
+            f"Each model’s mean score{unit} and mean rank over {titles}, for the models that ran "
+            f"on all of them.{lower_note(subset, ranked)}"
         )
         if len(ranked) > 1 and ranked["in_best_set"].notna().any():
             caption += behind_best_note(subset, len(ranked))
@@ -299,16 +309,22 @@ class ModelFacts(TablesOnly):
     """Rows of the `coverage` table, which says where each model was run, and how."""
 
     def table(self) -> Tables:
-        """Lay out each model's description, and what its predictions show about it."""
+        """Lay out each model's description, and what its predictions show about it.
+
+        A model about which there is nothing to say has no row.
+        """
         rows: list[TableRow] = []
         for model in self.subset.shown_models:
             facts = self._facts(model)
-            about = Cell(model.description, facts) if model.description else words.capital(facts)
-            rows.append([model.label, about])
+            if model.description:
+                rows.append([model.label, Cell(model.description, facts)])
+            elif facts:
+                rows.append([model.label, words.capital(facts)])
         if not rows:
             return Tables([], self.subset)
         header = ["Model", "What it is"]
-        table = FormattedTable("The models of this study.", header, rows, text_columns=2)
+        caption = "What the study and the predictions say about the models."
+        table = FormattedTable(caption, header, rows, text_columns=2)
         return Tables([table], self.subset)
 
     def _facts(self, model: ModelInfo) -> str:
@@ -316,8 +332,10 @@ class ModelFacts(TablesOnly):
         facts = []
         if coverage["personalised"].any():
             facts.append("personalised")
-        elif len(coverage):
-            facts.append("the same for everyone")
+        elif coverage.empty:
+            facts.append("not run")
+        elif self.values["personalised"].any():  # Otherwise this would be said of every model.
+            facts.append("not personalised")
         if (coverage["n_runs"] > 1).any():
             facts.append(f"{words.whole(coverage['n_runs'].max())} training runs")
         if model.trained_on:
@@ -325,7 +343,7 @@ class ModelFacts(TablesOnly):
             facts.append(f"trained on {words.listed(datasets)}")
         if model.lower_is_better:
             facts.append("lower scores are better")
-        return ", ".join(facts) if facts else "not run"
+        return ", ".join(facts)
 
 
 # Checkpoints
@@ -406,8 +424,8 @@ def checkpoints_caption(split: Subset, values: pd.DataFrame) -> str:
     """Return the caption of `plot_checkpoints`."""
     return (
         f"{words.capital(split.name_of_measure_in(values))} at each checkpoint on {split.title}, "
-        f"with {split.interval_name()}; n = {values['n'].max():,}. The ringed one stands for its "
-        "model everywhere else."
+        f"with {split.interval_name()}; n = {values['n'].max():,}. The rest of this report uses "
+        "the ringed checkpoint of each model."
     )
 
 
@@ -431,10 +449,12 @@ class UserSpread(Result):
         if pd.isna(row.noise_sd):
             return ""
         return (
-            f"For {row.model} on {subset.split_label(row.dataset, row.split)}, "
-            f"{subset.name_of_measure_in(self.values)} spans {row.p95 - row.p05:.2f} over the "
-            "middle 90% of users. Noise alone could make identical users span up to "
-            f"{_NORMAL_MIDDLE_90 * row.noise_sd:.2f}."
+            f"On {subset.split_label(row.dataset, row.split)}, {row.model} scores between "
+            f"{words.number(row.p05)} and {words.number(row.p95)} in "
+            f"{subset.name_of_measure_in(self.values)} for the middle 90% of users. That range is "
+            f"{words.number(row.p95 - row.p05)} wide. Even if it served every user equally well, "
+            f"noise could make the range up to {words.number(_NORMAL_MIDDLE_90 * row.noise_sd)} "
+            "wide."
         )
 
     def plot(self) -> Plot | None:
@@ -483,10 +503,9 @@ def plot_spread(
 def spread_caption(dataset: Subset, values: pd.DataFrame) -> str:
     """Return the caption of `plot_spread`."""
     return (
-        f"How {dataset.name_of_measure_in(values)} varies between users on {dataset.title}: the "
-        "median user, on a line from the 5th to the 95th percentile; "
-        f"{sample_sizes(dataset, values, 'users')}. The lines are not confidence intervals, and "
-        "include each user’s noise."
+        f"How {dataset.name_of_measure_in(values)} varies between users on {dataset.title}; "
+        f"{sample_sizes(dataset, values, 'users')}. Each dot is the median user, and its line "
+        "covers the middle 90% of users. The lines are not confidence intervals."
     )
 
 
@@ -543,8 +562,8 @@ def describe_levels(dataset: Subset, values: pd.DataFrame) -> str:
     """Set the best user-level value against that model's population value, on the first split."""
     if not dataset.dataset.has_users:
         return (
-            f"{dataset.title} has one rating an item, so its population and pooled values are "
-            "the same."
+            f"{dataset.title} has one rating for each image, so its population and pooled values "
+            "are the same."
         )
     for split in dataset.scored_splits():
         rows = split.own_rows(values)
@@ -559,20 +578,21 @@ def describe_levels(dataset: Subset, values: pd.DataFrame) -> str:
 def _why_levels_differ(split: Subset, user: Any, population: Any) -> str:
     sign = split.source.metric(user.metric).sign
     if sign * (population.value - user.value) > 0:
+        answer = "predicts the images’ mean ratings better than it predicts one user’s ratings"
         reason = (
-            "It is better because averaging over raters removes their noise and their differences "
-            "in taste, which leaves an easier target."
+            "The mean is an easier target, because averaging over raters removes their noise and "
+            "their differences in taste."
         )
     else:
+        answer = "predicts the images’ mean ratings no better than it predicts one user’s ratings"
         reason = (
-            "Averaging over raters usually improves it, as it removes their noise. It need not "
-            "where images have few raters, or where a model’s skill is personal."
+            "The mean is usually the easier target, but need not be where images have few raters, "
+            "or where a model’s skill is personal."
         )
-    both_values = words.listed(
-        f"{split.measure_name(words.measure_of(row))} {words.number(row.value)}"
-        for row in (user, population)
-    )
+    population_name = split.measure_name(words.measure_of(population))
+    user_name = split.measure_name(words.measure_of(user))
     return (
-        f"On {split.title}, {user.model} has {both_values}. {reason} The population level says "
-        "little about any one person."
+        f"On {split.title}, {user.model} {answer}. Its {population_name} is "
+        f"{words.number(population.value)}, and its {user_name} is {words.number(user.value)}. "
+        f"{reason}"
     )
