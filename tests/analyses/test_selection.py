@@ -1,5 +1,6 @@
 """Within a prompt, best of N, tie calibration and generators."""
 
+import re
 from itertools import combinations
 
 import evalica
@@ -14,7 +15,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 import calibration_choosing
 from helpers import codes, one, run_chapters, select
-from tastebook import InputError, compare_picks, evaluate
+from tastebook import InputError, compare_models, compare_picks, evaluate
 from tastebook.stats.tie_calibration import calibrate, deletions
 from truths import coverage_case
 
@@ -63,10 +64,10 @@ def test_the_prompt_level_and_best_of_n_follow_their_definitions():
 )
 def test_a_data_set_chooses_its_headline(headline, leader):
     results = evaluate(GOLD, MODELS, headline=headline)
-    assert (
-        f"{leader} leads, with {headline.get('level', 'population')}"
-        in run_chapters(results, "summary", "leaderboard", "significance", "subgroups").html
-    )
+    run_chapters(results, "summary", "leaderboard", "significance", "subgroups")
+    text = compare_models(results).summary()
+    assert text.startswith(f"{leader} ")
+    assert re.search(rf"(Its|The) {headline.get('level', 'population')} ", text)
     assert leader in results.to_markdown()
 
 

@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -58,8 +57,8 @@ def test_an_interval_that_excludes_zero_is_explained_if_its_test_fails(low, p, e
 
 def test_a_study_of_pairs_has_a_ranked_table_and_a_figure_on_its_leaderboard():
     gold, scores = pairs()
-    noise = np.random.default_rng(0).normal(size=len(scores))
-    results = tastebook.evaluate(gold, {"good": scores, "poor": scores.assign(score=noise)})
+    poor = scores.rename(columns={"score_a": "score_b", "score_b": "score_a"})
+    results = tastebook.evaluate(gold, {"good": scores, "poor": poor})
     page = run_chapters(results, "leaderboard")
     assert "leaderboard-data" in page.figures
     assert "Rank" in page.html

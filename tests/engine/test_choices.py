@@ -1,5 +1,7 @@
 """Python can say what a study file can, and a table takes choices."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -108,7 +110,8 @@ def test_results_print_their_verdict_and_give_paper_tables():
     value = f"{one(results.metrics, model='a', level='user', metric='srocc').value:.3f}"
     assert "data: <Ours> " in repr(results)
     assert f" is {value} (95% interval" in repr(results)
-    assert f'&lt;Ours&gt;</td> <td class="tb-number">{value}' in results._repr_html_()
+    cells = rf'&lt;Ours&gt;</td> <td class="tb-number"><(b|strong)>{value}'
+    assert re.search(cells, results._repr_html_())
     assert f"$<$Ours$>$ & \\textbf{{{value}}}" in results.to_latex()
     assert "scriptsize" in results.to_latex("ratings-data", intervals=True)
     with pytest.raises(InputError, match='Did you mean "ratings-data"'):

@@ -4,6 +4,7 @@ from outside.
 
 import ast
 import json
+import re
 import subprocess
 import sys
 
@@ -97,9 +98,8 @@ def test_a_metric_a_table_a_plot_and_a_chapter_from_outside(extended):
     page = (extended / "out/html/bias.html").read_text("utf-8")
     assert "Mean &lt;error&gt;." in page
     assert 'href="figures/bias-d-all.pdf"' in page
-    assert "leads, with user &lt;miss&gt;" in (extended / "out/html/leaderboard.html").read_text(
-        "utf-8"
-    )
+    leaderboard = (extended / "out/html/leaderboard.html").read_text("utf-8")
+    assert re.search(r"(Its|The) user &lt;miss&gt; (is|of) ", leaderboard)
     assert (
         pd.read_csv(extended / "out/results/comparisons.csv")
         .query("metric == 'median_miss'")["p_value"]
@@ -132,7 +132,7 @@ def test_figures_gives_the_books_figures_at_the_presets_width(extended, cli, tmp
             ["-p", "study", "study.yml", "-p", "metric", "plcc"],
             "in user PLCC",
         ),
-        ("leaderboard.ipynb", [], "a leads, with user SROCC"),
+        ("leaderboard.ipynb", [], " is ahead of "),
     ],
     ids=["built-in", "copied"],
 )

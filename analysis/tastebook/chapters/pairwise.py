@@ -368,8 +368,8 @@ def reliability_caption(split: Subset, bins: pd.DataFrame) -> str:
     pair_count = bins.groupby("model")["n"].sum().max()
     return (
         f"How often people picked the image that a model favoured on {split.title}, by how sure "
-        f"the model was. Bands are {split.interval_name()}; n = {pair_count:,} pairs that people "
-        "did not call a tie. Below the diagonal, a model is too sure."
+        f"the model was. Bands or whiskers are {split.interval_name()}; n = {pair_count:,} pairs "
+        "that people did not call a tie. Below the diagonal, a model is too sure."
     )
 
 

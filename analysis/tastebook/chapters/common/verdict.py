@@ -262,7 +262,10 @@ def describe_lead(ranking: Ranking) -> list[Sentence]:
     lead = ranking.lead()
     if lead is None or lead.size == 0:
         return []
-    return [Sentence(f"It is ahead of {lead.over} by {lead_in_words(ranking, lead)}.", [lead.over])]
+    # Unless the leader is the best, the sentences before this one are about its rivals too.
+    subject = "It" if ranking.leader_is_best else ranking.leader.model
+    text = f"{subject} is ahead of {lead.over} by {lead_in_words(ranking, lead)}."
+    return [Sentence(text, [lead.over])]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
