@@ -42,7 +42,7 @@ def overview(source: Source, *, metric: MetricChoice = None) -> "Overview":
 
     Example:
         >>> tastebook.overview(tastebook.load()).summary()
-        '... leads, with user SROCC ...'
+        '... user SROCC ...'
     """
     subset = source.view()
     values = subset.table("metrics", metric=metric, validation=False)
