@@ -15,7 +15,7 @@ def test_the_overview_names_the_leader_and_draws_the_models_that_it_names():
     overview = tastebook.overview(tastebook.evaluate(gold_of(WORLD), models))
     assert overview.summary().startswith("good is the best model")
     drawn = overview.plot(max_models=1).ax.get_yticklabels()
-    assert [label.get_text() for label in drawn] == ["good", "fair"]
+    assert [label.get_text() for label in drawn] == ["good", "fair", "noisy"]
     assert overview.table()[0].cells[0][1].text == "good"
     assert overview.validation().summary() == ""
 

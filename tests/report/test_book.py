@@ -104,7 +104,7 @@ def test_search_from_disk_and_under_a_sub_path(demo_book):
 def test_the_first_screen_has_the_verdict_a_figure_and_the_leaders(demo_book):
     with browser("file:", viewport={"width": 1280, "height": 900}) as page:
         page.goto((demo_book / "html/index.html").as_uri())
-        assert "PersonalNet leads" in page.locator(".tb p").first.inner_text()
+        assert "PersonalNet scores highest" in page.locator(".tb p").first.inner_text()
         for part in (".tb figure img", ".tb-table"):
             box = page.locator(part).first.bounding_box()
             assert box["y"] + box["height"] < 900
