@@ -110,7 +110,9 @@ def test_the_first_screen_has_the_verdict_a_figure_and_the_leaders(demo_book):
             assert box["y"] + box["height"] < 900
         linked = {link.get_attribute("href") for link in page.locator(".tb-contents a").all()}
         assert {"subgroups.html", "gallery.html"} < linked
-        assert "PersonalNet does worse where age is “55 and over”" in page.inner_text(".tb-contents")
+        assert "PersonalNet does worse where age is “55 and over”" in page.inner_text(
+            ".tb-contents"
+        )
         assert "Needs an earlier book" in page.text_content("article")
 
 
