@@ -461,7 +461,7 @@ def test_the_result_words_and_draws_a_whole_studys_curves(demo):
     last = curves.values[curves.values["few_shot"]].iloc[-1]
     assert f"to {last['value']:.3f} at k = {last['k']}" in curves.summary()
     assert curves.plot(gains=True).caption.startswith("Each few-shot model’s gain")
-    assert curves.seen_users().summary().startswith("For reference, on the seen users of")
+    assert curves.seen_users().summary().startswith("For reference, on “")
     assert len(curves.by_group(by="gender").plots()) == 1
 
 

@@ -12,9 +12,11 @@ def test_the_better_generator_is_named_with_its_mean_rating():
     is_good = WORLD["quality"] > 0
     gold = gold_of(WORLD).assign(generator=np.where(is_good, "good", "poor"))
     preferences = tastebook.human_preferences(tastebook.evaluate(gold, {"m": global_model(WORLD)}))
-    lowest, highest = preferences.summary().split(" for poor to ")
-    assert f"runs from {gold['rating'][~is_good].mean():.3f} [" in lowest
-    assert highest.startswith(f"{gold['rating'][is_good].mean():.3f} [")
+    summary = preferences.summary()
+    assert summary.startswith("People rated images highest where generator is “good”, and lowest")
+    assert f"The mean rating is {gold['rating'][is_good].mean():.3f} (95% interval" in summary
+    assert f"for “good” and {gold['rating'][~is_good].mean():.3f} (95% interval" in summary
+    assert "everyone" not in preferences.table()._repr_html_()
     assert preferences.plot().caption.startswith("Mean rating by kind of image")
     assert len(preferences.table()) == 1
 

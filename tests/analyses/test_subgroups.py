@@ -1,5 +1,7 @@
 """Groups, their tests, and the regression."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -304,7 +306,7 @@ def test_the_result_names_a_planted_gap_and_draws_its_model():
     assert "for 1 of the 2 models" in groups.plot(max_models=1).caption
     assert list(groups.tests["model"]) == ["fair", "unfair"]
     assert "in 1 of 2 groups, and behind in 1" in groups.gains(baseline="fair").summary()
-    assert "unfair differs by" in groups.regression().summary()
+    assert re.match("unfair does .* where team is .* differs by", groups.regression().summary())
 
 
 def test_the_tests_follow_the_chosen_bands():
@@ -350,7 +352,7 @@ def test_with_images_held_fixed_a_gap_between_gains_is_welchs_test():
 def test_gains_are_worded_and_drawn_and_a_smaller_error_is_the_larger_gain():
     results, _ = two_teams(["a"] * 30 + ["b"] * 30)
     gains = tastebook.compare_groups(results).gains()
-    assert "Against base, m does better where team is “a” than where it is “b”" in gains.summary()
+    assert "m compares better with base where team is “a” than where it is “b”" in gains.summary()
     assert "Gains less" in gains.test_table()._repr_html_()
     dots = gains.plot().ax.collections[1].get_offsets()[:, 0]
     np.testing.assert_allclose(dots, gains.values["difference"])

@@ -31,7 +31,7 @@ def test_the_shares_match_the_covariance_matrix_of_the_users():
     assert list(taste.values["part"]) == ["shared", "group", "individual_and_noise"]
     expected = np.array([shared, group, total - shared - group]) / total
     assert list(taste.values["value"]) == pytest.approx(expected)
-    assert "Groups by team account for" in taste.summary()
+    assert "within groups by team accounts for" in taste.summary()
     assert "n = 60 users" in taste.plot().caption
 
 
@@ -62,7 +62,8 @@ def test_the_parts_of_a_gain_match_pandas():
     assert personal.demographic == pytest.approx(plcc["group"] - plcc["everyone"])
     assert personal.individual == pytest.approx(plcc["own"] - plcc["group"])
     assert one(gains.values, model="shared").individual == 0
-    assert gains.parts().summary().startswith("For personal, knowing a user’s group by team")
+    assert gains.parts().summary().startswith("personal gains 0.")
+    assert "from knowing a user’s group by team" in gains.parts().summary()
     assert gains.parts().plot().caption.endswith("The groups are by team.")
 
 

@@ -146,8 +146,8 @@ def no_personalisation_gain(scorer: RatingScorer, model: str) -> Iterator[Findin
         return
     split = scorer.aligned_split.split
     remedy = (
-        "No personalisation gain is reported; compare with an unpersonalised model, such as its "
-        "own backbone."
+        "No personalisation gain is reported. The paired test against an unpersonalised model, "
+        "such as its own backbone, answers the same question."
     )
     if not _has_enough_raters(scorer):
         message = (

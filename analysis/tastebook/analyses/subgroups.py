@@ -27,7 +27,7 @@ from tastebook.core.arrays import (
 from tastebook.core.columns import Measure, Value, on_ratings
 from tastebook.core.data import Attribute
 from tastebook.core.errors import pluralise, quoted
-from tastebook.core.findings import Finding, finding
+from tastebook.core.findings import UNPUBLISHED, Finding, finding
 from tastebook.core.study import MIN_UNITS, StudyInfo
 from tastebook.engine.grouping import Breakdown, Chosen, Cuts, Grouping
 from tastebook.engine.rating_scorer import RatingScorer, keyed
@@ -830,7 +830,7 @@ def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
             "uneven_counts",
             f"In split “{split}”, users have unequal numbers of ratings across the groups of "
             f"{quoted(uneven)}. SROCC is biased low with few ratings, which can fake a gap. "
-            "Compare these groups on pairwise accuracy.",
+            "Pairwise accuracy compares these groups more fairly.",
         )
 
     _, _, has_varied_ratings = scorer.rankable
@@ -846,8 +846,8 @@ def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
         "note",
         "regression_skipped",
         f"In split “{split}”, the regression on user attributes is skipped. It needs {needed} who "
-        f"share images with others, and there are {available}. Add raters, or ignore some "
-        "attributes.",
+        f"share images with others, and there are {available}.{UNPUBLISHED}add raters, or "
+        "ignore some attributes.",
     )
 
 
@@ -867,6 +867,6 @@ def too_many_groups(scorer: Scorer) -> Iterator[Finding]:
             f"{limits.GROUPS + left_out.groups:,} groups by the {quoted([attribute.name])} of "
             f"their two images. Only the {limits.GROUPS} largest are scored and tested for gaps, "
             f"which leaves out {pluralise(left_out.groups, 'group')} with "
-            f"{pluralise(pairs, 'pair')}. Overall results still use every pair. To compare all "
-            "pairs by group, add an attribute with fewer values.",
+            f"{pluralise(pairs, 'pair')}. Overall results still use every pair."
+            f"{UNPUBLISHED}to compare all pairs by group, add an attribute with fewer values.",
         )

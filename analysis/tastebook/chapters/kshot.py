@@ -12,6 +12,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from tastebook.chapters.common.estimates import (
+    difference_in_words,
+    value_in_words,
+    why_not_significant,
+)
 from tastebook.chapters.common.model_tables import NamedTables, best, crosstab
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.errors import InputError, pluralise
@@ -19,7 +24,7 @@ from tastebook.core.study import is_validation
 from tastebook.engine.grouping import Bands, By
 from tastebook.render import marks, words
 from tastebook.render.blocks import Cell, FormattedTable, Notices
-from tastebook.render.plotting import Models, group_names, prepare, value_axis
+from tastebook.render.plotting import Models, group_names, metric_of, prepare, value_axis
 from tastebook.render.presets import Colours
 from tastebook.render.rows import records, where
 from tastebook.subset import MetricChoice, Selection, Source, Subset
@@ -50,7 +55,7 @@ def learning_curves(source: Source, *, metric: MetricChoice = None) -> "Learning
 
     Example:
         >>> tastebook.learning_curves(tastebook.load().view(split="test_unseen")).summary()
-        '... goes from user SROCC ...'
+        '... starts to benefit from a new user’s ratings at k = ...'
     """
     subset = source.view()
     findings = subset.table("findings", code=_PROTOCOL_FINDINGS)
@@ -102,7 +107,7 @@ class LearningCurves(Result):
         return [part.subset for part in self.each_split()]
 
     def summary(self) -> str:
-        """Say what each few-shot model gains, and from which k it beats the other models."""
+        """Say at which k examples start to help each model, and at which it passes the others."""
 
         def describe(split: LearningCurves) -> str:
             return "\n\n".join(describe_curves(split.subset, split.values, split.leads))
@@ -159,7 +164,7 @@ class LearningCurves(Result):
             models.append(curve["model"].iloc[0])
             leads = _tested_leads(self.leads, curve)
             if len(curve) > 1 and pd.notna(curve["value"].iloc[-1]) and len(leads):
-                lead, _ = _first_lead_that_lasts(leads, self.subset.alpha)
+                lead, _ = _first_that_lasts(leads, "difference", self.subset.alpha)
                 models.append(lead.model_b)
         return models
 
@@ -247,8 +252,9 @@ class GroupCurves(Result):
     def _split_table(self) -> FormattedTable:
         measure = self.subset.name_of_measure_in(self.values)
         caption = (
-            f"{words.capital(measure)} with {self.subset.interval_name()}, for groups of "
-            f"{self.min_group_size} users or more."
+            f"{words.capital(measure)} by group and k on {self.subset.title}, with "
+            f"{self.subset.interval_name()}. Groups of fewer than {self.min_group_size} users are "
+            "not shown."
         )
         labels = {"model": "Model", "attribute": "Attribute", "group": "Group"}
         return crosstab(_with_k_as_header(self.values), labels, "k", "value", caption)
@@ -268,23 +274,50 @@ def _describe_curve(split: Subset, curve: pd.DataFrame, leads: pd.DataFrame) -> 
     first = points[0]
     last = points[-1]
     if pd.isna(last.value):
-        return f"{first.model} has no curve: no user's query ratings can be ranked."
+        return f"{first.model} has no curve, since no user’s test ratings can be ranked."
     measure = split.name_of_measure_in(curve)
     if len(points) == 1:
-        return f"{first.model} has one point, at k = {first.k}: {measure} {words.stated(first)}."
+        return (
+            f"{first.model} was scored only at k = {first.k}, so it has no curve. Its {measure} "
+            f"there is {value_in_words(split, first)}."
+        )
 
-    if pd.isna(last.p_adjusted):
-        verdict = "untested"
-    elif last.p_adjusted < split.alpha:
-        verdict = f"significant: {words.adjusted(last.p_adjusted)}"
-    else:
-        verdict = f"not significant: {words.adjusted(last.p_adjusted)}"
-    gain = words.span(last.gain, last.gain_low, last.gain_high, last)
+    gain = difference_in_words(split, last, last.gain, last.gain_low, last.gain_high)
+    if pd.notna(last.p_adjusted):
+        gain += f", with {words.adjusted(last.p_adjusted)}"
+    if last.p_adjusted >= split.alpha:
+        gain += why_not_significant(last.gain_low, last.gain_high, "k values")
     return (
-        f"{first.model} goes from {measure} {words.number(first.value)} at k = {first.k} to "
-        f"{words.number(last.value)} at k = {last.k}, a gain of {gain} ({verdict})."
-        f"{_describe_lead(_tested_leads(leads, curve), split.alpha)}"
+        f"{_describe_benefit(curve, split.alpha)} Its {measure} goes from "
+        f"{words.number(first.value)} at k = {first.k} to {words.number(last.value)} at "
+        f"k = {last.k}. That is a gain of {gain}."
+        f"{_describe_lead(split, _tested_leads(leads, curve))}"
     )
+
+
+def _describe_benefit(curve: pd.DataFrame, alpha: float) -> str:
+    """Say from which k the examples help a model, or that they are not shown to."""
+    first = records(curve)[0]
+    row, has_gained = _first_that_lasts(curve, "gain", alpha)
+    if has_gained:
+        return (
+            f"{row.model} starts to benefit from a new user’s ratings at k = {row.k}: from there "
+            f"on, it scores significantly better than at k = {first.k}."
+        )
+    if pd.isna(row.p_adjusted):
+        return f"{row.model} was not tested for a gain from a new user’s ratings."
+    if row.p_adjusted < alpha:
+        return (
+            f"{row.model} scores significantly worse with {row.k} of a new user’s ratings than "
+            f"with {first.k}."
+        )
+    gained = curve[(curve["p_adjusted"] < alpha) & (curve["gain"] > 0)]
+    if len(gained):
+        return (
+            f"{row.model} gains significantly from a new user’s ratings at "
+            f"k = {words.listed(map(str, gained['k']))}, but not at its largest k."
+        )
+    return f"{row.model} shows no significant gain from a new user’s ratings at any k."
 
 
 def _tested_leads(leads: pd.DataFrame, curve: pd.DataFrame) -> pd.DataFrame:
@@ -293,16 +326,16 @@ def _tested_leads(leads: pd.DataFrame, curve: pd.DataFrame) -> pd.DataFrame:
     return leads.dropna(subset="p_adjusted")
 
 
-def _first_lead_that_lasts(leads: pd.DataFrame, alpha: float) -> tuple[Any, bool]:
-    """Return the row to report, and whether the model is significantly ahead in it.
+def _first_that_lasts(tests: pd.DataFrame, column: str, alpha: float) -> tuple[Any, bool]:
+    """Return the row to report, and whether its `column` is significantly above zero.
 
-    `leads` is sorted by rising k. The row is that of the smallest k from which the model stays
-    significantly ahead. If it is not significantly ahead at the largest k, the row is that k's.
+    `tests` is sorted by rising k. The row is that of the smallest k from which the column stays
+    significantly above zero. If it is not so at the largest k, the row is that k's.
     """
-    rows = records(leads)
+    rows = records(tests)
     earliest = None
     for row in reversed(rows):
-        if not (row.p_adjusted < alpha and row.difference > 0):
+        if not (row.p_adjusted < alpha and getattr(row, column) > 0):
             break
         earliest = row
     if earliest is None:
@@ -310,15 +343,31 @@ def _first_lead_that_lasts(leads: pd.DataFrame, alpha: float) -> tuple[Any, bool
     return earliest, True
 
 
-def _describe_lead(leads: pd.DataFrame, alpha: float) -> str:
+def _describe_lead(split: Subset, leads: pd.DataFrame) -> str:
+    """Say at which k a model passes the best one that takes no examples, if it does."""
     if leads.empty:
         return ""
-    row, is_ahead = _first_lead_that_lasts(leads, alpha)
-    lead = f"{words.stated(row, 'difference')} at k = {row.k}"
+    row, is_ahead = _first_that_lasts(leads, "difference", split.alpha)
     rival = f"{row.model_b}, the best model that takes no examples"
+    lead = difference_in_words(split, row, row.difference, row.ci_low, row.ci_high)
+    if is_ahead and row.k == leads["k"].min():
+        return (
+            f" At every k, it is significantly ahead of {rival}. At k = {row.k} its lead is "
+            f"already {lead}."
+        )
     if is_ahead:
-        return f" From k = {row.k} on, it is significantly ahead of {rival} ({lead})."
-    return f" At its largest k it is not significantly ahead of {rival} ({lead})."
+        return (
+            f" It passes {rival}, at k = {row.k}: from there on, it is significantly ahead. Its "
+            f"lead at that k is {lead}."
+        )
+    if row.p_adjusted < split.alpha:
+        deficit = difference_in_words(split, row, -row.difference, -row.ci_high, -row.ci_low)
+        return f" At k = {row.k} it is significantly behind {rival}. It trails by {deficit}."
+    reason = why_not_significant(row.ci_low, row.ci_high, "k values")
+    return (
+        f" At k = {row.k} it does not differ significantly from {rival}. The difference is "
+        f"{lead}{reason}."
+    )
 
 
 def describe_seen_users(split: Subset, scores: pd.DataFrame) -> list[str]:
@@ -326,11 +375,12 @@ def describe_seen_users(split: Subset, scores: pd.DataFrame) -> list[str]:
     texts = []
     for name, rows in scores.groupby("seen_split", sort=False):
         seen_split = split.split_label(split.dataset.name, str(name))
-        values = words.listed(f"{row.model} {words.stated(row)}" for row in records(rows))
+        values = words.listed(
+            f"{row.model} scores {value_in_words(split, row)}" for row in records(rows)
+        )
         texts.append(
-            f"For reference, on the seen users of {seen_split}: {values}. That is a different "
-            "protocol, with other users and all of their training ratings, and not a point on "
-            "these curves."
+            f"For reference, on “{seen_split}” {values}. Those are other users, and a model knows "
+            "all of their training ratings, so such a score is not a point on these curves."
         )
     return texts
 
@@ -342,18 +392,29 @@ def _users(curves: pd.DataFrame) -> str:
 def curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     """Return the caption of a figure of each model's values."""
     caption = (
-        f"{words.capital(split.name_of_measure_in(drawn))} against the number of ratings known of "
-        f"a new user on {split.title}{split.models_note(drawn)}, with {split.interval_name()}; "
-        f"n = {_users(drawn)}, on the same query rows at every k. Dashed models take no examples, "
-        "and are drawn without intervals."
+        f"{words.capital(split.name_of_measure_in(drawn))} against k, the number of a new user’s "
+        f"ratings that a model is shown, on {split.title}{split.models_note(drawn)}; "
+        f"n = {_users(drawn)}."
     )
-    rough_models = list(drawn.loc[drawn["rough"], "model"].unique())
-    if rough_models:
+    if drawn["gain_low"].notna().any():
         caption += (
-            f" Past k = 0 the intervals of {words.listed(rough_models)} are rough, as they leave "
-            "out which images served as examples."
+            f" The {split.interval_name()} are those of the paired gain over a curve’s first "
+            "point, so compare them with that point’s height and not with other curves."
         )
+    if not drawn["few_shot"].all():
+        caption += " Dashed lines are models that take no examples."
     return caption
+
+
+def _rough_note(curves: pd.DataFrame) -> str:
+    """Return a sentence on the models whose values have rough intervals, if there are any."""
+    rough_models = list(curves.loc[curves["rough"], "model"].unique())
+    if not rough_models:
+        return ""
+    return (
+        f" Past k = 0 the intervals of {words.listed(rough_models)} are rough, as they leave "
+        "out which images served as examples."
+    )
 
 
 def gains_caption(split: Subset, drawn: pd.DataFrame) -> str:
@@ -389,11 +450,12 @@ def curves_table(split: Subset, curves: pd.DataFrame) -> FormattedTable:
         ]
         for point, gain in zip(records(points), records(gains), strict=True)
     ]
-    caption = (
-        "The gain is the paired improvement over the model’s smallest k. Its p-value is "
-        "Holm-corrected over k."
-    )
     measure = words.capital(split.name_of_measure_in(curves))
+    caption = (
+        f"{measure} at each k on {split.title}, with {split.interval_name()}; "
+        f"n = {_users(curves)}. The gain is the paired improvement over the model’s smallest k, "
+        f"and its p-value is Holm-corrected over k.{_rough_note(points)}"
+    )
     header = ["Model", "k", measure, "Gain", "Adjusted p", "SD over draws"]
     return FormattedTable(caption, header, rows)
 
@@ -421,7 +483,7 @@ def _paper_table(split: Subset, curves: pd.DataFrame) -> FormattedTable:
         bold=best(split, curves, "k"), mark=has_gained.map({True: words.GAINED, False: ""})
     )
     caption = (
-        f"User SROCC on {split.title} given k ratings of each user, on the same query rows at "
+        f"User SROCC on {split.title} given k ratings of each user, on the same test ratings at "
         f"every k; n = {_users(curves)}. The best at each k is bold. {words.GAINED} marks a "
         "significant gain over the model’s smallest k (paired test at the "
         f"{100 * split.alpha:g}% level, Holm-corrected over k)."
@@ -469,6 +531,7 @@ def plot_kshot(
 ) -> Axes:
     """Plot a learning curve for each model.
 
+    A curve's band is the interval of its paired gain over its smallest k, which is what is tested.
     From the `kshot_subgroups` table, plot one for each group of one model and attribute.
 
     Parameters:
@@ -509,9 +572,35 @@ def plot_kshot(
         marks.curves(ax, rows, x="k", value="value", series="row", colours=None)
     else:
         flat = set(table["model"][~table["few_shot"]])
-        marks.curves(ax, table, x="k", value="value", series="model", colours=colours, dashed=flat)
+        rows = _with_intervals_of_gains(table)
+        marks.curves(ax, rows, x="k", value="value", series="model", colours=colours, dashed=flat)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
     return marks.finish(ax, table, "Ratings known of the user, k", label)
+
+
+def _with_intervals_of_gains(curves: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows with the interval of each point's gain placed around its value.
+
+    A value's own interval is mostly about how users differ, which cancels in the paired gain.
+    Drawn as a band, it would make a clear gain look like noise.
+    """
+    if not {"gain", "gain_low", "gain_high"} <= set(curves):
+        return curves
+    below = curves["gain"] - curves["gain_low"]
+    above = curves["gain_high"] - curves["gain"]
+    _, lower_is_better = metric_of(curves)
+    if lower_is_better:  # a larger gain is then a lower value
+        low = curves["value"] - above
+        high = curves["value"] + below
+    else:
+        low = curves["value"] - below
+        high = curves["value"] + above
+    is_start = curves["k"] == curves.groupby("model")["k"].transform("min")
+    has_no_gain = is_start & curves["gain"].isna()
+    return curves.assign(
+        ci_low=low.mask(has_no_gain, curves["value"]),
+        ci_high=high.mask(has_no_gain, curves["value"]),
+    )
 
 
 def _gains_as_values(curves: pd.DataFrame) -> pd.DataFrame:

@@ -9,10 +9,12 @@ result class reads them, and a plot function draws a tidy table.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 
+from tastebook.chapters.common.estimates import difference_in_words, why_not_significant
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.chapters.taste import GainSources
 from tastebook.core.errors import pluralise
@@ -23,6 +25,9 @@ from tastebook.render.plotting import Models, prepare, value_axis
 from tastebook.render.presets import Colours
 from tastebook.render.rows import records
 from tastebook.subset import MetricChoice, Source
+
+# A summary gives every significant gain up to this many. With more, it gives the largest.
+_MAX_GAINS_STATED = 2
 
 
 def personalisation_gain(
@@ -42,7 +47,7 @@ def personalisation_gain(
 
     Example:
         >>> tastebook.personalisation_gain(tastebook.load().view(split="test_seen")).summary()
-        'Knowing the user adds to the user SROCC of ...'
+        '... better for knowing who the user is. ...'
     """
     subset = source.view()
     values = subset.table("personalisation", metric=metric, by=by, bands=bands, validation=False)
@@ -100,21 +105,48 @@ class PersonalisationGain(Result):
 
         significant = self.values[self.values["p_adjusted"] < self.subset.alpha]
         if significant.empty:
-            if self.values["p_adjusted"].notna().any():
-                verdict = "No gain from knowing the user is significant."
-            else:
-                verdict = "The gains are untested."
-            largest = max(records(personalised), key=lambda row: row.gain)
-            return f"{verdict} The largest is {words.stated(largest, 'gain')}, for {largest.model}."
+            return self._describe_no_gain(max(records(personalised), key=lambda row: row.gain))
 
+        # The largest change comes first, whichever its direction.
+        significant = significant.sort_values("gain", ascending=False, key=abs)
+        texts = [
+            self._describe_gains(records(significant[significant["gain"] > 0]), "better"),
+            self._describe_gains(records(significant[significant["gain"] < 0]), "worse"),
+        ]
+        return "\n\n".join(text for text in texts if text)
+
+    def _gain(self, row: Any) -> str:
+        return difference_in_words(self.subset, row, row.gain, row.ci_low, row.ci_high)
+
+    def _describe_no_gain(self, largest: Any) -> str:
+        if self.values["p_adjusted"].notna().any():
+            verdict = "No model gains significantly from knowing who the user is."
+            reason = why_not_significant(largest.ci_low, largest.ci_high, "models")
+        else:
+            verdict = "The gains from knowing who the user is were not tested."
+            reason = ""
         measure = self.subset.name_of_measure_in(self.values)
-        sentences = []
-        for row in records(significant.sort_values("gain", ascending=False)):
-            verb = "adds to" if row.gain > 0 else "lowers"
+        return (
+            f"{verdict} {largest.model} has the highest estimate, a change in {measure} of "
+            f"{self._gain(largest)}{reason}."
+        )
+
+    def _describe_gains(self, rows: list[Any], direction: str) -> str:
+        """Name the models that do significantly better, or worse, and then give the numbers."""
+        if not rows:
+            return ""
+        models = words.listed(row.model for row in rows)
+        verb = "does" if len(rows) == 1 else "do"
+        sentences = [f"{models} {verb} {direction} for knowing who the user is."]
+        if len(rows) > _MAX_GAINS_STATED:
+            rows = rows[:1]
+            sentences.append(f"{rows[0].model} changes most.")
+        measure = self.subset.name_of_measure_in(self.values)
+        for row in rows:
+            owner = f"Its {measure}" if len(rows) == 1 else f"The {measure} of {row.model}"
             sentences.append(
-                f"Knowing the user {verb} the {measure} of {row.model}: "
-                f"{words.stated(row, 'gain')}, to {words.number(row.value)} "
-                f"({words.adjusted(row.p_adjusted)})."
+                f"{owner} goes from {words.number(row.shared_value)} to {words.number(row.value)}, "
+                f"a change of {self._gain(row)}, with {words.adjusted(row.p_adjusted)}."
             )
         return " ".join(sentences)
 
@@ -123,7 +155,7 @@ class PersonalisationGain(Result):
         users = pluralise(int(self.values["n"].max()), "user")
         return (
             f"Personalisation gain on {self.subset.title}: each model’s {measure} minus that of "
-            "its own predictions without their personal part, with paired "
+            "its own predictions without their personal part. Dots have paired "
             f"{self.subset.interval_name()}; n = {users}."
         )
 
@@ -135,7 +167,12 @@ class PersonalisationGain(Result):
             value = words.number(row.value)
             shared_value = words.number(row.shared_value)
             rows.append([row.model, value, shared_value, words.cell(row, "gain")])
-        return FormattedTable("An unpersonalised model gains exactly 0.", header, rows)
+        caption = (
+            f"Each model’s {measure} on {self.subset.title}, with and without the personal part "
+            f"of its predictions. The gains have paired {self.subset.interval_name()}. A model "
+            "that predicts the same for every user gains exactly 0."
+        )
+        return FormattedTable(caption, header, rows)
 
 
 def plot_personalisation(

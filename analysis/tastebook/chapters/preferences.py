@@ -10,11 +10,12 @@ from typing import Unpack
 import pandas as pd
 from matplotlib.axes import Axes
 
+from tastebook.chapters.common.estimates import value_in_words
 from tastebook.chapters.common.model_tables import crosstab
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.engine.grouping import Bands, By
 from tastebook.render import marks, words
-from tastebook.render.blocks import FormattedTable
+from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.plotting import group_names, prepare
 from tastebook.render.rows import records
 from tastebook.subset import Selection, Source
@@ -36,7 +37,7 @@ def human_preferences(
 
     Example:
         >>> tastebook.human_preferences(tastebook.load().view(split="test_seen")).summary()
-        'By ..., the mean rating runs from ...'
+        'People rated images highest where ...'
     """
     subset = source.view()
     values = subset.table(
@@ -92,21 +93,47 @@ class HumanPreferences(Result):
         if self.values["statistic"].iloc[0] != "win_rate":
             return ""
         return (
-            " A win rate is in percent, over pairs against another group, and a tie is half a win."
+            " A win rate is the percentage of pairs won against other kinds of image, with a tie "
+            "as half a win."
         )
 
     def _split_summary(self) -> str:
-        sentences = []
-        for attribute, rows in self._everyone().groupby("attribute", sort=False):
-            ranked = records(rows.sort_values("value", kind="stable"))
-            lowest = ranked[0]
-            highest = ranked[-1]
-            sentences.append(
-                f"By {attribute}, the {self._statistic()} runs from {words.stated(lowest)} for "
-                f"{lowest.group} to {words.stated(highest)} for {highest.group}."
+        by_attribute = self._everyone().dropna(subset="value").groupby("attribute", sort=False)
+        texts = [self._describe_attribute(rows) for _, rows in by_attribute]
+        if not texts:
+            return ""
+        texts[-1] += " These values are as observed, and their differences are not tested."
+        return "\n\n".join(texts)
+
+    def _describe_attribute(self, rows: pd.DataFrame) -> str:
+        ranked = records(rows.sort_values("value", kind="stable"))
+        lowest = ranked[0]
+        highest = ranked[-1]
+        statistic = self._statistic()
+        if len(ranked) == 1:
+            return (
+                f"Images whose {highest.attribute} is “{highest.group}” have a {statistic} of "
+                f"{value_in_words(self.subset, highest)}."
             )
-        sentences.append("These are the extremes as observed; the differences are not tested.")
-        return " ".join(sentences)
+        if lowest.value == highest.value:
+            value = words.cell(highest).text + ("%" if words.in_percent(highest) else "")
+            return f"Images have the same {statistic}, {value}, whatever their {lowest.attribute}."
+
+        def groups_at(value: float) -> str:
+            return " or ".join(f"“{row.group}”" for row in ranked if row.value == value)
+
+        if statistic == "win rate":
+            most = "chose images most often"
+            least = "least often"
+        else:
+            most = "rated images highest"
+            least = "lowest"
+        return (
+            f"People {most} where {highest.attribute} is {groups_at(highest.value)}, and {least} "
+            f"where it is {groups_at(lowest.value)}. The {statistic} is "
+            f"{value_in_words(self.subset, highest)} for “{highest.group}” and "
+            f"{value_in_words(self.subset, lowest)} for “{lowest.group}”."
+        )
 
     def _split_caption(self) -> str:
         caption = (
@@ -118,17 +145,25 @@ class HumanPreferences(Result):
         return caption + self._win_rate_note()
 
     def _split_tables(self) -> list[FormattedTable]:
-        values = self.values.fillna({"by": "everyone", "by_group": ""})
-        labels = {"by": "Users by", "by_group": "Group"}
-        tables = []
-        for attribute, rows in values.groupby("attribute", sort=False):
-            caption = (
-                f"{words.capital(self._statistic())} by {attribute}, with "
-                f"{self.subset.interval_name()}.{self._win_rate_note()} Groups of fewer than "
-                f"{self.min_group_size} users are not shown, nor any that would give one away."
-            )
-            tables.append(crosstab(rows, labels, "group", "value", caption))
-        return tables
+        by_attribute = self.values.groupby("attribute", sort=False)
+        return [self._attribute_table(str(attribute), rows) for attribute, rows in by_attribute]
+
+    def _attribute_table(self, attribute: str, values: pd.DataFrame) -> FormattedTable:
+        statistic = words.capital(self._statistic())
+        caption = (
+            f"{statistic} by {attribute} on {self.subset.title}, with "
+            f"{self.subset.interval_name()}.{self._win_rate_note()}"
+        )
+        if values["by"].isna().all():
+            rows: list[list[Cell | str]] = [[row.group, words.cell(row)] for row in records(values)]
+            return FormattedTable(caption, [words.capital(attribute), statistic], rows)
+
+        caption += (
+            f" Groups of fewer than {self.min_group_size} users are not shown, nor any from which "
+            "a smaller group’s values could be worked out."
+        )
+        users = (values["by"] + ": " + values["by_group"]).fillna("All users")
+        return crosstab(values.assign(users=users), {"users": "Users"}, "group", "value", caption)
 
 
 def preferences(

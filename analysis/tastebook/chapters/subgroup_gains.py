@@ -10,11 +10,13 @@ from typing import Any
 
 import pandas as pd
 
+from tastebook.chapters.common.estimates import difference_in_words, why_not_significant
 from tastebook.chapters.common.groups import (
+    attributes_note,
+    draw_groups,
     groups_by_models,
     interval_name,
     member_names,
-    plot_subgroups,
 )
 from tastebook.chapters.common.model_tables import lower_note
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
@@ -35,22 +37,40 @@ class GroupGains(Result):
         """Say whether the groups gain equally, and in how many a model is ahead of the baseline."""
         return paragraphs(self.each_split(), GroupGains._split_summary)
 
-    def plot(self, *, max_models: int | None = 4, max_groups: int | None = 24) -> Plot | None:
-        """Draw each group's gain. The model whose gap the summary states is always drawn."""
+    def plot(
+        self,
+        *,
+        max_models: int | None = 4,
+        max_groups: int | None = 24,
+        compact: bool | None = None,
+    ) -> Plot | None:
+        """Draw each group's gain. The model whose gap the summary states is always drawn.
+
+        A `compact` figure leaves out models and attributes until it fits a third of a column.
+        That is the default with a paper's preset.
+        """
         split = self.single_split()
         if split is None:
             return None
         subset = split.subset
         gap = split._gap_to_state()
+        named_models = [] if gap is None else [gap.model]
         # `for_figure` reads the column "value".
         drawn = subset.for_figure(
             split.values.assign(value=split.values["difference"]),
             max_models=max_models,
             max_groups=max_groups,
-            keep=[] if gap is None else [gap.model],
-        ).drop(columns="value")
+            keep=named_models,
+        )
         if drawn.empty:
             return None
+        ax, drawn = draw_groups(
+            subset,
+            drawn,
+            compact=compact,
+            named_models=named_models,
+            named_attributes=[] if gap is None else [gap.attribute],
+        )
 
         members = member_names(subset, drawn)
         n_drawn = drawn["model"].nunique()
@@ -58,11 +78,12 @@ class GroupGains(Result):
         models_note = f", for {n_drawn} of {n_compared} models" if n_drawn < n_compared else ""
         caption = (
             f"Each model’s {subset.name_of_measure_in(drawn)} minus that of "
-            f"{drawn['baseline'].iloc[0]}, by group of {members} on {subset.title}{models_note}, "
-            f"with paired, uncorrected {interval_name(subset, drawn)}. The number of {members} "
-            "follows each group’s name, and the line marks no difference."
+            f"{drawn['baseline'].iloc[0]}, by group of {members} on {subset.title}{models_note}"
+            f"{attributes_note(drawn, split.values.dropna(subset='difference'))}. Dots have "
+            f"paired, uncorrected {interval_name(subset, drawn)}, and the number of {members} "
+            "follows each group’s name. The dashed line marks no difference."
         )
-        return Plot(plot_subgroups(drawn), subset.name("subgroup_gains", members), caption)
+        return Plot(ax, subset.name("subgroup_gains", members), caption)
 
     def test_table(self) -> Tables:
         """Lay out `tests`, with a row for each model and attribute."""
@@ -92,13 +113,15 @@ class GroupGains(Result):
         if row is None:
             return ""
         measure = self.subset.name_of_measure_in(self.tests)
-        gap = words.span(row.gap, row.ci_low, row.ci_high, row)
+        gap = difference_in_words(self.subset, row, row.gap, row.ci_low, row.ci_high)
         n_significant = int((self.tests["p_over_models"] < self.subset.alpha).sum())
         if n_significant == 0:
+            reason = why_not_significant(row.ci_low, row.ci_high, "attributes and models")
             return (
                 f"No group gains significantly more over {row.baseline} than another, which does "
-                f"not show that they gain equally. The nearest gap is {gap} in {measure}, for "
-                f"{row.model} between “{row.low_group}” and “{row.high_group}” of {row.attribute}."
+                f"not show that they gain equally. {row.model} comes closest: by {row.attribute}, "
+                f"its gains in {measure} for “{row.low_group}” and “{row.high_group}” are {gap} "
+                f"apart{reason}."
             )
 
         # "Gains more" would mislead where the model is behind the baseline in both groups.
@@ -107,10 +130,10 @@ class GroupGains(Result):
         in_high = words.span(by_group[row.high_group], math.nan, math.nan, row)
         in_low = words.span(by_group[row.low_group], math.nan, math.nan, row)
         text = (
-            f"Against {row.baseline}, {row.model} does better where {row.attribute} is "
-            f"“{row.high_group}” than where it is “{row.low_group}”. It differs from "
-            f"{row.baseline} in {measure} by {in_high} in the first group and by {in_low} in the "
-            f"second, a gap of {gap} ({words.adjusted(row.p_over_models)})."
+            f"{row.model} compares better with {row.baseline} where {row.attribute} is "
+            f"“{row.high_group}” than where it is “{row.low_group}”. Its {measure} minus that of "
+            f"{row.baseline} is {in_high} in the first group and {in_low} in the second. The gap "
+            f"between the two is {gap}, with {words.adjusted(row.p_over_models)}."
         )
         if n_significant > 1:
             text += f" This is one of {n_significant} significant gaps between gains."
@@ -126,11 +149,24 @@ class GroupGains(Result):
         row = records(gains)[0]
         smallest = words.span(gains["difference"].min(), math.nan, math.nan, row)
         largest = words.span(gains["difference"].max(), math.nan, math.nan, row)
+        n_ahead = int((improvements > 0).sum())
+        n_behind = int((improvements < 0).sum())
+        groups = pluralise(len(gains), "group")
+        if n_ahead and n_behind:
+            claim = (
+                f"is significantly ahead of {row.baseline} in {n_ahead} of {groups}, and behind "
+                f"in {n_behind}"
+            )
+        elif n_ahead:
+            claim = f"is significantly ahead of {row.baseline} in {n_ahead} of {groups}"
+        elif n_behind:
+            claim = f"is significantly behind {row.baseline} in {n_behind} of {groups}"
+        else:
+            claim = f"does not differ significantly from {row.baseline} in any group"
+        extent = f"is {smallest}" if smallest == largest else f"runs from {smallest} to {largest}"
         return (
-            f"{row.model} is significantly ahead of {row.baseline} in {(improvements > 0).sum()} "
-            f"of {pluralise(len(gains), 'group')}, and behind in {(improvements < 0).sum()}, after "
-            f"Holm’s correction. Its differences in {self.subset.name_of_measure_in(self.values)} "
-            f"run from {smallest} to {largest}."
+            f"{row.model} {claim}, after correcting for the number of groups. Its "
+            f"{self.subset.name_of_measure_in(self.values)} minus that of {row.baseline} {extent}."
         )
 
     def _split_table(self) -> FormattedTable | None:
@@ -138,7 +174,8 @@ class GroupGains(Result):
             return None
         caption = (
             f"Each model’s {self.subset.name_of_measure_in(self.values)} minus that of "
-            f"{self.values['baseline'].iloc[0]}, with paired, uncorrected "
+            f"{self.values['baseline'].iloc[0]}, by group on {self.subset.title}, with paired, "
+            "uncorrected "
             f"{interval_name(self.subset, self.values)}."
             f"{lower_note(self.subset, self.values)}"
         )
@@ -153,10 +190,10 @@ class GroupGains(Result):
         scale = ", in points" if self.subset.measure(self.tests).level == "pair" else ""
         caption = (
             f"Gaps between groups in their gain over {self.tests['baseline'].iloc[0]}, in "
-            f"{self.subset.name_of_measure_in(self.tests)}{scale}. Each is for the two groups that "
-            f"differ most clearly, and its {self.subset.confidence} interval allows for that "
-            "choice. A gap is bold if significant after Holm’s correction over attributes and "
-            "models."
+            f"{self.subset.name_of_measure_in(self.tests)}{scale}, on {self.subset.title}. Each is "
+            f"for the two groups that differ most clearly, and its {self.subset.confidence} "
+            "interval allows for that choice. A gap is bold if significant after Holm’s correction "
+            "over attributes and models."
         )
         header = ["Model", "Attribute", "Gains less", "Gains more", "Gap", "Adjusted p"]
         return FormattedTable(caption, header, rows, text_columns=4)

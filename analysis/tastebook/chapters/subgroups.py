@@ -17,14 +17,17 @@ from typing import Any, Literal, NamedTuple, Unpack
 
 import pandas as pd
 
+from tastebook.chapters.common.estimates import difference_in_words, why_not_significant
 from tastebook.chapters.common.groups import (
     CONTEXT_HEADERS,
-    CONTEXT_NOTES,
+    attributes_note,
+    context_note,
+    draw_groups,
     groups_by_models,
     interval_name,
     is_within_prompts,
+    lower_clause,
     member_names,
-    plot_subgroups,
 )
 from tastebook.chapters.common.model_tables import (
     Listing,
@@ -53,7 +56,7 @@ _USUAL_LEVELS = [level for level in LEVELS if level != "prompt"]
 
 # A summary spells out every significant gap up to this many. With more, it gives the clearest.
 _MAX_GAPS_STATED = 2
-_MAX_COEFFICIENTS_STATED = 3
+_MAX_COEFFICIENTS_STATED = 2
 
 
 class GroupOptions(NamedTuple):
@@ -212,7 +215,10 @@ class GroupComparison(Result):
             if len(unbiased) < len(gaps):
                 return ""
             groups = "groups of prompts" if is_within_prompts(self.tests) else "groups"
-            return f"No gap between {groups} is significant, which does not mean “fair”."
+            return (
+                f"No model scores significantly differently between {groups}. That does not show "
+                "that the models are fair, since small groups reveal only large gaps."
+            )
 
         def priority(gap: tuple[Subset, Any]) -> tuple[bool, bool, float]:
             """Put the focus model first, then groups of people, then the smallest p-value."""
@@ -220,24 +226,46 @@ class GroupComparison(Result):
             return row.model != self.subset.focus, row.unit != "user", row.p_value
 
         split, row = min(significant, key=priority)
-        sentence = _describe_significant_gap(split, row, on_split=f", on {split.title}")
+        sentence = _describe_significant_gap(split, row, on_split=f" ({split.title})")
         among = " between groups of prompts" if is_within_prompts(self.tests) else ""
         if len(significant) == 1:
             return f"{sentence} This is the only significant gap{among}."
         return f"{sentence} This is one of {len(significant)} significant gaps{among}."
 
-    def plot(self, *, max_models: int | None = 4, max_groups: int | None = 24) -> Plot | None:
-        """Draw each group's value. The models that the summary names are always drawn."""
+    def plot(
+        self,
+        *,
+        max_models: int | None = 4,
+        max_groups: int | None = 24,
+        compact: bool | None = None,
+    ) -> Plot | None:
+        """Draw each group's value. The models that the summary names are always drawn.
+
+        A `compact` figure leaves out models and attributes until it fits a third of a column.
+        That is the default with a paper's preset.
+        """
         split = self.single_split()
         if split is None:
             return None
         subset = split.subset
-        named_models = [row.model for row in _gaps_to_state(subset, split.tests)]
+        gaps = _gaps_to_state(subset, split.tests)
+        named_models = [row.model for row in gaps]
         drawn = subset.for_figure(
             split.values, max_models=max_models, max_groups=max_groups, keep=named_models
         )
         if drawn.empty:
             return None
+
+        # `clearest_gap` prefers the focus model's gap to a clearer one, so the figure keeps both.
+        significant = split.tests[split.tests["p_over_models"] < subset.alpha]
+        gaps += _gaps_to_state(subset, significant[significant["model"] == subset.focus])
+        ax, drawn = draw_groups(
+            subset,
+            drawn,
+            compact=compact,
+            named_models=named_models,
+            named_attributes=[row.attribute for row in gaps],
+        )
 
         if is_within_prompts(drawn):
             name = subset.name("subgroups", "prompts")
@@ -247,7 +275,8 @@ class GroupComparison(Result):
             name = subset.name("subgroups", "pairs")
         else:
             name = subset.name("subgroups", self.of)
-        return Plot(plot_subgroups(drawn), name, groups_caption(subset, drawn))
+        note = attributes_note(drawn, split.values.dropna(subset="value"))
+        return Plot(ax, name, groups_caption(subset, drawn, note))
 
     def table(self) -> Tables:
         """Lay out `values`, with a row for each group and a column for each model."""
@@ -314,20 +343,34 @@ class GroupRegression(Result):
         terms = self.values.dropna(subset=["group", "p_value"])
         if terms.empty:
             return ""
-        opening = "In this regression, after Holm’s correction over all models"
         significant = terms[terms["p_over_models"] < self.subset.alpha]
         if significant.empty:
-            return f"{opening}, no group differs significantly."
+            return (
+                "With the other attributes and typicality held equal, no model scores "
+                "significantly differently for any group. The tests are corrected for the number "
+                "of groups and models."
+            )
 
-        measure = self.subset.name_of_measure_in(self.values)
-        largest = significant["coefficient"].abs().nlargest(_MAX_COEFFICIENTS_STATED)
-        clauses = [
-            f"{row.model} differs by {words.stated(row, 'coefficient')} in {measure} where "
-            f"{row.attribute} is “{row.group}”, against “{row.reference_group}”, and the plain gap "
-            f"is {words.number(row.plain_gap, signed=True)}"
-            for row in records(significant.loc[largest.index])
-        ]
-        return f"{opening}, {'; '.join(clauses)}."
+        n_stated = 1 if len(significant) > _MAX_COEFFICIENTS_STATED else len(significant)
+        largest = significant["coefficient"].abs().nlargest(n_stated)
+        text = "\n\n".join(map(self._describe_term, records(significant.loc[largest.index])))
+        if len(significant) > n_stated:
+            text += f" This is the largest of {len(significant)} significant coefficients."
+        return text
+
+    def _describe_term(self, row: Any) -> str:
+        is_higher = row.coefficient > 0
+        is_worse = is_higher == self.subset.source.metric(row.metric).lower_is_better
+        difference = difference_in_words(self.subset, row, row.coefficient, row.ci_low, row.ci_high)
+        text = (
+            f"{row.model} does {'worse' if is_worse else 'better'} where {row.attribute} is "
+            f"“{row.group}” than where it is “{row.reference_group}”, with the other attributes "
+            f"and typicality held equal. Its {self.subset.name_of_measure_in(self.values)} "
+            f"differs by {difference}."
+        )
+        if pd.notna(row.plain_gap):
+            text += f" With nothing held equal, the difference is {words.number(row.plain_gap)}."
+        return text
 
     def _split_table(self) -> FormattedTable:
         values = self.values
@@ -356,9 +399,9 @@ def describe_gaps(groups: GroupComparison) -> list[str]:
     texts = []
     if groups.tests["uneven_counts"].any():
         if split.measure(groups.values).metric == ACCURACY:
-            remedy = "Accuracy leads instead."
+            remedy = "The groups are therefore compared on pairwise accuracy."
         else:
-            remedy = "Compare them on pairwise accuracy."
+            remedy = "Pairwise accuracy would compare the groups more fairly."
         if is_within_prompts(groups.values):
             problem = "Prompts in these groups have unequal numbers of images"
         else:
@@ -368,8 +411,8 @@ def describe_gaps(groups: GroupComparison) -> list[str]:
     tests = groups.tests.dropna(subset="p_adjusted")
     if tests.empty:
         texts.append(
-            "No gap was tested: that takes intervals, and two groups of "
-            f"{groups.options.min_size(split)} or more."
+            "No gap was tested. A test needs intervals, and two groups of at least "
+            f"{groups.options.min_size(split)} {member_names(split, groups.values)}."
         )
         return texts
 
@@ -408,17 +451,19 @@ def _in_study_order(split: Subset, tests: pd.DataFrame) -> pd.DataFrame:
     return tests.sort_values("model", key=lambda models: models.map(positions), kind="stable")
 
 
-def _gap_with_interval(row: Any) -> str:
-    return words.span(row.pair_gap, row.pair_low, row.pair_high, row)
+def _gap_with_interval(split: Subset, row: Any) -> str:
+    return difference_in_words(split, row, row.pair_gap, row.pair_low, row.pair_high)
 
 
 def _describe_nearest_gap(split: Subset, row: Any) -> str:
     """Say that no gap is significant, and how large one would have to be to be found."""
     measure = split.measure_name(words.measure_of(row))
+    reason = why_not_significant(row.pair_low, row.pair_high, "attributes and models")
     return (
-        f"No gap in {measure} is significant. The nearest is {_gap_with_interval(row)}, for "
-        f"{row.model} between “{row.low_group}” and “{row.high_group}” of {row.attribute}; there "
-        f"the test would reliably find only {words.size(row.pair_detectable, row)} or more."
+        f"No model’s {measure} differs significantly between groups. {row.model} comes closest, "
+        f"with a gap by {row.attribute} of {_gap_with_interval(split, row)} between "
+        f"“{row.low_group}” and “{row.high_group}”{reason}. For these two groups, the test would "
+        f"reliably find only a gap of {words.size(row.pair_detectable, row)} or more."
     )
 
 
@@ -430,8 +475,9 @@ def _describe_significant_gap(split: Subset, row: Any, on_split: str = "") -> st
     measure = split.measure_name(words.measure_of(row))
     return (
         f"{row.model} {verb} worse where {row.attribute} is “{row.low_group}” than where it is "
-        f"“{row.high_group}”{on_split}. Its {measure} is {direction} by {_gap_with_interval(row)} "
-        f"({words.adjusted(row.p_over_models)}).{_crowd_sentence(row)}{_spread_sentence(row)}"
+        f"“{row.high_group}”{on_split}. Its {measure} is {direction} by "
+        f"{_gap_with_interval(split, row)}, with {words.adjusted(row.p_over_models)}."
+        f"{_crowd_sentence(row)}{_spread_sentence(row)}"
     )
 
 
@@ -440,8 +486,9 @@ def _crowd_sentence(row: Any) -> str:
     if not (pd.notna(row.low_crowd) and pd.notna(row.high_crowd)):
         return ""
     return (
-        f" For comparison, the crowd (the other raters’ mean) scores {words.number(row.low_crowd)} "
-        f"for “{row.low_group}” and {words.number(row.high_crowd)} for “{row.high_group}”."
+        " For comparison, predicting each user by the other raters’ mean scores "
+        f"{words.number(row.low_crowd)} for “{row.low_group}” and "
+        f"{words.number(row.high_crowd)} for “{row.high_group}”."
     )
 
 
@@ -461,22 +508,22 @@ def _spread_sentence(row: Any) -> str:
 # Captions and tables about one split
 
 
-def groups_caption(split: Subset, drawn: pd.DataFrame) -> str:
+def groups_caption(split: Subset, drawn: pd.DataFrame, left_out: str = "") -> str:
     """Return the caption of a figure of the groups' values."""
     members = member_names(split, drawn)
     return (
         f"{words.capital(split.name_of_measure_in(drawn))} by group of {members} on "
-        f"{split.title}{split.models_note(drawn)}, with {interval_name(split, drawn)}. "
-        f"The number of {members} follows each group’s name."
+        f"{split.title}{split.models_note(drawn)}{left_out}. Dots have "
+        f"{interval_name(split, drawn)}, and the number of {members} follows each group’s name."
     )
 
 
 def values_table(split: Subset, values: pd.DataFrame, options: GroupOptions) -> FormattedTable:
     """Return a table of each model's value in each group."""
     caption = (
-        f"{words.capital(split.name_of_measure_in(values))}, with {interval_name(split, values)}."
-        f"{lower_note(split, values)} Groups of fewer than {options.min_size(split)} "
-        f"{member_names(split, values)} get no value, and share a row."
+        f"{words.capital(split.name_of_measure_in(values))} by group on {split.title}"
+        f"{lower_clause(split, values)}, with {interval_name(split, values)}. Groups of fewer than "
+        f"{options.min_size(split)} {member_names(split, values)} get no value, and share a row."
     )
     return groups_by_models(values, "value", caption)
 
@@ -518,14 +565,14 @@ def gap_table(split: Subset, tests: pd.DataFrame, opening: str = "Gaps") -> Form
             cells.append(words.cell(adjusted))
         rows.append(cells)
 
-    scale = ", in points" if in_points else ""
+    scale = ", in points," if in_points else ""
     caption = (
-        f"{opening} in {split.name_of_measure_in(tests)}{scale}, between the two groups that the "
-        "test rests on. The interval allows for that choice. A gap is bold if significant after "
-        "Holm’s correction over attributes and models. “Detectable” is the true gap between those "
-        "two that would be found four times in five."
+        f"{opening} in {split.name_of_measure_in(tests)}{scale} on {split.title}, between the two "
+        f"groups that differ most clearly, with {split.confidence} intervals that allow for that "
+        "choice. A gap is bold if significant after Holm’s correction over attributes and models, "
+        "and “Detectable” is the true gap that the test would find four times in five."
+        f"{context_note(contexts)}"
     )
-    caption += "".join(CONTEXT_NOTES[name] for name in contexts)
     return FormattedTable(caption, header, rows, text_columns=4)
 
 
@@ -589,11 +636,11 @@ def _paper_table(split: Subset, values: pd.DataFrame) -> FormattedTable:
     are_users = set(values["unit"]) == {"user"}
     of_users = " of users" if are_users else ""
     caption = (
-        f"{words.capital(split.name_of_measure_in(values))} by group{of_users} on {split.title}. "
-        f"The best model for each group is bold. {words.SERVED_WORSE} marks a group where a model "
-        f"scores significantly worse than in another ({100 * split.alpha:g}% level, Holm-corrected "
-        f"over attributes and models). Groups of fewer than {split.settings.min_group_size} are "
-        "not shown."
+        f"{words.capital(split.name_of_measure_in(values))} by group{of_users} on {split.title}, "
+        f"for groups of at least {split.settings.min_group_size}. "
+        f"The best model for each group is bold, and {words.SERVED_WORSE} marks a group where a "
+        f"model scores significantly worse than in another ({100 * split.alpha:g}% level, "
+        "Holm-corrected over attributes and models)."
     )
     values = values.assign(bold=best(split, values, "attribute", "group"), mark=cell_marks)
     return groups_by_models(values, "value", caption, "Users" if are_users else "Size")

@@ -9,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from tastebook.chapters.common.estimates import difference_in_words
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.errors import pluralise
 from tastebook.engine.grouping import Bands, By
@@ -16,6 +17,9 @@ from tastebook.render import canvas, marks, words
 from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.rows import records
 from tastebook.subset import Source
+
+# A summary gives the parts of up to this many models' gains. The table has the rest.
+_MAX_MODELS_STATED = 2
 
 _PART_NAMES = {
     "shared": "Shared by everyone",
@@ -45,12 +49,6 @@ def taste_sources(source: Source, *, by: By = None, bands: Bands = None) -> "Tas
     """
     subset = source.view()
     return TasteSources(subset, subset.table("taste", by=by, bands=bands, validation=False))
-
-
-def _share(row: Any) -> str:
-    """Write a share and its interval for a sentence, as "33.5% [25.8, 41.2]"."""
-    cell = words.cell(row, percent=True)
-    return f"{cell.text}% {cell.detail}".strip()
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -94,24 +92,28 @@ class TasteSources(Result):
                 )
         return "\n\n".join(notes)
 
+    def _share(self, row: Any) -> str:
+        return words.with_interval(row.value, row.ci_low, row.ci_high, self.subset.confidence, "%")
+
     def _split_summary(self) -> str:
         rows = {row.part: row for row in records(self.values)}
         sentences = [
-            f"Taste that everyone shares accounts for {_share(rows['shared'])} of the variance "
-            "in a user’s ratings."
+            f"Taste that everyone shares accounts for {self._share(rows['shared'])} of the "
+            "variance in a user’s ratings."
         ]
         if "group" in rows:
             group = rows["group"]
-            sentences.append(f"Groups by {group.attribute} account for another {_share(group)}.")
-        if "noise" in rows:
             sentences.append(
-                f"Individual taste accounts for {_share(rows['individual'])}, "
-                f"and noise for {_share(rows['noise'])}."
+                f"Taste shared within groups by {group.attribute} accounts for another "
+                f"{self._share(group)}."
             )
+        if "noise" in rows:
+            sentences.append(f"Individual taste accounts for {self._share(rows['individual'])}.")
+            sentences.append(f"The remaining {self._share(rows['noise'])} is noise.")
         else:
             sentences.append(
-                f"The remaining {_share(rows['individual_and_noise'])} is individual taste and "
-                "noise, which only repeated ratings could tell apart."
+                f"The remaining {self._share(rows['individual_and_noise'])} is individual taste "
+                "and noise, which only repeated ratings could tell apart."
             )
         return " ".join(sentences)
 
@@ -196,14 +198,23 @@ class GainSources(Result):
                 "attribute of users, with two groups that each have many raters an image."
             )
         measure = self.subset.name_of_measure_in(self.values)
+        pairs = self._pairs_of_parts()
+        n_models = len(pairs)
+        if n_models > _MAX_MODELS_STATED:
+            pairs = [max(pairs, key=lambda pair: pair[0].gain + pair[1].gain)]
         sentences = []
-        for demographic, individual in self._pairs_of_parts():
+        for demographic, individual in pairs:
             sentences.append(
-                f"For {demographic.model}, knowing a user’s group by {demographic.attribute} is "
-                f"worth {words.stated(demographic, 'gain')} in {measure}, and knowing the "
-                f"individual a further {words.stated(individual, 'gain')}."
+                f"{demographic.model} gains {self._gain(demographic)} in {measure} from knowing a "
+                f"user’s group by {demographic.attribute}. It gains a further "
+                f"{self._gain(individual)} from knowing the individual."
             )
+        if n_models > _MAX_MODELS_STATED:
+            sentences.append(f"Of the {n_models} models in the table, its parts add up to most.")
         return " ".join(sentences)
+
+    def _gain(self, row: Any) -> str:
+        return difference_in_words(self.subset, row, row.gain, row.ci_low, row.ci_high)
 
     def _split_table(self) -> FormattedTable | None:
         rows: list[list[Cell | str]] = []
@@ -212,5 +223,9 @@ class GainSources(Result):
             rows.append([demographic.model, *cells])
         if not rows:
             return None
-        caption = "The parts are estimated apart from the gain, and add up to it only roughly."
+        caption = (
+            f"The two parts of each model’s gain on {self.subset.title}, with paired "
+            f"{self.subset.interval_name()}. They are estimated apart from the gain, and add up "
+            "to it only roughly."
+        )
         return FormattedTable(caption, ["Model", "Demographic", "Individual"], rows)

@@ -8,6 +8,7 @@ A column that may identify a rater is left out, since its values would be publis
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from decimal import ROUND_FLOOR, Decimal
 from itertools import chain, pairwise
 from typing import Literal, NamedTuple
 
@@ -18,6 +19,7 @@ from tastebook.core.arrays import Floats
 from tastebook.core.columns import CROSS
 from tastebook.core.data import NOT_ATTRIBUTES, NOT_GIVEN, Attribute, Rows
 from tastebook.core.errors import InputError, Problems, quoted, suggest
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.io import limits, values
 from tastebook.io.names import REMARKS, is_personal, means, plain
 from tastebook.io.table import Log
@@ -37,6 +39,7 @@ PLACEHOLDERS = (
 _MOST_NUMBERS_AS_CATEGORIES = 7
 """Up to this many distinct numbers, as on a Likert scale, each is a group. More are banded."""
 _MOST_BANDS = 4
+_MOST_DECIMALS = 20
 _SPACES_IN_FREE_TEXT = 8
 _LESS_THAN = ("<", "≤", "under", "below", "less than")
 _LEVEL_WORDS = """no, none, never, primary, low, little, novice, beginner, basic, secondary,
@@ -203,8 +206,9 @@ def _may_identify_people(column: _Column) -> bool:
 
 def _report_identifying(name: str, gold: Gold, log: Log) -> None:
     message = (
-        f'"{name}" may identify people or hold free text, so results are not broken down by it. '
-        "If it is the rater's ID, name it as user_id; if it is harmless, list it in `attributes`."
+        f'"{name}" may identify people or hold free text, so results are not broken down by it.'
+        f"{UNPUBLISHED}if it is the rater's ID, name it as user_id; if it is harmless, list it in "
+        "`attributes`."
     )
     # With no raters known, this is likely their ID, and the intervals would be wrong without it.
     is_likely_user_id = len(gold.users) == 1 and is_personal(name)
@@ -221,8 +225,8 @@ def _has_few_enough_groups(attribute: Attribute, is_declared: bool, log: Log) ->
     if n_groups <= limits.GROUPS:
         return True
     message = (
-        f'"{name}" has more than {limits.GROUPS} values, so results are not broken down by it. '
-        "Merge its values to use it."
+        f'"{name}" has more than {limits.GROUPS} values, so results are not broken down by it.'
+        f"{UNPUBLISHED}merge its values to use it."
     )
     log.add("note", "attribute_skipped", message)
     return False
@@ -263,7 +267,7 @@ def _as_attribute(column: _Column, spec: AttributeSpec, min_group_size: int) -> 
 
     cuts = sorted(set(spec.bands))
     if not cuts and looks_continuous and not spec.categorical and not order:
-        cuts = _quantile_cuts(numeric_answers, min_group_size)
+        cuts = _quantile_cuts(_whole_years_if_age(column, numeric_answers), min_group_size)
     labels = distinct.to_numpy(dtype=object, copy=True)
     if cuts:
         order = _band_names(cuts)
@@ -304,6 +308,28 @@ def _as_numbers(distinct: pd.Index) -> Floats:
     return numbers
 
 
+def _whole_years_if_age(column: _Column, numbers: Floats) -> Floats:
+    """Return ages in completed years, so that they are cut at birthdays, and others unchanged."""
+    is_age = column.unit == "user" and "age" in re.split(r"[^a-z]+", column.name.lower())
+    years = np.floor(numbers)
+    # An age that was standardised, or scaled to lie between 0 and 1, is not in years.
+    is_in_years = years.min() >= 0 and len(np.unique(years)) > _MOST_BANDS
+    return years if is_age and is_in_years else numbers
+
+
+def _shortest_cut(below: float, cut: float) -> float:
+    """Return the number with the fewest decimals that is over `below`, and at most `cut`.
+
+    No value lies between those two, so it forms the same bands as `cut`, under shorter names.
+    """
+    exact = Decimal(repr(cut))
+    for decimals in range(_MOST_DECIMALS):
+        rounded = float(exact.scaleb(decimals).to_integral_value(ROUND_FLOOR).scaleb(-decimals))
+        if rounded > below:
+            return rounded
+    return cut
+
+
 def _quantile_cuts(numbers: Floats, min_group_size: int) -> list[float]:
     """Return the cuts that give two to four bands of about equal size. Ties are never split."""
     n_bands = int(np.clip(len(numbers) // (2 * min_group_size), 2, _MOST_BANDS))
@@ -313,7 +339,8 @@ def _quantile_cuts(numbers: Floats, min_group_size: int) -> list[float]:
     cuts = set()
     for band in range(1, n_bands):
         ideal = len(numbers) * band / n_bands
-        cuts.add(float(candidates[np.abs(n_below - ideal).argmin()]))
+        nearest = np.abs(n_below - ideal).argmin()
+        cuts.add(_shortest_cut(float(distinct[nearest]), float(candidates[nearest])))
     return sorted(cuts)
 
 

@@ -1,21 +1,35 @@
 """The table and the figure that show each model in each group, for values and for gains alike."""
 
+from collections.abc import Collection
+
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 
 from tastebook.chapters.common.model_tables import crosstab
-from tastebook.render import marks, words
+from tastebook.render import canvas, marks, words
 from tastebook.render.blocks import FormattedTable
 from tastebook.render.plotting import Models, group_names, prepare, value_axis
-from tastebook.render.presets import Colours
+from tastebook.render.presets import PRESETS, Colours, Preset
 from tastebook.subset import Subset
 
 # The columns that put a group's value in context, with their headers and their notes.
 CONTEXT_HEADERS = {"crowd": "Crowd", "rating_sd": "SD of ratings"}
-CONTEXT_NOTES = {
-    "crowd": " “Crowd” is the score of the other raters’ mean, on the whole split.",
-    "rating_sd": " “SD of ratings” is their spread: a narrow one makes images harder to rank.",
+_CONTEXT_NOTES = {
+    "crowd": "“Crowd” is the score of the other raters’ mean, on the whole split",
+    "rating_sd": "“SD of ratings” is their spread, and a narrow one makes images harder to rank",
 }
+
+# In inches. The columns of CVPR, ICML and NeurIPS are between 8.875 and 9 inches tall.
+_THIRD_OF_A_COLUMN = 2.95
+_MODELS_IN_A_COMPACT_FIGURE = 2
+
+
+def context_note(columns: Collection[str]) -> str:
+    """Return one sentence that explains some of the context columns, or "" if there are none."""
+    if not columns:
+        return ""
+    return f" {'; '.join(_CONTEXT_NOTES[name] for name in columns)}."
 
 
 def is_within_prompts(table: pd.DataFrame) -> bool:
@@ -28,6 +42,12 @@ def interval_name(split: Subset, values: pd.DataFrame) -> str:
     if is_within_prompts(values):
         return split.interval_name(split.rows("metrics", level="prompt"))
     return split.interval_name()
+
+
+def lower_clause(split: Subset, values: pd.DataFrame) -> str:
+    """Return " (lower is better)" for a caption about an error, and otherwise ""."""
+    is_error = split.source.metric(values["metric"].iloc[0]).lower_is_better
+    return " (lower is better)" if is_error else ""
 
 
 def member_names(split: Subset, values: pd.DataFrame) -> str:
@@ -50,8 +70,66 @@ def groups_by_models(
             shared = table.groupby(["attribute", "group"])[name].transform("first")
             table = table.assign(**{name: shared.map(words.number)})
             labels[name] = header
-            caption += CONTEXT_NOTES[name]
+    caption += context_note([name for name in labels if name in CONTEXT_HEADERS])
     return crosstab(table, labels, "model", column, caption)
+
+
+def draw_groups(
+    split: Subset,
+    rows: pd.DataFrame,
+    *,
+    compact: bool | None,
+    named_models: Collection[str],
+    named_attributes: Collection[str],
+) -> tuple[Axes, pd.DataFrame]:
+    """Draw some groups, and return the axes and the rows that they show.
+
+    A compact figure leaves out models, and then attributes, until it fits a third of a paper's
+    column. It keeps those that the text names, even if it is then taller.
+    """
+    from matplotlib import pyplot
+
+    # `canvas.use` has put the preset in matplotlib's settings. Only a paper's has small type.
+    preset = Preset(rcParams["figure.figsize"][0], rcParams["font.size"])
+    if compact is None:
+        compact = preset.font_size < PRESETS["book"].font_size
+    if not compact:
+        return plot_subgroups(rows), rows
+
+    *larger, smallest = _ever_fewer_rows(split, rows, named_models, named_attributes)
+    for candidate in larger:
+        ax = plot_subgroups(candidate)
+        figure = ax.get_figure(root=True)
+        assert figure is not None
+        canvas.size(figure, preset)
+        if figure.get_figheight() <= _THIRD_OF_A_COLUMN:
+            return ax, candidate
+        pyplot.close(figure)
+    return plot_subgroups(smallest), smallest
+
+
+def _ever_fewer_rows(
+    split: Subset,
+    rows: pd.DataFrame,
+    named_models: Collection[str],
+    named_attributes: Collection[str],
+) -> list[pd.DataFrame]:
+    """Return all the rows, then those of fewer models, then those of ever fewer attributes."""
+    candidates = [rows]
+    rows = split.for_figure(rows, max_models=_MODELS_IN_A_COMPACT_FIGURE, keep=named_models)
+    candidates.append(rows)
+    for attribute in reversed(rows["attribute"].unique()):
+        if attribute not in named_attributes and rows["attribute"].nunique() > 1:
+            rows = rows[rows["attribute"] != attribute]
+            candidates.append(rows)
+    return candidates
+
+
+def attributes_note(drawn: pd.DataFrame, values: pd.DataFrame) -> str:
+    """Return, say, ", for 2 of the 3 attributes", where a figure leaves some out."""
+    n_drawn = drawn["attribute"].nunique()
+    total = values["attribute"].nunique()
+    return f", for {n_drawn} of the {total} attributes" if n_drawn < total else ""
 
 
 def plot_subgroups(
@@ -75,6 +153,7 @@ def plot_subgroups(
         <Axes: ...>
     """
     if "difference" in table:
+        table = table.drop(columns="value", errors="ignore")  # a copy of "difference", if any
         needs = "model baseline attribute group difference"
         single = "dataset split baseline"
         table, colours, ax = prepare(table, "subgroup_gains", needs, single, models, colours, ax)
