@@ -8,7 +8,8 @@ def test_a_perfect_model_orders_every_pair_of_ratings():
     gold = gold_of(ratings())
     perfect = gold.rename(columns={"rating": "score"})
     diagnostics = diagnose(evaluate(gold, {"perfect": perfect}))
-    assert "perfect orders 100.0% of the closest pairs" in diagnostics.summary()
+    assert diagnostics.summary().startswith("perfect is right no more often")
+    assert "It orders 100.0% of the closest pairs" in diagnostics.summary()
     assert diagnostics.plot().name.startswith("accuracy_by_margin")
 
     _, by_prediction = diagnostics.each_curve()

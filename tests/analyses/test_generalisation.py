@@ -32,9 +32,9 @@ def test_a_model_that_is_good_only_at_home_has_a_significant_drop(tmp_path):
     lead = score["narrow"] - score["broad"]
     drop = one(comparison.drops.values, model="narrow")
     assert drop["drop"] == pytest.approx(lead["home"] - lead["away"])
-    assert "the largest drop is that of narrow" in comparison.summary()
-    assert "It is significant" in comparison.summary()
-    assert "narrow on home (its training data)" in comparison.summary()
+    assert "narrow loses ground away from" in comparison.summary()
+    assert "That change is significant" in comparison.summary()
+    assert "narrow was trained on data from the same source as home" in comparison.summary()
     assert comparison.plot().name == "generalisation-user"
     assert len(comparison.table()) == 2
 

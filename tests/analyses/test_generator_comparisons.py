@@ -143,7 +143,7 @@ def test_the_report_sets_generators_against_the_favourite_or_a_chosen_one():
     view = evaluate(GOLD, {"m": SCORES}).view()
     comparisons = GeneratorComparisons.from_subset(view)
     assert comparisons.summary().startswith("People prefer z to y, by ")
-    assert comparisons.summary().endswith("z significantly beats 3.")
+    assert comparisons.summary().endswith("z significantly beats y, x and w.")
     assert "minus that of z" in comparisons.plot().caption
     (table,) = GeneratorComparisons.from_subset(view, "w").table()
     assert [row[0] for row in table.rows] == ["People", "m"]

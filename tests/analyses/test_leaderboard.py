@@ -88,7 +88,11 @@ def test_the_best_model_of_each_data_set_is_named(metric):
         {"datasets": {"x": {"gold": GOLD}, "y": {"gold": GOLD}}, "models": models}
     ).view()
     said = view.describe(view.table("generalisation", metric=metric))
-    assert said.endswith("with no test, is that of a on x (its training data); b on y.")
+    assert said.startswith("a has the best user ")
+    assert said.endswith(
+        " on x. b has the best score on y. a was trained on data from the same source as x. "
+        "These are the scores as observed, with no test."
+    )
 
 
 def test_the_comparison_names_the_less_noisy_model_as_the_leader():

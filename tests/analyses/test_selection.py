@@ -241,8 +241,8 @@ def test_the_demo_plants_an_inversion(demo):
 
 def test_compare_picks_names_the_model_that_knows_a_prompts_images_apart():
     picks = compare_picks(evaluate(GOLD, MODELS))
-    assert picks.summary().startswith("From 4 images, within picks one")
-    assert "significantly better than every other model’s" in picks.summary()
+    assert "From 4 images, within picks one" in picks.summary()
+    assert picks.summary().startswith("within picks significantly better than every other model")
     assert picks.plot().name.startswith("selection")
 
     (ranks,) = picks.generators().table()

@@ -140,7 +140,7 @@ def test_paired_tests_tell_a_good_model_from_noise():
     models = {"good": MODELS["a"], "noise": global_model(WORLD, noise=100)}
     results = evaluate(gold_of(WORLD), models)
     tests = paired_tests(results)
-    assert tests.summary().startswith("1 of 1 pair of models differs significantly in user SROCC")
+    assert tests.summary().startswith("good is significantly better than noise in user SROCC")
     assert "minus that of the leader, good," in tests.plot().caption
     assert "minus that of noise," in paired_tests(results, against="noise").plot().caption
     (groups,) = tests.group_table()

@@ -27,9 +27,9 @@ CLAIMS = {
     "personalisation": r"(better|worse) for knowing",
     "kshot": r"starts to benefit|significantly worse with|it is significantly ahead",
     "selection": r"better than every other|in the running",
-    "generator_agreement": r"Significantly against",
+    "generator_agreement": r"significantly contradicts? people",
     "suites": r"lead is significant",
-    "drops": r"It is significant",
+    "drops": r"That change is significant",
     "findings": r"looks reversed|ranking flips|repeat the human",
 }
 

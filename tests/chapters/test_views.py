@@ -203,7 +203,8 @@ def test_generalisation_scores_each_data_set_under_its_own_tie_rule(two_rules):
             ("away", "careful"): 0.85,
         }
     )
-    assert "bold on home (its training data); careful on away" in view.describe(rows)
+    assert view.describe(rows).startswith("bold has the best accuracy")
+    assert "on home. careful has the best score on away. bold was trained" in view.describe(rows)
     assert "own tie rule" in view.caption(rows)
     assert "away (pickapic rule)" in view.tabulate(rows)[0].header
     ax = tastebook.plot_generalisation(two_rules.generalisation, ax=Figure().add_subplot())

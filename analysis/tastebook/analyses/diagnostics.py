@@ -18,7 +18,7 @@ import numpy as np
 
 from tastebook.core.arrays import Floats, Ints
 from tastebook.core.columns import TIE, Value
-from tastebook.core.findings import Finding, finding
+from tastebook.core.findings import UNPUBLISHED, Finding, finding
 from tastebook.engine.item_means import withheld_bins
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.rating_scorer import RatingScorer
@@ -262,9 +262,11 @@ def position_bias(scorer: PairScorer, model: str) -> Iterator[Finding]:
     if is_large and is_significant:
         message = (
             f"In split “{scorer.aligned_split.split}”, the judge picks the first image "
-            f"{share.value:.0%} of the time, where one with no favourite position would pick it "
-            "50%."
+            f"{share.value:.0%} of the time, once the pairs are balanced so that people prefer "
+            "each side equally often. A judge with no favourite position would be at 50%."
         )
         if prediction.orders is None:
-            message += " Ask it in both orders, and give both answers: each then counts half."
+            message += (
+                f"{UNPUBLISHED}ask it in both orders, and give both answers. Each then counts half."
+            )
         yield finding("warning", "position_bias", message, model)

@@ -16,7 +16,7 @@ import pandas as pd
 from tastebook.core.arrays import Bools
 from tastebook.core.columns import ACCURACY, SROCC, Measure, Value, on_ratings
 from tastebook.core.errors import quoted
-from tastebook.core.findings import Finding, finding
+from tastebook.core.findings import UNPUBLISHED, Finding, finding
 from tastebook.core.study import ModelInfo, StudyInfo, is_validation
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.scoring import Scorer
@@ -271,7 +271,7 @@ def optimised_images(scorer: Scorer, model: str) -> Iterator[Finding]:
         f"{scorer.info.kind} involve images from a generator that was optimised for this model, so "
         f"it is no neutral judge of them. Its {metric} is "
         f"{_format_score(with_them, number_format)} with them and "
-        f"{_format_score(without_them, number_format)} without. Report both."
+        f"{_format_score(without_them, number_format)} without.{UNPUBLISHED}report both values."
     )
     yield finding("serious", "optimised_images", message, model)
 
@@ -288,7 +288,7 @@ def home_advantage(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> It
             if dataset not in models_run_on:
                 message = (
                     f'The model was trained on "{dataset}", which is not among the data sets here: '
-                    f"{quoted(models_run_on)}. If it is one, match the name."
+                    f"{quoted(models_run_on)}.{UNPUBLISHED}if it is one of them, match the name."
                 )
                 yield finding("note", "trained_elsewhere", message, model.name)
                 continue
@@ -298,6 +298,7 @@ def home_advantage(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> It
             if model.name in models_run_on[dataset] and has_untrained_rival:
                 message = (
                     "The model was trained on this data set and some of its rivals were not, so it "
-                    "has a home advantage. Rank it on a data set that no model was trained on."
+                    "has a home advantage. A data set that no model was trained on would rank "
+                    "them more fairly."
                 )
                 yield Finding("warning", "home_advantage", dataset, model.name, message)

@@ -535,7 +535,7 @@ def optimised_inversion(scorer: Scorer, model: str) -> Iterator[Finding]:
         message = (
             f'In split “{scorer.aligned_split.split}”, the model ranks "{favoured}", which was '
             f'optimised for it, above "{other}", and people rank them the other way{public_gap}. '
-            "Both are significant. Do not judge that generator by this model."
+            "Both differences are significant, so this model is no fair judge of that generator."
         )
         if not is_public:
             message += f"{UNPUBLISHED}people's ranking differs {gap}."
@@ -552,8 +552,8 @@ def no_strengths(scorer: Scorer) -> Iterator[Finding]:
     by_people = ranker.by_people(intervals=False)
     if by_people is None:
         message = (
-            f"{opening} the pairs do not connect all generators, so they have no strengths. Add "
-            "pairs between them."
+            f"{opening} the pairs do not connect all generators, so they have no strengths."
+            f"{UNPUBLISHED}add pairs between them."
         )
         yield finding("note", "generators_not_connected", message)
         return
@@ -565,8 +565,8 @@ def no_strengths(scorer: Scorer) -> Iterator[Finding]:
     unbounded = [judge for judge, fit in fits.items() if fit is None or not fit.bounded]
     if unbounded:
         message = (
-            f"{opening} a generator never loses, never wins or has no verdict by "
-            f"{quoted(unbounded)}, which leaves at most ranks and no strengths."
+            f"{opening} the generators have no strengths as judged by {quoted(unbounded)}, because "
+            "one of them never loses, never wins or has no verdict. At most, they can be ranked."
         )
         yield finding("note", "generator_never_loses", message)
 

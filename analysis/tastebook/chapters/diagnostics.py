@@ -11,6 +11,7 @@ from typing import NamedTuple, Self
 import pandas as pd
 from matplotlib.axes import Axes
 
+from tastebook.chapters.common.phrases import rating_scale
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.render import marks, words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -24,13 +25,15 @@ class _Curve(NamedTuple):
     """How one diagnostic is drawn and worded.
 
     `ends` is the template of a sentence, in which {low} and {high} are the curve's first and last
-    values.
+    values. Before it comes `rises` if the last value is the higher, and otherwise `does_not_rise`.
     """
 
     x_label: str
     y_label: str
     is_accuracy: bool
     caption: str
+    rises: str
+    does_not_rise: str
     ends: str
 
 
@@ -40,10 +43,13 @@ _CURVES = {
         y_label="Pairwise accuracy, %",
         is_accuracy=True,
         caption=(
-            "Pairwise accuracy (half rule, mean over users) against the gap between two ratings"
+            "Pairwise accuracy (half rule, mean over users) by how far apart a person rated two "
+            "images"
         ),
+        rises="{model} is right more often where a person rated two images far apart.",
+        does_not_rise="{model} is right no more often where a person rated two images far apart.",
         ends=(
-            "{model} orders {low} of the closest pairs of ratings correctly, and {high} of those "
+            "It orders {low} of the closest pairs of ratings correctly, and {high} of those "
             "furthest apart."
         ),
     ),
@@ -52,17 +58,19 @@ _CURVES = {
         y_label="Mean rating",
         is_accuracy=False,
         caption="The mean rating in each tenth of a model’s predictions",
-        ends=(
-            "The lowest predictions of {model} are rated {low} on average, and its highest {high}."
-        ),
+        rises="People rate the images that {model} scores highest above those it scores lowest.",
+        does_not_rise="The images that {model} scores highest are rated no better than its lowest.",
+        ends="Its lowest predictions are rated {low} on average, and its highest {high}.",
     ),
     "accuracy_by_score_gap": _Curve(
         x_label="Percentile of the score gap",
         y_label="Accuracy (decisive rule), %",
         is_accuracy=True,
         caption="Accuracy (decisive rule) in each fifth of a model’s score gaps",
+        rises="{model} is right more often where its two scores are far apart.",
+        does_not_rise="{model} is right no more often where its two scores are far apart.",
         ends=(
-            "{model} is right on {low} of the pairs that it finds closest, and on {high} of those "
+            "It is right on {low} of the pairs that it finds closest, and on {high} of those "
             "that it is surest of."
         ),
     ),
@@ -134,8 +142,30 @@ class Diagnostics(Result):
             as_text = words.share if curve.is_accuracy else words.number
             low = as_text(points[0].value)
             high = as_text(points[-1].value)
-            sentences.append(curve.ends.format(model=points[0].model, low=low, high=high))
+            # Two ends that print alike are not called different.
+            rises = points[-1].value > points[0].value and high != low
+            opening = curve.rises if rises else curve.does_not_rise
+            template = f"{opening} {curve.ends}"
+            sentences.append(template.format(model=points[0].model, low=low, high=high))
         return sentences
+
+    def position_summary(self) -> str:
+        """Say which model comes furthest from picking the first image of a pair half the time."""
+        return paragraphs(self.each_split(), Diagnostics._describe_position)
+
+    def _describe_position(self) -> str:
+        shares = records(where(self.values, diagnostic="first_position").dropna(subset="value"))
+        if not shares:
+            return ""
+        row = max(shares, key=lambda share: abs(share.value - 0.5))
+        share = words.with_interval(row.value, row.ci_low, row.ci_high, self.subset.confidence, "%")
+        text = (
+            f"{row.model} picks the first image in {share} of pairs, once the pairs are balanced "
+            "so that people prefer each side equally often."
+        )
+        if len(shares) > 1:
+            text += " No other model is further from an even 50%."
+        return text
 
     def plot(self, *, max_models: int | None = _MAX_MODELS) -> Plot | None:
         """Draw the first curve. Ratings have a second, which `each_curve()` gives."""
@@ -157,9 +187,10 @@ class Diagnostics(Result):
         captions = []
         for curve, rows in self._focus_curves().items():
             unit = "pairs" if curve.is_accuracy else "ratings"
+            scale = "" if curve.is_accuracy else rating_scale(subset)
             captions.append(
-                f"{curve.caption} on {subset.title}{subset.models_note(self.values)}, with "
-                f"{intervals}; n = {rows['n'].sum():,} {unit}."
+                f"{curve.caption}, on {subset.title}{subset.models_note(self.values)}. There are "
+                f"n = {rows['n'].sum():,} {unit}{scale}, and the curves have {intervals}."
             )
         return " ".join(captions)
 
@@ -181,8 +212,8 @@ class Diagnostics(Result):
             rows.append([row.model, words.number(plain[row.model].value), words.number(row.value)])
         caption = (
             "Population PLCC, plain and after the four-parameter logistic fit that is usual in "
-            "image quality assessment. The curve is fitted on the rows that it is scored on, which "
-            "flatters it. Any PLCC in this book is plain unless it says so."
+            "image quality assessment. The curve is fitted to the same images that it is scored "
+            "on, so the second value is optimistic. Elsewhere, PLCC is plain unless it says so."
         )
         return FormattedTable(caption, ["Model", "PLCC", "PLCC after logistic fit"], rows)
 
@@ -194,11 +225,12 @@ class Diagnostics(Result):
         for row in records(shares):
             rows.append([row.model, words.cell(row, percent=True)])
         caption = (
-            "How often each model picks the first image, in percent, with the pairs that people "
-            f"gave to each side weighted equally, and {self.subset.interval_name()}. A model with "
-            "no favourite position is at 50."
+            "How often each model picks the first image, in percent, with "
+            f"{self.subset.interval_name()}. The pairs are balanced so that people prefer each "
+            "side equally often, which puts a model with no favourite position at 50. A judge’s "
+            "plain share of first picks is not balanced, and so can differ."
         )
-        return FormattedTable(caption, ["Model", "Picks the first image"], rows)
+        return FormattedTable(caption, ["Model", "Picks the first image (balanced)"], rows)
 
 
 def plot_diagnostics(

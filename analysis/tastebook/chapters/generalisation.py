@@ -12,7 +12,8 @@ from typing import NamedTuple
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tastebook.chapters.common.model_tables import best, crosstab, lower_note
+from tastebook.chapters.common.model_tables import best, crosstab
+from tastebook.chapters.common.phrases import estimate, lost_to_correction, lower_is_better
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.columns import ACCURACY
 from tastebook.core.errors import InputError
@@ -130,20 +131,38 @@ class Drops(Result):
             return ""
         largest = max(drops, key=lambda row: row.drop)
 
-        if pd.isna(largest.p_adjusted):
-            outcome = "untested"
-        elif largest.p_adjusted < self.subset.alpha:
-            outcome = f"significant ({words.adjusted(largest.p_adjusted)})"
-        else:
-            outcome = f"not significant ({words.adjusted(largest.p_adjusted)})"
-        measure = self.subset.measure_name(words.measure_of(largest))
-        home = self.subset.split_label(largest.home_dataset, largest.home_split)
-        away = self.subset.split_label(largest.dataset, largest.split)
-        return (
-            f"Relative to the other models, the largest drop is that of {largest.model}: "
-            f"{words.stated(largest, 'drop')} in {measure} from {home}, which it was trained on, "
-            f"to {away}. It is {outcome}."
+        subset = self.subset
+        measure = subset.measure_name(words.measure_of(largest))
+        home = subset.split_label(largest.home_dataset, largest.home_split)
+        away = subset.split_label(largest.dataset, largest.split)
+        size = (
+            f"From {home} to {away}, its lead over the other models in {measure} drops by "
+            f"{estimate(subset, largest, 'drop')}"
         )
+        elsewhere = "away from the data set that it was trained on"
+        has_largest = f"{largest.model} has the largest drop" if len(drops) > 1 else ""
+
+        if pd.isna(largest.p_adjusted):
+            opening = has_largest or f"{largest.model} was also scored"
+            return f"{opening} {elsewhere}. {size}, which is not tested."
+        p_value = words.adjusted(largest.p_adjusted)
+        if largest.p_adjusted < subset.alpha:
+            if largest.drop > 0:
+                opening = f"{largest.model} loses ground {elsewhere}."
+            else:
+                opening = f"{largest.model} gains ground {elsewhere}, so its drop is negative."
+            rank = ", and no other drop is larger" if len(drops) > 1 else ""
+            return f"{opening} {size}. That change is significant ({p_value}){rank}."
+
+        opening = f"{largest.model} is not shown to lose ground {elsewhere}."
+        if has_largest:
+            opening = f"{has_largest} {elsewhere}, but it is not significant."
+        if lost_to_correction(largest, subset.alpha):
+            return (
+                f"{opening} {size}: the interval excludes zero, but the drop is not significant "
+                f"once we correct for the number of drops tested ({p_value})."
+            )
+        return f"{opening} {size}, with {p_value}."
 
     def table(self) -> Tables:
         """Lay out each model's lead at home, its lead away, and the drop between them."""
@@ -161,11 +180,12 @@ class Drops(Result):
             return Tables([], self.subset)
 
         caption = (
-            "A lead is how far the model is ahead of the mean of the other models that were run "
-            "on both data sets. The drop is the lead at home minus the lead away, with an "
-            f"uncorrected {self.subset.confidence} interval. Pairs are in points, with both leads "
-            "under the tie rule in parentheses."
+            "How far each model is ahead of the mean of the other models, at home (on the data set "
+            "that it was trained on) and away. The drop is the lead at home minus the lead away, "
+            f"with an uncorrected {self.subset.confidence} interval."
         )
+        if (self._reported()["level"] == "pair").any():
+            caption += " Leads on pairs are in points, both under the tie rule in parentheses."
         header = ["Model", "Home", "Away", "Lead at home", "Lead away", "Drop"]
         return Tables([FormattedTable(caption, header, rows, text_columns=3)], self.subset)
 
@@ -185,33 +205,51 @@ class ScoreMatrix(Result):
             return "accuracy (under each data set’s own tie rule)"
         return self.subset.name_of_measure_in(self.values)
 
-    def _caption_opening(self) -> str:
-        unit = ", in percent," if self._is_pairs() else ""
-        return (
-            f"{words.capital(self._measure_name())}{unit} of each model on each data set."
-            f"{lower_note(self.subset, self.values)} {words.TRAINED} marks a data set that the "
-            "model was trained on."
+    def _has_one_column(self) -> bool:
+        return len(self.values[["dataset", "split"]].drop_duplicates()) == 1
+
+    def _caption(self, size_and_intervals: str) -> str:
+        unit = ", in percent" if self._is_pairs() else ""
+        caption = (
+            f"Each model’s {self._measure_name()}{lower_is_better(self.subset, self.values)} on "
+            f"each data set{unit}. {size_and_intervals}"
         )
+        if self.values["native"].any():
+            caption += f" {words.TRAINED} marks a model trained on data from the same source."
+        return caption
 
     def summary(self) -> str:
         """Name the model with the best score on each data set."""
-        is_best = best(self.subset, self.values, "dataset", "split")
-        splits_won: dict[str, list[str]] = {}
-        for row in records(self.values[is_best]):
-            label = self.subset.split_label(row.dataset, row.split)
-            if row.native:
-                label += " (its training data)"
-            splits_won.setdefault(row.model, []).append(label)
-        if not splits_won:
+        winners = self.values[best(self.subset, self.values, "dataset", "split")]
+        if winners.empty:
             return ""
-        winners = [f"{model} on {words.listed(labels)}" for model, labels in splits_won.items()]
-        return (
-            f"The best {self._measure_name()} as observed, with no test, is that of "
-            f"{'; '.join(winners)}."
-        )
+        splits_won: dict[tuple[str, ...], list[str]] = {}
+        for _, rows in winners.groupby(["dataset", "split"], sort=False):
+            label = self.subset.split_label(rows["dataset"].iloc[0], rows["split"].iloc[0])
+            splits_won.setdefault(tuple(rows["model"]), []).append(label)
 
-    def plot(self) -> Plot:
-        """Draw the matrix as a heat map."""
+        sentences = []
+        for models, labels in splits_won.items():
+            verb = "has" if len(models) == 1 else "share"
+            # The first sentence names the measure for all of them.
+            score = "score" if sentences else self._measure_name()
+            sentences.append(
+                f"{words.listed(models)} {verb} the best {score} on {words.listed(labels)}."
+            )
+        for model, rows in winners[winners["native"].astype(bool)].groupby("model", sort=False):
+            labels = [self.subset.split_label(row.dataset, row.split) for row in records(rows)]
+            sentences.append(
+                f"{model} was trained on data from the same source as {words.listed(labels)}."
+            )
+        sentences.append("These are the scores as observed, with no test.")
+        if self._has_one_column():
+            sentences.append("One data set cannot show how the models would do elsewhere.")
+        return " ".join(sentences)
+
+    def plot(self) -> Plot | None:
+        """Draw the matrix as a heat map, unless it has only one column."""
+        if self._has_one_column():
+            return None
         level = self.values["level"].iloc[0]
         return Plot(plot_generalisation(self.values), f"generalisation-{level}", self.caption())
 
@@ -219,7 +257,7 @@ class ScoreMatrix(Result):
         """Return the caption of `plot()`."""
         sizes = self.values.groupby(["dataset", "split"], sort=False)["n"].max()
         listed_sizes = words.listed(f"{n:,}" for n in sizes)
-        return f"{self._caption_opening()} n = {listed_sizes}; intervals are in the figure’s data."
+        return self._caption(f"The columns have n = {listed_sizes}, and no intervals are drawn.")
 
     def table(self) -> Tables:
         """Lay out the matrix, with intervals."""
@@ -232,7 +270,7 @@ class ScoreMatrix(Result):
         cells = self.values.assign(
             heading=headings, mark=self.values["native"].map(_MARK_IF_TRAINED)
         )
-        caption = f"{self._caption_opening()} Brackets hold {self.subset.confidence} intervals."
+        caption = self._caption(f"Brackets hold {self.subset.confidence} intervals.")
         table = crosstab(cells, {"model": "Model"}, "heading", "value", caption)
         return Tables([table], self.subset)
 
@@ -278,8 +316,9 @@ class WithoutOptimisedImages(Result):
                 with_them = words.number(row.value_with_them, in_percent)
                 unit = "%" if in_percent else ""
                 sentences.append(
-                    f"{target.model} has {measure} {with_them}{unit} on all images, and "
-                    f"{words.stated(row)} without those of {target.generators}."
+                    f"Some images were tuned to please {target.model}, so it is no neutral judge "
+                    f"of them. Its {measure} is {with_them}{unit} on all images, and "
+                    f"{estimate(self.subset, row)} without those of {target.generators}."
                 )
         return sentences
 
@@ -296,10 +335,11 @@ class WithoutOptimisedImages(Result):
         for row in records(target.rows):
             with_them = words.number(row.value_with_them, words.in_percent(row))
             rows.append([row.model, with_them, words.cell(row)])
-        measure = words.capital(self.subset.name_of_measure_in(target.rows))
+        measure = self.subset.name_of_measure_in(target.rows)
         caption = (
-            f"{measure} with and without the images of {target.generators}, optimised for "
-            f"{target.model}; {self.subset.interval_name()}."
+            f"Each model’s {measure} with and without the images of {target.generators}, which "
+            f"were tuned to please {target.model}. The last column has "
+            f"{self.subset.interval_name()}."
         )
         return FormattedTable(caption, ["Model", "All images", "Without them"], rows)
 

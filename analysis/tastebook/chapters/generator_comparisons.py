@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import pandas as pd
 
+from tastebook.chapters.common.phrases import lost_to_correction
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.errors import known_names, pluralise
 from tastebook.render import marks, words
@@ -18,6 +19,11 @@ from tastebook.render.rows import by, records, where
 from tastebook.subset import Subset
 
 _MAX_GENERATORS_DRAWN = 20
+_MAX_GENERATORS_NAMED = 5
+_LOST_TO_CORRECTION = (
+    ": the interval excludes zero, but the difference is not significant once we correct for the "
+    "number of pairs tested"
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,21 +91,25 @@ class GeneratorComparisons(Result):
         if best.p_adjusted < self.subset.alpha:
             text = f"People prefer {higher} to {lower}, by {gap} in {unit}."
         else:
+            reason = _LOST_TO_CORRECTION if lost_to_correction(best, self.subset.alpha) else ""
             text = (
                 f"For people, {higher} and {lower} are too close to call. In {unit}, {higher} is "
-                f"ahead by {gap}."
+                f"ahead by {gap}{reason}."
             )
         if len(by_people) == 1:
             return text
 
         significant = by_people[by_people["p_adjusted"] < self.subset.alpha]
-        n_beaten = int((significant["difference"] < 0).sum())
-        n_better = int((significant["difference"] > 0).sum())
-        others = pluralise(len(by_people), "other generator")
-        # Some may be withheld, so the count is of those that the reader sees.
-        text += f" Of the {others} shown, {best.generator_b} significantly beats "
-        text += str(n_beaten) if n_beaten else "none"
-        return f"{text}, and loses to {n_better}." if n_better else f"{text}."
+        significant = significant.sort_values("difference", ascending=False)
+        beaten = list(significant["generator_a"][significant["difference"] < 0])
+        better = list(significant["generator_a"][significant["difference"] > 0])
+        if beaten:
+            text += f" {best.generator_b} significantly beats {_named(beaten, len(by_people))}."
+        else:
+            text += f" {best.generator_b} significantly beats none of the other generators shown."
+        if better:
+            text += f" It loses significantly to {_named(better, len(by_people))}."
+        return text
 
     def _describe_opinion(self, of_model: pd.DataFrame) -> str:
         best = _best_rival(of_model)
@@ -108,6 +118,8 @@ class GeneratorComparisons(Result):
             verdict = ", which is not tested"
         elif best.p_adjusted < self.subset.alpha:
             verdict = ""
+        elif lost_to_correction(best, self.subset.alpha):
+            verdict = _LOST_TO_CORRECTION
         else:
             verdict = ", which is not significant"
         return (
@@ -147,7 +159,7 @@ class GeneratorComparisons(Result):
             f"People’s {unit} of {generators} on {split.subset.title}, minus that of "
             f"{first.generator_b} (n = {counted}), with {intervals}. {words.DIFFERS} marks a "
             "difference that is significant after Holm’s correction for all pairs of generators. "
-            "The intervals are not corrected."
+            "The intervals are not corrected, so one without a mark can still exclude zero."
         )
         return Plot(ax, split.subset.name("generator-comparisons"), caption)
 
@@ -179,7 +191,7 @@ class GeneratorComparisons(Result):
         unit = "mean rating or score" if self.subset.dataset.kind == "ratings" else "log-strength"
         intervals = "no intervals"
         if versus["ci_low"].notna().any():
-            intervals = f"paired {self.subset.confidence} intervals"
+            intervals = f"paired, uncorrected {self.subset.confidence} intervals"
         caption = (
             f"Each generator’s {unit} minus that of {versus['generator_b'].iloc[0]}, with "
             f"{intervals}. {words.DIFFERS} marks a difference that is significant after Holm’s "
@@ -208,6 +220,16 @@ def _first_ranking(rows: pd.DataFrame) -> pd.DataFrame:
 def _best_rival(versus: pd.DataFrame) -> Any:
     """Return the row of the generator that does best against the chosen one."""
     return max(records(versus), key=lambda row: row.difference)
+
+
+def _named(generators: list[str], n_shown: int) -> str:
+    """Name some generators, or count them if they are many."""
+    if len(generators) <= _MAX_GENERATORS_NAMED:
+        return words.listed(generators)
+    # Some may be withheld, so the count is of those that the reader sees.
+    if len(generators) == n_shown:
+        return f"all {n_shown} other generators shown"
+    return f"{len(generators)} of the {n_shown} other generators shown, which the table marks"
 
 
 def _higher_and_lower(row: Any) -> tuple[str, str]:

@@ -8,12 +8,13 @@ log-strength, which is fitted to the pairs that its images won and lost.
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from tastebook.chapters.common.phrases import estimate, rating_scale
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.chapters.generator_comparisons import GeneratorComparisons
 from tastebook.core.errors import pluralise
@@ -40,7 +41,7 @@ def compare_picks(source: Source) -> "Picks":
     Example:
         >>> picks = tastebook.compare_picks(tastebook.load().view().test_splits()[0])
         >>> picks.summary()
-        'From ... images, ... picks one that people rate ...'
+        '...From ... images, ... picks one that people rate ...'
     """
     subset = source.view()
     return Picks.from_rows(subset, subset.table("selection", validation=False))
@@ -75,15 +76,16 @@ class Picks(Result):
 
     def _describe_split(self) -> str:
         leader = records(self._at_largest_n())[0]
-        gain = words.span(leader.gain, leader.gain_low, leader.gain_high, leader)
+        confidence = self.subset.confidence
+        gain = words.with_interval(leader.gain, leader.gain_low, leader.gain_high, confidence)
         sentences = [
+            self._describe_best_set(),
             f"From {leader.candidates} images, {leader.model} picks one that people rate "
-            f"{words.stated(leader)}, against {words.number(leader.random)} for a random pick: a "
-            f"gain of {gain}."
+            f"{estimate(self.subset, leader)} on average{rating_scale(self.subset)}.",
+            f"A random pick is rated {words.number(leader.random)}, so the gain is {gain}.",
         ]
         if self._is_from_rankings():
             sentences.append(_RANKING_SCALE)
-        sentences.append(self._describe_best_set())
         return " ".join(sentences).strip()
 
     def _tested_models(self) -> pd.DataFrame:
@@ -99,18 +101,19 @@ class Picks(Result):
             return ""
         leader = records(tested)[0]
         if leader.is_best:
-            return f"The picks of {leader.model} are significantly better than every other model’s."
+            return f"{leader.model} picks significantly better than every other model."
 
         # The tests take in all of the study's models, even those that this view hides.
         contenders = list(tested.loc[tested["in_best_set"], "model"])
         if not contenders:
             return "The model that picks best is not among those shown."
         if len(contenders) == len(tested):
-            return "The tests do not show which model picks best: it could be any of them."
+            return f"It is too close to call which of the {len(tested)} models picks best."
         verb = "remains" if len(contenders) == 1 else "remain"
+        ruled_out = words.listed(tested.loc[~tested["in_best_set"], "model"])
         return (
-            f"The tests do not show which model picks best. Of the {len(tested)} models here, "
-            f"{words.listed(contenders)} {verb} in the running."
+            f"No model is shown to pick best, but {words.listed(contenders)} {verb} in the "
+            f"running. The tests rule out {ruled_out}."
         )
 
     def plot(self, *, max_models: int | None = 5) -> Plot | None:
@@ -126,24 +129,21 @@ class Picks(Result):
     def caption(self, curves: pd.DataFrame) -> str:
         """Return the caption of a figure of some of one split's curves."""
         subset = self.subset
-        has_intervals = curves["ci_low"].notna().any()
+        opening = (
+            "How people rate the image that each model picks from N images of one prompt, on "
+            f"{subset.title}{subset.models_note(curves)}."
+        )
+        unit = "ranking" if self._is_from_rankings() else "prompt"
+        size = f"The curves are means over n = {pluralise(int(curves['n'].max()), unit)}"
+        if curves["ci_low"].notna().any():
+            size += f", and their {subset.confidence} intervals are in the table."
+        else:
+            size += ", with no intervals."
         if self._is_from_rankings():
-            intervals = subset.interval_name() if has_intervals else "no intervals"
-            rankings = pluralise(int(curves["n"].max()), "ranking")
-            return (
-                f"The mean rating of the image picked from N of a prompt’s on {subset.title}"
-                f"{subset.models_note(curves)}; n = {rankings}. {_RANKING_SCALE} The table has "
-                f"{intervals}."
-            )
-
-        intervals = "no intervals"
-        if has_intervals:
-            intervals = f"{subset.confidence} intervals (these raters, new prompts)"
-        prompts = pluralise(int(curves["n"].max()), "prompt")
+            return f"{opening} {size} {_RANKING_SCALE}"
         return (
-            f"The mean rating of the image picked from N of a prompt’s on {subset.title}"
-            f"{subset.models_note(curves)}; n = {prompts}. The best pick goes by the ratings "
-            f"themselves, whose noise flatters it. The table has {intervals}."
+            f"{opening} {size} The “best pick” is chosen by the ratings themselves, so their "
+            "noise makes it look better than it is."
         )
 
     def table(self) -> Tables:
@@ -172,16 +172,23 @@ class Picks(Result):
         n = picks["candidates"].iloc[0]
         if self._is_from_rankings():
             header = ["Model"]
-            caption = f"The best of {n}, with {self.subset.interval_name()}. {_RANKING_SCALE}"
+            caption = (
+                f"How people rate each model’s pick from {n} images, with "
+                f"{self.subset.interval_name()}. {_RANKING_SCALE}"
+            )
         else:
             header = ["Model", "Within a prompt", "Across prompts"]
             caption = (
-                f"SROCC within a prompt and across prompts, and the best of {n}, for these raters "
-                "and new prompts."
+                "Each model’s SROCC within a prompt and across prompts, and how people rate its "
+                f"pick from {n} images{rating_scale(self.subset)}."
             )
+            if picks["ci_low"].notna().any():
+                caption += (
+                    f" The {self.subset.confidence} intervals are for these raters on new prompts."
+                )
         if ruled_out:
             caption += (
-                f" {words.BEHIND_BEST} marks a model that is significantly worse than the best."
+                f" {words.BEHIND_BEST} marks a model that picks significantly worse than the best."
             )
         return FormattedTable(caption, [*header, f"Best of {n}", "Over a random pick"], rows)
 
@@ -198,7 +205,7 @@ class Picks(Result):
 _PEOPLE = ""
 """Stands for people in the `model` column, where the table has a null. It sorts first."""
 
-_MAX_MODELS_NAMED = 3
+_MAX_INVERSIONS_NAMED = 2
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -224,7 +231,11 @@ class GeneratorRankings(Result):
 
     def summary(self) -> str:
         """Say how far the models agree with people, and where one clearly contradicts them."""
-        return paragraphs(self.each_split(), lambda split: describe_agreement(split.agreement))
+        return paragraphs(self.each_split(), GeneratorRankings._describe_split)
+
+    def _describe_split(self) -> str:
+        agreement = describe_agreement(self.agreement, self.subset)
+        return agreement or "No model’s ranking of the generators can be compared with people’s."
 
     def notes(self) -> str:
         """Say where the pairs are too few to give the generators strengths."""
@@ -253,8 +264,8 @@ class GeneratorRankings(Result):
         intervals = subset.interval_name() if by_people["ci_low"].notna().any() else "no intervals"
         unit = "images" if subset.dataset.kind == "ratings" else "votes"
         return (
-            f"People’s {statistic} of each generator on {subset.title}, with {intervals}. The "
-            f"number of {unit} follows each name."
+            f"How much people like each generator on {subset.title}: its {statistic}"
+            f"{rating_scale(subset)}, with {intervals}. The number of {unit} follows each name."
         )
 
     def table(self) -> Tables:
@@ -291,11 +302,11 @@ class GeneratorRankings(Result):
 
     def _rank_table_caption(self) -> str:
         dataset = self.subset.dataset
-        statistic = "mean" if dataset.kind == "ratings" else "strength"
+        statistic = "mean rating or score" if dataset.kind == "ratings" else "strength"
         caption = (
-            f"Each generator’s rank by its {statistic}, with the range that the tests leave open. "
-            "An inversion is two generators that people and a model order oppositely, both "
-            "significantly."
+            f"Each generator’s rank by its {statistic}, with the ranks that it could have in "
+            "brackets. An inversion is a pair of generators where people significantly prefer one, "
+            "and the model the other."
         )
         if (dataset.name, self.subset.split) in self.incomplete:
             caption += (
@@ -312,28 +323,71 @@ def _withholds_generators(split: Subset) -> bool:
     return bool(exact["generator"].nunique() > published["generator"].nunique())
 
 
-def describe_agreement(agreement: pd.DataFrame) -> str:
-    """Put one split's rows of the `generator_agreement` table into words."""
+def describe_agreement(agreement: pd.DataFrame, subset: Subset | None = None) -> str:
+    """Put one split's rows of `generator_agreement` into words. A `subset` has display names."""
     if agreement.empty:
         return ""
-    taus = agreement["krcc"].dropna()
-    lowest = words.number(taus.min())
-    highest = words.number(taus.max())
-    extent = f"is {lowest}" if lowest == highest else f"runs from {lowest} to {highest}"
-    text = f"Kendall’s tau between people’s ranking of the generators and a model’s {extent}."
+    sentences = [_describe_taus(agreement), _describe_inversions(agreement, subset)]
+    return " ".join(sentence for sentence in sentences if sentence)
 
-    contradicting = records(agreement[agreement["inversions"].fillna(0) > 0])
-    if contradicting:
-        named = contradicting[:_MAX_MODELS_NAMED]
-        clauses = words.listed(f"{row.model} puts {row.inverted}" for row in named)
-        n_unnamed = len(contradicting) - len(named)
-        more = f", and the table has {n_unnamed} more" if n_unnamed else ""
-        text += f" Significantly against people, {clauses}{more}."
-    elif agreement["inversions"].notna().any():
-        text += (
-            " No model significantly reverses two generators that people significantly tell apart."
+
+def _describe_taus(agreement: pd.DataFrame) -> str:
+    """Name the models whose rankings are closest to people's, and furthest from it."""
+    ranked = agreement.dropna(subset="krcc")
+    if ranked.empty:
+        return ""
+    taus = ranked["krcc"].map(words.number)
+    highest = words.number(ranked["krcc"].max())
+    lowest = words.number(ranked["krcc"].min())
+    if highest == lowest:
+        models = ranked["model"].iloc[0] if len(ranked) == 1 else "Every model"
+        if ranked["krcc"].min() > 1 - 1e-9:
+            return f"{models} ranks the generators just as people do (Kendall’s tau {highest})."
+        return f"{models} has a Kendall’s tau of {highest} with people’s ranking of the generators."
+
+    closest = list(ranked["model"][taus == highest])
+    furthest = list(ranked["model"][taus == lowest])
+    return (
+        f"{words.listed(closest)} {'comes' if len(closest) == 1 else 'come'} closest to people’s "
+        f"ranking of the generators (Kendall’s tau {highest}). {words.listed(furthest)} "
+        f"{'is' if len(furthest) == 1 else 'are'} furthest from it ({lowest})."
+    )
+
+
+def _describe_inversions(agreement: pd.DataFrame, subset: Subset | None) -> str:
+    """Name the models that significantly reverse people's order of two generators."""
+    tested = agreement.dropna(subset="inversions")
+    if tested.empty:
+        return ""
+    contradicting = records(tested[tested["inversions"] > 0])
+    if not contradicting:
+        return "Where people clearly prefer a generator, no model significantly reverses that."
+
+    n_inversions = int(tested["inversions"].sum())
+    if n_inversions <= _MAX_INVERSIONS_NAMED:
+        return " ".join(
+            f"{row.model} significantly contradicts people: it puts "
+            f"{words.listed(_inversions_of(row, subset))}."
+            for row in contradicting
         )
-    return text
+    models = words.listed(row.model for row in contradicting)
+    verb = "contradicts" if len(contradicting) == 1 else "contradict"
+    example = contradicting[0]
+    return (
+        f"{models} significantly {verb} people, with {n_inversions} inversions in all. For "
+        f"example, {example.model} puts {_inversions_of(example, subset)[0]}."
+    )
+
+
+def _inversions_of(row: Any, subset: Subset | None) -> list[str]:
+    """Return each "a above b" that a row stores, with the generators' display names."""
+    inversions = []
+    for inversion in row.inverted.split("; "):
+        names = inversion.split(" above ")
+        if subset is not None:
+            names = [subset.info.label(name, "generator") for name in names]
+        inversions.append(" above ".join(names))
+    return inversions
 
 
 # Functions that draw one table

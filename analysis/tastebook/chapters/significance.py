@@ -13,10 +13,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.analyses.significance import LARGER_ERROR, NOW, SMALLER_ERROR, Counts
-from tastebook.chapters.common.model_tables import lower_note
+from tastebook.chapters.common.phrases import estimate, lost_to_correction, lower_is_better
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.chapters.common.verdict import holm_family, rough_note, versus
-from tastebook.core.errors import InputError, known_names, pluralise
+from tastebook.core.errors import InputError, known_names
 from tastebook.core.metric import Metric
 from tastebook.render import marks, words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -24,6 +24,9 @@ from tastebook.render.plotting import Models, prepare, value_axis
 from tastebook.render.presets import Colours
 from tastebook.render.rows import records, where
 from tastebook.subset import Selection, Source, Subset
+
+_MAX_NAMED = 4
+"""A sentence counts models, or pairs of them, in place of naming more than this."""
 
 
 def paired_tests(
@@ -44,7 +47,7 @@ def paired_tests(
     Example:
         >>> test_split = tastebook.load().view().test_splits()[0]
         >>> tastebook.paired_tests(test_split).summary()
-        '... pairs of models differ... significantly in user SROCC, ...'
+        '... significantly ... in user SROCC...'
     """
     subset = source.view()
     if against is not None:
@@ -75,20 +78,78 @@ class PairedTests(Result):
         return cls(subset, tests, scores, metric, against)
 
     def summary(self) -> str:
-        """Say how many pairs of models differ significantly, and which are equivalent."""
+        """Say which models the leader beats, how many pairs differ, and which are equivalent."""
         return paragraphs(self.each_split(), PairedTests._describe_split)
 
     def _describe_split(self) -> str:
         alpha = self.subset.alpha
-        n_significant = int((self.values["p_adjusted"] < alpha).sum())
-        n_tested = int(self.values["p_value"].notna().sum())
-        verb = "differs" if n_significant == 1 else "differ"
-        sentence = (
-            f"{n_significant} of {pluralise(n_tested, 'pair')} of models {verb} significantly "
-            f"in {self.subset.name_of_measure_in(self.values)}, at the {100 * alpha:g}% level "
-            "after Holm’s correction."
-        )
-        return sentence + self._equivalence_note() + rough_note(self.values)
+        tests = self.values.dropna(subset="p_value")
+        if tests.empty:
+            return "No two models could be tested against each other."
+        measure = self.subset.name_of_measure_in(tests)
+        n_significant = int((tests["p_adjusted"] < alpha).sum())
+        level = f"at the {100 * alpha:g}% level"
+
+        if n_significant:
+            sentences = self._describe_leader(tests, measure)
+        elif len(tests) == 1:
+            pair = f"{tests['model_a'].iloc[0]} and {tests['model_b'].iloc[0]}"
+            sentences = [f"{pair} do not differ significantly in {measure}, {level}."]
+        else:
+            sentences = [
+                f"No two models differ significantly in {measure}, {level} after Holm’s correction."
+            ]
+        if n_significant and len(tests) > 1:
+            verb = "differs" if n_significant == 1 else "differ"
+            sentences.append(
+                f"In all, {n_significant} of {len(tests)} pairs of models {verb} significantly, "
+                f"{level} after Holm’s correction."
+            )
+        sentences += self._describe_lost_to_correction(tests)
+        return " ".join(sentences) + self._equivalence_note() + rough_note(tests)
+
+    def _describe_leader(self, tests: pd.DataFrame, measure: str) -> list[str]:
+        """Name the models that the leader beats, and those that it cannot be told apart from."""
+        leader, *others = self._ranking(tests)["model"]
+        sign = self.subset.source.metric(tests["metric"].iloc[0]).sign
+        against_leader = versus(tests, leader)
+        is_significant = against_leader["p_adjusted"] < self.subset.alpha
+        is_behind = sign * against_leader["difference"] < 0
+        beaten_models = set(against_leader["model_a"][is_significant & is_behind])
+        close_models = set(against_leader["model_a"][~is_significant])
+        beaten = [model for model in others if model in beaten_models]
+        close = words.listed(model for model in others if model in close_models)
+
+        if not beaten:
+            return [f"{leader} is not significantly better than any other model in {measure}."]
+        rivals = words.listed(beaten)
+        if beaten == others and len(others) > _MAX_NAMED:
+            rivals = f"all {len(others)} other models"
+        sentences = [f"{leader} is significantly better than {rivals} in {measure}."]
+        if close_models:
+            sentences.append(f"The test cannot tell it apart from {close}.")
+        return sentences
+
+    def _describe_lost_to_correction(self, tests: pd.DataFrame) -> list[str]:
+        """Explain the differences whose intervals exclude zero, but which are not significant."""
+        lost = [test for test in records(tests) if lost_to_correction(test, self.subset.alpha)]
+        if not lost:
+            return []
+        reason = "once we correct for the number of pairs tested"
+        if len(lost) == 1:
+            test = lost[0]
+            return [
+                f"{test.model_a} minus {test.model_b} is "
+                f"{estimate(self.subset, test, 'difference')}: the interval excludes zero, but "
+                f"the difference is not significant {reason} ({words.adjusted(test.p_adjusted)})."
+            ]
+        pairs = f"{len(lost)} of the pairs"
+        if len(lost) <= _MAX_NAMED:
+            pairs = words.listed(f"{test.model_a} against {test.model_b}" for test in lost)
+        return [
+            f"The intervals exclude zero for {pairs}, but these differences are not significant "
+            f"{reason}."
+        ]
 
     def _equivalence_note(self) -> str:
         """Name the pairs whose interval lies within the study's margin, if it sets one."""
@@ -99,8 +160,10 @@ class PairedTests(Result):
         equivalent = self.values[self.values["equivalent"].fillna(False)]
         pairs = [f"{row.model_a} and {row.model_b}" for row in records(equivalent)]
         if not pairs:
-            return f" Within ±{within}, no two are shown to be equivalent."
-        return f" Within ±{within}, {'; '.join(pairs)} are equivalent."
+            return f" No two models are shown to be equivalent within ±{within}."
+        if len(pairs) == 1:
+            return f" {pairs[0]} are equivalent: they differ by less than {within}."
+        return f" These pairs are equivalent within ±{within}: {'; '.join(pairs)}."
 
     def plot(self) -> Plot | None:
         """Draw each model's difference from one model, with its interval."""
@@ -125,7 +188,7 @@ class PairedTests(Result):
     def caption(self, differences: pd.DataFrame) -> str:
         """Return the caption of a figure of some of one split's tests."""
         subset = self.subset
-        measure = subset.name_of_measure_in(differences)
+        measure = subset.name_of_measure_in(differences) + lower_is_better(subset, differences)
         ranking = self._ranking(differences)
 
         opening = f"Differences in {measure}"
@@ -138,9 +201,10 @@ class PairedTests(Result):
                 role = "the leader, "
             opening = f"Each model’s {measure} minus that of {role}{against},"
         return (
-            f"{opening} on {subset.title}, with paired {subset.interval_name(ranking)} that are "
-            f"not corrected for multiple comparisons; n = {ranking['n'].max():,}."
-            f"{lower_note(subset, differences)}{rough_note(differences)}"
+            f"{opening} on {subset.title} (n = {ranking['n'].max():,}). The paired "
+            f"{subset.interval_name(ranking)} are not corrected for multiple comparisons, so one "
+            "can exclude zero where the corrected test is not significant."
+            f"{rough_note(differences)}"
         )
 
     def _ranking(self, tests: pd.DataFrame) -> pd.DataFrame:
@@ -162,9 +226,10 @@ class PairedTests(Result):
             family = holm_family(subset)
         unit = ", in points" if subset.measure(tests).level == "pair" else ""
         caption = (
-            f"Differences in {subset.name_of_measure_in(tests)}{unit}.{lower_note(subset, tests)} "
-            f"Test: {words.listed(tests['test'].dropna().unique())}. Intervals are for one "
-            f"comparison at a time; adjusted p-values are Holm-corrected over {family}."
+            f"Differences in {subset.name_of_measure_in(tests)}{lower_is_better(subset, tests)}"
+            f"{unit}, with the {words.listed(tests['test'].dropna().unique())}. Each "
+            f"{subset.confidence} interval is for one comparison alone, whereas the adjusted "
+            f"p-values are Holm-corrected over {family}."
             f"{rough_note(tests)}"
         )
 
@@ -189,8 +254,9 @@ class PairedTests(Result):
             numbers = [str(i) for i, group in enumerate(groups, 1) if score.model in group]
             rows.append([score.model, ", ".join(numbers), words.ranks(score), words.cell(score)])
         caption = (
-            "Two models share a group exactly when the corrected test cannot tell them apart. The "
-            f"ranges of ranks hold all together, with at least {subset.confidence} confidence."
+            f"The models from best to worst, with {subset.interval_name(ranking)}. Two models "
+            "share a group number if the corrected test cannot tell them apart. With at least "
+            f"{subset.confidence} confidence, every model’s true rank lies in its range."
         )
         measure = words.capital(subset.name_of_measure_in(self.values))
         return FormattedTable(caption, ["Model", "Groups", "Rank", measure], rows, text_columns=2)
@@ -254,6 +320,7 @@ class _PlanRow(Protocol):
 
     model_a: str
     model_b: str | None
+    change: str
     half_width: float
     detectable: float
 
@@ -305,21 +372,32 @@ class StudyPlan(Result):
         if pd.notna(now.model_b):
             opening = (
                 f"This study reliably detects a difference of {words.size(now.detectable, now)} "
-                f"between {now.model_a} and {now.model_b}: {_name_of_test(now)} would find it "
-                "four times in five."
+                f"between {now.model_a} and {now.model_b}. That is, {_name_of_test(now)} would "
+                "find a true difference of that size four times in five."
             )
-            outcome = f"the study would detect about {words.size(best.detectable, best)}"
+            detectable = words.size(best.detectable, best)
+            outcome = f"the study would detect a difference of about {detectable}"
         else:
-            opening = f"The interval of {now.model_a} is about ±{words.size(now.half_width, now)}."
+            opening = (
+                f"This study measures the score of {now.model_a} to within about "
+                f"±{words.size(now.half_width, now)}."
+            )
             outcome = f"the interval would be about ±{words.size(best.half_width, best)}"
-        sentences = [
-            opening,
-            self._what_limits(now, where(rows, times=4)),
-            f"With {self._what_to_collect(now, best)}, {outcome}.",
-        ]
+        sentences = [opening, self._what_limits(now, where(rows, times=4))]
         if len(doubled) > 1:
-            sentences.append("Of the ways to double the study, that would help most.")
+            way = self._way_to_grow(best)
+            sentences.append(f"Of the ways to double the study, {way} would help most.")
+        sentences.append(f"With {self._what_to_collect(now, best)}, {outcome}.")
         return " ".join(sentence for sentence in sentences if sentence)
+
+    def _way_to_grow(self, larger: _PlanRow) -> str:
+        clusters = self.subset.dataset.clusters
+        ways = {
+            "users": "adding raters",
+            "clusters": f"adding {clusters}",
+            "per_user": f"giving each rater more {clusters}",
+        }
+        return ways[larger.change]
 
     def _what_limits(self, now: _PlanRow, quadrupled: pd.DataFrame) -> str:
         """Say what keeps the interval wide, if more raters would barely narrow it."""
@@ -361,10 +439,11 @@ class StudyPlan(Result):
         if not first.half_width > 0:
             return _nothing_to_plan(first)
         return (
-            f"The difference in {self.subset.name_of_measure_in(self.values)} between "
-            f"{first.model_a} and {first.model_b} that {_name_of_test(first)} would find four "
-            f"times in five, if {self.subset.title} grew. It is an estimate from this study, and "
-            "may be 30% smaller or 40% larger."
+            f"The detectable difference in {self.subset.name_of_measure_in(self.values)} between "
+            f"{first.model_a} and {first.model_b} on {self.subset.title}, as the study "
+            f"grows. A difference is detectable if {_name_of_test(first)} would find it four "
+            "times in five. The values are estimated from this study, and may be 30% smaller or "
+            "40% larger."
         )
 
     def table(self) -> Tables:
