@@ -262,7 +262,7 @@ def position_bias(scorer: PairScorer, model: str) -> Iterator[Finding]:
     if is_large and is_significant:
         message = (
             f"In split “{scorer.aligned_split.split}”, the judge picks the first image "
-            f"{share.value:.0%} of the time, once the pairs are balanced so that people prefer "
+            f"{share.value:.1%} of the time, once the pairs are balanced so that people prefer "
             "each side equally often. A judge with no favourite position would be at 50%."
         )
         if prediction.orders is None:

@@ -227,8 +227,7 @@ class Diagnostics(Result):
         caption = (
             "How often each model picks the first image, in percent, with "
             f"{self.subset.interval_name()}. The pairs are balanced so that people prefer each "
-            "side equally often, which puts a model with no favourite position at 50. A judge’s "
-            "plain share of first picks is not balanced, and so can differ."
+            "side equally often, which puts a model with no favourite position at 50."
         )
         return FormattedTable(caption, ["Model", "Picks the first image (balanced)"], rows)
 

@@ -24,14 +24,15 @@ def lower_is_better(subset: Subset, rows: pd.DataFrame) -> str:
 
 
 def rating_scale(split: Subset) -> str:
-    """Return, say, ", on a scale from 1 to 5", or "" for pairs and for a fine scale."""
+    """Return, say, " (ratings run from 1 to 5)", or "" for pairs and for a fine scale."""
     if split.dataset.kind != "ratings":
         return ""
     points = split.rows("judgements")["position"]
     # A fine scale is stored as the centres of its bins, which are not its ends.
-    if points.empty or not (points.drop_duplicates().diff().dropna() == 1).all():
+    steps = points.drop_duplicates().diff().dropna()
+    if steps.empty or (steps != 1).any() or (points % 1 != 0).any():
         return ""
-    return f", on a scale from {points.min():g} to {points.max():g}"
+    return f" (ratings run from {points.min():g} to {points.max():g})"
 
 
 def lost_to_correction(test: Any, alpha: float) -> bool:
