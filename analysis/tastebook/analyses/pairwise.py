@@ -18,7 +18,7 @@ import numpy as np
 from tastebook.core.arrays import Bools, Floats, Ints
 from tastebook.core.columns import TIE, UNREADABLE, A, B, Value
 from tastebook.core.errors import pluralise
-from tastebook.core.findings import Finding, Severity, finding
+from tastebook.core.findings import UNPUBLISHED, Finding, Severity, finding
 from tastebook.engine.item_means import withheld_bins
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.table_spec import check, table
@@ -416,9 +416,9 @@ def threshold_needs_logits(scorer: PairScorer, model: str) -> Iterator[Finding]:
     if has_probabilities or tied_share > _MOSTLY_TIED:
         message = (
             f"In split “{scorer.aligned_split.split}”, the pickapic rule's threshold of "
-            f"{threshold:g} presumes logits, which these scores do not seem to be: it calls "
-            f"{tied_share:.0%} of the pairs a tie. Give logits, or declare `logits: true` if they "
-            "are."
+            f"{threshold:g} presumes logits, and these scores do not seem to be logits. The rule "
+            f"calls {tied_share:.0%} of the pairs a tie.{UNPUBLISHED}give logits, or declare "
+            "`logits: true` if the scores already are."
         )
         yield finding("warning", "not_logits", message, model)
 
