@@ -103,8 +103,8 @@ class RaterAgreement(Result):
         return by(rows, "statistic")
 
     def _opening(self, split: str) -> str:
-        """Return, say, "for seen users, ", or "" if the statistics are of the whole data set."""
-        return "" if split == ALL else f"for {self.subset.info.label(split)}, "
+        """Return the words that name a split, or "" if the statistics are of the whole data set."""
+        return "" if split == ALL else f"in the split “{self.subset.info.label(split)}”, "
 
     def _describe_ratings(self) -> str:
         split = self.values["split"].iloc[0]
@@ -158,8 +158,8 @@ class RaterAgreement(Result):
             return ""
         return words.capital(
             f"{self._opening(split)}a person sides with the majority of the others who saw the "
-            f"same two images {words.share(votes.value)} of the time. That is over "
-            f"{pluralise(int(votes.n), 'vote')} that chose one image."
+            f"same two images {words.share(votes.value)} of the time. This counts "
+            f"{pluralise(int(votes.n), 'vote')}, and leaves out ties."
         )
 
     def _dataset_table(self) -> FormattedTable:

@@ -135,6 +135,10 @@ class ExampleImages(Result):
                 f"{rating_range(self.subset)}."
             )
         sentences = []
+        misses = where(self.values, selection="worst misses")
+        if len(misses):
+            models = words.listed(misses["model_a"].unique())
+            sentences.append(f"These are the images that {models} ranked most unlike people.")
         pairs = where(self.values, selection="confident mistakes")
         if len(pairs):
             models = words.listed(pairs["model_a"].unique())
