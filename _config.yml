@@ -22,6 +22,7 @@ sphinx:
     html_math_renderer: mathml
     html_static_path: [book/_static]
     html_css_files: [tastebook.css]
+    html_js_files: [tastebook.js]
     html_context: {default_mode: auto}
     html_use_index: false
     html_copy_source: false

@@ -138,6 +138,117 @@ def test_a_tab_opens_and_its_table_downloads(demo_book):
         assert scroller.locator("td").first.bounding_box()["x"] == pytest.approx(first, abs=1)
 
 
+def test_scrolled_tables_on_a_phone_show_no_part_of_a_number(demo_book):
+    faults_at = """async (scroller, left) => {
+        scroller.scrollLeft = left;
+        await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
+        const faults = [];
+        for (const cell of scroller.querySelectorAll("td.tb-number:not(:first-child)")) {
+            const pinned = cell.parentNode.cells[0];
+            const edge = pinned.getBoundingClientRect().right;
+            const text = document.createRange();
+            text.selectNodeContents(cell);
+            const box = text.getBoundingClientRect();
+            const isDrawn = getComputedStyle(cell).color != "rgba(0, 0, 0, 0)";
+            if (isDrawn && box.left < edge - 1 && box.right > edge) faults.push(cell.textContent);
+            if (!isDrawn && !scroller.scrollLeft) faults.push(`blank: ${cell.textContent}`);
+            const middle = (box.top + box.bottom) / 2;
+            for (let x = pinned.getBoundingClientRect().left + 2; x < edge - 2; x += 3) {
+                if (document.elementFromPoint(x, middle - 10)?.closest("td + td")) faults.push(x);
+            }
+        }
+        return faults;
+    }"""
+    with browser("file:", viewport={"width": 390, "height": 800}) as page:
+        page.goto((demo_book / "html/leaderboard.html").as_uri())
+        scroller = page.locator(".tb-scroll:visible:has(sup)").first
+        scroller.scroll_into_view_if_needed()
+        answer = scroller.locator("td.tb-number").first.bounding_box()
+        assert answer["x"] + answer["width"] <= 390
+        room = scroller.evaluate("e => e.scrollWidth - e.clientWidth")
+        assert room > 0
+        for left in (*range(0, room, 35), room, 0):
+            assert scroller.evaluate(faults_at, left) == []
+
+
+def test_the_main_table_fits_a_small_laptop(demo_book):
+    with browser("file:", viewport={"width": 1200, "height": 800}) as page:
+        page.goto((demo_book / "html/leaderboard.html").as_uri())
+        scroller = page.locator(".tb-scroll:visible").first
+        assert scroller.evaluate("e => e.scrollWidth <= e.clientWidth")
+
+
+def test_tabs_move_together(demo_book):
+    with browser("file:") as page:
+        page.goto((demo_book / "html/subgroups.html").as_uri())
+        clicked = page.locator(".tb-tabs > label").nth(1)
+        twins = page.locator(".tb-tabs > label").get_by_text(clicked.inner_text(), exact=True)
+        assert twins.count() > 1
+        clicked.click()
+        assert twins.evaluate_all("labels => labels.every(label => label.control.checked)")
+
+
+def test_a_search_result_opens_the_tab_and_the_fold_that_hold_the_word(demo_book):
+    hidden_word = """selector => {
+        const shown = document.body.innerText.toLowerCase();
+        const texts = [...document.querySelectorAll(selector)].map(part => part.textContent);
+        const words = texts.join(" ").toLowerCase().match(/(?<= )[a-z]{6,}(?= )/g) ?? [];
+        return words.find(word => !shown.includes(word));
+    }"""
+    with browser("file:") as page:
+        for selector in (".tb-panel > p", ".tb-fold > p"):
+            for path in site(demo_book):
+                page.goto(path.as_uri())
+                word = page.evaluate(hidden_word, selector)
+                if word:
+                    break
+            assert word, selector
+            page.goto(f"{(demo_book / 'html/search.html').as_uri()}?q={word}")
+            page.click(f"#search-results a[href^='{path.name}']")
+            page.wait_for_selector(".tb span.highlighted:visible")
+
+
+def test_one_button_shows_the_code_and_an_image_opens_with_its_prompt(demo_book):
+    with browser("file:", viewport={"width": 390, "height": 800}) as page:
+        page.goto((demo_book / "html/gallery.html").as_uri())
+        (button,) = page.get_by_text("Show code").locator("visible=true").all()
+        assert page.locator(".cell_input:visible").count() == 0
+        button.click()
+        assert page.locator(".cell_input:visible").count() > 0
+
+        picture = page.locator(".tb-pictures > li:visible").first
+        picture.click()
+        width = picture.locator("img").first.bounding_box()["width"]
+        assert page.locator("dialog.tb-enlarged img").first.bounding_box()["width"] > 1.5 * width
+        prompt = page.locator("dialog.tb-enlarged small")
+        assert prompt.text_content() == picture.locator("small").text_content()
+        assert prompt.evaluate("e => e.scrollHeight <= e.clientHeight")
+
+
+def test_the_leaderboard_of_pairs_has_a_table_and_a_figure(demo_book):
+    with browser("file:") as page:
+        page.goto((demo_book / "html/leaderboard.html").as_uri())
+        tab = "label[data-dataset='simulated_arena'] + .tb-panel"
+        lone_tab = ".tb:has(> .tb-subject:has-text('Arena'))"
+        pairs = page.locator(f"{tab}, {lone_tab}")
+        assert pairs.locator(".tb-table").count() > 0
+        assert pairs.locator("figure img").count() > 0
+
+
+def test_no_two_downloads_share_a_name_or_a_label(demo_book):
+    addresses = {}
+    labels = []
+    for path in site(demo_book):
+        text = path.read_text("utf-8")
+        for name, address in re.findall(r'<a download="([^"]+)" href="([^"]+)"', text):
+            assert name not in addresses
+            addresses[name] = address
+            labels += re.findall(r"\\label\{(.*?)\}", unquote(address))
+        for address in re.findall(r'<a href="([^"]+)" download>', text):
+            assert addresses.setdefault(Path(address).name, address) == address
+    assert len(set(labels)) == len(labels) > 20
+
+
 def test_search_finds_every_model(demo_book):
     with browser("file:") as page:
         for model in json.loads((demo_book / "manifest.json").read_text("utf-8"))["models"]:

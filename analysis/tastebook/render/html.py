@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from html import escape
+from typing import NamedTuple
 from urllib.parse import quote
 
 import pandas as pd
@@ -34,6 +35,15 @@ from tastebook.render.words import subject
 _NOTICE_STYLES = {"serious": "danger", "warning": "warning", "note": "note"}
 _MAX_UNFOLDED_FINDINGS = 3
 _WORDS_IN_ANCHOR = 8
+_TABLE_DOWNLOAD = re.compile(r'<a download="([a-z0-9-]+)\.(tex|csv)" href="(data:[^"]*)"')
+
+
+class Tab(NamedTuple):
+    """A tab's title and content. `dataset` lets it follow a choice among other splits' tabs."""
+
+    title: str
+    markup: str
+    dataset: str
 
 
 def anchor(text: str) -> str:
@@ -57,20 +67,49 @@ def heading(text: str, name: str) -> str:
     return f'<h3 class="tb-heading" id="{name}">{escape(text)}{link}</h3>\n'
 
 
-def tabs(parts: Sequence[tuple[str, str]], name: str) -> str:
-    """Return a tab for each (title, markup), with the first one open.
+def tabs(parts: Sequence[Tab], name: str) -> str:
+    """Return tabs, with the first one open. A single part gets its title, and no tab bar.
 
-    Radio buttons and the style sheet do the switching, so it needs no script.
+    Radio buttons and the style sheet do the switching. The book's script only links the tab bars.
     """
+    if len(parts) == 1:
+        return f'<p class="tb-subject">{escape(parts[0].title)}</p>\n{parts[0].markup}'
     panels = []
-    for i, (title, markup) in enumerate(parts):
+    for i, tab in enumerate(parts):
         checked = " checked" if i == 0 else ""
         panels.append(
             f'<input type="radio" name="{name}" id="{name}-{i}"{checked}>'
-            f'<label for="{name}-{i}">{escape(title)}</label>\n'
-            f'<div class="tb-panel">{markup}</div>\n'
+            f'<label for="{name}-{i}" data-dataset="{escape(tab.dataset)}">'
+            f"{escape(tab.title)}</label>\n"
+            f'<div class="tb-panel">{tab.markup}</div>\n'
         )
     return f'<div class="tb-tabs">{"".join(panels)}</div>'
+
+
+def paragraphs(text: str, models: Iterable[str] = ()) -> str:
+    """Return text as paragraphs, with the labels of models in bold."""
+    return "".join(f"<p>{_with_bold(part, models)}</p>\n" for part in text.split("\n\n"))
+
+
+def _with_bold(text: str, labels: Iterable[str]) -> str:
+    """Escape text, and set each label in bold where it stands as a whole word."""
+    longest_first = sorted(filter(None, labels), key=len, reverse=True)
+    if not longest_first:
+        return escape(text)
+    any_label = "|".join(re.escape(label) for label in longest_first)
+    # "CLIP" is no whole word in "CLIP-IQA", nor is "v2" in "v2.1".
+    whole_label = rf"(?<![\w.-])({any_label})(?![\w-]|[.,]\d)"
+    # The text is split first, so that a model called "amp" is not found in "&amp;".
+    markup = ""
+    for position, piece in enumerate(re.split(whole_label, text)):
+        is_label = position % 2 == 1
+        markup += f"<strong>{escape(piece)}</strong>" if is_label else escape(piece)
+    return markup
+
+
+def terms(definitions: str) -> str:
+    """Return a line of definitions, or "" if there are none."""
+    return f'<p class="tb-terms">{escape(definitions)}</p>\n' if definitions else ""
 
 
 def _column_class(table: FormattedTable, column: int) -> str:
@@ -115,26 +154,64 @@ def _download_link(label: str, file_name: str, content: bytes) -> str:
     return f'<a download="{file_name}" href="{address}">{label}</a>'
 
 
-def _table_downloads(table: FormattedTable, simulated: bool) -> str:
+def _table_downloads(table: FormattedTable, name: str, simulated: bool) -> str:
     """Return links to a table as LaTeX and as CSV.
 
     The files are inside the links, so they hold what the page shows and no more.
     """
     if simulated:
         table = replace(table, caption=f"Simulated data. {table.caption}")
-    name = anchor(table.caption)
     tex = latex.render(table, name, intervals=True).encode()
     tex_link = _download_link("LaTeX", f"{name}.tex", tex)
     csv_link = _download_link("CSV", f"{name}.csv", formatted_to_csv(table))
     return f"{tex_link} · {csv_link}"
 
 
-def table(table: FormattedTable, caption: str, simulated: bool) -> str:
-    """Return a table with `caption` under it. The table's own caption goes in its downloads."""
+def with_page_in_download_names(markup: str, page: str) -> str:
+    """Return a page's HTML, with its name before each table's file name and LaTeX label.
+
+    A notebook keeps its own tables' names apart, but cannot know those of other notebooks.
+    """
+    prefix = re.sub(r"[^A-Za-z0-9_-]", "-", page)
+
+    def renamed(link: re.Match[str]) -> str:
+        name, suffix, address = link.groups()
+        new_name = f"{prefix}_{name}"
+        if suffix == "tex":
+            label = "\\label{tab:"
+            address = address.replace(quote(label + name), quote(label + new_name))
+        return f'<a download="{new_name}.{suffix}" href="{address}"'
+
+    return _TABLE_DOWNLOAD.sub(renamed, markup)
+
+
+def _phone_order(table: FormattedTable) -> str:
+    """Return attributes that tell the book's script where the answer's column goes on a phone.
+
+    The first column of numbers moves up to the columns that are needed to tell the rows apart.
+    """
+    has_numbers = table.text_columns < len(table.header)
+    if table.spans or not has_numbers or len(table.rows) < 2:
+        return ""
+    names = [[cell.text for cell in row] for row in table.cells]
+    for n_columns in range(1, table.text_columns):
+        if len({tuple(row[:n_columns]) for row in names}) == len(names):
+            return f' data-answer="{table.text_columns}" data-answer-on-phone="{n_columns}"'
+    return ""
+
+
+def table(
+    table: FormattedTable, caption: str, simulated: bool, *, name: str = "", definitions: str = ""
+) -> str:
+    """Return a table with `caption` and `definitions` under it.
+
+    The table's own caption goes in its downloads, and `name` is their file name and LaTeX label.
+    """
+    downloads = _table_downloads(table, name or anchor(table.caption), simulated)
     markup = (
-        '<div class="tb-scroll" tabindex="0"><table class="tb-table">'
+        f'<div class="tb-scroll" tabindex="0"{_phone_order(table)}><table class="tb-table">'
         f"<thead>{_header_rows(table)}</thead><tbody>{_body_rows(table)}</tbody></table></div>"
-        f'<p class="tb-caption">{escape(caption)} {_table_downloads(table, simulated)}</p>\n'
+        f'<p class="tb-caption">{escape(caption)} {downloads}</p>\n{terms(definitions)}'
     )
     return fold(table.folded, markup) if table.folded else markup
 
@@ -204,7 +281,9 @@ def _image(content: bytes, kind: str, alt: str) -> str:
 def figure(svg: bytes, caption: str, name: str | None, formats: Iterable[str]) -> str:
     """Return a plot with its caption. `name` is that of its exported files, if it has any."""
     image = _image(svg, "svg+xml", alt=caption if caption else "A figure")
-    return _figure(f'<div class="tb-plot">{image}</div>', caption, name, formats)
+    # Dark mode inverts a drawing. A photograph or a colour scale would then mislead.
+    css_class = "tb-plot" if b"<image" in svg else "tb-plot tb-drawing"
+    return _figure(f'<div class="{css_class}">{image}</div>', caption, name, formats)
 
 
 def _picture(picture: Picture) -> str:
@@ -254,7 +333,7 @@ def render(block: Block, *, links: bool, simulated: bool) -> str:
         case Heading(text):
             return heading(text, anchor(text))
         case Text(text):
-            return "".join(f"<p>{escape(paragraph)}</p>\n" for paragraph in text.split("\n\n"))
+            return paragraphs(text)
         case FormattedTable():
             return table(block, block.caption, simulated)
         case Notices():

@@ -8,6 +8,7 @@ from docutils import nodes
 from sphinx.util import logging
 from sphinx.util.math import get_node_equation_number
 
+from tastebook.render.html import with_page_in_download_names
 from tastebook.report.mathml import PageMaths
 
 _logger = logging.getLogger(__name__)
@@ -69,8 +70,17 @@ def _escape_title(
         context["docstitle"] = html.escape(context["docstitle"])
 
 
+def _name_downloads(
+    app: Any, page: str, template: str, context: dict[str, Any], doctree: Any
+) -> None:
+    """Give each table's download a name that no other page uses."""
+    if doctree is not None:  # the search page has no body
+        context["body"] = with_page_in_download_names(context["body"], page)
+
+
 def setup(app: Any) -> dict[str, bool]:
     app.connect("html-page-context", _escape_title)
+    app.connect("html-page-context", _name_downloads)
     app.connect("html-page-context", _without_thebe, priority=900)
     app.add_html_math_renderer("mathml", (_inline, None), (_block, None))
     return {"parallel_read_safe": True}

@@ -11,7 +11,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from html import escape
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +23,7 @@ from matplotlib.figure import Figure
 from tastebook.chapters.common.result import Plot
 from tastebook.chapters.paper.files import table_files
 from tastebook.core.cache import code_digest, digest
+from tastebook.core.columns import TIE_RULES
 from tastebook.core.errors import InputError
 from tastebook.core.files import slug
 from tastebook.render import canvas, contact_sheet, frames, html, latex
@@ -56,7 +56,15 @@ class Show:
         self._collecting: list[list[str]] = []
         self._anchor_uses: Counter[str] = Counter()
         self._explained = _Explained()
+        self._download_uses: Counter[str] = Counter()
+        self._models = [model.label for model in results.info.models]
         self._tab_title = ""
+        # What the tables are about, for their downloads. Within a tab, it is the tab's data set.
+        datasets = results.info.datasets
+        if len(datasets) == 1:
+            self._subject = results.info.label(datasets[0].name)
+        else:
+            self._subject = results.info.title
         self._answer = ""
 
     def __call__(
@@ -125,29 +133,33 @@ class Show:
     def tabs(self, views: Iterable[AnySubset]) -> Iterator[AnySubset]:
         """Yield each view, and put what is shown meanwhile on its tab.
 
-        A view that shows nothing gets no tab, and a study with one split gets no tabs at all.
+        A view that shows nothing gets no tab, and a single tab gets no tab bar.
         """
         has_several_splits = len(self._results.view().scored_splits()) > 1
         explained_before = self._explained
         explained_after = explained_before
-        tabs: list[tuple[str, str]] = []
+        subject_before = self._subject
+        tabs: list[html.Tab] = []
         for view in views:
             # A reader may open any tab first, so each explains its own terms.
             self._explained = explained_before.copy()
             self._tab_title = view.title if has_several_splits else ""
+            self._subject = view.title
             with self._collected() as markup:
                 yield view
             if markup:
                 if not tabs:  # the first tab is open, so the rest of the page can rely on it
                     explained_after = self._explained
-                tabs.append((view.title + view.unseen_note, "".join(markup)))
+                dataset = " ".join(info.name for info in view.dataset_infos)
+                tabs.append(html.Tab(view.title + view.unseen_note, "".join(markup), dataset))
+        self._subject = subject_before
         self._tab_title = ""
         self._explained = explained_after
 
         if tabs and has_several_splits:
             self._emit(html.tabs(tabs, self._new_anchor("tabs")))
         else:
-            self._emit("".join(markup for _, markup in tabs))
+            self._emit("".join(tab.markup for tab in tabs))
 
     @contextmanager
     def fold(self, words: str) -> Iterator[None]:
@@ -188,14 +200,34 @@ class Show:
         if isinstance(block, Heading):
             return html.heading(block.text, self._new_anchor(block.text))
         if isinstance(block, FormattedTable):
-            explained = self._explained.copy() if block.folded else self._explained
-            return html.table(block, explained.without_repeats(block.caption), self._simulated)
-        markup = html.render(block, links=self._folder is not None, simulated=self._simulated)
+            return self._table(block)
         if isinstance(block, Text):
             definitions = self._explained.new_definitions(block.text)
-            if definitions:
-                markup += f'<p class="tb-terms">{escape(definitions)}</p>\n'
-        return markup
+            return html.paragraphs(block.text, self._models) + html.terms(definitions)
+        return html.render(block, links=self._folder is not None, simulated=self._simulated)
+
+    def _table(self, table: FormattedTable) -> str:
+        """Return a table's HTML. Its downloads leave the page, so they name their data set."""
+        explained = self._explained.copy() if table.folded else self._explained
+        caption = explained.without_repeats(table.caption)
+        # A column may be headed by the bare name of a tie rule.
+        headers = [f"{text} rule" if text in TIE_RULES else text for text in table.header]
+        spans = [text for text, _ in table.spans]
+        definitions = explained.new_definitions("\n".join([caption, *spans, *headers]))
+
+        name = self._new_download_name(table.caption)
+        if self._subject not in table.caption:
+            table = replace(table, caption=f"{self._subject}. {table.caption}".strip())
+        return html.table(table, caption, self._simulated, name=name, definitions=definitions)
+
+    def _new_download_name(self, caption: str) -> str:
+        """Return a name for a table's downloads that no other table on this page has."""
+        name = html.anchor(self._subject)
+        if caption:
+            name += "-" + html.anchor(caption.replace(self._subject, ""))
+        self._download_uses[name] += 1
+        uses = self._download_uses[name]
+        return name if uses == 1 else f"{name}--{uses}"
 
     def _new_anchor(self, text: str) -> str:
         """Return an HTML ID that nothing else on this page has."""
@@ -219,7 +251,8 @@ class Show:
             self._mark_if_simulated(figure)
         name, files = self._export(figure, name, self._labelled(caption), data)
         shown_caption = self._labelled(self._explained.without_repeats(caption))
-        return html.figure(files["svg"], shown_caption, name, files)
+        definitions = self._explained.new_definitions(shown_caption)
+        return html.figure(files["svg"], shown_caption, name, files) + html.terms(definitions)
 
     def _sheet(self, sheet: Sheet, name: str | None) -> str:
         """Export a sheet of pictures as one figure, and return its HTML."""
@@ -325,11 +358,46 @@ def _unused_name(name: str, folder: Path) -> str:
 _DEFINITIONS = {
     r"\bSROCC\b": "SROCC: rank correlation with the ratings, 0 by chance and 1 at best.",
     r"\bPLCC\b": "PLCC: linear correlation with the ratings.",
-    r"\d \[|% \[|points \[": "Brackets: confidence intervals.",
-    r"adjusted p\b": "Adjusted p: corrected for the number of tests.",
-    r"decisive rule": "Decisive rule: pairs that people called a tie are dropped.",
-    r"typicality": "Typicality: how well the other raters predict a user.",
-    r"\bICC\b": "ICC: intraclass correlation.",
+    r"\d \[|% \[|points \[|\b[Ii]ntervals?\b": (
+        "Interval (in tables, brackets): a confidence interval, which shows how far a value "
+        "could move with another sample like this one."
+    ),
+    r"\b[Tt]wo-way\b": (
+        "Two-way: allows for the sampling both of raters and of images, or of their prompts."
+    ),
+    r"[Aa]djusted p\b": "Adjusted p: corrected for the number of tests.",
+    r"\bHolm\b": (
+        "Holm: a correction that limits the chance of any false finding among several tests."
+    ),
+    # The k of ICC(2,k) and of top-k is another one.
+    r"(?<![\w,-])k\b": "k: the number of a new user’s own judgements that a model is shown.",
+    r"\b[Qq]uery (rows|set|ratings|pairs)": (
+        "Query rows: the judgements on which a model is scored, which it never sees as examples."
+    ),
+    r"[Ll]og-strength": (
+        "Log-strength: a score fitted to wins and losses. A lead of 1 means winning about 73% of "
+        "comparisons."
+    ),
+    r"[Dd]ecisive”? rule": (
+        "Decisive rule: pairs that people called a tie are dropped, and a model’s tie is wrong."
+    ),
+    r"[Hh]alf”? rule": (
+        "Half rule: pairs that people called a tie are dropped, and a model’s tie earns half."
+    ),
+    r"[Ss]trict”? rule": "Strict rule: every pair counts, and a tie on either side is wrong.",
+    r"[Pp]ickapic”? rule": (
+        "Pickapic rule: a tie on both sides is right, and a tie on one side earns half."
+    ),
+    r"[Ee]xact”? rule": "Exact rule: the verdict must match the person’s, ties included.",
+    r"(hpd|HPD)”? rule": (
+        "HPD rule: a person’s tie counts as right, a model’s tie is wrong, and accuracy is "
+        "averaged per ranking."
+    ),
+    r"[Tt]ypicality": "Typicality: how well the other raters predict a user.",
+    r"\bICC\b": (
+        "ICC: intraclass correlation, the share of the variance in ratings that is due to the "
+        "images. It is 1 if raters agree fully."
+    ),
     r"Kendall’s tau": "Kendall’s tau: 1 for the same order, −1 for the reverse.",
 }
 _BETWEEN_SENTENCES = re.compile(r"(?<=\.) (?=[A-Z†‡§↑↓])")
