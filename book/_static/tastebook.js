@@ -64,6 +64,8 @@ document.addEventListener("DOMContentLoaded", () => {
     [...wanted].reverse().forEach(reveal);
     wanted[0].scrollIntoView({ block: "center", behavior: "instant" });
   }).observe(article, { childList: true, subtree: true });
+  // Sphinx takes every page of this theme for the search page, and would mark nothing by itself.
+  if (DOCUMENTATION_OPTIONS.pagename !== "search") SphinxHighlight.highlightSearchWords();
 
   // Tables
 
