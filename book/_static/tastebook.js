@@ -1,6 +1,7 @@
 // What the book's pages do beyond their style sheet. Every page can be read without this script.
 document.addEventListener("DOMContentLoaded", () => {
   const article = document.querySelector("article");
+  if (!article) return; // the search page
   const all = (selector, within = article) => [...within.querySelectorAll(selector)];
   const codeFolds = all("div.cell details.hide.above-input");
   const codeButton = document.createElement("button");
@@ -65,7 +66,7 @@ document.addEventListener("DOMContentLoaded", () => {
     wanted[0].scrollIntoView({ block: "center", behavior: "instant" });
   }).observe(article, { childList: true, subtree: true });
   // Sphinx takes every page of this theme for the search page, and would mark nothing by itself.
-  if (DOCUMENTATION_OPTIONS.pagename !== "search") SphinxHighlight.highlightSearchWords();
+  SphinxHighlight.highlightSearchWords();
 
   // Tables
 

@@ -42,7 +42,7 @@ def browser(base, **options):
             "console", lambda said: said.type in ("error", "warning") and faults.append(said.text)
         )
         yield page
-    assert not faults
+    assert not faults, faults
 
 
 def site(book):
