@@ -1,5 +1,6 @@
 import importlib.util
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -163,7 +164,8 @@ class Shown(Show):
         self.html, self.figures, self.sheets, self._inspect = "", {}, {}, inspect
 
     def _display(self, markup):
-        self.html += markup
+        # Without the bold of models' names, so that a test can quote a sentence.
+        self.html += re.sub(r"<p>.*?</p>", lambda p: re.sub("</?strong>", "", p[0]), markup)
 
     def _sheet(self, sheet, name):
         self.sheets[name] = sheet
