@@ -126,10 +126,10 @@ def _ever_fewer_rows(
 
 
 def attributes_note(drawn: pd.DataFrame, values: pd.DataFrame) -> str:
-    """Return, say, ", for 2 of the 3 attributes", where a figure leaves some out."""
+    """Return, say, " (2 of the 3 attributes)", where a figure leaves some out."""
     n_drawn = drawn["attribute"].nunique()
     total = values["attribute"].nunique()
-    return f", for {n_drawn} of the {total} attributes" if n_drawn < total else ""
+    return f" ({n_drawn} of the {total} attributes)" if n_drawn < total else ""
 
 
 def plot_subgroups(
