@@ -28,7 +28,11 @@ from helpers import (
     select,
 )
 from tastebook import InputError
+from tastebook.chapters.paper.files import results_section
 from tastebook.chapters.significance import alike_groups
+from tastebook.render import latex
+from tastebook.render.blocks import Cell, FormattedTable
+from tastebook.render.presets import PRESETS
 
 AWKWARD = [*ODD_NAMES, '[x] ~^\\#"--|', "Müller α ∃ 模型", "a b", "A-b"]
 
@@ -125,7 +129,7 @@ def test_figures_takes_models_names_and_colours(cli, tmp_path):
     best = select(
         pd.read_csv(tmp_path / "p/results/metrics.csv"), level="user", metric="srocc"
     ).set_index("model")["value"]["'=1+1"]
-    assert f"=1+1 has the best user SROCC, {best:.3f} [" in text
+    assert f"=1+1 has the best user SROCC, at {best:.3f} (95% interval " in text
 
 
 def test_bold_and_daggers_follow_the_results(tmp_path):
@@ -360,3 +364,104 @@ def test_a_model_keeps_its_marker_and_the_k_shot_figure_can_show_gains(demo):
     ]
     assert lines[0].get_marker() == lines[1].get_marker()
     assert list(lines[1].get_ydata()) == [0, *select(rows, model="ridge")["gain"][1:]]
+
+
+def paper_text(results):
+    """Return results.tex with its macros filled in, and the tables that the whole paper prints."""
+    files = results_section(results.view(), results.spec.parameters, PRESETS["cvpr-1col"], [])
+    text = files["results.tex"]
+    prose = re.sub(r"\\(input|ref|providecommand)\{.*?\}|%.*", "", text)
+    assert not re.search(r"\d", prose), "every number in the text is a macro"
+    definitions = results.paper_files()["macros.tex"]
+    macros = dict(re.findall(r"\\newcommand\{\\(\w+)\}\{(.*)\}", definitions))
+    text = re.sub(r"\\(tb[A-Z]\w+)(\{\})?", lambda match: macros[match[1]], text)
+    tables = re.findall(r"\\tbdir tables/(.*?)\}", files["results.tex"] + files["appendix.tex"])
+    return text, [name for name in tables if name not in ("macros", "methods")]
+
+
+def test_the_text_and_tables_follow_the_chapters_parameters():
+    world = ratings(users=30)
+    age = np.where(world["user_id"] < "u015", 20, 40) + world["user_id"].str[1:].astype(int) % 9
+    model = personal_model(world)
+    is_young = age < 30
+    model.loc[is_young, "score"] = np.random.default_rng(0).normal(size=is_young.sum())
+    parameters = {
+        "subgroups": {"metric": "plcc", "bands": {"age": [30]}},
+        "leaderboard": {"metric": "krcc"},
+    }
+    results = tastebook.evaluate(
+        gold_of(world).assign(age=age), {"m": model}, parameters=parameters
+    )
+    text, _ = paper_text(results)
+
+    by_user = world.assign(score=model["score"]).groupby("user_id")[["score", "rating"]]
+    plcc = by_user.corr()["score"][:, "rating"]
+    gap = plcc[plcc.index >= "u015"].mean() - plcc[plcc.index < "u015"].mean()
+    krcc = by_user.corr("kendall")["score"][:, "rating"].mean()
+    assert "m scores worse for users whose age is ``under 30''" in text
+    assert f"Its user PLCC is lower by {gap:.3f} (95\\% interval" in text
+    assert f"the user tau-b of m is {krcc:.3f}" in text
+    assert "SROCC" not in text
+    files = results.paper_files()
+    assert "under 30" in files["subgroups-data-all.tex"]
+    assert "PLCC" in files["subgroups-data-all.tex"]
+    assert f"{krcc:.3f}" in files["ratings-data.tex"]
+    assert "tbDataAllMSrocc" in files["macros.tex"]
+
+
+def suite_study(title="Main table", **table):
+    gold, model = pairs()
+    gold = gold[gold["label"] != "tie"]
+    datasets = {"x": gold.iloc[:70], "y": gold.iloc[70:]}
+    negated = {column: -model[column] for column in model.select_dtypes(float)}
+    models = {"good": model, "bad": model.assign(**negated)}
+    return tastebook.load(
+        {
+            "datasets": {name: {"pairs": rows} for name, rows in datasets.items()},
+            "models": {
+                name: {"predictions": dict.fromkeys("xy", scores)}
+                for name, scores in models.items()
+            },
+            "suites": {"both": ["x", "y"]},
+            "tables": {title: {"suite": "both", "decimals": 2} | table},
+        }
+    )
+
+
+def test_a_suites_table_has_an_average_and_is_found_by_its_name():
+    results = suite_study()
+    accuracy = 100 * select(results.metrics, model="good", level="pair", ties="decisive")["value"]
+    header, _, good, bad, *_ = results.to_markdown("Main table").splitlines()
+    assert header == "| Model | x | y | Average |"
+    expected = [f"{value:.2f}" for value in (*accuracy, accuracy.mean())]
+    assert re.findall(r"\*\*(.*?)\*\*", good) == expected
+    assert bad.count("†") == 3
+    assert r"\begin{table}" in results.to_latex("Main table")
+    assert suite_study(reference="bad").to_markdown("Main table").splitlines()[2].count("‡") == 3
+    with pytest.raises(InputError, match='unknown suite "bot"'):
+        suite_study(suite="bot")
+
+
+def test_a_paper_prints_no_two_tables_of_the_same_numbers():
+    results = suite_study("main")
+    _, printed = paper_text(results)
+    assert printed == ["main-suite-both", "rules-x-all", "rules-y-all"]
+    assert {"pairs.tex", "benchmarks.tex", "suite-both.tex"} <= set(results.paper_files())
+
+
+def test_no_value_is_both_bold_and_marked_as_worse():
+    world = ratings()
+    models = {"best": personal_model(world), "worse": global_model(world)}
+    tables = {"alone": {"models": ["worse", "worst"]}, "rounded": {"decimals": 0}}
+    models["worst"] = models["worse"].assign(score=-models["worse"]["score"])
+    results = tastebook.evaluate(gold_of(world), models, tables=tables)
+    for name in tables:
+        assert "†" in results.to_markdown(name)
+        assert "**†" not in results.to_markdown(name)
+
+
+@pytest.mark.parametrize(("n_columns", "environment"), [(5, "table"), (9, "table*")])
+def test_only_a_table_too_wide_for_a_column_spans_the_page(n_columns, environment):
+    row = ["A longer name", *[Cell("0.512")] * n_columns]
+    table = FormattedTable("", ["Model", *["PLCC"] * n_columns], [row])
+    assert f"\\begin{{{environment}}}" in latex.render(table, "t", intervals=False)

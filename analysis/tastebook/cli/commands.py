@@ -139,8 +139,10 @@ def figures(
     with open_study(inputs, output, "figures.json", reuse=reuse) as (results, folder):
         results.shown = choose_models(results.info.models, model or [], colour or [])
         results.keep_order = bool(model)
-        build_figures(results, PRESETS[preset], folder, terminal.track)
+        changes = build_figures(results, PRESETS[preset], folder, terminal.track)
         terminal.print_findings(results.findings.query("severity != 'note'"))
+    for line in changes:
+        print(line)
     print(
         f"Figures are in {output / 'figures'}, and tables in {output / 'tables'}. "
         f"{output / 'main.tex'} has them all."

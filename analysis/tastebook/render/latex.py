@@ -72,10 +72,14 @@ _INSIDE_LIGATURE = re.compile(r"(?<=-)(?=-)|(?<=')(?=')")
 """The place between two hyphens or two apostrophes, which TeX would join into one glyph."""
 
 _ROWS_A_PAGE = 40
+# Widths in points, for Computer Modern at \footnotesize. Times is narrower.
+_PAGE_COLUMN = 3.25 * 72.27
+_MOST_SHRINKING = 0.92
+"""A table may shrink to this share of its width to stay in one column."""
+_COLUMN_PADDING = 8
+_NARROW_GLYPHS = " .,:;'’()[]-fijlt"
+_SCRIPTSIZE = 0.93
 # Widths, in characters.
-_COLUMN_PADDING = 4
-_NARROW_TABLE = 58
-_NARROW_TABLE_WITH_INTERVALS = 40
 _HEADER_WIDTH = 9
 _SPAN_WIDTH_PER_COLUMN = 12
 
@@ -153,8 +157,8 @@ def render(table: FormattedTable, label: str, *, intervals: bool) -> str:
 
 def _table_float(table: FormattedTable, label: str, intervals: bool) -> str:
     """Return one float, which spans both columns of a page if the table is wide."""
-    limit = _NARROW_TABLE_WITH_INTERVALS if intervals else _NARROW_TABLE
-    environment = "table*" if _width_in_characters(table) > limit else "table"
+    fits_a_column = _width(table, intervals) * _MOST_SHRINKING <= _PAGE_COLUMN
+    environment = "table" if fits_a_column else "table*"
     lines = [
         f"\\begin{{{environment}}}[tbp]",
         r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
@@ -166,13 +170,35 @@ def _table_float(table: FormattedTable, label: str, intervals: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _width_in_characters(table: FormattedTable) -> int:
-    rows = table.cells
-    width = 0
-    for column in range(len(table.header)):
-        lengths = [len(row[column].text + row[column].after) for row in rows]
-        width += max(lengths, default=0) + _COLUMN_PADDING
-    return width
+def _text_width(*lines: str) -> float:
+    """Estimate the width in points of the widest of some lines."""
+    widths = [0.0]
+    for line in lines:
+        n_narrow = sum(character in _NARROW_GLYPHS for character in line)
+        n_wide = sum(character.isupper() or character in "mw−+±%" for character in line)
+        widths.append(2.7 * n_narrow + 6.4 * n_wide + 4.25 * (len(line) - n_narrow - n_wide))
+    return max(widths)
+
+
+def _width(table: FormattedTable, intervals: bool) -> float:
+    """Estimate a table's width in points, with its headers broken into lines as they are set."""
+    widths = [_text_width(*_header_lines(text, _HEADER_WIDTH)) for text in table.header]
+    for row in table.cells:
+        for column, cell in enumerate(row):
+            value = _text_width(f"{cell.text} {cell.after}".strip())
+            detail = _SCRIPTSIZE * _text_width(cell.detail) if intervals else 0
+            widths[column] = max(widths[column], value, detail)
+    widths = [width + _COLUMN_PADDING for width in widths]
+    if not table.spans:
+        return sum(widths)
+
+    total = 0.0
+    start = 0
+    for text, n_columns in table.spans:
+        lines = _header_lines(text, _SPAN_WIDTH_PER_COLUMN * n_columns)
+        total += max(_text_width(*lines) + _COLUMN_PADDING, sum(widths[start : start + n_columns]))
+        start += n_columns
+    return total
 
 
 def _tabular(table: FormattedTable, intervals: bool) -> str:
@@ -208,10 +234,14 @@ def _row(cells: list[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _header(text: str, width: int) -> str:
+def _header_lines(text: str, width: int) -> list[str]:
     """Break a long header into lines, so that it does not set its column's width."""
     line_width = max(width, len(text) // 3)  # about three lines at most
-    lines = textwrap.wrap(text, line_width, break_long_words=False)
+    return textwrap.wrap(text, line_width, break_long_words=False)
+
+
+def _header(text: str, width: int) -> str:
+    lines = _header_lines(text, width)
     content = r"\\".join(escape(line) for line in lines)
     return _stacked(content, "b") if len(lines) > 1 else content
 

@@ -109,18 +109,20 @@ def build_book(
     shutil.copytree(output.stage / "figures", output.stage / "html" / "figures")
     write_results(results, output.stage / "html" / "results", published=True)
 
-    changes = _changes_from_previous_book(results, output)
+    changes = _changes_from_previous(results, output, "book")
     output.commit(_manifest(results) | {"fingerprint": fingerprint})
     return changes
 
 
-def build_figures(results: Results, preset: Preset, output: Output, track: Track) -> None:
-    """Write the figures, the tables and the results section of a paper, but no site."""
+def build_figures(results: Results, preset: Preset, output: Output, track: Track) -> list[str]:
+    """Write the figures, the tables and the results section of a paper, but no site.
+
+    Return lines on how the results differ from those that they replace.
+    """
     from tastebook.chapters.paper.files import results_section  # which imports matplotlib
 
     results.for_site = False
     _write_tables_and_figures(results, preset, output, track)
-    tables = {path.stem for path in output.stage.glob("tables/*.md")} - {"methods"}
     # Only a table that a notebook exported has a CSV file.
     own_names = {path.stem for path in output.stage.glob("tables/*.csv")}
     own_tables = []
@@ -128,9 +130,11 @@ def build_figures(results: Results, preset: Preset, output: Output, track: Track
         has_intervals = (output.stage / "tables" / f"{name}.intervals.tex").exists()
         own_tables.append(f"{name}.intervals" if has_intervals else name)
     figures = [path.stem for path in output.stage.glob("figures/*.tex")]
-    section = results_section(results.view(), preset, tables - own_names, figures, own_tables)
+    section = results_section(results.view(), results.spec.parameters, preset, figures, own_tables)
     write_files(output.stage, section)
+    changes = _changes_from_previous(results, output, "paper")
     output.commit(_manifest(results) | {"preset": preset._asdict()})
+    return changes
 
 
 def write_results(results: Results, folder: Path, *, published: bool) -> None:
@@ -230,14 +234,14 @@ def _image_timestamps(results: Results) -> list[tuple[str, int]]:
     return sorted(timestamps)
 
 
-def _changes_from_previous_book(results: Results, output: Output) -> list[str]:
-    """Return lines on what differs from the book that is about to be replaced, if there is one."""
+def _changes_from_previous(results: Results, output: Output, noun: str) -> list[str]:
+    """Return lines on what differs from any book or paper that is about to be replaced."""
     if not output.previous["files"]:
         return []
     try:
         before = stored.read(output.folder, output.previous)
     except InputError as error:
-        return [f"The book that was here is not compared. {error}"]
+        return [f"The {noun} that was here is not compared. {error}"]
     after = stored.read(output.stage, _manifest(results))
     lines = [f"  {line}" for line in difference(before, after).lines]
-    return ["Since the book that this replaces:", *lines]
+    return [f"Since the {noun} that this replaces:", *lines]

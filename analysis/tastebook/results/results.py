@@ -332,25 +332,49 @@ class Results:
         """Return the contents of the `tables` folder, by file name."""
         from tastebook.chapters.paper.files import paper_files  # the chapters import matplotlib
 
+        # A notebook's kernel is handed the results without their study file.
+        parameters = self.spec.parameters if self.spec else {}
+        return paper_files(self._exact_view(), parameters)
+
+    def _exact_view(self) -> View:
+        """Return a view that withholds nothing, since a paper's files are not published."""
         # A shallow copy, which shares the computed tables. copy.copy would drop some of them,
         # since it goes through __getstate__.
         exact = object.__new__(Results)
         vars(exact).update(vars(self), for_site=False)
-        return paper_files(exact.view())
+        return exact.view()
+
+    def _paper_table_name(self, name: str | None, files: dict[str, str]) -> str:
+        """Return the file name of a paper's table, or else of the first table of all models."""
+        from tastebook.chapters.paper.files import tables_by_request  # which imports matplotlib
+
+        names = [file.removesuffix(".md") for file in files if file.endswith(".md")]
+        requests = [table.name for table in self.info.tables]
+        if not name:
+            main_tables = [name for name in names if name.startswith(("ratings-", "pairs"))]
+            name = main_tables[0] if main_tables else "ratings"
+        elif name in requests and name not in names:
+            file_names = tables_by_request(self._exact_view())
+            if name not in file_names:
+                raise InputError(
+                    f"tables.{name} has no values. Check that its models were run on its data sets."
+                )
+            return file_names[name]
+        return known_names("name", name, [*names, *requests])[0]
 
     def to_latex(self, name: str | None = None, *, intervals: bool = False) -> str:
         """Give a paper's table as LaTeX.
 
         Parameters:
-            name: The name that it has in `tables/`, such as `"pairs"`. By default, the first table
-                of all models.
+            name: The name that you gave it under `tables` in the study, or that it has in
+                `tables/`, such as `"pairs"`. By default, the first table of all models.
             intervals: Whether to set each interval under its value.
 
         Returns:
             The text of a table that needs `booktabs`.
         """
         files = self.paper_files()
-        name = _paper_table_name(name, files)
+        name = self._paper_table_name(name, files)
         if intervals and f"{name}.intervals.tex" in files:
             return files[f"{name}.intervals.tex"]
         return files[f"{name}.tex"]
@@ -365,7 +389,7 @@ class Results:
             The text of the table, with its intervals and its caption.
         """
         files = self.paper_files()
-        return files[f"{_paper_table_name(name, files)}.md"]
+        return files[f"{self._paper_table_name(name, files)}.md"]
 
     # Printing
 
@@ -399,12 +423,3 @@ def _spec_of(name: str | TableSpec) -> TableSpec:
     if name not in catalogue.TABLES:
         raise InputError(f'There is no table "{name}". {suggest(name, catalogue.TABLES)}')
     return catalogue.TABLES[name]
-
-
-def _paper_table_name(name: str | None, files: dict[str, str]) -> str:
-    """Check the name of a paper's table, or else choose the first table of all models."""
-    names = [file.removesuffix(".md") for file in files if file.endswith(".md")]
-    if not name:
-        main_tables = [name for name in names if name.startswith(("ratings-", "pairs"))]
-        name = main_tables[0] if main_tables else "ratings"
-    return known_names("name", name, names)[0]

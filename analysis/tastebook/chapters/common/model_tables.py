@@ -26,6 +26,18 @@ NamedTables = Iterator[tuple[str, FormattedTable]]
 """Tables under their file names."""
 
 
+@dataclass(frozen=True)
+class RequestedTable(FormattedTable):
+    """A table that the study file asks for under `tables`, where it has the name `request`."""
+
+    request: str = ""
+
+
+def requested_as(table: FormattedTable) -> str:
+    """Return the name under which the study asks for a table, or "" for one of the usual tables."""
+    return table.request if isinstance(table, RequestedTable) else ""
+
+
 # What a table has in its columns and rows
 
 
@@ -149,21 +161,57 @@ def value_rows(
     *,
     percent: bool | None = None,
     absent: str = "not run",
+    decimals: int | None = None,
 ) -> list[TableRow]:
     """Return a row for each model: its name, and then its value and interval in each column."""
-    cells_by_column = [_cells(subset, values, percent) for values in values_by_column]
+    cells_by_column = [_cells(subset, values, percent, decimals) for values in values_by_column]
     rows: list[TableRow] = []
     for model in models:
         rows.append([model, *(cells.get(model, absent) for cells in cells_by_column)])
     return rows
 
 
-def _cells(subset: Subset, values: pd.DataFrame, percent: bool | None) -> dict[str, Cell]:
-    """Return each model's cell. All that print as the best does are bold, as they look tied."""
-    cells = {model: words.cell(row, percent=percent) for model, row in by(values, "model").items()}
+def _number(value: float, percent: bool, decimals: int | None, *, signed: bool = False) -> str:
+    """Write a value as `words.number` does, or else with so many decimals."""
+    if decimals is None or pd.isna(value):
+        return words.number(value, percent, signed=signed)
+    text = f"{100 * value if percent else value:+z.{decimals}f}"
+    if not signed or float(text) == 0:
+        text = text.removeprefix("+")
+    return text.replace("-", "−")
+
+
+def _cell(row: Any, percent: bool | None, decimals: int | None) -> Cell:
+    """Return a row's value over its interval."""
+    if decimals is None:
+        return words.cell(row, percent=percent)
+    if percent is None:
+        percent = words.in_percent(row)
+    text = _number(row.value, percent, decimals)
+    if pd.isna(row.ci_low):
+        return Cell(text)
+    low = _number(row.ci_low, percent, decimals)
+    high = _number(row.ci_high, percent, decimals)
+    return Cell(text, detail=f"[{low}, {high}]", interval=(low, high))
+
+
+def _cells(
+    subset: Subset, values: pd.DataFrame, percent: bool | None, decimals: int | None
+) -> dict[str, Cell]:
+    """Return each model's cell, with the best unrounded value in bold.
+
+    Values that print as the best does look tied, so they are bold too, unless a test has shown
+    that they are worse.
+    """
+    cells = {model: _cell(row, percent, decimals) for model, row in by(values, "model").items()}
     ranked = subset.best_first(values)["model"]
-    best_text = cells[ranked.iloc[0]].text if len(ranked) else None
-    return {model: replace(cell, bold=cell.text == best_text) for model, cell in cells.items()}
+    if ranked.empty:
+        return cells
+    leader = ranked.iloc[0]
+    bold = {model for model, cell in cells.items() if cell.text == cells[leader].text}
+    if "in_best_set" in values and leader not in ruled_out(values):
+        bold -= ruled_out(values)
+    return {model: replace(cell, bold=model in bold) for model, cell in cells.items()}
 
 
 def marked_rows(
@@ -177,24 +225,38 @@ def marked_rows(
     all_values = pd.concat(values_by_column)
     scored = set(all_values["model"])
     models = [model for model in listing.models if model in scored]
-    rows = value_rows(subset, models, values_by_column, absent=absent)
+    rows = value_rows(
+        subset, models, values_by_column, absent=absent, decimals=listing.asked.decimals
+    )
 
     mark = words.DIFFERS if listing.reference else words.BEHIND_BEST
     columns = zip(values_by_column, tests_by_column, strict=True)
     for position, (values, tests) in enumerate(columns, start=1):
         marked = _significantly_different(listing, values, tests) if len(models) > 1 else set()
+        marked_as_worse = (
+            marked & _behind_reference(listing, values) if listing.reference else marked
+        )
         suffixes = _suffixes(listing, values)
         for model, row in zip(models, rows, strict=True):
             cell = row[position]
             if isinstance(cell, Cell):
                 cell_mark = mark if model in marked else ""
-                row[position] = replace(cell, mark=cell_mark, after=suffixes[model])
+                bold = cell.bold and model not in marked_as_worse
+                row[position] = replace(cell, bold=bold, mark=cell_mark, after=suffixes[model])
 
     if all_values["ci_low"].isna().all():
         return rows, " Differences are untested."
     if len(models) < 2:
         return rows, ""
     return rows, _mark_note(listing, len(models)) + rough_note(pd.concat(tests_by_column))
+
+
+def _behind_reference(listing: Listing, values: pd.DataFrame) -> set[str]:
+    """Return the models that rank below the reference."""
+    ranked = list(listing.view.best_first(values)["model"])
+    if listing.reference not in ranked:
+        return set()
+    return set(ranked[ranked.index(listing.reference) + 1 :])
 
 
 def _significantly_different(
@@ -216,27 +278,28 @@ def _suffixes(listing: Listing, values: pd.DataFrame) -> dict[str, str]:
     """Return what follows each model's value: its SD over runs and its gap to the reference."""
     row_of = by(values, "model")
     reference_row = row_of.get(listing.reference)
+    decimals = listing.asked.decimals
     suffixes = {}
     for model, row in row_of.items():
         percent = words.in_percent(row)
         parts = []
         if listing.asked.sd and pd.notna(row.sd_runs):
-            parts.append(f"± {words.number(row.sd_runs, percent)}")
+            parts.append(f"± {_number(row.sd_runs, percent, decimals)}")
         if listing.asked.difference and reference_row is not None and model != listing.reference:
             difference = row.value - reference_row.value
-            parts.append(f"({words.number(difference, percent, signed=True)})")
+            parts.append(f"({_number(difference, percent, decimals, signed=True)})")
         suffixes[model] = " ".join(parts)
     return suffixes
 
 
-def reported_rows(columns: Sequence[Column]) -> list[TableRow]:
+def reported_rows(columns: Sequence[Column], decimals: int | None = None) -> list[TableRow]:
     """Return a row for each model that another paper reports a value of, in any of the columns."""
     texts_of: dict[str, list[str]] = {}
     for position, column in enumerate(columns):
         for quote in column.published():
             name = f"{quote.model} (reported by {quote.citation})"
             texts = texts_of.setdefault(name, [""] * len(columns))
-            texts[position] = words.number(quote.value, quote.level == "pair")
+            texts[position] = _number(quote.value, quote.level == "pair", decimals)
     return [[name, *texts] for name, texts in texts_of.items()]
 
 
@@ -379,8 +442,19 @@ def _styled_cell(record: Any, column: str) -> Cell | str:
     return replace(cell, mark=getattr(record, "mark", ""))
 
 
+class Average(NamedTuple):
+    """A table's last column: one suite's rows of `suites`, and of `suite_comparisons`."""
+
+    values: pd.DataFrame
+    tests: pd.DataFrame
+
+
 def paper_table(
-    listing: Listing, columns: Sequence[Column], header: Sequence[str], opening: str
+    listing: Listing,
+    columns: Sequence[Column],
+    header: Sequence[str],
+    opening: str,
+    average: Average | None = None,
 ) -> FormattedTable | None:
     """Fetch and lay out a paper's table of models. Return None if none of them has a value in it.
 
@@ -396,31 +470,61 @@ def paper_table(
 
     all_values = pd.concat(values_by_column)
     tests_by_column = [column.fetch("comparisons") for column in columns]
+    quoted_rows = reported_rows(columns, listing.asked.decimals)
+    if average is not None:
+        values_by_column.append(average.values[average.values["model"].isin(listing.models)])
+        tests_by_column.append(average.tests)
+        header = [*header, "Average"]
+        quoted_rows = [[*row, ""] for row in quoted_rows]
     rows, mark_note = marked_rows(listing, values_by_column, tests_by_column, words.NO_VALUE)
 
-    caption = f"{opening} The best value is bold.{lower_note(subset, all_values)}{mark_note}"
-    if any(words.NO_VALUE in row for row in rows):
-        caption += " A dash means not run."
-    if listing.asked.sd and all_values["sd_runs"].notna().any():
-        caption += " ± is the standard deviation over training runs."
-    if listing.asked.difference:
-        caption += f" In parentheses is the difference from {listing.reference}."
+    key = _key_sentence(listing, all_values, rows)
+    if ";" not in key and mark_note.strip().startswith((words.BEHIND_BEST, words.DIFFERS)):
+        key = key.removesuffix(".") + ", and"  # so that the caption has room for a caveat
+    caption = f"{opening} {key}{mark_note}"
+    # These apply to few tables, but such a table would mislead without them.
     caption += protocol_notes(subset, all_values)
     caption += _caveats_note(subset, all_values, subset.rows("findings"))
     caption += reported_note(columns)
-    return FormattedTable(caption, ["Model", *header], rows + reported_rows(columns))
+    return FormattedTable(caption, ["Model", *header], rows + quoted_rows)
+
+
+def _key_sentence(listing: Listing, values: pd.DataFrame, rows: Sequence[TableRow]) -> str:
+    """Say in one sentence what bold, a dash, ± and parentheses mean in a table."""
+    clauses = ["The best value is bold"]
+    lower_is_better = lower_note(listing.view, values).strip(" .")
+    if lower_is_better:
+        clauses.append(lower_is_better[0].lower() + lower_is_better[1:])
+    if any(words.NO_VALUE in row for row in rows):
+        clauses.append("a dash means not run")
+    if listing.asked.sd and values["sd_runs"].notna().any():
+        clauses.append("± is the standard deviation over training runs")
+    if listing.asked.difference:
+        clauses.append(f"parentheses hold the difference from {listing.reference}")
+    return f"{'; '.join(clauses)}."
 
 
 def each_listing(subset: Subset, tables: Callable[[Listing], NamedTables]) -> NamedTables:
-    """Yield `tables` of the subset's models, and again for each table that the study names."""
+    """Yield `tables` of the subset's models, and again for each table that the study names.
+
+    A named table with a `suite` is left out, since it stands for one table only.
+    """
     labels = [model.label for model in subset.shown_models]
     reference = subset.reference if subset.reference in labels else None
     yield from tables(Listing(subset, labels, reference))
 
     for named_table in subset.info.tables:
-        for name, table in tables(_named_listing(subset, named_table)):
-            caption = f"{named_table.caption} {table.caption}".strip()
-            yield f"{slug(named_table.name)}-{name}", replace(table, caption=caption)
+        if not named_table.suite:
+            yield from requested_tables(subset, named_table, tables)
+
+
+def requested_tables(
+    subset: Subset, named_table: NamedTable, tables: Callable[[Listing], NamedTables]
+) -> NamedTables:
+    """Yield `tables` for one entry of the study file, under its name and with its caption."""
+    for name, table in tables(_named_listing(subset, named_table)):
+        fields = vars(table) | {"caption": f"{named_table.caption} {table.caption}".strip()}
+        yield f"{slug(named_table.name)}-{name}", RequestedTable(**fields, request=named_table.name)
 
 
 def _named_listing(subset: Subset, named_table: NamedTable) -> Listing:

@@ -7,8 +7,10 @@ its `asked` is the table's entry in the study file.
 """
 
 from dataclasses import replace
+from functools import partial
 
 from tastebook.chapters.common.model_tables import (
+    Average,
     Column,
     Listing,
     NamedTables,
@@ -16,6 +18,7 @@ from tastebook.chapters.common.model_tables import (
     dimension_header,
     each_listing,
     paper_table,
+    requested_tables,
     split_spans,
     title_spans,
 )
@@ -27,21 +30,23 @@ from tastebook.chapters.leaderboard.sections import (
 from tastebook.core.columns import ACCURACY, SROCC, TIE_CALIBRATED, Measure, on_ratings
 from tastebook.core.files import slug
 from tastebook.render import words
-from tastebook.subset import Subset
+from tastebook.render.rows import where
+from tastebook.subset import MetricChoice, Subset
 
 _LEVEL_MEANINGS = {
-    "user": "The user level is the mean of per-user values.",
-    "population": (
-        "The population level compares each image’s mean prediction with its mean rating."
-    ),
-    "pooled": "The pooled level takes all ratings at once.",
-    "prompt": "The prompt level compares the images of one prompt, and is the mean over prompts.",
+    "user": "user values are computed within each user and then averaged",
+    "population": "population values compare each image’s mean prediction with its mean rating",
+    "pooled": "pooled values take all ratings at once",
+    "prompt": "prompt values are computed within each prompt and then averaged",
 }
 
 
-def tables(subset: Subset) -> NamedTables:
-    """Yield the tables of each data set of ratings, and of each file's dimensions."""
-    yield from each_listing(subset, _ratings_tables)
+def tables(subset: Subset, metric: MetricChoice = None) -> NamedTables:
+    """Yield the tables of each data set of ratings, and of each file's dimensions.
+
+    `metric` is the one that the leaderboard is drawn in, which the tables of ratings must have.
+    """
+    yield from each_listing(subset, partial(_ratings_tables, metric=metric))
     yield from each_listing(subset, _dimension_tables)
 
 
@@ -51,19 +56,62 @@ def suite_tables(subset: Subset) -> NamedTables:
     suites = fetch_suite_means(subset, subset.table("suites"))
     for suite, table in suites.tables_by_suite().items():
         yield slug("suite", suite), table
+    for named_table in subset.info.tables:
+        if named_table.suite:
+            yield from requested_tables(subset, named_table, _side_by_side)
 
 
-def _ratings_tables(listing: Listing) -> NamedTables:
+def _side_by_side(listing: Listing) -> NamedTables:
+    """Yield the field's usual table: a column for each data set of a suite, and their average."""
+    subset = listing.view
+    suite = str(listing.asked.suite)
+    columns = []
+    for info in subset.dataset_infos:
+        if suite in info.suites:
+            # The suite's mean is over each data set's first scored split.
+            split = subset.view(dataset=info.name, split=info.scored[0]).scored_splits()[0]
+            columns.append(Column(split, info.headline))
+
+    means = where(subset.rows("suites"), suite=suite).assign(sd_runs=float("nan"))
+    tests = where(subset.rows("suite_comparisons"), suite=suite)
+    # A suite's tests have one correction, over all pairs, whichever model is the reference.
+    tests = tests.assign(p_against_a=tests["p_adjusted"], p_against_b=tests["p_adjusted"])
+    average = Average(means, tests)
+    measures = list(dict.fromkeys(subset.measure_name(column.measure) for column in columns))
+    header = [column.split.title for column in columns]
+    if len(measures) > 1:
+        header = benchmark_header(columns)
+    unit = " in percent" if columns[0].measure.level == "pair" else ""
+    opening = (
+        f"{words.capital(words.listed(measures))}{unit} on the data sets of "
+        f"{subset.info.label(suite)}, and their unweighted average for the models that ran on all."
+    )
+    table = paper_table(listing, columns, header, opening, average)
+    if table is None:
+        return
+    if listing.reference and tests["p_adjusted"].notna().any():
+        correction = " The averages’ tests are corrected over all pairs of models."
+        table = replace(table, caption=table.caption + correction)
+    if len(measures) > 1:
+        table = replace(table, spans=[*title_spans(columns), ("", 1)])
+    yield slug("suite", suite), table
+
+
+def _ratings_tables(listing: Listing, metric: MetricChoice) -> NamedTables:
     for dataset in listing.view.datasets("ratings", validation=False):
         splits = dataset.scored_splits()
         measures = _measures(listing, dataset)
+        if metric is not None:
+            drawn = splits[0].table("metrics", metric=metric)
+            if len(drawn) and dataset.measure(drawn) not in measures:
+                measures.insert(0, dataset.measure(drawn))
         columns = []
         for split in splits:
             columns += [Column(split, measure) for measure in measures]
 
-        opening = f"Agreement with people’s ratings on {dataset.title}."
-        for level in dict.fromkeys(measure.level for measure in measures):
-            opening += f" {_LEVEL_MEANINGS[level]}"
+        levels = dict.fromkeys(measure.level for measure in measures)
+        meanings = ", and ".join(_LEVEL_MEANINGS[level] for level in levels)
+        opening = f"Agreement with people’s ratings on {dataset.title}: {meanings}."
         header = [words.capital(dataset.measure_name(column.measure)) for column in columns]
         table = paper_table(listing, columns, header, opening)
         if table is not None:

@@ -1,24 +1,26 @@
 """Write the files of a paper: its tables, its results section, and a document around them.
 
 `paper_files` makes the tables, the macros and the methods paragraph. `results_section` is called
-once the figures are saved. Its sentences hold macros in place of numbers, so that an author can
-copy them into a paper and they still follow a rerun.
+once the figures are saved. Both follow the `parameters` that the figures were drawn with.
 """
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 from tastebook.chapters import kshot, leaderboard, pairwise, subgroups
-from tastebook.chapters.common.model_tables import NamedTables
-from tastebook.chapters.paper.macros import headline_numbers, k_word, model_words, prefixes
+from tastebook.chapters.common.model_tables import NamedTables, requested_as
+from tastebook.chapters.paper.chosen import Chosen, Parameters
+from tastebook.chapters.paper.macros import headline_numbers
 from tastebook.chapters.paper.methods import methods
-from tastebook.core.files import slug
+from tastebook.chapters.paper.repeats import repeated_tables
+from tastebook.chapters.paper.sentences import ResultsText
 from tastebook.render import latex, markdown, words
 from tastebook.render.blocks import FormattedTable
 from tastebook.render.latex import escape
 from tastebook.render.presets import Preset
-from tastebook.render.rows import records, where
+from tastebook.render.rows import records
 from tastebook.subset import Subset
 
 _FLOATS_AT_ONCE = 12
@@ -71,16 +73,80 @@ def paper_tables(view: Subset) -> NamedTables:
     yield from leaderboard.suite_tables(view)
 
 
-def paper_files(view: Subset) -> dict[str, str]:
+def _usual(tables: NamedTables) -> NamedTables:
+    """Leave out the tables that the study names, whose own entries say what they show."""
+    return ((name, table) for name, table in tables if not requested_as(table))
+
+
+def _tables_of_chapters(chosen: Chosen) -> NamedTables:
+    """Yield the k-shot and subgroups chapters' own tables, where `parameters` change their values.
+
+    Their captions speak of intervals, so they are never set without them.
+    """
+    results: dict[str, Any] = {}
+    if chosen.options("kshot", "metric"):
+        for split in chosen.selected("kshot").test_splits("ratings"):
+            results[split.name("kshot")] = chosen.curves(split)
+    if chosen.group_options():
+        for split in chosen.selected("subgroups").test_splits():
+            results[split.name("subgroups")] = chosen.groups(split, "users")
+    for name, result in results.items():
+        if len(result.values):
+            yield name, next(iter(result.table()))
+
+
+def _chosen_tables(chosen: Chosen) -> dict[str, FormattedTable]:
+    """Return the usual tables, of the data sets, models and measures that the figures show."""
+    tables: dict[str, FormattedTable] = {}
+    if not chosen.options("kshot", "metric"):
+        tables.update(kshot.tables(chosen.selected("kshot")))
+    ranked = chosen.selected("leaderboard")
+    tables.update(_usual(leaderboard.tables(ranked, **chosen.options("leaderboard", "metric"))))
+    tables.update(_usual(pairwise.tables(chosen.selected("pairwise"))))
+    if not chosen.group_options():
+        tables.update(_usual(subgroups.tables(chosen.selected("subgroups"))))
+    tables.update(_usual(leaderboard.suite_tables(ranked)))
+    tables.update(_tables_of_chapters(chosen))
+    return tables
+
+
+def printable_tables(view: Subset, parameters: Parameters) -> dict[str, FormattedTable]:
+    """Return the tables that match the figures, and those that the study names."""
+    tables = dict(paper_tables(view))
+    if not parameters:
+        return tables
+    requested = {name: table for name, table in tables.items() if requested_as(table)}
+    return _chosen_tables(Chosen(view, parameters)) | requested
+
+
+def tables_by_request(view: Subset) -> dict[str, str]:
+    """Return the file name of the main table for each entry of `tables` in the study file."""
+    file_names: dict[str, str] = {}
+    for name, table in paper_tables(view):
+        if requested_as(table):
+            file_names.setdefault(requested_as(table), name)
+    return file_names
+
+
+def paper_files(view: Subset, parameters: Parameters) -> dict[str, str]:
     """Return the text of each table, of the macros and of the methods paragraph, by file name."""
+    chosen = Chosen(view, parameters)
+    # A table that the parameters leave out of the paper is still written, as papers may input it.
+    tables = dict(paper_tables(view))
+    if parameters:
+        tables |= _chosen_tables(chosen)
+    always_with_intervals = dict(_tables_of_chapters(chosen))
+
     notice = "Simulated data. " if view.info.simulated else ""
     files = {}
-    for name, table in paper_tables(view):
+    for name, table in tables.items():
         labelled = replace(table, caption=notice + table.caption)
         files.update(table_files(name, labelled, view.confidence))
+        if name in always_with_intervals:
+            files[f"{name}.tex"] = latex.render(labelled, name, intervals=True)
 
     lines = [f"% {notice}Headline numbers, with their intervals' ends. Accuracy is in percent.\n"]
-    for name, text in headline_numbers(view).items():
+    for name, text in (ResultsText(chosen).macros | headline_numbers(view)).items():
         lines.append(f"\\newcommand{{\\{name}}}{{{escape(text)}}}\n")
     files["macros.tex"] = "".join(lines)
 
@@ -88,59 +154,6 @@ def paper_files(view: Subset) -> dict[str, str]:
     files["methods.tex"] = f"{escape(paragraph)}\n"
     files["methods.md"] = f"{markdown.escape(paragraph)}\n"
     return files
-
-
-def _cite(name: str, macros: dict[str, str], unit: str = "") -> str:
-    """Return the LaTeX that prints a macro's number, its unit, and its interval if it has one."""
-    text = f"\\{name}{{}}{unit}"
-    if macros[f"{name}Low"] != words.NO_VALUE:
-        text += f" [\\{name}Low, \\{name}High]"
-    return text
-
-
-def _leader_sentences(prefix: str, split: Subset, macros: dict[str, str]) -> Iterator[str]:
-    """Say which model is best on a split, and whether its lead is significant."""
-    if f"{prefix}Leader" not in macros:
-        return
-    ranking = split.ranking()
-    percent = words.in_percent(records(ranking)[0])
-    setting = f"On {escape(split.title)}"
-    ks = ranking["k"].dropna()
-    if len(ks):
-        setting += f", with $k = {int(ks.max())}$ ratings of each user"
-    leader = f"\\{prefix}Leader{{}}"
-    measure = escape(split.name_of_measure_in(ranking))
-    best = _cite(f"{prefix}Best", macros, r"\%" if percent else "")
-    if f"{prefix}Lead" not in macros:
-        yield f"{setting}, the {measure} of {leader} is {best}."
-        return
-
-    lead = _cite(f"{prefix}Lead", macros, " points" if percent else "")
-    text = (
-        f"{setting}, {leader} has the best {measure}, {best}. "
-        f"It leads \\{prefix}RunnerUp{{}} by {lead}, and is \\{prefix}LeaderIs{{}}."
-    )
-    if macros[f"{prefix}LeaderIs"] != "untested":
-        text += f" The tests leave \\{prefix}BestSet{{}} in the running for best model."
-    yield text
-
-
-def _few_shot_sentences(prefix: str, split: Subset, macros: dict[str, str]) -> Iterator[str]:
-    """Say how much each few-shot model gains from its smallest k to its largest."""
-    curves = split.rows("kshot", few_shot=True)
-    word_of = model_words(split)
-    for model in curves["model"].unique():
-        ks = where(curves, model=model)["k"]
-        first = prefix + word_of[model] + k_word(ks.min())
-        last = prefix + word_of[model] + k_word(ks.max())
-        if f"{last}Gain" in macros:
-            measure = escape(split.measure_name(split.dataset.headline))
-            gain = _cite(f"{last}Gain", macros)
-            yield (
-                f"On {escape(split.title)}, the {measure} of {escape(model)} goes from "
-                f"\\{first}{{}} at $k = {ks.min()}$ to \\{last}{{}} at $k = {ks.max()}$, "
-                f"a gain of {gain}."
-            )
 
 
 def _serious_findings(view: Subset) -> Iterator[str]:
@@ -162,6 +175,13 @@ def _take_floats(unplaced: list[str], stems: list[str]) -> list[str]:
     return taken
 
 
+def _without_repeats(paths: list[str], shown_in: dict[str, str], placed: list[str]) -> list[str]:
+    """Put in a repeated table's place the table that has its numbers, unless that is placed."""
+    substitutes = {f"tables/{name}": f"tables/{other}" for name, other in shown_in.items()}
+    distinct = dict.fromkeys(substitutes.get(path, path) for path in paths)
+    return [path for path in distinct if path not in placed]
+
+
 def _input_lines(paths: list[str]) -> Iterator[str]:
     for count, path in enumerate(paths, start=1):
         line = f"\\input{{\\tbdir {path}}}"
@@ -181,7 +201,7 @@ def _subsection(title: str, sentences: list[str], paths: list[str]) -> str:
     """Return a subsection with its tables and figures, or "" if it would be empty."""
     if not sentences and not paths:
         return ""
-    lines = [f"\\subsection{{{title}}}", *sentences]
+    lines = [f"\\subsection{{{title}}}", "\n\n".join(sentences)]
     if paths:
         lines.append(f"See {words.listed(_reference(path) for path in paths)}.")
     lines.extend(_input_lines(paths))
@@ -199,46 +219,46 @@ def _main_document(preset: Preset) -> str:
 
 def results_section(
     view: Subset,
+    parameters: Parameters,
     preset: Preset,
-    tables: Collection[str],
     figures: Collection[str],
     own_tables: Collection[str] = (),
 ) -> dict[str, str]:
     """Return the text of results.tex, appendix.tex and main.tex.
 
-    `tables` and `figures` name those that were written. Each goes in the first subsection that
-    asks for it, or else in the appendix. `own_tables`, from a study's notebooks, end the appendix.
+    `figures` names those that were written. Each table and figure goes in the first subsection
+    that asks for it, or else in the appendix. `own_tables`, from a study's notebooks, end that.
     """
-    macros = headline_numbers(view)
-    test_splits = [(split.dataset.name, split.split) for split in view.test_splits()]
+    chosen = Chosen(view, parameters)
+    text = ResultsText(chosen)
+    tables = printable_tables(view, parameters)
+    shown_in = repeated_tables(tables)
 
-    comparison_sentences: list[str] = []
-    comparison_stems = ["tables/benchmarks", "tables/ratings", "tables/pairs", "tables/dimensions"]
-    comparison_stems += [f"tables/{slug(table.name)}" for table in view.info.tables]
+    # The table of all data sets of pairs keeps to their own rules. The others have every rule.
+    pairs_stem = "tables/rules" if chosen.options("pairwise", "ties") else "tables/pairs"
+    comparison_stems = [f"tables/{name}" for name in tables if requested_as(tables[name])]
+    comparison_stems += ["tables/benchmarks", "tables/ratings", pairs_stem, "tables/dimensions"]
     comparison_stems.append("figures/leaderboard")
-    few_shot_sentences: list[str] = []
     few_shot_stems = ["tables/kshot"]
-    for prefix, split in prefixes(view).items():
-        if (split.dataset.name, split.split) in test_splits:
-            comparison_sentences.extend(_leader_sentences(prefix, split, macros))
-            comparison_stems.append(f"figures/{split.name('pairs')}")
-            few_shot_sentences.extend(_few_shot_sentences(prefix, split, macros))
-            few_shot_stems.append(f"figures/{split.name('kshot')}")
-    comparison_sentences.extend(_serious_findings(view))
-    gap = subgroups.clearest_gap_for_paper(view)
-    group_sentences = [escape(gap)] if gap else []
+    for split in view.test_splits():
+        comparison_stems.append(f"figures/{split.name('pairs')}")
+        few_shot_stems.append(f"figures/{split.name('kshot')}")
+    group_stems = ["figures/subgroups-users", *(f"figures/{name}" for name in text.group_figures)]
 
     unplaced = [f"tables/{name}" for name in sorted(tables)]
     unplaced += [f"figures/{name}" for name in sorted(figures)]
-    comparison_floats = _take_floats(unplaced, comparison_stems)
-    few_shot_floats = _take_floats(unplaced, few_shot_stems)
-    group_floats = _take_floats(unplaced, ["figures/subgroups-users"])
-    parts = [
-        _RESULTS_START,
-        _subsection("Comparison of models", comparison_sentences, comparison_floats),
-        _subsection("Learning a new user", few_shot_sentences, few_shot_floats),
-        _subsection("Groups", group_sentences, group_floats),
+    subsections = [
+        ("Comparison of models", [*text.comparison, *_serious_findings(view)], comparison_stems),
+        ("Learning a new user", text.few_shot, few_shot_stems),
+        ("Groups", text.groups, group_stems),
     ]
+    parts = [_RESULTS_START]
+    placed: list[str] = []
+    for title, paragraphs, stems in subsections:
+        paths = _without_repeats(_take_floats(unplaced, stems), shown_in, placed)
+        placed += paths
+        parts.append(_subsection(title, paragraphs, paths))
+    unplaced = _without_repeats(unplaced, shown_in, placed)
     # A notebook's table comes with its intervals, since no sentence here gives them.
     unplaced += [f"tables/{name}" for name in sorted(own_tables)]
     appendix = [r"\section{Further results}", *_input_lines(unplaced)]

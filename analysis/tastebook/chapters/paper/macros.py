@@ -69,7 +69,7 @@ def k_word(k: int) -> str:
     return "K" + _in_letters(str(k))
 
 
-def _estimate(
+def estimate_macros(
     name: str, value: float, low: float, high: float, percent: bool, p: float | None = None
 ) -> Macros:
     """Yield the macros of one number: its value, its interval's ends and any p-value."""
@@ -80,19 +80,19 @@ def _estimate(
         yield f"{name}P", words.p_clause(p)
 
 
-def _leader_macros(split: Subset, ranking: pd.DataFrame) -> Macros:
+def leader_macros(split: Subset, ranking: pd.DataFrame) -> Macros:
     """Yield the best model, its value, and its lead over the runner-up."""
     leader = records(ranking)[0]
     percent = words.in_percent(leader)
     yield "Leader", leader.model
     yield "Size", words.whole(leader.n)
-    yield from _estimate("Best", leader.value, leader.ci_low, leader.ci_high, percent)
+    yield from estimate_macros("Best", leader.value, leader.ci_low, leader.ci_high, percent)
     tested = fetch_ranking(split, ranking)
     margin = tested.lead()
     if margin:
         yield "RunnerUp", margin.over
         yield "LeadIs", margin.status(split)
-        yield from _estimate("Lead", margin.size, margin.low, margin.high, percent, margin.p)
+        yield from estimate_macros("Lead", margin.size, margin.low, margin.high, percent, margin.p)
         yield from _best_set_macros(tested)
 
 
@@ -122,12 +122,12 @@ def _model_macros(split: Subset, ranking: pd.DataFrame, word_of: dict[str, str])
         percent = words.in_percent(row)
         metric = "Accuracy" if percent else _identifiers([row.metric])[row.metric]
         name = word_of[row.model] + metric
-        yield from _estimate(name, row.value, row.ci_low, row.ci_high, percent)
+        yield from estimate_macros(name, row.value, row.ci_low, row.ci_high, percent)
         if len(rows) > _MAX_MODELS_FOR_ALL_PAIRS and row.model not in always_compared:
             continue
         for other, test in by(versus(tests, row.model), "model_a").items():
             name = f"{word_of[other]}Minus{word_of[row.model]}"
-            yield from _estimate(
+            yield from estimate_macros(
                 name, test.difference, test.ci_low, test.ci_high, percent, test.p_adjusted
             )
 
@@ -138,12 +138,18 @@ def _user_level_macros(split: Subset, leader: Any, word_of: dict[str, str]) -> M
     if leader.metric in _METRICS_WITH_GAIN:
         for row in records(split.rows("personalisation", metric=leader.metric)):
             name = f"{word_of[row.model]}Gain"
-            yield from _estimate(name, row.gain, row.ci_low, row.ci_high, percent)
-    for row in records(split.rows("kshot", metric=leader.metric, few_shot=True)):
+            yield from estimate_macros(name, row.gain, row.ci_low, row.ci_high, percent)
+    yield from few_shot_macros(split.rows("kshot", metric=leader.metric, few_shot=True), word_of)
+
+
+def few_shot_macros(curves: pd.DataFrame, word_of: dict[str, str]) -> Macros:
+    """Yield each model's value at each k, and its gain there, from rows of `kshot`."""
+    for row in records(curves):
+        percent = words.in_percent(row)
         name = word_of[row.model] + k_word(row.k)
-        yield from _estimate(name, row.value, row.ci_low, row.ci_high, percent)
+        yield from estimate_macros(name, row.value, row.ci_low, row.ci_high, percent)
         if pd.notna(row.gain):
-            yield from _estimate(
+            yield from estimate_macros(
                 f"{name}Gain", row.gain, row.gain_low, row.gain_high, percent, row.p_adjusted
             )
 
@@ -153,7 +159,7 @@ def _split_macros(split: Subset, word_of: dict[str, str]) -> Macros:
     ranking = split.ranking()
     if ranking.empty:
         return
-    yield from _leader_macros(split, ranking)
+    yield from leader_macros(split, ranking)
     yield from _model_macros(split, ranking, word_of)
     leader = records(ranking)[0]
     if leader.level == "user":

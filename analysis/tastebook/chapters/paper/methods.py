@@ -69,9 +69,9 @@ def _data_sentences(view: Subset) -> Iterator[str]:
         yield f"We score {sizes}."
     if any(dataset.personal for dataset in datasets):
         yield (
-            "User-level metrics are computed within each user and then averaged, leaving out "
-            f"users with fewer than {MIN_RATINGS} ratings or one rating throughout. "
-            "Splits are never pooled."
+            "We compute user-level metrics within each user, and then average them. We leave out "
+            f"users who gave fewer than {MIN_RATINGS} ratings, or the same rating to every image. "
+            "Each split is scored separately."
         )
 
     without_users = []
@@ -101,18 +101,23 @@ def _runs_sentence(view: Subset) -> str:
 
 def _few_shot_sentence(view: Subset, ks: list[int], models_chose_protocol: bool) -> str:
     settings = view.settings
+    limit = ""
     if models_chose_protocol:
-        protocol = "under the models’ own protocol"
+        protocol = "The examples were chosen by the models’ own protocol"
     else:
-        draws = pluralise(settings.draws, "draw")
-        protocol = f"averaged over {draws} of nested contexts (seed {settings.seed})"
+        draws = pluralise(settings.draws, "random draw")
+        protocol = (
+            f"We average over {draws} of the examples (seed {settings.seed}), in which each larger "
+            "set contains the smaller ones"
+        )
         if settings.separate_prompts:
-            protocol += " that share no prompt with the queries"
+            protocol += ". No example shares a prompt with a held-out rating"
         if settings.queries:
-            protocol += f", on up to {settings.queries} query ratings a user"
+            limit = f", of which there are at most {settings.queries}"
     return (
-        f"Few-shot results use k = {words.listed(map(str, ks))} ratings a user, {protocol}, with "
-        "every model scored on the same query rows."
+        f"Few-shot models are shown k = {words.listed(map(str, ks))} of a new user’s ratings as "
+        f"examples. Every model is then scored on the same held-out ratings of that user{limit}. "
+        f"{protocol}."
     )
 
 
@@ -141,20 +146,20 @@ def _interval_sentences(view: Subset) -> Iterator[str]:
             clauses.append(f"over {units} for {words.listed(labels)}")
         else:
             clauses.append(f"over {units}")
-    yield f"{view.confidence} intervals come from a jackknife {'; '.join(clauses)}."
+    yield f"Our {view.confidence} intervals come from a jackknife {'; '.join(clauses)}."
 
     if any(dataset.personal for dataset in view.dataset_infos):
         yield "Population-level intervals hold the raters fixed."
     if len(view.info.models) > 1:
         yield (
-            "Models are compared by paired jackknife t tests. Within each split and metric, "
-            f"p-values are Holm-corrected over {holm_family(view)}."
+            "We compare models by paired jackknife t tests. Within each split and metric, we "
+            f"correct the p-values by Holm’s method over {holm_family(view)}."
         )
         yield (
             "We call a model the best if it beats every other at an unadjusted two-sided "
             f"p < {view.alpha:g} (an intersection-union test). Otherwise we report the models that "
-            "could be the best, by sequential elimination: the loser of the most significant pair "
-            "is dropped for as long as that pair passes Bonferroni’s correction over the pairs of "
+            "could be the best. To find them, we drop the loser of the most significant pair, and "
+            "repeat this for as long as that pair passes Bonferroni’s correction over the pairs of "
             "remaining models."
         )
 
