@@ -127,12 +127,18 @@ def _shrunk_to_fit(content: str) -> str:
 def figure(name: str, caption: str, *, wide: bool) -> str:
     """Return a float that includes figures/NAME.pdf. A wide one spans both columns of a page."""
     environment = "figure*" if wide else "figure"
+    # A build keeps the PDF in figures/, and a reader who downloads it has it beside this file.
+    in_folder = f"\\tbdir figures/{name}.pdf"
+    picture = (
+        f"\\IfFileExists{{{in_folder}}}"
+        f"{{\\includegraphics{{{in_folder}}}}}{{\\includegraphics{{{name}.pdf}}}}"
+    )
     lines = [
         r"% Needs \usepackage{graphicx}.",
         r"\providecommand{\tbdir}{}",
         f"\\begin{{{environment}}}[tbp]",
         r"\centering",
-        _shrunk_to_fit(f"\\includegraphics{{\\tbdir figures/{name}.pdf}}"),
+        _shrunk_to_fit(picture),
         f"\\caption{{{escape(caption)}}}",
         f"\\label{{fig:{name}}}",
         f"\\end{{{environment}}}",

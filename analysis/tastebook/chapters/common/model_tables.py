@@ -248,7 +248,9 @@ def marked_rows(
         return rows, " Differences are untested."
     if len(models) < 2:
         return rows, ""
-    return rows, _mark_note(listing, len(models)) + rough_note(pd.concat(tests_by_column))
+    # A model that was not run here is not hidden, so it counts as listed.
+    note = _mark_note(listing, len(listing.models))
+    return rows, note + rough_note(pd.concat(tests_by_column))
 
 
 def _behind_reference(listing: Listing, values: pd.DataFrame) -> set[str]:
@@ -351,15 +353,15 @@ def protocol_notes(subset: Subset, table: pd.DataFrame) -> str:
     for k, rows in table.dropna(subset="k").groupby("k", sort=False):
         splits = words.listed(subset.info.label(split) for split in rows["split"].unique())
         notes.append(
-            f" For {splits}, few-shot models have k = {k}, and every model is scored on the "
-            "same query rows."
+            f"for {splits}, few-shot models see k = {k} of each user’s ratings, and every model "
+            "is scored on the same query rows"
         )
 
     tuned = records(where(table, metric=TIE_CALIBRATED))
     if tuned:
         thresholds = words.listed(f"{row.tie_threshold:.3g} for {row.model}" for row in tuned)
         notes.append(
-            f" Tie calibration tunes ε on the scored data, which flatters it: {thresholds}."
+            f"tie calibration tunes ε on the scored data, which flatters it ({thresholds})"
         )
 
     run_counts = table[table["n_runs"] > 1].groupby("model", sort=False)["n_runs"].max()
@@ -371,8 +373,8 @@ def protocol_notes(subset: Subset, table: pd.DataFrame) -> str:
             treatment = "allow for the variation between them, cautiously"
         else:
             treatment = "allow for the variation between them"
-        notes.append(f" Metrics are averaged over the runs of {models}; intervals {treatment}.")
-    return "".join(notes)
+        notes.append(f"metrics are averaged over the runs of {models}, and intervals {treatment}")
+    return f" {words.capital('; '.join(notes))}." if notes else ""
 
 
 # The findings that flatter a value, by their codes. A paper's table must carry them with it.

@@ -144,7 +144,7 @@ class ResultsText:
         rows = records(tests.sort_values("p_value", kind="stable"))
         significant = [row for row in rows if row.p_over_models < split.alpha]
         if not significant:
-            yield f"{setting}, no model differs significantly between groups of {members}."
+            yield f"{setting}, no gap between groups of {members} is significant for any model."
             yield "That does not show that the groups are served equally well."
             return
 
