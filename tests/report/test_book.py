@@ -101,18 +101,22 @@ def test_search_from_disk_and_under_a_sub_path(demo_book):
         server.shutdown()
 
 
-def test_the_first_screen_has_the_verdict_a_figure_and_the_leaders(demo_book):
+def test_the_first_screen_says_what_the_study_is_and_what_it_found(demo_book):
     with browser("file:", viewport={"width": 1280, "height": 900}) as page:
         page.goto((demo_book / "html/index.html").as_uri())
-        assert "PersonalNet scores highest" in page.locator(".tb p").first.inner_text()
-        for part in (".tb figure img", ".tb-table"):
-            box = page.locator(part).first.bounding_box()
+        assert "tests 7 models" in page.locator(".tb p").first.inner_text()
+        assert "PersonalNet scores highest" in page.inner_text(".tb p:has(a)")
+        for chapter in ("leaderboard", "audit", "subgroups"):
+            finding = page.locator(f".tb p:has(a[href='{chapter}.html'])").first
+            box = finding.bounding_box()
             assert box["y"] + box["height"] < 900
+        assert "PersonalNet" in finding.inner_text()
+        assert "55 and over" in finding.inner_text()
+        for part in (".tb figure img", ".tb-table"):
+            assert page.locator(part).first.is_visible()
         linked = {link.get_attribute("href") for link in page.locator(".tb-contents a").all()}
         assert {"subgroups.html", "gallery.html"} < linked
-        assert "PersonalNet does worse where age is “55 and over”" in page.inner_text(
-            ".tb-contents"
-        )
+        assert "Which model agrees best with people?" in page.inner_text(".tb-contents")
         assert "Needs an earlier book" in page.text_content("article")
 
 

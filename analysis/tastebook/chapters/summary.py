@@ -1,7 +1,8 @@
-"""The first page of the book: which model leads, and how surely?
+"""The first page of the book: what is this study, which model leads, and how surely?
 
-`overview` gives the verdict and the figure for one featured split, and a table of the leader on
-every test split. The sentences and the figure are the leaderboard's, in their short forms.
+`overview` says what the study is, and gives the verdict for one featured split. Its figure sets
+seen and new users side by side, and its table has the leader on every test split. The verdict and
+the figure are the leaderboard's, in their short forms.
 
 A *verdict* is the few sentences that say which model leads, and whether its lead is significant.
 """
@@ -24,9 +25,14 @@ from tastebook.chapters.leaderboard.comparison import (
     plot_metrics,
     short_metrics_caption,
 )
+from tastebook.core.errors import pluralise
 from tastebook.render import words
 from tastebook.render.blocks import Cell, FormattedTable
+from tastebook.render.rows import records
 from tastebook.subset import MetricChoice, Source, Subset
+
+# A sentence counts the data sets, and does not name them, if there are more than this.
+_MAX_NAMES = 4
 
 
 def overview(source: Source, *, metric: MetricChoice = None) -> "Overview":
@@ -37,8 +43,8 @@ def overview(source: Source, *, metric: MetricChoice = None) -> "Overview":
         metric: A metric for ratings, such as `"plcc"` or `"rmse"`. By default, the headline.
 
     Returns:
-        A result with `summary()`, `plot()` and `table()`. Its `values` are the test splits' rows
-        of the `metrics` table.
+        A result with `summary()`, `plot()` and `table()`, and `about()` for what the study is. Its
+        `values` are the test splits' rows of the `metrics` table.
 
     Example:
         >>> tastebook.overview(tastebook.load()).summary()
@@ -81,6 +87,27 @@ class Overview(Result):
     rankings: Sequence[Ranking]
     featured: Verdict | None
 
+    def about(self) -> str:
+        """Say what the study is: its title and description, its models, its raters and images."""
+        info = self.subset.info
+        datasets = [dataset.title for dataset in self.subset.datasets()]
+        judgements = "simulated judgements" if info.simulated else "human judgements"
+        if len(datasets) > _MAX_NAMES:
+            judgements += f" from {len(datasets)} data sets"
+        elif len(datasets) > 1:
+            judgements += f" from {len(datasets)} data sets: {'; '.join(datasets)}"
+
+        n_models = len(self.subset.models)
+        if n_models:
+            opening = f"tests {pluralise(n_models, 'model')} against {judgements}"
+        else:
+            opening = f"describes {judgements}"
+        sentences = [f"This study, “{info.title}”, {opening}."]
+
+        main_split = self.featured.subset if self.featured else self.subset.test_splits()[0]
+        sentences += [_describe_size(split) for split in self._with_counterpart(main_split)]
+        return "\n\n".join(filter(None, [" ".join(sentences), info.description.strip()]))
+
     def summary(self) -> str:
         """Say which model leads on the featured split, and whether its lead is significant."""
         if self.featured is None:
@@ -92,15 +119,35 @@ class Overview(Result):
         return f"{self.featured.subset.title}: {verdict}" if len(self.rankings) > 1 else verdict
 
     def plot(self, *, max_models: int = 8) -> Plot | None:
-        """Draw the best models on the featured split, and any that `summary()` names."""
+        """Draw the best models, and any that `summary()` names, for seen and for new users."""
         if self.featured is None:
             return None
-        split = self.featured.subset
-        named = self.featured.named_models(short=True)
-        drawn = split.for_figure(self.featured.values, max_models=max_models, keep=named)
+        splits = self._with_counterpart(self.featured.subset)
+        shown = self.subset.view(
+            dataset=self.featured.subset.dataset.name, split=[str(part.split) for part in splits]
+        )
+        values = metrics(shown, metric=self.metric, guides=True)
+
+        # Each split's leader is in the table below, so a reader will look for it here.
+        named = list(self.featured.named_models(short=True))
+        for split in splits:
+            named += list(split.best_first(split.own_rows(values))["model"][:1])
+        drawn = shown.for_figure(values, max_models=max_models, keep=named)
         if drawn.empty:
             return None
-        return Plot(plot_metrics(drawn), "summary", short_metrics_caption(split, drawn))
+        if drawn["split"].nunique() == 1:
+            shown = shown.only_split(shown.dataset, drawn["split"].iloc[0])
+        return Plot(plot_metrics(drawn), "summary", short_metrics_caption(shown, drawn))
+
+    def _with_counterpart(self, split: Subset) -> list[Subset]:
+        """Return a split with its data set's test split of the other kind of users, seen first."""
+        dataset = split.dataset
+        users_are_new = split.split in dataset.unseen
+        for other in self.subset.test_splits():
+            is_other_kind = (other.split in dataset.unseen) != users_are_new
+            if other.dataset.name == dataset.name and is_other_kind:
+                return [other, split] if users_are_new else [split, other]
+        return [split]
 
     def table(self) -> Tables:
         """Lay out the leader on each test split, its lead, and whether that is significant."""
@@ -117,6 +164,20 @@ class Overview(Result):
                 on_validation[rows.index] = True
                 verdicts.append(fetch_verdict(split, rows))
         return ValidationVerdicts(self.subset, values[on_validation], verdicts)
+
+
+def _describe_size(split: Subset) -> str:
+    """Return a sentence with the numbers of judgements, images and raters in one split."""
+    (size,) = records(split.table("splits"))
+    judgements = pluralise(int(size.rows), split.dataset.kind.removesuffix("s"))
+    text = f"“{split.title}” has {judgements}"
+    if split.dataset.kind == "ratings":
+        text += f" of {pluralise(int(size.items), 'image')}"
+    else:
+        text += f", drawn from {pluralise(int(size.items), 'image')}"
+    if split.dataset.has_users:
+        text += f", judged by {pluralise(int(size.users), 'rater')}"
+    return f"{text}."
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -19,7 +19,9 @@ def __getattr__(chapter: str) -> SimpleNamespace:
     if not path.is_file():
         raise AttributeError(f"There is no chapter {chapter!r}")
     sources = {cell.id: cell.source for cell in read_notebook(path).cells}
-    if chapter == "summary":  # this part has since moved to the chapter on subgroups
+    if chapter == "summary":
+        # The opening has since been divided, and the gaps have moved to the chapter on subgroups.
+        sources["opening"] = "\n".join(sources[part] for part in ("opening", "caution", "figure"))
         sources["gaps"] = "show(tastebook.compare_groups(selected).clearest_gap())"
     parts = {
         cell_id: partial(_run_cell, sources["parameters"], source)

@@ -36,6 +36,40 @@ _JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
 _PICTURE = re.compile(r"!\[[^\]]*\]\(([^)\s]+)|\{(?:image|figure)\} +([^\s\\]+)")
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
+# What each built-in chapter asks, for the first page's list of chapters.
+_QUESTIONS = {
+    "changes": "What has changed since the last build of this report?",
+    "leaderboard": "Which model agrees best with people?",
+    "pairwise": "Shown two images, how often does each model choose the one that people chose?",
+    "selection": "Can a model pick the best image for a prompt, and rank generators as people do?",
+    "significance": "Which differences between the models are more than chance?",
+    "gallery": "On which images do the models and people disagree most?",
+    "subgroups": "Does a model work less well for some groups of people, or some kinds of image?",
+    "personalisation": "How much of taste is personal, and what does a model gain from it?",
+    "kshot": "How many ratings does a model need to learn a new user’s taste?",
+    "agreement": "How far do people agree with each other, and how well could any model do?",
+    "preferences": "Which kinds of image did people like, and did their groups differ?",
+    "generalisation": "Does a model hold up on data sets that it was not trained on?",
+    "diagnostics": "Where are a model’s scores reliable, and where do they go wrong?",
+    "audit": "Is there anything in the data or the predictions that could make a number mislead?",
+    "data": "Who judged what, and which judgements were scored?",
+    "provenance": "Which files, settings and versions gave these results, and where is each table?",
+}
+# The first page quotes the answers of the first few of these chapters that have one. With the
+# verdict and any caution, that makes at most five findings.
+_QUOTED_CHAPTERS = (
+    "changes",
+    "subgroups",
+    "personalisation",
+    "kshot",
+    "generalisation",
+    "selection",
+    "agreement",
+    "preferences",
+    "diagnostics",
+)
+_MAX_QUOTED = 3
+
 
 def render(
     scratch: Path, stage: Path, view: View, spec: StudySpec, notebooks: Notebooks
@@ -53,7 +87,10 @@ def render(
     executed = {f"{page.name}.ipynb": nbformat.writes(notebooks[page.name]) for page in chapters}
     write_files(stage / "notebooks", executed)
     if included[0].is_notebook:
-        _list_chapters(notebooks[included[0].name], chapters[1:], empty, notebooks)
+        summary = notebooks[included[0].name]
+        models = [model.label for model in view.info.models]
+        _link_main_findings(summary, chapters[1:], notebooks, models)
+        _list_chapters(summary, chapters[1:], empty, notebooks)
 
     source = scratch / "source"
     _copy_pages(source, included, notebooks)
@@ -202,7 +239,41 @@ def _answer_first(cells: list[NotebookNode]) -> list[NotebookNode]:
     return cells
 
 
-# The first page's list of chapters
+# The first page's findings and its list of chapters
+
+
+def _link_main_findings(
+    summary: NotebookNode, chapters: list[Page], notebooks: Notebooks, models: list[str]
+) -> None:
+    """Give the summary its main findings, each with a link to the chapter that has the evidence.
+
+    The cells tagged `verdict` and `caution` have shown theirs already, and lack only the link. The
+    cell tagged `main-findings` is filled with other chapters' answers.
+    """
+    links = {}
+    for page in chapters:
+        title = escape(_title(page, notebooks[page.name]))
+        links[page.name] = f'See <a href="{page.name}.html">{title}</a>.'
+
+    for tag, chapter in {"verdict": "leaderboard", "caution": "audit"}.items():
+        for cell in summary.cells:
+            if _has_tag(cell, tag) and cell.get("outputs") and chapter in links:
+                shown = cell.outputs[0].get("data", {})
+                if "text/html" in shown:
+                    shown["text/html"] = _with_link(shown["text/html"], links[chapter])
+
+    findings = []
+    for chapter in _QUOTED_CHAPTERS:
+        answer = _answer(notebooks[chapter]) if chapter in links else ""
+        if answer:
+            findings.append(_with_link(html.paragraphs(answer, models), links[chapter]))
+    if findings:
+        _fill(summary, "main-findings", "".join(findings[:_MAX_QUOTED]))
+
+
+def _with_link(markup: str, link: str) -> str:
+    """Return some HTML with a link at the end of its first paragraph."""
+    return markup.replace("</p>", f" {link}</p>", 1)
 
 
 def _list_chapters(
@@ -210,13 +281,13 @@ def _list_chapters(
 ) -> None:
     """Fill the summary's cell that is tagged `contents`.
 
-    It lists each chapter's answer, and then what the study lacks for each chapter that is empty.
+    It lists each chapter's question, and then what the study lacks for each chapter that is empty.
     """
-    answers = ""
+    questions = ""
     for page in chapters:
         notebook = notebooks[page.name]
-        answers += f'<dt><a href="{page.name}.html">{escape(_title(page, notebook))}</a></dt>\n'
-        answers += f"<dd>{escape(_answer(notebook))}</dd>\n"
+        questions += f'<dt><a href="{page.name}.html">{escape(_title(page, notebook))}</a></dt>\n'
+        questions += f"<dd>{escape(_question(page, notebook))}</dd>\n"
 
     lacking = ""
     for page in empty:
@@ -226,15 +297,20 @@ def _list_chapters(
             lacking += f"<dt>{escape(_title(page, notebook))}</dt>\n"
             lacking += f"<dd>Needs {escape(needs)}.</dd>\n"
 
-    markup = f'<dl class="tb-contents">{answers}</dl>'
+    markup = f'<dl class="tb-contents">{questions}</dl>'
     if lacking:
         lacking = f'<dl class="tb-contents">{lacking}</dl>'
         markup += html.fold("Chapters that this study cannot fill", lacking)
+    _fill(summary, "contents", markup)
+
+
+def _fill(summary: NotebookNode, tag: str, markup: str) -> None:
+    """Put HTML on the page in place of the cell that has a tag."""
     output = nbformat.v4.new_output(
         "display_data", {"text/html": f'<div class="tb">{markup}</div>'}
     )
     for cell in summary.cells:
-        if _has_tag(cell, "contents"):
+        if _has_tag(cell, tag):
             cell.metadata["tags"] = ["remove-input"]
             cell["outputs"] = [output]
 
@@ -247,11 +323,18 @@ def _title(page: Page, notebook: NotebookNode) -> str:
     return page.name
 
 
+def _question(page: Page, notebook: NotebookNode) -> str:
+    """Return what a chapter asks. A study's own chapter gives its answer, or else its `about`."""
+    if page.name in _QUESTIONS:
+        return _QUESTIONS[page.name]
+    return _answer(notebook) or notebook.metadata.get("tastebook", {}).get("about", "")
+
+
 def _answer(notebook: NotebookNode) -> str:
-    """Return the text that a chapter gave to `show.answer`, or else what it says it is about."""
+    """Return the text that a chapter gave to `show.answer`, or "" if it gave none."""
     for cell in notebook.cells:
         for output in cell.get("outputs", ()):
             answer = output.get("metadata", {}).get("tastebook", {}).get("news")
             if answer:
                 return answer
-    return notebook.metadata.get("tastebook", {}).get("about", "")
+    return ""
