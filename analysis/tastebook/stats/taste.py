@@ -22,7 +22,7 @@ def _ratio(numerator: Floats, denominator: Floats) -> Floats:
 
 def _user_means(values: Floats, user: Ints) -> Floats:
     """Return, for each row, the mean of its user's values."""
-    return _ratio(np.bincount(user, values), np.bincount(user).astype(float))[user]
+    return _ratio(np.bincount(user, values).astype(float), np.bincount(user).astype(float))[user]
 
 
 # People's ratings
@@ -146,11 +146,11 @@ def _effects_on_others(
     """
     x = others - _user_means(others, rows.user)
     y = in_working_units(rows.rating - _user_means(rows.rating, rows.user))
-    xx = np.bincount(rows.user, x * x)[rows.user]
-    yy = np.bincount(rows.user, y * y)[rows.user]
-    xy = np.bincount(rows.user, x * y)[rows.user]
+    xx = np.bincount(rows.user, x * x).astype(float)[rows.user]
+    yy = np.bincount(rows.user, y * y).astype(float)[rows.user]
+    xy = np.bincount(rows.user, x * y).astype(float)[rows.user]
     # The derivative of a user's PLCC with respect to the score of one of their rows.
     gradient = _ratio(y - _ratio(xy, xx) * x, np.sqrt(xx * yy)) * scored[rows.user]
     # A row pulls the score of each other row of its cell toward its own prediction.
     by_row = np.nan_to_num(mean_of_others(gradient, cell)) * (centred - others)
-    return np.bincount(rows.user, by_row, len(scored))
+    return np.bincount(rows.user, by_row, len(scored)).astype(float)
