@@ -66,6 +66,7 @@ class TasteSources(Result):
             return None
         shares = split.values.assign(part=split.values["part"].map(_PART_NAMES))
         ax = canvas.new_axes()
+        canvas.DRAWN[ax] = split.values  # which `show` exports as the figure's CSV
         marks.dots(ax, shares, rows="part", value="value", scale=100, lines={"": 0})
         marks.finish(ax, shares, "Share of the variance within users (%)")
         return Plot(ax, split.subset.name("taste"), split._split_caption())
@@ -160,6 +161,7 @@ class GainSources(Result):
         parts = pd.concat([_part_rows(gains, "demographic"), _part_rows(gains, "individual")])
         measure = split.subset.name_of_measure_in(gains)
         ax = canvas.new_axes()
+        canvas.DRAWN[ax] = gains
         marks.dots(
             ax,
             parts,
