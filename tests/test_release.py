@@ -55,8 +55,8 @@ def test_its_study_and_folder_give_the_same_files_and_numbers(released):
                 before[["code"]],
                 after[after["code"].isin(before["code"])].reset_index(drop=True),
             )
-        if path.stem == "agreement":  # and rows for all splits together
-            after = after.merge(before[["dataset", "split"]].drop_duplicates())
+        if path.stem == "agreement":  # and rows for all splits together, and the ordinal alpha
+            after = after.merge(before[["dataset", "split", "statistic"]].drop_duplicates())
         before, after = (
             without_corrections(table[before.columns], path.stem) for table in (before, after)
         )

@@ -256,6 +256,9 @@ class StudyInfo:
             if dataset.name == name and dataset.family and dataset.dimension:
                 return f"{self.label(dataset.family)}/{self.label(dataset.dimension)}"
 
+        # A pair of unlike images is in the group "x vs y".
+        if attribute and " vs " in name and CROSS not in name:
+            return " vs ".join(self.label(side, attribute) for side in name.split(" vs "))
         # An intersection is labelled part by part, each part as a group of its own attribute.
         parts = name.split(CROSS)
         if len(parts) == 1:
