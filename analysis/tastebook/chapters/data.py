@@ -139,13 +139,13 @@ class DataDescription(Result):
             return "This study computes no intervals."
 
         sentences = []
-        for over, splits in splits_of.items():
-            if over == "clusters" or not dataset.has_users:
+        for sampled, splits in splits_of.items():
+            if sampled == "clusters" or not dataset.has_users:
                 clause = (
                     f"treat the {dataset.clusters} as a sample but not the raters, so they apply "
                     "to these raters only"
                 )
-            elif over == "two-way":
+            elif sampled == "two-way":
                 clause = f"treat both the users and the {dataset.clusters} as samples"
             else:
                 clause = (

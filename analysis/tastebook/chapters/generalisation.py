@@ -228,7 +228,7 @@ class ScoreMatrix(Result):
             label = self.subset.split_label(rows["dataset"].iloc[0], rows["split"].iloc[0])
             splits_won.setdefault(tuple(rows["model"]), []).append(label)
 
-        sentences = []
+        sentences: list[str] = []
         for models, labels in splits_won.items():
             verb = "has" if len(models) == 1 else "share"
             # The first sentence names the measure for all of them.

@@ -579,13 +579,6 @@ def gap_table(split: Subset, tests: pd.DataFrame, opening: str = "Gaps") -> Form
 # The paper
 
 
-def clearest_gap_for_paper(view: Subset) -> str:
-    """Return the sentence on groups for a paper's results section, always in the headline."""
-    values = view.table("subgroups", level=_USUAL_LEVELS, validation=False)
-    tests = fetch_tests(view, values, GroupOptions())
-    return GroupComparison(view, values, tests, GroupOptions()).clearest_gap()
-
-
 def tables(view: Subset) -> NamedTables:
     """Yield the paper's tables by group: the usual ones, and those that the study names."""
     return each_listing(view, _paper_tables)

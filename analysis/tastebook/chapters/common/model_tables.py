@@ -525,7 +525,8 @@ def requested_tables(
 ) -> NamedTables:
     """Yield `tables` for one entry of the study file, under its name and with its caption."""
     for name, table in tables(_named_listing(subset, named_table)):
-        fields = vars(table) | {"caption": f"{named_table.caption} {table.caption}".strip()}
+        fields: dict[str, Any] = dict(vars(table))
+        fields["caption"] = f"{named_table.caption} {table.caption}".strip()
         yield f"{slug(named_table.name)}-{name}", RequestedTable(**fields, request=named_table.name)
 
 
