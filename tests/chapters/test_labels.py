@@ -39,7 +39,7 @@ def test_the_focus_is_drawn_and_spoken_of_however_it_ranks():
     )
     assert all("m9" in set(rows["model"]) for rows in shown.figures.values())
     assert "m9 ranks 10 of 10" in shown.html
-    assert "m9 orders" in shown.html
+    assert "m9 is right" in shown.html
 
 
 def test_a_model_that_the_text_names_is_drawn():
