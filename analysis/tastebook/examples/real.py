@@ -32,7 +32,10 @@ def pins(name: str) -> list[Pin]:
 
 
 def avt_images() -> list[Pin]:
-    """Return the pins of AVT's images, which have `AVT_IMAGES_HASH` in place of a hash each."""
+    """Return the pins of the `avt` example's images.
+
+    They have no hash of their own. `AVT_IMAGES_HASH` checks them all together.
+    """
     images = [("own", prompt) for prompt in range(17, 28)]
     for generator in _AVT_GENERATORS:
         images += [(generator, prompt) for prompt in range(1, 28)]

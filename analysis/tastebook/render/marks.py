@@ -37,7 +37,7 @@ _CELLS_SHARE = 0.55
 # As multiples of the font size.
 _CHARACTER_WIDTH = 0.6
 _LINE_HEIGHT = 1.25
-# A heat map's cell needs this many characters' width for its number, and for a level name.
+# A heat map's column needs this many characters' width for a number, and for an unrotated name.
 _ROOM_FOR_NUMBER = 6
 _ROOM_FOR_NAME = 10
 _MAX_BANDS = 5
@@ -369,7 +369,7 @@ def heat(
     row_names = list(table[rows].unique())
     column_names = list(table[columns].unique())
     values = table.pivot(index=rows, columns=columns, values="value").loc[row_names, column_names]
-    # The scale has a least length, so that models near chance do not look dark.
+    # The colour scale spans at least 0.1, so that models near chance do not look dark.
     top = None if chance is None else max(table["value"].max(), chance + 0.1)
     sns.heatmap(
         values.to_numpy(float, na_value=np.nan),

@@ -1,7 +1,8 @@
 """Build a study's book, or only its figures and tables.
 
 A build computes every table, runs the notebooks, and hands the executed notebooks to Jupyter Book.
-All of it is written to a stage, which replaces the earlier output only once it is whole.
+All of it is written to a temporary folder, the stage, which replaces the earlier output only once
+it is complete.
 """
 
 import os
@@ -151,7 +152,8 @@ def _write_tables_and_figures(
 ) -> Mapping[str, Any]:
     """Write the tables, and run the notebooks, which write the figures. Return the notebooks.
 
-    Kernels take seconds to start, and notebooks longer to run. This process uses both waits.
+    Kernels take seconds to start, and notebooks longer to run. This process computes and writes
+    the tables while it waits for them.
     """
     from tastebook.report.execute import run_notebooks  # papermill is slow to import
 

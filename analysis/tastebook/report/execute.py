@@ -190,7 +190,10 @@ class Kernel(KernelManager):
 
 @contextmanager
 def open_kernel(folder: Path, *, shared: bool) -> Iterator[Kernel]:
-    """Start a kernel in a folder, and shut it down afterwards. Built-in chapters' are `shared`."""
+    """Start a kernel in a folder, and shut it down afterwards.
+
+    A `shared` kernel runs several built-in chapters, one after another.
+    """
     # nbclient keeps cells out of the user's IPython history only in kernels that it starts.
     arguments = ["--HistoryManager.hist_file=:memory:"]
     if shared:

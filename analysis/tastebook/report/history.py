@@ -1,4 +1,7 @@
-"""Find drops: between two output folders, or against a study's reference model."""
+"""Find drops: models that score significantly worse than before, or than the reference model.
+
+"Before" is an earlier output folder. The reference is the model that a study tests others against.
+"""
 
 from itertools import product
 from pathlib import Path

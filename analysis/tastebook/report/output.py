@@ -1,8 +1,8 @@
 """An output folder that changes all at once or not at all.
 
-A command writes its files to a stage inside the folder's workspace, and then commits them by
-renames. The renames are first written to a journal, so that the next command can undo a commit that
-was interrupted.
+A command writes its files to the stage: a temporary folder inside the workspace, `.tastebook`. It
+then commits them, by renaming them into place. The renames are first listed in a journal, so that
+the next command can undo a commit that was interrupted.
 
 The folder may also hold the user's own files, and these are never replaced or deleted. A manifest
 lists every file that tastebook wrote, with its hash. A file is "ours" only while it has that hash.

@@ -162,8 +162,9 @@ def _folds_of(rows: pd.DataFrame, column: str | None, argument: str) -> Ints | N
 def _run_factors(rows: pd.DataFrame, column: str | None) -> list[Factor]:
     """Return a factor for each set of training runs. A model with one run is in none.
 
-    Models whose runs have the same names lose a run together. That is needed where they share
-    seeds or cross-validation splits, and is still valid where their runs are independent.
+    Where models' runs have the same names, a run is left out of all those models at once. That is
+    needed where they share seeds or cross-validation splits, and is still valid where their runs
+    are independent.
     """
     if column is None or (column == "run" and column not in rows.columns):
         return []

@@ -119,7 +119,11 @@ class Results:
         return table
 
     def _explain_if_empty(self, table: pd.DataFrame, name: str, choices: dict[str, Any]) -> None:
-        """Log what an empty table needs, in the name of whoever called the calling method."""
+        """Log what an empty table needs.
+
+        The record points at the code that asked for the table, so that the logger's filter can
+        drop it if that code is tastebook's own.
+        """
         # To have no findings is good news, and nothing is lacking.
         if len(table) or name == "findings" or not self._explains_empty_tables:
             return
@@ -337,7 +341,7 @@ class Results:
         return paper_files(self._exact_view(), parameters)
 
     def _exact_view(self) -> View:
-        """Return a view that withholds nothing, since a paper's files are not published."""
+        """Return a view for a paper's files, whose groups are not re-formed as a site's are."""
         # A shallow copy, which shares the computed tables. copy.copy would drop some of them,
         # since it goes through __getstate__.
         exact = object.__new__(Results)

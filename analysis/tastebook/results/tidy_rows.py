@@ -26,7 +26,8 @@ _RESERVED = (*_KEY_COLUMNS, *JUDGEMENT_COLUMNS, "value", "n")
 
 _ONLY_RUN = "1"
 _MOST_NUMBERS_AMONG_WORDS = 7
-"""A scale such as 1, 2, 3, "4+" stays text. With more numbers than this, the words are stray."""
+"""An attribute that mixes words with at most this many distinct numbers, such as 1, 2, 3, "4+",
+stays text. One with more is taken to be numeric, and its words become NaN."""
 
 
 def tidy_rows(
@@ -93,7 +94,8 @@ def _model_frames(
                 "dataset": split.dataset.name,
                 "split": split.split,
                 "model": model,
-                # A run that has its own test rows is stored as a draw, so the two swap places.
+                # Where each run has its own test rows, as in cross-validation, the runs are
+                # stored as draws. So `run` and `draw` are swapped back here.
                 "run": split.own_splits[draw] if split.own_splits else run_names[run],
                 "k": pd.Series(k, index=range(len(rows)), dtype="Int64"),
                 "draw": run if split.own_splits else draw,
@@ -155,7 +157,7 @@ def _attribute_columns(dataset: Dataset, rows: Rows) -> pd.DataFrame:
     """Return the attributes of each row's user, items and judgement, and its prompt and image."""
     by_unit: list[tuple[str, str, Any]] = []
     for attribute in dataset.attributes:
-        if not attribute.parts:  # an intersection only repeats its parts
+        if not attribute.parts:  # skip a crossing, such as gender by age: its parts are here
             by_unit.append((attribute.name, attribute.unit, _attribute_values(attribute)))
     for name in NOT_ATTRIBUTES:
         if name in dataset.items:

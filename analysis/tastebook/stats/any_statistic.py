@@ -1,4 +1,4 @@
-"""Choose which rows to leave out of any statistic, and turn its values without them into a test.
+"""The jackknife behind `tastebook.estimate`: which rows to leave out, and the resulting interval.
 
 `results/any_statistic.py` calls the user's function. The arithmetic is here, on top of `folds.py`.
 """
@@ -42,7 +42,8 @@ class Uncertainty(NamedTuple):
 def sampled_factors(user_fold: Ints | None, cluster_fold: Ints | None) -> list[Factor]:
     """Return the factors to delete, or none if there are too few units for an interval.
 
-    A factor that is held fixed is None. A handful of users are held fixed too, as in the report.
+    Each argument gives every row's fold, or is None if those units are held fixed and not treated
+    as a sample. A handful of users are held fixed too, as in the report.
     """
     if cluster_fold is not None and count_distinct(cluster_fold) < MIN_UNITS:
         return []

@@ -15,7 +15,10 @@ FOLDS = 31  # a prime, so that a regular design does not line up with the folds
 
 
 def deal_in_turn(sizes: Ints) -> Ints:
-    """Return a fold for each user or cluster. Those that have rows are dealt in turn."""
+    """Return a fold for each user or cluster, given its number of rows.
+
+    Those that have rows go to folds 0, 1, 2 and so on, as cards are dealt.
+    """
     return (np.cumsum(sizes > 0) - 1) % FOLDS
 
 
@@ -29,7 +32,10 @@ def deal_by_hash(ids: pd.Series) -> Ints:
 
 
 def diagonal_folds(user_fold: Ints, cluster_fold: Ints, folds: int = FOLDS) -> Ints:
-    """Return each row's fold of cells. As in a Latin square, it cuts across users and clusters."""
+    """Return each row's fold of cells, where a cell is one user's rows in one cluster.
+
+    As in a Latin square, each such fold cuts across both the users and the clusters.
+    """
     return (user_fold + cluster_fold) % folds
 
 

@@ -20,8 +20,8 @@ from tastebook.subset import Subset
 
 _DIGITS = ("Zero", "One", "Two", "Three", "Four", "Five", "Six", "Seven", "Eight", "Nine")
 _MAX_MODELS_FOR_ALL_PAIRS = 12
-"""With more models, only the differences from three get a macro: from the leader, the focus (the
-author's own model) and the reference (the model that others are tested against)."""
+"""With more models than this, a difference gets a macro only if it is from the leader, the focus
+(the author's own model) or the reference (the model that others are tested against)."""
 _METRICS_WITH_GAIN = ("srocc", "plcc", "krcc", "pairwise_accuracy")
 Macros = Iterator[tuple[str, str]]
 """Pairs of a macro's name and its text."""

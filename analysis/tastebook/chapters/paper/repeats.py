@@ -47,7 +47,8 @@ def _holds(larger: list[_Printed], smaller: list[_Printed]) -> bool:
 def repeated_tables(tables: Mapping[str, FormattedTable]) -> dict[str, str]:
     """Return the name of each table that another makes needless, with the name of that other.
 
-    What the study asks for by name gives way only to a table of the same request.
+    A request is an entry under `tables` in the study file. A requested table is dropped only if
+    another table from the same entry has all its numbers.
     """
     numbers = {name: _numbers(table) for name, table in tables.items()}
 
