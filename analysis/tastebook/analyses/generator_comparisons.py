@@ -1,7 +1,8 @@
 """Test the difference between every two generators, in people's judgement and in each model's.
 
-The values and their covariances are those by which `selection.py` ranks the generators, so a
-difference is significant here exactly where the ranges of ranks there take it to be.
+A generator is the system that made an image. `selection.py` gives each generator a range of
+possible ranks, from the same values and covariances as are used here. So the two always agree on
+which differences are significant.
 """
 
 from collections.abc import Iterator

@@ -28,8 +28,9 @@ from tastebook.stats.inference import t_quantile
 from tastebook.stats.taste import PredictedRows, RatedRows, scores_of_others, variance_shares
 from tastebook.stats.users import UserScores, average_users
 
-# The raters of an average image that a group needs. A covariance takes just a few. A mean of
-# predictions takes more, since its noise lowers the group's score and so the demographic part.
+# How many of a group's members must have rated each image, on average. A covariance needs just a
+# few. A mean of predictions needs more, since its noise lowers the group's score, and with it the
+# demographic part of the gain.
 RATERS_FOR_TASTE = 3
 RATERS_FOR_GAIN = 20
 
@@ -112,7 +113,11 @@ class TastePart(NamedTuple):
 
 
 def _rests_on_enough_raters(scorer: RatingScorer, rows: Rows, keep: Bools) -> bool:
-    """Say whether some rows come from a group's worth of raters, or from all of a small study's."""
+    """Say whether the rows in `keep` come from at least `min_group_size` raters.
+
+    In a study with fewer raters than that, they must come from all of them. `FEWEST` and
+    `MIN_UNITS` are lower limits in either case.
+    """
     needed = min(scorer.settings.min_group_size, count_distinct(rows["user"]))
     return count_distinct(rows["user"][keep]) >= max(needed, FEWEST, MIN_UNITS)
 

@@ -39,7 +39,10 @@ _TABLE_DOWNLOAD = re.compile(r'<a download="([a-z0-9-]+)\.(tex|csv)" href="(data
 
 
 class Tab(NamedTuple):
-    """A tab's title and content. `dataset` lets it follow a choice among other splits' tabs."""
+    """A tab's title and content.
+
+    `dataset` lets the book's script open it when the reader picks that data set in another tab bar.
+    """
 
     title: str
     markup: str
@@ -188,7 +191,8 @@ def with_page_in_download_names(markup: str, page: str) -> str:
 def _phone_order(table: FormattedTable) -> str:
     """Return attributes that tell the book's script where the answer's column goes on a phone.
 
-    The first column of numbers moves up to the columns that are needed to tell the rows apart.
+    The answer is the first column of numbers. On a narrow screen it moves left, to stand just
+    after the fewest text columns that tell the rows apart.
     """
     has_numbers = table.text_columns < len(table.header)
     if table.spans or not has_numbers or len(table.rows) < 2:

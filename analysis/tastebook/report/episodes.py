@@ -1,6 +1,7 @@
 """Write the k-shot tasks to a folder, for a model that is run outside tastebook.
 
-Each task holds the k ratings that a model may know of a user, and never those that are scored.
+A task, or episode, is one user at one k and draw. It holds the k ratings that a model may know of
+that user (the context), and the items to score (the queries), but never those items' ratings.
 """
 
 import json

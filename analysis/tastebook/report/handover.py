@@ -1,7 +1,7 @@
 """Hand a build's results to its kernels, so that no notebook reads or scores the study again.
 
-They travel as a pickle, which lives only as long as the build, and which only that build's kernels
-read.
+A kernel is a Python process that runs notebooks. The results travel as a pickle, which lives only
+as long as the build, and which only that build's kernels read.
 """
 
 import pickle

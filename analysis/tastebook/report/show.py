@@ -120,7 +120,7 @@ class Show:
         self._text(text, is_answer=True)
 
     def news(self, text: str) -> None:
-        """Give the chapter's line on the first page, without showing it. The first one holds."""
+        """Set the chapter's summary on the book's first page. Only the first text given is used."""
         if text and not self._answer:
             paragraph = text.partition("\n\n")[0]
             self._answer = f"{self._tab_title}. {paragraph}" if self._tab_title else paragraph

@@ -30,7 +30,7 @@ def without_tensors(values: Any) -> Any:
 
 
 def is_by_id(source: object) -> bool:
-    """Say whether something holds predictions by ID, and not the keys for reading a file."""
+    """Say whether something holds predictions by ID, unlike a file's `{"path": …}` mapping."""
     if isinstance(source, Mapping):
         # An image may be called "path" too, but its value is then a number.
         return "path" not in source or isinstance(without_tensors(source["path"]), int | float)

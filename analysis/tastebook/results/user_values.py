@@ -154,7 +154,7 @@ def _accuracies(
 
 
 def _metric_values(metric: Metric, scores: Floats, ratings: Floats, group: Ints) -> Floats:
-    """Return each group's value of a metric, or NaN. The groups ascend."""
+    """Return each group's value of a metric, or NaN. The rows must be sorted by `group`."""
     from tastebook.stats import kernels
 
     starts = np.append(run_starts(group), len(group))

@@ -3,6 +3,9 @@
 `ratings.py` has a compiled kernel for the four core metrics. Any other metric is a plain Python
 function, so its jackknife replicates (see `estimate.py`) come from the metric's own `deletions` if
 it has them. Otherwise it is called again without each fold of users or clusters (see `folds.py`).
+
+`deletions` gives the change in the metric when each single row is left out. A "factor" is the users
+or the clusters, and a "cell" is the rows that one user has in one cluster.
 """
 
 from dataclasses import replace

@@ -29,7 +29,10 @@ def _user_means(values: Floats, user: Ints) -> Floats:
 
 
 class RatedRows(NamedTuple):
-    """A row for each user and image. `rating` is the mean of `repeats`, of variance `spread`."""
+    """A row for each user and image.
+
+    The user rated the image `repeats` times. `rating` is their mean, and `spread` their variance.
+    """
 
     rating: Floats
     user: Ints

@@ -1,7 +1,8 @@
 """Write the files of a paper: its tables, its results section, and a document around them.
 
 `paper_files` makes the tables, the macros and the methods paragraph. `results_section` is called
-once the figures are saved. Both follow the `parameters` that the figures were drawn with.
+once the figures are saved. Both follow the study file's `parameters`, which set each chapter's
+options, so that they match the figures. `Chosen` applies those options.
 """
 
 from collections.abc import Collection, Iterator
@@ -176,7 +177,10 @@ def _take_floats(unplaced: list[str], stems: list[str]) -> list[str]:
 
 
 def _without_repeats(paths: list[str], shown_in: dict[str, str], placed: list[str]) -> list[str]:
-    """Put in a repeated table's place the table that has its numbers, unless that is placed."""
+    """Swap each table that only repeats another for that other, and drop what is already `placed`.
+
+    `shown_in` maps a repeating table's name to the name of the table that has its numbers.
+    """
     substitutes = {f"tables/{name}": f"tables/{other}" for name, other in shown_in.items()}
     distinct = dict.fromkeys(substitutes.get(path, path) for path in paths)
     return [path for path in distinct if path not in placed]
@@ -227,14 +231,16 @@ def results_section(
     """Return the text of results.tex, appendix.tex and main.tex.
 
     `figures` names those that were written. Each table and figure goes in the first subsection
-    that asks for it, or else in the appendix. `own_tables`, from a study's notebooks, end that.
+    that asks for it, or else in the appendix. `own_tables`, which a study's own notebooks
+    exported, go at the end of the appendix.
     """
     chosen = Chosen(view, parameters)
     text = ResultsText(chosen)
     tables = printable_tables(view, parameters)
     shown_in = repeated_tables(tables)
 
-    # The table of all data sets of pairs keeps to their own rules. The others have every rule.
+    # The "pairs" table scores each data set under its own tie rule. If the parameters choose a
+    # rule, use the "rules" tables, which show every rule.
     pairs_stem = "tables/rules" if chosen.options("pairwise", "ties") else "tables/pairs"
     comparison_stems = [f"tables/{name}" for name in tables if requested_as(tables[name])]
     comparison_stems += ["tables/benchmarks", "tables/ratings", pairs_stem, "tables/dimensions"]

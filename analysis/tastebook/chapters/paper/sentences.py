@@ -1,8 +1,9 @@
 """Write the sentences of a paper's results section, and the macros that they cite.
 
 A sentence holds a macro in place of each number, so that an author can copy it into a paper and
-it still follows a rerun. Where a chapter has `parameters`, its macros have "Chosen" after the data
-set and split. The plain names always keep their meaning, which is the headline measure.
+a rerun still updates its numbers. A macro's name starts with "tb", the data set and the split. If
+the study file sets `parameters` for a chapter, "Chosen" comes next. So a name without "Chosen"
+always refers to the headline measure.
 """
 
 from collections.abc import Iterator
