@@ -97,7 +97,7 @@ def test_a_lone_or_untested_model_has_no_answer():
 
 
 def test_a_clear_winner_is_called_the_best_everywhere(clear):
-    sentence = "good is the best model: its lead is significant over fair and poor."
+    sentence = "good is the best model: it has a significant lead over fair and poor."
     comparison = tastebook.compare_models(clear)
     assert sentence in comparison.summary()
     assert sentence in comparison.suites().summary()

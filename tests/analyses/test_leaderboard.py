@@ -49,7 +49,7 @@ def test_dimensions_share_their_errors_and_separate_data_sets_do_not():
     )
     assert "votes" in apart.to_markdown("benchmarks")
     assert (
-        "Over the 2 data sets of both, a is the best model"
+        "Over the 2 data sets in the suite “both”, a is the best model"
         in run_chapters(apart, "leaderboard").html
     )
 
@@ -91,7 +91,7 @@ def test_the_best_model_of_each_data_set_is_named(metric):
     assert said.startswith("a has the best user ")
     assert said.endswith(
         " on x. b has the best score on y. a was trained on data from the same source as x. "
-        "These are the scores as observed, with no test."
+        "This compares the observed scores, with no significance test."
     )
 
 

@@ -105,7 +105,7 @@ def test_the_best_model_is_named_and_the_others_are_marked():
 
 def test_two_equal_models_both_stay_in_the_running():
     models = models_of(IMAGES.assign(twin=IMAGES["good"]), "good", "twin", "blind")
-    assert "good and twin remain in the running" in compare_picks(evaluate(PAIRS, models)).summary()
+    assert "good and twin could be the best" in compare_picks(evaluate(PAIRS, models)).summary()
 
 
 @pytest.mark.parametrize(

@@ -19,16 +19,16 @@ from tastebook.results.compat import WORDINGS
 STUDIES = 30
 DESCRIBED = [(table, form) for method, table, form in WORDINGS if method == "describe"]
 CLAIMS = {
-    "metrics": r"lead is significant|is equivalent to",
+    "metrics": r"has a significant lead|is equivalent to",
     "comparisons": r"(?<!\d)[1-9] of \d pairs",
     "subgroups": r"(does|scores) worse where",
     "subgroup_gains": r"ahead of \w+ in [1-9]|behind (\w+ )?in [1-9]",
     "regression": r"differs by",
     "personalisation": r"(better|worse) for knowing",
     "kshot": r"starts to benefit|significantly worse with|it is significantly ahead",
-    "selection": r"better than every other|in the running",
+    "selection": r"better than every other|could be the best",
     "generator_agreement": r"significantly contradicts? people",
-    "suites": r"lead is significant",
+    "suites": r"has a significant lead",
     "drops": r"That change is significant",
     "findings": r"looks reversed|ranking flips|repeat the human",
 }
@@ -206,7 +206,7 @@ def test_the_caveat_on_training_names_only_models_with_one_run(runs, setting, ca
     models = dict(zip("abc", map(trained, (0.2, 1.5, 4), runs), strict=True))
     (place,) = tastebook.evaluate(gold_of(WORLD), models, runs=setting).places()
     text = place.describe(place.table("metrics"))
-    assert "its lead is significant over b and c." in text
+    assert "it has a significant lead over b and c." in text
     assert text.count("training run") == (caveat is not None)
     assert (caveat or "") in text
 

@@ -58,7 +58,7 @@ def test_agreement_with_ties_and_missing_values():
     assert describe_agreement(agreement(("a", np.nan, np.nan, ""))) == ""
     text = describe_agreement(agreement(("a", 1, 0, ""), ("b", 1, 0, "")))
     assert text.startswith("Every model ranks the generators just as people do")
-    assert "no model significantly reverses" in text
+    assert "no model significantly prefers the other" in text
 
 
 def test_one_data_set_gets_no_heat_map_and_tied_models_share_the_best_score():

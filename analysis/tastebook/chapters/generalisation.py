@@ -136,8 +136,8 @@ class Drops(Result):
         home = subset.split_label(largest.home_dataset, largest.home_split)
         away = subset.split_label(largest.dataset, largest.split)
         size = (
-            f"From {home} to {away}, its lead over the other models in {measure} drops by "
-            f"{estimate(subset, largest, 'drop')}"
+            f"From {home} to {away}, its lead in {measure} over the mean of the other models "
+            f"drops by {estimate(subset, largest, 'drop')}"
         )
         elsewhere = "away from the data set that it was trained on"
         has_largest = f"{largest.model} has the largest drop" if len(drops) > 1 else ""
@@ -185,7 +185,7 @@ class Drops(Result):
             f"with an uncorrected {self.subset.confidence} interval."
         )
         if (self._reported()["level"] == "pair").any():
-            caption += " Leads on pairs are in points, both under the tie rule in parentheses."
+            caption += " On pairs, both leads are in points and use the tie rule in parentheses."
         header = ["Model", "Home", "Away", "Lead at home", "Lead away", "Drop"]
         return Tables([FormattedTable(caption, header, rows, text_columns=3)], self.subset)
 
@@ -241,7 +241,7 @@ class ScoreMatrix(Result):
             sentences.append(
                 f"{model} was trained on data from the same source as {words.listed(labels)}."
             )
-        sentences.append("These are the scores as observed, with no test.")
+        sentences.append("This compares the observed scores, with no significance test.")
         if self._has_one_column():
             sentences.append("One data set cannot show how the models would do elsewhere.")
         return " ".join(sentences)

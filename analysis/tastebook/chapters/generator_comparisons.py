@@ -93,8 +93,8 @@ class GeneratorComparisons(Result):
         else:
             reason = _LOST_TO_CORRECTION if lost_to_correction(best, self.subset.alpha) else ""
             text = (
-                f"For people, {higher} and {lower} are too close to call. In {unit}, {higher} is "
-                f"ahead by {gap}{reason}."
+                f"It is too close to call whether people prefer {higher} or {lower}. In {unit}, "
+                f"{higher} is ahead by {gap}{reason}."
             )
         if len(by_people) == 1:
             return text

@@ -293,8 +293,8 @@ class JudgeHabits(TablesOnly):
             rows.append([judge, *(words.share(share.get(judge)) for share in shares.values())])
         caption = (
             f"Shares of each judge’s answers on {self.subset.title}. An unreadable verdict counts "
-            "as wrong. A judge with no favourite position picks the first image 50% of the time, "
-            "because the pairs that people gave to each side are weighted equally."
+            "as wrong. The pairs are weighted so that people prefer each side equally often, so a "
+            "judge with no favourite position would pick the first image 50% of the time."
         )
         return FormattedTable(caption, ["Judge", *shares], rows)
 
@@ -329,8 +329,8 @@ class Calibration(TablesOnly):
         caption = (
             f"How far each model’s probabilities are from people’s choices on {self.subset.title}, "
             f"where lower is better. Brackets are {self.subset.interval_name()}; n = "
-            f"{self.values['n'].max():,} pairs that people did not call a tie. Noise alone adds to "
-            "the calibration error, so its interval reaches further down than up."
+            f"{self.values['n'].max():,} pairs that people did not call a tie. Noise inflates the "
+            "calibration error, so its interval extends further below the value than above it."
         )
         named = self.values.assign(statistic=self.values["statistic"].map(_LOSS_NAMES))
         return crosstab(named, {"model": "Model"}, "statistic", "value", caption)

@@ -109,11 +109,10 @@ class Picks(Result):
             return "The model that picks best is not among those shown."
         if len(contenders) == len(tested):
             return f"It is too close to call which of the {len(tested)} models picks best."
-        verb = "remains" if len(contenders) == 1 else "remain"
         ruled_out = words.listed(tested.loc[~tested["in_best_set"], "model"])
         return (
-            f"No model is shown to pick best, but {words.listed(contenders)} {verb} in the "
-            f"running. The tests rule out {ruled_out}."
+            "No model picks significantly better than all the others. "
+            f"{words.listed(contenders)} could be the best, and the tests rule out {ruled_out}."
         )
 
     def plot(self, *, max_models: int | None = 5) -> Plot | None:
@@ -361,7 +360,9 @@ def _describe_inversions(agreement: pd.DataFrame, subset: Subset | None) -> str:
         return ""
     contradicting = records(tested[tested["inversions"] > 0])
     if not contradicting:
-        return "Where people clearly prefer a generator, no model significantly reverses that."
+        return (
+            "Where people clearly prefer one generator, no model significantly prefers the other."
+        )
 
     n_inversions = int(tested["inversions"].sum())
     if n_inversions <= _MAX_INVERSIONS_NAMED:

@@ -202,8 +202,8 @@ class PairedTests(Result):
             opening = f"Each model’s {measure} minus that of {role}{against},"
         return (
             f"{opening} on {subset.title} (n = {ranking['n'].max():,}). The paired "
-            f"{subset.interval_name(ranking)} are not corrected for multiple comparisons, so one "
-            "can exclude zero where the corrected test is not significant."
+            f"{subset.interval_name(ranking)} are not corrected for multiple comparisons, so an "
+            "interval may exclude zero even though the corrected test is not significant."
             f"{rough_note(differences)}"
         )
 
@@ -227,7 +227,7 @@ class PairedTests(Result):
         unit = ", in points" if subset.measure(tests).level == "pair" else ""
         caption = (
             f"Differences in {subset.name_of_measure_in(tests)}{lower_is_better(subset, tests)}"
-            f"{unit}, with the {words.listed(tests['test'].dropna().unique())}. Each "
+            f"{unit} ({words.listed(tests['test'].dropna().unique())}). Each "
             f"{subset.confidence} interval is for one comparison alone, whereas the adjusted "
             f"p-values are Holm-corrected over {family}."
             f"{rough_note(tests)}"
@@ -371,9 +371,10 @@ class StudyPlan(Result):
         best = records(doubled.sort_values("half_width", kind="stable"))[0]
         if pd.notna(now.model_b):
             opening = (
-                f"This study reliably detects a difference of {words.size(now.detectable, now)} "
-                f"between {now.model_a} and {now.model_b}. That is, {_name_of_test(now)} would "
-                "find a true difference of that size four times in five."
+                "This study is large enough to detect a difference of "
+                f"{words.size(now.detectable, now)} between {now.model_a} and {now.model_b}. If "
+                f"they truly differed by that much, {_name_of_test(now)} would find it four times "
+                "in five."
             )
             detectable = words.size(best.detectable, best)
             outcome = f"the study would detect a difference of about {detectable}"
@@ -442,8 +443,8 @@ class StudyPlan(Result):
             f"The detectable difference in {self.subset.name_of_measure_in(self.values)} between "
             f"{first.model_a} and {first.model_b} on {self.subset.title}, as the study "
             f"grows. A difference is detectable if {_name_of_test(first)} would find it four "
-            "times in five. The values are estimated from this study, and may be 30% smaller or "
-            "40% larger."
+            "times in five. These are estimates from this study: the true values may be 30% "
+            "smaller or 40% larger."
         )
 
     def table(self) -> Tables:
@@ -488,7 +489,7 @@ def _name_of_test(row: _PlanRow) -> str:
     """Name the test that a row plans for. A stored plan with no `tests` had no correction."""
     n_tests = getattr(row, "tests", 1)
     if pd.notna(n_tests) and n_tests > 1:
-        return f"a pairwise test that is Holm-corrected for {words.whole(n_tests)} comparisons"
+        return f"a paired test (Holm-corrected for {words.whole(n_tests)} comparisons)"
     return "a paired test"
 
 

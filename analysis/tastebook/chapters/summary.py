@@ -207,7 +207,7 @@ def leaders_table(subset: Subset, rankings: Sequence[Ranking]) -> FormattedTable
     ]
     caption = (
         "The lead is over the runner-up. It is significant only if the leader beats every other "
-        "model in a paired test on the same rows, and p is the largest from those tests."
+        "model in a paired test on the same rows, and p is the largest p-value of those tests."
     )
     if any(ranking.leader_was_trained_here for ranking in rankings):
         caption += f" {words.TRAINED} marks a model that was trained on the data set."

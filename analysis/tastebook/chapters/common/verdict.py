@@ -189,7 +189,7 @@ def who_is_best(ranking: Ranking, *, short: bool = False) -> Sentence:
     named = others if len(others) <= _MAX_NAMED else []
     all_others = words.listed(named) if named else f"all {len(others)} other models"
     if ranking.leader_is_best:
-        text = f"{leader} is the best model: its lead is significant over {all_others}."
+        text = f"{leader} is the best model: it has a significant lead over {all_others}."
         return Sentence(text, [leader, *named])
 
     contenders = ranking.contenders
@@ -199,7 +199,7 @@ def who_is_best(ranking: Ranking, *, short: bool = False) -> Sentence:
         hidden = "a model that is not shown could be the best"
     if status == "significant":
         text = (
-            f"{on_top.text} of the models shown. Its lead is significant over {all_others}, "
+            f"{on_top.text} of the models shown. It has a significant lead over {all_others}, "
             f"but {hidden}."
         )
         return Sentence(text, [leader, *named])

@@ -268,7 +268,7 @@ class SuiteMeans(Result):
     def _describe_suite(self, suite: str, ranked: pd.DataFrame) -> str:
         ranking = Ranking(self.subset, ranked, where(self.comparisons, suite=suite))
         leader = ranking.leader
-        opening = f"Over the {leader.n} data sets of {self.subset.info.label(suite)}"
+        opening = f"Over the {leader.n} data sets in the suite “{self.subset.info.label(suite)}”"
         mean = value_in_words(self.subset, leader)
         if len(ranking.ranked) == 1:
             return f"{opening}, {leader.model} has a mean of {mean}. No other model ran on all."
