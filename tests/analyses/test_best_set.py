@@ -119,5 +119,7 @@ def test_a_close_race_names_its_contenders_and_marks_the_rest(close):
 
 def test_hiding_the_best_model_does_not_make_another_the_best(clear):
     text = tastebook.compare_models(clear.view(models=["fair", "poor"])).summary()
-    assert "significant over poor, but a model that is not shown is significantly better" in text
+    assert (
+        "significant lead over poor, but a model that is not shown is significantly better" in text
+    )
     assert "is the best model" not in text
