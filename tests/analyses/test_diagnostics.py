@@ -13,7 +13,10 @@ def test_a_perfect_model_orders_every_pair_of_ratings():
     assert diagnostics.plot().name.startswith("accuracy_by_margin")
 
     _, by_prediction = diagnostics.each_curve()
-    assert "rated 1.000 on average, and its highest 5.000" in by_prediction.summary()
+    assert (
+        "is 1.000 where its predictions are lowest, and 5.000 where highest"
+        in by_prediction.summary()
+    )
     assert by_prediction.plot().name.startswith("rating_by_prediction")
 
 

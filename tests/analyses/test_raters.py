@@ -40,7 +40,7 @@ def test_careless_raters_are_flagged_and_unusual_ones_are_not():
         one(without.metrics, level="user", metric="srocc").value
     )
     assert one(results.metrics, level="user", metric="srocc").n == 60
-    assert "1 gave one answer" in run_chapters(results, "agreement").html
+    assert "1 gave the same answer" in run_chapters(results, "agreement").html
     assert "raters" not in [table.name for table in results.engine.downloads()]
 
 
@@ -111,6 +111,6 @@ def test_the_result_words_the_ceiling_and_the_flags():
     agreement = rater_agreement(evaluate(gold, {"m": model}))
     assert "no model could predict a single rating with a PLCC above" in agreement.summary()
     flagged = agreement.flagged_raters()
-    assert "1 gave one answer nine times in ten" in flagged.summary()
+    assert "1 gave the same answer at least nine times in ten" in flagged.summary()
     (table,) = flagged.table()
     assert table.header == ["Model", "All raters", "Without them"]

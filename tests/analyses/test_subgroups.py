@@ -352,7 +352,9 @@ def test_with_images_held_fixed_a_gap_between_gains_is_welchs_test():
 def test_gains_are_worded_and_drawn_and_a_smaller_error_is_the_larger_gain():
     results, _ = two_teams(["a"] * 30 + ["b"] * 30)
     gains = tastebook.compare_groups(results).gains()
-    assert "m compares better with base where team is “a” than where it is “b”" in gains.summary()
+    assert (
+        "Relative to base, m does better where team is “a” than where it is “b”" in gains.summary()
+    )
     assert "Gains less" in gains.test_table()._repr_html_()
     dots = gains.plot().ax.collections[1].get_offsets()[:, 0]
     np.testing.assert_allclose(dots, gains.values["difference"])

@@ -84,7 +84,7 @@ def test_the_gallery_names_generators_and_what_misses_share_and_a_missing_image(
 
     (mistakes,) = tastebook.example_images(results).mistakes()
     assert mistakes.summary() == (
-        "These are the images that m ranked most unlike people. "
+        "These are the images that m misranked by the most. "
         "Of the 6 worst misses of m, 6 have “odd” as their generator, against 20.0% of all the "
         "split’s images."
     )
@@ -96,7 +96,7 @@ def test_the_gallery_names_generators_and_what_misses_share_and_a_missing_image(
     assert "no image" in [text.get_text() for text in figure.axes[0].texts]
 
     scattered = replace(mistakes, values=mistakes.values.assign(group=list("aaabbb")))
-    assert scattered.summary() == "These are the images that m ranked most unlike people."
+    assert scattered.summary() == "These are the images that m misranked by the most."
 
 
 @pytest.mark.parametrize(

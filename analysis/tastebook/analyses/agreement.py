@@ -237,7 +237,7 @@ def _pair_statistics(dataset: Dataset, rows: Rows) -> _StatisticsOfRows | None:
 # Each flag, with what the report says of its raters. A rater gets the first that applies.
 FLAGS = {
     "few_ratings": "gave very few judgements",
-    "one_answer": "gave one answer nine times in ten",
+    "one_answer": "gave the same answer at least nine times in ten",
     "inconsistent": "agreed neither with themselves nor with others",
 }
 _ENOUGH_JUDGEMENTS = 10

@@ -114,9 +114,9 @@ class RaterAgreement(Result):
             icc = statistics["icc_2_1"]
             # An estimated ICC can fall below 0, and a share of the variance cannot.
             sentences.append(
-                f"people share {max(icc.value, 0):.0%} of the variance in their ratings. The rest "
-                "comes from personal taste, each person’s use of the scale, and noise. The ICC "
-                f"is {self._with_interval(icc)}."
+                f"people share {max(icc.value, 0):.0%} of the variance in their ratings: the ICC "
+                f"is {self._with_interval(icc)}. The rest comes from personal taste, each "
+                "person’s use of the scale, and noise."
             )
         if "crowd_srocc" in statistics:
             srocc = self._with_interval(statistics["crowd_srocc"])

@@ -175,7 +175,7 @@ class Audit(Result):
         codes = set(self.values["code"])
         not_run = sum(not check.can_run and check.code not in codes for check in self.checks)
         if not not_run:
-            return f"All {len(self.checks)} main checks could be run."
+            return f"All {len(self.checks)} main checks could be run on at least one data set."
         mistakes = "that mistake is" if not_run == 1 else "those mistakes are"
         return (
             f"Of the {len(self.checks)} main checks, {not_run} could not be run on this study, so "

@@ -195,7 +195,7 @@ class Distribution(Result):
         share = words.share(counts.max() / counts.sum())
         return (
             f"How often people gave each rating in {self.subset.title}, where ratings run from "
-            f"{rating_range(self.subset)}. They are most often at or near {counts.idxmax()} "
+            f"{rating_range(self.subset)}. Ratings are most often at or near {counts.idxmax()} "
             f"({share} of the {counts.sum():,} ratings)."
         )
 

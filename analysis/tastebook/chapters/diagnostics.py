@@ -58,9 +58,9 @@ _CURVES = {
         y_label="Mean rating",
         is_accuracy=False,
         caption="The mean rating in each tenth of a model’s predictions",
-        rises="People rate the images that {model} scores highest above those it scores lowest.",
+        rises="People prefer the images that {model} scores highest to those it scores lowest.",
         does_not_rise="The images that {model} scores highest are rated no better than its lowest.",
-        ends="Its lowest predictions are rated {low} on average, and its highest {high}.",
+        ends="The mean rating is {low} where its predictions are lowest, and {high} where highest.",
     ),
     "accuracy_by_score_gap": _Curve(
         x_label="Percentile of the score gap",
@@ -70,8 +70,8 @@ _CURVES = {
         rises="{model} is right more often where its two scores are far apart.",
         does_not_rise="{model} is right no more often where its two scores are far apart.",
         ends=(
-            "It is right on {low} of the pairs that it finds closest, and on {high} of those "
-            "that it is surest of."
+            "It is right on {low} of the pairs with the smallest score gaps, and on {high} of "
+            "those with the largest."
         ),
     ),
 }

@@ -44,7 +44,7 @@ _MEANINGS = {
         "“rated” is an image’s mean rating, and the percentiles say how much higher or lower the "
         "model ranks it than people do"
     ),
-    "differ": "between two models, they say where the first ranks it against the second",
+    "differ": "for two models, they say how much higher or lower the first one ranks it",
     "confident mistakes": "most people chose the left image, and the model chose the right",
     "one rater": (
         "both rows are from the images that this rater saw, with the rater’s own rating or the "
@@ -138,7 +138,7 @@ class ExampleImages(Result):
         misses = where(self.values, selection="worst misses")
         if len(misses):
             models = words.listed(misses["model_a"].unique())
-            sentences.append(f"These are the images that {models} ranked most unlike people.")
+            sentences.append(f"These are the images that {models} misranked by the most.")
         pairs = where(self.values, selection="confident mistakes")
         if len(pairs):
             models = words.listed(pairs["model_a"].unique())

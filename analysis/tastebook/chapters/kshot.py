@@ -379,8 +379,9 @@ def describe_seen_users(split: Subset, scores: pd.DataFrame) -> list[str]:
             f"{row.model} scores {value_in_words(split, row)}" for row in records(rows)
         )
         texts.append(
-            f"For reference, on “{seen_split}” {values}. Those are other users, and a model knows "
-            "all of their training ratings, so such a score is not a point on these curves."
+            f"For reference, on “{seen_split}” {values}. Those are different users, whose "
+            "training ratings a model knows in full, so such a score is not a point on these "
+            "curves."
         )
     return texts
 
@@ -398,8 +399,8 @@ def curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     )
     if drawn["gain_low"].notna().any():
         caption += (
-            f" The {split.interval_name()} are those of the paired gain over a curve’s first "
-            "point, so compare them with that point’s height and not with other curves."
+            f" The {split.interval_name()} are for each curve’s paired gain over its first "
+            "point, so compare them with that point and not with other curves."
         )
     if not drawn["few_shot"].all():
         caption += " Dashed lines are models that take no examples."

@@ -140,7 +140,7 @@ class PersonalisationGain(Result):
         sentences = [f"{models} {verb} {direction} for knowing who the user is."]
         if len(rows) > _MAX_GAINS_STATED:
             rows = rows[:1]
-            sentences.append(f"{rows[0].model} changes most.")
+            sentences.append(f"The change is largest for {rows[0].model}.")
         measure = self.subset.name_of_measure_in(self.values)
         for row in rows:
             owner = f"Its {measure}" if len(rows) == 1 else f"The {measure} of {row.model}"

@@ -119,9 +119,9 @@ class GroupGains(Result):
             reason = why_not_significant(row.ci_low, row.ci_high, "attributes and models")
             return (
                 f"No group gains significantly more over {row.baseline} than another, which does "
-                f"not show that they gain equally. {row.model} comes closest: by {row.attribute}, "
-                f"its gains in {measure} for “{row.low_group}” and “{row.high_group}” are {gap} "
-                f"apart{reason}."
+                f"not show that they gain equally. {row.model} comes closest, for the "
+                f"{row.attribute} groups “{row.low_group}” and “{row.high_group}”. Its gains in "
+                f"{measure} for the two differ by {gap}{reason}."
             )
 
         # "Gains more" would mislead where the model is behind the baseline in both groups.
@@ -130,10 +130,10 @@ class GroupGains(Result):
         in_high = words.span(by_group[row.high_group], math.nan, math.nan, row)
         in_low = words.span(by_group[row.low_group], math.nan, math.nan, row)
         text = (
-            f"{row.model} compares better with {row.baseline} where {row.attribute} is "
-            f"“{row.high_group}” than where it is “{row.low_group}”. Its {measure} minus that of "
-            f"{row.baseline} is {in_high} in the first group and {in_low} in the second. The gap "
-            f"between the two is {gap}, with {words.adjusted(row.p_over_models)}."
+            f"Relative to {row.baseline}, {row.model} does better where {row.attribute} is "
+            f"“{row.high_group}” than where it is “{row.low_group}”. The two models’ difference in "
+            f"{measure} is {in_high} in the first group and {in_low} in the second. That is a gap "
+            f"of {gap}, with {words.adjusted(row.p_over_models)}."
         )
         if n_significant > 1:
             text += f" This is one of {n_significant} significant gaps between gains."

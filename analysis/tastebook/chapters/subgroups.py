@@ -461,8 +461,8 @@ def _describe_nearest_gap(split: Subset, row: Any) -> str:
     reason = why_not_significant(row.pair_low, row.pair_high, "attributes and models")
     return (
         f"No model’s {measure} differs significantly between groups. {row.model} comes closest, "
-        f"with a gap by {row.attribute} of {_gap_with_interval(split, row)} between "
-        f"“{row.low_group}” and “{row.high_group}”{reason}. For these two groups, the test would "
+        f"for the {row.attribute} groups “{row.low_group}” and “{row.high_group}”. The gap is "
+        f"{_gap_with_interval(split, row)}{reason}. For these two groups, the test would "
         f"reliably find only a gap of {words.size(row.pair_detectable, row)} or more."
     )
 
@@ -486,7 +486,7 @@ def _crowd_sentence(row: Any) -> str:
     if not (pd.notna(row.low_crowd) and pd.notna(row.high_crowd)):
         return ""
     return (
-        " For comparison, predicting each user by the other raters’ mean scores "
+        " For comparison, the other raters’ mean, used as a model, scores "
         f"{words.number(row.low_crowd)} for “{row.low_group}” and "
         f"{words.number(row.high_crowd)} for “{row.high_group}”."
     )

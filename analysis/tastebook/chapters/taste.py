@@ -87,9 +87,9 @@ class TasteSources(Result):
                 )
             elif "group" not in parts:
                 notes.append(
-                    f"{split.title}: any taste of groups is counted as individual. To tell them "
-                    "apart takes an attribute of users, with two large groups who rated the same "
-                    "images."
+                    f"{split.title}: any taste that a group shares is counted as individual. "
+                    "Separating the two needs a user attribute with two large groups who rated the "
+                    "same images."
                 )
         return "\n\n".join(notes)
 
@@ -196,8 +196,8 @@ class GainSources(Result):
     def _split_summary(self) -> str:
         if self._with_parts().empty:
             return (
-                "The gains are not split into a demographic and an individual part. That takes an "
-                "attribute of users, with two groups that each have many raters an image."
+                "The gains are not split into a demographic and an individual part. That needs a "
+                "user attribute with two groups, each of which has many raters per image."
             )
         measure = self.subset.name_of_measure_in(self.values)
         pairs = self._pairs_of_parts()
@@ -212,7 +212,7 @@ class GainSources(Result):
                 f"{self._gain(individual)} from knowing the individual."
             )
         if n_models > _MAX_MODELS_STATED:
-            sentences.append(f"Of the {n_models} models in the table, its parts add up to most.")
+            sentences.append(f"Its total is the largest of the {n_models} models in the table.")
         return " ".join(sentences)
 
     def _gain(self, row: Any) -> str:
@@ -227,7 +227,7 @@ class GainSources(Result):
             return None
         caption = (
             f"The two parts of each model’s gain on {self.subset.title}, with paired "
-            f"{self.subset.interval_name()}. They are estimated apart from the gain, and add up "
-            "to it only roughly."
+            f"{self.subset.interval_name()}. The parts are estimated separately from the total "
+            "gain, so they add up to it only roughly."
         )
         return FormattedTable(caption, ["Model", "Demographic", "Individual"], rows)

@@ -424,14 +424,14 @@ def _report_repeated_votes(ballot: Ints, winner: Ints, has_users: bool, log: Log
         repeats = pluralise(len(ballot) - int(ballot.max()) - 1, "row")
         message = (
             f"A user votes again on the same two images in {repeats}. Every vote counts, but "
-            "intervals do not take the repeats for new evidence."
+            "intervals do not treat the repeats as new evidence."
         )
         log.add("note", "repeated_pairs", message)
     elif copies.max() > 1:
         repeats = pluralise(len(ballot) - len(copies), "row")
         message = (
-            f"Another row's pair and label is repeated in {repeats}. With no user_id, they count "
-            "as separate votes."
+            f"The same pair, with the same label, appears again in {repeats}. With no user_id, "
+            "they count as separate votes."
         )
         log.add("note", "repeated_pairs", message)
     times = int(np.gcd.reduce(copies))

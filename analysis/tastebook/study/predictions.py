@@ -33,7 +33,7 @@ ORDINARY = -1
 # Why a row of a prediction table may go unused. The codes index `_REASONS`.
 _UNSCORED, _UNKNOWN, _OTHER_DIMENSION, _REPEATED, _BLANK, _LEFT_OUT = range(6)
 _REASONS = (
-    "for no judgement in a scored split",
+    "with no matching judgement in a scored split",
     "with an ID that the judgements lack",
     "for a dimension that the judgements lack",
     "the same as another row",

@@ -322,9 +322,9 @@ def light_users(scorer: RatingScorer) -> Iterator[Finding]:
     if moved_models:
         # The two means are not published, since their difference may be one user's score.
         message = (
-            f"In split “{scorer.aligned_split.split}”, leaving out the "
-            f"{pluralise(int(light.sum()), 'user')} with under a quarter of the median number of "
-            f"ratings moves the user SROCC of {pluralise(len(moved_models), 'model')} by over "
+            f"In split “{scorer.aligned_split.split}”, {pluralise(int(light.sum()), 'user')} "
+            "gave under a quarter of the median number of ratings. Leaving them out moves the "
+            f"user SROCC of {pluralise(len(moved_models), 'model')} by more than "
             f"{_NOTABLE_DIFFERENCE}. Each user counts equally, however few their ratings."
             f"{UNPUBLISHED}{'; '.join(moved_models)}."
         )

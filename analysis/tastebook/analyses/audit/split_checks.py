@@ -180,8 +180,8 @@ def raters_held_fixed(scorer: Scorer) -> Iterator[Finding]:
     if scorer.over and scorer.info.kind == "pairs" and not scorer.info.has_users:
         message = (
             "The pairs have no annotator IDs, so intervals and tests hold those annotators "
-            "fixed. If a few people gave many votes, they are far too narrow for people in "
-            f"general.{UNPUBLISHED}Add a user_id."
+            "fixed. If a few people gave many votes, the intervals are far too narrow for people "
+            f"in general.{UNPUBLISHED}Add a user_id."
         )
         yield finding("warning", "no_annotator_ids", message)
     if scorer.info.has_users and raters < FEWEST:
