@@ -235,7 +235,7 @@ def test_nothing_overlaps_or_is_cut_off_at_column_width(tmp_path, models):
 
 
 def test_the_demos_figures_fit_the_narrowest_preset(demo):
-    assert len(run_chapters(demo, preset="neurips-half", inspect=assert_legible).figures) == 41
+    assert len(run_chapters(demo, preset="neurips-half", inspect=assert_legible).figures) == 52
 
 
 def test_models_share_a_group_exactly_when_no_test_tells_them_apart():

@@ -1,6 +1,7 @@
 """Nothing is lost: not to a failed or killed build or a second build."""
 
 import errno
+import json
 import ntpath
 import os
 import shutil
@@ -82,6 +83,17 @@ def test_a_damaged_journal_is_named(tmp_path, content):
     with pytest.raises(InputError, match=r"journal\.json: is damaged"):
         write(tmp_path, NEW)
     assert (tmp_path / "html/a").read_text() == "old"
+
+
+def test_an_edited_journal_moves_nothing_outside_the_folder(tmp_path):
+    folder = tmp_path / "out"
+    write(folder, OLD)
+    outside = tmp_path / "mine.txt"
+    outside.write_text("mine")
+    renames = [[str(tmp_path / "moved.txt"), str(outside)]]
+    (folder / ".tastebook/journal.json").write_text(json.dumps(renames))
+    write(folder, NEW)
+    assert outside.read_text() == "mine"
 
 
 def test_a_workspace_on_another_drive_is_named_in_full(monkeypatch):

@@ -192,7 +192,7 @@ def _recover(folder: Path) -> None:
     journal = folder / WORKSPACE / "journal.json"
     if journal.exists():
         for source, target in reversed(_read_journal(journal)):
-            stays_inside = ".." not in Path(source, target).parts
+            stays_inside = _is_below(source) and _is_below(target)
             was_made = (folder / target).exists() and not (folder / source).exists()
             if stays_inside and was_made:
                 (folder / target).rename(folder / source)
@@ -216,6 +216,11 @@ def _read_journal(journal: Path) -> list[_Rename]:
 def _is_manifest(path: Path) -> bool:
     """Say whether a file is one of our manifests, which all begin with their format's version."""
     return path.is_file() and b'"format_version"' in path.read_bytes()[:40]
+
+
+def _is_below(path: Path) -> bool:
+    """Say whether a path from the journal, which may have been edited, stays inside the folder."""
+    return not path.is_absolute() and ".." not in path.parts
 
 
 def _is_taken(path: Path) -> bool:
