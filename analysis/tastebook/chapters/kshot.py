@@ -363,6 +363,12 @@ def _describe_lead(split: Subset, leads: pd.DataFrame) -> str:
     if row.p_adjusted < split.alpha:
         deficit = difference_in_words(split, row, -row.difference, -row.ci_high, -row.ci_low)
         return f" At k = {row.k} it is significantly behind {rival}. It trails by {deficit}."
+    if row.ci_low > 0:
+        # The leaderboard may call this very lead significant, so say why this page does not.
+        return (
+            f" At k = {row.k} it is ahead of {rival}, by {lead}. That lead is significant when "
+            "this k is tested alone, but not after the correction for trying several values of k."
+        )
     reason = why_not_significant(row.ci_low, row.ci_high, "k values")
     return (
         f" At k = {row.k} it does not differ significantly from {rival}. The difference is "
