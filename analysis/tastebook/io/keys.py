@@ -74,7 +74,11 @@ def with_fields(table: Table, fields: dict[str, str]) -> Table:
 
 
 def _chosen_by(table: Table, file: File, name: str) -> pd.Series:
-    """Return the column that `where` names: by its header, a key of its objects, or its role."""
+    """Return the column that a condition of `where` refers to.
+
+    `name` is a header, a key inside a column of JSON objects, or tastebook's own name for a column
+    (its "role"), such as `user_id`.
+    """
     if table.matching(name) is None:
         table = flattened(table)
     if table.matching(name):
@@ -212,8 +216,9 @@ def declared(table: Table, file: File) -> Table:
     answers = [table.frame[name] for name in _ANSWERS if name in table]
     if not answers or not file.missing_values:
         return table.having(frame)
-    # A rating or score computed from several cells is already blank if one of them was missing. So
-    # look for blanks there: a computed value could equal a missing-value code by chance.
+    # With `combined_by`, each rating or score was computed from several cells, and is already blank
+    # if one of them was missing. Drop only those blanks, since a computed value could equal one of
+    # the `missing_values` by chance.
     codes = [""] if file.combined_by else file.missing_values
     missing = np.logical_or.reduce([values.among(cells, codes, table.name) for cells in answers])
     return replace(table, frame=frame[~missing], missing=table.missing + int(missing.sum()))

@@ -212,7 +212,8 @@ def _run_predictor(
     if not isinstance(model.predictor, str):
         cache = None  # an object has no name to be stored under
     elif cache:
-        # Use this cache's own folder alone: in another, the same name may have been other code.
+        # A cache can also read from other folders. Leave those out: a predictor is stored under
+        # its name, which may have stood for different code there.
         cache = Cache(cache.folder)
 
     def one_run(options: Mapping[str, Any]) -> Work:
@@ -234,7 +235,8 @@ def _baseline_datasets(study: Study, baseline: str, name: str) -> list[Dataset]:
     listed: list[Dataset] = []
     for target in study.model(baseline).datasets:
         listed += study.called(target)
-    # If the baseline had to be renamed, that list belongs to a model of the user's.
+    # The names differ when one of the user's models already has the baseline's name. `listed` then
+    # holds that model's data sets, and says nothing about the baseline.
     if listed and name == baseline:
         return listed
     rated = [dataset for dataset in study.datasets.values() if dataset.info.kind == "ratings"]

@@ -30,7 +30,10 @@ def _variance_from_images(weighted_changes: Floats, cluster: Ints, clusters: int
 
 
 def _values_by_run(outcome: UserScores, metric: str, users: Bools) -> list[Floats]:
-    """Return runs × users for each set of runs. A user who lacks a run takes their own mean."""
+    """Return an array of training runs × users for each entry of `outcome.runs`.
+
+    Where a user was not scored in a run, their mean over the other runs stands in.
+    """
     position = outcome.position(metric)
     by_run = []
     for run_values in outcome.runs.values():

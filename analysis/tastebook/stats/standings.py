@@ -133,22 +133,23 @@ def _covariance_of_means(
     It comes from a jackknife that deletes one group of rows at a time: a user, a cluster or a cell.
     None where some generator has too few groups.
     """
-    # Sparse, since a study can have a million cells, each with only a few of the generators.
-    pair_keys, pair_of_row = np.unique(group * size + generator, return_inverse=True)
-    pair_group, pair_generator = np.divmod(pair_keys, size)
-    n_groups = np.bincount(pair_generator, minlength=size)
+    # An entry is one group's rows for one generator. The matrix of groups × generators is sparse,
+    # since a study can have a million cells, each with only a few of the generators.
+    entry_keys, entry_of_row = np.unique(group * size + generator, return_inverse=True)
+    entry_group, entry_generator = np.divmod(entry_keys, size)
+    n_groups = np.bincount(entry_generator, minlength=size)
     if n_groups.min() < MIN_UNITS:
         return None
 
-    pair_weight = np.bincount(pair_of_row, weights)
+    entry_weight = np.bincount(entry_of_row, weights)
     total_weight = np.bincount(generator, weights, size)
-    weight_left = total_weight[pair_generator] - pair_weight
-    changes = np.bincount(pair_of_row, weights * residuals) / weight_left
-    jackknife_factor = np.sqrt((n_groups - 1) / n_groups)[pair_generator]
-    replicates = sparse.csr_array((changes * jackknife_factor, (pair_group, pair_generator)))
+    weight_left = total_weight[entry_generator] - entry_weight
+    changes = np.bincount(entry_of_row, weights * residuals) / weight_left
+    jackknife_factor = np.sqrt((n_groups - 1) / n_groups)[entry_generator]
+    replicates = sparse.csr_array((changes * jackknife_factor, (entry_group, entry_generator)))
 
     # Kish's effective number of groups, as in `effective_df`, for all generators at once.
-    effective_groups = total_weight**2 / np.bincount(pair_generator, pair_weight**2)
+    effective_groups = total_weight**2 / np.bincount(entry_generator, entry_weight**2)
     return (replicates.T @ replicates).toarray(), max(1.0, float(effective_groups.min()) - 1)
 
 

@@ -153,7 +153,10 @@ def _as_row_attribute(attribute: Attribute, splits: Mapping[str, Rows]) -> Attri
 
 
 def _columns(gold: Gold) -> Iterator[_Column]:
-    """Yield the columns of users, items and rows. A name that is taken gets its unit in front."""
+    """Yield the columns that describe users, then items, then rows (single judgements).
+
+    A header that was already used gets a prefix: if users have an "age", the items' is "item age".
+    """
     frames: dict[Literal["user", "item"], pd.DataFrame] = {"user": gold.users, "item": gold.items}
     for unit, frame in frames.items():
         orders = frame.attrs.get("orders", {})

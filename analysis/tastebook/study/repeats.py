@@ -72,7 +72,8 @@ def refuse_unlike(
         told_apart = distinct_cells[distinct_cells["key"].duplicated()]
         tells_most_apart = 2 * told_apart["key"].nunique() >= n_keys
         # A column that changes just when the answer does only restates it, as a winner's name
-        # restates a vote. That counts only if more than two agreeing repeats bear it out.
+        # restates a vote. With few rows that can be chance, so more than two rows must also repeat
+        # an earlier row's key, answer and cell.
         follows_answer = len(distinct_rows) == len(distinct_cells) == n_answers
         restates_answer = follows_answer and len(rows) - n_answers > 2
         if tells_most_apart and not restates_answer:

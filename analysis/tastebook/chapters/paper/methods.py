@@ -31,7 +31,8 @@ def _sample_size(split: Subset) -> str:
     """Say what the headline was computed on, as in "900 of 950 ratings from 30 users (Test)"."""
     dataset = split.dataset
     coverage = records(split.rows("coverage").dropna(subset="rows"))[0]
-    # A metric's n counts pairs for pairs, and users at the user level.
+    # In a data set of pairs, n is the number of pairs scored. For ratings by known users
+    # (`dataset.personal`), it is the number of users scored.
     n = split.rows("metrics", **dataset.usual._asdict())["n"].max()
     n_scored = int(n) if dataset.kind == "pairs" else coverage.rows_scored
 
