@@ -26,9 +26,13 @@ def methods(value):
     """Return a public class's documented methods: those whose docstring has "Returns:"."""
     if not inspect.isclass(value):
         return {}
+    members = {}
+    for cls in reversed(value.__mro__):  # a View inherits most of its methods from Subset
+        if cls.__module__.startswith("tastebook."):
+            members |= vars(cls)
     return {
         name: member
-        for name, member in vars(value).items()
+        for name, member in members.items()
         if inspect.isfunction(member) and "Returns:" in (member.__doc__ or "")
     }
 

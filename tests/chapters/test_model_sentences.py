@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import tastebook
-from helpers import global_model, gold_of, ratings
+from helpers import global_model, gold_of, ratings, run_chapters
 from tastebook.chapters.selection import describe_agreement
 
 WORLD = ratings()
@@ -67,6 +67,8 @@ def test_one_data_set_gets_no_heat_map_and_tied_models_share_the_best_score():
     models["b"] = {"predictions": predictions}
     results = tastebook.load({"datasets": {"home": {"gold": gold_of(WORLD)}}, "models": models})
     comparison = tastebook.compare_datasets(results)
-    assert comparison.plot() is None
+    shown = run_chapters(results, "generalisation")
+    assert "generalisation-user" in shown.figures  # which is exported
+    assert comparison.matrices()[0].caption() not in shown.html
     assert comparison.summary().startswith("a and b share the best user SROCC on home.")
     assert "training data" not in comparison.summary()

@@ -173,4 +173,4 @@ def test_a_script_beside_the_study_is_not_taken_for_a_library(tmp_path):
         chapters=["summary"],
     )
     build(tmp_path, study, "-o", "out")
-    assert "m is the only model" in (tmp_path / "out/html/index.html").read_text()
+    assert "<strong>m</strong> is the only model" in (tmp_path / "out/html/index.html").read_text()

@@ -246,12 +246,13 @@ class ScoreMatrix(Result):
             sentences.append("One data set cannot show how the models would do elsewhere.")
         return " ".join(sentences)
 
-    def plot(self) -> Plot | None:
-        """Draw the matrix as a heat map, unless it has only one column."""
-        if self._has_one_column():
-            return None
+    def plot(self) -> Plot:
+        """Draw the matrix as a heat map."""
         level = self.values["level"].iloc[0]
-        return Plot(plot_generalisation(self.values), f"generalisation-{level}", self.caption())
+        ax = plot_generalisation(self.values)
+        # One column is clearer as a table. Its files are still written, as papers may include them.
+        on_page = not self._has_one_column()
+        return Plot(ax, f"generalisation-{level}", self.caption(), on_page)
 
     def caption(self) -> str:
         """Return the caption of `plot()`."""

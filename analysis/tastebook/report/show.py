@@ -80,9 +80,7 @@ class Show:
         if content is None:
             return
         if isinstance(content, Plot):
-            self(
-                content.ax, name=name or content.name, caption=caption or content.caption, data=data
-            )
+            self._plot(content, name or content.name, caption or content.caption, data)
         elif _is_list_of(content, Plot | Sheet):
             for item in content:
                 self(item, name=name)
@@ -237,6 +235,16 @@ class Show:
         return anchor if uses == 1 else f"{anchor}--{uses}"
 
     # Figures
+
+    def _plot(self, plot: Plot, name: str, caption: str, data: pd.DataFrame | None) -> None:
+        """Export a result's figure, and display it if it belongs on the page."""
+        if plot.on_page:
+            self(plot.ax, name=name, caption=caption, data=data)
+            return
+        explained_before = self._explained.copy()
+        with self._collected():  # and then thrown away
+            self(plot.ax, name=name, caption=caption, data=data)
+        self._explained = explained_before
 
     def _figure(
         self, figure: Figure, name: str | None, caption: str, data: pd.DataFrame | None

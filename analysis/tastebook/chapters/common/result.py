@@ -29,6 +29,8 @@ class Plot:
     ax: "Axes"
     name: str
     caption: str
+    on_page: bool = True
+    """False for a figure that `show` exports, but does not display."""
 
     def __repr__(self) -> str:
         return self.caption
