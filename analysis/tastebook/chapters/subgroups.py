@@ -195,7 +195,16 @@ class GroupComparison(Result):
                 "for each prompt, and an attribute of the images, such as the prompt’s category, "
                 "that differs between prompts and is constant within each."
             )
+        return self.gap_summary()
+
+    def gap_summary(self) -> str:
+        """Return `summary()`, or "" where there are no groups to compare."""
         return paragraphs(self.each_split(), lambda split: "\n\n".join(describe_gaps(split)))
+
+    def headline_gap(self) -> str:
+        """Return `clearest_gap()` if the study ranks its models at this `level`, or else ""."""
+        levels = {dataset.headline.level for dataset in self.subset.dataset_infos}
+        return self.clearest_gap() if self.level in levels else ""
 
     def clearest_gap(self) -> str:
         """State the one gap, among those of all test splits, that a reader should meet first."""
