@@ -86,7 +86,9 @@ def _learn(rating, shared, traits, examples):
     """Return the scores of all images, after learning each user's taste from their examples."""
     seen = traits[examples]
     residual = rating[examples] - 3 - shared[examples]
-    taste = np.linalg.solve(seen.mT @ seen + 6 * np.eye(TASTES), seen.mT @ residual[:, :, None])
+    taste = np.linalg.solve(
+        seen.swapaxes(1, 2) @ seen + 6 * np.eye(TASTES), seen.swapaxes(1, 2) @ residual[:, :, None]
+    )
     return shared + liking(traits, taste[:, :, 0])
 
 

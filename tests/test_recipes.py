@@ -105,7 +105,9 @@ def test_typicality_on_the_demo(demo):
 @pytest.mark.slow
 def test_typicality_on_avt(cli, data):
     avt = real_example(cli, data, "avt")
-    run("typicality", avt, dataset="avt", split="all", model="maniqa", baseline="niqe")
+    # The recipe scores half of the 27 prompts, which is few.
+    with pytest.warns(UserWarning, match="the users share only 13 clusters"):
+        run("typicality", avt, dataset="avt", split="all", model="maniqa", baseline="niqe")
 
 
 def assert_accuracies_are_the_book_s(results, variables):

@@ -15,6 +15,7 @@ from tastebook.core.columns import TIE_RULES
 from tastebook.render import canvas, html
 from tastebook.render.blocks import FormattedTable
 from tastebook.render.presets import PRESETS
+from tastebook.report.notebook import _warning_without_path
 from tastebook.report.show import Show
 
 
@@ -114,3 +115,8 @@ def test_a_figures_files_compile_as_downloaded(show, tmp_path, folder):
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "main"]
     process = subprocess.run(command, cwd=paper, capture_output=True, text=True, check=False)
     assert process.returncode == 0, process.stdout[-1000:]
+
+
+def test_a_warning_on_a_page_names_no_file():
+    text = _warning_without_path(UserWarning("few clusters"), UserWarning, "/home/me/cell.py", 3)
+    assert text == "Warning: few clusters\n"

@@ -1,7 +1,9 @@
 """What a chapter's notebook calls first."""
 
 import logging
+import warnings
 from pathlib import Path
+from typing import Any
 
 from tastebook.core.cache import Cache
 from tastebook.render import canvas
@@ -43,6 +45,7 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
     if handover:
         # A slow `estimate` reports its progress, which would be printed on the page.
         logging.getLogger("tastebook.progress").disabled = True
+        warnings.formatwarning = _warning_without_path
         canvas.use(handover.preset)
         return handover.results, Show(handover.results, handover.preset, handover.figure_folder)
 
@@ -54,3 +57,8 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
         results = run_study(read_study(Path(study)), cache, reuse=True)
     canvas.use(PRESETS["book"])
     return results, Show(results, PRESETS["book"], folder=None)
+
+
+def _warning_without_path(message: Warning | str, *_where: Any, **_source: Any) -> str:
+    """Format a warning for a published page, which must show no path of the author's machine."""
+    return f"Warning: {message}\n"

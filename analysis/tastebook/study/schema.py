@@ -181,7 +181,7 @@ class NamedTableSpec(Section):
     sd: bool = False
     difference: bool = False
     suite: Name | None = None
-    decimals: Annotated[int, Field(ge=0, le=6, strict=True)] | None = None
+    decimals: Annotated[int, Field(ge=0, le=6)] | None = None
 
 
 class PublishedSpec(Section):
