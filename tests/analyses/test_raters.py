@@ -7,6 +7,7 @@ import pytest
 from calibration_fits import inconsistent_raters
 from helpers import codes, global_model, gold_of, one, ratings, run_chapters, select
 from tastebook import InputError, evaluate, rater_agreement
+from tastebook.stats.agreement import stable_parts
 from truths import coverage_case, long
 
 
@@ -73,6 +74,31 @@ def test_the_ceiling_and_the_individual_share_hold_their_planted_values():
         found = one(results.agreement, statistic=statistic)
         assert found.ci_low < truth < found.ci_high < found.ci_low + 0.3
     assert "ceiling" in run_chapters(results, "leaderboard").figures["leaderboard-data"]
+
+
+@pytest.mark.parametrize(
+    ("users", "images", "repeated"), [(200, 100, 4), (60, 80, 8), (25, 20, 20)]
+)
+def test_the_shared_variance_is_unbiased_however_few_images_each_user_repeats(
+    users, images, repeated
+):
+    rng = np.random.default_rng(0)
+    user = np.repeat(np.arange(users), repeated)
+    estimates = []
+    for _ in range(400):
+        item = np.concatenate([rng.choice(images, repeated, replace=False) for _ in range(users)])
+        # The user's offset, the shared taste, their own taste and the noise each have variance 1.
+        stable = rng.normal(size=users)[user] + rng.normal(size=images)[item]
+        stable += rng.normal(size=len(user))
+        both = stable[:, None] + rng.normal(size=(len(user), 2))
+        repeats = np.full(len(user), 2)
+        spread = both.var(axis=1, ddof=1)
+        estimates.append(stable_parts(both.mean(axis=1), repeats, spread, user, item))
+
+    stable_variance, noise_variance, shared_variance = np.mean(estimates, axis=0)
+    assert stable_variance == pytest.approx(2, abs=0.05)
+    assert noise_variance == pytest.approx(1, abs=0.05)
+    assert shared_variance == pytest.approx(1, abs=0.05)
 
 
 def test_copied_rows_give_no_ceiling():

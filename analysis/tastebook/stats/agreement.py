@@ -7,6 +7,7 @@ stable taste and noise. `fold_jackknife` gives each of them a variance.
 from collections.abc import Callable
 
 import numpy as np
+from scipy import sparse
 
 from tastebook.core.arrays import Bools, Floats, Ints, count_distinct, in_working_units
 from tastebook.core.study import MIN_UNITS, Over
@@ -208,10 +209,32 @@ def stable_parts(
     stable = squares / df - np.mean(spread / repeats)
 
     # The shared part is the covariance between two different people's ratings of one image.
-    raters = np.bincount(item)
-    rater_pairs = (raters * (raters - 1)).sum()
-    shared = np.nan
-    if rater_pairs:
-        cross_products = (np.bincount(item, centred) ** 2).sum() - squares
-        shared = cross_products / rater_pairs * len(centred) / df
+    cross_products = (np.bincount(item, centred) ** 2).sum() - squares
+    rater_pairs = _effective_rater_pairs(user, item)
+    # With no two users to compare, the count is 0 but for rounding.
+    shared = cross_products / rater_pairs if rater_pairs > 1e-6 else np.nan
     return float(stable), float(spread.mean()), float(shared)
+
+
+def _effective_rater_pairs(user: Ints, item: Ints) -> float:
+    """Return the expected sum of products of centred ratings, per unit of shared variance.
+
+    The sum is over every image, and every ordered pair of its raters. Without centring, each
+    product would count 1. But a user's mean holds some of the shared taste, so centring takes
+    some away. For two users who rated n and m images, k of them in common, a product counts
+    1 - 1/n - 1/m + k/(n m). This matters when each user repeats only a few images.
+    """
+    images_of_user = np.bincount(user)[user]
+    other_raters = np.bincount(item)[item] - 1
+    rater_pairs = other_raters.sum()
+    lost_to_centring = 2 * (other_raters / images_of_user).sum()
+
+    # Two users have k products, so their last terms add up to k²/(n m). That is the square of
+    # their entry in `rated @ rated.T`. The product the other way round has the same sum of
+    # squares, so the smaller of the two is formed.
+    rated = sparse.csr_array((1 / np.sqrt(images_of_user), (user, item)))
+    users, images = rated.shape
+    overlaps = rated @ rated.T if users <= images else rated.T @ rated
+    with_themselves = count_distinct(user)  # Each user's overlap with themselves adds 1.
+    regained = (overlaps.data**2).sum() - with_themselves
+    return float(rater_pairs - lost_to_centring + regained)
