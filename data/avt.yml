@@ -2,6 +2,9 @@
 version: 1
 title: Image appeal on the AVT generated photos
 
+labels:
+  avt: AVT
+
 datasets:
   avt:
     ratings: ratings.csv
@@ -11,11 +14,11 @@ datasets:
       AI-generated Photos", IEEE Access, 2023. Licence: GPL-3.0.
 
 models:
-  brisque: {predictions: {avt: predictions/brisque.csv}, lower_is_better: true}
-  dbcnn: {predictions: {avt: predictions/dbcnn.csv}}
-  ilniqe: {predictions: {avt: predictions/ilniqe.csv}, lower_is_better: true}
-  maniqa: {predictions: {avt: predictions/maniqa.csv}}
-  musiq: {predictions: {avt: predictions/musiq.csv}}
-  niqe: {predictions: {avt: predictions/niqe.csv}, lower_is_better: true}
-  nima_appeal: {predictions: {avt: predictions/nima_appeal.csv}}
-  nima_quality: {predictions: {avt: predictions/nima_quality.csv}}
+  brisque: {label: BRISQUE, predictions: {avt: predictions/brisque.csv}, lower_is_better: true}
+  dbcnn: {label: DBCNN, predictions: {avt: predictions/dbcnn.csv}}
+  ilniqe: {label: IL-NIQE, predictions: {avt: predictions/ilniqe.csv}, lower_is_better: true}
+  maniqa: {label: MANIQA, predictions: {avt: predictions/maniqa.csv}}
+  musiq: {label: MUSIQ, predictions: {avt: predictions/musiq.csv}}
+  niqe: {label: NIQE, predictions: {avt: predictions/niqe.csv}, lower_is_better: true}
+  nima_appeal: {label: NIMA appeal, predictions: {avt: predictions/nima_appeal.csv}}
+  nima_quality: {label: NIMA quality, predictions: {avt: predictions/nima_quality.csv}}

@@ -2,6 +2,9 @@
 version: 1
 title: Judges of alignment and quality on ImagenHub
 
+labels:
+  imagenhub: ImagenHub
+
 datasets:
   imagenhub:
     ratings: ratings.csv
@@ -10,10 +13,10 @@ datasets:
       Licence: MIT.
 
 models:
-  gpt4o: {predictions: {imagenhub: predictions/gpt4o.csv}}
-  clipscore: {predictions: {imagenhub: predictions/clipscore.csv}}
+  gpt4o: {label: GPT-4o, predictions: {imagenhub: predictions/gpt4o.csv}}
+  clipscore: {label: CLIPScore, predictions: {imagenhub: predictions/clipscore.csv}}
   # These two left some images unscored. `missing: intersect` at the top would drop those for every model instead.
-  gemini: {predictions: {imagenhub: predictions/gemini.csv}, missing: tie}
-  gpt4v: {predictions: {imagenhub: predictions/gpt4v.csv}, missing: tie}
+  gemini: {label: Gemini, predictions: {imagenhub: predictions/gemini.csv}, missing: tie}
+  gpt4v: {label: GPT-4V, predictions: {imagenhub: predictions/gpt4v.csv}, missing: tie}
 
 metrics: [tie_calibrated_accuracy]

@@ -1,6 +1,9 @@
 # Written by `tastebook example london`. The data is other people's: keep its credit and licence.
 version: 1
 title: Individual taste on the London face set
+description: >-
+  People rated how attractive they found each of the same faces. London Few-Shot holds the same new users as London.
+  It is scored apart, because a few of each user's ratings are set aside there for a model to learn from.
 
 # Commands and flags, such as `episodes` and --pred, are for this data set unless --dataset names the other.
 default_dataset: london
@@ -20,16 +23,25 @@ datasets:
 
 labels:
   london: London
-  london_kshot: London, k-shot
+  london_kshot: London Few-Shot
 
 baselines: [gaussian]
 
 models:
-  gaussian: {datasets: [london_kshot]}
+  gaussian: {label: Gaussian, datasets: [london_kshot]}
   item_means:
-    description: The same predictions as consensus, scored on the rows of the k-shot comparison.
+    label: ItemMeans
+    description: Makes the same predictions as Consensus, under another name for the few-shot comparison.
     predictions: {london_kshot: predictions/consensus.csv}
-  consensus: {predictions: {london: predictions/consensus.csv}}
+  consensus:
+    label: Consensus
+    description: Predicts each face's mean rating in the training split.
+    predictions: {london: predictions/consensus.csv}
   same_gender:
+    label: SameGender
+    description: Predicts each face's mean rating among training raters of the user's gender.
     predictions: {london: predictions/same_gender.csv, london_kshot: predictions/same_gender.csv}
-  low_rank: {predictions: {london: predictions/low_rank.csv}}
+  low_rank:
+    label: LowRank
+    description: Learns each seen user's taste, as a low-rank fit to the training ratings.
+    predictions: {london: predictions/low_rank.csv}

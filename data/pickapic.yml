@@ -2,6 +2,9 @@
 version: 1
 title: Reward models on Pick-a-Pic
 
+labels:
+  pickapic: Pick-a-Pic
+
 datasets:
   pickapic:
     pairs: pairs.csv
@@ -10,9 +13,9 @@ datasets:
       was found for the data. Scores from MJ-Bench, by Chen et al., 2024, arXiv:2407.04842. Licence: MIT.
 
 models:
-  pickscore: {predictions: {pickapic: predictions/pickscore.csv}, trained_on: [pickapic]}
-  hps_v2_1: {predictions: {pickapic: predictions/hps_v2_1.csv}}
-  imagereward: {predictions: {pickapic: predictions/imagereward.csv}}
-  clip_h: {predictions: {pickapic: predictions/clip_h.csv}}
-  clip_b32: {predictions: {pickapic: predictions/clip_b32.csv}}
-  blip: {predictions: {pickapic: predictions/blip.csv}}
+  pickscore: {label: PickScore, predictions: {pickapic: predictions/pickscore.csv}, trained_on: [pickapic]}
+  hps_v2_1: {label: HPS v2.1, predictions: {pickapic: predictions/hps_v2_1.csv}}
+  imagereward: {label: ImageReward, predictions: {pickapic: predictions/imagereward.csv}}
+  clip_h: {label: CLIP ViT-H, predictions: {pickapic: predictions/clip_h.csv}}
+  clip_b32: {label: CLIP ViT-B/32, predictions: {pickapic: predictions/clip_b32.csv}}
+  blip: {label: BLIP, predictions: {pickapic: predictions/blip.csv}}
