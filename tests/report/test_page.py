@@ -60,13 +60,13 @@ def test_a_term_is_defined_once_where_it_is_first_used(show, term, in_caption):
     show([FormattedTable(text, ["Model"], [["a"]])] if in_caption else text)
     show(text)
     (definition,) = re.findall(r'class="tb-terms">(.*?)</p>', show.html)
-    assert definition.lower().startswith(term.lower())
+    assert definition.lower().removeprefix("the ").startswith(term.lower())
     assert not show.html.endswith(f"{definition}</p>\n")
 
 
 def test_the_k_of_an_icc_is_not_a_number_of_examples(show):
     show("ICC(2,k) and top-k.")
-    assert "k: " not in show.html
+    assert "k is the number" not in show.html
 
 
 def test_a_single_tab_keeps_its_title_and_has_no_bar():

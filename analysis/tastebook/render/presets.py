@@ -41,7 +41,8 @@ class Preset(NamedTuple):
 
 
 PRESETS = {
-    "book": Preset(5.5, 9.5, 200),
+    # On a phone the figure is 390 pixels wide, and a point is about a pixel.
+    "book": Preset(5.5, 11.5, 200),
     "cvpr-1col": Preset(3.25, 7, page=6.875),
     "cvpr-2col": Preset(6.875, 8, page=6.875),
     "icml-1col": Preset(3.25, 7, page=6.75),

@@ -31,6 +31,7 @@ from tastebook.render.blocks import Block, FormattedTable, Heading, Sheet, Text
 from tastebook.render.presets import Preset
 from tastebook.render.text import formatted_to_csv
 from tastebook.report import libraries
+from tastebook.report.glossary import Explained
 from tastebook.report.output import write_files
 from tastebook.results.results import Results
 from tastebook.subset import Subset
@@ -55,7 +56,7 @@ class Show:
         # The HTML of each tab or fold that is open, innermost last.
         self._collecting: list[list[str]] = []
         self._anchor_uses: Counter[str] = Counter()
-        self._explained = _Explained()
+        self._explained = Explained()
         self._download_uses: Counter[str] = Counter()
         self._models = [model.label for model in results.info.models]
         self._tab_title = ""
@@ -359,82 +360,3 @@ def _unused_name(name: str, folder: Path) -> str:
         number += 1
         candidate = f"{name}-{number}"
     return candidate
-
-
-# What a page explains only once
-
-_DEFINITIONS = {
-    r"\bSROCC\b": "SROCC: rank correlation with the ratings, 0 by chance and 1 at best.",
-    r"\bPLCC\b": "PLCC: linear correlation with the ratings.",
-    r"\d \[|% \[|points \[|\b[Ii]ntervals?\b": (
-        "Interval (in tables, brackets): a confidence interval, which shows how far a value "
-        "could move with another sample like this one."
-    ),
-    r"\b[Tt]wo-way\b": (
-        "Two-way: allows for the sampling both of raters and of images, or of their prompts."
-    ),
-    r"[Aa]djusted p\b": "Adjusted p: corrected for the number of tests.",
-    r"\bHolm\b": (
-        "Holm: a correction that limits the chance of any false finding among several tests."
-    ),
-    # The k of ICC(2,k) and of top-k is another one.
-    r"(?<![\w,-])k\b": "k: the number of a new user’s own judgements that a model is shown.",
-    r"\b[Qq]uery (rows|set|ratings|pairs)": (
-        "Query rows: the judgements on which a model is scored, which it never sees as examples."
-    ),
-    r"[Ll]og-strength": (
-        "Log-strength: a score fitted to wins and losses. A lead of 1 means winning about 73% of "
-        "comparisons."
-    ),
-    r"[Dd]ecisive”? rule": (
-        "Decisive rule: pairs that people called a tie are dropped, and a model’s tie is wrong."
-    ),
-    r"[Hh]alf”? rule": (
-        "Half rule: pairs that people called a tie are dropped, and a model’s tie earns half."
-    ),
-    r"[Ss]trict”? rule": "Strict rule: every pair counts, and a tie on either side is wrong.",
-    r"[Pp]ickapic”? rule": (
-        "Pickapic rule: a tie on both sides is right, and a tie on one side earns half."
-    ),
-    r"[Ee]xact”? rule": "Exact rule: the verdict must match the person’s, ties included.",
-    r"(hpd|HPD)”? rule": (
-        "HPD rule: a person’s tie counts as right, a model’s tie is wrong, and accuracy is "
-        "averaged per ranking."
-    ),
-    r"[Tt]ypicality": "Typicality: how well the other raters predict a user.",
-    r"\bICC\b": (
-        "ICC: intraclass correlation, the share of the variance in ratings that is due to the "
-        "images. It is 1 if raters agree fully."
-    ),
-    r"Kendall’s tau": "Kendall’s tau: 1 for the same order, −1 for the reverse.",
-}
-_BETWEEN_SENTENCES = re.compile(r"(?<=\.) (?=[A-Z†‡§↑↓])")
-_SHORT_SENTENCE = 50  # characters
-
-
-class _Explained:
-    """The definitions, and the sentences of captions, that a reader of this page has met so far."""
-
-    def __init__(self, sentences: Iterable[str] = ()) -> None:
-        self._sentences = set(sentences)
-
-    def copy(self) -> "_Explained":
-        return _Explained(self._sentences)
-
-    def new_definitions(self, text: str) -> str:
-        """Return the definitions of the terms that some text is the first to use."""
-        used = [meaning for term, meaning in _DEFINITIONS.items() if re.search(term, text)]
-        new = [meaning for meaning in used if meaning not in self._sentences]
-        self._sentences.update(new)
-        return " ".join(new)
-
-    def without_repeats(self, caption: str) -> str:
-        """Return a caption without the long remarks that an earlier one made."""
-        opening, *remarks = _BETWEEN_SENTENCES.split(caption)
-        kept = [opening]
-        for remark in remarks:
-            explains_a_mark = not remark[0].isalpha()
-            if remark not in self._sentences or len(remark) < _SHORT_SENTENCE or explains_a_mark:
-                kept.append(remark)
-        self._sentences.update(remarks)
-        return " ".join(kept)
