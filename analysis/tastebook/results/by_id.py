@@ -22,11 +22,13 @@ def without_tensors(values: Any) -> Any:
     """
     if hasattr(values, "detach"):  # which tells a tensor without importing torch
         return values.tolist()
-    if isinstance(values, list):
-        return [without_tensors(value) for value in values]
-    if isinstance(values, tuple):
-        return tuple(without_tensors(value) for value in values)
-    return values
+    if not isinstance(values, list | tuple):
+        return values
+    # Most lists hold plain numbers, and a call for each would take longer than scoring them.
+    if set(map(type, values)) <= {float, int, str}:
+        return values
+    converted = [without_tensors(value) for value in values]
+    return tuple(converted) if isinstance(values, tuple) else converted
 
 
 def is_by_id(source: object) -> bool:
