@@ -459,9 +459,9 @@ def test_the_result_words_and_draws_a_whole_studys_curves(demo):
     curves = tastebook.learning_curves(demo)
     assert [split.split for split in curves.splits()] == ["test_unseen"]
     last = curves.values[curves.values["few_shot"]].iloc[-1]
-    assert f"to {last['value']:.3f} at k = {last['k']}" in curves.summary()
-    assert curves.plot(gains=True).caption.startswith("Each few-shot model’s gain")
-    assert curves.seen_users().summary().startswith("For reference, on “")
+    assert f"to {last['value']:.3f} with {last['k']} ratings" in curves.summary()
+    assert curves.plot(gains=True).caption.startswith("How much user SROCC each model gains")
+    assert curves.seen_users().summary().startswith("By comparison, ")
     assert len(curves.by_group(by="gender").plots()) == 1
 
 

@@ -12,7 +12,7 @@ MODELS = {"personal": personal_model(WORLD), "shared": global_model(WORLD)}
 
 def test_a_model_that_knows_each_users_taste_gains():
     gains = tastebook.personalisation_gain(tastebook.evaluate(gold_of(WORLD), MODELS))
-    assert gains.summary().startswith("personal does better for knowing who the user is. Its user")
+    assert "to each user significantly helps personal. Its user SROCC rises" in gains.summary()
     assert one(gains.values, model="shared").gain == 0
     assert [row[0] for row in gains.table()[0].rows] == ["personal", "shared"]
     assert gains.plot().caption.endswith("n = 30 users.")

@@ -58,7 +58,7 @@ def test_guessers_are_flagged_among_reliable_raters():
 def test_the_report_says_when_consistency_could_not_be_checked():
     results = evaluate(gold_of(ratings()))
     assert one(results.rater_flags, flag="inconsistent").checked == 0
-    assert "inconsistent raters could not run" in run_chapters(results, "agreement").html
+    assert "Nobody could be checked for inconsistency" in run_chapters(results, "agreement").html
     view = evaluate(twice()[0]).view()
     assert "Only 59 raters could be checked" in view.describe(view.table("rater_flags"))
 
@@ -139,4 +139,4 @@ def test_the_result_words_the_ceiling_and_the_flags():
     flagged = agreement.flagged_raters()
     assert "1 gave the same answer at least nine times in ten" in flagged.summary()
     (table,) = flagged.table()
-    assert table.header == ["Model", "All raters", "Without them"]
+    assert table.header == ["Model", "All raters", "Without flagged raters"]

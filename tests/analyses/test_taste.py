@@ -31,7 +31,7 @@ def test_the_shares_match_the_covariance_matrix_of_the_users():
     assert list(taste.values["part"]) == ["shared", "group", "individual_and_noise"]
     expected = np.array([shared, group, total - shared - group]) / total
     assert list(taste.values["value"]) == pytest.approx(expected)
-    assert "within groups by team accounts for" in taste.summary()
+    assert "people of the same team explains" in taste.summary()
     assert "n = 60 users" in taste.plot().caption
 
 
@@ -62,16 +62,16 @@ def test_the_parts_of_a_gain_match_pandas():
     assert personal.demographic == pytest.approx(plcc["group"] - plcc["everyone"])
     assert personal.individual == pytest.approx(plcc["own"] - plcc["group"])
     assert one(gains.values, model="shared").individual == 0
-    assert gains.parts().summary().startswith("personal gains 0.")
-    assert "from knowing a user’s group by team" in gains.parts().summary()
-    assert gains.parts().plot().caption.endswith("The groups are by team.")
+    assert "Knowing the group changes the user PLCC of personal by 0." in gains.parts().summary()
+    assert "we group people by team" in gains.parts().summary()
+    assert gains.parts().plot().caption.endswith("Users are grouped by team.")
 
 
 def test_groups_with_few_raters_an_image_do_not_split_a_gain():
     gold = gold_of(WORLD).assign(team=np.where(WORLD["user_id"] < "u012", "a", "b"))
     parts = tastebook.personalisation_gain(tastebook.evaluate(gold, MODELS)).parts()
     assert parts.values["demographic"].isna().all()
-    assert parts.summary().startswith("The gains are not split")
+    assert "cannot be separated from the gain from the individual" in parts.summary()
     assert (parts.plot(), parts.table()) == (None, [])
 
 
@@ -88,7 +88,7 @@ def test_two_raters_are_never_published_as_a_group_or_as_the_noise():
 def test_two_raters_alone_get_no_table():
     taste = taste_of(gold_of(WORLD[WORLD["user_id"] < "u002"]))
     assert (taste.summary(), taste.plot()) == ("", None)
-    assert "several named raters" in taste.notes()
+    assert "several identified raters" in taste.notes()
 
 
 def test_an_attribute_of_images_forms_no_groups_of_people():

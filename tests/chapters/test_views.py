@@ -74,7 +74,7 @@ def test_each_corrected_column_matches_statsmodels(rated):
 @pytest.mark.parametrize(
     ("name", "column", "claim"),
     [
-        ("personalisation", "p_adjusted", "for knowing who the user is"),
+        ("personalisation", "p_adjusted", "to each user significantly"),
         ("regression", "p_over_models", "differs by"),
         ("subgroup_gains", "p_adjusted", "in 2 of 2 groups"),
         ("drops", "p_adjusted", "That change is significant"),

@@ -43,12 +43,12 @@ def summary_with(results, gains, gain_p, leads, lead_p):
 @pytest.mark.parametrize(
     ("gains", "p_values", "expected"),
     [
-        ([0.1, 0.2], [0.01, 0.01], "starts to benefit from a new user’s ratings at k = 5"),
-        ([0.1, 0.2], [0.2, 0.01], "starts to benefit from a new user’s ratings at k = 10"),
-        ([0.1, 0.0], [0.01, 0.9], "at k = 5, but not at its largest k"),
+        ([0.1, 0.2], [0.01, 0.01], "significantly better when it is shown 5 or more of"),
+        ([0.1, 0.2], [0.2, 0.01], "significantly better when it is shown 10 of"),
+        ([0.1, 0.0], [0.01, 0.9], "5 of a user’s own ratings, but not from seeing 10"),
         ([0.0, 0.0], [1.0, 1.0], "shows no significant gain"),
         ([0.0, 0.06], [1.0, 0.07], "the interval excludes zero, but"),
-        ([0.0, -0.2], [1.0, 0.01], "significantly worse with 10"),
+        ([0.0, -0.2], [1.0, 0.01], "significantly worse when it is shown 10"),
         ([0.1, 0.2], [NAN, NAN], "was not tested"),
     ],
 )
@@ -59,8 +59,12 @@ def test_the_summary_says_from_which_k_examples_help(results, gains, p_values, e
 @pytest.mark.parametrize(
     ("leads", "p_values", "expected"),
     [
-        ([-0.2, 0.1, 0.2], [0.01, 0.2, 0.01], "takes no examples, at k = 10: from there on"),
-        ([0.1, 0.1, 0.2], 0.01, "At every k, it is significantly ahead of plain"),
+        ([-0.2, 0.1, 0.2], [0.01, 0.2, 0.01], "With 10 ratings, learner is significantly ahead"),
+        (
+            [0.1, 0.1, 0.2],
+            0.01,
+            "every point of its curve, learner is significantly ahead of plain",
+        ),
         ([-0.3, -0.3, -0.2], 0.01, "trails by 0.200 (95% interval 0.150 to 0.250)"),
         ([0.0, 0.0, 0.0], 1.0, "does not differ significantly from plain"),
     ],
@@ -80,6 +84,43 @@ def test_a_curves_band_is_the_interval_of_its_gain(results, metric, sign):
     ends = start + sign * points.loc[10, ["gain_low", "gain_high"]].to_numpy(float)
     assert np.unique(corners[corners[:, 0] == 10, 1]) == pytest.approx(np.sort(ends))
     assert len(re.findall(r"\.( |$)", plot.caption)) == 3
+
+
+def test_the_opening_paragraph_names_the_split_in_three_sentences(results):
+    for analysis in (tastebook.learning_curves, tastebook.taste_sources, tastebook.rater_agreement):
+        opening = analysis(results).summary().partition("\n\n")[0]
+        assert opening.startswith("For new users on data, ")
+        assert len(re.findall(r"\.( |$)", opening)) <= 3
+
+
+def test_a_caption_accounts_for_flagged_raters_who_cannot_be_scored():
+    gold = gold_of(WORLD)
+    gold.loc[gold["user_id"].isin(USER_IDS[:5]), "rating"] = 3
+    # Three of the five differ on one image, so their ratings can be ranked.
+    is_first_image = gold["item_id"] == gold["item_id"].iloc[0]
+    gold.loc[gold["user_id"].isin(USER_IDS[:3]) & is_first_image, "rating"] = 4
+    results = tastebook.evaluate(gold, {"m": global_model(WORLD)})
+    flagged = tastebook.rater_agreement(results).flagged_raters()
+    (table,) = flagged.table()
+    assert flagged.summary().startswith("5 of the 60 raters on data are flagged")
+    assert "the 3 flagged raters scored there. The other 2 flagged raters" in table.caption
+    change = abs(flagged.without["value"] - flagged.without["value_with_them"]).item()
+    assert f"any model’s user SROCC is {change:.3f}." in flagged.summary()
+
+
+@pytest.mark.parametrize(
+    ("group", "individual", "expected"),
+    [(0.0, 0.1, ["individual"]), (0.1, 0.0, ["group"]), (0.1, 0.11, []), (-0.1, 0.0, [])],
+)
+def test_a_part_of_a_gain_is_called_larger_only_if_it_clearly_is(
+    results, group, individual, expected
+):
+    parts = tastebook.personalisation_gain(results).parts()
+    values = parts.values.assign(attribute="age")
+    for part, gain in {"demographic": group, "individual": individual}.items():
+        values[[part, f"{part}_low", f"{part}_high"]] = [gain, gain - 0.01, gain + 0.01]
+    summary = replace(parts, values=values).summary()
+    assert re.findall(r"gains more from the (\w+)", summary) == expected
 
 
 def groups_of(name, numbers):

@@ -145,19 +145,17 @@ def no_personalisation_gain(scorer: RatingScorer, model: str) -> Iterator[Findin
     if not scorer.aligned_split.predictions[model].personalised:
         return
     split = scorer.aligned_split.split
-    remedy = (
-        "No personalisation gain is reported. The paired test against an unpersonalised model, "
-        "such as its own backbone, answers the same question."
-    )
+    opening = f"No gain from personalisation is reported for the split “{split}”."
     if not _has_enough_raters(scorer):
         message = (
-            f"In split “{split}”, the median image has fewer than {MIN_RATERS} raters, too few to "
-            f"tell a model's personal part from its shared part. {remedy}"
+            f"{opening} At least half of its images have fewer than {MIN_RATERS} raters, which is "
+            "too few to work out what a model would predict for the average user."
         )
         yield finding("note", "no_personalisation_gain", message)
     elif _is_mostly_personal(scorer, model):
         message = (
-            f"In split “{split}”, users' predictions have under {LEAST_SHARED:.0%} of their "
-            f"variance in common, too little to find the model's shared part. {remedy}"
+            f"{opening} The model’s predictions for different users have less than "
+            f"{LEAST_SHARED:.0%} of their variance in common, which is too little to work out "
+            "what it would predict for the average user."
         )
         yield finding("note", "no_personalisation_gain", message, model)

@@ -12,7 +12,8 @@ import pandas as pd
 
 from tastebook.analyses.agreement import FLAGS
 from tastebook.chapters.common.model_tables import crosstab
-from tastebook.chapters.common.result import Result, Tables, paragraphs
+from tastebook.chapters.common.result import Result, Tables
+from tastebook.chapters.common.split_names import for_split
 from tastebook.chapters.data import rating_range
 from tastebook.core.columns import ACCURACY
 from tastebook.core.data import ALL
@@ -27,15 +28,31 @@ from tastebook.stats.metrics import CORE_METRICS
 from tastebook.subset import Source, Subset
 
 _STATISTIC_LABELS = {
-    "icc_2_1": "ICC(2,1): one rater",
-    "icc_2_k": "ICC(2,k): an image’s mean rating",
+    "icc_2_1": "Reliability of one person’s rating, ICC(2,1)",
+    "icc_2_k": "Reliability of an image’s mean rating, ICC(2,k)",
     "krippendorff_alpha": "Krippendorff’s alpha",
-    "alpha_ordinal": "Krippendorff’s alpha, ordinal",
-    **{f"crowd_{metric.name}": f"Crowd {metric.label}" for metric in CORE_METRICS},
-    f"crowd_{ACCURACY}": "Crowd pairwise accuracy (half rule)",
-    "ceiling_plcc": "Ceiling: PLCC with one rating",
-    "ceiling_plcc_as_scored": "Ceiling: PLCC with the ratings as scored",
-    "individual_share": "Share of stable taste that is individual",
+    "alpha_ordinal": "Krippendorff’s alpha, using only the order of ratings",
+    **{
+        f"crowd_{metric.name}": f"{words.capital(metric.label)} of the other raters’ mean"
+        for metric in CORE_METRICS
+    },
+    f"crowd_{ACCURACY}": "Pairwise accuracy of the other raters (half rule)",
+    "ceiling_plcc": "Highest possible PLCC with a single rating",
+    "ceiling_plcc_as_scored": "Highest possible PLCC once repeated ratings are averaged",
+    "individual_share": "Share of a person’s taste that is individual",
+}
+
+_NOTES = {
+    "icc_2_1": (
+        "The intraclass correlation (ICC) comes in two forms. ICC(2,1) says how reliable one "
+        "person’s rating of an image is. ICC(2,k) says how reliable the mean of all the image’s "
+        "ratings is, so it rises with the number of raters."
+    ),
+    "ceiling_plcc": (
+        "The highest possible PLCC is what a model would score if it predicted everything but the "
+        "noise. The individual share of taste uses only the ratings that were given twice, so it "
+        "can differ from an estimate that uses all ratings."
+    ),
 }
 
 
@@ -64,23 +81,28 @@ class RaterAgreement(Result):
 
     def summary(self) -> str:
         """Say how far people agree in each data set, and how well any model could do."""
-        return paragraphs(self.each_dataset(), RaterAgreement._describe_dataset)
+        return join_paragraphs(part._describe_dataset() for part in self.each_dataset())
 
     def on_ratings(self) -> str:
         """Say how much of the variance in ratings is shared, and how well the crowd predicts."""
-        return paragraphs(self.each_dataset("ratings"), RaterAgreement._describe_ratings)
+        return join_paragraphs(part._describe_ratings() for part in self.each_dataset("ratings"))
 
     def ceiling(self) -> str:
         """Say what PLCC no model could pass, where people rated some images twice."""
-        return paragraphs(self.each_dataset("ratings"), RaterAgreement._describe_ceiling)
+        return join_paragraphs(part._describe_ceiling() for part in self.each_dataset("ratings"))
 
     def on_pairs(self) -> str:
         """Say how often a vote sides with the other votes on the same two images."""
-        return paragraphs(self.each_dataset("pairs"), RaterAgreement._describe_pairs)
+        return join_paragraphs(part._describe_pairs() for part in self.each_dataset("pairs"))
 
     def table(self) -> Tables:
         """Lay out each data set's statistics, with a column for each split."""
         return Tables([part._dataset_table() for part in self.each_dataset()], self.subset)
+
+    def notes(self) -> str:
+        """Explain those statistics of the table that only some studies have."""
+        statistics = set(self.values["statistic"])
+        return join_paragraphs(text for name, text in _NOTES.items() if name in statistics)
 
     def flagged_raters(self) -> "FlaggedRaters":
         """Count the raters who look careless, and score each model without them."""
@@ -103,8 +125,7 @@ class RaterAgreement(Result):
         return by(rows, "statistic")
 
     def _opening(self, split: str) -> str:
-        """Return the words that name a split, or "" if the statistics are of the whole data set."""
-        return "" if split == ALL else f"in the split “{self.subset.info.label(split)}”, "
+        return words.capital(for_split(self.subset, split))
 
     def _describe_ratings(self) -> str:
         split = self.values["split"].iloc[0]
@@ -114,9 +135,10 @@ class RaterAgreement(Result):
             icc = statistics["icc_2_1"]
             # An estimated ICC can fall below 0, and a share of the variance cannot.
             sentences.append(
-                f"people share {max(icc.value, 0):.0%} of the variance in their ratings: the ICC "
-                f"is {self._with_interval(icc)}. The rest comes from personal taste, each "
-                "person’s use of the scale, and noise."
+                f"what people agree on explains {max(icc.value, 0):.0%} of the variance in their "
+                f"ratings: the intraclass correlation (ICC) is {self._with_interval(icc)}. The "
+                "rest comes from personal taste, from how each person uses the scale, and from "
+                "noise."
             )
         if "crowd_srocc" in statistics:
             srocc = self._with_interval(statistics["crowd_srocc"])
@@ -126,7 +148,7 @@ class RaterAgreement(Result):
             )
         if not sentences:
             return ""
-        sentences[0] = self._opening(split) + sentences[0]
+        sentences[0] = f"{self._opening(split)}, {sentences[0]}"
         return " ".join(map(words.capital, sentences))
 
     def _with_interval(self, row: Any, unit: Literal["", "%"] = "") -> str:
@@ -138,17 +160,20 @@ class RaterAgreement(Result):
             return ""
         # The split with the most repeated ratings gives the surest estimate.
         split = ceilings.loc[ceilings["n"].idxmax(), "split"]
-        title = self.subset.only_split(self.subset.dataset, split).title
         statistics = self._statistics_of(split)
         ceiling = statistics["ceiling_plcc"]
         text = (
-            "Given the noise in people’s ratings, no model could predict a single "
-            f"rating with a PLCC above {self._with_interval(ceiling)}. That ceiling comes from "
-            f"{ceiling.n:,} repeated ratings in {title}."
+            "People do not always give the same rating when they see an image again. Because of "
+            "this noise, no model could predict a single rating with a PLCC above "
+            f"{self._with_interval(ceiling)}. This ceiling is estimated from {ceiling.n:,} "
+            f"repeated ratings {for_split(self.subset, split)}."
         )
         if "individual_share" in statistics:
             share = self._with_interval(statistics["individual_share"], "%")
-            text += f" Personal taste makes up {share} of what is stable in a person’s ratings."
+            text += (
+                f" Once the noise is set aside, {share} of the variance in a person’s ratings is "
+                "taste that is not shared by everyone."
+            )
         return text
 
     def _describe_pairs(self) -> str:
@@ -156,32 +181,36 @@ class RaterAgreement(Result):
         votes = self._statistics_of(split).get(f"crowd_{ACCURACY}")
         if votes is None:
             return ""
-        return words.capital(
-            f"{self._opening(split)}a person sides with the majority of the others who saw the "
-            f"same two images {words.share(votes.value)} of the time. This counts "
-            f"{pluralise(int(votes.n), 'vote')}, and leaves out ties."
+        return (
+            f"{self._opening(split)}, {self._with_interval(votes, '%')} of votes agree with the "
+            "majority of the other people who compared the same two images. This is based on "
+            f"{pluralise(int(votes.n), 'vote')}, not counting votes for a tie. Where the other "
+            "people are evenly divided, a vote counts as half an agreement."
         )
+
+    def _column_name(self, split: str) -> str:
+        if split != ALL:
+            return words.capital(self.subset.info.label(split))
+        return "All ratings" if self.subset.dataset.kind == "ratings" else "All votes"
 
     def _dataset_table(self) -> FormattedTable:
         dataset = self.subset.dataset
         caption = (
-            f"How far people agree in each split of {self.subset.title}, with "
-            f"{self.subset.interval_name()}."
+            f"How far people agree with each other on {self.subset.info.label(dataset.name)}, "
+            f"with {self.subset.interval_name()}."
         )
         if dataset.kind == "pairs":
-            caption += " Alpha treats the answers as categories with no order."
+            caption += " Alpha treats a vote for either image and a tie as three unordered answers."
         else:
-            caption += (
-                f" Ratings run from {rating_range(self.subset)}, and alpha treats their steps as "
-                "equal"
-            )
-            is_ordinal = self.values["statistic"] == "alpha_ordinal"
-            caption += " unless it is marked ordinal." if is_ordinal.any() else "."
+            caption += f" Ratings run from {rating_range(self.subset)}."
         if ALL in set(self.values["split"]) and ALL not in dataset.scored:
-            caption += f" The column “{self.subset.info.label(ALL)}” is every split together."
+            caption += (
+                f" “{self._column_name(ALL)}” covers the whole data set, including any split that "
+                "has no column here, such as training data."
+            )
         labelled = self.values.assign(
             statistic=self.values["statistic"].map(_STATISTIC_LABELS),
-            split=self.values["split"].map(self.subset.info.label),
+            split=self.values["split"].map(self._column_name),
         )
         return crosstab(labelled, {"statistic": "Statistic"}, "split", "value", caption)
 
@@ -203,7 +232,8 @@ class FlaggedRaters(Result):
 
     def summary(self) -> str:
         """Say how many of each data set's raters are flagged, and for what."""
-        return paragraphs(self.each_dataset(), FlaggedRaters._describe_dataset)
+        texts = [part._describe_dataset() for part in self.each_dataset()]
+        return join_paragraphs([*texts, self._describe_unchecked()])
 
     def table(self) -> Tables:
         """Lay out each test split's headline values with and without the flagged raters."""
@@ -211,58 +241,99 @@ class FlaggedRaters(Result):
         for split in self.subset.test_splits():
             rows = split.own_rows(self.without)
             if len(rows):
-                table = table_without_flagged(split, rows)
-                tables.append(replace(table, folded=f"{split.title} without them"))
+                total_flagged = int(split.own_rows(self.values)["n"].sum())
+                table = table_without_flagged(split, rows, total_flagged)
+                title = f"Scores without the flagged raters, {for_split(split)}"
+                tables.append(replace(table, folded=title))
         return Tables(tables, self.subset)
 
     def _describe_dataset(self) -> str:
-        flagged = [f"{row.n:,} {FLAGS[row.flag]}" for row in records(self.values) if row.n]
+        flags = [row for row in records(self.values) if row.n]
         raters = pluralise(self.values["users"].max(), "rater")
-        outcome = words.listed(flagged) if flagged else "none is flagged"
-        return f"Of the {raters} in {self.subset.title}, {outcome}.{self._unchecked_note()}"
+        dataset = self.subset.info.label(self.subset.dataset.name)
+        if not flags:
+            return f"None of the {raters} on {dataset} is flagged."
+        total = sum(row.n for row in flags)
+        verb = "is" if total == 1 else "are"
+        reasons = words.listed(f"{row.n:,} {FLAGS[row.flag]}" for row in flags)
+        if len(flags) == 1:
+            reasons = f"they {FLAGS[flags[0].flag]}"
+        return (
+            f"{total:,} of the {raters} on {dataset} {verb} flagged, because {reasons}."
+            f"{self._describe_effect()}"
+        )
 
-    def _unchecked_note(self) -> str:
-        """Return a sentence on the raters whose consistency could not be checked, if any."""
-        rows = records(where(self.values, flag="inconsistent"))
-        if not rows or "checked" not in self.values:  # Older stored results lack the column.
+    def _describe_effect(self) -> str:
+        """Return a sentence on how far the scores move without the flagged raters, if exact."""
+        if self.without.empty or self.without["value"].isna().any():
             return ""
-        row = rows[0]
-        if row.checked == 0:
-            return (
-                f" The check for inconsistent raters could not run: it needs {MIN_UNITS} raters "
-                f"who each gave varied ratings to {ENOUGH_REPEATS} images twice."
+        if (self.without["flagged"] < FEWEST).any():  # Those values may have been rounded.
+            return ""
+        changes = self.without["value"] - self.without["value_with_them"]
+        largest = words.size(changes.abs().max(), records(self.without)[0])
+        measure = self.subset.name_of_measure_in(self.without)
+        return f" When they are left out, the largest change in any model’s {measure} is {largest}."
+
+    def _describe_unchecked(self) -> str:
+        """Say in which data sets some raters' consistency could not be checked, and why."""
+        if "checked" not in self.values:  # Older stored results lack the column.
+            return ""
+        sentences = []
+        unchecked_datasets = []
+        for row in records(where(self.values, flag="inconsistent")):
+            dataset = self.subset.info.label(row.dataset)
+            if row.checked == 0:
+                unchecked_datasets.append(dataset)
+            elif row.checked < row.users:
+                raters = pluralise(row.checked, "rater")
+                sentences.append(f"Only {raters} could be checked for inconsistency on {dataset}.")
+        if unchecked_datasets:
+            datasets = words.listed(unchecked_datasets)
+            sentences.append(f"Nobody could be checked for inconsistency on {datasets}.")
+        if sentences:
+            sentences.append(
+                f"To be checked, a rater must have rated {ENOUGH_REPEATS} images twice, and not "
+                f"all alike. The check runs only if a data set has at least {MIN_UNITS} such "
+                "raters."
             )
-        if row.checked < row.users:
-            return (
-                f" Only {pluralise(row.checked, 'rater')} could be checked for inconsistency, "
-                f"which needs varied ratings of {ENOUGH_REPEATS} images that were each rated twice."
-            )
+        return " ".join(sentences)
+
+
+def _flagged_elsewhere(split: Subset, count: int) -> str:
+    """Return a sentence on the data set's flagged raters who are not scored in this split."""
+    if count <= 0:
         return ""
+    others = "The other flagged rater" if count == 1 else f"The other {count:,} flagged raters"
+    if split.dataset.kind == "pairs":
+        return f" {others} cast no votes that are scored in this split."
+    return f" {others} gave no ratings in this split, or too few different ones to be ranked."
 
 
-def table_without_flagged(split: Subset, values: pd.DataFrame) -> FormattedTable:
-    """Lay out one split's rows of the `flagged` table."""
+def table_without_flagged(
+    split: Subset, values: pd.DataFrame, total_flagged: int = 0
+) -> FormattedTable:
+    """Lay out one split's rows of `flagged`. `total_flagged` counts the whole data set's raters."""
     flagged_count = values["flagged"].iloc[0]
-    measure = words.capital(split.name_of_measure_in(values))
     raters = pluralise(flagged_count, "flagged rater")
-    caption = f"{measure} on {split.title}, with and without {raters}"
+    caption = (
+        f"Each model’s {split.name_of_measure_in(values)} {for_split(split)}, with and without "
+        f"the {raters} scored there.{_flagged_elsewhere(split, total_flagged - flagged_count)}"
+    )
 
     # If only one or two raters are flagged, a reader could work out their score from the exact
     # means with and without them.
     exact = flagged_count >= FEWEST or split.info.per_user_detail
     if exact:
-        caption += f"; {split.interval_name()}."
+        caption += f" The last column has {split.interval_name()}."
     else:
-        caption += (
-            ". The value without them is rounded or withheld, since it could reveal their scores."
-        )
+        caption += " The last column is rounded or withheld, since it could reveal a rater’s score."
 
     rows: list[list[Cell | str]] = []
     for row in records(values):
         with_them = words.number(row.value_with_them, words.in_percent(row))
         without_them = words.cell(row) if exact else _rounded_cell(row)
         rows.append([row.model, with_them, without_them])
-    return FormattedTable(caption, ["Model", "All raters", "Without them"], rows)
+    return FormattedTable(caption, ["Model", "All raters", "Without flagged raters"], rows)
 
 
 def _rounded_cell(row: Any) -> Cell:

@@ -18,7 +18,8 @@ from tastebook.chapters.common.estimates import (
     why_not_significant,
 )
 from tastebook.chapters.common.model_tables import NamedTables, best, crosstab
-from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
+from tastebook.chapters.common.result import Plot, Result, Tables
+from tastebook.chapters.common.split_names import for_split
 from tastebook.core.errors import InputError, pluralise
 from tastebook.core.study import is_validation
 from tastebook.engine.grouping import Bands, By
@@ -55,7 +56,7 @@ def learning_curves(source: Source, *, metric: MetricChoice = None) -> "Learning
 
     Example:
         >>> tastebook.learning_curves(tastebook.load().view(split="test_unseen")).summary()
-        '... starts to benefit from a new user’s ratings at k = ...'
+        '... scores significantly better when it is shown ...'
     """
     subset = source.view()
     findings = subset.table("findings", code=_PROTOCOL_FINDINGS)
@@ -108,11 +109,10 @@ class LearningCurves(Result):
 
     def summary(self) -> str:
         """Say at which k examples start to help each model, and at which it passes the others."""
-
-        def describe(split: LearningCurves) -> str:
-            return "\n\n".join(describe_curves(split.subset, split.values, split.leads))
-
-        return paragraphs(self.each_split(), describe)
+        texts = []
+        for split in self.each_split():
+            texts += describe_curves(split.subset, split.values, split.leads)
+        return "\n\n".join(texts)
 
     def plot(self, *, gains: bool = False, max_models: int | None = _MAX_CURVES) -> Plot | None:
         """Draw the curves, or with `gains`, the paired gains over the smallest k."""
@@ -178,11 +178,10 @@ class SeenUserScores(Result):
 
     def summary(self) -> str:
         """Give the scores, and warn that they come from another protocol."""
-
-        def describe(split: SeenUserScores) -> str:
-            return "\n\n".join(describe_seen_users(split.subset, split.values))
-
-        return paragraphs(self.each_split(), describe)
+        texts = []
+        for split in self.each_split():
+            texts += describe_seen_users(split.subset, split.values)
+        return "\n\n".join(texts)
 
     def table(self) -> Tables:
         """Return no table, since the summary holds every number."""
@@ -222,7 +221,7 @@ class GroupCurves(Result):
         """Say that the groups are only described, since no test compares their curves."""
         if self.values.empty:
             return ""
-        return "These curves describe each group. Whether they differ is not tested."
+        return "These curves describe each group. We do not test whether the groups differ."
 
     def plot(self) -> Plot | None:
         """Draw the first of `plots()`."""
@@ -252,9 +251,9 @@ class GroupCurves(Result):
     def _split_table(self) -> FormattedTable:
         measure = self.subset.name_of_measure_in(self.values)
         caption = (
-            f"{words.capital(measure)} by group and k on {self.subset.title}, with "
-            f"{self.subset.interval_name()}. Groups of fewer than {self.min_group_size} users are "
-            "not shown."
+            f"Each model’s {measure} in each group when it is shown k of a user’s ratings, "
+            f"{for_split(self.subset)}. The scores have {self.subset.interval_name()}. Groups of "
+            f"fewer than {self.min_group_size} users are not shown."
         )
         labels = {"model": "Model", "attribute": "Attribute", "group": "Group"}
         return crosstab(_with_k_as_header(self.values), labels, "k", "value", caption)
@@ -264,60 +263,72 @@ class GroupCurves(Result):
 
 
 def describe_curves(split: Subset, curves: pd.DataFrame, leads: pd.DataFrame) -> list[str]:
-    """Return a paragraph for each few-shot model."""
-    by_model = _few_shot(curves).groupby("model", sort=False)
-    return [_describe_curve(split, curve, leads) for _, curve in by_model]
+    """Return a paragraph on each few-shot model's gain, and one on its lead if that was tested."""
+    texts = []
+    for _, curve in _few_shot(curves).groupby("model", sort=False):
+        texts.append(_describe_curve(split, curve))
+        tested_leads = _tested_leads(leads, curve)
+        if len(curve) > 1 and pd.notna(curve["value"].iloc[-1]) and len(tested_leads):
+            texts.append(_describe_lead(split, tested_leads))
+    if texts:
+        texts[0] = f"{words.capital(for_split(split))}, {texts[0]}"
+    return texts
 
 
-def _describe_curve(split: Subset, curve: pd.DataFrame, leads: pd.DataFrame) -> str:
+def _ratings(k: int) -> str:
+    return pluralise(int(k), "rating") if k else "no ratings"
+
+
+def _describe_curve(split: Subset, curve: pd.DataFrame) -> str:
     points = records(curve)
     first = points[0]
     last = points[-1]
     if pd.isna(last.value):
-        return f"{first.model} has no curve, since no user’s test ratings can be ranked."
+        return f"{first.model} has no learning curve, since no user’s test ratings can be ranked."
     measure = split.name_of_measure_in(curve)
     if len(points) == 1:
         return (
-            f"{first.model} was scored only at k = {first.k}, so it has no curve. Its {measure} "
-            f"there is {value_in_words(split, first)}."
+            f"{first.model} has no learning curve, since it was scored only with "
+            f"{_ratings(first.k)} from each user. Its {measure} is {value_in_words(split, first)}."
         )
 
     gain = difference_in_words(split, last, last.gain, last.gain_low, last.gain_high)
     if pd.notna(last.p_adjusted):
         gain += f", with {words.adjusted(last.p_adjusted)}"
     if last.p_adjusted >= split.alpha:
-        gain += why_not_significant(last.gain_low, last.gain_high, "k values")
+        gain += why_not_significant(last.gain_low, last.gain_high, "points on the curve")
     return (
         f"{_describe_benefit(curve, split.alpha)} Its {measure} goes from "
-        f"{words.number(first.value)} at k = {first.k} to {words.number(last.value)} at "
-        f"k = {last.k}. That is a gain of {gain}."
-        f"{_describe_lead(split, _tested_leads(leads, curve))}"
+        f"{words.number(first.value)} with {_ratings(first.k)} to {words.number(last.value)} with "
+        f"{_ratings(last.k)}. That is a gain of {gain}."
     )
 
 
 def _describe_benefit(curve: pd.DataFrame, alpha: float) -> str:
     """Say from which k the examples help a model, or that they are not shown to."""
     first = records(curve)[0]
+    baseline = f"than when it is shown {first.k or 'none'}"
     row, has_gained = _first_that_lasts(curve, "gain", alpha)
     if has_gained:
+        or_more = " or more" if row.k < curve["k"].max() else ""
         return (
-            f"{row.model} starts to benefit from a new user’s ratings at k = {row.k}: from there "
-            f"on, it scores significantly better than at k = {first.k}."
+            f"{row.model} scores significantly better when it is shown {row.k}{or_more} of a "
+            f"user’s own ratings {baseline}."
         )
     if pd.isna(row.p_adjusted):
-        return f"{row.model} was not tested for a gain from a new user’s ratings."
+        return f"{row.model} was not tested for a gain from seeing a user’s own ratings."
     if row.p_adjusted < alpha:
         return (
-            f"{row.model} scores significantly worse with {row.k} of a new user’s ratings than "
-            f"with {first.k}."
+            f"{row.model} scores significantly worse when it is shown {row.k} of a user’s own "
+            f"ratings {baseline}."
         )
     gained = curve[(curve["p_adjusted"] < alpha) & (curve["gain"] > 0)]
     if len(gained):
         return (
-            f"{row.model} gains significantly from a new user’s ratings at "
-            f"k = {words.listed(map(str, gained['k']))}, but not at its largest k."
+            f"{row.model} gains significantly from seeing {' or '.join(map(str, gained['k']))} of "
+            f"a user’s own ratings, but not from seeing {row.k}."
         )
-    return f"{row.model} shows no significant gain from a new user’s ratings at any k."
+    return f"{row.model} shows no significant gain from seeing a user’s own ratings."
 
 
 def _tested_leads(leads: pd.DataFrame, curve: pd.DataFrame) -> pd.DataFrame:
@@ -345,33 +356,35 @@ def _first_that_lasts(tests: pd.DataFrame, column: str, alpha: float) -> tuple[A
 
 def _describe_lead(split: Subset, leads: pd.DataFrame) -> str:
     """Say at which k a model passes the best one that takes no examples, if it does."""
-    if leads.empty:
-        return ""
     row, is_ahead = _first_that_lasts(leads, "difference", split.alpha)
-    rival = f"{row.model_b}, the best model that takes no examples"
+    model = row.model_a
+    rival = f"{row.model_b}, the best of the models that are shown no ratings"
+    with_k = f"With {_ratings(row.k)}"
     lead = difference_in_words(split, row, row.difference, row.ci_low, row.ci_high)
     if is_ahead and row.k == leads["k"].min():
         return (
-            f" At every k, it is significantly ahead of {rival}. At k = {row.k} its lead is "
-            f"already {lead}."
+            f"At every point of its curve, {model} is significantly ahead of {rival}. "
+            f"{with_k}, it already leads by {lead}."
         )
     if is_ahead:
+        or_more = " or more" if row.k < leads["k"].max() else ""
         return (
-            f" It passes {rival}, at k = {row.k}: from there on, it is significantly ahead. Its "
-            f"lead at that k is {lead}."
+            f"{with_k}{or_more}, {model} is significantly ahead of {rival}. "
+            f"{with_k}, it leads by {lead}."
         )
     if row.p_adjusted < split.alpha:
         deficit = difference_in_words(split, row, -row.difference, -row.ci_high, -row.ci_low)
-        return f" At k = {row.k} it is significantly behind {rival}. It trails by {deficit}."
+        return f"{with_k}, {model} is significantly behind {rival}. It trails by {deficit}."
     if row.ci_low > 0:
         # The leaderboard may call this very lead significant, so say why this page does not.
         return (
-            f" At k = {row.k} it is ahead of {rival}, by {lead}. That lead is significant when "
-            "this k is tested alone, but not after the correction for trying several values of k."
+            f"{with_k}, {model} scores higher than {rival}. The lead is {lead}. It would be "
+            "significant if tested alone, but is not once we correct for testing every point of "
+            "the curve."
         )
-    reason = why_not_significant(row.ci_low, row.ci_high, "k values")
+    reason = why_not_significant(row.ci_low, row.ci_high, "points on the curve")
     return (
-        f" At k = {row.k} it does not differ significantly from {rival}. The difference is "
+        f"{with_k}, {model} does not differ significantly from {rival}. The difference is "
         f"{lead}{reason}."
     )
 
@@ -380,14 +393,13 @@ def describe_seen_users(split: Subset, scores: pd.DataFrame) -> list[str]:
     """Return a paragraph for each split of seen users."""
     texts = []
     for name, rows in scores.groupby("seen_split", sort=False):
-        seen_split = split.split_label(split.dataset.name, str(name))
         values = words.listed(
             f"{row.model} scores {value_in_words(split, row)}" for row in records(rows)
         )
         texts.append(
-            f"For reference, on “{seen_split}” {values}. Those are different users, whose "
-            "training ratings a model knows in full, so such a score is not a point on these "
-            "curves."
+            f"By comparison, {values} {for_split(split, str(name))}. Such a score is not a point "
+            "on these curves, because it is for other people, whose ratings were in the training "
+            "data."
         )
     return texts
 
@@ -399,17 +411,16 @@ def _users(curves: pd.DataFrame) -> str:
 def curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     """Return the caption of a figure of each model's values."""
     caption = (
-        f"{words.capital(split.name_of_measure_in(drawn))} against k, the number of a new user’s "
-        f"ratings that a model is shown, on {split.title}{split.models_note(drawn)}; "
-        f"n = {_users(drawn)}."
+        f"Each model’s {split.name_of_measure_in(drawn)} when it is shown k of a user’s ratings, "
+        f"{for_split(split)}{split.models_note(drawn)}; n = {_users(drawn)}."
     )
     if drawn["gain_low"].notna().any():
         caption += (
-            f" The {split.interval_name()} are for each curve’s paired gain over its first "
-            "point, so compare them with that point and not with other curves."
+            f" The bands are {split.interval_name()} for the gain over a curve’s first point, so "
+            "they do not show whether two models differ."
         )
     if not drawn["few_shot"].all():
-        caption += " Dashed lines are models that take no examples."
+        caption += " Dashed lines are models that are shown no ratings."
     return caption
 
 
@@ -419,25 +430,26 @@ def _rough_note(curves: pd.DataFrame) -> str:
     if not rough_models:
         return ""
     return (
-        f" Past k = 0 the intervals of {words.listed(rough_models)} are rough, as they leave "
-        "out which images served as examples."
+        f" Above k = 0, the intervals of {words.listed(rough_models)} are approximate, since they "
+        "do not allow for which images were shown."
     )
 
 
 def gains_caption(split: Subset, drawn: pd.DataFrame) -> str:
     """Return the caption of a figure of each few-shot model's gains."""
     return (
-        f"Each few-shot model’s gain in {split.name_of_measure_in(drawn)} over its smallest k on "
-        f"{split.title}, with paired {split.interval_name()}; n = {_users(drawn)}."
+        f"How much {split.name_of_measure_in(drawn)} each model gains when it is shown k of a "
+        f"user’s ratings, {for_split(split)}. Gains are measured from a curve’s first point, and "
+        f"have paired {split.interval_name()}; n = {_users(drawn)}."
     )
 
 
 def group_curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     """Return the caption of a figure of one model's curves, for the groups of one attribute."""
     return (
-        f"The k-shot curve of {drawn['model'].iloc[0]} by {drawn['attribute'].iloc[0]} on "
-        f"{split.title}, with {split.interval_name()}. The number of users follows each group’s "
-        "name."
+        f"The learning curve of {drawn['model'].iloc[0]} {for_split(split)}, with users grouped "
+        f"by {drawn['attribute'].iloc[0]}. The bands are {split.interval_name()}. The number after "
+        "a group’s name counts its users."
     )
 
 
@@ -457,13 +469,13 @@ def curves_table(split: Subset, curves: pd.DataFrame) -> FormattedTable:
         ]
         for point, gain in zip(records(points), records(gains), strict=True)
     ]
-    measure = words.capital(split.name_of_measure_in(curves))
+    measure = split.name_of_measure_in(curves)
     caption = (
-        f"{measure} at each k on {split.title}, with {split.interval_name()}; "
-        f"n = {_users(curves)}. The gain is the paired improvement over the model’s smallest k, "
-        f"and its p-value is Holm-corrected over k.{_rough_note(points)}"
+        f"Each model’s {measure} when it is shown k of a user’s ratings, {for_split(split)}, with "
+        f"{split.interval_name()}; n = {_users(curves)}. Gains are measured from the model’s first "
+        f"row, and each model’s p-values are Holm-corrected.{_rough_note(points)}"
     )
-    header = ["Model", "k", measure, "Gain", "Adjusted p", "SD over draws"]
+    header = ["Model", "k", words.capital(measure), "Gain", "Adjusted p", "SD between draws"]
     return FormattedTable(caption, header, rows)
 
 
@@ -490,10 +502,10 @@ def _paper_table(split: Subset, curves: pd.DataFrame) -> FormattedTable:
         bold=best(split, curves, "k"), mark=has_gained.map({True: words.GAINED, False: ""})
     )
     caption = (
-        f"User SROCC on {split.title} given k ratings of each user, on the same test ratings at "
-        f"every k; n = {_users(curves)}. The best at each k is bold. {words.GAINED} marks a "
-        "significant gain over the model’s smallest k (paired test at the "
-        f"{100 * split.alpha:g}% level, Holm-corrected over k)."
+        f"User SROCC of each model when it is shown k of a user’s ratings, {for_split(split)}; "
+        f"n = {_users(curves)}. The test ratings are the same at every k, and the best score at "
+        f"each k is bold. {words.GAINED} marks a significant gain over the model’s smallest k "
+        f"(paired test at the {100 * split.alpha:g}% level, Holm-corrected over k)."
     )
     return crosstab(_with_k_as_header(curves), {"model": "Model"}, "k", "value", caption)
 
@@ -582,7 +594,7 @@ def plot_kshot(
         rows = _with_intervals_of_gains(table)
         marks.curves(ax, rows, x="k", value="value", series="model", colours=colours, dashed=flat)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10], nbins=6))
-    return marks.finish(ax, table, "Ratings known of the user, k", label)
+    return marks.finish(ax, table, "Ratings shown to the model, k", label)
 
 
 def _with_intervals_of_gains(curves: pd.DataFrame) -> pd.DataFrame:

@@ -15,7 +15,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.chapters.common.estimates import difference_in_words, why_not_significant
-from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
+from tastebook.chapters.common.result import Plot, Result, Tables
+from tastebook.chapters.common.split_names import for_split
 from tastebook.chapters.taste import GainSources
 from tastebook.core.errors import pluralise
 from tastebook.engine.grouping import Bands, By
@@ -47,7 +48,7 @@ def personalisation_gain(
 
     Example:
         >>> tastebook.personalisation_gain(tastebook.load().view(split="test_seen")).summary()
-        '... better for knowing who the user is. ...'
+        '... tailoring the predictions to each user significantly helps ...'
     """
     subset = source.view()
     values = subset.table("personalisation", metric=metric, by=by, bands=bands, validation=False)
@@ -70,7 +71,7 @@ class PersonalisationGain(Result):
 
     def summary(self) -> str:
         """Say which models gain significantly from knowing the user, and how much."""
-        return paragraphs(self.each_split(), PersonalisationGain._split_summary)
+        return "\n\n".join(split._split_summary() for split in self.each_split())
 
     def plot(self) -> Plot | None:
         """Draw each model's gain with its interval."""
@@ -90,18 +91,27 @@ class PersonalisationGain(Result):
 
     def notes(self) -> str:
         """Say why some gains are missing, if any are."""
-        return "\n\n".join(self.findings["message"])
+        return "\n\n".join(self._note(finding) for finding in records(self.findings))
 
     def parts(self) -> GainSources:
         """Split each personalised model's gain into a demographic and an individual part."""
         return GainSources(self.subset, self.values[self.values["gain"] != 0])
 
+    def _note(self, finding: Any) -> str:
+        """Return a finding's message, opened with the data set and any model that it is about."""
+        dataset = self.subset.info.label(finding.dataset)
+        about = f"For {finding.model} on {dataset}" if pd.notna(finding.model) else f"On {dataset}"
+        return f"{about}, {finding.message[0].lower()}{finding.message[1:]}"
+
     # `each_split()` cuts a result into one for each split. These methods word such a part.
+
+    def _opening(self) -> str:
+        return words.capital(for_split(self.subset))
 
     def _split_summary(self) -> str:
         personalised = self.values[self.values["gain"] != 0]
         if personalised.empty:
-            return "Each model here ranks the images alike for every user."
+            return f"{self._opening()}, no model ranks the images differently for different users."
 
         significant = self.values[self.values["p_adjusted"] < self.subset.alpha]
         if significant.empty:
@@ -110,8 +120,8 @@ class PersonalisationGain(Result):
         # The largest change comes first, whichever its direction.
         significant = significant.sort_values("gain", ascending=False, key=abs)
         texts = [
-            self._describe_gains(records(significant[significant["gain"] > 0]), "better"),
-            self._describe_gains(records(significant[significant["gain"] < 0]), "worse"),
+            self._describe_gains(records(significant[significant["gain"] > 0])),
+            self._describe_gains(records(significant[significant["gain"] < 0])),
         ]
         return "\n\n".join(text for text in texts if text)
 
@@ -120,33 +130,39 @@ class PersonalisationGain(Result):
 
     def _describe_no_gain(self, largest: Any) -> str:
         if self.values["p_adjusted"].notna().any():
-            verdict = "No model gains significantly from knowing who the user is."
+            verdict = "no model gains significantly from tailoring its predictions to each user"
             reason = why_not_significant(largest.ci_low, largest.ci_high, "models")
         else:
-            verdict = "The gains from knowing who the user is were not tested."
+            verdict = "the gains from tailoring the predictions to each user were not tested"
             reason = ""
         measure = self.subset.name_of_measure_in(self.values)
         return (
-            f"{verdict} {largest.model} has the highest estimate, a change in {measure} of "
-            f"{self._gain(largest)}{reason}."
+            f"{self._opening()}, {verdict}. {largest.model} has the highest estimate: its "
+            f"{measure} changes by {self._gain(largest)}{reason}."
         )
 
-    def _describe_gains(self, rows: list[Any], direction: str) -> str:
-        """Name the models that do significantly better, or worse, and then give the numbers."""
+    def _describe_gains(self, rows: list[Any]) -> str:
+        """Name some models that all gain, or all lose, and then give the numbers."""
         if not rows:
             return ""
         models = words.listed(row.model for row in rows)
-        verb = "does" if len(rows) == 1 else "do"
-        sentences = [f"{models} {verb} {direction} for knowing who the user is."]
+        effect = "helps" if rows[0].gain > 0 else "hurts"
+        sentences = [
+            f"{self._opening()}, tailoring the predictions to each user significantly {effect} "
+            f"{models}."
+        ]
         if len(rows) > _MAX_GAINS_STATED:
             rows = rows[:1]
-            sentences.append(f"The change is largest for {rows[0].model}.")
+            sentences.append(f"The effect is largest for {rows[0].model}.")
         measure = self.subset.name_of_measure_in(self.values)
         for row in rows:
             owner = f"Its {measure}" if len(rows) == 1 else f"The {measure} of {row.model}"
+            verb = "rises" if row.gain > 0 else "falls"
+            noun = "gain" if row.gain > 0 else "change"
             sentences.append(
-                f"{owner} goes from {words.number(row.shared_value)} to {words.number(row.value)}, "
-                f"a change of {self._gain(row)}, with {words.adjusted(row.p_adjusted)}."
+                f"{owner} {verb} from {words.number(row.shared_value)} to "
+                f"{words.number(row.value)}, a {noun} of {self._gain(row)}, with "
+                f"{words.adjusted(row.p_adjusted)}."
             )
         return " ".join(sentences)
 
@@ -154,24 +170,26 @@ class PersonalisationGain(Result):
         measure = self.subset.name_of_measure_in(self.values)
         users = pluralise(int(self.values["n"].max()), "user")
         return (
-            f"Personalisation gain on {self.subset.title}: each model’s {measure} minus that of "
-            "its own predictions without their personal part. Dots have paired "
-            f"{self.subset.interval_name()}; n = {users}."
+            f"How much {measure} each model gains by tailoring its predictions to each user, "
+            f"{for_split(self.subset)}. The gains have paired {self.subset.interval_name()}; "
+            f"n = {users}."
         )
 
     def _split_table(self) -> FormattedTable:
         measure = self.subset.name_of_measure_in(self.values)
-        header = ["Model", words.capital(measure), "Without the personal part", "Gain"]
+        header = ["Model", "Tailored to each user", "The same for everyone", "Gain"]
         rows: list[list[Cell | str]] = []
         for row in records(self.values):
             value = words.number(row.value)
             shared_value = words.number(row.shared_value)
             rows.append([row.model, value, shared_value, words.cell(row, "gain")])
         caption = (
-            f"Each model’s {measure} on {self.subset.title}, with and without the personal part "
-            f"of its predictions. The gains have paired {self.subset.interval_name()}. A model "
-            "that predicts the same for every user gains exactly 0."
+            f"Each model’s {measure} {for_split(self.subset)}, with its predictions tailored to "
+            "each user and with them made the same for everyone. The gains have paired "
+            f"{self.subset.interval_name()}."
         )
+        if (self.values["gain"] == 0).any():
+            caption += " A model that is not personalised gains exactly 0."
         return FormattedTable(caption, header, rows)
 
 

@@ -9,8 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from tastebook.analyses.taste import RATERS_FOR_GAIN
 from tastebook.chapters.common.estimates import difference_in_words
-from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
+from tastebook.chapters.common.result import Plot, Result, Tables
+from tastebook.chapters.common.split_names import for_split
+from tastebook.core.columns import CROSS
 from tastebook.core.errors import pluralise
 from tastebook.engine.grouping import Bands, By
 from tastebook.render import canvas, marks, words
@@ -28,6 +31,7 @@ _PART_NAMES = {
     "noise": "Noise",
     "individual_and_noise": "Individual taste and noise",
 }
+_GAIN_PART_NAMES = {"demographic": "From the user’s group", "individual": "From the individual"}
 
 
 def taste_sources(source: Source, *, by: By = None, bands: Bands = None) -> "TasteSources":
@@ -45,7 +49,7 @@ def taste_sources(source: Source, *, by: By = None, bands: Bands = None) -> "Tas
 
     Example:
         >>> tastebook.taste_sources(tastebook.load().view(split="test_seen")).summary()
-        'Taste that everyone shares accounts for ...'
+        '... taste that everyone shares explains ...'
     """
     subset = source.view()
     return TasteSources(subset, subset.table("taste", by=by, bands=bands, validation=False))
@@ -57,7 +61,7 @@ class TasteSources(Result):
 
     def summary(self) -> str:
         """Say how much of people's taste is shared, and how much goes with their group."""
-        return paragraphs(self.each_split(), TasteSources._split_summary)
+        return "\n\n".join(split._split_summary() for split in self.each_split())
 
     def plot(self) -> Plot | None:
         """Draw each share with its interval."""
@@ -68,7 +72,7 @@ class TasteSources(Result):
         ax = canvas.new_axes()
         canvas.DRAWN[ax] = split.values  # which `show` exports as the figure's CSV
         marks.dots(ax, shares, rows="part", value="value", scale=100, lines={"": 0})
-        marks.finish(ax, shares, "Share of the variance within users (%)")
+        marks.finish(ax, shares, "Share of the variance in a user’s ratings (%)")
         return Plot(ax, split.subset.name("taste"), split._split_caption())
 
     def table(self) -> Tables:
@@ -82,14 +86,14 @@ class TasteSources(Result):
             parts = set(split.own_rows(self.values)["part"])
             if not parts:
                 notes.append(
-                    f"{split.title}: the variance is not split. That takes ratings that vary, by "
-                    "several named raters who rated some of the same images."
+                    f"The sources of taste cannot be separated {for_split(split)}. That would "
+                    "take several identified raters who gave varied ratings to the same images."
                 )
             elif "group" not in parts:
                 notes.append(
-                    f"{split.title}: any taste that a group shares is counted as individual. "
-                    "Separating the two needs a user attribute with two large groups who rated the "
-                    "same images."
+                    f"{words.capital(for_split(split))}, any taste that a group shares is counted "
+                    "as individual taste. To separate the two, we would need two large groups of "
+                    "users, such as two age groups, who rated the same images."
                 )
         return "\n\n".join(notes)
 
@@ -99,45 +103,58 @@ class TasteSources(Result):
     def _split_summary(self) -> str:
         rows = {row.part: row for row in records(self.values)}
         sentences = [
-            f"Taste that everyone shares accounts for {self._share(rows['shared'])} of the "
-            "variance in a user’s ratings."
+            f"{words.capital(for_split(self.subset))}, taste that everyone shares explains "
+            f"{self._share(rows['shared'])} of the variance in a user’s ratings."
         ]
         if "group" in rows:
             group = rows["group"]
             sentences.append(
-                f"Taste shared within groups by {group.attribute} accounts for another "
-                f"{self._share(group)}."
+                f"Taste shared by people of the same {_attributes(group.attribute)} explains "
+                f"another {self._share(group)}."
             )
         if "noise" in rows:
-            sentences.append(f"Individual taste accounts for {self._share(rows['individual'])}.")
-            sentences.append(f"The remaining {self._share(rows['noise'])} is noise.")
+            sentences.append(
+                f"Individual taste explains {self._share(rows['individual'])}, and the remaining "
+                f"{self._share(rows['noise'])} is noise."
+            )
         else:
             sentences.append(
-                f"The remaining {self._share(rows['individual_and_noise'])} is individual taste "
-                "and noise, which only repeated ratings could tell apart."
+                f"The remaining {self._share(rows['individual_and_noise'])} is a mix of individual "
+                "taste and noise, which could be separated only if more people had rated the same "
+                "image twice."
             )
         return " ".join(sentences)
 
     def _split_caption(self) -> str:
         users = pluralise(int(self.values["n"].max()), "user")
-        return (
-            f"Where the variance within users comes from on {self.subset.title}, with "
-            f"{self.subset.interval_name()}; n = {users}. "
-            "The estimate of a share near zero can be negative."
+        caption = (
+            f"What explains the variance in a user’s ratings, {for_split(self.subset)}. The "
+            f"shares have {self.subset.interval_name()}; n = {users}."
         )
+        if (self.values[["value", "ci_low"]] < 0).to_numpy().any():
+            caption += " Sampling error can take a small share, or its interval, below zero."
+        return caption
 
     def _split_table(self) -> FormattedTable:
         rows: list[list[Cell | str]] = []
         for row in records(self.values):
             rows.append([_PART_NAMES[row.part], words.cell(row, percent=True)])
-        caption = f"Shares of the variance within users on {self.subset.title}."
-        return FormattedTable(caption, ["Part", "Share (%)"], rows)
+        caption = (
+            f"The sources of the variance in a user’s ratings {for_split(self.subset)}, with "
+            f"{self.subset.interval_name()}."
+        )
+        return FormattedTable(caption, ["Source", "Share of the variance (%)"], rows)
+
+
+def _attributes(name: str) -> str:
+    """Return the attributes that form the groups in words, as "age and gender"."""
+    return words.listed(name.split(CROSS))
 
 
 def _part_rows(gains: pd.DataFrame, part: str) -> pd.DataFrame:
     """Return rows of `personalisation`, with one part and its interval in place of the gain."""
     return gains.assign(
-        part=words.capital(part),
+        part=_GAIN_PART_NAMES[part],
         gain=gains[part],
         ci_low=gains[f"{part}_low"],
         ci_high=gains[f"{part}_high"],
@@ -150,7 +167,7 @@ class GainSources(Result):
 
     def summary(self) -> str:
         """Say how much each model gains from a user's group, and how much from the user."""
-        return paragraphs(self.each_split(), GainSources._split_summary)
+        return "\n\n".join(split._split_summary() for split in self.each_split())
 
     def plot(self) -> Plot | None:
         """Draw both parts of each model's gain, with their intervals."""
@@ -174,9 +191,10 @@ class GainSources(Result):
         )
         marks.finish(ax, gains, f"Gain in {measure}")
         caption = (
-            f"The two parts of each model’s gain on {split.subset.title}, with paired "
+            "How much each model gains from knowing a user’s group, and how much more from "
+            f"knowing the individual, {for_split(split.subset)}. The gains have paired "
             f"{split.subset.interval_name()}; n = {pluralise(int(gains['n'].max()), 'user')}. "
-            f"The groups are by {gains['attribute'].iloc[0]}."
+            f"Users are grouped by {_attributes(gains['attribute'].iloc[0])}."
         )
         return Plot(ax, split.subset.name("personalisation_parts"), caption)
 
@@ -196,24 +214,35 @@ class GainSources(Result):
     def _split_summary(self) -> str:
         if self._with_parts().empty:
             return (
-                "The gains are not split into a demographic and an individual part. That needs a "
-                "user attribute with two groups, each of which has many raters per image."
+                f"{words.capital(for_split(self.subset))}, the gain from a user’s group "
+                "cannot be separated from the gain from the individual. That "
+                f"would take two groups of users, each with about {RATERS_FOR_GAIN} or more raters "
+                "for every image."
             )
-        measure = self.subset.name_of_measure_in(self.values)
         pairs = self._pairs_of_parts()
-        n_models = len(pairs)
-        if n_models > _MAX_MODELS_STATED:
-            pairs = [max(pairs, key=lambda pair: pair[0].gain + pair[1].gain)]
-        sentences = []
+        attributes = _attributes(pairs[0][0].attribute)
+        texts = [f"{words.capital(for_split(self.subset))}, we group people by {attributes}."]
+        if len(pairs) > _MAX_MODELS_STATED:
+            largest = max(pairs, key=lambda pair: pair[0].gain + pair[1].gain)
+            texts[0] += f" Of the {len(pairs)} models, {largest[0].model} has the largest total."
+            pairs = [largest]
         for demographic, individual in pairs:
-            sentences.append(
-                f"{demographic.model} gains {self._gain(demographic)} in {measure} from knowing a "
-                f"user’s group by {demographic.attribute}. It gains a further "
-                f"{self._gain(individual)} from knowing the individual."
-            )
-        if n_models > _MAX_MODELS_STATED:
-            sentences.append(f"Its total is the largest of the {n_models} models in the table.")
-        return " ".join(sentences)
+            texts.append(self._describe_parts(demographic, individual))
+        return "\n\n".join(texts)
+
+    def _describe_parts(self, demographic: Any, individual: Any) -> str:
+        """Give one model's two parts, and name the larger if their intervals do not overlap."""
+        model = demographic.model
+        measure = self.subset.name_of_measure_in(self.values)
+        numbers = (
+            f"Knowing the group changes the {measure} of {model} by {self._gain(demographic)}. "
+            f"Knowing the individual changes it by a further {self._gain(individual)}."
+        )
+        if individual.ci_low > max(demographic.ci_high, 0):
+            return f"{model} gains more from the individual than from the group. {numbers}"
+        if demographic.ci_low > max(individual.ci_high, 0):
+            return f"{model} gains more from the group than from the individual. {numbers}"
+        return numbers
 
     def _gain(self, row: Any) -> str:
         return difference_in_words(self.subset, row, row.gain, row.ci_low, row.ci_high)
@@ -226,8 +255,8 @@ class GainSources(Result):
         if not rows:
             return None
         caption = (
-            f"The two parts of each model’s gain on {self.subset.title}, with paired "
-            f"{self.subset.interval_name()}. The parts are estimated separately from the total "
-            "gain, so they add up to it only roughly."
+            f"The two parts of each model’s gain in {self.subset.name_of_measure_in(self.values)} "
+            f"{for_split(self.subset)}, with paired {self.subset.interval_name()}. Each part is "
+            "estimated separately, so the two may not add up exactly to the total gain."
         )
-        return FormattedTable(caption, ["Model", "Demographic", "Individual"], rows)
+        return FormattedTable(caption, ["Model", *_GAIN_PART_NAMES.values()], rows)
