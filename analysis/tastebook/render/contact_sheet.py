@@ -20,6 +20,8 @@ _CHARACTER_WIDTH = 0.62
 _MAX_NOTE_LINES = 5
 _MIN_IMAGE_WIDTH = 10
 """As a multiple of the font size. A narrower image would leave no room for its note."""
+_MAX_FONT_SIZE = 9.5
+"""The book's type is large for the sake of phones, which never show this figure."""
 
 
 def _place_image(ax: Axes, content: bytes, left: float, bottom: float, side: float) -> None:
@@ -39,6 +41,7 @@ def _wrap(text: str, room: float, preset: Preset, max_lines: int) -> list[str]:
 
 def draw(sheet: Sheet, preset: Preset) -> Figure:
     """Return the sheet as a figure. A narrow one shows only the first pictures of each strip."""
+    preset = preset._replace(font_size=min(preset.font_size, _MAX_FONT_SIZE))
     strips = list(sheet.strips.values())
     width = POINTS_PER_INCH * preset.width
     line_height = 1.25 * preset.font_size
@@ -81,7 +84,16 @@ def draw(sheet: Sheet, preset: Preset) -> Figure:
         weight: str = "normal",
     ) -> None:
         wrapped = "\n".join(_wrap(text, room, preset, max_lines))
-        ax.text(x, y, wrapped, va="top", parse_math=False, color=colour, weight=weight)
+        ax.text(
+            x,
+            y,
+            wrapped,
+            va="top",
+            parse_math=False,
+            color=colour,
+            weight=weight,
+            fontsize=preset.font_size,
+        )
 
     for row, (title, strip) in enumerate(sheet.strips.items()):
         top = row * strip_height + line_height + _GAP
