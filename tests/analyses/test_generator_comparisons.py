@@ -73,7 +73,7 @@ def test_a_model_compares_generators_that_nobody_rated():
     assert "z" not in set(results.table("generator_comparisons", images="judged")["generator_b"])
     summary = GeneratorComparisons.from_subset(results.view()).summary()
     assert "m scores z above y" in summary
-    assert summary.endswith("That is the model’s opinion, and not people’s.")
+    assert summary.endswith("This is the model’s opinion, and no evidence of what people prefer.")
 
 
 def test_unjudged_images_follow_the_direction_and_the_spelling():
@@ -142,10 +142,13 @@ def test_a_withheld_generator_has_no_published_difference():
 def test_the_report_sets_generators_against_the_favourite_or_a_chosen_one():
     view = evaluate(GOLD, {"m": SCORES}).view()
     comparisons = GeneratorComparisons.from_subset(view)
-    assert comparisons.summary().startswith("People prefer z to y, by ")
-    assert comparisons.summary().endswith("z significantly beats y, x and w.")
+    assert comparisons.summary().startswith("People prefer z to y. z is ahead by ")
+    assert comparisons.summary().endswith("People also significantly prefer z to x and w.")
     assert "minus that of z" in comparisons.plot().caption
-    (table,) = GeneratorComparisons.from_subset(view, "w").table()
+    against_worst = GeneratorComparisons.from_subset(view, "w")
+    assert against_worst.summary().endswith("People also significantly prefer y to w.")
+    (table,) = against_worst.table()
+    assert [cell.mark for cell in table.rows[0][1:]] == ["‡", "‡", ""]
     assert [row[0] for row in table.rows] == ["People", "m"]
     means = GOLD.groupby("generator")["rating"].mean()
     assert table.header[1] == "z"
@@ -157,7 +160,7 @@ def test_the_report_sets_generators_against_the_favourite_or_a_chosen_one():
 def test_without_intervals_nothing_is_claimed():
     comparisons = GeneratorComparisons.from_subset(evaluate(GOLD, intervals=False).view())
     assert comparisons.values["p_adjusted"].isna().all()
-    assert comparisons.summary().endswith("which is not tested.")
+    assert comparisons.summary().startswith("We could not test whether people prefer z or y.")
     assert "no intervals" in comparisons.plot().caption
 
 

@@ -111,7 +111,7 @@ def test_a_genai_bench_judge_gets_its_published_figure(verdicts, correct, publis
     findings = evaluate(results_file, {"m": results_file}, ties=ties).findings
     message = one(findings, code="correct_column_differs").message
     assert f"gives {published}, which is the figure that GenAI-Bench publishes" in message
-    assert f"exact rule does, which gives {here}" in message
+    assert f"The exact rule gives {here} here" in message
     assert "literal strings" in message
 
 

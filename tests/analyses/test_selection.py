@@ -241,7 +241,7 @@ def test_the_demo_plants_an_inversion(demo):
 
 def test_compare_picks_names_the_model_that_knows_a_prompts_images_apart():
     picks = compare_picks(evaluate(GOLD, MODELS))
-    assert "From 4 images, within picks one" in picks.summary()
+    assert "Given 4 images of one prompt, within picks one" in picks.summary()
     assert picks.summary().startswith("within picks significantly better than every other model")
     assert picks.plot().name.startswith("selection")
 

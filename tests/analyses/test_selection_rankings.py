@@ -105,7 +105,9 @@ def test_the_best_model_is_named_and_the_others_are_marked():
 
 def test_two_equal_models_both_stay_in_the_running():
     models = models_of(IMAGES.assign(twin=IMAGES["good"]), "good", "twin", "blind")
-    assert "good and twin could be the best" in compare_picks(evaluate(PAIRS, models)).summary()
+    assert (
+        "Either good or twin could be the best" in compare_picks(evaluate(PAIRS, models)).summary()
+    )
 
 
 @pytest.mark.parametrize(
@@ -135,5 +137,5 @@ def test_the_chapter_shows_best_of_n_and_the_generators_of_rankings():
     results = evaluate(PAIRS, models_of(IMAGES, "good", "blind"), items=items)
     html = run_chapters(results, "selection").html
     assert "good picks one that people rate" in html
-    assert "Over a random pick" in html
+    assert "Gain over a random pick" in html
     assert len(compare_picks(results).generators().comparisons().values)

@@ -99,7 +99,8 @@ def test_a_reference_has_its_own_family():
     assert one(results.plan, model_a="m0", model_b="m1", times=1).tests == 3
     assert one(results.plan, model_a="m1", model_b="m2", times=1).tests == 6
     place = results.places()[0]
-    assert "corrected for 3 comparisons" in place.describe(place.table("plan", models=["m0", "m1"]))
+    text = place.describe(place.table("plan", models=["m0", "m1"]))
+    assert "corrected for 3 comparisons: this one, and 2 others with m0 in which" in text
 
 
 @pytest.mark.slow
@@ -116,10 +117,10 @@ def test_identical_models_give_nothing_to_plan_from():
     place = results.places()[0]
     tests = place.table("plan").dropna(subset="model_b")
     assert tests[["power", "power_low", "power_high", "detectable"]].isna().all(axis=None)
-    assert "no error to plan" in place.caption(tests)
+    assert "cannot plan a larger study" in place.caption(tests)
     plot_plan(tests)  # notebooks that were copied earlier draw it regardless
     html = run_chapters(results, "significance").html
-    assert "no error to plan" in html
+    assert "cannot plan a larger study" in html
     assert "large enough to detect" not in html
 
 
@@ -133,7 +134,7 @@ def test_the_plan_says_when_images_are_the_limit_and_what_to_collect():
     place = evaluate(gold, models).places()[0]
     text = place.describe(place.table("plan"))
     assert "the number of images is what limits it" in text
-    assert "60 images in place of 30, and 60 images for each rater in place of 30" in text
+    assert "60 images in place of 30, and every rater judging all of them" in text
 
 
 def test_paired_tests_tell_a_good_model_from_noise():

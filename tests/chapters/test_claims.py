@@ -20,7 +20,7 @@ STUDIES = 30
 DESCRIBED = [(table, form) for method, table, form in WORDINGS if method == "describe"]
 CLAIMS = {
     "metrics": r"has a significant lead|is equivalent to",
-    "comparisons": r"(?<!\d)[1-9] of \d pairs",
+    "comparisons": r"(?<!\d)[1-9] of \d pairs|All \d pairs",
     "subgroups": r"(does|scores) worse where",
     "subgroup_gains": r"ahead of \w+ in [1-9]|behind (\w+ )?in [1-9]",
     "regression": r"differs by",

@@ -340,13 +340,14 @@ def _against_genai_bench(scorer: PairScorer, model: str, claimed: Floats) -> Ite
     sentences = [
         f"In split “{scorer.aligned_split.split}”, the file's own `correct` column gives "
         f"{claimed.mean():.2%}, which is the figure that GenAI-Bench publishes.",
-        f"It counts every pair, as the exact rule does, which gives {credit.mean():.2%} here.",
+        "That column counts every pair, as the exact rule does.",
+        f"The exact rule gives {credit.mean():.2%} here.",
     ]
     right_only_here = int((credit > claimed).sum())
     if right_only_here:
         sentences.append(
             "GenAI-Bench's code compares literal strings, so verdicts such as `[[Tie]]` and "
-            "`[[A > B]]` are wrong there and read here. That is the difference on "
+            "`[[A > B]]` count as wrong there, whereas we can read them. This affects "
             f"{pluralise(right_only_here, 'pair')}."
         )
     right_only_there = int((credit < claimed).sum())
@@ -375,10 +376,10 @@ def _against_nearest_rule(scorer: PairScorer, model: str, claimed: Floats) -> It
     }
     nearest = min(credits, key=lambda rule: np.count_nonzero(credits[rule] != claimed))
     differing = int(np.count_nonzero(credits[nearest] != claimed))
-    cause = f"It counts every pair, as the {nearest} rule does"
+    cause = f"The column counts every pair, as the {nearest} rule does"
     if differing:
-        cause += f", which gives {credits[nearest].mean():.2%} here"
-        cause += f", but marks {pluralise(differing, 'pair')} otherwise"
+        cause += f". That rule gives {credits[nearest].mean():.2%} here"
+        cause += f", and scores {pluralise(differing, 'pair')} differently"
     message = (
         f"In split “{scorer.aligned_split.split}”, the file's own `correct` column gives "
         f"{claimed.mean():.2%}, and the {scorer.info.ties} rule gives {headline:.2%}. {cause}."
@@ -415,9 +416,9 @@ def threshold_needs_logits(scorer: PairScorer, model: str) -> Iterator[Finding]:
     tied_share = float((choices == TIE).mean())
     if has_probabilities or tied_share > _MOSTLY_TIED:
         message = (
-            f"In split “{scorer.aligned_split.split}”, the pickapic rule's threshold of "
-            f"{threshold:g} presumes logits, and these scores do not seem to be logits. The rule "
-            f"calls {tied_share:.0%} of the pairs a tie.{UNPUBLISHED}give logits, or declare "
+            f"In split “{scorer.aligned_split.split}”, the pickapic rule calls {tied_share:.0%} of "
+            f"the pairs a tie for this model. Its threshold of {threshold:g} is meant for logits, "
+            f"and the model's scores do not seem to be logits.{UNPUBLISHED}give logits, or declare "
             "`logits: true` if the scores already are."
         )
         yield finding("warning", "not_logits", message, model)

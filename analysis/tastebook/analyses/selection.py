@@ -265,9 +265,10 @@ def incomplete_rankings(scorer: PairScorer) -> Iterator[Finding]:
     n_incomplete = max(int((~rankings.is_complete).sum()) for rankings in scorer.rankings)
     if n_incomplete:
         message = (
-            f"In split “{scorer.aligned_split.split}”, best of N leaves out "
-            f"{pluralise(n_incomplete, 'ranking')} in which some pairs are missing or repeated. "
-            "It needs a judgement and a prediction for every two images of a ranking."
+            f"In split “{scorer.aligned_split.split}”, the test of picking the best image leaves "
+            f"out {pluralise(n_incomplete, 'ranking')} in which some pairs are missing or "
+            "repeated. That test needs a judgement and a prediction for every two images of a "
+            "ranking."
         )
         yield finding("note", "incomplete_rankings", message)
 
@@ -533,9 +534,10 @@ def optimised_inversion(scorer: Scorer, model: str) -> Iterator[Finding]:
         is_public = {favoured, other} <= publishable_generators(scorer)
         public_gap = f", {gap}" if is_public else ""
         message = (
-            f'In split “{scorer.aligned_split.split}”, the model ranks "{favoured}", which was '
-            f'optimised for it, above "{other}", and people rank them the other way{public_gap}. '
-            "Both differences are significant, so this model is no fair judge of that generator."
+            f'In split “{scorer.aligned_split.split}”, the model ranks "{favoured}" above '
+            f'"{other}", but people rank them the other way{public_gap}. Both differences are '
+            f'significant. The images of "{favoured}" were optimised for this model, so it is no '
+            "fair judge of them."
         )
         if not is_public:
             message += f"{UNPUBLISHED}people's ranking differs {gap}."
@@ -552,7 +554,8 @@ def no_strengths(scorer: Scorer) -> Iterator[Finding]:
     by_people = ranker.by_people(intervals=False)
     if by_people is None:
         message = (
-            f"{opening} the pairs do not connect all generators, so they have no strengths."
+            f"{opening} the generators cannot be ranked, because the pairs that people judged do "
+            "not connect them all."
             f"{UNPUBLISHED}add pairs between them."
         )
         yield finding("note", "generators_not_connected", message)
@@ -565,8 +568,9 @@ def no_strengths(scorer: Scorer) -> Iterator[Finding]:
     unbounded = [judge for judge, fit in fits.items() if fit is None or not fit.bounded]
     if unbounded:
         message = (
-            f"{opening} the generators have no strengths as judged by {quoted(unbounded)}, because "
-            "one of them never loses, never wins or has no verdict. At most, they can be ranked."
+            f"{opening} we cannot estimate the generators' strengths as judged by "
+            f"{quoted(unbounded)}, because one generator never loses, never wins or has no "
+            "verdict. At most, the generators can be put in order."
         )
         yield finding("note", "generator_never_loses", message)
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from tastebook.chapters.common.phrases import lost_to_correction
+from tastebook.chapters.common.phrases import lost_to_correction, rating_scale
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.errors import known_names, pluralise
 from tastebook.render import marks, words
@@ -21,8 +21,12 @@ from tastebook.subset import Subset
 _MAX_GENERATORS_DRAWN = 20
 _MAX_GENERATORS_NAMED = 5
 _LOST_TO_CORRECTION = (
-    ": the interval excludes zero, but the difference is not significant once we correct for the "
-    "number of pairs tested"
+    "That interval excludes zero, but the difference is not significant once we correct for the "
+    "number of pairs tested."
+)
+_MARK_NOTE = (
+    f"{words.DIFFERS} marks a difference that is significant after Holm’s correction for all pairs "
+    "of generators, so an interval without the mark can still exclude zero."
 )
 
 
@@ -85,48 +89,58 @@ class GeneratorComparisons(Result):
         best = _best_rival(by_people)
         higher, lower = _higher_and_lower(best)
         unit = "mean rating" if best.statistic == "mean" else "log-strength"
-        gap = _gap(best, self.subset.confidence)
+        is_significant = best.p_adjusted < self.subset.alpha
         if pd.isna(best.p_adjusted):
-            return f"People put {higher} ahead of {lower} in {unit} by {gap}, which is not tested."
-        if best.p_adjusted < self.subset.alpha:
-            text = f"People prefer {higher} to {lower}, by {gap} in {unit}."
+            opening = f"We could not test whether people prefer {higher} or {lower}."
+        elif is_significant:
+            opening = f"People prefer {higher} to {lower}."
         else:
-            reason = _LOST_TO_CORRECTION if lost_to_correction(best, self.subset.alpha) else ""
-            text = (
-                f"It is too close to call whether people prefer {higher} or {lower}. In {unit}, "
-                f"{higher} is ahead by {gap}{reason}."
-            )
-        if len(by_people) == 1:
-            return text
+            opening = f"It is too close to call whether people prefer {higher} or {lower}."
+        sentences = [
+            opening,
+            f"{higher} is ahead by {_gap(best, self.subset.confidence)} in {unit}"
+            f"{rating_scale(self.subset)}.",
+        ]
+        if lost_to_correction(best, self.subset.alpha):
+            sentences.append(_LOST_TO_CORRECTION)
+        others = by_people[by_people["generator_a"] != best.generator_a]
+        if pd.notna(best.p_adjusted) and len(others):
+            sentences += self._describe_others(others, follows_a_preference=is_significant)
+        return " ".join(sentences)
 
-        significant = by_people[by_people["p_adjusted"] < self.subset.alpha]
+    def _describe_others(self, others: pd.DataFrame, *, follows_a_preference: bool) -> list[str]:
+        """Say how the chosen generator fares against those that the first sentence left out."""
+        chosen = others["generator_b"].iloc[0]
+        significant = others[others["p_adjusted"] < self.subset.alpha]
         significant = significant.sort_values("difference", ascending=False)
-        beaten = list(significant["generator_a"][significant["difference"] < 0])
+        if significant.empty:
+            return [f"No other generator shown differs significantly from {chosen}."]
+
         better = list(significant["generator_a"][significant["difference"] > 0])
-        if beaten:
-            text += f" {best.generator_b} significantly beats {_named(beaten, len(by_people))}."
-        else:
-            text += f" {best.generator_b} significantly beats none of the other generators shown."
+        beaten = list(significant["generator_a"][significant["difference"] < 0])
+        comparisons = []
         if better:
-            text += f" It loses significantly to {_named(better, len(by_people))}."
-        return text
+            comparisons.append(f"{_named(better, len(others))} to {chosen}")
+        if beaten:
+            comparisons.append(f"{chosen} to {_named(beaten, len(others))}")
+        also = "also " if follows_a_preference else ""
+        return [f"People {also}significantly prefer {comparison}." for comparison in comparisons]
 
     def _describe_opinion(self, of_model: pd.DataFrame) -> str:
         best = _best_rival(of_model)
         higher, lower = _higher_and_lower(best)
+        sentences = [
+            f"When we include the images that nobody judged, {best.model} scores {higher} above "
+            f"{lower} by {_gap(best, self.subset.confidence)}."
+        ]
         if pd.isna(best.p_adjusted):
-            verdict = ", which is not tested"
-        elif best.p_adjusted < self.subset.alpha:
-            verdict = ""
+            sentences.append("That difference could not be tested.")
         elif lost_to_correction(best, self.subset.alpha):
-            verdict = _LOST_TO_CORRECTION
-        else:
-            verdict = ", which is not significant"
-        return (
-            f"Counting the images that nobody judged, {best.model} scores {higher} above {lower} "
-            f"by {_gap(best, self.subset.confidence)}{verdict}. That is the model’s opinion, and "
-            "not people’s."
-        )
+            sentences.append(_LOST_TO_CORRECTION)
+        elif best.p_adjusted >= self.subset.alpha:
+            sentences.append("That difference is not significant.")
+        sentences.append("This is the model’s opinion, and no evidence of what people prefer.")
+        return " ".join(sentences)
 
     def plot(self) -> Plot | None:
         """Draw how far people put each generator from the one that it is set against."""
@@ -151,15 +165,14 @@ class GeneratorComparisons(Result):
         generators = "each generator"
         if len(drawn) < len(by_people):
             generators = f"the best {len(drawn)} of {len(by_people):,} other generators"
-        intervals = "no intervals"
+        intervals = "There are no intervals"
         if drawn["ci_low"].notna().any():
-            intervals = f"paired {split.subset.interval_name()}"
+            intervals = f"The lines are uncorrected, paired {split.subset.interval_name()}"
         counted = pluralise(first.n_b, "image" if first.statistic == "mean" else "vote")
         caption = (
-            f"People’s {unit} of {generators} on {split.subset.title}, minus that of "
-            f"{first.generator_b} (n = {counted}), with {intervals}. {words.DIFFERS} marks a "
-            "difference that is significant after Holm’s correction for all pairs of generators. "
-            "The intervals are not corrected, so one without a mark can still exclude zero."
+            f"The {unit} of {generators} minus that of {first.generator_b}, as judged by people on "
+            f"{split.subset.title}{rating_scale(split.subset)}. {intervals}, and "
+            f"{first.generator_b} has n = {counted}. {_MARK_NOTE}"
         )
         return Plot(ax, split.subset.name("generator-comparisons"), caption)
 
@@ -188,18 +201,26 @@ class GeneratorComparisons(Result):
                 cells.append(self._cell(differences.get(generator)))
             rows.append(cells)
 
-        unit = "mean rating or score" if self.subset.dataset.kind == "ratings" else "log-strength"
+        return FormattedTable(self._table_caption(versus), ["Judged by", *generators], rows)
+
+    def _table_caption(self, versus: pd.DataFrame) -> str:
+        subset = self.subset
+        if subset.dataset.kind == "ratings":
+            unit = "mean rating"
+            of_models = "that model’s scores, whose scale may differ from that of the ratings"
+        else:
+            unit = "log-strength"
+            of_models = "that model’s choices in place of people’s"
+            if (versus["images"] == "with_unjudged").any():
+                of_models += ", or its mean scores where the row includes unjudged images"
         intervals = "no intervals"
         if versus["ci_low"].notna().any():
-            intervals = f"paired, uncorrected {self.subset.confidence} intervals"
-        caption = (
-            f"Each generator’s {unit} minus that of {versus['generator_b'].iloc[0]}, with "
-            f"{intervals}. {words.DIFFERS} marks a difference that is significant after Holm’s "
-            "correction for all pairs of generators. A model’s row is its opinion, and not people’s"
+            intervals = f"uncorrected, paired {subset.confidence} intervals"
+        return (
+            f"Each generator’s {unit} minus that of {versus['generator_b'].iloc[0]} on "
+            f"{subset.title}{rating_scale(subset)}, with {intervals}. A model’s row uses "
+            f"{of_models}. {_MARK_NOTE}"
         )
-        if (versus["images"] == "with_unjudged").any():
-            caption += "; with unjudged images, it is in mean scores on the model’s own scale"
-        return FormattedTable(f"{caption}.", ["Judged by", *generators], rows)
 
     def _cell(self, row: Any) -> Cell | str:
         if row is None:
@@ -229,7 +250,7 @@ def _named(generators: list[str], n_shown: int) -> str:
     # Some may be withheld, so the count is of those that the reader sees.
     if len(generators) == n_shown:
         return f"all {n_shown} other generators shown"
-    return f"{len(generators)} of the {n_shown} other generators shown, which the table marks"
+    return f"{len(generators)} of the {n_shown} other generators shown"
 
 
 def _higher_and_lower(row: Any) -> tuple[str, str]:

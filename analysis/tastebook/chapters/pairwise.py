@@ -104,12 +104,20 @@ class PairComparison(Result):
         return paragraphs(self.each_split(), PairComparison._describe_split)
 
     def _describe_split(self) -> str:
+        return f"{self._verdict_on_split().text()} {self._describe_ties()}"
+
+    def _describe_ties(self) -> str:
+        """Say how many pairs people called a tie, and how many are scored if those are dropped."""
         split_size = records(self.splits)[0]
-        return (
-            f"{self._verdict_on_split().text()} People called "
-            f"{words.share(split_size.tie_share)} of the {pluralise(split_size.rows, 'pair')} "
-            "a tie."
-        )
+        all_pairs = pluralise(split_size.rows, "pair")
+        if split_size.tie_share == 0:
+            return f"People called none of the {all_pairs} a tie."
+        text = f"People called {words.share(split_size.tie_share)} of the {all_pairs} a tie."
+        measure = self.subset.measure(self.values)
+        if measure.level == "pair" and measure.ties in ("decisive", "half"):
+            scored_pairs = pluralise(int(self.values["n"].max()), "pair")
+            text += f" The {measure.ties} rule leaves those out, and scores {scored_pairs}."
+        return text
 
     def _verdict_on_split(self) -> Verdict:
         """Return the verdict on this result's one split. `verdicts` has every split's."""
@@ -205,7 +213,7 @@ class TieRules(TablesOnly):
         rows.append(["Chance (a coin flip)", *chances])
         rows.append(["Pairs counted", *(words.whole(chance_under[rule].n) for rule in rules)])
 
-        caption = self._opening(values) + mark_note + self._threshold_note(values)
+        caption = self._opening(values) + self._threshold_note(values) + mark_note
         caption += protocol_notes(split, values) + reported_note(columns)
         return FormattedTable(caption, ["Model", *rules], rows)
 
@@ -215,33 +223,36 @@ class TieRules(TablesOnly):
         models = values["model"].unique()
         rows = value_rows(self.subset, models, values_by_rule, percent=True, absent="n/a")
         users = pluralise(int(values["n"].max()), "user")
-        caption = self._opening(values) + self._threshold_note(values)
-        caption += f" Each of {users} counts equally, however many pairs they judged."
+        caption = self._opening(values)
+        caption += f" Each of the {users} counts equally, however many pairs they judged."
+        caption += self._threshold_note(values)
         return FormattedTable(caption, ["Model", *rules], rows)
 
     def _opening(self, values: pd.DataFrame) -> str:
         intervals = self.subset.interval_name(values)
         return (
-            f"Accuracy in percent on {self.subset.title} under each tie rule, with {intervals} "
-            "and the best of each column in bold."
+            f"Accuracy in percent on {self.subset.title} under each rule for counting ties, with "
+            f"{intervals} and the best of each column in bold."
         )
 
     def _threshold_note(self, values: pd.DataFrame) -> str:
-        """Give t: the pickapic rule calls a tie where the two probabilities are within t."""
+        """Say how close two probabilities must be for the pickapic rule to call a tie."""
         with_threshold = where(values, ties="pickapic").dropna(subset="tie_threshold")
         thresholds = with_threshold["tie_threshold"].unique()
-        if len(thresholds) == 0:
+        # With no threshold, a model ties only on equal scores, as under every other rule.
+        if not thresholds.any():
             return ""
-        opening = " Under the pickapic rule, a model ties where its two probabilities are"
-        if len(thresholds) == 1 and thresholds[0] == 0:
-            return f"{opening} equal (t = 0)."
+        opening = (
+            " Under the pickapic rule, a model calls a tie if its probabilities for the two images "
+            "are within"
+        )
         if len(thresholds) == 1:
-            return f"{opening} within t = {thresholds[0]:g}."
+            return f"{opening} {thresholds[0]:g} of each other."
         each_model = words.listed(
             f"{row.tie_threshold:g} for {row.model}" for row in records(with_threshold)
         )
-        tuning_split = self.subset.dataset.tie_threshold
-        return f"{opening} within t, which was tuned on {tuning_split}: {each_model}."
+        tuning_split = self.subset.info.label(str(self.subset.dataset.tie_threshold))
+        return f"{opening} a threshold that was tuned on the {tuning_split} split ({each_model})."
 
 
 def _rules_in(values: pd.DataFrame) -> list[str]:
@@ -272,6 +283,23 @@ class JudgeHabits(TablesOnly):
 
     first_position: pd.DataFrame
 
+    def summary(self) -> str:
+        """Say, for each split, how strongly the most one-sided judge favours a position."""
+        return paragraphs(self.each_split(), JudgeHabits._describe_split)
+
+    def _describe_split(self) -> str:
+        of_judges = self.first_position[self.first_position["model"].isin(self.values["model"])]
+        judges = records(of_judges.dropna(subset="value"))
+        if not judges:
+            return ""
+        judge = max(judges, key=lambda row: abs(row.value - 0.5))
+        confidence = self.subset.confidence
+        share = words.with_interval(judge.value, judge.ci_low, judge.ci_high, confidence, "%")
+        text = f"{judge.model} picks the image that it sees first in {share} of its choices."
+        if len(judges) > 1:
+            text += f" Of the {len(judges)} judges, it is the furthest from an even 50%."
+        return text
+
     def table(self) -> Tables:
         """Lay out the shares of each judge's answers, in a table for each split."""
         return Tables([split._habits_table() for split in self.each_split()], self.subset)
@@ -279,7 +307,7 @@ class JudgeHabits(TablesOnly):
     def _habits_table(self) -> FormattedTable:
         judges = self.values.set_index("model")
         shares = {
-            "Unreadable": judges["unreadable_share"],
+            "Unreadable answer": judges["unreadable_share"],
             "Calls a tie": judges["tie_share"],
             "Picks the first image": self.first_position.set_index("model")["value"],
         }
@@ -292,9 +320,10 @@ class JudgeHabits(TablesOnly):
         for judge in judges.index:
             rows.append([judge, *(words.share(share.get(judge)) for share in shares.values())])
         caption = (
-            f"Shares of each judge’s answers on {self.subset.title}. An unreadable verdict counts "
-            "as wrong. The pairs are weighted so that people prefer each side equally often, so a "
-            "judge with no favourite position would pick the first image 50% of the time."
+            f"How often each judge gives each kind of answer on {self.subset.title}. An unreadable "
+            "answer counts as wrong. A judge with no favourite position would pick the first image "
+            "50% of the time, because we weight the pairs so that people prefer each side equally "
+            "often."
         )
         return FormattedTable(caption, ["Judge", *shares], rows)
 
@@ -309,6 +338,24 @@ class Calibration(TablesOnly):
     """Rows of the `calibration` table, and of `reliability`, which has the bins of confidence."""
 
     reliability: pd.DataFrame
+
+    def summary(self) -> str:
+        """Say, for each split, how far the best calibrated model is from its confidence."""
+        return paragraphs(self.each_split(), Calibration._describe_split)
+
+    def _describe_split(self) -> str:
+        errors = records(where(self.values, statistic="ece").dropna(subset="value"))
+        if not errors:
+            return ""
+        best = min(errors, key=lambda row: row.value)
+        error = words.with_interval(best.value, best.ci_low, best.ci_high, self.subset.confidence)
+        opening = f"{best.model} has a calibration error of {error}."
+        if len(errors) > 1:
+            opening = f"{best.model} has the smallest calibration error, {error}."
+        return (
+            f"{opening} On average, its confidence is {words.number(best.value, percent=True)} "
+            "percentage points away from how often it is right."
+        )
 
     def plot(self, *, max_models: int = 7) -> Plot | None:
         """Draw the reliability diagram of the best models on one split."""
@@ -327,10 +374,11 @@ class Calibration(TablesOnly):
 
     def _losses_table(self) -> FormattedTable:
         caption = (
-            f"How far each model’s probabilities are from people’s choices on {self.subset.title}, "
-            f"where lower is better. Brackets are {self.subset.interval_name()}; n = "
-            f"{self.values['n'].max():,} pairs that people did not call a tie. Noise inflates the "
-            "calibration error, so its interval extends further below the value than above it."
+            "Three measures of how far each model’s probabilities are from people’s choices on "
+            f"{self.subset.title} (lower is better). The brackets are "
+            f"{self.subset.interval_name()}, from the n = {self.values['n'].max():,} pairs that "
+            "people did not call a tie. Noise makes the calibration error look larger than it is, "
+            "so its interval reaches further down than up."
         )
         named = self.values.assign(statistic=self.values["statistic"].map(_LOSS_NAMES))
         return crosstab(named, {"model": "Model"}, "statistic", "value", caption)
@@ -360,16 +408,17 @@ def plot_reliability(
     ax.plot([50, 100], [50, 100], color="#777777", linewidth=0.9, linestyle="--")
     in_percent = table.assign(at=100 * table["confidence"])
     marks.curves(ax, in_percent, x="at", value="value", series="model", colours=colours, scale=100)
-    return marks.finish(ax, table, "Confidence in the favoured image, %", "It won, %")
+    return marks.finish(ax, table, "The model’s confidence, %", "People agreed, %")
 
 
 def reliability_caption(split: Subset, bins: pd.DataFrame) -> str:
     """Return the caption of `plot_reliability`."""
     pair_count = bins.groupby("model")["n"].sum().max()
     return (
-        f"How often people picked the image that a model favoured on {split.title}, by how sure "
-        f"the model was. Bands or whiskers are {split.interval_name()}; n = {pair_count:,} pairs "
-        "that people did not call a tie. Below the diagonal, a model is too sure."
+        f"How often people agreed with a model’s pick on {split.title}, against how confident the "
+        f"model was. The bands or whiskers are {split.interval_name()}, from the n = "
+        f"{pair_count:,} pairs that people did not call a tie. A model that lies below the "
+        "diagonal is overconfident."
     )
 
 

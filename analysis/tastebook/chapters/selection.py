@@ -25,7 +25,10 @@ from tastebook.render.presets import Colours
 from tastebook.render.rows import by, records, where
 from tastebook.subset import Source, Subset
 
-_RANKING_SCALE = "The ratings come from rankings: a prompt’s best image gets 1, and its worst 0."
+_RANKING_SCALE = (
+    "People ranked the images, and we count their first choice as a rating of 1 and their last "
+    "as 0."
+)
 
 
 def compare_picks(source: Source) -> "Picks":
@@ -41,7 +44,7 @@ def compare_picks(source: Source) -> "Picks":
     Example:
         >>> picks = tastebook.compare_picks(tastebook.load().view().test_splits()[0])
         >>> picks.summary()
-        '...From ... images, ... picks one that people rate ...'
+        '...Given ... images of one prompt, ... picks one that people rate ...'
     """
     subset = source.view()
     return Picks.from_rows(subset, subset.table("selection", validation=False))
@@ -80,9 +83,10 @@ class Picks(Result):
         gain = words.with_interval(leader.gain, leader.gain_low, leader.gain_high, confidence)
         sentences = [
             self._describe_best_set(),
-            f"From {leader.candidates} images, {leader.model} picks one that people rate "
-            f"{estimate(self.subset, leader)} on average{rating_scale(self.subset)}.",
-            f"A random pick is rated {words.number(leader.random)}, so the gain is {gain}.",
+            f"Given {leader.candidates} images of one prompt, {leader.model} picks one that people "
+            f"rate {estimate(self.subset, leader)} on average.",
+            f"They rate a random pick {words.number(leader.random)}{rating_scale(self.subset)}, so "
+            f"the model’s choice gains {gain}.",
         ]
         if self._is_from_rankings():
             sentences.append(_RANKING_SCALE)
@@ -112,7 +116,7 @@ class Picks(Result):
         ruled_out = words.listed(tested.loc[~tested["in_best_set"], "model"])
         return (
             "No model picks significantly better than all the others. "
-            f"{words.listed(contenders)} could be the best, and the tests rule out {ruled_out}."
+            f"{_any_of(contenders)} could be the best. The tests rule out {ruled_out}."
         )
 
     def plot(self, *, max_models: int | None = 5) -> Plot | None:
@@ -129,8 +133,8 @@ class Picks(Result):
         """Return the caption of a figure of some of one split's curves."""
         subset = self.subset
         opening = (
-            "How people rate the image that each model picks from N images of one prompt, on "
-            f"{subset.title}{subset.models_note(curves)}."
+            "People’s mean rating of the image that each model picks from N images of one prompt, "
+            f"on {subset.title}{subset.models_note(curves)}{rating_scale(subset)}."
         )
         unit = "ranking" if self._is_from_rankings() else "prompt"
         size = f"The curves are means over n = {pluralise(int(curves['n'].max()), unit)}"
@@ -141,8 +145,8 @@ class Picks(Result):
         if self._is_from_rankings():
             return f"{opening} {size} {_RANKING_SCALE}"
         return (
-            f"{opening} {size} The “best pick” is chosen by the ratings themselves, so their "
-            "noise makes it look better than it is."
+            f"{opening} {size} The “best pick” is the image that people rated highest, which is "
+            "partly luck, so even a perfect model may not reach that line."
         )
 
     def table(self) -> Tables:
@@ -169,27 +173,30 @@ class Picks(Result):
             rows.append(cells)
 
         n = picks["candidates"].iloc[0]
+        title = self.subset.title
         if self._is_from_rankings():
             header = ["Model"]
             caption = (
-                f"How people rate each model’s pick from {n} images, with "
+                f"People’s mean rating of each model’s pick from {n} images on {title}, with "
                 f"{self.subset.interval_name()}. {_RANKING_SCALE}"
             )
         else:
-            header = ["Model", "Within a prompt", "Across prompts"]
+            header = ["Model", "SROCC within a prompt", "SROCC across all images"]
             caption = (
-                "Each model’s SROCC within a prompt and across prompts, and how people rate its "
-                f"pick from {n} images{rating_scale(self.subset)}."
+                f"How well each model orders the images on {title}, and how people rate its pick "
+                f"from {n} images of one prompt{rating_scale(self.subset)}."
             )
             if picks["ci_low"].notna().any():
                 caption += (
-                    f" The {self.subset.confidence} intervals are for these raters on new prompts."
+                    f" The {self.subset.confidence} intervals show how far a value could move if "
+                    "the same raters judged new prompts."
                 )
         if ruled_out:
             caption += (
                 f" {words.BEHIND_BEST} marks a model that picks significantly worse than the best."
             )
-        return FormattedTable(caption, [*header, f"Best of {n}", "Over a random pick"], rows)
+        header += [f"Rating of its pick from {n}", "Gain over a random pick"]
+        return FormattedTable(caption, header, rows)
 
     def generators(self) -> "GeneratorRankings":
         """Rank the generators by people and by each model. This works on pairs too."""
@@ -197,6 +204,15 @@ class Picks(Result):
         codes = ["generators_not_connected", "generator_never_loses"]
         findings = self.subset.table("findings", code=codes)
         return GeneratorRankings.from_rows(self.subset, rankings, list(findings["message"]))
+
+
+def _any_of(models: list[str]) -> str:
+    """Begin a sentence on one of some models, as in "Either a or b" or "Any of a, b and c"."""
+    if len(models) == 1:
+        return models[0]
+    if len(models) == 2:
+        return f"Either {models[0]} or {models[1]}"
+    return f"Any of {words.listed(models)}"
 
 
 # Ranking the generators
@@ -259,13 +275,17 @@ class GeneratorRankings(Result):
         """Return the caption of a figure of people's values in one split."""
         subset = self.subset
         is_mean = by_people["statistic"].iloc[0] == "mean"
-        statistic = "mean rating" if is_mean else "Bradley–Terry log-strength"
-        intervals = subset.interval_name() if by_people["ci_low"].notna().any() else "no intervals"
+        opening = f"People’s mean rating of each generator on {subset.title}{rating_scale(subset)}."
+        if not is_mean:
+            opening = (
+                f"Each generator’s log-strength on {subset.title}, from a Bradley–Terry model of "
+                "people’s choices."
+            )
+        intervals = "There are no intervals."
+        if by_people["ci_low"].notna().any():
+            intervals = f"The lines are {subset.interval_name()}."
         unit = "images" if subset.dataset.kind == "ratings" else "votes"
-        return (
-            f"How much people like each generator on {subset.title}: its {statistic}"
-            f"{rating_scale(subset)}, with {intervals}. The number of {unit} follows each name."
-        )
+        return f"{opening} {intervals} The number after a generator’s name counts its {unit}."
 
     def table(self) -> Tables:
         """Lay out each generator's rank: a row for people, and a row for each model."""
@@ -296,21 +316,21 @@ class GeneratorRankings(Result):
             else:
                 cells += ["", ""]
             rows.append(cells)
-        header = ["Ranked by", *generators, "Tau", "Inversions"]
+        header = ["Ranked by", *generators, "Kendall’s tau", "Inversions"]
         return FormattedTable(self._rank_table_caption(), header, rows)
 
     def _rank_table_caption(self) -> str:
         dataset = self.subset.dataset
-        statistic = "mean rating or score" if dataset.kind == "ratings" else "strength"
         caption = (
-            f"Each generator’s rank by its {statistic}, with the ranks that it could have in "
-            "brackets. An inversion is a pair of generators where people significantly prefer one, "
-            "and the model the other."
+            f"Each generator’s rank on {self.subset.title}, according to people and to each model, "
+            "with the ranks that the tests leave possible in brackets. An inversion is a pair of "
+            "generators in which people significantly prefer one and the model significantly "
+            "prefers the other."
         )
         if (dataset.name, self.subset.split) in self.incomplete:
             caption += (
-                " Some generators are not shown, as their groups are small or would give a rater "
-                "away; the ranges and tau still count them."
+                " Some generators are not shown, because they have few judgements or could reveal "
+                "a rater’s answers, but the brackets and Kendall’s tau still count them."
             )
         return caption
 
@@ -342,14 +362,19 @@ def _describe_taus(agreement: pd.DataFrame) -> str:
         models = ranked["model"].iloc[0] if len(ranked) == 1 else "Every model"
         if ranked["krcc"].min() > 1 - 1e-9:
             return f"{models} ranks the generators just as people do (Kendall’s tau {highest})."
-        return f"{models} has a Kendall’s tau of {highest} with people’s ranking of the generators."
+        return f"{models} ranks the generators differently from people (Kendall’s tau {highest})."
 
     closest = list(ranked["model"][taus == highest])
     furthest = list(ranked["model"][taus == lowest])
+    if (ranked["krcc"][taus == highest] > 1 - 1e-9).all():
+        verb = "ranks" if len(closest) == 1 else "rank"
+        agreeing = f"{verb} the generators just as people do"
+    else:
+        verb = "comes" if len(closest) == 1 else "come"
+        agreeing = f"{verb} closest to people’s ranking of the generators"
     return (
-        f"{words.listed(closest)} {'comes' if len(closest) == 1 else 'come'} closest to people’s "
-        f"ranking of the generators (Kendall’s tau {highest}). {words.listed(furthest)} "
-        f"{'is' if len(furthest) == 1 else 'are'} furthest from it ({lowest})."
+        f"{words.listed(closest)} {agreeing} (Kendall’s tau {highest}). {words.listed(furthest)} "
+        f"{'agrees' if len(furthest) == 1 else 'agree'} least with people (tau {lowest})."
     )
 
 
@@ -361,22 +386,24 @@ def _describe_inversions(agreement: pd.DataFrame, subset: Subset | None) -> str:
     contradicting = records(tested[tested["inversions"] > 0])
     if not contradicting:
         return (
-            "Where people clearly prefer one generator, no model significantly prefers the other."
+            "Where people significantly prefer one of two generators, no model significantly "
+            "prefers the other."
         )
 
     n_inversions = int(tested["inversions"].sum())
     if n_inversions <= _MAX_INVERSIONS_NAMED:
         return " ".join(
             f"{row.model} significantly contradicts people: it puts "
-            f"{words.listed(_inversions_of(row, subset))}."
+            f"{words.listed(_inversions_of(row, subset))}, whereas people do the opposite."
             for row in contradicting
         )
     models = words.listed(row.model for row in contradicting)
     verb = "contradicts" if len(contradicting) == 1 else "contradict"
     example = contradicting[0]
     return (
-        f"{models} significantly {verb} people, with {n_inversions} inversions in all. For "
-        f"example, {example.model} puts {_inversions_of(example, subset)[0]}."
+        f"{models} significantly {verb} people on which of two generators is better, "
+        f"{n_inversions} times in all. For example, {example.model} puts "
+        f"{_inversions_of(example, subset)[0]}, whereas people do the opposite."
     )
 
 

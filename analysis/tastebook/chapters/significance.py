@@ -7,16 +7,17 @@ The functions at the end of the file return or draw one table each.
 
 from dataclasses import dataclass
 from itertools import combinations
-from typing import Protocol, Self, Unpack
+from typing import Any, Literal, Protocol, Self, Unpack
 
 import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.analyses.significance import LARGER_ERROR, NOW, SMALLER_ERROR, Counts
-from tastebook.chapters.common.phrases import estimate, lost_to_correction, lower_is_better
+from tastebook.chapters.common.model_tables import sample_sizes
+from tastebook.chapters.common.phrases import lost_to_correction, lower_is_better
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.chapters.common.verdict import holm_family, rough_note, versus
-from tastebook.core.errors import InputError, known_names
+from tastebook.core.errors import InputError, known_names, pluralise
 from tastebook.core.metric import Metric
 from tastebook.render import marks, words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -27,6 +28,8 @@ from tastebook.subset import Selection, Source, Subset
 
 _MAX_NAMED = 4
 """A sentence counts models, or pairs of them, in place of naming more than this."""
+
+_COUNTED_AT_LEVEL = {"user": "users", "population": "images", "prompt": "prompts", "pair": "pairs"}
 
 
 def paired_tests(
@@ -94,17 +97,14 @@ class PairedTests(Result):
             sentences = self._describe_leader(tests, measure)
         elif len(tests) == 1:
             pair = f"{tests['model_a'].iloc[0]} and {tests['model_b'].iloc[0]}"
-            sentences = [f"{pair} do not differ significantly in {measure}, {level}."]
+            sentences = [f"{pair} do not differ significantly in {measure} {level}."]
         else:
             sentences = [
-                f"No two models differ significantly in {measure}, {level} after Holm’s correction."
+                f"No two models differ significantly in {measure} {level}, after Holm’s correction."
             ]
         if n_significant and len(tests) > 1:
-            verb = "differs" if n_significant == 1 else "differ"
-            sentences.append(
-                f"In all, {n_significant} of {len(tests)} pairs of models {verb} significantly, "
-                f"{level} after Holm’s correction."
-            )
+            count = _count_significant(n_significant, len(tests))
+            sentences.append(f"{count} significantly {level}, after Holm’s correction.")
         sentences += self._describe_lost_to_correction(tests)
         return " ".join(sentences) + self._equivalence_note() + rough_note(tests)
 
@@ -126,9 +126,27 @@ class PairedTests(Result):
         if beaten == others and len(others) > _MAX_NAMED:
             rivals = f"all {len(others)} other models"
         sentences = [f"{leader} is significantly better than {rivals} in {measure}."]
+        (test,) = records(where(against_leader, model_a=beaten[0]))
+        if len(beaten) == 1:
+            sentences.append(f"It is ahead by {self._lead(test)}.")
+        else:
+            sentences.append(f"It leads {beaten[0]}, the closest of these, by {self._lead(test)}.")
         if close_models:
-            sentences.append(f"The test cannot tell it apart from {close}.")
+            sentences.append(f"The test cannot tell {leader} apart from {close}.")
         return sentences
+
+    def _lead(self, test: Any) -> str:
+        """Write by how much the better model of a test is ahead, with the interval."""
+        sign = 1 if test.difference > 0 else -1
+        low, high = sorted([sign * test.ci_low, sign * test.ci_high])
+        unit: Literal["", " points"] = " points" if words.in_percent(test) else ""
+        return words.with_interval(abs(test.difference), low, high, self.subset.confidence, unit)
+
+    def _better_and_worse(self, test: Any) -> tuple[str, str]:
+        """Return a test's two models, with the one that scores better first."""
+        if self.subset.source.metric(test.metric).sign * test.difference > 0:
+            return test.model_a, test.model_b
+        return test.model_b, test.model_a
 
     def _describe_lost_to_correction(self, tests: pd.DataFrame) -> list[str]:
         """Explain the differences whose intervals exclude zero, but which are not significant."""
@@ -138,16 +156,18 @@ class PairedTests(Result):
         reason = "once we correct for the number of pairs tested"
         if len(lost) == 1:
             test = lost[0]
+            better, worse = self._better_and_worse(test)
             return [
-                f"{test.model_a} minus {test.model_b} is "
-                f"{estimate(self.subset, test, 'difference')}: the interval excludes zero, but "
-                f"the difference is not significant {reason} ({words.adjusted(test.p_adjusted)})."
+                f"{better} is ahead of {worse} by {self._lead(test)}.",
+                f"That interval excludes zero, but the difference is not significant {reason} "
+                f"({words.adjusted(test.p_adjusted)}).",
             ]
-        pairs = f"{len(lost)} of the pairs"
+        pairs = f"{len(lost)} pairs of models"
         if len(lost) <= _MAX_NAMED:
-            pairs = words.listed(f"{test.model_a} against {test.model_b}" for test in lost)
+            names = "; ".join(f"{test.model_a} and {test.model_b}" for test in lost)
+            pairs += f" ({names})"
         return [
-            f"The intervals exclude zero for {pairs}, but these differences are not significant "
+            f"For {pairs}, the interval excludes zero, but the difference is not significant "
             f"{reason}."
         ]
 
@@ -160,10 +180,13 @@ class PairedTests(Result):
         equivalent = self.values[self.values["equivalent"].fillna(False)]
         pairs = [f"{row.model_a} and {row.model_b}" for row in records(equivalent)]
         if not pairs:
-            return f" No two models are shown to be equivalent within ±{within}."
+            return f" The study cannot show that any two models are within {within} of each other."
         if len(pairs) == 1:
             return f" {pairs[0]} are equivalent: they differ by less than {within}."
-        return f" These pairs are equivalent within ±{within}: {'; '.join(pairs)}."
+        return (
+            f" In {len(pairs)} pairs, the two models are equivalent, which means that they differ "
+            f"by less than {within} ({'; '.join(pairs)})."
+        )
 
     def plot(self) -> Plot | None:
         """Draw each model's difference from one model, with its interval."""
@@ -200,11 +223,16 @@ class PairedTests(Result):
             elif against == ranking["model"].iloc[0]:
                 role = "the leader, "
             opening = f"Each model’s {measure} minus that of {role}{against},"
+        size = sample_sizes(subset, ranking, _COUNTED_AT_LEVEL[subset.measure(ranking).level])
+        caution = rough_note(differences)
+        if not caution:
+            caution = (
+                " The intervals are not corrected for the number of tests, so one can exclude "
+                "zero although the corrected test is not significant."
+            )
         return (
-            f"{opening} on {subset.title} (n = {ranking['n'].max():,}). The paired "
-            f"{subset.interval_name(ranking)} are not corrected for multiple comparisons, so an "
-            "interval may exclude zero even though the corrected test is not significant."
-            f"{rough_note(differences)}"
+            f"{opening} on {subset.title}. The lines are paired {subset.interval_name(ranking)}, "
+            f"with {size}.{caution}"
         )
 
     def _ranking(self, tests: pd.DataFrame) -> pd.DataFrame:
@@ -225,11 +253,11 @@ class PairedTests(Result):
         if (tests["family"] == "reference").any():
             family = holm_family(subset)
         unit = ", in points" if subset.measure(tests).level == "pair" else ""
+        measure = subset.name_of_measure_in(tests) + lower_is_better(subset, tests)
         caption = (
-            f"Differences in {subset.name_of_measure_in(tests)}{lower_is_better(subset, tests)}"
-            f"{unit} ({words.listed(tests['test'].dropna().unique())}). Each "
-            f"{subset.confidence} interval is for one comparison alone, whereas the adjusted "
-            f"p-values are Holm-corrected over {family}."
+            f"The first model’s {measure} minus the second’s{unit}, on {subset.title}. The "
+            f"{subset.interval_name(self._ranking(tests))} and the p-values come from paired "
+            f"jackknife t tests, and only the adjusted p is Holm-corrected, over {family}."
             f"{rough_note(tests)}"
         )
 
@@ -237,7 +265,7 @@ class PairedTests(Result):
         for test in records(tests):
             p_values = [words.p_value(test.p_value), words.p_value(test.p_adjusted)]
             rows.append([test.model_a, test.model_b, words.cell(test, "difference"), *p_values])
-        header = ["Model a", "Model b", "a − b", "p", "Adjusted p"]
+        header = ["First model", "Second model", "Difference", "p", "Adjusted p"]
         return FormattedTable(caption, header, rows, text_columns=2)
 
     def group_table(self) -> Tables:
@@ -254,12 +282,15 @@ class PairedTests(Result):
             numbers = [str(i) for i, group in enumerate(groups, 1) if score.model in group]
             rows.append([score.model, ", ".join(numbers), words.ranks(score), words.cell(score)])
         caption = (
-            f"The models from best to worst, with {subset.interval_name(ranking)}. Two models "
-            "share a group number if the corrected test cannot tell them apart. With at least "
-            f"{subset.confidence} confidence, every model’s true rank lies in its range."
+            f"The models from best to worst on {subset.title}, with "
+            f"{subset.interval_name(ranking)}. Two models share a group number if the corrected "
+            "test cannot tell them apart, so a model can be in several groups. We can be at least "
+            f"{subset.confidence} confident that every model’s true rank is among its possible "
+            "ranks."
         )
         measure = words.capital(subset.name_of_measure_in(self.values))
-        return FormattedTable(caption, ["Model", "Groups", "Rank", measure], rows, text_columns=2)
+        header = ["Model", "Groups", "Possible ranks", measure]
+        return FormattedTable(caption, header, rows, text_columns=2)
 
     def plan(self, *, difference: float | None = None) -> "StudyPlan":
         """Work out what difference between the two best models a larger study would detect.
@@ -276,6 +307,14 @@ class PairedTests(Result):
             best_two = [test_split.labels[name] for name in test_split.best_models(2)]
             kept_rows.extend(_between(test_split.own_rows(table), best_two).index)
         return StudyPlan.from_rows(self.subset, table.loc[kept_rows])
+
+
+def _count_significant(n_significant: int, n_tests: int) -> str:
+    """Begin a sentence on how many pairs of models differ."""
+    if n_significant == n_tests:
+        return f"All {n_tests} pairs of models differ"
+    verb = "differs" if n_significant == 1 else "differ"
+    return f"In all, {n_significant} of {n_tests} pairs of models {verb}"
 
 
 def alike_groups(models: list[str], comparisons: pd.DataFrame, alpha: float) -> list[list[str]]:
@@ -321,6 +360,8 @@ class _PlanRow(Protocol):
     model_a: str
     model_b: str | None
     change: str
+    clusters: int | None
+    per_user: int | None
     half_width: float
     detectable: float
 
@@ -369,27 +410,43 @@ class StudyPlan(Result):
             return _nothing_to_plan(now)
 
         best = records(doubled.sort_values("half_width", kind="stable"))[0]
+        measure = self.subset.name_of_measure_in(rows)
         if pd.notna(now.model_b):
             opening = (
                 "This study is large enough to detect a difference of "
-                f"{words.size(now.detectable, now)} between {now.model_a} and {now.model_b}. If "
-                f"they truly differed by that much, {_name_of_test(now)} would find it four times "
-                "in five."
+                f"{words.size(now.detectable, now)} in {measure} between {now.model_a} and "
+                f"{now.model_b}. If they truly differed by that much, a paired test would find it "
+                f"four times in five.{self._correction_note(now)}"
             )
             detectable = words.size(best.detectable, best)
             outcome = f"the study would detect a difference of about {detectable}"
         else:
             opening = (
-                f"This study measures the score of {now.model_a} to within about "
+                f"This study measures the {measure} of {now.model_a} to within about "
                 f"±{words.size(now.half_width, now)}."
             )
-            outcome = f"the interval would be about ±{words.size(best.half_width, best)}"
+            outcome = f"the interval would narrow to about ±{words.size(best.half_width, best)}"
         sentences = [opening, self._what_limits(now, where(rows, times=4))]
         if len(doubled) > 1:
             way = self._way_to_grow(best)
             sentences.append(f"Of the ways to double the study, {way} would help most.")
         sentences.append(f"With {self._what_to_collect(now, best)}, {outcome}.")
         return " ".join(sentence for sentence in sentences if sentence)
+
+    def _correction_note(self, now: _PlanRow) -> str:
+        """Say which comparisons the planned test is corrected for, as they may not be all pairs."""
+        # A stored plan with no `tests` had no correction.
+        n_tests = getattr(now, "tests", 1)
+        if pd.isna(n_tests) or n_tests <= 1:
+            return ""
+        others = pluralise(int(n_tests) - 1, "other")
+        reference = self.subset.reference
+        if reference and reference in (now.model_a, now.model_b):
+            others += f" with {reference}"
+        return (
+            f" That test is corrected for {words.whole(n_tests)} comparisons: this one, and "
+            f"{others} in which the difference is not already clear."
+        )
 
     def _way_to_grow(self, larger: _PlanRow) -> str:
         clusters = self.subset.dataset.clusters
@@ -406,10 +463,10 @@ class StudyPlan(Result):
         for row in records(quadrupled):
             narrows[row.change] = row.half_width < _BARELY_NARROWER * now.half_width
         if narrows and not any(narrows.values()):
-            return "More data of any one kind would barely narrow the interval."
+            return "More data of any one kind would barely make the study more precise."
         if "users" in narrows and not narrows["users"] and narrows.get("clusters"):
             return (
-                "More raters would barely narrow the interval: the number of "
+                "More raters would barely make the study more precise, because the number of "
                 f"{self.subset.dataset.clusters} is what limits it."
             )
         return ""
@@ -417,6 +474,12 @@ class StudyPlan(Result):
     def _what_to_collect(self, now: _PlanRow, larger: _PlanRow) -> str:
         """Return every count that a larger study raises, as in '80 raters in place of 40'."""
         clusters = self.subset.dataset.clusters
+        if larger.change == "per_user" and larger.clusters != now.clusters:
+            # Raters cannot judge more images than there are, so the images grow to match.
+            return (
+                f"{words.whole(larger.clusters)} {clusters} in place of "
+                f"{words.whole(now.clusters)}, and every rater judging all of them"
+            )
         nouns = {"users": "raters", "clusters": clusters, "per_user": f"{clusters} for each rater"}
         changes = []
         for column, noun in nouns.items():
@@ -441,10 +504,10 @@ class StudyPlan(Result):
             return _nothing_to_plan(first)
         return (
             f"The detectable difference in {self.subset.name_of_measure_in(self.values)} between "
-            f"{first.model_a} and {first.model_b} on {self.subset.title}, as the study "
-            f"grows. A difference is detectable if {_name_of_test(first)} would find it four "
-            "times in five. These are estimates from this study: the true values may be 30% "
-            "smaller or 40% larger."
+            f"{first.model_a} and {first.model_b} on {self.subset.title}, as the study grows. A "
+            f"difference is detectable if {_name_of_test(first)} would find it four times in five. "
+            "The values are estimated from this one study, so the true ones may be "
+            f"{1 - SMALLER_ERROR:.0%} smaller or {LARGER_ERROR - 1:.0%} larger."
         )
 
     def table(self) -> Tables:
@@ -456,26 +519,31 @@ class StudyPlan(Result):
         if not sizes:
             return None
 
+        first = sizes[0]
+        clusters = self.subset.dataset.clusters.capitalize()
+        headers = {"users": "Raters", "clusters": clusters, "per_user": f"{clusters} per rater"}
+        # A count is null where the intervals hold it fixed.
+        counted = [column for column in headers if pd.notna(getattr(first, column))]
+
         rows = []
         for size in sizes:
-            counts = [words.whole(count) for count in (size.users, size.clusters, size.per_user)]
+            counts = [words.whole(getattr(size, column)) for column in counted]
             powers = [f"{power:.0%}" for power in (size.power, size.power_low, size.power_high)]
             rows.append([*counts, words.size(size.detectable, size), *powers])
-        first = sizes[0]
+        difference = words.size(first.difference, first)
         caption = (
-            f"The power of {_name_of_test(first)} to find a true difference of "
-            f"{words.size(first.difference, first)} between {first.model_a} and {first.model_b}. "
-            "The last two columns give the power if the standard error were larger or smaller "
-            "than planned. They are not a confidence interval."
+            f"What studies of other sizes would detect on {self.subset.title}. The power is the "
+            f"chance that {_name_of_test(first)} finds a true difference of {difference} between "
+            f"{first.model_a} and {first.model_b}. The last two columns are not a confidence "
+            f"interval, but show the power if the standard error were {LARGER_ERROR - 1:.0%} "
+            f"larger or {1 - SMALLER_ERROR:.0%} smaller than we estimate."
         )
         header = [
-            "Raters",
-            self.subset.dataset.clusters.capitalize(),
-            "For each rater",
-            "Detectable",
-            "Power",
-            f"If error × {LARGER_ERROR}",
-            f"If error × {SMALLER_ERROR}",
+            *(headers[column] for column in counted),
+            "Detectable difference",
+            f"Power to find {difference}",
+            "Power with more noise",
+            "Power with less noise",
         ]
         return FormattedTable(caption, header, rows, text_columns=0)
 
@@ -489,7 +557,7 @@ def _name_of_test(row: _PlanRow) -> str:
     """Name the test that a row plans for. A stored plan with no `tests` had no correction."""
     n_tests = getattr(row, "tests", 1)
     if pd.notna(n_tests) and n_tests > 1:
-        return f"a paired test (Holm-corrected for {words.whole(n_tests)} comparisons)"
+        return "a Holm-corrected paired test"
     return "a paired test"
 
 
@@ -498,11 +566,12 @@ def _nothing_to_plan(row: _PlanRow) -> str:
     if pd.notna(row.model_b):
         return (
             f"The difference between {row.model_a} and {row.model_b} does not vary in this study, "
-            "as happens when two models rank alike. There is no error to plan a larger study from."
+            "as happens when two models rank the images alike. With a standard error of zero, we "
+            "cannot plan a larger study."
         )
     return (
-        f"The score of {row.model_a} does not vary in this study, so there is no error to plan a "
-        "larger study from."
+        f"The score of {row.model_a} does not vary in this study. With a standard error of zero, "
+        "we cannot plan a larger study."
     )
 
 
