@@ -46,6 +46,11 @@ _ATTRIBUTE_COLUMN_OF = {
     "reference_group": "attribute",
     "by_group": "by",
 }
+# What each kind of interval treats as a sample, by its name in the column `interval`.
+_SAMPLED = {
+    "two-way": "raters and images",
+    "users only, these exact images": "raters but not of images",
+}
 
 
 class Selection(TypedDict, total=False):
@@ -398,8 +403,16 @@ class Subset:
         return pd.Series(labels, names.index, dtype=TEXT)
 
     def _with_split_labels(self, message: str) -> str:
-        """Label the split in a finding, which is stored as text that says: split “NAME”."""
-        return re.sub(r"(?<=split “)[^”]+(?=”)", lambda match: self.info.label(match[0]), message)
+        """Label the splits and data sets in a finding, which stores them as: split “NAME”."""
+
+        def in_words(match: re.Match[str]) -> str:
+            noun, name = match.groups()
+            if noun == "data set":
+                return f"data set “{self.info.label(name)}”"
+            phrase = "this data set" if name == ALL else f"the “{self.info.label(name)}” split"
+            return words.capital(phrase) if noun == "Split" else phrase
+
+        return re.sub(r"([Ss]plit|data set) “([^”]+)”", in_words, message)
 
     # Ordering and choosing models
 
@@ -541,20 +554,31 @@ class Subset:
         return self.measure_name(self.measure(table))
 
     def interval_name(self, rows: pd.DataFrame | None = None) -> str:
-        """Return, say, "95% intervals (two-way)": for rows of `metrics`, or for the headline."""
+        """Name the intervals and what they allow for: in rows of `metrics`, or the headline's."""
         if rows is None:
             splits = self.split_names(self.dataset)
             sampled = [self.dataset.sampled(self.settings, split) for split in splits]
             kinds = list(dict.fromkeys(kind for kind in sampled if kind))
         else:
             kinds = list(rows["interval"].dropna().unique())
-        return f"{self.confidence} intervals ({'; '.join(kinds)})" if kinds else "no intervals"
+        if not kinds:
+            return "no intervals"
+        samples = ", or in places of ".join(dict.fromkeys(map(_what_is_sampled, kinds)))
+        return f"{self.confidence} intervals (allowing for the sampling of {samples})"
 
     def models_note(self, table: pd.DataFrame) -> str:
         """Return, say, ", for 4 of the 9 models", where a figure leaves some out."""
         drawn = table["model"].nunique()
         total = self.rows("metrics")["model"].nunique()
         return f", for {drawn} of the {total} models" if drawn < total else ""
+
+
+def _what_is_sampled(kind: str) -> str:
+    """Put a value of the column `interval` into plain words, to follow "the sampling of"."""
+    if kind in _SAMPLED:
+        return _SAMPLED[kind]
+    # Every other kind holds the raters fixed.
+    return "prompts but not of raters" if "prompts" in kind else "images but not of raters"
 
 
 def _datasets_named(names: Names, infos: Sequence[DatasetInfo]) -> list[DatasetInfo]:

@@ -2,6 +2,8 @@
 
 from itertools import combinations
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,7 +99,7 @@ def test_a_lone_or_untested_model_has_no_answer():
 
 
 def test_a_clear_winner_is_called_the_best_everywhere(clear):
-    sentence = "good is the best model: it has a significant lead over fair and poor."
+    sentence = "good is the best model, and is significantly better than fair and poor."
     comparison = tastebook.compare_models(clear)
     assert sentence in comparison.summary()
     assert sentence in comparison.suites().summary()
@@ -110,8 +112,8 @@ def test_a_clear_winner_is_called_the_best_everywhere(clear):
 
 def test_a_close_race_names_its_contenders_and_marks_the_rest(close):
     comparison = tastebook.compare_models(close)
-    assert "too close to call" in comparison.summary()
-    assert "too close to call" in comparison.suites().summary()
+    assert re.search("too close to [ab] to call", comparison.summary())
+    assert re.search("too close to [ab] to call", comparison.suites().summary())
     table = comparison.suites().tables_by_suite()["both"]
     assert {row[0]: row[1].mark for row in table.rows} == {"a": "", "b": "", "poor": "†"}
     assert headline_numbers(close.view())["tbXAllBestSetSize"] == "2"
@@ -119,7 +121,5 @@ def test_a_close_race_names_its_contenders_and_marks_the_rest(close):
 
 def test_hiding_the_best_model_does_not_make_another_the_best(clear):
     text = tastebook.compare_models(clear.view(models=["fair", "poor"])).summary()
-    assert (
-        "significant lead over poor, but a model that is not shown is significantly better" in text
-    )
+    assert "better than poor, but a model that is not shown is significantly better" in text
     assert "is the best model" not in text

@@ -325,7 +325,8 @@ def test_a_rebuild_says_what_moved_and_since_puts_it_in_the_book(tmp_path):
     )
     assert "m leads, where rival did" in printed.stdout
     assert (
-        "1 headline value moved: 1 significantly for the better, and 0 for the worse. "
+        "1 of the models’ main scores moved. "
+        "Of those, 1 got significantly better and none got significantly worse. "
         "The leader changed on 1 split." in (old / "html/changes.html").read_text()
     )
     assert not list((old / "html").rglob("*.npz"))

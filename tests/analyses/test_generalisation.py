@@ -33,8 +33,8 @@ def test_a_model_that_is_good_only_at_home_has_a_significant_drop(tmp_path):
     drop = one(comparison.drops.values, model="narrow")
     assert drop["drop"] == pytest.approx(lead["home"] - lead["away"])
     assert "narrow loses ground away from" in comparison.summary()
-    assert "That change is significant" in comparison.summary()
-    assert "narrow was trained on data from the same source as home" in comparison.summary()
+    assert "That is a significant drop" in comparison.summary()
+    assert "narrow was trained on home" in comparison.summary()
     assert comparison.plot().name == "generalisation-user"
     assert len(comparison.table()) == 2
 
@@ -50,7 +50,7 @@ def test_models_are_scored_again_without_the_images_optimised_for_one(tmp_path):
     by_user = gold[~is_tuned].merge(model).groupby("user_id")
     sroccs = [rows["score"].corr(rows["rating"], method="spearman") for _, rows in by_user]
     assert one(rescored.values, model="judge").value == pytest.approx(np.mean(sroccs))
-    assert "without those of tuned" in rescored.summary()
+    assert "without the images from “tuned”" in rescored.summary()
     assert len(rescored.table()) == 1
 
 

@@ -49,7 +49,7 @@ def test_dimensions_share_their_errors_and_separate_data_sets_do_not():
     )
     assert "votes" in apart.to_markdown("benchmarks")
     assert (
-        "Over the 2 data sets in the suite “both”, a is the best model"
+        "Averaged over the 2 data sets in “both”, a is the best model"
         in run_chapters(apart, "leaderboard").html
     )
 
@@ -89,8 +89,10 @@ def test_the_best_model_of_each_data_set_is_named(metric):
     ).view()
     said = view.describe(view.table("generalisation", metric=metric))
     assert said.startswith("a has the best user ")
-    assert said.endswith(
-        " on x. b has the best score on y. a was trained on data from the same source as x. "
+    other_headline = " The main measure on x and y is user SROCC, which may give another order."
+    assert said.endswith(other_headline) == (metric == "rmse")
+    assert said.removesuffix(other_headline).endswith(
+        " on x. b has the best score on y. a was trained on x, which may favour it. "
         "This compares the observed scores, with no significance test."
     )
 

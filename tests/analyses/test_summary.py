@@ -57,9 +57,9 @@ def split_study(**keys):
 def test_the_first_page_says_what_the_study_is():
     results = split_study(title="Pilot", description="Faces, rated <online>.\n")
     assert tastebook.overview(results).about() == (
-        "This study, “Pilot”, tests 3 models against human judgements. "
-        "“faces, seen users” has 720 ratings of 40 images, judged by 18 raters. "
-        "“faces, new users” has 480 ratings of 40 images, judged by 12 raters."
+        "The study “Pilot” tests how well 3 models predict people’s judgements of images. "
+        "For seen users, “faces” has 720 ratings of 40 images, judged by 18 raters. "
+        "For new users, “faces” has 480 ratings of 40 images, judged by 12 raters."
         "\n\nFaces, rated <online>."
     )
 
@@ -68,7 +68,8 @@ def test_a_study_with_no_models_or_raters_claims_none():
     gold = WORLD.groupby("item_id", as_index=False)["rating"].mean()
     results = tastebook.evaluate(gold, title="Pilot", dataset="faces", simulated=True)
     assert tastebook.overview(results).about() == (
-        "This study, “Pilot”, describes simulated judgements. “faces” has 40 ratings of 40 images."
+        "The study “Pilot” describes simulated judgements of images. "
+        "“faces” has 40 ratings of 40 images."
     )
 
 

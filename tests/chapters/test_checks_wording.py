@@ -106,7 +106,7 @@ def test_the_gallery_names_generators_and_what_misses_share_and_a_missing_image(
         ({}, "SROCC fell by 0.100 (95% interval 0.050 to 0.150)"),
         ({"p_adjusted": 0.2}, "excludes zero, but unlike the test it is not corrected"),
         ({"p_adjusted": None, "untested": "why"}, "of m went from 0.500 to 0.400. That change"),
-        ({"moved": False}, "No headline value moved"),
+        ({"moved": False}, "No model’s main score has moved"),
     ],
 )
 def test_what_changed_names_the_model_and_the_size(results, columns, expected):

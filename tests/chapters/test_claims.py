@@ -19,7 +19,7 @@ from tastebook.results.compat import WORDINGS
 STUDIES = 30
 DESCRIBED = [(table, form) for method, table, form in WORDINGS if method == "describe"]
 CLAIMS = {
-    "metrics": r"has a significant lead|is equivalent to",
+    "metrics": r"is significantly better than|is equivalent to",
     "comparisons": r"(?<!\d)[1-9] of \d pairs|All \d pairs",
     "subgroups": r"(does|scores) worse where",
     "subgroup_gains": r"ahead of \w+ in [1-9]|behind (\w+ )?in [1-9]",
@@ -28,8 +28,8 @@ CLAIMS = {
     "kshot": r"significantly (better|worse) when it is shown|is significantly ahead",
     "selection": r"better than every other|could be the best",
     "generator_agreement": r"significantly contradicts? people",
-    "suites": r"has a significant lead",
-    "drops": r"That change is significant",
+    "suites": r"is significantly better than",
+    "drops": r"a significant (drop|gain) of",
     "findings": r"looks reversed|ranking flips|repeat the human",
 }
 
@@ -195,10 +195,10 @@ def trained(noise, runs):
 @pytest.mark.parametrize(
     ("runs", "setting", "caveat"),
     [
-        ((1, 1, 1), "sampled", "Each model has one training run here"),
-        ((3, 3, 1), "sampled", ". c has one training run here"),
-        ((3, 1, 1), "sampled", ". b and c have one training run each"),
-        ((3, 3, 3), "fixed", "The tests hold the training runs fixed"),
+        ((1, 1, 1), "sampled", "Only one training run of each model was scored"),
+        ((3, 3, 1), "sampled", "Only one training run of c was scored"),
+        ((3, 1, 1), "sampled", "Only one training run each of b and c was"),
+        ((3, 3, 3), "fixed", "The tests ignore the variation between training runs"),
         ((3, 3, 3), "sampled", None),
     ],
 )
@@ -206,7 +206,7 @@ def test_the_caveat_on_training_names_only_models_with_one_run(runs, setting, ca
     models = dict(zip("abc", map(trained, (0.2, 1.5, 4), runs), strict=True))
     (place,) = tastebook.evaluate(gold_of(WORLD), models, runs=setting).places()
     text = place.describe(place.table("metrics"))
-    assert "it has a significant lead over b and c." in text
+    assert "is significantly better than b and c." in text
     assert text.count("training run") == (caveat is not None)
     assert (caveat or "") in text
 
@@ -223,7 +223,9 @@ def test_at_k_0_the_leader_is_compared_with_the_best_rival_at_that_k():
     (place,) = results.places()
     text = place.describe(place.table("metrics"))
     assert re.search(r"^a is the best model.* ahead of b ", text)
-    assert f"(k = 0), a is {rival - start:.3f} behind c, the best other model" in text
+    assert (
+        f"(k = 0), a is {rival - start:.3f} behind c, which is then the best of the others" in text
+    )
 
 
 def test_the_methods_name_the_family_of_a_lead_that_is_not_over_the_reference():

@@ -49,8 +49,8 @@ def test_an_interval_that_excludes_zero_is_explained_if_its_test_fails(low, p, e
     values = verdict.values.assign(is_best=False, in_best_set=verdict.values["model"] != "c")
     tests = verdict.comparisons.assign(ci_low=low, ci_high=0.9, p_value=p, p_adjusted=3 * p)
     text = replace(verdict, values=values, comparisons=tests).text()
-    assert text.startswith("a scores highest, but the result is too close to call: b could also")
-    assert "c is ruled out as the best." in text
+    assert text.startswith("a scores highest, but is too close to b to call.")
+    assert "The tests rule out c as the best model." in text
     assert "not significant" in text
     assert ("excludes zero, but" in text) == explained
 
@@ -79,3 +79,52 @@ def test_a_judge_that_is_always_right_has_no_position_bias():
     (table,) = tastebook.compare_on_pairs(results).judges().table()
     assert results.judges["first_share"].tolist() == [0.75]
     assert table.rows[0][table.header.index("Picks the first image")] == "50.0%"
+
+
+@pytest.mark.parametrize(
+    ("split", "place"),
+    [
+        ("test_seen", "For seen users on faces"),
+        ("test", "In the test split of faces"),
+        ("night", "In the “night” split of faces"),
+    ],
+)
+def test_a_split_is_named_inside_the_sentence(split, place):
+    gold = gold_of(WORLD).assign(split=split)
+    results = tastebook.evaluate(gold, {"a": personal_model(WORLD)}, dataset="faces", splits=split)
+    assert tastebook.compare_models(results).winners() == f"{place}, a is the only model."
+
+
+def test_the_ceiling_is_drawn_only_for_the_metric_that_it_bounds():
+    first = gold_of(WORLD)
+    again = first.assign(rating=first["rating"] + first.index % 2 / 2)
+    results = tastebook.evaluate(pd.concat([first, again]), {"a": personal_model(WORLD)})
+    assert "ceiling" in tastebook.compare_models(results, metric="plcc").plot().caption
+    assert "ceiling" not in tastebook.compare_models(results).plot().caption
+
+
+def two_data_sets(**keys_of_x):
+    gold = gold_of(WORLD)
+    models = {}
+    for name, noise in {"good": 0.1, "poor": 9}.items():
+        models[name] = {"predictions": dict.fromkeys("xy", personal_model(WORLD, noise))}
+    models["good"]["trained_on"] = "x"
+    datasets = {"x": {"gold": gold, **keys_of_x}, "y": {"gold": gold}}
+    return tastebook.load({"datasets": datasets, "models": models})
+
+
+def test_the_table_of_all_data_sets_marks_a_model_that_is_behind():
+    _, table = tastebook.compare_models(two_data_sets()).benchmarks().table()
+    assert [[cell.mark for cell in row[1:]] for row in table.rows] == [["", ""], ["†", "†"]]
+    assert "may not be shown" not in table.caption
+
+
+@pytest.mark.parametrize("headline", [{"metric": "plcc"}, {"metric": "rmse"}, {"level": "pooled"}])
+def test_data_sets_are_compared_on_one_measure_whatever_their_headlines(headline):
+    usual = tastebook.compare_datasets(two_data_sets())
+    comparison = tastebook.compare_datasets(two_data_sets(headline=headline))
+    columns = ["dataset", "model", "level", "metric", "value"]
+    pd.testing.assert_frame_equal(comparison.values[columns], usual.values[columns])
+    assert list(comparison.drops.values["drop"]) == list(usual.drops.values["drop"])
+    assert "The main measure on x is" in comparison.summary()
+    assert "The main measure" not in usual.summary()

@@ -77,7 +77,7 @@ def test_each_corrected_column_matches_statsmodels(rated):
         ("personalisation", "p_adjusted", "to each user significantly"),
         ("regression", "p_over_models", "differs by"),
         ("subgroup_gains", "p_adjusted", "in 2 of 2 groups"),
-        ("drops", "p_adjusted", "That change is significant"),
+        ("drops", "p_adjusted", "That is a significant"),
     ],
 )
 def test_a_sentence_reads_the_whole_studys_correction(rated, name, column, claim):

@@ -117,7 +117,7 @@ def test_the_first_screen_says_what_the_study_is_and_what_it_found(demo_book):
         linked = {link.get_attribute("href") for link in page.locator(".tb-contents a").all()}
         assert {"subgroups.html", "gallery.html"} < linked
         assert "Which model agrees best with people?" in page.inner_text(".tb-contents")
-        assert "Needs an earlier book" in page.text_content("article")
+        assert "needs an earlier version of this report" in page.text_content("article")
 
 
 def test_a_tab_opens_and_its_table_downloads(demo_book):

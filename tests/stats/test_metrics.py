@@ -137,7 +137,7 @@ def test_lower_is_better_ranks_bolds_and_reads_correctly():
     values = place.table("metrics", metric="rmse")
     assert list(values["model"]) == ["good", "poor"]
     assert place.describe(values).startswith(
-        "good is the best model: it has a significant lead over poor. "
+        "good is the best model, and is significantly better than poor. "
         f"Its user RMSE is {values['value'].min():.3f}"
     )
     assert [row[1].bold for row in place.tabulate(values)[0].cells] == [True, False]

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from tastebook.analyses.changes.tables import place_name
+from tastebook.chapters.common.phrases import place_of
 from tastebook.chapters.common.result import Result, Tables
 from tastebook.core.errors import pluralise
 from tastebook.render import words
@@ -60,8 +61,9 @@ class WhatChanged(Result):
         withheld = int((self.values["headline"] & self.values["withheld"]).sum())
         if withheld:
             texts.append(
-                f"For {pluralise(withheld, 'headline value')}, only a change on shared rows is "
-                "counted, since the earlier value could reveal one or two raters’ results."
+                f"For {pluralise(withheld, 'score')}, the earlier value is not shown, since it "
+                "could reveal one or two raters’ results. Such a score counts as having moved "
+                "only if it changed on the judgements that both builds share."
             )
         return "\n\n".join(texts)
 
@@ -82,28 +84,29 @@ class WhatChanged(Result):
         before, after = _before_and_after(row)
         unit = "%" if words.in_percent(row) else ""
         return [
-            f"On {self._split_of(row)}, the {self._measure_of(row)} of {row.model} went from "
-            f"{before}{unit} to {after}{unit}. That change could not be tested."
+            f"{words.capital(self._place_of(row))}, the {self._measure_of(row)} of {row.model} "
+            f"went from {before}{unit} to {after}{unit}. That change could not be tested."
         ]
 
     def _describe_significant(self, row: Any) -> str:
         outcome = "worse" if row.dropped else "better"
         return (
-            f"{row.model} got {outcome} on {self._split_of(row)}. Its {self._measure_of(row)} "
-            f"{self._movement(row)} on the rows that both builds share."
+            f"{row.model} got {outcome} {self._place_of(row)}. Its {self._measure_of(row)} "
+            f"{self._movement(row)} on the judgements that both builds share."
         )
 
     def _describe_insignificant(self, row: Any) -> str:
         text = (
-            f"No tested model got significantly better or worse. The closest is {row.model} on "
-            f"{self._split_of(row)}, whose {self._measure_of(row)} {self._movement(row)}"
+            "No tested model got significantly better or worse. The change nearest to "
+            f"significance is that of {row.model} {self._place_of(row)}. Its "
+            f"{self._measure_of(row)} {self._movement(row)}."
         )
         if row.ci_low > 0 or row.ci_high < 0:
             text += (
-                "; that interval excludes zero, but unlike the test it is not corrected for the "
-                "number of comparisons"
+                " That interval excludes zero, but unlike the test it is not corrected for the "
+                "number of comparisons."
             )
-        return f"{text}."
+        return text
 
     def _movement(self, row: Any) -> str:
         """Return, say, "fell by 0.020 (95% interval 0.010 to 0.030)"."""
@@ -115,6 +118,9 @@ class WhatChanged(Result):
         size = words.with_interval(row.difference, row.ci_low, row.ci_high, confidence, unit)
         return f"rose by {size}"
 
+    def _place_of(self, row: Any) -> str:
+        return place_of(self.subset, row.dataset, row.split)
+
     def _split_of(self, row: Any) -> str:
         return self.subset.split_label(row.dataset, row.split)
 
@@ -123,15 +129,17 @@ class WhatChanged(Result):
 
     def _tally(self, moved: list[Any], tested: list[Any]) -> str:
         if moved:
-            text = f"In all, {pluralise(len(moved), 'headline value')} moved"
+            text = f"In all, {len(moved):,} of the models’ main scores moved."
         else:
-            text = "No headline value moved since the earlier build"
+            text = "No model’s main score has moved since the earlier build."
         if tested:
             significant = [row for row in tested if row.p_adjusted < self.subset.alpha]
             worse = sum(row.dropped for row in significant)
             better = len(significant) - worse
-            text += f": {better} significantly for the better, and {worse} for the worse"
-        text += "."
+            text += (
+                f" Of those, {better or 'none'} got significantly better and "
+                f"{worse or 'none'} got significantly worse."
+            )
         if len(tested) < len(moved):
             text += f" The test could not be run on {len(moved) - len(tested)} of them."
         new_leaders = where(self.events, about="Leader")
@@ -149,9 +157,9 @@ class WhatChanged(Result):
             return Tables([], self.subset)
 
         caption = (
-            "Each model’s value before and after, and its change on the rows that both builds "
-            f"share, with its {self.subset.confidence} interval if it was tested. A change is bold "
-            "if it is significant after correction for the number of tests."
+            "Each model’s score before and after, and its change on the judgements (rows) that "
+            f"both builds share. A tested change has a {self.subset.confidence} interval, and is "
+            "bold if it is significant after correction for the number of tests."
         )
         if shown["withheld"].any():
             caption += (
@@ -177,7 +185,7 @@ class WhatChanged(Result):
         """Lay out what is different in the study itself, such as its models and inputs."""
         if self.events.empty:
             return Tables([], self.subset)
-        caption = "What else differs from the earlier build. Names are as in the study’s files."
+        caption = "What else differs from the earlier build. Models and data sets go by their IDs."
         table = FormattedTable(caption, ["What", "Change"], records(self.events), text_columns=2)
         return Tables([table], self.subset)
 

@@ -7,13 +7,19 @@ without the images of a generator that was optimised for one of them. The number
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tastebook.chapters.common.model_tables import best, crosstab
-from tastebook.chapters.common.phrases import estimate, lost_to_correction, lower_is_better
+from tastebook.chapters.common.estimates import difference_in_words
+from tastebook.chapters.common.model_tables import UNIT_OF_LEVEL, best, crosstab
+from tastebook.chapters.common.phrases import (
+    estimate,
+    lost_to_correction,
+    lower_is_better,
+    place_of,
+)
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.columns import ACCURACY
 from tastebook.core.errors import InputError
@@ -33,7 +39,8 @@ def compare_datasets(source: Source, *, metric: str | Metric | None = None) -> "
 
     Parameters:
         source: The `Results`, or a `View`. Validation splits are left out unless it names them.
-        metric: The metric for ratings, such as `"plcc"`. By default, the headline.
+        metric: The metric for ratings, such as `"plcc"`. By default SROCC, whatever a data set's
+            `headline` is, since data sets can be compared only on a measure that they share.
 
     Returns:
         A result with `summary()`, `plot()`, `table()`, `matrices()` and
@@ -49,7 +56,10 @@ def compare_datasets(source: Source, *, metric: str | Metric | None = None) -> "
     values = subset.table("generalisation", metric=metric, validation=False)
     drops = Drops(subset, subset.table("drops", metric=metric, validation=False))
     findings = subset.table("findings", code="same_judgements")
-    messages = list(findings["message"])
+    messages = [
+        f"{subset.info.label(row.dataset)} repeats another data set’s judgements. {row.message}"
+        for row in records(findings)
+    ]
     return DatasetComparison(subset, values.dropna(subset="value"), drops, messages, metric)
 
 
@@ -83,6 +93,16 @@ class DatasetComparison(Result):
         texts = [self.drops.summary()]
         texts += [matrix.summary() for matrix in self.matrices()]
         return "\n\n".join(text for text in texts if text)
+
+    def caveat(self) -> str:
+        """Say that no drop could be measured, if there are scores to show but no drops."""
+        if self.drops.summary() or not self.matrices():
+            return ""
+        return (
+            "This study cannot show whether a model does worse away from its training data. "
+            "That would take a model that was scored, beside its rivals, both on the data set "
+            "that it was trained on and on another of the same kind."
+        )
 
     def notes(self) -> str:
         """Say which data sets hold the same judgements."""
@@ -132,37 +152,54 @@ class Drops(Result):
         largest = max(drops, key=lambda row: row.drop)
 
         subset = self.subset
-        measure = subset.measure_name(words.measure_of(largest))
-        home = subset.split_label(largest.home_dataset, largest.home_split)
-        away = subset.split_label(largest.dataset, largest.split)
-        size = (
-            f"From {home} to {away}, its lead in {measure} over the mean of the other models "
-            f"drops by {estimate(subset, largest, 'drop')}"
-        )
+        leads = self._describe_leads(largest)
+        size = estimate(subset, largest, "drop")
         elsewhere = "away from the data set that it was trained on"
         has_largest = f"{largest.model} has the largest drop" if len(drops) > 1 else ""
 
         if pd.isna(largest.p_adjusted):
             opening = has_largest or f"{largest.model} was also scored"
-            return f"{opening} {elsewhere}. {size}, which is not tested."
+            return f"{opening} {elsewhere}. {leads} That is a drop of {size}, which is not tested."
         p_value = words.adjusted(largest.p_adjusted)
+        if largest.p_adjusted < subset.alpha and largest.drop > 0:
+            rank = " No other drop is larger." if len(drops) > 1 else ""
+            return (
+                f"{largest.model} loses ground {elsewhere}. {leads} That is a significant drop "
+                f"of {size}, with {p_value}.{rank}"
+            )
         if largest.p_adjusted < subset.alpha:
-            if largest.drop > 0:
-                opening = f"{largest.model} loses ground {elsewhere}."
-            else:
-                opening = f"{largest.model} gains ground {elsewhere}, so its drop is negative."
-            rank = ", and no other drop is larger" if len(drops) > 1 else ""
-            return f"{opening} {size}. That change is significant ({p_value}){rank}."
+            gain = difference_in_words(
+                subset, largest, -largest.drop, -largest.ci_high, -largest.ci_low
+            )
+            return (
+                f"{largest.model} gains ground {elsewhere}. {leads} That is a significant gain "
+                f"of {gain}, with {p_value}."
+            )
 
-        opening = f"{largest.model} is not shown to lose ground {elsewhere}."
+        opening = f"There is no clear sign that {largest.model} loses ground {elsewhere}."
         if has_largest:
             opening = f"{has_largest} {elsewhere}, but it is not significant."
+        text = f"{opening} {leads} That is a drop of {size}"
         if lost_to_correction(largest, subset.alpha):
             return (
-                f"{opening} {size}: the interval excludes zero, but the drop is not significant "
-                f"once we correct for the number of drops tested ({p_value})."
+                f"{text}. The interval excludes zero, but the drop is not significant once the "
+                f"test is corrected for the number of drops ({p_value})."
             )
-        return f"{opening} {size}, with {p_value}."
+        return f"{text}, with {p_value}."
+
+    def _describe_leads(self, drop: Any) -> str:
+        """Say where a model stands against its peers, at home and away."""
+        subset = self.subset
+        measure = subset.measure_name(words.measure_of(drop))
+        home = place_of(subset, drop.home_dataset, drop.home_split)
+        away = place_of(subset, drop.dataset, drop.split)
+        at_home = "better" if drop.home_lead >= 0 else "worse"
+        when_away = "better" if drop.away_lead >= 0 else "worse"
+        return (
+            f"{words.capital(home)}, its {measure} is {words.size(drop.home_lead, drop)} "
+            f"{at_home} than the mean of the other models, and {away} it is "
+            f"{words.size(drop.away_lead, drop)} {when_away}."
+        )
 
     def table(self) -> Tables:
         """Lay out each model's lead at home, its lead away, and the drop between them."""
@@ -172,7 +209,7 @@ class Drops(Result):
             home = self.subset.split_label(drop.home_dataset, drop.home_split)
             away = self.subset.split_label(drop.dataset, drop.split)
             if is_pairs:
-                away += f" ({drop.ties})"
+                away += f" ({drop.ties} rule)"
             home_lead = words.number(drop.home_lead, is_pairs, signed=True)
             away_lead = words.number(drop.away_lead, is_pairs, signed=True)
             rows.append([drop.model, home, away, home_lead, away_lead, words.cell(drop, "drop")])
@@ -185,7 +222,7 @@ class Drops(Result):
             f"with an uncorrected {self.subset.confidence} interval."
         )
         if (self._reported()["level"] == "pair").any():
-            caption += " On pairs, both leads are in points and use the tie rule in parentheses."
+            caption += " On pairs, both leads are in percentage points, under the tie rule shown."
         header = ["Model", "Home", "Away", "Lead at home", "Lead away", "Drop"]
         return Tables([FormattedTable(caption, header, rows, text_columns=3)], self.subset)
 
@@ -215,7 +252,7 @@ class ScoreMatrix(Result):
             f"each data set{unit}. {size_and_intervals}"
         )
         if self.values["native"].any():
-            caption += f" {words.TRAINED} marks a model trained on data from the same source."
+            caption += f" {words.TRAINED} marks a model that was trained on the data set."
         return caption
 
     def summary(self) -> str:
@@ -225,7 +262,7 @@ class ScoreMatrix(Result):
             return ""
         splits_won: dict[tuple[str, ...], list[str]] = {}
         for _, rows in winners.groupby(["dataset", "split"], sort=False):
-            label = self.subset.split_label(rows["dataset"].iloc[0], rows["split"].iloc[0])
+            label = place_of(self.subset, rows["dataset"].iloc[0], rows["split"].iloc[0])
             splits_won.setdefault(tuple(rows["model"]), []).append(label)
 
         sentences: list[str] = []
@@ -234,17 +271,28 @@ class ScoreMatrix(Result):
             # The first sentence names the measure for all of them.
             score = "score" if sentences else self._measure_name()
             sentences.append(
-                f"{words.listed(models)} {verb} the best {score} on {words.listed(labels)}."
+                f"{words.listed(models)} {verb} the best {score} {words.listed(labels)}."
             )
         for model, rows in winners[winners["native"].astype(bool)].groupby("model", sort=False):
-            labels = [self.subset.split_label(row.dataset, row.split) for row in records(rows)]
-            sentences.append(
-                f"{model} was trained on data from the same source as {words.listed(labels)}."
-            )
+            datasets = words.listed(map(self.subset.info.label, rows["dataset"].unique()))
+            sentences.append(f"{model} was trained on {datasets}, which may favour it.")
         sentences.append("This compares the observed scores, with no significance test.")
-        if self._has_one_column():
-            sentences.append("One data set cannot show how the models would do elsewhere.")
+        sentences += self._other_headlines()
         return " ".join(sentences)
+
+    def _other_headlines(self) -> list[str]:
+        """Name each data set whose leaderboard ranks the models by another measure than this."""
+        measure_of = {row.dataset: words.measure_of(row) for row in records(self.values)}
+        datasets_of: dict[str, list[str]] = {}
+        for info in self.subset.dataset_infos:
+            if info.name in measure_of and measure_of[info.name] != info.headline:
+                headline = self.subset.measure_name(info.headline)
+                datasets_of.setdefault(headline, []).append(self.subset.info.label(info.name))
+        return [
+            f"The main measure on {words.listed(datasets)} is {headline}, which may give "
+            "another order."
+            for headline, datasets in datasets_of.items()
+        ]
 
     def plot(self) -> Plot:
         """Draw the matrix as a heat map."""
@@ -258,7 +306,11 @@ class ScoreMatrix(Result):
         """Return the caption of `plot()`."""
         sizes = self.values.groupby(["dataset", "split"], sort=False)["n"].max()
         listed_sizes = words.listed(f"{n:,}" for n in sizes)
-        return self._caption(f"The columns have n = {listed_sizes}, and no intervals are drawn.")
+        unit = UNIT_OF_LEVEL[self.values["level"].iloc[0]]
+        return self._caption(
+            f"From left to right, the columns rest on n = {listed_sizes} {unit}s, and no "
+            "intervals are drawn."
+        )
 
     def table(self) -> Tables:
         """Lay out the matrix, with intervals."""
@@ -298,7 +350,7 @@ class WithoutOptimisedImages(Result):
             generators = []
             for generator, model in subset.dataset.optimised_for:
                 if model == target:
-                    generators.append(subset.info.label(generator, "generator"))
+                    generators.append(f"“{subset.info.label(generator, 'generator')}”")
             label = subset.labels.get(target, target)
             targets.append(_Target(label, words.listed(generators), rows))
         return targets
@@ -319,7 +371,8 @@ class WithoutOptimisedImages(Result):
                 sentences.append(
                     f"Some images were tuned to please {target.model}, so it is no neutral judge "
                     f"of them. Its {measure} is {with_them}{unit} on all images, and "
-                    f"{estimate(self.subset, row)} without those of {target.generators}."
+                    f"{estimate(self.subset, row)} without the images from "
+                    f"{target.generators}."
                 )
         return sentences
 
@@ -338,11 +391,11 @@ class WithoutOptimisedImages(Result):
             rows.append([row.model, with_them, words.cell(row)])
         measure = self.subset.name_of_measure_in(target.rows)
         caption = (
-            f"Each model’s {measure} with and without the images of {target.generators}, which "
+            f"Each model’s {measure} with and without the images from {target.generators}, which "
             f"were tuned to please {target.model}. The last column has "
             f"{self.subset.interval_name()}."
         )
-        return FormattedTable(caption, ["Model", "All images", "Without them"], rows)
+        return FormattedTable(caption, ["Model", "All images", "Without the tuned images"], rows)
 
 
 def plot_generalisation(

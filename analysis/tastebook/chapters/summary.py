@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from tastebook.chapters.common.model_tables import TableRow
+from tastebook.chapters.common.phrases import place, split_phrase
 from tastebook.chapters.common.result import Plot, Result, Tables
 from tastebook.chapters.common.verdict import (
     Ranking,
@@ -25,6 +26,7 @@ from tastebook.chapters.leaderboard.comparison import (
     plot_metrics,
     short_metrics_caption,
 )
+from tastebook.core.data import ALL
 from tastebook.core.errors import pluralise
 from tastebook.render import words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -90,19 +92,20 @@ class Overview(Result):
     def about(self) -> str:
         """Say what the study is: its title and description, its models, its raters and images."""
         info = self.subset.info
-        datasets = [dataset.title for dataset in self.subset.datasets()]
-        judgements = "simulated judgements" if info.simulated else "human judgements"
-        if len(datasets) > _MAX_NAMES:
-            judgements += f" from {len(datasets)} data sets"
-        elif len(datasets) > 1:
-            judgements += f" from {len(datasets)} data sets: {'; '.join(datasets)}"
-
+        judgements = "simulated judgements" if info.simulated else "people’s judgements"
         n_models = len(self.subset.models)
         if n_models:
-            opening = f"tests {pluralise(n_models, 'model')} against {judgements}"
+            verb = "predicts" if n_models == 1 else "predict"
+            aim = f"tests how well {pluralise(n_models, 'model')} {verb} {judgements} of images"
         else:
-            opening = f"describes {judgements}"
-        sentences = [f"This study, “{info.title}”, {opening}."]
+            aim = f"describes {judgements} of images"
+        sentences = [f"The study “{info.title}” {aim}."]
+
+        datasets = [f"“{dataset.title}”" for dataset in self.subset.datasets()]
+        if len(datasets) > _MAX_NAMES:
+            sentences.append(f"It uses {len(datasets)} data sets.")
+        elif len(datasets) > 1:
+            sentences.append(f"It uses the data sets {words.listed(datasets)}.")
 
         main_split = self.featured.subset if self.featured else self.subset.test_splits()[0]
         sentences += [_describe_size(split) for split in self._with_counterpart(main_split)]
@@ -115,8 +118,8 @@ class Overview(Result):
                 "This study has no models. The book describes the judgements, how far people "
                 "agree and what they preferred."
             )
-        verdict = self.featured.text(short=True)
-        return f"{self.featured.subset.title}: {verdict}" if len(self.rankings) > 1 else verdict
+        where = place(self.featured.subset) if len(self.rankings) > 1 else ""
+        return self.featured.text(short=True, place=where)
 
     def plot(self, *, max_models: int = 8) -> Plot | None:
         """Draw the best models, and any that `summary()` names, for seen and for new users."""
@@ -170,11 +173,13 @@ def _describe_size(split: Subset) -> str:
     """Return a sentence with the numbers of judgements, images and raters in one split."""
     (size,) = records(split.table("splits"))
     judgements = pluralise(int(size.rows), split.dataset.kind.removesuffix("s"))
-    text = f"“{split.title}” has {judgements}"
+    text = f"“{split.info.label(split.dataset.name)}” has {judgements}"
+    if split.split not in (None, ALL):
+        text = f"{words.capital(split_phrase(split, str(split.split)))}, {text}"
     if split.dataset.kind == "ratings":
         text += f" of {pluralise(int(size.items), 'image')}"
     else:
-        text += f", drawn from {pluralise(int(size.items), 'image')}"
+        text += f" made from {pluralise(int(size.items), 'image')}"
     if split.dataset.has_users:
         text += f", judged by {pluralise(int(size.users), 'rater')}"
     return f"{text}."
@@ -189,7 +194,7 @@ class ValidationVerdicts(Result):
     def summary(self) -> str:
         """Say which model leads on each validation split."""
         return "\n\n".join(
-            f"{verdict.subset.title}: {verdict.text(short=True)}" for verdict in self.verdicts
+            verdict.text(short=True, place=place(verdict.subset)) for verdict in self.verdicts
         )
 
     def table(self) -> Tables:
@@ -206,8 +211,8 @@ def leaders_table(subset: Subset, rankings: Sequence[Ranking]) -> FormattedTable
         [_split_cell(ranking), _leader_cell(ranking), *_lead_cells(ranking)] for ranking in rankings
     ]
     caption = (
-        "The lead is over the runner-up. It is significant only if the leader beats every other "
-        "model in a paired test on the same rows, and p is the largest p-value of those tests."
+        "The model with the best score on each data set, and its lead over the runner-up. The "
+        "leader is tested against every other model, and p is the largest of those p-values."
     )
     if any(ranking.leader_was_trained_here for ranking in rankings):
         caption += f" {words.TRAINED} marks a model that was trained on the data set."
@@ -254,4 +259,4 @@ def _significance_cell(ranking: Ranking) -> Cell:
     if status == "significant":
         return Cell("yes", "among the models shown", bold=True)
     n_contenders = len(ranking.contenders)
-    return Cell("no", f"{n_contenders} could be best" if n_contenders > 1 else "")
+    return Cell("no", f"{n_contenders} models could be best" if n_contenders > 1 else "")

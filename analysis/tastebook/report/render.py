@@ -48,7 +48,7 @@ _QUESTIONS = {
     "personalisation": "How much of taste is personal, and what does a model gain from it?",
     "kshot": "How many ratings does a model need to learn a new user’s taste?",
     "agreement": "How far do people agree with each other, and how well could any model do?",
-    "preferences": "Which kinds of image did people like, and did their groups differ?",
+    "preferences": "Which kinds of image did people like, and did groups of people differ?",
     "generalisation": "Does a model hold up on data sets that it was not trained on?",
     "diagnostics": "Where are a model’s scores reliable, and where do they go wrong?",
     "audit": "Is there anything in the data or the predictions that could make a number mislead?",
@@ -295,12 +295,12 @@ def _list_chapters(
         needs = notebook.metadata.get("tastebook", {}).get("needs")
         if needs:
             lacking += f"<dt>{escape(_title(page, notebook))}</dt>\n"
-            lacking += f"<dd>Needs {escape(needs)}.</dd>\n"
+            lacking += f"<dd>This chapter needs {escape(needs)}.</dd>\n"
 
     markup = f'<dl class="tb-contents">{questions}</dl>'
     if lacking:
         lacking = f'<dl class="tb-contents">{lacking}</dl>'
-        markup += html.fold("Chapters that this study cannot fill", lacking)
+        markup += html.fold("Chapters that are left out of this report", lacking)
     _fill(summary, "contents", markup)
 
 

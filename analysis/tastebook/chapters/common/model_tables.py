@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from tastebook.chapters.common.phrases import place_of, split_phrase
 from tastebook.chapters.common.verdict import rough_note, ruled_out, versus
 from tastebook.core.columns import TIE_CALIBRATED, Measure
 from tastebook.core.data import ALL
+from tastebook.core.errors import pluralise
 from tastebook.core.files import slug
 from tastebook.core.study import NamedTable, Published
 from tastebook.render import words
@@ -24,6 +26,15 @@ from tastebook.subset import Subset
 TableRow = list[Cell | str]
 NamedTables = Iterator[tuple[str, FormattedTable]]
 """Tables under their file names."""
+
+# What `n` counts at each level.
+UNIT_OF_LEVEL = {
+    "user": "user",
+    "population": "image",
+    "pooled": "rating",
+    "prompt": "prompt",
+    "pair": "pair",
+}
 
 
 @dataclass(frozen=True)
@@ -312,7 +323,7 @@ def behind_best_note(subset: Subset, model_count: int) -> str:
     """Explain the mark of a model that is ruled out as the best, in a table of so many models."""
     best_of = "the best"
     if model_count < len(subset.info.models):
-        best_of += " model in the study, whether or not it is shown here"
+        best_of = "the study’s best model, which may not be shown"
     return (
         f" {words.BEHIND_BEST} marks a value that is significantly worse than {best_of} (paired "
         f"jackknife tests at the {100 * subset.alpha:g}% level, allowing for the number of models)."
@@ -351,10 +362,13 @@ def protocol_notes(subset: Subset, table: pd.DataFrame) -> str:
     """Say where rows of `metrics` rest on few-shot query rows, tuned ties or several runs."""
     notes = []
     for k, rows in table.dropna(subset="k").groupby("k", sort=False):
-        splits = words.listed(subset.info.label(split) for split in rows["split"].unique())
+        if table["dataset"].nunique() > 1:
+            places = [place_of(subset, row.dataset, row.split) for row in records(rows)]
+        else:
+            places = [split_phrase(subset, split) for split in rows["split"]]
         notes.append(
-            f"for {splits}, few-shot models see k = {k} of each user’s ratings, and every model "
-            "is scored on the same query rows"
+            f"{words.listed(dict.fromkeys(places))}, few-shot models are shown k = {k} of each "
+            "user’s ratings, and all models are scored on the same held-out ones"
         )
 
     tuned = records(where(table, metric=TIE_CALIBRATED))
@@ -366,14 +380,16 @@ def protocol_notes(subset: Subset, table: pd.DataFrame) -> str:
 
     run_counts = table[table["n_runs"] > 1].groupby("model", sort=False)["n_runs"].max()
     if len(run_counts):
-        models = words.listed(f"{model} ({count} runs)" for model, count in run_counts.items())
+        runs = words.listed(
+            f"{count} training runs of {model}" for model, count in run_counts.items()
+        )
         if subset.settings.runs == "fixed":
-            treatment = "hold these runs fixed"
+            treatment = "ignore the variation between them"
         elif run_counts.min() == 2:
-            treatment = "allow for the variation between them, cautiously"
+            treatment = "allow cautiously for the variation between them"
         else:
             treatment = "allow for the variation between them"
-        notes.append(f"metrics are averaged over the runs of {models}, and intervals {treatment}")
+        notes.append(f"values are averaged over {runs}, and intervals {treatment}")
     return f" {words.capital('; '.join(notes))}." if notes else ""
 
 
@@ -398,13 +414,26 @@ def _caveats_note(subset: Subset, values: pd.DataFrame, findings: pd.DataFrame) 
 
 
 def sample_sizes(subset: Subset, rows: pd.DataFrame, unit: str) -> str:
-    """Return, say, "n = 120 users", or "n = 120 (seen) and 40 (unseen) users" for two splits."""
+    """Return, say, "n = 120 users", or "n = 120 seen users and 40 new users" for two splits."""
     n_by_split = rows.groupby("split", sort=False)["n"].max()
-    if len(n_by_split) > 1:
-        counts = [f"{n:,} ({subset.info.label(split)})" for split, n in n_by_split.items()]
-    else:
-        counts = [f"{n:,}" for n in n_by_split]
-    return f"n = {words.listed(counts)} {unit}"
+    if unit == "users" and len(n_by_split) == 1:
+        split = n_by_split.index[0]
+        if subset.dataset.over(subset.settings, split) == "clusters":
+            # The raters are taken as fixed, so the interval rests on the prompts or images.
+            n_clusters = where(subset.rows("splits"), split=split)["clusters"].iloc[0]
+            raters = pluralise(int(n_by_split.iloc[0]), "rater")
+            return f"n = {raters} and {n_clusters:,} {subset.dataset.clusters}"
+
+    counts = []
+    for split, n in n_by_split.items():
+        label = subset.info.label(split)
+        if len(n_by_split) == 1:
+            counts.append(f"{n:,} {unit}")
+        elif label in (f"seen {unit}", f"new {unit}"):
+            counts.append(f"{n:,} {label}")
+        else:
+            counts.append(f"{n:,} {unit} {split_phrase(subset, split)}")
+    return f"n = {words.listed(counts)}"
 
 
 # Whole tables

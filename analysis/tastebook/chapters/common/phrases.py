@@ -4,8 +4,36 @@ from typing import Any, Literal
 
 import pandas as pd
 
+from tastebook.core.data import ALL
 from tastebook.render import words
 from tastebook.subset import Subset
+
+
+def place_of(subset: Subset, dataset: str, split: str | None) -> str:
+    """Name a split within a sentence: "for seen users on London", or "on Pick-a-Pic"."""
+    dataset_label = subset.info.label(dataset)
+    if split is None or split == ALL:
+        return f"on {dataset_label}"
+    phrase = split_phrase(subset, split)
+    preposition = "of" if phrase.endswith(" split") else "on"
+    return f"{phrase} {preposition} {dataset_label}"
+
+
+def place(split: Subset) -> str:
+    """Return `place_of` for a subset that is one split, or one data set."""
+    return place_of(split, split.dataset.name, split.split)
+
+
+def split_phrase(subset: Subset, split: str) -> str:
+    """Name a split without its data set: "for seen users", or "in the test split"."""
+    label = subset.info.label(split)
+    if label in ("test", "validation"):
+        return f"in the {label} split"
+    if not label.endswith(" users"):
+        return f"in the “{label}” split"
+    if label.startswith("validation, "):
+        return f"for {label.removeprefix('validation, ')} in the validation split"
+    return f"for {label}"
 
 
 def estimate(subset: Subset, row: Any, column: str = "value") -> str:
@@ -24,15 +52,12 @@ def lower_is_better(subset: Subset, rows: pd.DataFrame) -> str:
 
 
 def rating_scale(split: Subset) -> str:
-    """Return, say, " (ratings run from 1 to 5)", or "" for pairs and for a fine scale."""
+    """Return, say, " (ratings run from 1 to 5)", or "" for pairs."""
     if split.dataset.kind != "ratings":
         return ""
-    points = split.rows("judgements")["position"]
-    # A fine scale is stored as the centres of its bins, which are not its ends.
-    steps = points.drop_duplicates().diff().dropna()
-    if steps.empty or (steps != 1).any() or (points % 1 != 0).any():
-        return ""
-    return f" (ratings run from {points.min():g} to {points.max():g})"
+    sizes = split.rows("splits")
+    ends = f"{sizes['lowest_rating'].min():.4g} to {sizes['highest_rating'].max():.4g}"
+    return f" (ratings run from {ends.replace('-', '−')})"
 
 
 def lost_to_correction(test: Any, alpha: float) -> bool:

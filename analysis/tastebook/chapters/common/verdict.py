@@ -19,8 +19,12 @@ from tastebook.render import words
 from tastebook.render.rows import by, records, where
 from tastebook.subset import Subset
 
-TRAINED_ONCE = "Each model has one training run here, so another run could change this order."
-RUNS_FIXED = "The tests hold the training runs fixed, so another run could change this order."
+TRAINED_ONCE = (
+    "Only one training run of each model was scored, so another run could change this order."
+)
+RUNS_FIXED = (
+    "The tests ignore the variation between training runs, so another run could change this order."
+)
 
 # A sentence counts models, in place of naming them, if there are more than this.
 _MAX_NAMED = 4
@@ -189,7 +193,7 @@ def who_is_best(ranking: Ranking, *, short: bool = False) -> Sentence:
     named = others if len(others) <= _MAX_NAMED else []
     all_others = words.listed(named) if named else f"all {len(others)} other models"
     if ranking.leader_is_best:
-        text = f"{leader} is the best model: it has a significant lead over {all_others}."
+        text = f"{leader} is the best model, and is significantly better than {all_others}."
         return Sentence(text, [leader, *named])
 
     contenders = ranking.contenders
@@ -199,7 +203,7 @@ def who_is_best(ranking: Ranking, *, short: bool = False) -> Sentence:
         hidden = "a model that is not shown could be the best"
     if status == "significant":
         text = (
-            f"{on_top.text} of the models shown. It has a significant lead over {all_others}, "
+            f"{on_top.text} of the models shown. It is significantly better than {all_others}, "
             f"but {hidden}."
         )
         return Sentence(text, [leader, *named])
@@ -207,7 +211,7 @@ def who_is_best(ranking: Ranking, *, short: bool = False) -> Sentence:
         return on_top._replace(text=f"{on_top.text} of the models shown, but {hidden}.")
     if len(contenders) == 1:
         text = (
-            f"{on_top.text}, and each other model here is ruled out as the best. Even so, "
+            f"{on_top.text}, and the tests rule out every other model here as the best. Even so, "
             f"{leader} is not significantly better than every other model in a direct test."
         )
         return on_top._replace(text=text)
@@ -215,11 +219,11 @@ def who_is_best(ranking: Ranking, *, short: bool = False) -> Sentence:
     rivals = [model for model in contenders if model not in on_top.models]
     if not rivals:
         return on_top._replace(text=f"{on_top.text}, so the result is too close to call.")
-    too_close = f"{on_top.text}, but the result is too close to call"
+    is_close = "are too close" if len(on_top.models) > 1 else "is too close"
     if short and len(rivals) > _MAX_NAMED:
-        text = f"{too_close}: any of {len(contenders)} models could be the best."
+        text = f"{on_top.text}, but {is_close} to {len(rivals)} other models to call."
         return on_top._replace(text=text)
-    return Sentence(f"{too_close}: {words.listed(rivals)} could also be the best.", contenders)
+    return Sentence(f"{on_top.text}, but {is_close} to {words.listed(rivals)} to call.", contenders)
 
 
 def _who_is_on_top(ranking: Ranking) -> Sentence:
@@ -251,8 +255,8 @@ def lead_in_words(ranking: Ranking, lead: Lead) -> str:
         return f"{size}, with {words.p_clause(lead.p_unadjusted)}"
     if lead.low > 0 and lead.p_unadjusted < subset.alpha <= lead.p:
         return (
-            f"{size}; this interval excludes zero, but the gap is not significant once the test "
-            f"allows for the number of models compared ({words.adjusted(lead.p)})"
+            f"{size}. That interval excludes zero, but the gap is not significant once the test "
+            f"is corrected for the number of models ({words.adjusted(lead.p)})"
         )
     return f"{size}, which is {lead.status(subset)} ({words.adjusted(lead.p)})"
 
@@ -279,9 +283,12 @@ class Verdict(Ranking):
     coverage: pd.DataFrame
     zero_shot: pd.DataFrame
 
-    def text(self, *, short: bool = False) -> str:
-        """Return the verdict. The short one leaves out equivalence and training runs."""
-        return " ".join(sentence.text for sentence in self.sentences(short=short))
+    def text(self, *, short: bool = False, place: str = "") -> str:
+        """Return the verdict. The short one leaves out equivalence and training runs.
+
+        `place` names the split in the first sentence, as in "for seen users on London".
+        """
+        return " ".join(sentence.text for sentence in self.sentences(short=short, place=place))
 
     def named_models(self, *, short: bool = False) -> set[str]:
         """Return the models that `text` names."""
@@ -290,13 +297,13 @@ class Verdict(Ranking):
             named.update(sentence.models)
         return named
 
-    def sentences(self, *, short: bool = False) -> list[Sentence]:
+    def sentences(self, *, short: bool = False, place: str = "") -> list[Sentence]:
         """Return the sentences of `text`."""
         if self.values.empty:
-            return [Sentence("No model was run here.")]
+            return [Sentence(f"No model was run {place or 'here'}.")]
         measure_name = self.subset.name_of_measure_in(self.values)
         if not self.ranked:
-            return [Sentence(f"No model has a value of {measure_name} here.")]
+            return [Sentence(f"No model has a value of {measure_name} {place or 'here'}.")]
 
         # The answer comes first, in words, and the numbers follow.
         if len(self.ranked) == 1:
@@ -304,6 +311,9 @@ class Verdict(Ranking):
             sentences = [Sentence(f"{only} is the only model.", [only])]
         else:
             sentences = [who_is_best(self, short=short)]
+        if place:
+            opening = f"{words.capital(place)}, {sentences[0].text}"
+            sentences[0] = sentences[0]._replace(text=opening)
         sentences.append(self._score_of_leader(measure_name, after=sentences[0]))
         if len(self.ranked) > 1:
             sentences += describe_lead(self)
@@ -313,7 +323,8 @@ class Verdict(Ranking):
                 sentences += self._tests()
         sentences += self._on_new_users()
         if self.leader_was_trained_here:
-            sentences.append(Sentence(f"{self.leader.model} was trained on this data set."))
+            text = f"{self.leader.model} was trained on this data set, which may favour it."
+            sentences.append(Sentence(text))
         return sentences
 
     def _score_of_leader(self, measure_name: str, after: Sentence) -> Sentence:
@@ -356,9 +367,8 @@ class Verdict(Ranking):
         if len(contenders) < 2 or not behind:
             return []
         if len(behind) > _MAX_NAMED:
-            return [Sentence(f"The other {len(behind)} models are ruled out as the best.")]
-        verb = "is" if len(behind) == 1 else "are"
-        return [Sentence(f"{words.listed(behind)} {verb} ruled out as the best.", behind)]
+            return [Sentence(f"The tests rule out the other {len(behind)} models as the best.")]
+        return [Sentence(f"The tests rule out {words.listed(behind)} as the best model.", behind)]
 
     def _tests(self) -> list[Sentence]:
         """Say who is ruled out, whom the leader is equivalent to, and what the tests leave out."""
@@ -400,10 +410,19 @@ class Verdict(Ranking):
         if not one_run:
             return []
         if len(one_run) == 1:
-            caveat = "has one training run here, so another run could change its place"
-        else:
-            caveat = "have one training run each here, so other runs could change their places"
-        return [Sentence(f"{words.listed(one_run)} {caveat}.", one_run)]
+            caveat = "was scored, so another run could change its place"
+            return [Sentence(f"Only one training run of {one_run[0]} {caveat}.", one_run)]
+        if len(one_run) == 2:
+            caveat = "was scored, so other runs could change their places"
+            text = f"Only one training run each of {words.listed(one_run)} {caveat}."
+            return [Sentence(text, one_run)]
+        # The sentences before this one have listed those models already.
+        several_runs = [row.model for row in self.ranked if row.n_runs > 1]
+        text = (
+            f"Several training runs were scored only for {words.listed(several_runs)}, so another "
+            "run of any other model could change this order."
+        )
+        return [Sentence(text, several_runs)]
 
     # New users. A value on them means little without k, the ratings that a model was shown.
 
@@ -426,8 +445,8 @@ class Verdict(Ranking):
         k = _largest_k(self.values)
         if k is None and _rated_by_new_users(self) and self._leader_is_personalised():
             text = (
-                f"The predictions of {self.leader.model} do not say how many of a new user’s "
-                "ratings (k) it was shown."
+                f"The study does not record how many ratings, if any, {self.leader.model} was "
+                "shown from each new user."
             )
             return [Sentence(text)]
         if k and self.leader.level == "user":
@@ -460,7 +479,7 @@ class Verdict(Ranking):
             position = f"{words.size(advantage, leader)} behind"
         else:
             position = f"{words.size(advantage, leader)} ahead of"
-        which = ", the best other model at that k" if len(self.ranked) > 2 else ""
+        which = ", which is then the best of the others" if len(self.ranked) > 2 else ""
         return Sentence(f"{opening} is {position} {rival}{which}.", [rival])
 
 

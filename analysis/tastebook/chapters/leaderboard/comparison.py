@@ -15,11 +15,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.chapters.common.model_tables import (
+    UNIT_OF_LEVEL,
     TableRow,
     behind_best_note,
     lower_note,
     sample_sizes,
 )
+from tastebook.chapters.common.phrases import place, split_phrase
 from tastebook.chapters.common.result import Plot, Result, Tables
 from tastebook.chapters.common.verdict import (
     RUNS_FIXED,
@@ -31,7 +33,6 @@ from tastebook.chapters.common.verdict import (
 )
 from tastebook.chapters.leaderboard import sections
 from tastebook.core.columns import ACCURACY, SROCC, Measure
-from tastebook.core.data import ALL
 from tastebook.core.errors import pluralise
 from tastebook.render import marks, words
 from tastebook.render.blocks import FormattedTable
@@ -40,14 +41,6 @@ from tastebook.render.presets import Colours
 from tastebook.render.rows import records
 from tastebook.subset import MetricChoice, Selection, Source, Subset
 
-# What `n` counts at each level.
-_UNIT_OF_LEVEL = {
-    "user": "user",
-    "population": "image",
-    "pooled": "rating",
-    "prompt": "prompt",
-    "pair": "pair",
-}
 # A chapter's opening answer counts rivals and splits, in place of naming them, if there are more.
 _MAX_RIVALS_NAMED = 3
 _MAX_SPLITS_NAMED = 4
@@ -178,27 +171,20 @@ def describe_verdicts(verdicts: Sequence[Verdict]) -> str:
     ]
     paragraphs = []
     for dataset_verdicts in datasets:
-        texts = _without_repeated_caveats(dataset_verdicts)
-        for verdict, text in zip(dataset_verdicts, texts, strict=True):
+        # A caveat that names no model holds for all of a data set's splits, so it is made once.
+        caveats_made: set[str] = set()
+        for verdict in dataset_verdicts:
             split = verdict.subset
-            opening = ""
             if len(datasets) > 1:
-                opening += f"{split.info.label(split.dataset.name)}. "
-            if len(dataset_verdicts) > 1:
-                opening += f"{words.capital(split.info.label(str(split.split)))}: "
-            paragraphs.append(opening + text)
+                where = place(split)
+            elif len(dataset_verdicts) > 1:
+                where = split_phrase(split, str(split.split))
+            else:
+                where = ""
+            sentences = [sentence.text for sentence in verdict.sentences(place=where)]
+            paragraphs.append(" ".join(text for text in sentences if text not in caveats_made))
+            caveats_made |= {TRAINED_ONCE, RUNS_FIXED} & set(sentences)
     return "\n\n".join(paragraphs)
-
-
-def _without_repeated_caveats(verdicts: Sequence[Verdict]) -> list[str]:
-    """Return each verdict's text. A caveat that names no model holds for all, so is made once."""
-    caveats_made: set[str] = set()
-    texts = []
-    for verdict in verdicts:
-        sentences = [sentence.text for sentence in verdict.sentences()]
-        texts.append(" ".join(text for text in sentences if text not in caveats_made))
-        caveats_made |= {TRAINED_ONCE, RUNS_FIXED} & set(sentences)
-    return texts
 
 
 def describe_winners(rankings: Sequence[Ranking]) -> str:
@@ -223,7 +209,7 @@ def _describe_wins(model: str, wins: Sequence[Ranking]) -> str:
         win.subset.info.label(win.leader.dataset) for win in wins if win.leader_was_trained_here
     )
     if trained_on:
-        sentences.append(f"{model} was trained on {words.listed(trained_on)}.")
+        sentences.append(f"{model} was trained on {words.listed(trained_on)}, which may favour it.")
     return " ".join(sentences)
 
 
@@ -244,17 +230,12 @@ def _outcome_of(win: Ranking) -> str:
 
 
 def _where(wins: Sequence[Ranking]) -> str:
-    """Return, say, "on London (seen users) and Faces", or count the splits if they are many."""
+    """Return, say, "on Faces and for seen users on London", or count the splits if many."""
     if len(wins) > _MAX_SPLITS_NAMED:
         return f"on {len(wins)} test sets"
-    titles = []
-    for win in wins:
-        split = win.subset
-        title = split.info.label(split.dataset.name)
-        if split.split not in (None, ALL):
-            title += f" ({split.info.label(str(split.split))})"
-        titles.append(title)
-    return f"on {words.listed(titles)}"
+    # Whole data sets come first, so that "for seen users" cannot be read as covering them too.
+    places = [place(win.subset) for win in wins]
+    return words.listed(sorted(places, key=lambda phrase: not phrase.startswith("on ")))
 
 
 def ranking_table(split: Subset, values: pd.DataFrame) -> list[FormattedTable]:
@@ -275,15 +256,15 @@ def ranking_table(split: Subset, values: pd.DataFrame) -> list[FormattedTable]:
 
     measure_name = words.capital(split.name_of_measure_in(values))
     unit = " in percent" if words.in_percent(ranked[0]) else ""
-    size = pluralise(int(values["n"].max()), _UNIT_OF_LEVEL[split.measure(values).level])
+    size = pluralise(int(values["n"].max()), UNIT_OF_LEVEL[split.measure(values).level])
     caption = (
-        f"{measure_name}{unit} over {size} of {split.title}, with {split.interval_name(values)}."
+        f"{measure_name}{unit} {place(split)}, with {split.interval_name(values)}; n = {size}."
     )
     caption += lower_note(split, values)
     if behind:
-        caption += behind_best_note(split, len(ranked))
+        caption += behind_best_note(split, len(split.shown_models))
     if (values["rank_high"] > values["rank_low"]).any():
-        caption += " A range gives the ranks that a model could hold"
+        caption += " Where the tests cannot settle a model’s rank, its possible ranks are given"
         best = values[values["is_best"].fillna(False)]
         if (best["rank_high"] > 1).any():
             caption += ", by a stricter test than the one that shows the leader to be the best"
@@ -306,7 +287,7 @@ def metrics(source: Source, *, guides: bool = False, **select: Unpack[Selection]
     Parameters:
         source: The `Results`, or a `View`.
         guides: Whether to add the reference lines that `plot_metrics` draws: columns `crowd` and
-            `ceiling` at the user level of ratings, and `chance` for pairs.
+            `ceiling` at the user level of ratings, and `chance` for pairs. Only PLCC has a ceiling.
         select: `dataset`, `split`, `models`, `level`, `metric` or `ties`, as for `results.table`.
 
     Returns:
@@ -349,7 +330,9 @@ def _reference_lines(source: Source, rows: pd.DataFrame) -> dict[str, float]:
     if split_size.rows >= _MIN_RATERS_FOR_CROWD * split_size.items:
         lines["crowd"] = agreement.get(f"crowd_{first.metric}", np.nan)
     if first.metric in ("plcc", SROCC) and "ceiling_plcc_as_scored" in agreement:
-        lines["ceiling"] = agreement["ceiling_plcc_as_scored"]
+        # The ceiling bounds PLCC alone. A model's SROCC can exceed it, so that gets no line.
+        is_bounded = first.metric == "plcc"
+        lines["ceiling"] = agreement["ceiling_plcc_as_scored"] if is_bounded else np.nan
     return lines
 
 
@@ -408,14 +391,14 @@ def _lines_to_draw(table: pd.DataFrame) -> dict[str, float]:
 def metrics_caption(subset: Subset, values: pd.DataFrame) -> str:
     """Return the caption of `plot_metrics`, for one data set."""
     measure_name = words.capital(subset.name_of_measure_in(values))
-    opening = f"{measure_name} of each model on {subset.title}{_few_shot_clause(values)}."
+    opening = f"{measure_name} of each model {place(subset)}{_few_shot_clause(values)}."
     return opening + _intervals_note(subset, values) + _reference_lines_note(values)
 
 
 def short_metrics_caption(split: Subset, values: pd.DataFrame) -> str:
     """Return the caption of `plot_metrics`, for a figure that may leave out some models."""
     measure_name = words.capital(split.name_of_measure_in(values))
-    opening = f"{measure_name} on {split.title}{split.models_note(values)}"
+    opening = f"{measure_name} {place(split)}{split.models_note(values)}"
     opening += f"{_few_shot_clause(values)}."
     return opening + _intervals_note(split, values) + _reference_lines_note(values)
 
@@ -424,27 +407,27 @@ def _few_shot_clause(values: pd.DataFrame) -> str:
     ks = [words.whole(k) for k in values["k"].dropna().unique()]
     if not ks:
         return ""
-    return f", where few-shot models saw k = {' or '.join(ks)} ratings from each new user"
+    return f", where few-shot models were shown k = {' or '.join(ks)} ratings from each new user"
 
 
 def _intervals_note(subset: Subset, values: pd.DataFrame) -> str:
-    unit = _UNIT_OF_LEVEL[subset.measure(values).level]
+    unit = UNIT_OF_LEVEL[subset.measure(values).level]
     sizes = sample_sizes(subset, values, f"{unit}s")
     if values["ci_low"].isna().all():
         return f" There are no intervals; {sizes}."
-    return f" The lines are {subset.interval_name(values)}; {sizes}."
+    return f" The lines through the dots are {subset.interval_name(values)}; {sizes}."
 
 
 def _reference_lines_note(values: pd.DataFrame) -> str:
     """Explain all of the figure's reference lines, in one sentence."""
-    clauses = []
     if "chance" in values and values["chance"].nunique() == 1:
-        clauses.append(f"a coin flip scores {words.share(values['chance'].max())}")
+        return f" For comparison, a coin flip scores {words.share(values['chance'].max())}."
+    clauses = []
     if _has_line(values, "crowd"):
-        clauses.append("“crowd” predicts each user by the mean of the other raters")
+        clauses.append("“crowd” is the score of the other raters’ mean rating, used as a model")
     if _has_line(values, "ceiling"):
         clauses.append("“ceiling” is the highest PLCC that people’s repeated ratings allow")
-    return f" For comparison, {', and '.join(clauses)}." if clauses else ""
+    return f" The line marked {', and '.join(clauses)}." if clauses else ""
 
 
 def _has_line(values: pd.DataFrame, name: str) -> bool:

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from tastebook.chapters.common.model_tables import (
+    UNIT_OF_LEVEL,
     Column,
     Listing,
     TableRow,
@@ -30,6 +31,7 @@ from tastebook.chapters.common.model_tables import (
     title_spans,
     value_rows,
 )
+from tastebook.chapters.common.phrases import place, place_of
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.chapters.common.verdict import (
     Ranking,
@@ -39,6 +41,7 @@ from tastebook.chapters.common.verdict import (
     who_is_best,
 )
 from tastebook.core.columns import SROCC
+from tastebook.core.errors import pluralise
 from tastebook.core.study import ModelInfo
 from tastebook.render import marks, words
 from tastebook.render.blocks import Block, Cell, FormattedTable, Heading
@@ -69,6 +72,27 @@ def rows_on_ratings(subset: Subset, name: str, **choices: Any) -> pd.DataFrame:
     if not parts:
         return subset.table(name).head(0)
     return pd.concat(parts, ignore_index=True)
+
+
+def _listing_of(subset: Subset, values: pd.DataFrame) -> Listing:
+    """List the models in the order of some rows. Those with no rows follow, as none is hidden."""
+    labels = [*values["model"], *(model.label for model in subset.shown_models)]
+    return Listing(subset, list(dict.fromkeys(labels)), reference=None)
+
+
+def _marked_rows(
+    subset: Subset, columns: Sequence[Column], values: pd.DataFrame, absent: str
+) -> tuple[list[TableRow], str]:
+    """Return `marked_rows` for columns that are each a data set of their own."""
+    values_by_column = [column.split.own_rows(values) for column in columns]
+    tests_by_column = []
+    for column, rows in zip(columns, values_by_column, strict=True):
+        if len(rows):
+            tests_by_column.append(column.split.related(rows, "comparisons"))
+        else:
+            tests_by_column.append(pd.DataFrame())
+    listing = _listing_of(subset, pd.concat(values_by_column))
+    return marked_rows(listing, values_by_column, tests_by_column, absent)
 
 
 # Several metrics side by side
@@ -106,14 +130,14 @@ class MetricTable(TablesOnly):
             return None
 
         tests_by_column = [column.select(self.comparisons) for column in columns]
-        listing = Listing(subset, list(self.values["model"].unique()), reference=None)
+        listing = _listing_of(subset, self.values)
         rows, mark_note = marked_rows(listing, values_by_column, tests_by_column, "not run")
         rows += reported_rows(columns)
 
         shown = pd.concat(values_by_column)
         caption = (
-            f"Each model’s scores on {subset.title}, with {subset.interval_name(shown)} and the "
-            "best of each column in bold."
+            f"Each model’s scores on {subset.title}, with the best of each column in bold and "
+            f"{subset.interval_name(shown)}."
         )
         caption += mark_note
         caption += lower_note(subset, self.values)
@@ -158,7 +182,9 @@ class TrainingRuns(TablesOnly):
             split = self.subset.info.label(row.split)
             rows.append([row.model, split, each_run, words.number(row.sd_runs, percent)])
         measure_name = words.capital(self.subset.name_of_measure_in(self.values))
-        caption = f"{measure_name} in each training run, and its standard deviation."
+        caption = (
+            f"{measure_name} in each training run, and its standard deviation (SD) over the runs."
+        )
         return FormattedTable(caption, ["Model", "Split", "Runs", "SD"], rows, text_columns=3)
 
 
@@ -199,13 +225,13 @@ class Benchmarks(TablesOnly):
             return Tables([], subset)
 
         shown = pd.concat(values_by_column)
+        rows, mark_note = _marked_rows(subset, columns, self.values, words.NO_VALUE)
         caption = (
-            f"Each data set’s main metric, with {subset.confidence} intervals; the best in each "
-            "column is bold, and a dash means not run."
+            f"Each model’s main score on each data set, with {subset.confidence} intervals, the "
+            "best of each column in bold, and a dash where a model was not run."
         )
-        caption += lower_note(subset, shown) + protocol_notes(subset, shown)
+        caption += mark_note + lower_note(subset, shown) + protocol_notes(subset, shown)
         header = ["Model", *benchmark_header(columns)]
-        rows = value_rows(subset, shown["model"].unique(), values_by_column, absent=words.NO_VALUE)
         table = FormattedTable(caption, header, rows, title_spans(columns))
         return Tables([Heading("All data sets"), table], subset)
 
@@ -224,12 +250,12 @@ class Dimensions(TablesOnly):
             if shown.empty:
                 continue
             title = subset.info.label(family)
+            rows, mark_note = _marked_rows(subset, columns, self.values, "not run")
             caption = (
                 f"{words.capital(subset.name_of_measure_in(shown))} on each dimension of {title}, "
-                f"with {subset.interval_name(shown)}. Each is scored by itself, and the best in "
-                f"each column is bold.{lower_note(subset, shown)}"
+                f"with the best of each column in bold and {subset.interval_name(shown)}."
             )
-            rows = value_rows(subset, shown["model"].unique(), values_by_column)
+            caption += mark_note + lower_note(subset, shown)
             blocks.append(Heading(f"{title}, by dimension"))
             blocks.append(FormattedTable(caption, ["Model", *dimension_header(columns)], rows))
         return Tables(blocks, subset)
@@ -268,13 +294,13 @@ class SuiteMeans(Result):
     def _describe_suite(self, suite: str, ranked: pd.DataFrame) -> str:
         ranking = Ranking(self.subset, ranked, where(self.comparisons, suite=suite))
         leader = ranking.leader
-        opening = f"Over the {leader.n} data sets in the suite “{self.subset.info.label(suite)}”"
+        opening = f"Averaged over the {leader.n} data sets in “{self.subset.info.label(suite)}”"
         mean = value_in_words(self.subset, leader)
         if len(ranking.ranked) == 1:
-            return f"{opening}, {leader.model} has a mean of {mean}. No other model ran on all."
+            return f"{opening}, {leader.model} scores {mean}. No other model was run on them all."
         sentences = [
             f"{opening}, {who_is_best(ranking).text}",
-            f"{leader.model} has a mean of {mean}.",
+            f"The mean score of {leader.model} is {mean}.",
             *(sentence.text for sentence in describe_lead(ranking)),
         ]
         return " ".join(sentences)
@@ -282,14 +308,16 @@ class SuiteMeans(Result):
     def _suite_table(self, suite: str, ranked: pd.DataFrame) -> FormattedTable:
         subset = self.subset
         members = [info for info in subset.info.datasets if suite in info.suites]
-        titles = words.listed(subset.split_label(info.name, info.scored[0]) for info in members)
+        titles = words.listed(
+            f"“{subset.split_label(info.name, info.scored[0])}”" for info in members
+        )
         unit = " in percent" if words.in_percent(records(ranked)[0]) else ""
         caption = (
-            f"Each model’s mean score{unit} and mean rank over {titles}, for the models that ran "
-            f"on all of them.{lower_note(subset, ranked)}"
+            f"Each model’s mean score{unit} and mean rank over {titles}, for the models that were "
+            f"run on all of them.{lower_note(subset, ranked)}"
         )
         if len(ranked) > 1 and ranked["in_best_set"].notna().any():
-            caption += behind_best_note(subset, len(ranked))
+            caption += behind_best_note(subset, len(subset.shown_models))
         behind = ruled_out(ranked) if len(ranked) > 1 else set()
 
         rows: list[TableRow] = []
@@ -317,13 +345,13 @@ class ModelFacts(TablesOnly):
         for model in self.subset.shown_models:
             facts = self._facts(model)
             if model.description:
-                rows.append([model.label, Cell(model.description, facts)])
+                rows.append([model.label, Cell(model.description, words.capital(facts))])
             elif facts:
                 rows.append([model.label, words.capital(facts)])
         if not rows:
             return Tables([], self.subset)
         header = ["Model", "What it is"]
-        caption = "What the study and the predictions say about the models."
+        caption = "What is known about each model, from the study and from its predictions."
         table = FormattedTable(caption, header, rows, text_columns=2)
         return Tables([table], self.subset)
 
@@ -422,10 +450,11 @@ def plot_checkpoints(
 
 def checkpoints_caption(split: Subset, values: pd.DataFrame) -> str:
     """Return the caption of `plot_checkpoints`."""
+    size = pluralise(int(values["n"].max()), UNIT_OF_LEVEL[split.measure(values).level])
     return (
-        f"{words.capital(split.name_of_measure_in(values))} at each checkpoint on {split.title}, "
-        f"with {split.interval_name()}; n = {values['n'].max():,}. The rest of this report uses "
-        "the ringed checkpoint of each model."
+        f"{words.capital(split.name_of_measure_in(values))} at each checkpoint {place(split)}, "
+        f"with {split.interval_name()}; n = {size}. The rest of this report uses the ringed "
+        "checkpoint of each model."
     )
 
 
@@ -448,13 +477,13 @@ class UserSpread(Result):
         row = records(subset.focus_rows(self.values))[0]
         if pd.isna(row.noise_sd):
             return ""
+        opening = words.capital(place_of(subset, row.dataset, row.split))
+        noise_width = words.number(_NORMAL_MIDDLE_90 * row.noise_sd)
         return (
-            f"On {subset.split_label(row.dataset, row.split)}, {row.model} scores between "
-            f"{words.number(row.p05)} and {words.number(row.p95)} in "
-            f"{subset.name_of_measure_in(self.values)} for the middle 90% of users. That range is "
-            f"{words.number(row.p95 - row.p05)} wide. Even if it served every user equally well, "
-            f"noise could make the range up to {words.number(_NORMAL_MIDDLE_90 * row.noise_sd)} "
-            "wide."
+            f"{opening}, the {subset.name_of_measure_in(self.values)} of {row.model} lies between "
+            f"{words.number(row.p05)} and {words.number(row.p95)} for the middle 90% of users. "
+            f"That range is {words.number(row.p95 - row.p05)} wide. If the model served every "
+            f"user equally well, noise alone could give a range up to {noise_width} wide."
         )
 
     def plot(self) -> Plot | None:
@@ -592,7 +621,7 @@ def _why_levels_differ(split: Subset, user: Any, population: Any) -> str:
     population_name = split.measure_name(words.measure_of(population))
     user_name = split.measure_name(words.measure_of(user))
     return (
-        f"On {split.title}, {user.model} {answer}. Its {population_name} is "
+        f"{words.capital(place(split))}, {user.model} {answer}. Its {population_name} is "
         f"{words.number(population.value)}, and its {user_name} is {words.number(user.value)}. "
         f"{reason}"
     )
