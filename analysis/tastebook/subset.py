@@ -357,6 +357,9 @@ class Subset:
             table = table.assign(**{column: table[column].map(self.labels).astype(TEXT)})
         if self.info.labels:
             table = self._with_group_labels(table)
+        if "message" in table:
+            messages = table["message"].map(self._with_split_labels, na_action="ignore")
+            table = table.assign(message=messages.astype(TEXT))
 
         colours = self.colours()
         table.attrs |= {"models": list(colours), "colours": colours, "of_a_view": True}
@@ -391,8 +394,6 @@ class Subset:
         for column in table.columns.intersection([*generator_columns, *_ATTRIBUTE_COLUMN_OF]):
             attributes = table.get(_ATTRIBUTE_COLUMN_OF.get(column), ["generator"] * len(table))
             labelled[column] = self._labels_of(table[column], attributes)
-        if "message" in table:
-            labelled["message"] = table["message"].map(self._with_split_labels).astype(TEXT)
         return table.assign(**labelled)
 
     def _labels_of(self, names: pd.Series, attributes: Iterable[str | None]) -> pd.Series:

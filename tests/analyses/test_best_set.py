@@ -1,8 +1,7 @@
 """Which model is best: the test, its columns, and the sentences, marks and macros that follow."""
 
-from itertools import combinations
-
 import re
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
