@@ -44,9 +44,11 @@ _STATISTIC_LABELS = {
 
 _NOTES = {
     "icc_2_1": (
-        "The intraclass correlation (ICC) comes in two forms. ICC(2,1) says how reliable one "
-        "person’s rating of an image is. ICC(2,k) says how reliable the mean of all the image’s "
-        "ratings is, so it rises with the number of raters."
+        "The intraclass correlation (ICC) comes in two forms. ICC(2,1) is the reliability of one "
+        "person’s rating of an image. ICC(2,k) is the reliability of the mean of all its ratings, "
+        "so it rises with the number of raters. Both count it as disagreement when one person "
+        "rates more generously than another. Estimates of shared taste within each user’s "
+        "ratings ignore generosity, so they are usually higher than ICC(2,1)."
     ),
     "ceiling_plcc": (
         "The highest possible PLCC is what a model would score if it predicted everything but the "
@@ -259,7 +261,7 @@ class FlaggedRaters(Result):
         if len(flags) == 1:
             reasons = f"they {FLAGS[flags[0].flag]}"
         return (
-            f"{total:,} of the {raters} on {dataset} {verb} flagged, because {reasons}."
+            f"Of the {raters} on {dataset}, {total:,} {verb} flagged, because {reasons}."
             f"{self._describe_effect()}"
         )
 
@@ -288,7 +290,7 @@ class FlaggedRaters(Result):
                 raters = pluralise(row.checked, "rater")
                 sentences.append(f"Only {raters} could be checked for inconsistency on {dataset}.")
         if unchecked_datasets:
-            datasets = words.listed(unchecked_datasets)
+            datasets = " or ".join(unchecked_datasets)
             sentences.append(f"Nobody could be checked for inconsistency on {datasets}.")
         if sentences:
             sentences.append(

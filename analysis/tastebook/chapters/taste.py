@@ -120,8 +120,8 @@ class TasteSources(Result):
         else:
             sentences.append(
                 f"The remaining {self._share(rows['individual_and_noise'])} is a mix of individual "
-                "taste and noise, which could be separated only if more people had rated the same "
-                "image twice."
+                "taste and noise, which could be separated only if enough people had rated the "
+                "same image twice."
             )
         return " ".join(sentences)
 
@@ -255,8 +255,9 @@ class GainSources(Result):
         if not rows:
             return None
         caption = (
-            f"The two parts of each model’s gain in {self.subset.name_of_measure_in(self.values)} "
-            f"{for_split(self.subset)}, with paired {self.subset.interval_name()}. Each part is "
-            "estimated separately, so the two may not add up exactly to the total gain."
+            f"Each model’s gain in {self.subset.name_of_measure_in(self.values)} from knowing a "
+            f"user’s group and from knowing the individual, {for_split(self.subset)}. The gains "
+            f"have paired {self.subset.interval_name()}. They are estimated separately, so they "
+            "may not add up exactly to the total gain."
         )
         return FormattedTable(caption, ["Model", *_GAIN_PART_NAMES.values()], rows)
