@@ -12,8 +12,8 @@ import pandas as pd
 
 from tastebook.analyses.agreement import FLAGS
 from tastebook.chapters.common.model_tables import crosstab
+from tastebook.chapters.common.phrases import place, place_of
 from tastebook.chapters.common.result import Result, Tables
-from tastebook.chapters.common.split_names import for_split
 from tastebook.chapters.data import rating_range
 from tastebook.core.columns import ACCURACY
 from tastebook.core.data import ALL
@@ -127,7 +127,7 @@ class RaterAgreement(Result):
         return by(rows, "statistic")
 
     def _opening(self, split: str) -> str:
-        return words.capital(for_split(self.subset, split))
+        return words.capital(place_of(self.subset, self.subset.dataset.name, split))
 
     def _describe_ratings(self) -> str:
         split = self.values["split"].iloc[0]
@@ -168,7 +168,7 @@ class RaterAgreement(Result):
             "People do not always give the same rating when they see an image again. Because of "
             "this noise, no model could predict a single rating with a PLCC above "
             f"{self._with_interval(ceiling)}. This ceiling is estimated from {ceiling.n:,} "
-            f"repeated ratings {for_split(self.subset, split)}."
+            f"repeated ratings {place_of(self.subset, self.subset.dataset.name, split)}."
         )
         if "individual_share" in statistics:
             share = self._with_interval(statistics["individual_share"], "%")
@@ -245,7 +245,7 @@ class FlaggedRaters(Result):
             if len(rows):
                 total_flagged = int(split.own_rows(self.values)["n"].sum())
                 table = table_without_flagged(split, rows, total_flagged)
-                title = f"Scores without the flagged raters, {for_split(split)}"
+                title = f"Scores without the flagged raters, {place(split)}"
                 tables.append(replace(table, folded=title))
         return Tables(tables, self.subset)
 
@@ -318,7 +318,7 @@ def table_without_flagged(
     flagged_count = values["flagged"].iloc[0]
     raters = pluralise(flagged_count, "flagged rater")
     caption = (
-        f"Each model’s {split.name_of_measure_in(values)} {for_split(split)}, with and without "
+        f"Each model’s {split.name_of_measure_in(values)} {place(split)}, with and without "
         f"the {raters} scored there.{_flagged_elsewhere(split, total_flagged - flagged_count)}"
     )
 

@@ -18,8 +18,8 @@ from tastebook.chapters.common.estimates import (
     why_not_significant,
 )
 from tastebook.chapters.common.model_tables import NamedTables, best, crosstab
+from tastebook.chapters.common.phrases import place, place_of
 from tastebook.chapters.common.result import Plot, Result, Tables
-from tastebook.chapters.common.split_names import for_split
 from tastebook.core.errors import InputError, pluralise
 from tastebook.core.study import is_validation
 from tastebook.engine.grouping import Bands, By
@@ -252,7 +252,7 @@ class GroupCurves(Result):
         measure = self.subset.name_of_measure_in(self.values)
         caption = (
             f"Each model’s {measure} in each group when it is shown k of a user’s ratings, "
-            f"{for_split(self.subset)}. The scores have {self.subset.interval_name()}. Groups of "
+            f"{place(self.subset)}. The scores have {self.subset.interval_name()}. Groups of "
             f"fewer than {self.min_group_size} users are not shown."
         )
         labels = {"model": "Model", "attribute": "Attribute", "group": "Group"}
@@ -271,7 +271,7 @@ def describe_curves(split: Subset, curves: pd.DataFrame, leads: pd.DataFrame) ->
         if len(curve) > 1 and pd.notna(curve["value"].iloc[-1]) and len(tested_leads):
             texts.append(_describe_lead(split, tested_leads))
     if texts:
-        texts[0] = f"{words.capital(for_split(split))}, {texts[0]}"
+        texts[0] = f"{words.capital(place(split))}, {texts[0]}"
     return texts
 
 
@@ -396,10 +396,10 @@ def describe_seen_users(split: Subset, scores: pd.DataFrame) -> list[str]:
         values = words.listed(
             f"{row.model} scores {value_in_words(split, row)}" for row in records(rows)
         )
+        seen_place = place_of(split, split.dataset.name, str(name))
         texts.append(
-            f"By comparison, {values} {for_split(split, str(name))}. Such a score is not a point "
-            "on these curves, because it is for other people, whose ratings were in the training "
-            "data."
+            f"By comparison, {values} {seen_place}. Such a score is not a point on these curves, "
+            "because it is for other people, whose ratings were in the training data."
         )
     return texts
 
@@ -412,7 +412,7 @@ def curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     """Return the caption of a figure of each model's values."""
     caption = (
         f"Each model’s {split.name_of_measure_in(drawn)} when it is shown k of a user’s ratings, "
-        f"{for_split(split)}{split.models_note(drawn)}; n = {_users(drawn)}."
+        f"{place(split)}{split.models_note(drawn)}; n = {_users(drawn)}."
     )
     if drawn["gain_low"].notna().any():
         caption += (
@@ -439,7 +439,7 @@ def gains_caption(split: Subset, drawn: pd.DataFrame) -> str:
     """Return the caption of a figure of each few-shot model's gains."""
     return (
         f"How much {split.name_of_measure_in(drawn)} each model gains when it is shown k of a "
-        f"user’s ratings, {for_split(split)}. Gains are measured from a curve’s first point, and "
+        f"user’s ratings, {place(split)}. Gains are measured from a curve’s first point, and "
         f"have paired {split.interval_name()}; n = {_users(drawn)}."
     )
 
@@ -447,7 +447,7 @@ def gains_caption(split: Subset, drawn: pd.DataFrame) -> str:
 def group_curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     """Return the caption of a figure of one model's curves, for the groups of one attribute."""
     return (
-        f"The learning curve of {drawn['model'].iloc[0]} {for_split(split)}, with users grouped "
+        f"The learning curve of {drawn['model'].iloc[0]} {place(split)}, with users grouped "
         f"by {drawn['attribute'].iloc[0]}. The bands are {split.interval_name()}. The number after "
         "a group’s name counts its users."
     )
@@ -471,7 +471,7 @@ def curves_table(split: Subset, curves: pd.DataFrame) -> FormattedTable:
     ]
     measure = split.name_of_measure_in(curves)
     caption = (
-        f"Each model’s {measure} when it is shown k of a user’s ratings, {for_split(split)}, with "
+        f"Each model’s {measure} when it is shown k of a user’s ratings, {place(split)}, with "
         f"{split.interval_name()}; n = {_users(curves)}. Gains are measured from the model’s first "
         f"row, and each model’s p-values are Holm-corrected.{_rough_note(points)}"
     )
@@ -502,7 +502,7 @@ def _paper_table(split: Subset, curves: pd.DataFrame) -> FormattedTable:
         bold=best(split, curves, "k"), mark=has_gained.map({True: words.GAINED, False: ""})
     )
     caption = (
-        f"User SROCC of each model when it is shown k of a user’s ratings, {for_split(split)}; "
+        f"User SROCC of each model when it is shown k of a user’s ratings, {place(split)}; "
         f"n = {_users(curves)}. The test ratings are the same at every k, and the best score at "
         f"each k is bold. {words.GAINED} marks a significant gain over the model’s smallest k "
         f"(paired test at the {100 * split.alpha:g}% level, Holm-corrected over k)."

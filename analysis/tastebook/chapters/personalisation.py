@@ -15,8 +15,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.chapters.common.estimates import difference_in_words, why_not_significant
+from tastebook.chapters.common.phrases import place
 from tastebook.chapters.common.result import Plot, Result, Tables
-from tastebook.chapters.common.split_names import for_split
 from tastebook.chapters.taste import GainSources
 from tastebook.core.errors import pluralise
 from tastebook.engine.grouping import Bands, By
@@ -106,7 +106,7 @@ class PersonalisationGain(Result):
     # `each_split()` cuts a result into one for each split. These methods word such a part.
 
     def _opening(self) -> str:
-        return words.capital(for_split(self.subset))
+        return words.capital(place(self.subset))
 
     def _split_summary(self) -> str:
         personalised = self.values[self.values["gain"] != 0]
@@ -171,7 +171,7 @@ class PersonalisationGain(Result):
         users = pluralise(int(self.values["n"].max()), "user")
         return (
             f"How much {measure} each model gains by tailoring its predictions to each user, "
-            f"{for_split(self.subset)}. The gains have paired {self.subset.interval_name()}; "
+            f"{place(self.subset)}. The gains have paired {self.subset.interval_name()}; "
             f"n = {users}."
         )
 
@@ -184,7 +184,7 @@ class PersonalisationGain(Result):
             shared_value = words.number(row.shared_value)
             rows.append([row.model, value, shared_value, words.cell(row, "gain")])
         caption = (
-            f"Each model’s {measure} {for_split(self.subset)}, with its predictions tailored to "
+            f"Each model’s {measure} {place(self.subset)}, with its predictions tailored to "
             "each user and with them made the same for everyone. The gains have paired "
             f"{self.subset.interval_name()}."
         )

@@ -11,8 +11,8 @@ import pandas as pd
 
 from tastebook.analyses.taste import RATERS_FOR_GAIN
 from tastebook.chapters.common.estimates import difference_in_words
+from tastebook.chapters.common.phrases import place
 from tastebook.chapters.common.result import Plot, Result, Tables
-from tastebook.chapters.common.split_names import for_split
 from tastebook.core.columns import CROSS
 from tastebook.core.errors import pluralise
 from tastebook.engine.grouping import Bands, By
@@ -86,12 +86,12 @@ class TasteSources(Result):
             parts = set(split.own_rows(self.values)["part"])
             if not parts:
                 notes.append(
-                    f"The sources of taste cannot be separated {for_split(split)}. That would "
+                    f"The sources of taste cannot be separated {place(split)}. That would "
                     "take several identified raters who gave varied ratings to the same images."
                 )
             elif "group" not in parts:
                 notes.append(
-                    f"{words.capital(for_split(split))}, any taste that a group shares is counted "
+                    f"{words.capital(place(split))}, any taste that a group shares is counted "
                     "as individual taste. To separate the two, we would need two large groups of "
                     "users, such as two age groups, who rated the same images."
                 )
@@ -103,7 +103,7 @@ class TasteSources(Result):
     def _split_summary(self) -> str:
         rows = {row.part: row for row in records(self.values)}
         sentences = [
-            f"{words.capital(for_split(self.subset))}, taste that everyone shares explains "
+            f"{words.capital(place(self.subset))}, taste that everyone shares explains "
             f"{self._share(rows['shared'])} of the variance in a user’s ratings."
         ]
         if "group" in rows:
@@ -128,7 +128,7 @@ class TasteSources(Result):
     def _split_caption(self) -> str:
         users = pluralise(int(self.values["n"].max()), "user")
         caption = (
-            f"What explains the variance in a user’s ratings, {for_split(self.subset)}. The "
+            f"What explains the variance in a user’s ratings, {place(self.subset)}. The "
             f"shares have {self.subset.interval_name()}; n = {users}."
         )
         if (self.values[["value", "ci_low"]] < 0).to_numpy().any():
@@ -140,7 +140,7 @@ class TasteSources(Result):
         for row in records(self.values):
             rows.append([_PART_NAMES[row.part], words.cell(row, percent=True)])
         caption = (
-            f"The sources of the variance in a user’s ratings {for_split(self.subset)}, with "
+            f"The sources of the variance in a user’s ratings {place(self.subset)}, with "
             f"{self.subset.interval_name()}."
         )
         return FormattedTable(caption, ["Source", "Share of the variance (%)"], rows)
@@ -192,7 +192,7 @@ class GainSources(Result):
         marks.finish(ax, gains, f"Gain in {measure}")
         caption = (
             "How much each model gains from knowing a user’s group, and how much more from "
-            f"knowing the individual, {for_split(split.subset)}. The gains have paired "
+            f"knowing the individual, {place(split.subset)}. The gains have paired "
             f"{split.subset.interval_name()}; n = {pluralise(int(gains['n'].max()), 'user')}. "
             f"Users are grouped by {_attributes(gains['attribute'].iloc[0])}."
         )
@@ -214,14 +214,14 @@ class GainSources(Result):
     def _split_summary(self) -> str:
         if self._with_parts().empty:
             return (
-                f"{words.capital(for_split(self.subset))}, the gain from a user’s group "
+                f"{words.capital(place(self.subset))}, the gain from a user’s group "
                 "cannot be separated from the gain from the individual. That "
                 f"would take two groups of users, each with about {RATERS_FOR_GAIN} or more raters "
                 "for every image."
             )
         pairs = self._pairs_of_parts()
         attributes = _attributes(pairs[0][0].attribute)
-        texts = [f"{words.capital(for_split(self.subset))}, we group people by {attributes}."]
+        texts = [f"{words.capital(place(self.subset))}, we group people by {attributes}."]
         if len(pairs) > _MAX_MODELS_STATED:
             largest = max(pairs, key=lambda pair: pair[0].gain + pair[1].gain)
             texts[0] += f" Of the {len(pairs)} models, {largest[0].model} has the largest total."
@@ -256,7 +256,7 @@ class GainSources(Result):
             return None
         caption = (
             f"Each model’s gain in {self.subset.name_of_measure_in(self.values)} from knowing a "
-            f"user’s group and from knowing the individual, {for_split(self.subset)}. The gains "
+            f"user’s group and from knowing the individual, {place(self.subset)}. The gains "
             f"have paired {self.subset.interval_name()}. They are estimated separately, so they "
             "may not add up exactly to the total gain."
         )
