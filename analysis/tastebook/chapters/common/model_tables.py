@@ -146,7 +146,10 @@ def split_spans(splits: Sequence[Subset], width: int) -> list[tuple[str, int]]:
         return []
     spans = [("", 1)]
     for split in splits:
-        spans.append((split.info.label(str(split.split)) + split.unseen_note, width))
+        label = split.info.label(str(split.split))
+        if label.endswith(" users"):  # Any other label is the study's own, and keeps its case.
+            label = words.capital(label)
+        spans.append((label + split.unseen_note, width))
     return spans
 
 
@@ -410,7 +413,13 @@ def _caveats_note(subset: Subset, values: pd.DataFrame, findings: pd.DataFrame) 
             caveat = _CAVEATS[finding.code].format(model=finding.model, dataset=dataset)
             if caveat not in caveats:
                 caveats.append(caveat)
-    return f" Note that {words.listed(caveats)}." if caveats else ""
+    return f" Note that {_join_clauses(caveats)}." if caveats else ""
+
+
+def _join_clauses(clauses: Sequence[str]) -> str:
+    """Join whole clauses. The comma before "and" keeps one from running into the next."""
+    *others, last = clauses
+    return f"{', '.join(others)}, and {last}" if others else last
 
 
 def sample_sizes(subset: Subset, rows: pd.DataFrame, unit: str) -> str:
@@ -510,7 +519,7 @@ def paper_table(
     rows, mark_note = marked_rows(listing, values_by_column, tests_by_column, words.NO_VALUE)
 
     key = _key_sentence(listing, all_values, rows)
-    if ";" not in key and mark_note.strip().startswith((words.BEHIND_BEST, words.DIFFERS)):
+    if ", and " not in key and mark_note.strip().startswith((words.BEHIND_BEST, words.DIFFERS)):
         key = key.removesuffix(".") + ", and"  # so that the caption has room for a caveat
     caption = f"{opening} {key}{mark_note}"
     # These apply to few tables, but such a table would mislead without them.
@@ -522,17 +531,17 @@ def paper_table(
 
 def _key_sentence(listing: Listing, values: pd.DataFrame, rows: Sequence[TableRow]) -> str:
     """Say in one sentence what bold, a dash, ± and parentheses mean in a table."""
-    clauses = ["The best value is bold"]
+    clauses = ["The best value in each column is bold"]
     lower_is_better = lower_note(listing.view, values).strip(" .")
     if lower_is_better:
         clauses.append(lower_is_better[0].lower() + lower_is_better[1:])
     if any(words.NO_VALUE in row for row in rows):
-        clauses.append("a dash means not run")
+        clauses.append("a dash means that the model was not run")
     if listing.asked.sd and values["sd_runs"].notna().any():
         clauses.append("± is the standard deviation over training runs")
     if listing.asked.difference:
         clauses.append(f"parentheses hold the difference from {listing.reference}")
-    return f"{'; '.join(clauses)}."
+    return f"{_join_clauses(clauses)}."
 
 
 def each_listing(subset: Subset, tables: Callable[[Listing], NamedTables]) -> NamedTables:
