@@ -828,9 +828,9 @@ def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
         yield finding(
             "note",
             "uneven_counts",
-            f"In split “{split}”, users have unequal numbers of ratings across the groups of "
-            f"{quoted(uneven)}. SROCC is biased low with few ratings, which can fake a gap. "
-            "Pairwise accuracy compares these groups more fairly.",
+            f"In the split “{split}”, users gave fewer ratings in some groups of {quoted(uneven)} "
+            "than in others. A user’s SROCC tends to be lower when it rests on few ratings, so "
+            "this alone can cause a gap. Pairwise accuracy compares these groups more fairly.",
         )
 
     _, _, has_varied_ratings = scorer.rankable
@@ -841,13 +841,13 @@ def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
         needed = f"about {plan.users_needed} users"
     else:
         needed = f"two groups of {scorer.settings.min_group_size} users"
-    available = pluralise(int(plan.users.sum()), "such user")
     yield finding(
         "note",
         "regression_skipped",
-        f"In split “{split}”, the regression on user attributes is skipped. It needs {needed} who "
-        f"share images with others, and there are {available}.{UNPUBLISHED}add raters, or "
-        "ignore some attributes.",
+        f"The regression on users’ attributes was skipped for the split “{split}”. It needs "
+        f"{needed}, and the split has {pluralise(int(plan.users.sum()), 'user')} in all. "
+        "Only users who rated some of the same images as other people are counted."
+        f"{UNPUBLISHED}add raters, or ignore some attributes.",
     )
 
 
@@ -863,10 +863,10 @@ def too_many_groups(scorer: Scorer) -> Iterator[Finding]:
         yield finding(
             "note",
             "too_many_groups",
-            f"In split “{scorer.aligned_split.split}”, the pairs fall into "
+            f"In the split “{scorer.aligned_split.split}”, the pairs fall into "
             f"{limits.GROUPS + left_out.groups:,} groups by the {quoted([attribute.name])} of "
-            f"their two images. Only the {limits.GROUPS} largest are scored and tested for gaps, "
-            f"which leaves out {pluralise(left_out.groups, 'group')} with "
-            f"{pluralise(pairs, 'pair')}. Overall results still use every pair."
+            f"their two images. Only the {limits.GROUPS} largest groups are scored and tested for "
+            f"gaps. That leaves out {pluralise(left_out.groups, 'group')} with "
+            f"{pluralise(pairs, 'pair')}. The overall results still use every pair."
             f"{UNPUBLISHED}to compare all pairs by group, add an attribute with fewer values.",
         )

@@ -11,8 +11,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.chapters.common.estimates import value_in_words
+from tastebook.chapters.common.groups import setting
 from tastebook.chapters.common.model_tables import crosstab
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
+from tastebook.chapters.data import rating_range
 from tastebook.engine.grouping import Bands, By
 from tastebook.render import marks, words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -37,7 +39,7 @@ def human_preferences(
 
     Example:
         >>> tastebook.human_preferences(tastebook.load().view(split="test_seen")).summary()
-        'People rated images highest where ...'
+        'With the images grouped by generator, people rated ...'
     """
     subset = source.view()
     values = subset.table(
@@ -89,20 +91,26 @@ class HumanPreferences(Result):
         """Return "mean rating" or "win rate"."""
         return str(self.values["statistic"].iloc[0]).replace("_", " ")
 
-    def _win_rate_note(self) -> str:
-        if self.values["statistic"].iloc[0] != "win_rate":
+    def _scale_note(self) -> str:
+        """Return a sentence that says how to read the values."""
+        if self._statistic() == "win rate":
+            return (
+                " A group’s win rate is the percentage of its pairs against other groups that it "
+                "won, with a tie counted as half a win."
+            )
+        splits = self.subset.source.published("splits", dataset=self.subset.dataset.name)
+        # Results that an earlier release stored do not have the range.
+        if splits["lowest_rating"].isna().all():
             return ""
-        return (
-            " A win rate is the percentage of pairs won against other kinds of image, with a tie "
-            "as half a win."
-        )
+        return f" The ratings run from {rating_range(self.subset)}."
 
     def _split_summary(self) -> str:
         by_attribute = self._everyone().dropna(subset="value").groupby("attribute", sort=False)
         texts = [self._describe_attribute(rows) for _, rows in by_attribute]
         if not texts:
             return ""
-        texts[-1] += " These values are as observed, and their differences are not tested."
+        texts[0] += self._scale_note()
+        texts.append("The differences between groups were not tested, so some may be chance.")
         return "\n\n".join(texts)
 
     def _describe_attribute(self, rows: pd.DataFrame) -> str:
@@ -112,37 +120,38 @@ class HumanPreferences(Result):
         statistic = self._statistic()
         if len(ranked) == 1:
             return (
-                f"Images whose {highest.attribute} is “{highest.group}” have a {statistic} of "
+                f"Images in the {highest.attribute} group “{highest.group}” have a {statistic} of "
                 f"{value_in_words(self.subset, highest)}."
             )
         if lowest.value == highest.value:
             value = words.cell(highest).text + ("%" if words.in_percent(highest) else "")
-            return f"Images have the same {statistic}, {value}, whatever their {lowest.attribute}."
+            return f"Every {lowest.attribute} group has the same {statistic}, which is {value}."
 
         def groups_at(value: float) -> str:
-            return " or ".join(f"“{row.group}”" for row in ranked if row.value == value)
+            return words.listed(f"“{row.group}”" for row in ranked if row.value == value)
 
+        most = groups_at(highest.value)
+        least = groups_at(lowest.value)
         if statistic == "win rate":
-            most = "chose images most often"
-            least = "least often"
+            preference = f"chose {most} most often, and {least} least often"
+        elif len(ranked) == 2:
+            preference = f"rated {most} higher than {least}"
         else:
-            most = "rated images highest"
-            least = "lowest"
+            preference = f"rated {most} highest, and {least} lowest"
         return (
-            f"People {most} where {highest.attribute} is {groups_at(highest.value)}, and {least} "
-            f"where it is {groups_at(lowest.value)}. The {statistic} is "
-            f"{value_in_words(self.subset, highest)} for “{highest.group}” and "
+            f"With the images grouped by {highest.attribute}, people {preference}. The "
+            f"{statistic} is {value_in_words(self.subset, highest)} for “{highest.group}” and "
             f"{value_in_words(self.subset, lowest)} for “{lowest.group}”."
         )
 
     def _split_caption(self) -> str:
         caption = (
-            f"{words.capital(self._statistic())} by kind of image on {self.subset.title}, with "
+            f"{words.capital(self._statistic())} by kind of image {setting(self.subset)}, with "
             f"{self.subset.interval_name()}."
         )
         if len(self._everyone()):
-            caption += f" The number of {self.subset.dataset.kind} follows each name."
-        return caption + self._win_rate_note()
+            caption += f" The number after a group’s name counts its {self.subset.dataset.kind}."
+        return caption + self._scale_note()
 
     def _split_tables(self) -> list[FormattedTable]:
         by_attribute = self.values.groupby("attribute", sort=False)
@@ -151,16 +160,16 @@ class HumanPreferences(Result):
     def _attribute_table(self, attribute: str, values: pd.DataFrame) -> FormattedTable:
         statistic = words.capital(self._statistic())
         caption = (
-            f"{statistic} by {attribute} on {self.subset.title}, with "
-            f"{self.subset.interval_name()}.{self._win_rate_note()}"
+            f"{statistic} by {attribute} {setting(self.subset)}, with "
+            f"{self.subset.interval_name()}.{self._scale_note()}"
         )
         if values["by"].isna().all():
             rows: list[list[Cell | str]] = [[row.group, words.cell(row)] for row in records(values)]
             return FormattedTable(caption, [words.capital(attribute), statistic], rows)
 
         caption += (
-            f" Groups of fewer than {self.min_group_size} users are not shown, nor any from which "
-            "a smaller group’s values could be worked out."
+            f" To protect the raters, the table omits groups of fewer than {self.min_group_size} "
+            "users, and any value that could single out one or two people."
         )
         users = (values["by"] + ": " + values["by_group"]).fillna("All users")
         return crosstab(values.assign(users=users), {"users": "Users"}, "group", "value", caption)

@@ -4,7 +4,6 @@ This file words and draws the tables `subgroup_gains` and `subgroup_gain_tests`,
 `analyses/subgroups.py` computes. `compare_groups(...).gains()` returns the result.
 """
 
-import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,15 +11,19 @@ import pandas as pd
 
 from tastebook.chapters.common.estimates import difference_in_words, why_not_significant
 from tastebook.chapters.common.groups import (
-    attributes_note,
+    count_header,
+    dots_note,
     draw_groups,
+    drawn_note,
     groups_by_models,
     interval_name,
+    lower_clause,
     member_names,
+    setting,
+    two_groups,
 )
-from tastebook.chapters.common.model_tables import lower_note
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
-from tastebook.core.errors import pluralise
+from tastebook.chapters.subgroup_gaps import gap_notes
 from tastebook.render import words
 from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.rows import records, where
@@ -73,15 +76,10 @@ class GroupGains(Result):
         )
 
         members = member_names(subset, drawn)
-        n_drawn = drawn["model"].nunique()
-        n_compared = split.values["model"].nunique()
-        models_note = f", for {n_drawn} of {n_compared} models" if n_drawn < n_compared else ""
+        left_out = drawn_note(drawn, split.values.dropna(subset="difference"))
         caption = (
-            f"Each model’s {subset.name_of_measure_in(drawn)} minus that of "
-            f"{drawn['baseline'].iloc[0]}, by group of {members} on {subset.title}{models_note}"
-            f"{attributes_note(drawn, split.values.dropna(subset='difference'))}. Dots have "
-            f"paired, uncorrected {interval_name(subset, drawn)}, and the number of {members} "
-            "follows each group’s name. The dashed line marks no difference."
+            f"{split._what_is_shown(drawn)}{left_out}. {dots_note(subset, drawn)} The dashed line "
+            "marks no difference, and the intervals are not corrected for the number of groups."
         )
         return Plot(ax, subset.name("subgroup_gains", members), caption)
 
@@ -95,7 +93,7 @@ class GroupGains(Result):
         return Tables([split._split_table() for split in self.each_split()], self.subset)
 
     def _split_summary(self) -> str:
-        texts = [self._describe_gap(), self._describe_gains()]
+        texts = [self._describe_gains(), self._describe_gap()]
         return "\n\n".join(text for text in texts if text)
 
     def _gap_to_state(self) -> Any:
@@ -112,74 +110,88 @@ class GroupGains(Result):
         row = self._gap_to_state()
         if row is None:
             return ""
-        measure = self.subset.name_of_measure_in(self.tests)
-        gap = difference_in_words(self.subset, row, row.gap, row.ci_low, row.ci_high)
         n_significant = int((self.tests["p_over_models"] < self.subset.alpha).sum())
         if n_significant == 0:
-            reason = why_not_significant(row.ci_low, row.ci_high, "attributes and models")
-            return (
-                f"No group gains significantly more over {row.baseline} than another, which does "
-                f"not show that they gain equally. {row.model} comes closest, for the "
-                f"{row.attribute} groups “{row.low_group}” and “{row.high_group}”. Its gains in "
-                f"{measure} for the two differ by {gap}{reason}."
-            )
+            return self._describe_nearest_gap(row)
+        text = self._describe_significant_gap(row)
+        if n_significant > 1:
+            text += f" This is one of {n_significant} significant gaps in the table."
+        return text
+
+    def _describe_nearest_gap(self, row: Any) -> str:
+        gap = difference_in_words(self.subset, row, row.gap, row.ci_low, row.ci_high)
+        reason = why_not_significant(row.ci_low, row.ci_high, "attributes and models")
+        return (
+            f"No model gains significantly more over {row.baseline} for one group than for "
+            f"another, though the tests could miss a small gap. {row.model} comes closest, "
+            f"between the {row.attribute} groups “{row.high_group}” and “{row.low_group}”. Its "
+            f"gain in {self.subset.name_of_measure_in(self.tests)} is larger for "
+            f"“{row.high_group}” by {gap}{reason}."
+        )
+
+    def _describe_significant_gap(self, row: Any) -> str:
+        gains = where(self.values, model=row.model, attribute=row.attribute)
+        leads = self.subset.signed_values(gains, "difference").set_axis(gains["group"])
+        high_lead = leads[row.high_group]
+        low_lead = leads[row.low_group]
 
         # "Gains more" would mislead where the model is behind the baseline in both groups.
-        gains = where(self.values, model=row.model, attribute=row.attribute)
-        by_group = {gain.group: gain.difference for gain in records(gains)}
-        in_high = words.span(by_group[row.high_group], math.nan, math.nan, row)
-        in_low = words.span(by_group[row.low_group], math.nan, math.nan, row)
-        text = (
-            f"Relative to {row.baseline}, {row.model} does better where {row.attribute} is "
-            f"“{row.high_group}” than where it is “{row.low_group}”. The two models’ difference in "
-            f"{measure} is {in_high} in the first group and {in_low} in the second. That is a gap "
-            f"of {gap}, with {words.adjusted(row.p_over_models)}."
+        verb = "gains more over" if high_lead > 0 else "loses less to"
+        gap = difference_in_words(self.subset, row, row.gap, row.ci_low, row.ci_high)
+        decimals = 3  # as printed, whether as 0.123 or as 12.3 points
+        printed_gap = round(high_lead, decimals) - round(low_lead, decimals)
+        adds_up = round(printed_gap, decimals) == round(row.gap, decimals)
+        opening = "The gap" if adds_up else "Before rounding, the gap"
+        return (
+            f"{row.model} {verb} {row.baseline} "
+            f"{two_groups(row.attribute, row.high_group, row.low_group)}. In "
+            f"{self.subset.name_of_measure_in(self.tests)}, it is {_lead(high_lead, row)} for "
+            f"“{row.high_group}” and {_lead(low_lead, row)} for “{row.low_group}”. {opening} "
+            f"between the two is {gap}, with {words.adjusted(row.p_over_models)}."
         )
-        if n_significant > 1:
-            text += f" This is one of {n_significant} significant gaps between gains."
-        return text
 
     def _describe_gains(self) -> str:
         tested = self.values.dropna(subset="p_value")
         if tested.empty:
             return ""
         gains = self.subset.focus_rows(tested)
-        is_significant = gains["p_adjusted"] < self.subset.alpha
-        improvements = self.subset.signed_values(gains, "difference")[is_significant]
         row = records(gains)[0]
-        smallest = words.span(gains["difference"].min(), math.nan, math.nan, row)
-        largest = words.span(gains["difference"].max(), math.nan, math.nan, row)
-        n_ahead = int((improvements > 0).sum())
-        n_behind = int((improvements < 0).sum())
-        groups = pluralise(len(gains), "group")
-        if n_ahead and n_behind:
-            claim = (
-                f"is significantly ahead of {row.baseline} in {n_ahead} of {groups}, and behind "
-                f"in {n_behind}"
-            )
-        elif n_ahead:
-            claim = f"is significantly ahead of {row.baseline} in {n_ahead} of {groups}"
+        leads = self.subset.signed_values(gains, "difference")
+        significant = leads[gains["p_adjusted"] < self.subset.alpha]
+        n_ahead = int((significant > 0).sum())
+        n_behind = int((significant < 0).sum())
+        if n_ahead:
+            claim = f"is significantly ahead of {row.baseline} in {_share(n_ahead, len(gains))}"
+            if n_behind:
+                claim += f", and behind in {n_behind}"
         elif n_behind:
-            claim = f"is significantly behind {row.baseline} in {n_behind} of {groups}"
+            claim = f"is significantly behind {row.baseline} in {_share(n_behind, len(gains))}"
         else:
             claim = f"does not differ significantly from {row.baseline} in any group"
-        extent = f"is {smallest}" if smallest == largest else f"runs from {smallest} to {largest}"
+        measure = self.subset.name_of_measure_in(self.values)
         return (
-            f"{row.model} {claim}, after correcting for the number of groups. Its "
-            f"{self.subset.name_of_measure_in(self.values)} minus that of {row.baseline} {extent}."
+            f"After correcting for the number of groups, {row.model} {claim}. In {measure}, it "
+            f"{_range_of_leads(leads, row)}."
+        )
+
+    def _what_is_shown(self, rows: pd.DataFrame) -> str:
+        """Return the opening of a caption about the differences in each group."""
+        return (
+            f"Each model’s {self.subset.name_of_measure_in(rows)} minus that of "
+            f"{rows['baseline'].iloc[0]}{lower_clause(self.subset, rows)}, by group of "
+            f"{member_names(self.subset, rows)} {setting(self.subset)}"
         )
 
     def _split_table(self) -> FormattedTable | None:
         if self.values["difference"].isna().all():
             return None
         caption = (
-            f"Each model’s {self.subset.name_of_measure_in(self.values)} minus that of "
-            f"{self.values['baseline'].iloc[0]}, by group on {self.subset.title}, with paired, "
-            "uncorrected "
-            f"{interval_name(self.subset, self.values)}."
-            f"{lower_note(self.subset, self.values)}"
+            f"{self._what_is_shown(self.values)}. The differences have "
+            f"{interval_name(self.subset, self.values)}, with no correction for the number of "
+            "groups."
         )
-        return groups_by_models(self.values, "difference", caption)
+        header = count_header(self.subset, self.values)
+        return groups_by_models(self.values, "difference", caption, header)
 
     def _split_test_table(self) -> FormattedTable:
         rows: list[list[Cell | str]] = []
@@ -187,13 +199,35 @@ class GroupGains(Result):
             gap = words.cell(row, "gap", bold=row.p_over_models < self.subset.alpha)
             p_value = words.p_value(row.p_over_models)
             rows.append([row.model, row.attribute, row.low_group, row.high_group, gap, p_value])
-        scale = ", in points" if self.subset.measure(self.tests).level == "pair" else ""
+        scale = "points of " if self.subset.measure(self.tests).level == "pair" else ""
         caption = (
-            f"Gaps between groups in their gain over {self.tests['baseline'].iloc[0]}, in "
-            f"{self.subset.name_of_measure_in(self.tests)}{scale}, on {self.subset.title}. Each is "
-            f"for the two groups that differ most clearly, and its {self.subset.confidence} "
-            "interval allows for that choice. A gap is bold if significant after Holm’s correction "
-            "over attributes and models."
+            f"Gaps between groups in each model’s gain over {self.tests['baseline'].iloc[0]} "
+            f"{setting(self.subset)}, measured in {scale}"
+            f"{self.subset.name_of_measure_in(self.tests)}. {gap_notes(self.subset)}"
         )
         header = ["Model", "Attribute", "Gains less", "Gains more", "Gap", "Adjusted p"]
         return FormattedTable(caption, header, rows, text_columns=4)
+
+
+def _share(count: int, total: int) -> str:
+    """Return, say, "3 of 6 groups" or "all 6 groups"."""
+    if count < total:
+        return f"{count} of {total} groups"
+    if total == 1:
+        return "the one group that was tested"
+    return "both groups" if total == 2 else f"all {total} groups"
+
+
+def _lead(lead: float, row: Any) -> str:
+    """Write a model's lead over the baseline, as "0.020 ahead" or "2.0 points behind"."""
+    side = "behind" if lead < 0 else "ahead"
+    return f"{words.size(lead, row)} {side}"
+
+
+def _range_of_leads(leads: pd.Series, row: Any) -> str:
+    """Say how far ahead or behind a model is, from its worst group to its best."""
+    worst = _lead(leads.min(), row)
+    best = _lead(leads.max(), row)
+    if worst == best:
+        return f"is {best}"
+    return f"ranges from {worst} to {best}, depending on the group"

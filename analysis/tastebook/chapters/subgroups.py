@@ -1,12 +1,12 @@
 """Who does a model fail?
 
 `analyses/subgroups.py` scores each group of users or images, and tests the gaps between groups.
-This file words and draws those numbers. `compare_groups` comes first, with its result and the
-regression that follows from it. Then come their sentences and tables, the paper's tables, and the
-public functions that return DataFrames. Gains over a baseline are in `subgroup_gains.py`.
+This file fetches those numbers and draws them. `compare_groups` comes first, with its result. Then
+come its captions, the paper's tables, and the public functions that return DataFrames. The tests
+are worded in `subgroup_gaps.py`, gains over a baseline in `subgroup_gains.py`, and the regression
+in `subgroup_regression.py`.
 
-The crowd is the mean rating of the other raters, and a user's typicality is how well the crowd
-predicts their ratings. The focus is the model that the study asks the text to be about.
+The focus is the model that the study asks the text to be about.
 
 A test has two Holm-corrected p-values. `p_adjusted` is corrected within one model, and
 `p_over_models` over all the models too. The sentences call a gap significant by the second.
@@ -17,32 +17,28 @@ from typing import Any, Literal, NamedTuple, Unpack
 
 import pandas as pd
 
-from tastebook.chapters.common.estimates import difference_in_words, why_not_significant
+from tastebook.chapters import subgroup_gaps
 from tastebook.chapters.common.groups import (
-    CONTEXT_HEADERS,
-    attributes_note,
-    context_note,
+    count_header,
+    dots_note,
     draw_groups,
+    drawn_note,
     groups_by_models,
     interval_name,
     is_within_prompts,
     lower_clause,
     member_names,
+    setting,
 )
-from tastebook.chapters.common.model_tables import (
-    Listing,
-    NamedTables,
-    best,
-    each_listing,
-    lower_note,
-)
+from tastebook.chapters.common.model_tables import Listing, NamedTables, best, each_listing
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.chapters.subgroup_gains import GroupGains
+from tastebook.chapters.subgroup_regression import GroupRegression
 from tastebook.core.columns import ACCURACY, LEVELS
-from tastebook.core.errors import known_names, pluralise
+from tastebook.core.errors import known_names
 from tastebook.engine.grouping import Bands, By
 from tastebook.render import words
-from tastebook.render.blocks import Cell, FormattedTable
+from tastebook.render.blocks import FormattedTable
 from tastebook.render.rows import records
 from tastebook.subset import MetricChoice, Names, Selection, Source, Subset
 
@@ -53,10 +49,6 @@ _UNITS: dict[Members, Names] = {"users": "user", "images": ["item", "row"], None
 
 # Every attribute has rows at one of these levels. Only some also have rows at the prompt level.
 _USUAL_LEVELS = [level for level in LEVELS if level != "prompt"]
-
-# A summary spells out every significant gap up to this many. With more, it gives the clearest.
-_MAX_GAPS_STATED = 2
-_MAX_COEFFICIENTS_STATED = 2
 
 
 class GroupOptions(NamedTuple):
@@ -191,9 +183,9 @@ class GroupComparison(Result):
         """State each split's significant gaps, or else the gap that comes nearest."""
         if self.level == "prompt" and self.values.empty:
             return (
-                "No groups can be compared within prompts. That takes ratings of several images "
-                "for each prompt, and an attribute of the images, such as the prompt’s category, "
-                "that differs between prompts and is constant within each."
+                "This study has no groups of prompts to compare. It would need ratings of several "
+                "images for each prompt. It would also need an attribute, such as the prompt’s "
+                "category, that differs between prompts and is constant within each."
             )
         return self.gap_summary()
 
@@ -207,11 +199,14 @@ class GroupComparison(Result):
         return self.clearest_gap() if self.level in levels else ""
 
     def clearest_gap(self) -> str:
-        """State the one gap, among those of all test splits, that a reader should meet first."""
+        """State the one gap, among those of all test splits, that a reader should meet first.
+
+        The first paragraph stands alone, so that another page can quote it.
+        """
         gaps = []
         for split in self.subset.test_splits():
             tests = split.own_rows(self.tests).dropna(subset="p_over_models")
-            gaps += [(split, row) for row in records(_in_study_order(split, tests))]
+            gaps += [(split, row) for row in records(subgroup_gaps.in_study_order(split, tests))]
         if not gaps:
             return ""
 
@@ -220,13 +215,13 @@ class GroupComparison(Result):
             (split, row) for split, row in gaps if row.metric == ACCURACY or not row.uneven_counts
         ]
         significant = [(split, row) for split, row in unbiased if row.p_over_models < split.alpha]
+        compared = _compared_members(gaps)
         if not significant:
             if len(unbiased) < len(gaps):
                 return ""
-            groups = "groups of prompts" if is_within_prompts(self.tests) else "groups"
             return (
-                f"No model scores significantly differently between {groups}. That does not show "
-                "that the models are fair, since small groups reveal only large gaps."
+                f"No model does significantly worse for one group of {compared} than for another. "
+                "That does not prove the models fair, because a test can miss a small gap."
             )
 
         def priority(gap: tuple[Subset, Any]) -> tuple[bool, bool, float]:
@@ -235,11 +230,17 @@ class GroupComparison(Result):
             return row.model != self.subset.focus, row.unit != "user", row.p_value
 
         split, row = min(significant, key=priority)
-        sentence = _describe_significant_gap(split, row, on_split=f" ({split.title})")
-        among = " between groups of prompts" if is_within_prompts(self.tests) else ""
+        gap = subgroup_gaps.describe_gap(split, row, opening=f"{words.capital(setting(split))}, ")
+        claim = gap + subgroup_gaps.crowd_sentence(row)
         if len(significant) == 1:
-            return f"{sentence} This is the only significant gap{among}."
-        return f"{sentence} This is one of {len(significant)} significant gaps{among}."
+            count = "this is the only significant gap"
+        else:
+            count = f"this is one of {len(significant)} significant gaps"
+        context = (
+            f"{subgroup_gaps.spread_sentences(row)} Across all the models and test splits, {count} "
+            f"between groups of {compared}."
+        )
+        return f"{claim}\n\n{context.strip()}"
 
     def plot(
         self,
@@ -257,7 +258,7 @@ class GroupComparison(Result):
         if split is None:
             return None
         subset = split.subset
-        gaps = _gaps_to_state(subset, split.tests)
+        gaps = subgroup_gaps.gaps_to_state(subset, split.tests)
         named_models = [row.model for row in gaps]
         drawn = subset.for_figure(
             split.values, max_models=max_models, max_groups=max_groups, keep=named_models
@@ -267,7 +268,9 @@ class GroupComparison(Result):
 
         # `clearest_gap` prefers the focus model's gap to a clearer one, so the figure keeps both.
         significant = split.tests[split.tests["p_over_models"] < subset.alpha]
-        gaps += _gaps_to_state(subset, significant[significant["model"] == subset.focus])
+        gaps += subgroup_gaps.gaps_to_state(
+            subset, significant[significant["model"] == subset.focus]
+        )
         ax, drawn = draw_groups(
             subset,
             drawn,
@@ -284,7 +287,7 @@ class GroupComparison(Result):
             name = subset.name("subgroups", "pairs")
         else:
             name = subset.name("subgroups", self.of)
-        note = attributes_note(drawn, split.values.dropna(subset="value"))
+        note = drawn_note(drawn, split.values.dropna(subset="value"))
         return Plot(ax, name, groups_caption(subset, drawn, note))
 
     def table(self) -> Tables:
@@ -297,7 +300,9 @@ class GroupComparison(Result):
     def test_table(self) -> Tables:
         """Lay out `tests`, with a row for each model and attribute."""
         parts = [part for part in self.each_split() if len(part.tests)]
-        return Tables([gap_table(part.subset, part.tests) for part in parts], self.subset)
+        return Tables(
+            [subgroup_gaps.gap_table(part.subset, part.tests) for part in parts], self.subset
+        )
 
     def gains(self, baseline: str | None = None) -> GroupGains:
         """Compare each model with a baseline, within each group, and test whether gains differ.
@@ -318,7 +323,7 @@ class GroupComparison(Result):
 
         return GroupGains(self.subset, fetch("subgroup_gains"), fetch("subgroup_gain_tests"))
 
-    def regression(self) -> "GroupRegression":
+    def regression(self) -> GroupRegression:
         """Regress each user's value on all of their attributes at once."""
         values = _on_test_splits(self.subset, "regression", self.metric, self.options)
         findings = self.subset.table("findings", code=["regression_skipped", "too_many_groups"])
@@ -328,78 +333,18 @@ class GroupComparison(Result):
         return GroupRegression(self.subset, values, findings)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class GroupRegression(Result):
-    """Each model's coefficients for the attributes of users: rows of `regression`."""
-
-    findings: pd.DataFrame
-    """The findings that say which regressions were skipped, and which groups were left out."""
-
-    def summary(self) -> str:
-        """State the largest significant coefficients."""
-        return paragraphs(self.each_split(), GroupRegression._split_summary)
-
-    def table(self) -> Tables:
-        """Lay out each coefficient, beside the plain gap between its two groups."""
-        return Tables([split._split_table() for split in self.each_split()], self.subset)
-
-    def notes(self) -> str:
-        """Say what was skipped and why, if anything was."""
-        return "\n\n".join(self.findings["message"])
-
-    def _split_summary(self) -> str:
-        # The row for typicality has no group.
-        terms = self.values.dropna(subset=["group", "p_value"])
-        if terms.empty:
-            return ""
-        significant = terms[terms["p_over_models"] < self.subset.alpha]
-        if significant.empty:
-            return (
-                "With the other attributes and typicality held equal, no model scores "
-                "significantly differently for any group. The tests are corrected for the number "
-                "of groups and models."
-            )
-
-        n_stated = 1 if len(significant) > _MAX_COEFFICIENTS_STATED else len(significant)
-        largest = significant["coefficient"].abs().nlargest(n_stated)
-        text = "\n\n".join(map(self._describe_term, records(significant.loc[largest.index])))
-        if len(significant) > n_stated:
-            text += f" This is the largest of {len(significant)} significant coefficients."
-        return text
-
-    def _describe_term(self, row: Any) -> str:
-        is_higher = row.coefficient > 0
-        is_worse = is_higher == self.subset.source.metric(row.metric).lower_is_better
-        difference = difference_in_words(self.subset, row, row.coefficient, row.ci_low, row.ci_high)
-        text = (
-            f"{row.model} does {'worse' if is_worse else 'better'} where {row.attribute} is "
-            f"“{row.group}” than where it is “{row.reference_group}”, with the other attributes "
-            f"and typicality held equal. Its {self.subset.name_of_measure_in(self.values)} "
-            f"differs by {difference}."
-        )
-        if pd.notna(row.plain_gap):
-            text += f" With nothing held equal, the difference is {words.number(row.plain_gap)}."
-        return text
-
-    def _split_table(self) -> FormattedTable:
-        values = self.values
-        terms = (values["group"] + " against " + values["reference_group"]).fillna("per unit")
-        rows: list[list[Cell | str]] = []
-        for row, term in zip(records(values), terms, strict=True):
-            coefficient = words.cell(row, "coefficient", bold=row.p_adjusted < self.subset.alpha)
-            plain_gap = words.number(row.plain_gap, signed=True)
-            rows.append([row.model, row.attribute, term, coefficient, plain_gap])
-        caption = (
-            f"Coefficients for {self.subset.name_of_measure_in(values)}, with "
-            f"{self.subset.interval_name()}; n = {pluralise(int(values['n'].max()), 'user')}. Bold "
-            "ones are significant after Holm’s correction over a model’s terms."
-            f"{lower_note(self.subset, values)}"
-        )
-        header = ["Model", "Attribute", "Term", "Coefficient", "Plain gap"]
-        return FormattedTable(caption, header, rows, text_columns=3)
+def _compared_members(gaps: list[tuple[Subset, Any]]) -> str:
+    """Return what the groups of some tests are made of, such as "users or images"."""
+    names = []
+    for _, row in gaps:
+        if row.level == "prompt":
+            names.append("prompts")
+        else:
+            names.append("users" if row.unit == "user" else "images")
+    return " or ".join(sorted(set(names), reverse=True))
 
 
-# Sentences about one split. A `row` is a row of `subgroup_tests`.
+# The words about one split
 
 
 def describe_gaps(groups: GroupComparison) -> list[str]:
@@ -407,182 +352,49 @@ def describe_gaps(groups: GroupComparison) -> list[str]:
     split = groups.subset
     texts = []
     if groups.tests["uneven_counts"].any():
-        if split.measure(groups.values).metric == ACCURACY:
-            remedy = "The groups are therefore compared on pairwise accuracy."
-        else:
-            remedy = "Pairwise accuracy would compare the groups more fairly."
-        if is_within_prompts(groups.values):
-            problem = "Prompts in these groups have unequal numbers of images"
-        else:
-            problem = "Users in these groups have unequal numbers of ratings"
-        texts.append(f"{problem}, which biases correlations. {remedy}")
+        texts.append(subgroup_gaps.uneven_counts_warning(split, groups.values))
 
     tests = groups.tests.dropna(subset="p_adjusted")
     if tests.empty:
         texts.append(
-            "No gap was tested. A test needs intervals, and two groups of at least "
-            f"{groups.options.min_size(split)} {member_names(split, groups.values)}."
+            "No gap between groups was tested. A test needs intervals, and two groups of at least "
+            f"{groups.options.min_size(split)} {member_names(split, groups.values)} each."
         )
         return texts
 
-    gaps = _gaps_to_state(split, tests)
-    n_significant = (tests["p_over_models"] < split.alpha).sum()
-    if n_significant == 0:
-        text = _describe_nearest_gap(split, gaps[0])
-    else:
-        text = "\n\n".join(_describe_significant_gap(split, row) for row in gaps)
-    if n_significant > _MAX_GAPS_STATED:
-        text += f" This is the clearest of the {n_significant} significant gaps in the table."
-
+    text = subgroup_gaps.describe_tests(split, tests)
     tested = set(tests["attribute"])
     untested = [name for name in groups.values["attribute"].unique() if name not in tested]
     if untested:
-        text += f" The groups of {words.listed(untested)} are too small to test."
+        text += f" Too few groups are large enough to test for gaps by {words.listed(untested)}."
     texts.append(text)
     return texts
 
 
-def _gaps_to_state(split: Subset, tests: pd.DataFrame) -> list[Any]:
-    """Return the rows that a summary spells out, with the smallest p-value first."""
-    tests = _in_study_order(split, tests.dropna(subset="p_adjusted"))
-    tests = tests.sort_values("p_value", kind="stable")
-    significant = tests[tests["p_over_models"] < split.alpha]
-    if significant.empty:
-        return records(tests.head(1))
-    if len(significant) > _MAX_GAPS_STATED:
-        return records(significant.head(1))
-    return records(significant)
-
-
-def _in_study_order(split: Subset, tests: pd.DataFrame) -> pd.DataFrame:
-    """Sort rows as the study lists its models, which is what settles a tie between p-values."""
-    positions = {split.labels[name]: position for position, name in enumerate(split.models)}
-    return tests.sort_values("model", key=lambda models: models.map(positions), kind="stable")
-
-
-def _gap_with_interval(split: Subset, row: Any) -> str:
-    return difference_in_words(split, row, row.pair_gap, row.pair_low, row.pair_high)
-
-
-def _describe_nearest_gap(split: Subset, row: Any) -> str:
-    """Say that no gap is significant, and how large one would have to be to be found."""
-    measure = split.measure_name(words.measure_of(row))
-    reason = why_not_significant(row.pair_low, row.pair_high, "attributes and models")
+def _what_is_shown(split: Subset, values: pd.DataFrame) -> str:
+    """Return the opening of a caption about the groups' values."""
     return (
-        f"No model’s {measure} differs significantly between groups. {row.model} comes closest, "
-        f"for the {row.attribute} groups “{row.low_group}” and “{row.high_group}”. The gap is "
-        f"{_gap_with_interval(split, row)}{reason}. For these two groups, the test would "
-        f"reliably find only a gap of {words.size(row.pair_detectable, row)} or more."
+        f"{words.capital(split.name_of_measure_in(values))}{lower_clause(split, values)} by group "
+        f"of {member_names(split, values)} {setting(split)}"
     )
 
 
-def _describe_significant_gap(split: Subset, row: Any, on_split: str = "") -> str:
-    """State a significant gap, and what the ratings themselves say about its two groups."""
-    # Between groups of images, the test shows only that the score differs, and not the errors.
-    verb = "does" if row.unit == "user" else "scores"
-    direction = "higher" if split.source.metric(row.metric).lower_is_better else "lower"
-    measure = split.measure_name(words.measure_of(row))
-    return (
-        f"{row.model} {verb} worse where {row.attribute} is “{row.low_group}” than where it is "
-        f"“{row.high_group}”{on_split}. Its {measure} is {direction} by "
-        f"{_gap_with_interval(split, row)}, with {words.adjusted(row.p_over_models)}."
-        f"{_crowd_sentence(row)}{_spread_sentence(row)}"
-    )
-
-
-def _crowd_sentence(row: Any) -> str:
-    """Say how well the crowd predicts a gap's two groups, or nothing if that is not known."""
-    if not (pd.notna(row.low_crowd) and pd.notna(row.high_crowd)):
-        return ""
-    return (
-        " For comparison, the other raters’ mean, used as a model, scores "
-        f"{words.number(row.low_crowd)} for “{row.low_group}” and "
-        f"{words.number(row.high_crowd)} for “{row.high_group}”."
-    )
-
-
-def _spread_sentence(row: Any) -> str:
-    """Give the spread of ratings in a gap's two groups, or nothing if that is not known."""
-    if not (pd.notna(row.low_rating_sd) and pd.notna(row.high_rating_sd)):
-        return ""
-    subjects = {"user": "A user’s ratings", "prompt": "The mean ratings of a prompt’s images"}
-    what = subjects.get(row.level, "The images’ mean ratings")
-    return (
-        f" {what} have a standard deviation of {words.number(row.low_rating_sd)} in "
-        f"“{row.low_group}” and {words.number(row.high_rating_sd)} in “{row.high_group}”. "
-        "A difference in spread can cause a gap even if the model’s errors are equal."
-    )
-
-
-# Captions and tables about one split
-
-
-def groups_caption(split: Subset, drawn: pd.DataFrame, left_out: str = "") -> str:
-    """Return the caption of a figure of the groups' values."""
-    members = member_names(split, drawn)
-    return (
-        f"{words.capital(split.name_of_measure_in(drawn))} by group of {members} on "
-        f"{split.title}{split.models_note(drawn)}{left_out}. Dots have "
-        f"{interval_name(split, drawn)}, and the number of {members} follows each group’s name."
-    )
+def groups_caption(split: Subset, drawn: pd.DataFrame, left_out: str | None = None) -> str:
+    """Return the caption of a figure of the groups' values. `left_out` says what is drawn."""
+    if left_out is None:
+        left_out = split.models_note(drawn)
+    return f"{_what_is_shown(split, drawn)}{left_out}. {dots_note(split, drawn)}"
 
 
 def values_table(split: Subset, values: pd.DataFrame, options: GroupOptions) -> FormattedTable:
     """Return a table of each model's value in each group."""
-    caption = (
-        f"{words.capital(split.name_of_measure_in(values))} by group on {split.title}"
-        f"{lower_clause(split, values)}, with {interval_name(split, values)}. Groups of fewer than "
-        f"{options.min_size(split)} {member_names(split, values)} get no value, and share a row."
-    )
-    return groups_by_models(values, "value", caption)
-
-
-def gap_table(split: Subset, tests: pd.DataFrame, opening: str = "Gaps") -> FormattedTable:
-    """Return a table with a row for each test. Its caption begins with `opening`."""
-    in_points = split.measure(tests).level == "pair"
-    contexts = [name for name in CONTEXT_HEADERS if tests[f"low_{name}"].notna().any()]
-    has_adjusted_gaps = tests["adjusted_gap"].notna().any()
-
-    header = ["Model", "Attribute", "Behind", "Ahead", "Gap", "Adjusted p", "Detectable"]
-    header += [f"{CONTEXT_HEADERS[name]}: behind, ahead" for name in contexts]
-    if has_adjusted_gaps:
-        header.append("At equal typicality")
-
-    # `words.cell` prints value, ci_low and ci_high. The `pair_` columns are about the two groups
-    # that the test compared. With no test, show the gap between the worst and the best group.
-    gaps = tests.assign(
-        low_group=tests["low_group"].fillna(tests["worst_group"]),
-        high_group=tests["high_group"].fillna(tests["best_group"]),
-        value=tests["pair_gap"].fillna(tests["gap"]),
-        ci_low=tests["pair_low"],
-        ci_high=tests["pair_high"],
-    )
-    adjusted_gaps = tests.assign(
-        value=tests["adjusted_gap"], ci_low=tests["adjusted_low"], ci_high=tests["adjusted_high"]
-    )
-    rows = []
-    for row, adjusted in zip(records(gaps), records(adjusted_gaps), strict=True):
-        cells: list[Cell | str] = [row.model, row.attribute, row.low_group, row.high_group]
-        cells.append(words.cell(row, bold=row.p_over_models < split.alpha))
-        cells.append(words.p_value(row.p_over_models))
-        cells.append(words.number(row.pair_detectable, in_points))
-        for name in contexts:
-            behind = words.number(getattr(row, f"low_{name}"))
-            ahead = words.number(getattr(row, f"high_{name}"))
-            cells.append(f"{behind}, {ahead}")
-        if has_adjusted_gaps:
-            cells.append(words.cell(adjusted))
-        rows.append(cells)
-
-    scale = ", in points," if in_points else ""
-    caption = (
-        f"{opening} in {split.name_of_measure_in(tests)}{scale} on {split.title}, between the two "
-        f"groups that differ most clearly, with {split.confidence} intervals that allow for that "
-        "choice. A gap is bold if significant after Holm’s correction over attributes and models, "
-        "and “Detectable” is the true gap that the test would find four times in five."
-        f"{context_note(contexts)}"
-    )
-    return FormattedTable(caption, header, rows, text_columns=4)
+    caption = f"{_what_is_shown(split, values)}, with {interval_name(split, values)}."
+    if values["value"].isna().any():
+        caption += (
+            f" Groups of fewer than {options.min_size(split)} {member_names(split, values)} are "
+            "not scored, and share one row."
+        )
+    return groups_by_models(values, "value", caption, count_header(split, values))
 
 
 # The paper
@@ -635,17 +447,15 @@ def _paper_table(split: Subset, values: pd.DataFrame) -> FormattedTable:
         words.SERVED_WORSE if (row.model, row.attribute, row.group) in served_worse else ""
         for row in records(values)
     ]
-    are_users = set(values["unit"]) == {"user"}
-    of_users = " of users" if are_users else ""
     caption = (
-        f"{words.capital(split.name_of_measure_in(values))} by group{of_users} on {split.title}, "
-        f"for groups of at least {split.settings.min_group_size}. "
+        f"{_what_is_shown(split, values)}, for groups of at least "
+        f"{split.settings.min_group_size} {member_names(split, values)}. "
         f"The best model for each group is bold, and {words.SERVED_WORSE} marks a group where a "
         f"model scores significantly worse than in another ({100 * split.alpha:g}% level, "
         "Holm-corrected over attributes and models)."
     )
     values = values.assign(bold=best(split, values, "attribute", "group"), mark=cell_marks)
-    return groups_by_models(values, "value", caption, "Users" if are_users else "Size")
+    return groups_by_models(values, "value", caption, count_header(split, values))
 
 
 # Public functions on DataFrames

@@ -41,7 +41,9 @@ from tastebook.chapters.provenance import (
 from tastebook.chapters.selection import GeneratorRankings, Picks, describe_agreement
 from tastebook.chapters.significance import PairedTests, StudyPlan
 from tastebook.chapters.subgroup_gains import GroupGains
-from tastebook.chapters.subgroups import GroupComparison, GroupOptions, GroupRegression
+from tastebook.chapters.subgroup_gaps import gap_table
+from tastebook.chapters.subgroup_regression import GroupRegression
+from tastebook.chapters.subgroups import GroupComparison, GroupOptions
 from tastebook.core.errors import InputError, known_names
 from tastebook.render.blocks import Block, FormattedTable
 from tastebook.render.words import plain_table
@@ -209,7 +211,7 @@ def _group_values_table(split: Subset, rows: pd.DataFrame) -> FormattedTable:
 def _widest_gaps_table(split: Subset, tests: pd.DataFrame) -> FormattedTable:
     ranked = tests.sort_values(["p_value", "gap"], ascending=[True, False])
     clearest = ranked.drop_duplicates("model").sort_index()
-    return subgroups.gap_table(split, clearest, "Each model’s clearest gap")
+    return gap_table(split, clearest, "Each model’s clearest gap")
 
 
 def _group_regression(view: Subset, rows: pd.DataFrame) -> GroupRegression:
@@ -382,7 +384,7 @@ WORDINGS: dict[tuple[str, str, str], Wording] = {
     ("describe", "subgroups", ""): partial(_paragraphs_by_split, _describe_group_gaps),
     ("caption", "subgroups", ""): partial(_captions_by_split, subgroups.groups_caption),
     ("tabulate", "subgroups", ""): partial(_tables_by_split, _group_values_table),
-    ("tabulate", "subgroup_tests", ""): partial(_tables_by_split, subgroups.gap_table),
+    ("tabulate", "subgroup_tests", ""): partial(_tables_by_split, gap_table),
     ("tabulate", "subgroup_tests", "widest"): partial(_tables_by_split, _widest_gaps_table),
     ("describe", "subgroup_gains", ""): lambda view, rows: GroupGains(view, rows).summary(),
     ("tabulate", "subgroup_gains", ""): lambda view, rows: GroupGains(view, rows).table(),

@@ -1,4 +1,4 @@
-"""The table and the figure that show each model in each group, for values and for gains alike."""
+"""The phrases, the table and the figure that the results about groups share."""
 
 from collections.abc import Collection
 
@@ -7,6 +7,7 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 
 from tastebook.chapters.common.model_tables import crosstab
+from tastebook.core.data import ALL
 from tastebook.render import canvas, marks, words
 from tastebook.render.blocks import FormattedTable
 from tastebook.render.plotting import Models, group_names, prepare, value_axis
@@ -14,15 +15,31 @@ from tastebook.render.presets import PRESETS, Colours, Preset
 from tastebook.subset import Subset
 
 # The columns that put a group's value in context, with their headers and their notes.
-CONTEXT_HEADERS = {"crowd": "Crowd", "rating_sd": "SD of ratings"}
+CONTEXT_HEADERS = {"crowd": "Other raters", "rating_sd": "SD of ratings"}
 _CONTEXT_NOTES = {
-    "crowd": "“Crowd” is the score of the other raters’ mean, on the whole split",
-    "rating_sd": "“SD of ratings” is their spread, and a narrow one makes images harder to rank",
+    "crowd": "“Other raters” is the score of the other raters’ mean rating, treated as a model",
+    "rating_sd": "“SD of ratings” is the standard deviation of the group’s ratings",
 }
 
 # In inches. The columns of CVPR, ICML and NeurIPS are between 8.875 and 9 inches tall.
 _THIRD_OF_A_COLUMN = 2.95
 _MODELS_IN_A_COMPACT_FIGURE = 2
+
+
+def setting(split: Subset) -> str:
+    """Name a split within a sentence, as in "among seen users on London"."""
+    dataset = split.info.label(split.dataset.name)
+    if split.split is None or split.split == ALL:
+        return f"on {dataset}"
+    label = split.info.label(split.split)
+    if label.endswith(" users"):
+        return f"among {label} on {dataset}"
+    return f"on the “{label}” split of {dataset}"
+
+
+def two_groups(attribute: str, first: str, second: str) -> str:
+    """Set one group against another, in words that suit any attribute and any group's name."""
+    return f"for the {attribute} group “{first}” than for the group “{second}”"
 
 
 def context_note(columns: Collection[str]) -> str:
@@ -59,8 +76,13 @@ def member_names(split: Subset, values: pd.DataFrame) -> str:
     return " or ".join(dict.fromkeys(names))
 
 
+def count_header(split: Subset, values: pd.DataFrame) -> str:
+    """Return the header of the column that counts a group's members, such as "Users"."""
+    return words.capital(member_names(split, values))
+
+
 def groups_by_models(
-    table: pd.DataFrame, column: str, caption: str, size_header: str = "Size"
+    table: pd.DataFrame, column: str, caption: str, size_header: str
 ) -> FormattedTable:
     """Return a row for each group and a column for each model, after any crowd score or spread."""
     labels = {"attribute": "Attribute", "group": "Group", "size": size_header}
@@ -125,11 +147,23 @@ def _ever_fewer_rows(
     return candidates
 
 
-def attributes_note(drawn: pd.DataFrame, values: pd.DataFrame) -> str:
-    """Return, say, " (2 of the 3 attributes)", where a figure leaves some out."""
-    n_drawn = drawn["attribute"].nunique()
-    total = values["attribute"].nunique()
-    return f" ({n_drawn} of the {total} attributes)" if n_drawn < total else ""
+def drawn_note(drawn: pd.DataFrame, values: pd.DataFrame) -> str:
+    """Say how many of the models and attributes in `values` a figure shows, unless it shows all."""
+    shares = []
+    for column in ("model", "attribute"):
+        n_drawn = drawn[column].nunique()
+        total = values[column].nunique()
+        if n_drawn < total:
+            shares.append(f"{n_drawn} of the {total} {column}s")
+    return f", for {words.listed(shares)}" if shares else ""
+
+
+def dots_note(split: Subset, drawn: pd.DataFrame) -> str:
+    """Return a caption's sentence on the intervals, and on the count beside each group's name."""
+    return (
+        f"The dots have {interval_name(split, drawn)}, and the number after a group’s name "
+        f"counts its {member_names(split, drawn)}."
+    )
 
 
 def plot_subgroups(
