@@ -13,7 +13,10 @@ def test_the_better_generator_is_named_with_its_mean_rating():
     gold = gold_of(WORLD).assign(generator=np.where(is_good, "good", "poor"))
     preferences = tastebook.human_preferences(tastebook.evaluate(gold, {"m": global_model(WORLD)}))
     summary = preferences.summary()
-    assert summary.startswith("People rated images highest where generator is “good”, and lowest")
+    assert summary.startswith(
+        "With the images grouped by generator, people rated “good” higher than “poor”."
+    )
+    assert f"run from {gold['rating'].min():.4g} to ".replace("-", "−") in summary
     assert f"The mean rating is {gold['rating'][is_good].mean():.3f} (95% interval" in summary
     assert f"for “good” and {gold['rating'][~is_good].mean():.3f} (95% interval" in summary
     assert "everyone" not in preferences.table()._repr_html_()

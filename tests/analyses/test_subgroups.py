@@ -301,12 +301,18 @@ def test_the_result_names_a_planted_gap_and_draws_its_model():
     results = evaluate(gold_of(WORLD), {"fair": global_model(WORLD), "unfair": unfair}, users=users)
     groups = tastebook.compare_groups(results, of="users")
 
-    assert groups.summary().startswith("unfair does worse where team is “failed”")
-    assert groups.clearest_gap().startswith("unfair does worse where team is “failed”")
+    assert groups.summary().startswith("unfair works less well for the team group “failed” than")
+    quoted, count = groups.clearest_gap().split("\n\n")
+    assert re.match(r"On \w+, unfair works less well for the team group “failed”", quoted)
+    assert len(quoted.split(". ")) == 3
+    assert "this is the only significant gap between groups of users" in count
     assert "for 1 of the 2 models" in groups.plot(max_models=1).caption
     assert list(groups.tests["model"]) == ["fair", "unfair"]
     assert "in 1 of 2 groups, and behind in 1" in groups.gains(baseline="fair").summary()
-    assert re.match("unfair does .* where team is .* differs by", groups.regression().summary())
+    assert re.search(
+        "unfair works better for the team group “served” than .* is higher for “served” by",
+        groups.regression().summary(),
+    )
 
 
 def test_the_tests_follow_the_chosen_bands():
@@ -352,9 +358,7 @@ def test_with_images_held_fixed_a_gap_between_gains_is_welchs_test():
 def test_gains_are_worded_and_drawn_and_a_smaller_error_is_the_larger_gain():
     results, _ = two_teams(["a"] * 30 + ["b"] * 30)
     gains = tastebook.compare_groups(results).gains()
-    assert (
-        "Relative to base, m does better where team is “a” than where it is “b”" in gains.summary()
-    )
+    assert "m gains more over base for the team group “a” than for the group “b”" in gains.summary()
     assert "Gains less" in gains.test_table()._repr_html_()
     dots = gains.plot().ax.collections[1].get_offsets()[:, 0]
     np.testing.assert_allclose(dots, gains.values["difference"])
@@ -426,7 +430,7 @@ def test_prompts_are_compared_when_asked_for_whatever_the_headline(level):
     assert set(usual.values["level"]) == {"population"}
     assert set(usual.values["attribute"]) == {"category", "generator"}
     within = tastebook.compare_groups(results, level="prompt")
-    assert "m scores worse where category is “hard”" in within.summary()
+    assert "m scores worse for the category group “hard”" in within.summary()
     assert "by group of prompts" in within.plot().caption
 
 

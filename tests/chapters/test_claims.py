@@ -21,9 +21,9 @@ DESCRIBED = [(table, form) for method, table, form in WORDINGS if method == "des
 CLAIMS = {
     "metrics": r"is significantly better than|is equivalent to",
     "comparisons": r"(?<!\d)[1-9] of \d pairs|All \d pairs",
-    "subgroups": r"(does|scores) worse where",
-    "subgroup_gains": r"ahead of \w+ in [1-9]|behind (\w+ )?in [1-9]",
-    "regression": r"differs by",
+    "subgroups": r"(works less well|scores worse) for the",
+    "subgroup_gains": r"significantly (ahead of|behind) \w+ in",
+    "regression": r"works (better|less well) for the",
     "personalisation": r"each user significantly (helps|hurts)",
     "kshot": r"significantly (better|worse) when it is shown|is significantly ahead",
     "selection": r"better than every other|could be the best",
@@ -141,7 +141,7 @@ def test_a_noisier_group_gets_its_crowd_score_and_no_verdict():
     for form in ("", "clearest"):
         text = place.describe(table, form)
         assert f"scores {crowd['b']:.3f} for “b” and {crowd['a']:.3f} for “a”" in text
-        assert not re.search("surviv|typicality", text)
+        assert not re.search("surviv|typicality|agreement", text)
     assert place.tabulate(table)[0].cells[1][3].text == f"{crowd['b']:.3f}"
     (gaps,) = place.tabulate(place.table("subgroup_tests"))
     assert f"{crowd['b']:.3f}, {crowd['a']:.3f}" in [cell.text for cell in gaps.cells[0]]
@@ -180,7 +180,7 @@ def test_a_gap_between_images_comes_with_their_spread_of_ratings(has_users):
     assert one(table, group="narrow").rating_sd == pytest.approx(spread["narrow"])
     assert table["rating_sd"].count() == 2
     text = place.describe(table)
-    assert "m scores worse where style is “narrow”" in text
+    assert "m scores worse for the style group “narrow”" in text
     assert f"{spread['narrow']:.3f} in “narrow” and {spread['wide']:.3f} in “wide”" in text
 
 

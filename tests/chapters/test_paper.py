@@ -300,7 +300,9 @@ def test_a_named_table_chooses_its_columns_and_shows_spread_and_difference():
     assert header == "| Model | y: User PLCC |"
     assert f"{np.mean(each):.3f}" in ours
     assert f"± {np.std(each, ddof=1):.3f} ({np.mean(each) - base:+.3f})" in ours.replace("−", "-")
-    assert "User PLCC by group of users on data, y" in results.to_markdown("t-subgroups-data-y")
+    assert "User PLCC by group on the “y” split of data" in results.to_markdown(
+        "t-subgroups-data-y"
+    )
     with pytest.raises(InputError, match=r"tables\.t\.splits: there is no"):
         tastebook.evaluate(gold, {"ours": runs}, tables={"t": {"splits": "z"}})
 

@@ -75,8 +75,8 @@ def test_each_corrected_column_matches_statsmodels(rated):
     ("name", "column", "claim"),
     [
         ("personalisation", "p_adjusted", "to each user significantly"),
-        ("regression", "p_over_models", "differs by"),
-        ("subgroup_gains", "p_adjusted", "in 2 of 2 groups"),
+        ("regression", "p_over_models", "Without the adjustment"),
+        ("subgroup_gains", "p_adjusted", "in both groups"),
         ("drops", "p_adjusted", "That is a significant"),
     ],
 )

@@ -93,7 +93,7 @@ def test_search_from_disk_and_under_a_sub_path(demo_book):
         for base in ((demo_book / "html").as_uri(), f"http://127.0.0.1:{server.server_port}/html"):
             with browser(base) as page:
                 page.route("**/favicon.ico", lambda route: route.fulfill())
-                page.goto(f"{base}/search.html?q=typicality")
+                page.goto(f"{base}/search.html?q=regression")
                 page.click("#search-results a[href*='subgroups']")
                 assert "Who a model fails" in page.inner_text("article h1")
                 page.goto(f"{base}/methods.html")

@@ -148,7 +148,7 @@ def test_lower_is_better_ranks_bolds_and_reads_correctly():
     shown = run_chapters(
         results, "summary", "leaderboard", "significance", "subgroups", metric="rmse"
     )
-    assert "good does worse where team is “y”" in shown.html
+    assert "good works less well for the team group “y”" in shown.html
     for claim in ("is the best", "scores highest", "has the lowest", "is ahead of"):
         assert f"poor {claim}" not in shown.html
     assert {rows["metric"].iloc[0] for rows in shown.figures.values()} == {"rmse"}

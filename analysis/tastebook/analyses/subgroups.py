@@ -845,7 +845,7 @@ def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
         "note",
         "regression_skipped",
         f"The regression on users’ attributes was skipped for the split “{split}”. It needs "
-        f"{needed}, and the split has {pluralise(int(plan.users.sum()), 'user')} in all. "
+        f"{needed}, and the split has {pluralise(int(plan.users.sum()), 'user')}. "
         "Only users who rated some of the same images as other people are counted."
         f"{UNPUBLISHED}add raters, or ignore some attributes.",
     )

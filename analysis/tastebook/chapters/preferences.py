@@ -11,9 +11,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.chapters.common.estimates import value_in_words
-from tastebook.chapters.common.groups import setting
 from tastebook.chapters.common.model_tables import crosstab
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
+from tastebook.chapters.common.split_names import for_split
 from tastebook.chapters.data import rating_range
 from tastebook.engine.grouping import Bands, By
 from tastebook.render import marks, words
@@ -98,10 +98,6 @@ class HumanPreferences(Result):
                 " A group’s win rate is the percentage of its pairs against other groups that it "
                 "won, with a tie counted as half a win."
             )
-        splits = self.subset.source.published("splits", dataset=self.subset.dataset.name)
-        # Results that an earlier release stored do not have the range.
-        if splits["lowest_rating"].isna().all():
-            return ""
         return f" The ratings run from {rating_range(self.subset)}."
 
     def _split_summary(self) -> str:
@@ -146,7 +142,7 @@ class HumanPreferences(Result):
 
     def _split_caption(self) -> str:
         caption = (
-            f"{words.capital(self._statistic())} by kind of image {setting(self.subset)}, with "
+            f"{words.capital(self._statistic())} by kind of image {for_split(self.subset)}, with "
             f"{self.subset.interval_name()}."
         )
         if len(self._everyone()):
@@ -160,7 +156,7 @@ class HumanPreferences(Result):
     def _attribute_table(self, attribute: str, values: pd.DataFrame) -> FormattedTable:
         statistic = words.capital(self._statistic())
         caption = (
-            f"{statistic} by {attribute} {setting(self.subset)}, with "
+            f"{statistic} by {attribute} {for_split(self.subset)}, with "
             f"{self.subset.interval_name()}.{self._scale_note()}"
         )
         if values["by"].isna().all():

@@ -15,14 +15,15 @@ from tastebook.chapters.common.groups import (
     dots_note,
     draw_groups,
     drawn_note,
+    group_noun,
     groups_by_models,
     interval_name,
     lower_clause,
     member_names,
-    setting,
     two_groups,
 )
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
+from tastebook.chapters.common.split_names import for_split
 from tastebook.chapters.subgroup_gaps import gap_notes
 from tastebook.render import words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -178,8 +179,8 @@ class GroupGains(Result):
         """Return the opening of a caption about the differences in each group."""
         return (
             f"Each model’s {self.subset.name_of_measure_in(rows)} minus that of "
-            f"{rows['baseline'].iloc[0]}{lower_clause(self.subset, rows)}, by group of "
-            f"{member_names(self.subset, rows)} {setting(self.subset)}"
+            f"{rows['baseline'].iloc[0]}{lower_clause(self.subset, rows)}, by "
+            f"{group_noun(self.subset, rows)} {for_split(self.subset)}"
         )
 
     def _split_table(self) -> FormattedTable | None:
@@ -202,7 +203,7 @@ class GroupGains(Result):
         scale = "points of " if self.subset.measure(self.tests).level == "pair" else ""
         caption = (
             f"Gaps between groups in each model’s gain over {self.tests['baseline'].iloc[0]} "
-            f"{setting(self.subset)}, measured in {scale}"
+            f"{for_split(self.subset)}, measured in {scale}"
             f"{self.subset.name_of_measure_in(self.tests)}. {gap_notes(self.subset)}"
         )
         header = ["Model", "Attribute", "Gains less", "Gains more", "Gap", "Adjusted p"]

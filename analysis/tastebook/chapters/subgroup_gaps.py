@@ -14,9 +14,9 @@ from tastebook.chapters.common.groups import (
     CONTEXT_HEADERS,
     is_within_prompts,
     member_names,
-    setting,
     two_groups,
 )
+from tastebook.chapters.common.split_names import for_split
 from tastebook.core.columns import ACCURACY
 from tastebook.render import words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -185,7 +185,7 @@ def gap_table(split: Subset, tests: pd.DataFrame, opening: str = "Gaps") -> Form
 
     scale = ", in points," if in_points else ""
     caption = (
-        f"{opening} in {split.name_of_measure_in(tests)}{scale} between groups of "
-        f"{member_names(split, tests)} {setting(split)}. {gap_notes(split)}"
+        f"{opening} in {split.name_of_measure_in(tests)}{scale} between groups "
+        f"{for_split(split)}. {gap_notes(split)}"
     )
     return FormattedTable(caption, header, rows, text_columns=4)

@@ -11,8 +11,9 @@ from typing import Any
 import pandas as pd
 
 from tastebook.chapters.common.estimates import difference_in_words
-from tastebook.chapters.common.groups import lower_clause, setting, two_groups
+from tastebook.chapters.common.groups import lower_clause, two_groups
 from tastebook.chapters.common.result import Result, Tables, paragraphs
+from tastebook.chapters.common.split_names import for_split
 from tastebook.core.errors import pluralise
 from tastebook.render import words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -89,9 +90,10 @@ class GroupRegression(Result):
         n_users = pluralise(int(self.values["n"].max()), "user")
         caption = (
             f"Regression coefficients for {self.subset.name_of_measure_in(self.values)}"
-            f"{lower_clause(self.subset, self.values)} {setting(self.subset)}. The regression has "
-            f"{n_users}, and its coefficients have {self.subset.interval_name()}. A coefficient "
-            "is bold if it is significant after Holm’s correction."
+            f"{lower_clause(self.subset, self.values)} {for_split(self.subset)}. "
+            f"The regression has {n_users}, and its coefficients have "
+            f"{self.subset.interval_name()}. A coefficient is bold if it is significant after "
+            "Holm’s correction."
         )
         header = ["Model", "Attribute", "Comparison", "Coefficient", "Unadjusted gap"]
         return FormattedTable(caption, header, rows, text_columns=3)

@@ -23,15 +23,16 @@ from tastebook.chapters.common.groups import (
     dots_note,
     draw_groups,
     drawn_note,
+    group_noun,
     groups_by_models,
     interval_name,
     is_within_prompts,
     lower_clause,
     member_names,
-    setting,
 )
 from tastebook.chapters.common.model_tables import Listing, NamedTables, best, each_listing
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
+from tastebook.chapters.common.split_names import for_split
 from tastebook.chapters.subgroup_gains import GroupGains
 from tastebook.chapters.subgroup_regression import GroupRegression
 from tastebook.core.columns import ACCURACY, LEVELS
@@ -230,7 +231,7 @@ class GroupComparison(Result):
             return row.model != self.subset.focus, row.unit != "user", row.p_value
 
         split, row = min(significant, key=priority)
-        gap = subgroup_gaps.describe_gap(split, row, opening=f"{words.capital(setting(split))}, ")
+        gap = subgroup_gaps.describe_gap(split, row, opening=f"{words.capital(for_split(split))}, ")
         claim = gap + subgroup_gaps.crowd_sentence(row)
         if len(significant) == 1:
             count = "this is the only significant gap"
@@ -374,8 +375,8 @@ def describe_gaps(groups: GroupComparison) -> list[str]:
 def _what_is_shown(split: Subset, values: pd.DataFrame) -> str:
     """Return the opening of a caption about the groups' values."""
     return (
-        f"{words.capital(split.name_of_measure_in(values))}{lower_clause(split, values)} by group "
-        f"of {member_names(split, values)} {setting(split)}"
+        f"{words.capital(split.name_of_measure_in(values))}{lower_clause(split, values)} by "
+        f"{group_noun(split, values)} {for_split(split)}"
     )
 
 
@@ -450,8 +451,8 @@ def _paper_table(split: Subset, values: pd.DataFrame) -> FormattedTable:
     caption = (
         f"{_what_is_shown(split, values)}, for groups of at least "
         f"{split.settings.min_group_size} {member_names(split, values)}. "
-        f"The best model for each group is bold, and {words.SERVED_WORSE} marks a group where a "
-        f"model scores significantly worse than in another ({100 * split.alpha:g}% level, "
+        f"The best model for each group is bold, and {words.SERVED_WORSE} marks a group for which "
+        f"the model is significantly worse than for another group ({100 * split.alpha:g}% level, "
         "Holm-corrected over attributes and models)."
     )
     values = values.assign(bold=best(split, values, "attribute", "group"), mark=cell_marks)

@@ -7,7 +7,6 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 
 from tastebook.chapters.common.model_tables import crosstab
-from tastebook.core.data import ALL
 from tastebook.render import canvas, marks, words
 from tastebook.render.blocks import FormattedTable
 from tastebook.render.plotting import Models, group_names, prepare, value_axis
@@ -17,7 +16,7 @@ from tastebook.subset import Subset
 # The columns that put a group's value in context, with their headers and their notes.
 CONTEXT_HEADERS = {"crowd": "Other raters", "rating_sd": "SD of ratings"}
 _CONTEXT_NOTES = {
-    "crowd": "“Other raters” is the score of the other raters’ mean rating, treated as a model",
+    "crowd": "“Other raters” is the group’s score when the other raters’ mean is used as a model",
     "rating_sd": "“SD of ratings” is the standard deviation of the group’s ratings",
 }
 
@@ -26,15 +25,10 @@ _THIRD_OF_A_COLUMN = 2.95
 _MODELS_IN_A_COMPACT_FIGURE = 2
 
 
-def setting(split: Subset) -> str:
-    """Name a split within a sentence, as in "among seen users on London"."""
-    dataset = split.info.label(split.dataset.name)
-    if split.split is None or split.split == ALL:
-        return f"on {dataset}"
-    label = split.info.label(split.split)
-    if label.endswith(" users"):
-        return f"among {label} on {dataset}"
-    return f"on the “{label}” split of {dataset}"
+def group_noun(split: Subset, values: pd.DataFrame) -> str:
+    """Return, say, "group of images". For users it is "group", as the split's name says "users"."""
+    members = member_names(split, values)
+    return "group" if members == "users" else f"group of {members}"
 
 
 def two_groups(attribute: str, first: str, second: str) -> str:
@@ -155,14 +149,14 @@ def drawn_note(drawn: pd.DataFrame, values: pd.DataFrame) -> str:
         total = values[column].nunique()
         if n_drawn < total:
             shares.append(f"{n_drawn} of the {total} {column}s")
-    return f", for {words.listed(shares)}" if shares else ""
+    return f" (shown for {words.listed(shares)})" if shares else ""
 
 
 def dots_note(split: Subset, drawn: pd.DataFrame) -> str:
     """Return a caption's sentence on the intervals, and on the count beside each group's name."""
     return (
-        f"The dots have {interval_name(split, drawn)}, and the number after a group’s name "
-        f"counts its {member_names(split, drawn)}."
+        f"The dots are drawn with {interval_name(split, drawn)}, and the number after a group’s "
+        f"name counts its {member_names(split, drawn)}."
     )
 
 
