@@ -828,7 +828,7 @@ def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
         yield finding(
             "note",
             "uneven_counts",
-            f"In the split “{split}”, users gave fewer ratings in some groups of {quoted(uneven)} "
+            f"In split “{split}”, users gave fewer ratings in some groups of {quoted(uneven)} "
             "than in others. A user’s SROCC tends to be lower when it rests on few ratings, so "
             "this alone can cause a gap. Pairwise accuracy compares these groups more fairly.",
         )
@@ -844,7 +844,7 @@ def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
     yield finding(
         "note",
         "regression_skipped",
-        f"The regression on users’ attributes was skipped for the split “{split}”. It needs "
+        f"The regression on users’ attributes was skipped for split “{split}”. It needs "
         f"{needed}, and the split has {pluralise(int(plan.users.sum()), 'user')}. "
         "Only users who rated some of the same images as other people are counted."
         f"{UNPUBLISHED}add raters, or ignore some attributes.",
@@ -863,7 +863,7 @@ def too_many_groups(scorer: Scorer) -> Iterator[Finding]:
         yield finding(
             "note",
             "too_many_groups",
-            f"In the split “{scorer.aligned_split.split}”, the pairs fall into "
+            f"In split “{scorer.aligned_split.split}”, the pairs fall into "
             f"{limits.GROUPS + left_out.groups:,} groups by the {quoted([attribute.name])} of "
             f"their two images. Only the {limits.GROUPS} largest groups are scored and tested for "
             f"gaps. That leaves out {pluralise(left_out.groups, 'group')} with "

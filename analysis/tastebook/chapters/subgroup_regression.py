@@ -42,11 +42,13 @@ class GroupRegression(Result):
 
     def notes(self) -> str:
         """Say what was skipped and why, if anything was."""
-        # A finding names its split only in its text, and may be about one that is not shown.
-        labels = [self.subset.info.label(str(split.split)) for split in self.subset.test_splits()]
+        # No regression is shown for a validation split. A finding names its split only in its text.
+        shown = {split.split for split in self.subset.test_splits()}
+        scored = {split.split for split in self.subset.scored_splits()}
+        labels_not_shown = [self.subset.info.label(str(name)) for name in scored - shown]
         texts = []
         for message in self.findings["message"]:
-            if any(f"split “{label}”" in message for label in labels):
+            if not any(f"“{label}”" in message for label in labels_not_shown):
                 texts.append(message)
         return "\n\n".join(texts)
 
