@@ -300,7 +300,7 @@ def test_a_named_table_chooses_its_columns_and_shows_spread_and_difference():
     assert header == "| Model | y: User PLCC |"
     assert f"{np.mean(each):.3f}" in ours
     assert f"± {np.std(each, ddof=1):.3f} ({np.mean(each) - base:+.3f})" in ours.replace("−", "-")
-    assert "User PLCC by group on the “y” split of data" in results.to_markdown(
+    assert "User PLCC by group in the “y” split of data" in results.to_markdown(
         "t-subgroups-data-y"
     )
     with pytest.raises(InputError, match=r"tables\.t\.splits: there is no"):

@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 
 from tastebook.chapters.common.estimates import value_in_words
 from tastebook.chapters.common.model_tables import crosstab
+from tastebook.chapters.common.phrases import place
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
-from tastebook.chapters.common.split_names import for_split
 from tastebook.chapters.data import rating_range
 from tastebook.engine.grouping import Bands, By
 from tastebook.render import marks, words
@@ -142,7 +142,7 @@ class HumanPreferences(Result):
 
     def _split_caption(self) -> str:
         caption = (
-            f"{words.capital(self._statistic())} by kind of image {for_split(self.subset)}, with "
+            f"{words.capital(self._statistic())} by kind of image {place(self.subset)}, with "
             f"{self.subset.interval_name()}."
         )
         if len(self._everyone()):
@@ -156,7 +156,7 @@ class HumanPreferences(Result):
     def _attribute_table(self, attribute: str, values: pd.DataFrame) -> FormattedTable:
         statistic = words.capital(self._statistic())
         caption = (
-            f"{statistic} by {attribute} {for_split(self.subset)}, with "
+            f"{statistic} by {attribute} {place(self.subset)}, with "
             f"{self.subset.interval_name()}.{self._scale_note()}"
         )
         if values["by"].isna().all():

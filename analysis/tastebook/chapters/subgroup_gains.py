@@ -22,8 +22,8 @@ from tastebook.chapters.common.groups import (
     member_names,
     two_groups,
 )
+from tastebook.chapters.common.phrases import place
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
-from tastebook.chapters.common.split_names import for_split
 from tastebook.chapters.subgroup_gaps import gap_notes
 from tastebook.render import words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -180,7 +180,7 @@ class GroupGains(Result):
         return (
             f"Each model’s {self.subset.name_of_measure_in(rows)} minus that of "
             f"{rows['baseline'].iloc[0]}{lower_clause(self.subset, rows)}, by "
-            f"{group_noun(self.subset, rows)} {for_split(self.subset)}"
+            f"{group_noun(self.subset, rows)} {place(self.subset)}"
         )
 
     def _split_table(self) -> FormattedTable | None:
@@ -203,7 +203,7 @@ class GroupGains(Result):
         scale = "points of " if self.subset.measure(self.tests).level == "pair" else ""
         caption = (
             f"Gaps between groups in each model’s gain over {self.tests['baseline'].iloc[0]} "
-            f"{for_split(self.subset)}, measured in {scale}"
+            f"{place(self.subset)}, measured in {scale}"
             f"{self.subset.name_of_measure_in(self.tests)}. {gap_notes(self.subset)}"
         )
         header = ["Model", "Attribute", "Gains less", "Gains more", "Gap", "Adjusted p"]

@@ -16,7 +16,7 @@ from tastebook.chapters.common.groups import (
     member_names,
     two_groups,
 )
-from tastebook.chapters.common.split_names import for_split
+from tastebook.chapters.common.phrases import place
 from tastebook.core.columns import ACCURACY
 from tastebook.render import words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -186,6 +186,6 @@ def gap_table(split: Subset, tests: pd.DataFrame, opening: str = "Gaps") -> Form
     scale = ", in points," if in_points else ""
     caption = (
         f"{opening} in {split.name_of_measure_in(tests)}{scale} between groups "
-        f"{for_split(split)}. {gap_notes(split)}"
+        f"{place(split)}. {gap_notes(split)}"
     )
     return FormattedTable(caption, header, rows, text_columns=4)

@@ -12,8 +12,8 @@ import pandas as pd
 
 from tastebook.chapters.common.estimates import difference_in_words
 from tastebook.chapters.common.groups import lower_clause, two_groups
+from tastebook.chapters.common.phrases import place
 from tastebook.chapters.common.result import Result, Tables, paragraphs
-from tastebook.chapters.common.split_names import for_split
 from tastebook.core.errors import pluralise
 from tastebook.render import words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -92,7 +92,7 @@ class GroupRegression(Result):
         n_users = pluralise(int(self.values["n"].max()), "user")
         caption = (
             f"Regression coefficients for {self.subset.name_of_measure_in(self.values)}"
-            f"{lower_clause(self.subset, self.values)} {for_split(self.subset)}. "
+            f"{lower_clause(self.subset, self.values)} {place(self.subset)}. "
             f"The regression has {n_users}, and its coefficients have "
             f"{self.subset.interval_name()}. A coefficient is bold if it is significant after "
             "Holm’s correction."

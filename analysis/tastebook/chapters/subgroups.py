@@ -31,8 +31,8 @@ from tastebook.chapters.common.groups import (
     member_names,
 )
 from tastebook.chapters.common.model_tables import Listing, NamedTables, best, each_listing
+from tastebook.chapters.common.phrases import place
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
-from tastebook.chapters.common.split_names import for_split
 from tastebook.chapters.subgroup_gains import GroupGains
 from tastebook.chapters.subgroup_regression import GroupRegression
 from tastebook.core.columns import ACCURACY, LEVELS
@@ -231,7 +231,7 @@ class GroupComparison(Result):
             return row.model != self.subset.focus, row.unit != "user", row.p_value
 
         split, row = min(significant, key=priority)
-        gap = subgroup_gaps.describe_gap(split, row, opening=f"{words.capital(for_split(split))}, ")
+        gap = subgroup_gaps.describe_gap(split, row, opening=f"{words.capital(place(split))}, ")
         claim = gap + subgroup_gaps.crowd_sentence(row)
         if len(significant) == 1:
             count = "this is the only significant gap"
@@ -376,7 +376,7 @@ def _what_is_shown(split: Subset, values: pd.DataFrame) -> str:
     """Return the opening of a caption about the groups' values."""
     return (
         f"{words.capital(split.name_of_measure_in(values))}{lower_clause(split, values)} by "
-        f"{group_noun(split, values)} {for_split(split)}"
+        f"{group_noun(split, values)} {place(split)}"
     )
 
 
