@@ -332,7 +332,7 @@ def test_the_methods_count_the_pairs_that_were_scored_and_state_a_rule_once():
         }
     )
     methods = results.paper_files()["methods.md"]
-    assert f"{(gold['label'] != 'tie').sum()} of 200 pairs" in methods
+    assert f"{(gold['label'] != 'tie').sum()} of the 200 pairs" in methods
     assert methods.count("decisive rule") == 1
 
 
@@ -400,8 +400,8 @@ def test_the_text_and_tables_follow_the_chapters_parameters():
     plcc = by_user.corr()["score"][:, "rating"]
     gap = plcc[plcc.index >= "u015"].mean() - plcc[plcc.index < "u015"].mean()
     krcc = by_user.corr("kendall")["score"][:, "rating"].mean()
-    assert "m scores worse for users whose age is ``under 30''" in text
-    assert f"Its user PLCC is lower by {gap:.3f} (95\\% interval" in text
+    assert "m does worse for users whose age is ``under 30''" in text
+    assert f"Its user PLCC is lower for the first group by {gap:.3f} (95\\% interval" in text
     assert f"the user tau-b of m is {krcc:.3f}" in text
     assert "SROCC" not in text
     files = results.paper_files()
@@ -409,6 +409,56 @@ def test_the_text_and_tables_follow_the_chapters_parameters():
     assert "PLCC" in files["subgroups-data-all.tex"]
     assert f"{krcc:.3f}" in files["ratings-data.tex"]
     assert "tbDataAllMSrocc" in files["macros.tex"]
+
+
+def test_every_number_in_the_methods_is_a_macro_and_the_book_writes_it_out():
+    gold, model = pairs()
+    world = ratings(users=12)
+    results = tastebook.load(
+        {
+            "datasets": {
+                "votes": {"pairs": gold, "ties": "pickapic", "tie_threshold": 0.25},
+                "stars": {"ratings": gold_of(world)},
+            },
+            "models": {
+                "m": {"predictions": {"votes": model, "stars": personal_model(world)}},
+                "n": {"predictions": {"stars": global_model(world)}},
+            },
+            "labels": {"stars": "R&D"},
+        }
+    )
+    files = results.paper_files()
+    prose = re.sub(r"(?m)^(%|\\providecommand).*", "", files["methods.tex"])
+    assert not re.search(r"\d", prose)
+    assert (
+        r"On R\&D, we score \tbStarsAllJudgements{} ratings from \tbStarsAllUsers{} users" in prose
+    )
+    # The file has its own defaults, for a paper that does not load macros.tex.
+    for name in re.findall(r"\\tb\w+", prose):
+        assert f"\\newcommand{{{name}}}" in files["macros.tex"]
+        assert f"\\providecommand{{{name}}}" in files["methods.tex"]
+    assert r"\newcommand{\tbStarsAllUsers}{12}" in files["macros.tex"]
+    assert f"we score {len(world)} ratings from 12 users" in files["methods.md"]
+    assert "the threshold for a model to call a tie is 0.25" in files["methods.md"]
+    assert "\0" not in files["methods.md"] + files["methods.tex"]
+    assert paper_text(results)[1][:2] == ["ratings-stars", "pairs"]
+
+
+def test_the_text_says_that_models_tie_and_gives_no_lead():
+    world = ratings(users=12)
+    model = personal_model(world)
+    text, _ = paper_text(tastebook.evaluate(gold_of(world), {"a": model, "b": model}))
+    assert "On data, a ties with b for the best user SROCC" in text
+    assert "ahead" not in text
+
+
+def test_splits_without_a_gap_share_one_sentence():
+    world = ratings(users=24)
+    gold = gold_of(world).assign(
+        team=world["user_id"] < "u012", split=np.where(world["item_id"] < "i015", "x", "y")
+    )
+    text, _ = paper_text(tastebook.evaluate(gold, {"m": personal_model(world)}))
+    assert "groups of users on the x split of data or on the y split of data." in text
 
 
 def suite_study(title="Main table", **table):

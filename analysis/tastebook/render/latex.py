@@ -80,7 +80,7 @@ _COLUMN_PADDING = 8
 _NARROW_GLYPHS = " .,:;'’()[]-fijlt"
 _SCRIPTSIZE = 0.93
 # Widths, in characters.
-_HEADER_WIDTH = 9
+_HEADER_WIDTH = 8
 _SPAN_WIDTH_PER_COLUMN = 12
 
 
@@ -156,7 +156,7 @@ def render(table: FormattedTable, label: str, *, intervals: bool) -> str:
     floats = [_table_float(first_page, label, intervals)]
     for page, start in enumerate(range(rows_a_page, len(table.rows), rows_a_page), start=2):
         rows = table.rows[start : start + rows_a_page]
-        continuation = replace(table, rows=rows, caption="The table before, continued.")
+        continuation = replace(table, rows=rows, caption="Continued from the previous table.")
         floats.append(_table_float(continuation, f"{label}.{page}", intervals))
     return "% Needs \\usepackage{booktabs}.\n" + "".join(floats)
 

@@ -34,10 +34,10 @@ from tastebook.render.rows import where
 from tastebook.subset import MetricChoice, Subset
 
 _LEVEL_MEANINGS = {
-    "user": "user values are computed within each user and then averaged",
-    "population": "population values compare each image’s mean prediction with its mean rating",
-    "pooled": "pooled values take all ratings at once",
-    "prompt": "prompt values are computed within each prompt and then averaged",
+    "user": "for each user and then averaged (user)",
+    "population": "on the images’ mean ratings (population)",
+    "pooled": "on all ratings at once (pooled)",
+    "prompt": "for each prompt and then averaged (prompt)",
 }
 
 
@@ -84,13 +84,14 @@ def _side_by_side(listing: Listing) -> NamedTables:
     unit = " in percent" if columns[0].measure.level == "pair" else ""
     opening = (
         f"{words.capital(words.listed(measures))}{unit} on the data sets of "
-        f"{subset.info.label(suite)}, and their unweighted average for the models that ran on all."
+        f"{subset.info.label(suite)}, with the unweighted average of each model that was run on "
+        "all of them."
     )
     table = paper_table(listing, columns, header, opening, average)
     if table is None:
         return
     if listing.reference and tests["p_adjusted"].notna().any():
-        correction = " The averages’ tests are corrected over all pairs of models."
+        correction = " In the Average column, the correction is over all pairs of models."
         table = replace(table, caption=table.caption + correction)
     if len(measures) > 1:
         table = replace(table, spans=[*title_spans(columns), ("", 1)])
@@ -110,8 +111,8 @@ def _ratings_tables(listing: Listing, metric: MetricChoice) -> NamedTables:
             columns += [Column(split, measure) for measure in measures]
 
         levels = dict.fromkeys(measure.level for measure in measures)
-        meanings = ", and ".join(_LEVEL_MEANINGS[level] for level in levels)
-        opening = f"Agreement with people’s ratings on {dataset.title}: {meanings}."
+        meanings = ", or ".join(_LEVEL_MEANINGS[level] for level in levels)
+        opening = f"Agreement with people’s ratings on {dataset.title}, computed {meanings}."
         header = [words.capital(dataset.measure_name(column.measure)) for column in columns]
         table = paper_table(listing, columns, header, opening)
         if table is not None:
@@ -166,7 +167,9 @@ def _dimension_tables(listing: Listing) -> NamedTables:
 
 def _benchmark_tables(listing: Listing) -> NamedTables:
     columns = [column for column in benchmark_columns(listing.view) if listing.has(column.measure)]
-    opening = "The headline measure on each data set."
+    opening = "Each model’s score on each data set, in the measure named above the column"
+    has_pairs = any(column.measure.level == "pair" for column in columns)
+    opening += " (accuracy on pairs is in percent)." if has_pairs else "."
     table = paper_table(listing, columns, benchmark_header(columns), opening)
     if table is not None:
         yield "benchmarks", replace(table, spans=title_spans(columns))

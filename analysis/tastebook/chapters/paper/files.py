@@ -5,17 +5,17 @@ once the figures are saved. Both follow the study file's `parameters`, which set
 options, so that they match the figures. `Chosen` applies those options.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from tastebook.chapters import kshot, leaderboard, pairwise, subgroups
 from tastebook.chapters.common.model_tables import NamedTables, requested_as
 from tastebook.chapters.paper.chosen import Chosen, Parameters
 from tastebook.chapters.paper.macros import headline_numbers
-from tastebook.chapters.paper.methods import methods
-from tastebook.chapters.paper.repeats import repeated_tables
+from tastebook.chapters.paper.methods import Methods
+from tastebook.chapters.paper.repeats import is_covered, repeated_tables
 from tastebook.chapters.paper.sentences import ResultsText
 from tastebook.render import latex, markdown, words
 from tastebook.render.blocks import FormattedTable
@@ -26,6 +26,8 @@ from tastebook.subset import Subset
 
 _FLOATS_AT_ONCE = 12
 """LaTeX can hold back only so many floats, so the page is cleared after this many."""
+_MOST_DETAILED_TABLES = 2
+"""If the headline numbers are spread over more tables than this, one table also gathers them."""
 _WIDEST_SINGLE_COLUMN = 6
 """In inches. A page with wider text has two columns."""
 _TEXT_WIDTH_WITHOUT_MARGIN = 6.5
@@ -34,8 +36,14 @@ _RESULTS_START = r"""% Needs booktabs and graphicx. From another folder, first g
 \providecommand{\tbdir}{}
 \input{\tbdir tables/macros}
 \section{Results}
+\subsection{Evaluation protocol}
 \input{\tbdir tables/methods}
 """  # noqa: E501
+_FEW_SHOT_NOTE = "We adjust each model's $p$-values over the values of $k$, by Holm's method."
+_GROUPS_NOTE = (
+    "For each model and each attribute, we test whether the model does worse for one group than "
+    "for another. We adjust the $p$-values for the number of groups, attributes and models."
+)
 _MAIN = r"""%% Compile with pdflatex, twice. It works with onecolumn and with twocolumn.
 \documentclass[%(columns)s]{article}
 \usepackage{booktabs,graphicx}
@@ -146,14 +154,15 @@ def paper_files(view: Subset, parameters: Parameters) -> dict[str, str]:
         if name in always_with_intervals:
             files[f"{name}.tex"] = latex.render(labelled, name, intervals=True)
 
+    methods = Methods(view)
+    macros = methods.citations.macros | ResultsText(chosen).macros | headline_numbers(view)
     lines = [f"% {notice}Headline numbers, with their intervals' ends. Accuracy is in percent.\n"]
-    for name, text in (ResultsText(chosen).macros | headline_numbers(view)).items():
+    for name, text in macros.items():
         lines.append(f"\\newcommand{{\\{name}}}{{{escape(text)}}}\n")
     files["macros.tex"] = "".join(lines)
 
-    paragraph = methods(view)
-    files["methods.tex"] = f"{escape(paragraph)}\n"
-    files["methods.md"] = f"{markdown.escape(paragraph)}\n"
+    files["methods.tex"] = methods.as_latex()
+    files["methods.md"] = f"{markdown.escape(methods.as_plain_text())}\n"
     return files
 
 
@@ -194,22 +203,68 @@ def _input_lines(paths: list[str]) -> Iterator[str]:
         yield line
 
 
-def _reference(path: str) -> str:
-    folder, _, name = path.partition("/")
-    if folder == "tables":
-        return f"Table~\\ref{{tab:{name}}}"
-    return f"Figure~\\ref{{fig:{name}}}"
+class _Subsection(NamedTuple):
+    """A part of the results section.
+
+    `stems` choose its tables and figures, and `subject` says what they show. `note` says how to
+    read the paragraphs that follow.
+    """
+
+    title: str
+    subject: str
+    note: str
+    paragraphs: list[str]
+    stems: list[str]
+
+    def as_latex(self, paths: list[str]) -> str:
+        """Return the subsection with these tables and figures, or "" if it would be empty."""
+        if not self.paragraphs and not paths:
+            return ""
+        introduction = []
+        if paths:
+            verb = "shows" if len(paths) == 1 else "show"
+            introduction.append(f"{_references(paths)} {verb} {self.subject}.")
+        if self.paragraphs and self.note:
+            introduction.append(self.note)
+        paragraphs = [" ".join(introduction), *self.paragraphs]
+        text = "\n\n".join(paragraph for paragraph in paragraphs if paragraph)
+        return "\n".join([f"\\subsection{{{self.title}}}", text, *_input_lines(paths)]) + "\n"
 
 
-def _subsection(title: str, sentences: list[str], paths: list[str]) -> str:
-    """Return a subsection with its tables and figures, or "" if it would be empty."""
-    if not sentences and not paths:
-        return ""
-    lines = [f"\\subsection{{{title}}}", "\n\n".join(sentences)]
-    if paths:
-        lines.append(f"See {words.listed(_reference(path) for path in paths)}.")
-    lines.extend(_input_lines(paths))
-    return "\n".join(lines) + "\n"
+def _references(paths: list[str]) -> str:
+    """Return the LaTeX that prints, say, "Tables 1 and 2 and Figure 1"."""
+    phrases = []
+    for folder, noun, label in (("tables/", "Table", "tab"), ("figures/", "Figure", "fig")):
+        names = [path.removeprefix(folder) for path in paths if path.startswith(folder)]
+        numbers = words.listed(f"\\ref{{{label}:{name}}}" for name in names)
+        if len(names) == 1:
+            phrases.append(f"{noun}~{numbers}")
+        elif names:
+            phrases.append(f"{noun}s~{numbers}")
+    return " and ".join(phrases)
+
+
+def _rounding_note(tables: Iterable[FormattedTable]) -> str:
+    """Return a sentence if a table marks a value that prints just as the best one does."""
+    for table in tables:
+        for column in zip(*table.cells, strict=True):
+            best = {cell.text for cell in column if cell.bold}
+            if any(cell.mark == words.BEHIND_BEST and cell.text in best for cell in column):
+                return (
+                    "The tests use unrounded values, so two values that look equal in a table can "
+                    "differ significantly."
+                )
+    return ""
+
+
+def _without_needless_overview(tables: dict[str, FormattedTable]) -> dict[str, FormattedTable]:
+    """Leave out the table of all data sets, if one or two more detailed tables have its numbers."""
+    if "benchmarks" not in tables:
+        return tables
+    detailed = [tables[name] for name in tables if name == "pairs" or name.startswith("ratings-")]
+    if len(detailed) > _MOST_DETAILED_TABLES or not is_covered(tables["benchmarks"], detailed):
+        return tables
+    return {name: table for name, table in tables.items() if name != "benchmarks"}
 
 
 def _main_document(preset: Preset) -> str:
@@ -236,7 +291,7 @@ def results_section(
     """
     chosen = Chosen(view, parameters)
     text = ResultsText(chosen)
-    tables = printable_tables(view, parameters)
+    tables = _without_needless_overview(printable_tables(view, parameters))
     shown_in = repeated_tables(tables)
 
     # The "pairs" table scores each data set under its own tie rule. If the parameters choose a
@@ -252,22 +307,46 @@ def results_section(
     group_stems = ["figures/subgroups-users", *(f"figures/{name}" for name in text.group_figures)]
 
     unplaced = [f"tables/{name}" for name in sorted(tables)]
-    unplaced += [f"figures/{name}" for name in sorted(figures)]
+    # The figure of the book's first page repeats one of the leaderboard's.
+    repeats_leaderboard = any(name.startswith("leaderboard-") for name in figures)
+    for name in sorted(figures):
+        if name != "summary" or not repeats_leaderboard:
+            unplaced.append(f"figures/{name}")
+    is_tested = view.settings.intervals
     subsections = [
-        ("Comparison of models", [*text.comparison, *_serious_findings(view)], comparison_stems),
-        ("Learning a new user", text.few_shot, few_shot_stems),
-        ("Groups", text.groups, group_stems),
+        _Subsection(
+            title="Comparison of models",
+            subject="how well each model predicts people's judgements",
+            note=_rounding_note(tables[name] for name in tables if name not in shown_in),
+            paragraphs=[*text.comparison, *_serious_findings(view)],
+            stems=comparison_stems,
+        ),
+        _Subsection(
+            title="Learning a new user's taste",
+            subject="how the scores change with $k$, the number of examples that a model sees",
+            note=_FEW_SHOT_NOTE if is_tested else "",
+            paragraphs=text.few_shot,
+            stems=few_shot_stems,
+        ),
+        _Subsection(
+            title="Differences between groups",
+            subject="the models' scores for each group",
+            note=_GROUPS_NOTE,
+            paragraphs=text.groups,
+            stems=group_stems,
+        ),
     ]
     parts = [_RESULTS_START]
     placed: list[str] = []
-    for title, paragraphs, stems in subsections:
-        paths = _without_repeats(_take_floats(unplaced, stems), shown_in, placed)
+    for subsection in subsections:
+        paths = _without_repeats(_take_floats(unplaced, subsection.stems), shown_in, placed)
         placed += paths
-        parts.append(_subsection(title, paragraphs, paths))
+        parts.append(subsection.as_latex(paths))
     unplaced = _without_repeats(unplaced, shown_in, placed)
     # A notebook's table comes with its intervals, since no sentence here gives them.
     unplaced += [f"tables/{name}" for name in sorted(own_tables)]
-    appendix = [r"\section{Further results}", *_input_lines(unplaced)]
+    # Without \suppressfloats, the first figures would rise above the heading.
+    appendix = [r"\section{Further results}\suppressfloats[t]", *_input_lines(unplaced)]
     return {
         "results.tex": "\n".join(part for part in parts if part),
         "appendix.tex": "\n".join(appendix) + "\n",

@@ -101,7 +101,7 @@ def _best_set_macros(ranking: Ranking) -> Macros:
 
     "LeadIs" and "LeadP" answer another question: the Holm-corrected test against the runner-up.
     """
-    beats_all = "significantly better than every other model in the study"
+    beats_all = "significantly better than every other model that we ran on these data"
     if ranking.status() == "untested":
         yield "LeaderIs", "untested"
     elif ranking.leader_is_best:

@@ -1,7 +1,7 @@
 """Find the tables whose numbers are all in another table, so that a paper prints them once."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from tastebook.chapters.common.model_tables import requested_as
@@ -42,6 +42,14 @@ def _numbers(table: FormattedTable) -> list[_Printed]:
 def _holds(larger: list[_Printed], smaller: list[_Printed]) -> bool:
     """Return whether each number of one table is also in another."""
     return all(any(map(number.matches, larger)) for number in smaller)
+
+
+def is_covered(table: FormattedTable, others: Iterable[FormattedTable]) -> bool:
+    """Return whether some other tables, taken together, have all of a table's numbers."""
+    printed = []
+    for other in others:
+        printed += _numbers(other)
+    return _holds(printed, _numbers(table))
 
 
 def repeated_tables(tables: Mapping[str, FormattedTable]) -> dict[str, str]:

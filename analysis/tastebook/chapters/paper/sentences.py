@@ -6,12 +6,13 @@ the study file sets `parameters` for a chapter, "Chosen" comes next. So a name w
 always refers to the headline measure.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
-from tastebook.chapters.common.verdict import fetch_ranking
+from tastebook.chapters.common.verdict import Ranking, fetch_ranking
 from tastebook.chapters.paper.chosen import Chosen
 from tastebook.chapters.paper.macros import (
     Macros,
@@ -22,6 +23,7 @@ from tastebook.chapters.paper.macros import (
     model_words,
     prefixes,
 )
+from tastebook.chapters.paper.prose import setting_of
 from tastebook.core.columns import ACCURACY
 from tastebook.render import words
 from tastebook.render.latex import escape
@@ -40,6 +42,8 @@ class ResultsText:
         self.groups: list[str] = []
         self.group_figures: list[str] = []
         """The names of the figures that the paragraphs on groups are about."""
+        self._settings_without_gap: dict[str, list[str]] = defaultdict(list)
+        """The splits that have no significant gap, by what their groups are made of."""
 
         for prefix, split in prefixes(chosen.view).items():
             ranked_in = "pairwise" if split.dataset.kind == "pairs" else "leaderboard"
@@ -56,6 +60,8 @@ class ResultsText:
                 paragraph = " ".join(write(prefix + infix, shown))
                 if paragraph:
                     paragraphs.append(paragraph)
+        if self._settings_without_gap:
+            self.groups.append(" ".join(self._no_gap_sentences()))
 
     def _define(self, prefix: str, macros: Macros | list[tuple[str, str]]) -> None:
         for name, text in macros:
@@ -76,11 +82,11 @@ class ResultsText:
             return
         self._define(prefix, leader_macros(split, ranking))
         percent = words.in_percent(records(ranking)[0])
-        setting = f"On {escape(split.title)}"
+        setting = _opening(split)
         ks = ranking["k"].dropna()
         if len(ks):
             self._define(prefix, [("K", words.whole(ks.max()))])
-            setting += f", given $k = \\{prefix}K$ of each user's ratings"
+            setting += f", with $k = \\{prefix}K$ examples from each user"
         leader = f"\\{prefix}Leader{{}}"
         measure = escape(split.name_of_measure_in(ranking))
         best = self._cite(f"{prefix}Best", r"\%" if percent else "")
@@ -88,21 +94,17 @@ class ResultsText:
             yield f"{setting}, the {measure} of {leader} is {best}."
             return
 
-        lead = self._cite(f"{prefix}Lead", " points" if percent else "")
-        yield f"{setting}, {leader} has the best {measure}, at {best}."
-        yield f"Its lead over \\{prefix}RunnerUp{{}} is {lead}."
-        if self.macros[f"{prefix}LeaderIs"] == "untested":
-            yield "The difference was not tested."
-            return
         tested = fetch_ranking(split, ranking)
-        verdict = f"{leader} is \\{prefix}LeaderIs{{}}"
-        margin = tested.lead()
-        if not tested.leader_is_best and margin and margin.low > 0:
-            yield f"Although that interval excludes zero, it concerns one rival only: {verdict}."
+        runner_up = f"\\{prefix}RunnerUp{{}}"
+        if tested.ranked[0].value == tested.ranked[1].value:
+            yield f"{setting}, {leader} ties with {runner_up} for the best {measure}, at {best}."
         else:
-            yield f"In paired tests, {verdict}."
-        if not tested.leader_is_best and tested.contenders:
-            yield f"Allowing for the number of models, \\{prefix}BestSet{{}} could be the best."
+            lead = self._cite(f"{prefix}Lead", " points" if percent else "")
+            yield f"{setting}, {leader} has the best {measure}, at {best}."
+            yield f"It is ahead of the runner-up, {runner_up}, by {lead}."
+        yield from _significance_sentences(prefix, tested)
+        if tested.leader_was_trained_here:
+            yield f"{leader} was trained on this data set, which gives it an advantage."
 
     def _few_shot_sentences(self, prefix: str, split: Subset) -> Iterator[str]:
         """Say whether each few-shot model gains from its smallest k to its largest."""
@@ -111,7 +113,7 @@ class ResultsText:
         curves = where(self.chosen.curves(split).values, few_shot=True)
         word_of = model_words(split)
         self._define(prefix, few_shot_macros(curves, word_of))
-        setting = f"On {escape(split.title)}, "
+        setting = f"{_opening(split)}, "
         for model in curves["model"].unique():
             curve = records(where(curves, model=model).sort_values("k"))
             first = curve[0]
@@ -128,6 +130,12 @@ class ResultsText:
                 f"Its {measure} goes from \\{name}{k_word(first.k)}{{}} at $k = \\{name}FirstK$ "
                 f"to \\{at_last}{{}} at $k = \\{name}LastK$, a change of {change}."
             )
+            excludes_zero = last.gain_low > 0 or last.gain_high < 0
+            if excludes_zero and last.p_adjusted >= split.alpha:
+                yield (
+                    "This interval excludes zero, but unlike the test it does not allow for trying "
+                    "several values of $k$."
+                )
             setting = ""
 
     def _group_sentences(self, prefix: str, split: Subset) -> Iterator[str]:
@@ -141,45 +149,74 @@ class ResultsText:
             return
         self.group_figures.append(split.name("subgroups", members))
 
-        setting = f"On {escape(split.title)}"
         rows = records(tests.sort_values("p_value", kind="stable"))
         significant = [row for row in rows if row.p_over_models < split.alpha]
         if not significant:
-            yield f"{setting}, no gap between groups of {members} is significant for any model."
-            yield "That does not show that the groups are served equally well."
+            self._settings_without_gap[members].append(escape(setting_of(split)))
             return
 
         gap = significant[0]
         self._define(f"{prefix}Gap", _gap_macros(gap, len(significant)))
         name = f"\\{prefix}Gap"
+        attribute = f"{name}Attribute{{}}"
         measure = escape(split.measure_name(words.measure_of(gap)))
         direction = "higher" if split.source.metric(gap.metric).lower_is_better else "lower"
         size = self._cite(f"{prefix}Gap", " points" if words.in_percent(gap) else "", with_p=True)
         yield (
-            f"{setting}, {name}Model{{}} scores worse for {members} whose {name}Attribute{{}} is "
-            f"``{name}WorseGroup{{}}'' than for those in the group ``{name}BetterGroup{{}}''."
+            f"{_opening(split)}, {name}Model{{}} does worse for {members} whose {attribute} is "
+            f"``{name}WorseGroup{{}}'' than for those whose {attribute} is "
+            f"``{name}BetterGroup{{}}''."
         )
-        yield f"Its {measure} is {direction} by {size}."
+        yield f"Its {measure} is {direction} for the first group by {size}."
         # Unequal numbers of ratings can fake a gap in a correlation.
         if gap.uneven_counts and gap.metric != ACCURACY:
             yield "These groups gave unequal numbers of ratings, which alone can cause such a gap."
         if len(significant) > 1:
-            yield f"This is the clearest of {name}Count{{}} significant gaps."
+            yield (
+                f"Across all models and attributes, {name}Count{{}} gaps are significant here, and "
+                "this one has the strongest evidence."
+            )
+
+    def _no_gap_sentences(self) -> Iterator[str]:
+        """Name together all the splits on which no gap between groups is significant."""
+        for members, settings in self._settings_without_gap.items():
+            yield f"We find no significant gap between groups of {members} {' or '.join(settings)}."
+        yield "A gap may still exist there, and be too small for these data to show."
+
+
+def _opening(split: Subset) -> str:
+    """Return the LaTeX that begins a sentence about a split, as in "For seen users on London"."""
+    return escape(words.capital(setting_of(split)))
+
+
+def _significance_sentences(prefix: str, ranking: Ranking) -> Iterator[str]:
+    """Say whether the tests single out the leader, and otherwise which models could be the best."""
+    if ranking.status() == "untested":
+        yield "We did not test the differences between the models."
+        return
+    verdict = f"\\{prefix}Leader{{}} is \\{prefix}LeaderIs{{}}"
+    if ranking.leader_is_best:
+        yield f"{verdict}."
+        return
+    margin = ranking.lead()
+    if margin and margin.low > 0:
+        yield f"That interval excludes zero, but it concerns only one rival, and {verdict}."
+    elif margin and margin.size > 0:
+        yield f"However, {verdict}."
+    if len(ranking.contenders) > 1:
+        yield f"The models that could be the best are \\{prefix}BestSet{{}}."
+    elif ranking.contenders:
+        yield f"Of the models shown, only \\{prefix}BestSet{{}} could be the best."
 
 
 def _response_to_examples(split: Subset, row: Any) -> str:
     """Say what the test of a k-shot gain shows, to follow a model's name."""
-    examples = "as it sees more of a new user's ratings"
+    examples = "as it sees more of a user's ratings"
     if pd.isna(row.p_adjusted):
         return f"was scored {examples}, but its change was not tested"
     if row.p_adjusted < split.alpha:
         has_improved = row.gain * split.source.metric(row.metric).sign > 0
         return f"improves {examples}" if has_improved else f"gets worse {examples}"
-    if row.gain_low > 0 or row.gain_high < 0:
-        return (
-            f"does not change significantly {examples}, once the test allows for the several "
-            "values of $k$, which the interval does not"
-        )
     return f"does not change significantly {examples}"
 
 
