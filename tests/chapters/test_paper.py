@@ -441,7 +441,7 @@ def test_every_number_in_the_methods_is_a_macro_and_the_book_writes_it_out():
     assert f"we score {len(world)} ratings from 12 users" in files["methods.md"]
     assert "the threshold for a model to call a tie is 0.25" in files["methods.md"]
     assert "\0" not in files["methods.md"] + files["methods.tex"]
-    assert paper_text(results)[1][:2] == ["ratings-stars", "pairs"]
+    assert paper_text(results)[1] == ["ratings-stars", "rules-votes-all"]
 
 
 def test_the_text_says_that_models_tie_and_gives_no_lead():
@@ -458,7 +458,7 @@ def test_splits_without_a_gap_share_one_sentence():
         team=world["user_id"] < "u012", split=np.where(world["item_id"] < "i015", "x", "y")
     )
     text, _ = paper_text(tastebook.evaluate(gold, {"m": personal_model(world)}))
-    assert "groups of users on the x split of data or on the y split of data." in text
+    assert "On the x split of data and on the y split of data, we find no significant gap" in text
 
 
 def suite_study(title="Main table", **table):
@@ -499,6 +499,26 @@ def test_a_paper_prints_no_two_tables_of_the_same_numbers():
     _, printed = paper_text(results)
     assert printed == ["main-suite-both", "rules-x-all", "rules-y-all"]
     assert {"pairs.tex", "benchmarks.tex", "suite-both.tex"} <= set(results.paper_files())
+
+
+def test_the_text_names_the_leader_of_a_suite():
+    results = suite_study()
+    accuracy = 100 * select(results.metrics, model="good", level="pair", ties="decisive")["value"]
+    text, _ = paper_text(results)
+    assert f"x and y together, good has the best average score, at {accuracy.mean():.1f}" in text
+
+
+def test_a_paper_prints_no_two_figures_of_the_same_values():
+    figures = ["summary", "leaderboard-x", "pairs-x-all", "leaderboard-y"]
+    files = results_section(suite_study().view(), {}, PRESETS["cvpr-1col"], figures)
+    printed = re.findall(r"tbdir figures/(.*?)\}", files["results.tex"] + files["appendix.tex"])
+    assert printed == ["leaderboard-y", "pairs-x-all"]
+
+
+def test_the_appendix_defines_only_the_tie_rules_that_its_tables_have():
+    appendix = results_section(suite_study().view(), {}, PRESETS["cvpr-1col"], [])["appendix.tex"]
+    assert "Under the strict rule, every pair counts" in appendix
+    assert "hpd" not in appendix
 
 
 def test_no_value_is_both_bold_and_marked_as_worse():

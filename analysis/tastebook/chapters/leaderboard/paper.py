@@ -34,10 +34,10 @@ from tastebook.render.rows import where
 from tastebook.subset import MetricChoice, Subset
 
 _LEVEL_MEANINGS = {
-    "user": "for each user and then averaged (user)",
-    "population": "on the images’ mean ratings (population)",
-    "pooled": "on all ratings at once (pooled)",
-    "prompt": "for each prompt and then averaged (prompt)",
+    "user": "user columns average the users’ own values",
+    "population": "population columns compare the images’ means",
+    "pooled": "pooled columns take all ratings at once",
+    "prompt": "prompt columns average the prompts’ own values",
 }
 
 
@@ -111,8 +111,8 @@ def _ratings_tables(listing: Listing, metric: MetricChoice) -> NamedTables:
             columns += [Column(split, measure) for measure in measures]
 
         levels = dict.fromkeys(measure.level for measure in measures)
-        meanings = ", or ".join(_LEVEL_MEANINGS[level] for level in levels)
-        opening = f"Agreement with people’s ratings on {dataset.title}, computed {meanings}."
+        meanings = words.listed(_LEVEL_MEANINGS[level] for level in levels)
+        opening = f"Agreement with people’s ratings on {dataset.title}, where {meanings}."
         header = [words.capital(dataset.measure_name(column.measure)) for column in columns]
         table = paper_table(listing, columns, header, opening)
         if table is not None:

@@ -14,7 +14,7 @@ from tastebook.chapters import kshot, leaderboard, pairwise, subgroups
 from tastebook.chapters.common.model_tables import NamedTables, requested_as
 from tastebook.chapters.paper.chosen import Chosen, Parameters
 from tastebook.chapters.paper.macros import headline_numbers
-from tastebook.chapters.paper.methods import Methods
+from tastebook.chapters.paper.methods import Methods, tie_rule_definitions
 from tastebook.chapters.paper.repeats import is_covered, repeated_tables
 from tastebook.chapters.paper.sentences import ResultsText
 from tastebook.render import latex, markdown, words
@@ -50,7 +50,7 @@ _MAIN = r"""%% Compile with pdflatex, twice. It works with onecolumn and with tw
 \setlength{\textwidth}{%(width)gin}\setlength{\textheight}{9in}\setlength{\columnsep}{0.25in}
 \setlength{\oddsidemargin}{%(margin)gin}\setlength{\topmargin}{-0.5in}
 \renewcommand{\topfraction}{0.9}\renewcommand{\dbltopfraction}{0.9}\renewcommand{\textfraction}{0.05}
-\sloppy
+\sloppy\raggedbottom
 \begin{document}
 \input{results}
 \clearpage\appendix
@@ -267,6 +267,19 @@ def _without_needless_overview(tables: dict[str, FormattedTable]) -> dict[str, F
     return {name: table for name, table in tables.items() if name != "benchmarks"}
 
 
+def _without_repeated_figures(view: Subset, figures: Collection[str]) -> list[str]:
+    """Return the figures' names in order, less those that draw the same values as others."""
+    repeats = set()
+    # The figure of the book's first page is one of the leaderboard's.
+    if any(name.startswith("leaderboard-") for name in figures):
+        repeats.add("summary")
+    # Two chapters draw the accuracy on pairs, and the text follows the chapter on pairs.
+    for dataset in view.datasets("pairs", validation=False):
+        if all(split.name("pairs") in figures for split in dataset.scored_splits()):
+            repeats.add(dataset.name("leaderboard"))
+    return sorted(set(figures) - repeats)
+
+
 def _main_document(preset: Preset) -> str:
     """Return a document that shows the results on a page as wide as the preset's."""
     return _MAIN % {
@@ -299,7 +312,7 @@ def results_section(
     pairs_stem = "tables/rules" if chosen.options("pairwise", "ties") else "tables/pairs"
     comparison_stems = [f"tables/{name}" for name in tables if requested_as(tables[name])]
     comparison_stems += ["tables/benchmarks", "tables/ratings", pairs_stem, "tables/dimensions"]
-    comparison_stems.append("figures/leaderboard")
+    comparison_stems += ["tables/suite", "figures/leaderboard"]
     few_shot_stems = ["tables/kshot"]
     for split in view.test_splits():
         comparison_stems.append(f"figures/{split.name('pairs')}")
@@ -307,11 +320,7 @@ def results_section(
     group_stems = ["figures/subgroups-users", *(f"figures/{name}" for name in text.group_figures)]
 
     unplaced = [f"tables/{name}" for name in sorted(tables)]
-    # The figure of the book's first page repeats one of the leaderboard's.
-    repeats_leaderboard = any(name.startswith("leaderboard-") for name in figures)
-    for name in sorted(figures):
-        if name != "summary" or not repeats_leaderboard:
-            unplaced.append(f"figures/{name}")
+    unplaced += [f"figures/{name}" for name in _without_repeated_figures(view, figures)]
     is_tested = view.settings.intervals
     subsections = [
         _Subsection(
@@ -346,7 +355,10 @@ def results_section(
     # A notebook's table comes with its intervals, since no sentence here gives them.
     unplaced += [f"tables/{name}" for name in sorted(own_tables)]
     # Without \suppressfloats, the first figures would rise above the heading.
-    appendix = [r"\section{Further results}\suppressfloats[t]", *_input_lines(unplaced)]
+    appendix = [r"\section{Further results}\suppressfloats[t]"]
+    if any(path.startswith("tables/rules-") for path in placed + unplaced):
+        appendix.append(tie_rule_definitions(view))
+    appendix += _input_lines(unplaced)
     return {
         "results.tex": "\n".join(part for part in parts if part),
         "appendix.tex": "\n".join(appendix) + "\n",

@@ -55,6 +55,11 @@ def prefixes(view: Subset) -> dict[str, Subset]:
     return {f"tb{identifier}": splits[name] for name, identifier in _identifiers(splits).items()}
 
 
+def suite_prefixes(suites: Iterable[str]) -> dict[str, str]:
+    """Return each suite's name, under the prefix of its macros' names."""
+    return {f"tbSuite{identifier}": name for name, identifier in _identifiers(suites).items()}
+
+
 def model_words(view: Subset) -> dict[str, str]:
     """Return what each model is called in macros, by its label.
 
@@ -80,20 +85,19 @@ def estimate_macros(
         yield f"{name}P", words.p_clause(p)
 
 
-def leader_macros(split: Subset, ranking: pd.DataFrame) -> Macros:
+def leader_macros(ranking: Ranking) -> Macros:
     """Yield the best model, its value, and its lead over the runner-up."""
-    leader = records(ranking)[0]
+    leader = ranking.leader
     percent = words.in_percent(leader)
     yield "Leader", leader.model
     yield "Size", words.whole(leader.n)
     yield from estimate_macros("Best", leader.value, leader.ci_low, leader.ci_high, percent)
-    tested = fetch_ranking(split, ranking)
-    margin = tested.lead()
+    margin = ranking.lead()
     if margin:
         yield "RunnerUp", margin.over
-        yield "LeadIs", margin.status(split)
+        yield "LeadIs", margin.status(ranking.subset)
         yield from estimate_macros("Lead", margin.size, margin.low, margin.high, percent, margin.p)
-        yield from _best_set_macros(tested)
+        yield from _best_set_macros(ranking)
 
 
 def _best_set_macros(ranking: Ranking) -> Macros:
@@ -101,13 +105,12 @@ def _best_set_macros(ranking: Ranking) -> Macros:
 
     "LeadIs" and "LeadP" answer another question: the Holm-corrected test against the runner-up.
     """
-    beats_all = "significantly better than every other model that we ran on these data"
     if ranking.status() == "untested":
         yield "LeaderIs", "untested"
     elif ranking.leader_is_best:
-        yield "LeaderIs", beats_all
+        yield "LeaderIs", "significantly better than every other model that we ran on these data"
     else:
-        yield "LeaderIs", f"not {beats_all}"
+        yield "LeaderIs", "not a clear winner in our paired tests"
     contenders = ranking.contenders
     yield "BestSet", words.listed(contenders) if contenders else "none of those shown"
     yield "BestSetSize", words.whole(len(contenders))
@@ -159,7 +162,7 @@ def _split_macros(split: Subset, word_of: dict[str, str]) -> Macros:
     ranking = split.ranking()
     if ranking.empty:
         return
-    yield from leader_macros(split, ranking)
+    yield from leader_macros(fetch_ranking(split, ranking))
     yield from _model_macros(split, ranking, word_of)
     leader = records(ranking)[0]
     if leader.level == "user":

@@ -57,9 +57,12 @@ class Methods:
         self.datasets = list(dict.fromkeys(split.dataset for split in self.splits.values()))
 
         topics = [
-            [*self._opening(), *self._ratings_metrics(), *self._tie_rules(), *self._runs()],
-            [*self._few_shot_protocol(), *self._sample_sizes()],
-            [*self._intervals(), *self._tests()],
+            [*self._opening(), *self._ratings_metrics()],
+            list(self._tie_rules()),
+            list(self._few_shot_protocol()),
+            list(self._sample_sizes()),
+            [*self._intervals(), *self._runs()],
+            list(self._tests()),
         ]
         self.paragraphs = [" ".join(sentences) for sentences in topics if sentences]
 
@@ -225,7 +228,7 @@ class Methods:
         elif coverage.status != "scored":
             yield f"That count is for one run, as each run has its own test {dataset.kind}."
         elif drops_ties and n_scored < coverage.rows_scored == coverage.rows:
-            yield "People called the other pairs ties."
+            yield "The remaining pairs are ties."
         if dataset.personal:
             at_user_level = self._count(f"{prefix}UsersScored", n)
             if n < coverage.users:
@@ -288,7 +291,7 @@ class Methods:
 def _jackknife_designs(view: Subset, dataset: DatasetInfo) -> Iterator[str]:
     """Say what the jackknife leaves out in a data set, once for each design that its splits use."""
     phrases = {
-        "two-way": f"over users and {dataset.clusters} (two-way), which treats both as samples",
+        "two-way": f"over users and {dataset.clusters} (two-way), so both count as random samples",
         "users": "over users, with the images held fixed",
         "clusters": f"over {dataset.clusters}, with the raters held fixed",
     }
@@ -296,6 +299,16 @@ def _jackknife_designs(view: Subset, dataset: DatasetInfo) -> Iterator[str]:
     for design in designs:
         if design:
             yield phrases[design] if dataset.has_users else phrases["clusters"]
+
+
+def tie_rule_definitions(view: Subset) -> str:
+    """Return a LaTeX paragraph that spells out each tie rule under which pairs were scored."""
+    sentences = ["Benchmarks score ties in different ways, so we give accuracy under each rule."]
+    scored = set(view.rows("metrics", level="pair")["ties"].dropna())
+    for rule, definition in _TIE_RULES.items():
+        if rule in scored:
+            sentences.append(f"Under the {rule} rule, {definition[0].lower()}{definition[1:]}")
+    return escape(" ".join(sentences))
 
 
 def methods(view: Subset) -> str:

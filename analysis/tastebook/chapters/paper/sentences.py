@@ -22,6 +22,7 @@ from tastebook.chapters.paper.macros import (
     leader_macros,
     model_words,
     prefixes,
+    suite_prefixes,
 )
 from tastebook.chapters.paper.prose import setting_of
 from tastebook.core.columns import ACCURACY
@@ -60,6 +61,7 @@ class ResultsText:
                 paragraph = " ".join(write(prefix + infix, shown))
                 if paragraph:
                     paragraphs.append(paragraph)
+        self.comparison += self._suite_paragraphs()
         if self._settings_without_gap:
             self.groups.append(" ".join(self._no_gap_sentences()))
 
@@ -80,31 +82,52 @@ class ResultsText:
         ranking = self.chosen.ranking(split)
         if ranking.empty:
             return
-        self._define(prefix, leader_macros(split, ranking))
-        percent = words.in_percent(records(ranking)[0])
         setting = _opening(split)
         ks = ranking["k"].dropna()
         if len(ks):
             self._define(prefix, [("K", words.whole(ks.max()))])
             setting += f", with $k = \\{prefix}K$ examples from each user"
-        leader = f"\\{prefix}Leader{{}}"
+        tested = fetch_ranking(split, ranking)
         measure = escape(split.name_of_measure_in(ranking))
+        yield from self._ranking_sentences(prefix, tested, setting, measure)
+        if len(tested.ranked) > 1 and tested.leader_was_trained_here:
+            leader = f"\\{prefix}Leader{{}}"
+            yield f"{leader} was trained on this data set, which may give it an advantage."
+
+    def _suite_paragraphs(self) -> Iterator[str]:
+        """Say which model has the best average over each suite of data sets."""
+        view = self.chosen.selected("leaderboard")
+        means = view.table("suites").dropna(subset="value")
+        infix = "Chosen" if self.chosen.parameters.get("leaderboard") else ""
+        for prefix, suite in suite_prefixes(means["suite"].unique()).items():
+            comparisons = where(view.rows("suite_comparisons"), suite=suite)
+            ranking = Ranking(view, where(means, suite=suite), comparisons)
+            members = [info.name for info in view.info.datasets if suite in info.suites]
+            setting = f"Over {escape(words.listed(map(view.info.label, members)))} together"
+            yield " ".join(
+                self._ranking_sentences(prefix + infix, ranking, setting, "average score")
+            )
+
+    def _ranking_sentences(
+        self, prefix: str, ranking: Ranking, setting: str, measure: str
+    ) -> Iterator[str]:
+        """Give the leader's value and its lead. `setting` and `measure` are LaTeX."""
+        self._define(prefix, leader_macros(ranking))
+        percent = words.in_percent(ranking.leader)
+        leader = f"\\{prefix}Leader{{}}"
         best = self._cite(f"{prefix}Best", r"\%" if percent else "")
-        if f"{prefix}Lead" not in self.macros:
+        if len(ranking.ranked) == 1:
             yield f"{setting}, the {measure} of {leader} is {best}."
             return
 
-        tested = fetch_ranking(split, ranking)
         runner_up = f"\\{prefix}RunnerUp{{}}"
-        if tested.ranked[0].value == tested.ranked[1].value:
+        if ranking.ranked[0].value == ranking.ranked[1].value:
             yield f"{setting}, {leader} ties with {runner_up} for the best {measure}, at {best}."
         else:
             lead = self._cite(f"{prefix}Lead", " points" if percent else "")
             yield f"{setting}, {leader} has the best {measure}, at {best}."
             yield f"It is ahead of the runner-up, {runner_up}, by {lead}."
-        yield from _significance_sentences(prefix, tested)
-        if tested.leader_was_trained_here:
-            yield f"{leader} was trained on this data set, which gives it an advantage."
+        yield from _significance_sentences(prefix, ranking)
 
     def _few_shot_sentences(self, prefix: str, split: Subset) -> Iterator[str]:
         """Say whether each few-shot model gains from its smallest k to its largest."""
@@ -180,7 +203,8 @@ class ResultsText:
     def _no_gap_sentences(self) -> Iterator[str]:
         """Name together all the splits on which no gap between groups is significant."""
         for members, settings in self._settings_without_gap.items():
-            yield f"We find no significant gap between groups of {members} {' or '.join(settings)}."
+            setting = words.capital(words.listed(settings))
+            yield f"{setting}, we find no significant gap between groups of {members}."
         yield "A gap may still exist there, and be too small for these data to show."
 
 
