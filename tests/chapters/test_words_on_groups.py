@@ -91,3 +91,9 @@ def test_a_skipped_regression_is_noted_only_for_a_split_that_is_shown():
     notes = tastebook.compare_groups(results).regression().notes()
     assert notes.count("was skipped") == 1
     assert "“test”" in notes
+
+
+def test_an_attribute_with_one_scored_group_is_not_drawn(groups):
+    lone_group = groups.values[groups.values["group"] == "a"].assign(attribute="country")
+    values = pd.concat([groups.values, lone_group], ignore_index=True)
+    assert "1 of the 2 attributes" in replace(groups, values=values).plot().caption

@@ -105,6 +105,11 @@ def draw_groups(
     """
     from matplotlib import pyplot
 
+    # An attribute with a value in only one group compares nothing.
+    has_rival = rows.groupby("attribute")["group"].transform("nunique") > 1
+    if has_rival.any():
+        rows = rows[has_rival]
+
     # `canvas.use` has put the preset in matplotlib's settings. Only a paper's has small type.
     preset = Preset(rcParams["figure.figsize"][0], rcParams["font.size"])
     if compact is None:
