@@ -54,7 +54,7 @@ class Point(NamedTuple):
 def diagnostics(
     scorer: RatingScorer | PairScorer, model: str, *, for_site: bool = False
 ) -> Iterator[Point]:
-    """Accuracy by margin and by score gap, ratings by prediction, and a judge's position bias."""
+    """Each model's accuracy on easy and on hard cases, and how often it picks the first image."""
     if isinstance(scorer, PairScorer):
         yield Point("first_position", None, None, scorer.value(first_position(scorer, model)))
         # A judge that gives only verdicts has no scores to take the gap of.
@@ -261,12 +261,12 @@ def position_bias(scorer: PairScorer, model: str) -> Iterator[Finding]:
     is_significant = share.ci_low > 0.5 or share.ci_high < 0.5
     if is_large and is_significant:
         message = (
-            f"In split “{scorer.aligned_split.split}”, the judge picks the first image "
-            f"{share.value:.1%} of the time, once the pairs are balanced so that people prefer "
-            "each side equally often. A judge with no favourite position would be at 50%."
+            f"In split “{scorer.aligned_split.split}”, the model picks the first image "
+            f"{share.value:.1%} of the time. A model with no favourite position would be at 50%, "
+            "because the pairs are weighted so that people prefer each side equally often."
         )
         if prediction.orders is None:
             message += (
-                f"{UNPUBLISHED}ask it in both orders, and give both answers. Each then counts half."
+                f"{UNPUBLISHED}Ask it in both orders, and give both answers. Each then counts half."
             )
         yield finding("warning", "position_bias", message, model)

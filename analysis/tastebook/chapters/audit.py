@@ -13,7 +13,7 @@ import pandas as pd
 from tastebook.chapters.common.result import Result, Tables
 from tastebook.core.data import TRAIN
 from tastebook.core.errors import known_names, pluralise
-from tastebook.core.findings import SEVERITIES, Severity
+from tastebook.core.findings import SEVERITIES, Severity, title_of
 from tastebook.render import words
 from tastebook.render.blocks import Block, Cell, FormattedTable, Notices, Text
 from tastebook.render.rows import records, where
@@ -25,8 +25,8 @@ _CAUTIONS = {
         "some test images were tuned to please {models}, which distorts {their} scores"
     ),
     "optimised_inversion": (
-        "a generator that was tuned to please {models} is ranked above another by {them}, and "
-        "below it by people"
+        "{models} would rank a generator that was tuned to please {them} above one that people "
+        "prefer"
     ),
     "looks_reversed": "the predictions of {models} seem to run the wrong way",
     "predictions_equal_gold": (
@@ -124,24 +124,24 @@ def checklist(subset: Subset) -> list[Check]:
         ),
         Check(
             "ranking_flips",
-            "A ranking that flips between user and population level",
+            "A model that leads for individual users but trails for mean ratings",
             can_run=any(dataset.personal for dataset in datasets) and len(subset.models) > 1,
         ),
-        Check("looks_reversed", "A model that looks reversed", can_run=has_models),
+        Check("looks_reversed", "A model whose scores run the wrong way", can_run=has_models),
         Check("heavy_ties", "Many tied predictions", can_run=has_models),
         Check(
             "home_advantage",
-            "A model on the data set that it was trained on",
+            "A model that is tested on the data set it was trained on",
             can_run=any(model.trained_on for model in subset.shown_models),
         ),
         Check(
             "optimised_images",
-            "A model on images optimised for it",
+            "A model that is tested on images tuned to please it",
             can_run=any(dataset.optimised_for for dataset in datasets),
         ),
         Check(
             "position_bias",
-            "A judge that favours one position",
+            "A model that favours the first or the second image of a pair",
             # It asks whether an interval excludes 50%.
             can_run=has_judges and subset.settings.intervals,
         ),
@@ -165,21 +165,20 @@ class Audit(Result):
 
     def _verdict(self) -> str:
         if self.values.empty:
-            return "The checks that could be run found nothing."
-        counts = f"This page lists {_counted_by_severity(self.values)}."
+            return "The audit found nothing to report."
+        counts = self.tally()
         if len(where(self.values, severity="serious")):
             return f"Some results may be wrong or inflated. {counts}"
-        return f"The checks that could be run found no serious problem. {counts}"
+        return f"No serious problem was found. {counts}"
 
     def _coverage(self) -> str:
         codes = set(self.values["code"])
         not_run = sum(not check.can_run and check.code not in codes for check in self.checks)
         if not not_run:
-            return f"All {len(self.checks)} main checks could be run on at least one data set."
-        mistakes = "that mistake is" if not_run == 1 else "those mistakes are"
+            return f"Each of the {len(self.checks)} main checks was run on at least one data set."
         return (
-            f"Of the {len(self.checks)} main checks, {not_run} could not be run on this study, so "
-            f"{mistakes} not ruled out."
+            f"Of the {len(self.checks)} main checks, {not_run} could not be run, because the "
+            "study lacks the data or the information that is needed."
         )
 
     def table(self) -> Tables:
@@ -192,10 +191,11 @@ class Audit(Result):
         if len(others):
             only_notes = (others["severity"] == "note").all()
             outcome = Cell(_counted_by_severity(others), bold=not only_notes)
-            rows.append(["Anything else that was noticed", outcome])
+            rows.append(["Findings outside the main checks", outcome])
         caption = (
-            "The main checks, and what each found. A check cannot run if the study lacks what it "
-            "examines, such as a training split or a record of what each model was trained on."
+            "The mistakes that the audit looks for, and what it found. “Nothing found” means that "
+            "the check was run and passed. “Cannot be checked” means that the study lacks what "
+            "the check needs, such as a training split, so the mistake is not ruled out."
         )
         table = FormattedTable(caption, ["Check", "Result"], rows, text_columns=2)
         return Tables([table], self.subset)
@@ -207,15 +207,14 @@ class Audit(Result):
         if not check.can_run:
             return "cannot be checked"
         if check.not_on:
-            return f"cannot be checked on {words.listed(check.not_on)}; nothing found elsewhere"
-        return "clear"
+            return f"nothing found, but cannot be checked on {words.listed(check.not_on)}"
+        return "nothing found"
 
     def tally(self) -> str:
         """Say how many findings there are of each severity."""
-        serious = pluralise(len(where(self.values, severity="serious")), "serious finding")
-        warnings = pluralise(len(where(self.values, severity="warning")), "warning")
-        notes = pluralise(len(where(self.values, severity="note")), "note")
-        return f"The checks raised {serious}, {warnings} and {notes}."
+        if self.values.empty:
+            return "The checks raised no findings."
+        return f"The checks raised {_counted_by_severity(self.values)}."
 
     def caution(self) -> str:
         """Say what each kind of serious finding means, or return "" if there are none."""
@@ -230,7 +229,7 @@ class Audit(Result):
         """Return a clause on some serious findings, all of which have one code."""
         code = findings["code"].iloc[0]
         if code not in _CAUTIONS:
-            return f"the audit has a serious finding, “{code.replace('_', ' ')}”"
+            return f"the audit has a serious finding, “{title_of(code)}”"
         models = findings["model"].dropna().unique()
         datasets = findings["dataset"].dropna().unique()
         return _CAUTIONS[code].format(
@@ -261,7 +260,7 @@ class Audit(Result):
             return Tables([], self.subset)
         blocks: list[Block] = list(self.boxes("serious", "warning"))
         if not blocks:
-            blocks.append(Text("There is no serious finding, and no warning."))
+            blocks.append(Text("There are no serious findings or warnings."))
         notes = table_of_notes(self.subset, where(self.values, severity="note"))
         if notes is not None:
             blocks.append(replace(notes, folded="Notes"))
@@ -287,7 +286,7 @@ def table_of_notes(subset: Subset, notes: pd.DataFrame) -> FormattedTable | None
     notes = notes[["dataset", "model", "message"]].fillna("")
     notes = notes.assign(dataset=notes["dataset"].map(subset.info.label))
     return FormattedTable(
-        "Each note says how some of the data was handled.",
+        "Notes on how the data was handled. A note that names no model applies to all of them.",
         ["Data set", "Model", "Note"],
         records(notes),
         text_columns=3,

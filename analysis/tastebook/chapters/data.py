@@ -10,6 +10,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
+from tastebook.core.data import ALL
 from tastebook.core.errors import pluralise
 from tastebook.render import marks, words
 from tastebook.render.blocks import FormattedTable, Notices, Text
@@ -43,7 +44,7 @@ _LEFT_OUT_CODES = [
     "missing_as_ties",
 ]
 
-_ROLE_LABELS = {"unseen users": "scored, as new users"}
+_ROLE_LABELS = {"unseen users": "scored, as a test on new users"}
 _PAIR_LABELS = {"a": "First image", "b": "Second image", "tie": "Tie", "both_bad": "Both bad"}
 
 
@@ -72,6 +73,14 @@ def rating_range(subset: Subset) -> str:
     return f"{row.lowest_rating:.4g} to {row.highest_rating:.4g}".replace("-", "−")
 
 
+def split_in_words(subset: Subset) -> str:
+    """Return, say, "the “seen users” split of London", or just the name of an unsplit data set."""
+    dataset = subset.info.label(subset.dataset.name)
+    if subset.split is None or subset.split == ALL:
+        return dataset
+    return f"the “{subset.info.label(subset.split)}” split of {dataset}"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class DataDescription(Result):
     """The size and the role of each split."""
@@ -84,8 +93,26 @@ class DataDescription(Result):
         sizes = []
         for (dataset, kind), total in totals.items():
             judgements = pluralise(int(total), kind.removesuffix("s"))
-            sizes.append(f"{judgements} in {self.subset.info.label(dataset)}")
-        return f"The study scores {models}. Its data consists of {words.listed(sizes)}."
+            sizes.append(f"“{self.subset.info.label(dataset)}” ({judgements})")
+        if len(sizes) == 1:
+            return f"The study scores {models} on the data set {sizes[0]}."
+        text = f"The study scores {models} on {len(sizes)} data sets, {words.listed(sizes)}."
+        return " ".join([text, *self._describe_overlaps()])
+
+    def _describe_overlaps(self) -> list[str]:
+        """Return a sentence for each data set that scores another's judgements again."""
+        kind_of = dict(zip(self.values["dataset"], self.values["kind"], strict=True))
+        sentences = []
+        for name in self.subset.table("findings", code="same_judgements")["dataset"].unique():
+            others = [dataset.name for dataset in self.subset.info.datasets if dataset.name != name]
+            source = "another data set"
+            if len(others) == 1:
+                source = f"“{self.subset.info.label(others[0])}”"
+            sentences.append(
+                f"“{self.subset.info.label(name)}” reuses {kind_of[name]} from {source}, so it is "
+                "not an independent sample."
+            )
+        return sentences
 
     def sizes(self) -> str:
         """Say how large each data set is, how much of it is scored, and who made it."""
@@ -111,16 +138,16 @@ class DataDescription(Result):
         dataset = self.subset.dataset
         total = self.values["rows"].sum()
         scored = self.values.loc[self.values["role"] != "not scored", "rows"].sum()
-        text = f"{self.subset.title} has {total:,} {dataset.kind}"
+        text = f"“{self.subset.title}” has {total:,} {dataset.kind}"
         if len(self.values) > 1:
-            text += f" in {len(self.values)} splits"
-        if scored < total:
-            text += f", of which {scored:,} are scored"
+            text += f", divided into {len(self.values)} splits"
         text += "."
+        if scored < total:
+            text += f" The splits that the models are scored on hold {scored:,} of them."
         if dataset.kind == "ratings":
             text += f" The ratings run from {rating_range(self.subset)}."
         if dataset.credit:
-            text += f" {dataset.credit}"
+            text += f"\n\nSource: {dataset.credit}"
         return text.strip()
 
     def _describe_ties(self) -> str:
@@ -138,22 +165,17 @@ class DataDescription(Result):
         if None in splits_of:
             return "This study computes no intervals."
 
+        clusters = dataset.clusters
         sentences = []
         for sampled, splits in splits_of.items():
             if sampled == "clusters" or not dataset.has_users:
-                clause = (
-                    f"treat the {dataset.clusters} as a sample but not the raters, so they apply "
-                    "to these raters only"
-                )
+                clause = f"allow for another sample of {clusters}, judged by the same people"
             elif sampled == "two-way":
-                clause = f"treat both the users and the {dataset.clusters} as samples"
+                clause = f"allow for another sample of both users and {clusters}"
             else:
-                clause = (
-                    f"treat the users as a sample but not the {dataset.clusters}, so they apply "
-                    f"to these {dataset.clusters} only"
-                )
-            scope = f" for {words.listed(splits)}" if len(splits_of) > 1 else ""
-            sentences.append(f"Intervals{scope} {clause}.")
+                clause = f"allow for another sample of users, who judge the same {clusters}"
+            scope = f"for {words.listed(splits)}" if len(splits_of) > 1 else "on this data set"
+            sentences.append(f"The intervals {scope} {clause}.")
         return " ".join(sentences)
 
     def _splits_table(self) -> FormattedTable:
@@ -168,7 +190,9 @@ class DataDescription(Result):
             role = _ROLE_LABELS.get(row.role, row.role)
             rows.append([self.subset.info.label(row.split), role, *counts])
 
-        caption = f"The size of each split of {self.subset.title}. {self._describe_sampling()}"
+        caption = f"The size of “{self.subset.title}”, by split. {self._describe_sampling()}"
+        if dataset.clusters == "sets of linked images":
+            caption += " Images are linked if they meet in a pair, or through a chain of pairs."
         headings = [heading.capitalize() for heading in column_of_heading]
         return FormattedTable(caption, ["Split", "Role", *headings], rows, text_columns=2)
 
@@ -193,10 +217,17 @@ class Distribution(Result):
         """Return the caption of `plot()`, for a result of one data set."""
         counts = self.values.groupby("judgement")["count"].sum()
         share = words.share(counts.max() / counts.sum())
+        commonest = counts.idxmax()
+        # A fine scale is counted in bins, each of which is named after its centre.
+        splits = self.subset.source.published("splits", dataset=self.subset.dataset.name)
+        lowest_rating = splits["lowest_rating"].min()
+        if self.values["position"].min() > lowest_rating:
+            peak = f"The fullest bin is centred on {commonest}, and holds {share} of them."
+        else:
+            peak = f"The most common rating is {commonest}, which makes up {share} of them."
         return (
-            f"How often people gave each rating in {self.subset.title}, where ratings run from "
-            f"{rating_range(self.subset)}. Ratings are most often at or near {counts.idxmax()} "
-            f"({share} of the {counts.sum():,} ratings)."
+            f"How often people gave each rating in “{self.subset.title}”. There are "
+            f"{counts.sum():,} ratings, which run from {rating_range(self.subset)}. {peak}"
         )
 
     def table(self) -> Tables:
@@ -211,9 +242,10 @@ class Distribution(Result):
             shares = [words.share(row_of[split, judgement].share) for judgement in judgements]
             rows.append([self.subset.info.label(split), *shares])
         title = self.subset.title
-        total = self.values["count"].sum()
+        total = pluralise(int(self.values["count"].sum()), "judgement")
         caption = (
-            f"The answers that people gave in {title}, as a share of each split (n = {total:,})."
+            f"How often people gave each answer in “{title}”, as a share of the split. The table "
+            f"counts {total} in all."
         )
         headings = [_PAIR_LABELS.get(judgement, judgement) for judgement in judgements]
         return FormattedTable(caption, ["Split", *headings], rows)

@@ -11,8 +11,8 @@ from typing import NamedTuple, Self
 import pandas as pd
 from matplotlib.axes import Axes
 
-from tastebook.chapters.common.phrases import rating_scale
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
+from tastebook.chapters.data import rating_range, split_in_words
 from tastebook.render import marks, words
 from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.plotting import Models, prepare
@@ -32,6 +32,8 @@ class _Curve(NamedTuple):
     y_label: str
     is_accuracy: bool
     caption: str
+    counted: str
+    """What the curve's n counts."""
     rises: str
     does_not_rise: str
     ends: str
@@ -43,32 +45,37 @@ _CURVES = {
         y_label="Pairwise accuracy, %",
         is_accuracy=True,
         caption=(
-            "Pairwise accuracy (half rule, mean over users) by how far apart a person rated two "
-            "images"
+            "How often a model orders two images as a person did, by how far apart that person "
+            "rated them"
         ),
-        rises="{model} is right more often where a person rated two images far apart.",
-        does_not_rise="{model} is right no more often where a person rated two images far apart.",
+        counted="pairs of images that one person rated differently",
+        rises="{model} is right more often when a person rated two images far apart.",
+        does_not_rise="{model} is right no more often when a person rated two images far apart.",
         ends=(
-            "It orders {low} of the closest pairs of ratings correctly, and {high} of those "
-            "furthest apart."
+            "It puts the two images in the right order {low} of the time when the ratings are "
+            "closest, and {high} of the time when they are furthest apart."
         ),
     ),
     "rating_by_prediction": _Curve(
         x_label="Percentile of the prediction",
         y_label="Mean rating",
         is_accuracy=False,
-        caption="The mean rating in each tenth of a model’s predictions",
-        rises="People prefer the images that {model} scores highest to those it scores lowest.",
-        does_not_rise="The images that {model} scores highest are rated no better than its lowest.",
-        ends="The mean rating is {low} where its predictions are lowest, and {high} where highest.",
+        caption="The mean human rating, from the lowest tenth of a model’s predictions to the highest",
+        counted="ratings",
+        rises="{model} gives its highest scores to images that people like more.",
+        does_not_rise="{model} does not give its highest scores to images that people like more.",
+        ends=(
+            "Its lowest predictions have a mean human rating of {low}, and its highest have {high}."
+        ),
     ),
     "accuracy_by_score_gap": _Curve(
-        x_label="Percentile of the score gap",
-        y_label="Accuracy (decisive rule), %",
+        x_label="Gap between the two scores (percentile)",
+        y_label="Accuracy, %",
         is_accuracy=True,
-        caption="Accuracy (decisive rule) in each fifth of a model’s score gaps",
-        rises="{model} is right more often where its two scores are far apart.",
-        does_not_rise="{model} is right no more often where its two scores are far apart.",
+        caption="How often a model picks the image that people preferred, by the gap between its two scores",
+        counted="pairs in which people preferred one image",
+        rises="{model} is right more often when it scores the two images far apart.",
+        does_not_rise="{model} is right no more often when it scores the two images far apart.",
         ends=(
             "It is right on {low} of the pairs with the smallest score gaps, and on {high} of "
             "those with the largest."
@@ -92,7 +99,7 @@ def diagnose(source: Source) -> "Diagnostics":
     Example:
         >>> diagnostics = tastebook.diagnose(tastebook.load().view().test_splits("ratings")[0])
         >>> diagnostics.summary()
-        '... of the closest pairs of ratings correctly, ...'
+        '... of the time when the ratings are closest, ...'
     """
     subset = source.view()
     return Diagnostics.from_rows(subset, subset.table("diagnostics", validation=False))
@@ -159,12 +166,11 @@ class Diagnostics(Result):
             return ""
         row = max(shares, key=lambda share: abs(share.value - 0.5))
         share = words.with_interval(row.value, row.ci_low, row.ci_high, self.subset.confidence, "%")
-        text = (
-            f"{row.model} picks the first image in {share} of pairs, once the pairs are balanced "
-            "so that people prefer each side equally often."
-        )
+        text = f"{row.model} picks the first image in {share} of the pairs."
         if len(shares) > 1:
             text += " No other model is further from an even 50%."
+        if row.ci_low <= 0.5 <= row.ci_high:
+            text += f" The interval includes 50%, so {row.model} may have no favourite position."
         return text
 
     def plot(self, *, max_models: int | None = _MAX_MODELS) -> Plot | None:
@@ -182,16 +188,18 @@ class Diagnostics(Result):
     def caption(self) -> str:
         """Return the caption of a figure of one split's curves."""
         subset = self.subset
-        has_intervals = self.values["ci_low"].notna().any()
-        intervals = subset.interval_name() if has_intervals else "no intervals"
         captions = []
         for curve, rows in self._focus_curves().items():
-            unit = "pairs" if curve.is_accuracy else "ratings"
-            scale = "" if curve.is_accuracy else rating_scale(subset)
-            captions.append(
-                f"{curve.caption}, on {subset.title}{subset.models_note(self.values)}. There are "
-                f"n = {rows['n'].sum():,} {unit}{scale}, and the curves have {intervals}."
+            sample = f"{rows['n'].sum():,} {curve.counted}"
+            if not curve.is_accuracy:
+                sample += f" (which run from {rating_range(subset)})"
+            caption = (
+                f"{curve.caption}{subset.models_note(self.values)}. The curves rest on {sample} "
+                f"in {split_in_words(subset)}."
             )
+            if rows["ci_low"].notna().any():
+                caption += f" They are drawn with {subset.interval_name()}."
+            captions.append(caption)
         return " ".join(captions)
 
     def table(self) -> Tables:
@@ -211,9 +219,10 @@ class Diagnostics(Result):
         for row in records(fitted):
             rows.append([row.model, words.number(plain[row.model].value), words.number(row.value)])
         caption = (
-            "Population PLCC, plain and after the four-parameter logistic fit that is usual in "
-            "image quality assessment. The curve is fitted to the same images that it is scored "
-            "on, so the second value is optimistic. Elsewhere, PLCC is plain unless it says so."
+            "How closely each model’s mean score for an image follows the image’s mean rating. "
+            "The second value is measured after bending the scores with a four-parameter logistic "
+            "curve, as is usual in image quality assessment. It is optimistic, because the curve "
+            "is fitted to these same images."
         )
         return FormattedTable(caption, ["Model", "PLCC", "PLCC after logistic fit"], rows)
 
@@ -226,10 +235,10 @@ class Diagnostics(Result):
             rows.append([row.model, words.cell(row, percent=True)])
         caption = (
             "How often each model picks the first image, in percent, with "
-            f"{self.subset.interval_name()}. The pairs are balanced so that people prefer each "
-            "side equally often, which puts a model with no favourite position at 50."
+            f"{self.subset.interval_name()}. A model with no favourite position is at 50, because "
+            "the pairs are weighted so that people prefer each side equally often."
         )
-        return FormattedTable(caption, ["Model", "Picks the first image (balanced)"], rows)
+        return FormattedTable(caption, ["Model", "Picks the first image, %"], rows)
 
 
 def plot_diagnostics(

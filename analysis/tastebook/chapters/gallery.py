@@ -12,7 +12,7 @@ from typing import Any
 import pandas as pd
 
 from tastebook.chapters.common.result import Result, Tables, paragraphs
-from tastebook.chapters.data import rating_range
+from tastebook.chapters.data import rating_range, split_in_words
 from tastebook.core.errors import pluralise
 from tastebook.render import words
 from tastebook.render.blocks import Picture, Sheet
@@ -32,24 +32,16 @@ _TITLES = {
     "liked least": "Liked least",
     "most disputed": "Disagreed on most",
     "worst misses": "Worst misses of {a}",
-    "differ": "{a} against {b}",
+    "differ": "Where {a} and {b} differ most",
     "confident mistakes": "Confident mistakes of {a}",
     "one rater": "One rater’s favourites",
     "the others": "The others’ favourites",
 }
 _MEANINGS = {
-    "liked most": "“rated” is an image’s mean rating",
-    "most disputed": "± is the standard deviation of its ratings",
-    "worst misses": (
-        "“rated” is an image’s mean rating, and the percentiles say how much higher or lower the "
-        "model ranks it than people do"
-    ),
-    "differ": "for two models, they say how much higher or lower the first one ranks it",
-    "confident mistakes": "most people chose the left image, and the model chose the right",
-    "one rater": (
-        "both rows are from the images that this rater saw, with the rater’s own rating or the "
-        "others’ mean"
-    ),
+    "most disputed": "The number after ± is the standard deviation of an image’s ratings.",
+    "worst misses": "“Too high” means that the model ranks an image higher than people do.",
+    "confident mistakes": "In each pair, most people chose the left image and the model the right.",
+    "one rater": "Both rows are picked from the images that this rater saw.",
 }
 
 # A group is worth a sentence if it has this many of a model's mistakes, this share of them, and
@@ -131,14 +123,13 @@ class ExampleImages(Result):
         if len(highest):
             return (
                 f"The best-liked image has a mean rating of {highest.max():.2f}, and the least "
-                f"liked has {lowest.min():.2f}. Single ratings run from "
-                f"{rating_range(self.subset)}."
+                f"liked has {lowest.min():.2f}."
             )
         sentences = []
         misses = where(self.values, selection="worst misses")
         if len(misses):
             models = words.listed(misses["model_a"].unique())
-            sentences.append(f"These are the images that {models} misranked by the most.")
+            sentences.append(f"These are the images that {models} got most wrong.")
         pairs = where(self.values, selection="confident mistakes")
         if len(pairs):
             models = words.listed(pairs["model_a"].unique())
@@ -169,13 +160,11 @@ class ExampleImages(Result):
 
     def _caption(self, strips: Mapping[str, Sequence[Picture]]) -> str:
         selections = self.values["selection"].unique()
-        meanings = "; ".join(_MEANINGS[name] for name in selections if name in _MEANINGS)
+        caption = f"Extreme cases from {split_in_words(self.subset)}"
         if self.subset.dataset.kind == "ratings":
-            meanings = f"ratings run from {rating_range(self.subset)}; {meanings}"
-        caption = (
-            f"Extreme cases from {self.subset.title}, some of which are extreme by chance. "
-            f"{words.capital(meanings)}."
-        )
+            caption += f", where ratings run from {rating_range(self.subset)}"
+        meanings = [_MEANINGS[name] for name in selections if name in _MEANINGS]
+        caption = " ".join([f"{caption}.", *meanings])
         for strip in strips.values():
             if any(None in picture.images for picture in strip):
                 return f"{caption} “No image” marks one whose file was missing or unreadable."
@@ -197,8 +186,8 @@ def _in_common(mistakes: pd.DataFrame) -> str:
     else:
         images = f"images that {row.model_a} wrongly chose here"
     return (
-        f"Of the {len(mistakes)} {images}, {count} have “{row.group}” as their {row.attribute}, "
-        f"against {words.share(row.group_share)} of all the split’s images."
+        f"The {row.attribute} is “{row.group}” for {count} of the {len(mistakes)} {images}, but "
+        f"for only {words.share(row.group_share)} of all images in this split."
     )
 
 
@@ -206,24 +195,32 @@ def _note_under(row: Any) -> str:
     """Return the words that go under one picture: its numbers, and its generator if it has one."""
     if row.selection == "confident mistakes":
         # For a pair, `rating` is the share of the votes that went to the preferred image.
-        note = f"Left won {round(row.rating * row.n)} of {pluralise(row.n, 'vote')}."
+        note = f"The left image won {round(row.rating * row.n)} of {pluralise(row.n, 'vote')}."
         if pd.notna(row.generator):
-            note += f" Left: {row.generator}. Right: {row.generator_b}."
+            note += f" It was made by {row.generator}, and the right one by {row.generator_b}."
         return note
 
-    note = f"Rated {row.rating:.2f}".replace("-", "−")
+    # A single rater's favourites have that person's own rating, and not a mean.
+    noun = "Rated" if row.selection == "one rater" else "Mean rating"
+    note = f"{noun} {row.rating:.2f}".replace("-", "−")
     if row.selection == "most disputed":
         note += f" ± {row.value:.2f}"
-    elif pd.notna(row.model_a):
-        gap = pluralise(round(100 * abs(row.value)), "percentile")
-        if row.selection == "differ":
-            direction = "higher" if row.value > 0 else "lower"
-        else:
-            direction = "too high" if row.value > 0 else "too low"
-        note += f", ranked {gap} {direction}"
+    sentences = [f"{note}."]
+    if pd.notna(row.model_a):
+        sentences.append(_describe_ranking(row))
     if pd.notna(row.generator):
-        note += f". By {row.generator}"
-    return f"{note}."
+        sentences.append(f"Made by {row.generator}.")
+    return " ".join(sentences)
+
+
+def _describe_ranking(row: Any) -> str:
+    """Say how far a model's rank for an image is from people's, or from another model's."""
+    gap = pluralise(round(100 * abs(row.value)), "percentile")
+    if row.selection == "differ":
+        direction = "higher" if row.value > 0 else "lower"
+        return f"{row.model_a} ranks it {gap} {direction} than {row.model_b} does."
+    direction = "too high" if row.value > 0 else "too low"
+    return f"Ranked {gap} {direction}."
 
 
 def with_thumbnails(

@@ -11,13 +11,15 @@ from typing import Any
 import pandas as pd
 
 from tastebook.chapters.common.result import Result, Tables
+from tastebook.chapters.data import split_in_words
 from tastebook.core.errors import pluralise
 from tastebook.render import words
 from tastebook.render.blocks import Cell, Downloads, FormattedTable
 from tastebook.render.rows import records
 from tastebook.subset import Source, Subset
 
-_COVERAGE_HEADINGS = ["Digest", "Rows scored", "Predictions used", "Runs", "Tied"]
+_COVERAGE_HEADINGS = ["Fingerprint", "Judgements scored", "Predictions used", "Runs", "Tied"]
+_STATUS_LABELS = {"scored on query rows": "scored, without the examples"}
 
 
 def provenance(source: Source) -> "Provenance":
@@ -56,8 +58,11 @@ class Provenance(Result):
         """Say how many files or folders the results were computed from."""
         if self.inputs.empty:
             return "These results were computed from tables in memory, and no file was read."
-        inputs = pluralise(len(self.inputs), "input")
-        return f"These results were computed from {inputs}. An input is a file or a set of files."
+        if (self.inputs["name"] == self.inputs["source"]).all():
+            inputs = pluralise(len(self.inputs), "file")
+        else:
+            inputs = pluralise(len(self.inputs), "input")
+        return f"These results were computed from {inputs}."
 
     def table(self) -> Tables:
         """Lay out, for each split, the rows that each model was scored on."""
@@ -104,13 +109,15 @@ def result_files(subset: Subset, downloads: pd.DataFrame) -> ResultFiles:
 def table_of_coverage(split: Subset, coverage: pd.DataFrame) -> FormattedTable:
     """Lay out one split's rows of the `coverage` table."""
     caption = (
-        f"The rows of {split.title} that each model was scored on, counted for one draw where "
-        "there are few-shot draws. Models with the same digest were scored on the same rows. "
-        "“Predictions used” counts all splits together, and “Tied” is the share of a model’s "
-        "scores, or pairs, that tie."
+        f"What each model was scored on in {split_in_words(split)}. Models with the same "
+        "fingerprint were scored on the same judgements. “Predictions used” counts all the splits "
+        "of the data set together."
     )
-    header = [split.title, "Status", *_COVERAGE_HEADINGS]
-    rows = [[row.model, row.status, *_coverage_cells(row)] for row in records(coverage)]
+    header = ["Model", "Status", *_COVERAGE_HEADINGS]
+    rows = []
+    for row in records(coverage):
+        status = _STATUS_LABELS.get(row.status, row.status)
+        rows.append([row.model, status, *_coverage_cells(row)])
     return FormattedTable(caption, header, rows, text_columns=3)
 
 
@@ -134,15 +141,15 @@ def table_of_inputs(inputs: pd.DataFrame) -> FormattedTable:
         rows.append([row.name, sha256, words.whole(row.size)])
     header = ["File", "SHA-256", "Bytes"]
     return FormattedTable(
-        "Every file that was read, with its fingerprint and its size.", header, rows, text_columns=2
+        "Every file that was read, with its hash and its size.", header, rows, text_columns=2
     )
 
 
 def table_of_settings(settings: pd.DataFrame) -> FormattedTable:
     """Lay out rows of the `settings` table."""
     caption = (
-        "The settings behind these results. The seed only chooses which of a new user’s ratings "
-        "are shown to few-shot models as examples."
+        "The settings behind these results, under their names in the study file. The seed affects "
+        "only which of a new user’s ratings a model is shown as examples."
     )
     return FormattedTable(caption, ["Setting", "Value"], records(settings), text_columns=2)
 

@@ -136,8 +136,8 @@ def shortfall(episodes: Episodes, split: str, settings: Settings) -> Iterator[Fi
     if kept < everyone:
         message = (
             f"In split “{split}”, {pluralise(everyone - kept, 'user')} had fewer than "
-            f"{largest_k + settings.least_queries} usable ratings: too few for episodes. "
-            "They are left out at every k."
+            f"{largest_k + settings.least_queries} usable ratings. That is too few to give a model "
+            "its examples and still test it, so they are left out at every k."
         )
         yield finding("note", "too_few_for_episodes", message)
 
@@ -150,9 +150,9 @@ def shortfall(episodes: Episodes, split: str, settings: Settings) -> Iterator[Fi
         enough_queries = min(enough_queries, settings.queries)
     if kept < _MOST_USERS * everyone or median_queries < enough_queries:
         message = (
-            f"In split “{split}”, k = {largest_k} keeps {kept:,} of "
-            f"{pluralise(everyone, 'user')}, and scores the median one on "
-            f"{pluralise(round(median_queries), 'image')}. Every k and every model is judged on "
-            f"those.{UNPUBLISHED}Lower the largest k."
+            f"In split “{split}”, setting aside {largest_k} examples for each user keeps {kept:,} "
+            f"of {pluralise(everyone, 'user')}. The median user then has "
+            f"{pluralise(round(median_queries), 'image')} left to score. Every model is scored on "
+            f"those images only, at every k.{UNPUBLISHED}Lower the largest k."
         )
         yield finding("warning", "k_too_large", message)

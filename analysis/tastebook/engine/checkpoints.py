@@ -15,6 +15,7 @@ import pandas as pd
 from tastebook.core.columns import Measure, Value
 from tastebook.core.data import AlignedSplit
 from tastebook.core.errors import InputError
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.core.study import is_validation
 from tastebook.engine.pair_scorer import PairScorer
 from tastebook.engine.rating_scorer import RatingScorer
@@ -161,17 +162,18 @@ def _report_choice(log: Log, best: float, candidates: int, validation_splits: li
         message = f"{label} is the only checkpoint that can be chosen, and stands for the model."
         log.add("note", "step_chosen", message)
     elif validation_splits:
-        splits = " and ".join(f"“{split}”" for split in dict.fromkeys(validation_splits))
+        splits = " and ".join(f"split “{split}”" for split in dict.fromkeys(validation_splits))
         message = (
-            f"{label} is the best of {candidates} checkpoints on split {splits}, and stands for "
-            "the model. The choice flatters its values there, and not those on test."
+            f"{label} is the best of {candidates} checkpoints on {splits}, and stands for the "
+            "model. Its values there are optimistic because of this choice, but its test values "
+            "are not."
         )
         log.add("note", "step_chosen", message)
     else:
         message = (
-            f"{label} is the best of {candidates} checkpoints on the rows that it is reported on, "
-            "so it is flattered, and so are its tests. Score a validation split too, or choose a "
-            "step beforehand with `where`."
+            f"{label} is the best of {candidates} checkpoints on the same rows that it is reported "
+            f"on. Its values and its tests are therefore optimistic.{UNPUBLISHED}Score a "
+            "validation split too, or choose a step beforehand with `where`."
         )
         log.add("warning", "step_chosen_on_test", message)
 

@@ -153,7 +153,10 @@ def generators(pairs: Table, table: Table, column_a: str, column_b: str, log: Lo
     conflicting = items["item_id"].duplicated(keep=False)
     if conflicting.any():
         images = pluralise(items["item_id"][conflicting].nunique(), "image")
-        message = f"Two generators are named for {images}, which counts as none given."
+        message = (
+            f"The data names two different generators for {images}. Such an image counts as having "
+            "no known generator."
+        )
         log.add("note", "two_generators", message)
     return [table.having(items.assign(generator=items["generator"].mask(conflicting)))]
 
@@ -238,7 +241,7 @@ def _hpd_v3(table: Table, log: Log) -> Judgements:
 
 def as_judgements(name: str, table: Table, file: File, log: Log) -> Judgements:
     """Return the human judgements in a table of the benchmark that `recognise` named."""
-    log.add("note", "benchmark", f"{log.file}: read as {name}.")
+    log.add("note", "benchmark", f"{log.file} was read as {name}.")
     match name:
         case "PAM∃LA":
             return _pamela(table)

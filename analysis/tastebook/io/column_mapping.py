@@ -349,7 +349,7 @@ class Columns:
             if names.plain(column) != names.plain(role)
         ]
         if mapped:
-            log.add("note", "columns", f"{log.file}: read {', '.join(mapped)}.")
+            log.add("note", "columns", f"In {log.file}, we read {', '.join(mapped)}.")
 
         kept = list(new_names)
         if SOURCE in self.table:

@@ -48,7 +48,9 @@ def check_header(file: File, width: int, name: str) -> None:
 
 def note_skipped(rows: int, log: Log) -> None:
     log.add(
-        "note", "rows_skipped", f"{log.file}: `skip_rows` passed over {pluralise(rows, 'row')}."
+        "note",
+        "rows_skipped",
+        f"As the study asks, we skipped {pluralise(rows, 'row')} of {log.file}.",
     )
 
 
@@ -150,7 +152,8 @@ def _without_repeated_header(body: pd.DataFrame, header: Sequence[str], log: Log
     repeats = candidates.index[is_header]
     if len(repeats):
         message = (
-            f"{log.file}: the header occurs again in {pluralise(len(repeats), 'row')}, skipped."
+            f"In {log.file}, we skipped {pluralise(len(repeats), 'row')} in which the header "
+            "occurs again."
         )
         log.add("note", "header_repeated", message)
     return body.drop(index=repeats)
@@ -174,7 +177,9 @@ def tidy(
     rows_above = header_at or 0
     n_titles = sum(map(has_text, head[:rows_above]))
     if n_titles:
-        message = f"{log.file}: {pluralise(n_titles, 'line')} above the header taken as a title."
+        message = (
+            f"In {log.file}, we skipped {pluralise(n_titles, 'line')} above the header as a title."
+        )
         log.add("note", "title_skipped", message)
     body = body.drop(index=body.index[_blank_rows(body)])
 

@@ -130,7 +130,10 @@ def _data_sheet(sheets: dict[str, list[list[str]]], name: str, log: Log) -> list
             f"{name}: has data in the sheets {quoted(sheets)}. Choose one with `sheet:` or "
             "--option [pred.]sheet=NAME."
         )
-    message = f'{log.file}: read the sheet "{wide[0]}"; the others hold one column of notes.'
+    message = (
+        f"In {log.file}, we read the sheet “{wide[0]}”. The other sheets have only one column, and "
+        "were taken to be notes."
+    )
     log.add("note", "sheet", message)
     return sheets[wide[0]]
 

@@ -27,7 +27,11 @@ def without_lists(table: Table, wanted: list[str], log: Log) -> list[str]:
         name for name in wanted if isinstance(keys.first_cell(table.frame[name]), list | np.ndarray)
     ]
     for name in lists:
-        log.add("note", "attribute_skipped", f'{log.file}: "{name}" holds lists, and is not used.')
+        log.add(
+            "note",
+            "attribute_skipped",
+            f"In {log.file}, the column “{name}” holds lists, and is not used.",
+        )
     return [name for name in wanted if name not in lists]
 
 
@@ -205,8 +209,8 @@ def _with_attributes(columns: Columns, listed: list[str], has_predictions: bool,
     unused = [name for name in free if not columns.is_index(name)]
     if unused:
         message = (
-            f"{log.file} holds predictions too, so {quoted(unused)} are not attributes unless "
-            "listed as such."
+            f"{log.file} holds predictions too, so results are not broken down by "
+            f"{quoted(unused)}.{UNPUBLISHED}To use a column that way, list it in `attributes`."
         )
         log.add("note", "attribute_skipped", message)
     return columns.renamed(log, [*listed, *columns.parts], hidden=unused)

@@ -130,7 +130,7 @@ def chosen_rows(tables: Sequence[Table], file: File, log: Log) -> list[Table]:
     if not n_kept:
         raise InputError(f"{file.path}: no row meets every condition of `where`. Remove one.")
     message = (
-        f"{log.file}: read the {n_kept:,} of {pluralise(n_rows, 'row')} where "
+        f"In {log.file}, we read the {n_kept:,} of {pluralise(n_rows, 'row')} where "
         f"{' and '.join(conditions)}. The other {n_rows - n_kept:,} are not used."
     )
     log.add("note", "rows_chosen", message)

@@ -227,11 +227,10 @@ def resolve(table: Table, sides: Sequence[SideNames], log: Log, *, verdicts: boo
         log.add(
             "warning",
             "unreadable_verdicts",
-            f"{total:,} of {pluralise(len(table), 'verdict')} cannot be read. "
-            "An empty or unreadable "
-            f"one is wrong. A verdict is a, b, tie or both_bad.{UNPUBLISHED}the commonest are "
-            f"{_commonest(label, unreadable)}. Declare what one means with `labels:`, or as in "
-            "--label 'VALUE=tie'.",
+            f"{total:,} of {pluralise(len(table), 'verdict')} cannot be read. An empty or "
+            f"unreadable verdict counts as wrong.{UNPUBLISHED}A verdict is a, b, tie or both_bad. "
+            f"The commonest unreadable ones are {_commonest(label, unreadable)}. Declare what one "
+            "means with `labels:`, or as in --label 'VALUE=tie'.",
         )
     elif total:
         first = int(unreadable.argmax())

@@ -191,7 +191,7 @@ class _Reader:
                 reason = "repeats the human answers"
             # Answers under a header such as "prediction" may have leaked into the model.
             leak = names.means(column, "score") and names.plain(column) != "score"
-            message = f'{self.log.file}: "{column}" {reason}, and is not scored.'
+            message = f'In {self.log.file}, the column "{column}" {reason}, and is not scored.'
             self.log.add("warning" if leak else "note", "answer_set_aside", message)
         self.columns.set_aside.update(human)
 
@@ -258,7 +258,10 @@ class _Reader:
                 "included. Add IDs instead."
             )
 
-        message = f"{self.log.file} has no IDs, and is matched by position, as declared."
+        message = (
+            f"{self.log.file} has no IDs. As the study asks, its rows are matched by position to "
+            "the human judgements."
+        )
         self.log.add("warning", "matched_by_position", message)
         columns.take("model")
         columns.take("run")
@@ -417,7 +420,7 @@ class _Reader:
             self._refuse_swapped_sides()
         unused_verdicts = self._verdict_columns() if has_scores else []
         if unused_verdicts:
-            message = f"{self.log.file}: the scores are used, and not {quoted(unused_verdicts)}."
+            message = f"In {self.log.file}, the scores are used, and not {quoted(unused_verdicts)}."
             self.log.add("note", "answer_set_aside", message)
 
         columns.take("prompt")
@@ -453,7 +456,7 @@ class _Reader:
             dimension_of = self._named_after_dimensions(role)
         if not dimension_of:
             return None
-        message = f"{self.log.file}: read {quoted(dimension_of)} as a dimension each."
+        message = f"In {self.log.file}, we read {quoted(dimension_of)} as one dimension each."
         self.log.add("note", "columns", message)
         rows = columns.renamed(self.log)
         return shapes.stacked(rows, columns.table, dimension_of, "dimension", role)
@@ -522,7 +525,9 @@ class _Reader:
         unused = [column for column in candidates if column in columns.free]
         if unused and not is_gold_file and not named_after_model:
             scored = columns.roles["score"]
-            message = f'{self.log.file}: "{scored}" is scored, and not {quoted(unused)}.'
+            message = (
+                f'In {self.log.file}, the column "{scored}" is scored, and not {quoted(unused)}.'
+            )
             self.log.add("note", "columns", message)
         among_other_models = bool(named_after_model) and len(candidates) > 1
         return replace(columns.renamed(self.log), sparse=is_gold_file or among_other_models)
@@ -555,9 +560,9 @@ class _Reader:
             )
         if one_output:
             message = (
-                f"{self.log.file}: {quoted(models)} are scored as a model each, but look like "
-                f"logits or probabilities.{UNPUBLISHED}{advice} If each is a model, declare "
-                "`layout: model_columns`."
+                f"In {self.log.file}, the columns {quoted(models)} are scored as separate models, "
+                f"but they look like one model’s logits or probabilities.{UNPUBLISHED}{advice} If "
+                "each is a model, declare `layout: model_columns`."
             )
             self.log.add("warning", "one_output_as_models", message)
 

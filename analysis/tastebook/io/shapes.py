@@ -168,7 +168,7 @@ def melt_matrix(
     height = pluralise(len(table), row_key.removesuffix("_id"))
     width = pluralise(len(headers), column_key.removesuffix("_id"))
     blanks = pluralise(grid.size - len(row), "blank cell")
-    log.add("note", "matrix", f"{log.file}: read as {height} by {width}, with {blanks}.")
+    log.add("note", "matrix", f"{log.file} was read as {height} by {width}, with {blanks}.")
 
     attributes = None
     if file.attributes:
@@ -198,7 +198,7 @@ def melt_models(columns: Columns, models: list[str], log: Log) -> Table:
     remedy = "If it is a matrix, declare its `layout`."
     limits.check(columns.table.name, len(models), limits.MODELS, "models", remedy)
     rows = columns.renamed(log)
-    log.add("note", "model_columns", f"{log.file}: read {quoted(models)} as one model each.")
+    log.add("note", "model_columns", f"In {log.file}, we read {quoted(models)} as one model each.")
     model_of = {header: header.strip() for header in models}
     long = stacked(rows, columns.table, model_of, "model", "score")
     return replace(long, sparse=True)
@@ -235,11 +235,11 @@ def melt_answers(columns: Columns, rows: Table, value: str, file: File, log: Log
     if key == "dimension":
         what = f"{quoted(headers)} as a dimension"
     blanks = pluralise(int(blank.sum()), "blank cell")
-    log.add("note", "matrix", f"{log.file}: read {what} each, with {blanks}.")
+    log.add("note", "matrix", f"In {log.file}, we read {what} each, with {blanks}.")
     if key == "user_id" and any(names.QUESTIONS.search(names.plain(header)) for header in headers):
         message = (
-            f"{log.file}: the raters' columns are named like questions.{UNPUBLISHED}If they "
-            "are, list them as `dimension`."
+            f"In {log.file}, each column is read as a rater, but the columns are named like "
+            f"questions.{UNPUBLISHED}If they are questions, list them as `dimension`."
         )
         log.add("warning", "questions_as_raters", message)
     if blank.all():
@@ -267,7 +267,7 @@ def explode_ratings(columns: Columns, table: Table, log: Log) -> Table:
     log.add(
         "note",
         "columns",
-        f"{log.file}: each image has a list of ratings, from raters who are not named.",
+        f"In {log.file}, each image has a list of ratings, from raters who are not named.",
     )
     if sums.look_like_counts(_as_grid(lists)):
         sums.warn_of_counts(columns, "the lists", len(first), log)

@@ -148,7 +148,10 @@ def data_files(names: list[str], place: str, log: Log) -> list[str]:
         )
     others = [name for name in visible if name not in data]
     if others:
-        message = f"{log.file}: {pluralise(len(others), 'file')} that are not tables were not read."
+        message = (
+            f"In {log.file}, only tables were read, which leaves out "
+            f"{pluralise(len(others), 'file')}."
+        )
         log.add("note", "files_skipped", message)
     return sorted(data)
 

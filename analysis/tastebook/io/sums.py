@@ -92,8 +92,8 @@ def warn_of_counts(columns: Columns, what: str, size: int, log: Log) -> None:
     log.add(
         "warning",
         "vote_counts",
-        f"{log.file}: {what} look like counts of votes for each point of the scale, but are read "
-        f"as ratings.{UNPUBLISHED}If they are counts, give the points with "
+        f"In {log.file}, {what} look like counts of votes for each point of the scale, but are "
+        f"read as ratings.{UNPUBLISHED}If they are counts, give the points with "
         f"{histogram_advice(columns, size)}.",
     )
 
@@ -187,5 +187,5 @@ def combine(columns: Columns, role: str, file: File, log: Log) -> list[str]:
     columns.add(role, f"{key} of {'+'.join(headers)}", combined)
     listed = ", ".join(f"{number:g}" for number in coefficients)
     how = "the mean of a histogram over" if file.histogram else "a sum with the weights"
-    log.add("note", key, f"{log.file}: each {role} is {how} {listed}.")
+    log.add("note", key, f"In {log.file}, each {role} is {how} {listed}.")
     return headers

@@ -20,7 +20,7 @@ from tastebook.core.arrays import Floats, Ints
 from tastebook.core.columns import LABELS
 from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError, pluralise, quoted
-from tastebook.core.findings import Finding
+from tastebook.core.findings import UNPUBLISHED, Finding
 from tastebook.core.images import open_image
 from tastebook.core.outside import outside_code
 from tastebook.io.values import label_code
@@ -158,7 +158,7 @@ def reward_work(model: Any, dataset: Dataset, name: str, batch_size: int, shard:
         if without_prompt:
             message = (
                 f"{pluralise(without_prompt, 'image')} had no prompt, so the model was given an "
-                "empty one. Add a prompt column."
+                f"empty one.{UNPUBLISHED}Add a prompt column."
             )
             findings.append(Finding("warning", "no_prompt", dataset.name, None, message))
 

@@ -131,9 +131,9 @@ def _with_own_splits(
             )
     message = (
         f"In split “{aligned_split.split}”, each of {len(queries)} runs predicts its own "
-        f"{queries.mean():.0%} of the rows, as under random test splits. Every model is scored on "
-        "each run's rows, and the values are averaged. Intervals are cautious, and whether a run "
-        "was trained on its rows cannot be checked."
+        f"{queries.mean():.0%} of the rows, as happens with random test splits. Every model is "
+        "scored on the rows of each run, and the values are averaged. The intervals are on the "
+        "wide side. We cannot check whether a run was trained on the rows that it predicts."
     )
     log.add("warning", "own_splits", message)
     return replace(
@@ -223,8 +223,9 @@ def _tuning_pairs(
     keep = ~np.isin(rows["pair"], dataset.splits[scored_split]["pair"])
     if not keep.any():
         message = (
-            f"The tie threshold is tuned on {tuning_split}, which has no pairs outside "
-            f"{scored_split}. There it stays 0."
+            f"In split “{scored_split}”, the tie threshold stays at 0. This threshold is the gap "
+            "between two scores below which a model is taken to call a tie. It has to be tuned on "
+            f"other pairs than those being scored, and split “{tuning_split}” has no others."
         )
         log.add("note", "threshold_not_tuned", message)
         return None

@@ -178,8 +178,8 @@ def _without_placeholders(column: _Column, log: Log) -> _Column:
     if not is_placeholder.any():
         return column
     message = (
-        f'In "{column.name}", {quoted(distinct[is_placeholder])} is no answer, and counts as '
-        f"{NOT_GIVEN}."
+        f"The attribute “{column.name}” has entries that stand for no answer "
+        f"({quoted(distinct[is_placeholder])}). They count as {NOT_GIVEN}."
     )
     log.add("note", "placeholders", message)
     return column._replace(cells=column.cells.respelt(distinct.where(~is_placeholder)))
@@ -210,7 +210,7 @@ def _may_identify_people(column: _Column) -> bool:
 def _report_identifying(name: str, gold: Gold, log: Log) -> None:
     message = (
         f'"{name}" may identify people or hold free text, so results are not broken down by it.'
-        f"{UNPUBLISHED}if it is the rater's ID, name it as user_id; if it is harmless, list it in "
+        f"{UNPUBLISHED}If it is the rater's ID, name it as user_id; if it is harmless, list it in "
         "`attributes`."
     )
     # With no raters known, this is likely their ID, and the intervals would be wrong without it.
@@ -229,7 +229,7 @@ def _has_few_enough_groups(attribute: Attribute, is_declared: bool, log: Log) ->
         return True
     message = (
         f'"{name}" has more than {limits.GROUPS} values, so results are not broken down by it.'
-        f"{UNPUBLISHED}merge its values to use it."
+        f"{UNPUBLISHED}Merge its values to use it."
     )
     log.add("note", "attribute_skipped", message)
     return False

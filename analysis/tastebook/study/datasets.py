@@ -104,9 +104,10 @@ def _by_dimension(
             return {None: _with_dimension_as_attribute(judgements, header)}
         if len(names) > 1 and _has_one_dimension_per_item(table):
             message = (
-                f'"{header}" tells no repeated judgements apart, so it is an attribute, and all '
-                f"are scored together.{UNPUBLISHED}If they are different questions, declare "
-                f"`columns: {{dimension: {header}}}`."
+                f"The column “{header}” could name the question that people were asked, but each "
+                "image has only one value of it. It is therefore read as an attribute, and all "
+                f"judgements are scored together.{UNPUBLISHED}If they are different questions, "
+                f"declare `columns: {{dimension: {header}}}`."
             )
             log.add("warning", "dimensions_pooled", message)
             return {None: _with_dimension_as_attribute(judgements, header)}
@@ -116,7 +117,10 @@ def _by_dimension(
         table.name, len(names), limits.DIMENSIONS, "dimensions", "Choose some with `where`."
     )
     if len(names) > 1:
-        message = f"The {pluralise(len(names), 'dimension')} are scored apart: {quoted(names)}."
+        message = (
+            f"People judged the images on {len(names)} dimensions ({quoted(names)}). Each "
+            "dimension is scored as a data set of its own."
+        )
         log.add("note", "dimensions", message)
     frame = table.frame.drop(columns="dimension")
     return {
@@ -176,7 +180,11 @@ def _without_excluded_users(judgements: Judgements, spec: DatasetSpec, log: Log)
     if not (spec.min_ratings or spec.exclude_users):
         return judgements
     if "user_id" not in table:
-        message = "There is no user_id, so `min_ratings` and `exclude_users` do nothing."
+        message = (
+            "The study asks to leave out some users, but the data does not say who gave each "
+            f"judgement. Nobody was left out.{UNPUBLISHED}`min_ratings` and `exclude_users` need "
+            "a user_id."
+        )
         log.add("warning", "users_excluded", message)
         return judgements
 
@@ -299,8 +307,9 @@ def _dataset_info(
     for split in scored:
         if TRAIN in fold(split):
             message = (
-                f'Split "{split}" is scored.{UNPUBLISHED}If models learnt from it, rename it '
-                f'"{TRAIN}", which never is.'
+                f"Split “{split}” is scored, although its name suggests training "
+                f"data.{UNPUBLISHED}If models learnt from it, rename it “{TRAIN}”, which is never "
+                "scored."
             )
             log.add("warning", "train_like_split", message)
 

@@ -94,9 +94,10 @@ def few_shot(
     queries = _shared_queries(queries_by_model, split, sources)
     k = _headline_k(curves, settings, sources)
     message = (
-        f"In split “{split}”, few-shot models are ranked at k = {k}, and every model is scored on "
-        f"the same query rows, averaged over {pluralise(len(queries), 'draw')}. Values differ from "
-        "those on the whole split."
+        f"In split “{split}”, models that learn from examples are ranked after seeing {k} of each "
+        f"user’s judgements (k = {k}). Judgements that are set aside as examples are not scored "
+        "for any model, so the values differ from those on the whole split. The values are "
+        f"averaged over {pluralise(len(queries), 'draw')} of the examples."
     )
     log.add("note", "query_rows", message)
     return FewShot(queries, curves, k, draws, examples)
@@ -144,9 +145,9 @@ def _seems_to_follow(curve: Curve, episodes: Episodes) -> bool:
 def _warn_if_context_is_predicted(curve: Curve, episodes: Episodes, split: str, log: Log) -> None:
     if curve[max(curve)].present[episodes.pool].any():
         message = (
-            f"In split “{split}”, the k-shot table also predicts context ratings, which are not "
-            "scored. If the model chose its own examples, its score is inflated."
-            f"{UNPUBLISHED}If so, rerun it on the tasks of `tastebook episodes`."
+            f"In split “{split}”, the model also predicts the ratings that were set aside as its "
+            "examples. Those are not scored. If the model chose its own examples, its score is "
+            f"inflated.{UNPUBLISHED}If so, rerun it on the tasks of `tastebook episodes`."
         )
         log.add("warning", "context_predicted", message)
 
@@ -160,11 +161,12 @@ def _own_queries(curve: Curve, aligned: Aligned, rows: Rows, split: str, log: Lo
     n_scored_users = count_distinct(rows["user"][queries.any(axis=0)])
     n_users = count_distinct(rows["user"])
     message = (
-        f"In split “{split}”, the k-shot table follows its own protocol, not this study's "
-        f"episodes. It is scored on the rows that it has at every k: {queries.mean():.0%} of "
-        f"them, from {n_scored_users:,} of {pluralise(n_users, 'user')}. Whether those were kept "
-        f"out of its examples cannot be checked.{UNPUBLISHED}For a curve that others can "
-        "compare with, use `tastebook episodes` with the same seed."
+        f"In split “{split}”, the model’s examples were chosen by its own protocol, and not by "
+        "this study. It is scored on the judgements that it predicts at every k. These are "
+        f"{queries.mean():.0%} of the split, and come from {n_scored_users:,} of "
+        f"{pluralise(n_users, 'user')}. We cannot check that they were kept out of its "
+        f"examples.{UNPUBLISHED}For a curve that others can compare with, use `tastebook "
+        "episodes` with the same seed."
     )
     log.add("warning", "own_protocol", message)
     return queries

@@ -190,9 +190,9 @@ def _warn_of_off_scale_ratings(rating: Floats, log: Log) -> None:
     n_stray = int(np.isin(rating, strays).sum())
     codes = ", ".join(f"{code:g}" for code in strays)
     message = (
-        f"The ratings lie between {scale[0]:g} and {scale[-1]:g}, but for {n_stray:,} at {codes}, "
-        f"scored as given.{UNPUBLISHED}If that stands for no answer, give `missing_values: "
-        f"[{codes}]`."
+        f"Most ratings lie between {scale[0]:g} and {scale[-1]:g}, but the value is {codes} in "
+        f"{pluralise(n_stray, 'rating')}. These are scored as they are.{UNPUBLISHED}If that "
+        f"stands for no answer, give `missing_values: [{codes}]`."
     )
     log.add("warning", "rating_off_scale", message)
 
@@ -222,8 +222,12 @@ def _likely_scale(points: Floats, rating: Floats) -> Floats:
 def _average_repeats(rating: Floats, keys: Ints, starts: Ints, has_users: bool, log: Log) -> Floats:
     """Return the mean rating of each run of equal keys. The runs begin at `starts`."""
     sizes = np.diff(starts, append=len(keys))
-    repeated = pluralise(int((sizes > 1).sum()), "(user, item) pair" if has_users else "item")
-    message = f"{repeated} had more than one rating in a split. Each counts once, as its mean."
+    cases = pluralise(int((sizes > 1).sum()), "case")
+    by_whom = " by the same user" if has_users else ""
+    message = (
+        f"In {cases}, an image was rated more than once{by_whom} within a split. The mean of those "
+        "ratings counts as one rating."
+    )
     log.add("note", "repeated_ratings", message)
 
     # Adding in ascending order keeps the file's order out of the rounding.
@@ -421,17 +425,17 @@ def _report_repeated_votes(ballot: Ints, winner: Ints, has_users: bool, log: Log
     """Say how many votes are on a pair that was voted on before, and if the file looks doubled."""
     copies = np.bincount(_number_distinct(np.stack([ballot, winner])))
     if has_users:
-        repeats = pluralise(len(ballot) - int(ballot.max()) - 1, "row")
+        repeats = pluralise(len(ballot) - int(ballot.max()) - 1, "case")
         message = (
-            f"A user votes again on the same two images in {repeats}. Every vote counts, but "
-            "intervals do not treat the repeats as new evidence."
+            f"In {repeats}, a user voted again on the same two images. Every vote counts in the "
+            "scores, but the intervals do not treat a repeat as new evidence."
         )
         log.add("note", "repeated_pairs", message)
     elif copies.max() > 1:
-        repeats = pluralise(len(ballot) - len(copies), "row")
+        repeats = pluralise(len(ballot) - len(copies), "case")
         message = (
-            f"The same pair, with the same label, appears again in {repeats}. With no user_id, "
-            "they count as separate votes."
+            f"In {repeats}, a vote repeats an earlier one, with the same two images and the same "
+            "answer. The data does not say who voted, so these count as separate votes."
         )
         log.add("note", "repeated_pairs", message)
     times = int(np.gcd.reduce(copies))
@@ -490,9 +494,9 @@ def _warn_of_alike_ids(ids: pd.Index, key: str, log: Log) -> None:
         return
     alike = pd.Series(ids, index=plain)[plain.duplicated(keep=False)].sort_index(kind="stable")
     message = (
-        f"Only case or a no-break space tells {pluralise(len(alike), key)} from another, and each "
-        f"counts as different.{UNPUBLISHED}If they are the same, spell them alike. They include "
-        f"{quoted(alike, 8)}."
+        "Some IDs differ only in upper and lower case, or in a no-break space. This affects "
+        f"{pluralise(len(alike), key)}, and each counts as different.{UNPUBLISHED}If they are the "
+        f"same, spell them alike. They include {quoted(alike, 8)}."
     )
     log.add("warning", "ids_alike", message)
 

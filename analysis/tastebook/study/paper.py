@@ -147,8 +147,8 @@ def _check_labels(
     unused = [name for _, name in sorted(labels.keys() - used, key=str)]
     if unused:
         message = (
-            "`labels` has a name that is no data set, split, attribute or group."
-            f"{UNPUBLISHED}{quoted(unused)}."
+            "The study gives a label to a name that is not a data set, split, attribute or "
+            f"group.{UNPUBLISHED}Check {quoted(unused)} under `labels`."
         )
         log.add("warning", "unused_labels", message)
 

@@ -21,6 +21,7 @@ from tastebook.core.arrays import Bools, Floats, Ints, sort_keys
 from tastebook.core.columns import TEXT, TIE, A, B
 from tastebook.core.data import TRAIN, Dataset, Prediction, Rows, UnjudgedScores
 from tastebook.core.errors import InputError, pluralise, quoted
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.io import labels, limits, values
 from tastebook.io.table import Log, Table
 from tastebook.io.values import Coded
@@ -33,12 +34,12 @@ ORDINARY = -1
 # Why a row of a prediction table may go unused. The codes index `_REASONS`.
 _UNSCORED, _UNKNOWN, _OTHER_DIMENSION, _REPEATED, _BLANK, _LEFT_OUT = range(6)
 _REASONS = (
-    "with no matching judgement in a scored split",
-    "with an ID that the judgements lack",
-    "for a dimension that the judgements lack",
-    "the same as another row",
-    "with no score",
-    "for judgements that are left out for every model",
+    "no scored split has a matching judgement",
+    "the ID does not occur in the human judgements",
+    "the dimension does not occur in the human judgements",
+    "another row says the same",
+    "the score is blank",
+    "the matching judgement is left out for every model",
 )
 _MOST_BLANKS_KEPT = 10_000
 
@@ -97,15 +98,16 @@ class Account:
                 is_used[table_rows] = True
         unused = np.flatnonzero(~is_used[:-1] | (self.reasons == _BLANK))
         if len(unused):
+            verb = "was" if len(unused) == 1 else "were"
             message = (
-                f"{self.file}: {len(unused):,} of {pluralise(n_read, 'prediction')} not used: "
-                f"{self._count_reasons(unused)}."
+                f"Of the model’s {pluralise(n_read, 'prediction')}, {len(unused):,} {verb} not "
+                f"used. {self._count_reasons(unused)}{UNPUBLISHED}The file is {self.file}."
             )
             log.add("note", "unused_predictions", message)
         return n_read, n_read - len(unused)
 
     def _count_reasons(self, unused: Ints) -> str:
-        """Return, say, "3 the same as another row; 2 with no score"."""
+        """Return a sentence for each reason why rows are unused, with its count."""
         is_matched = np.zeros(len(self.reasons) + 1, dtype=bool)
         for matches in self.matched.values():
             for entry in matches:
@@ -114,7 +116,13 @@ class Account:
         # A row with a score and a judgement is unused only because that judgement is not scored.
         left_out = is_matched[unused] & (reasons != _BLANK)
         counts = np.bincount(np.where(left_out, _LEFT_OUT, reasons), minlength=len(_REASONS))
-        return "; ".join(f"{n:,} {reason}" for reason, n in zip(_REASONS, counts, strict=True) if n)
+        sentences = []
+        for reason, count in zip(_REASONS, counts, strict=True):
+            if count == len(unused):
+                return f"That is because {reason}."
+            if count:
+                sentences.append(f"For {count:,} of them, {reason}.")
+        return " ".join(sentences)
 
 
 @dataclass(eq=False)
@@ -452,10 +460,11 @@ def _apply_model_spec(aligned: Aligned, table: Table, model: ModelSpec, log: Log
             prediction = _with_gaps_as_ties(prediction)
         by_k[ORDINARY] = prediction
         if prediction.filled is not None:
-            ties = "ties" if _is_for_pairs(prediction) else "ties at its median score"
+            stand_in = "a tie" if _is_for_pairs(prediction) else "the model’s median score"
             message = (
-                f"In split “{split}”, {prediction.filled.mean():.1%} of the judgements have no "
-                f"prediction from this model. As declared, they count as {ties}."
+                f"In split “{split}”, the model has no prediction for "
+                f"{prediction.filled.mean():.1%} of the judgements. The study chose to fill each "
+                f"gap with {stand_in}."
             )
             log.add("warning", "missing_as_ties", message)
 

@@ -324,7 +324,10 @@ def _with_same_attributes(tables: list[Table], log: Log) -> list[Table]:
     attributes = [name for name in partial if name not in names.ROLES]
     if not attributes:
         return tables
-    message = f"{log.file}: only some files have {quoted(attributes)}, left blank for the others."
+    message = (
+        f"Only some of the files in {log.file} have {quoted(attributes)}. It is left blank for the "
+        "others."
+    )
     log.add("note", "columns_differ", message)
     filled = []
     for table in tables:
@@ -336,7 +339,10 @@ def _with_same_attributes(tables: list[Table], log: Log) -> list[Table]:
 def _report_missing_values(table: Table, noun: str, log: Log) -> None:
     """Say how much `missing_values` left out, and refuse a table of which nothing is left."""
     if table.missing:
-        message = f"{log.file}: `missing_values` left out {pluralise(table.missing, noun)}."
+        message = (
+            f"The study marks some values in {log.file} as missing, which leaves out "
+            f"{pluralise(table.missing, noun)}."
+        )
         log.add("note", "missing_values", message)
     if not len(table):
         raise InputError(

@@ -151,10 +151,10 @@ def _warn_of_code(table: Table, column: str, log: Log) -> None:
     name = column.removeprefix(HIDDEN)
     id_column = "item_a" if "item_a" in table else "item_id"
     message = (
-        f'Rows with the same IDs are taken for repeats, but "{name}" tells all of them apart.'
-        f"{UNPUBLISHED}If it is part of an image's ID, give `columns: {{{id_column}: [{name}, "
-        f"…]}}`; if it is a question, `columns: {{dimension: {name}}}`. If they are repeats, give "
-        "`repeats: average`."
+        "Rows with the same IDs are treated as repeats, although they all differ in the column "
+        f"“{name}”.{UNPUBLISHED}If it is part of an image’s ID, give `columns: {{{id_column}: "
+        f"[{name}, …]}}`; if it is a question, `columns: {{dimension: {name}}}`. If they are "
+        "repeats, give `repeats: average`."
     )
     log.add("warning", "repeats_told_apart", message)
 

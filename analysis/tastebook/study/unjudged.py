@@ -38,9 +38,9 @@ def unjudged_scores(
     if not is_scored.any():
         return None
     message = (
-        f"The model scores {int(is_scored.sum()):,} of the {pluralise(len(unjudged), 'image')} "
-        "that the items table lists with a generator, and that nobody judged. Those scores enter "
-        "no metric. They serve only to compare the generators in the model's opinion."
+        f"The study lists {pluralise(len(unjudged), 'image')} that nobody judged, and the model "
+        f"scores {int(is_scored.sum()):,} of them. Those scores enter no metric. They serve only "
+        "to show how the model ranks the generators."
     )
     log.add("note", "unjudged_images", message)
 

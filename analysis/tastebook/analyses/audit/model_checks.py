@@ -66,9 +66,10 @@ def no_interval(scorer: Scorer, model: str) -> Iterator[Finding]:
         sizes += f" and {pluralise(count_distinct(rows['user']), 'user')}"
     level_names = quoted(dict.fromkeys(levels))
     message = (
-        f"In split “{split}”, there is no interval or test at level {level_names}. They need "
-        f"{MIN_UNITS} or more users and clusters that can be scored and are not all tied, and the "
-        f"split has {sizes}.{UNPUBLISHED}Add data, or a prompt_id."
+        f"In split “{split}”, there is no interval or test at level {level_names}. An interval "
+        f"needs {MIN_UNITS} or more users, and as many {scorer.info.clusters}, whose judgements "
+        f"can be scored and are not all tied. The split has {sizes}.{UNPUBLISHED}Add data, or a "
+        "prompt_id."
     )
     yield finding("warning", "no_interval", message)
 
@@ -80,12 +81,12 @@ def heavy_ties(scorer: Scorer, model: str) -> Iterator[Finding]:
     if np.isnan(share) or share < _HEAVY_TIES:
         return
     if scorer.info.kind == "pairs":
-        what_ties = "pairs are called a tie"
+        ties = f"the model calls {share:.0%} of the pairs a tie"
     else:
-        what_ties = "scores tie with another image's"
+        ties = f"{share:.0%} of the model’s scores are equal to its score for some other image"
     message = (
-        f"In split “{scorer.aligned_split.split}”, {share:.0%} of the {what_ties}, "
-        "so the result depends on the tie rule."
+        f"In split “{scorer.aligned_split.split}”, {ties}. Its results therefore depend on how "
+        "ties are counted."
     )
     # A judge's ties are what it answered, and do not come from rounding.
     if not scorer.aligned_split.predictions[model].verdicts:
@@ -215,11 +216,11 @@ def _off_scale(scorer: RatingScorer, model: str) -> Iterator[Finding]:
     ratings = rows["rating"]
     if len(ratings) and _on_different_scales(scores, ratings):
         message = (
-            f"In split “{scorer.aligned_split.split}”, the scores (mean {scores.mean():.3g}, SD "
-            f"{standard_deviation(scores):.3g}) are not on the scale of the ratings (mean "
-            f"{ratings.mean():.3g}, SD {standard_deviation(ratings):.3g}), so RMSE and MAE mostly "
-            f"measure that.{UNPUBLISHED}Map the scores to the rating scale with training data, "
-            "or compare correlations."
+            f"In split “{scorer.aligned_split.split}”, the model’s scores (mean "
+            f"{scores.mean():.3g}, SD {standard_deviation(scores):.3g}) are not on the scale of "
+            f"the ratings (mean {ratings.mean():.3g}, SD {standard_deviation(ratings):.3g}). RMSE "
+            f"and MAE mostly measure this mismatch.{UNPUBLISHED}Map the scores to the rating "
+            "scale with training data, or compare correlations."
         )
         yield finding("warning", "off_scale", message, model)
 
@@ -244,7 +245,8 @@ def _users_without_value(scorer: RatingScorer, model: str, metric: Metric) -> It
     if users.scored.any():
         message += (
             f"{pluralise(without_value, 'user')}, so its user level is over the other "
-            f"{int(users.scored.sum()):,}. Compare models on it only where they have one n."
+            f"{int(users.scored.sum()):,}. Two models can be compared on it only if they are "
+            "scored on the same users."
         )
     else:
         message += f"any of the {pluralise(without_value, 'user')}, so it has no user level."
@@ -322,11 +324,11 @@ def light_users(scorer: RatingScorer) -> Iterator[Finding]:
     if moved_models:
         # The two means are not published, since their difference may be one user's score.
         message = (
-            f"In split “{scorer.aligned_split.split}”, {pluralise(int(light.sum()), 'user')} "
-            "gave under a quarter of the median number of ratings. Leaving them out moves the "
+            f"In split “{scorer.aligned_split.split}”, {pluralise(int(light.sum()), 'user')} gave "
+            "less than a quarter as many ratings as the median user. Their scores are noisy, yet "
+            "they count as much as anyone else in the mean over users. Leaving them out moves the "
             f"user SROCC of {pluralise(len(moved_models), 'model')} by more than "
-            f"{_NOTABLE_DIFFERENCE}. Each user counts equally, however few their ratings."
-            f"{UNPUBLISHED}{'; '.join(moved_models)}."
+            f"{_NOTABLE_DIFFERENCE}.{UNPUBLISHED}{'; '.join(moved_models)}."
         )
         yield finding("warning", "light_users", message)
 
@@ -350,20 +352,21 @@ def ranking_flips(scorer: Scorer) -> Iterator[Finding]:
         flip = _largest_flip(scorer, "user")
         if flip is not None:
             message = (
-                f'In split “{split}”, the observed ranking flips between levels: "{flip.leader}" '
-                f'is ahead of "{flip.rival}" for individual users (SROCC {flip.at_level}) but '
-                f"behind on item means ({flip.at_population}).{UNPUBLISHED}Say which level a "
-                "claim is about; individual taste is the user level."
+                f"In split “{split}”, the order of two models depends on what they are asked to "
+                f"predict. {flip.leader} is ahead of {flip.rival} for individual users (SROCC "
+                f"{flip.at_level}). It is behind for each image’s mean rating "
+                f"({flip.at_population}).{UNPUBLISHED}Say which level a claim is about; "
+                "individual taste is the user level."
             )
             yield finding("warning", "ranking_flips", message)
     if split in scorer.info.by_prompt:
         flip = _largest_flip(scorer, "prompt")
         if flip is not None:
             message = (
-                f"In split “{split}”, the observed ranking within a prompt is not that across "
-                f'prompts: "{flip.leader}" is ahead of "{flip.rival}" within (SROCC '
-                f"{flip.at_level}) but behind across ({flip.at_population}). The prompt level is "
-                "the one that matters for picking among one prompt's images."
+                f"In split “{split}”, the order of two models depends on which images are "
+                f"compared. {flip.leader} is ahead of {flip.rival} among the images of one prompt "
+                f"(SROCC {flip.at_level}). It is behind across all images ({flip.at_population}). "
+                "The first matters more if a model is to pick the best image for a prompt."
             )
             yield finding("warning", "prompt_ranking_differs", message)
 
@@ -415,8 +418,7 @@ def rough_tests(scorer: Scorer) -> Iterator[Finding]:
     if scorer.small_sample_warning and len(scorer.aligned_split.predictions) > 1:
         message = (
             f"In split “{scorer.aligned_split.split}”, many raters share only "
-            f"{scorer.small_sample_warning}, so "
-            "paired tests are rough: a 95% interval may hold the true difference only about 90% "
-            "of the time. More images would help."
+            f"{scorer.small_sample_warning}, so the tests between models are rough. A 95% interval "
+            "may hold the true difference only about 90% of the time. More images would help."
         )
         yield finding("warning", "rough_tests", message)

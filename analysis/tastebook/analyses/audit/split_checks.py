@@ -43,9 +43,10 @@ def _judgements_in_train(dataset: Dataset, split: str) -> Iterator[Finding]:
     leaked = int(np.isin(scored, train).sum())
     if leaked:
         message = (
-            f"{leaked:,} of the {len(scored):,} {dataset.info.kind} in {split} are also in train. "
-            f"A model can recall them, which inflates its score.{UNPUBLISHED}Remove them from "
-            "train and retrain, or remove them from this split."
+            f"In split “{split}”, {leaked:,} of the {len(scored):,} {dataset.info.kind} are also "
+            "in the training split. A model can recall them, which inflates its "
+            f"score.{UNPUBLISHED}Remove them from train and retrain, or remove them from this "
+            "split."
         )
         yield finding("serious", "test_rows_in_train", message)
 
@@ -76,8 +77,8 @@ def _images_in_train(dataset: Dataset, split: str) -> Iterator[Finding]:
             any_in_train = True
     if any_in_train:
         message = (
-            f"In split “{split}”, {' and '.join(counts)} are also in train. Scores on those do "
-            "not show how a model does on new ones."
+            f"In split “{split}”, {' and '.join(counts)} are also in the training split. Scores on "
+            "these do not show how well a model does on images that it has never seen."
         )
         yield finding("note", "images_in_train", message)
 
@@ -95,22 +96,23 @@ def _users_in_train(dataset: Dataset, split: str) -> Iterator[Finding]:
 
     if info.has_users and split in info.unseen and seen:
         message = (
-            f"{seen:,} of the {pluralise(len(users), 'user')} in {split} also appear in train, so "
-            "they are not new, and the result overstates how a model does on new people."
-            f"{UNPUBLISHED}Split by user, and retrain."
+            f"In split “{split}”, {seen:,} of the {pluralise(len(users), 'user')} also appear in "
+            "the training split. They are not new, so the result can overstate how well a model "
+            f"does on new people.{UNPUBLISHED}Split by user, and retrain."
         )
         yield finding("serious", "unseen_users_in_train", message)
     elif info.kind == "ratings" and split not in info.unseen and not seen:
         message = (
-            f'No user of "{split}" appears in train, but it is not marked as new users, so it has '
-            f"no k-shot episodes.{UNPUBLISHED}If these are new users, list it under `unseen`."
+            f"In split “{split}”, no user appears in the training split. The study does not mark "
+            "these users as new, so they are not used to test learning from a few "
+            f"examples.{UNPUBLISHED}If these are new users, list the split under `unseen`."
         )
         yield finding("note", "unmarked_unseen", message)
     elif info.kind == "ratings" and seen and unseen:
         message = (
-            f"{split} mixes {pluralise(seen, 'user')} who appear in train with {unseen:,} who do "
-            f"not. Its mean blends two tasks.{UNPUBLISHED}Move the new users to a split with "
-            "unseen in its name."
+            f"Split “{split}” mixes seen and new users. It has {pluralise(seen, 'user')} from the "
+            f"training split and {pluralise(unseen, 'new user')}, so its scores blend two "
+            f"different tasks.{UNPUBLISHED}Move the new users to a split with unseen in its name."
         )
         yield finding("warning", "seen_and_unseen_mixed", message)
 
@@ -129,9 +131,10 @@ def averaged_gold(scorer: Scorer) -> Iterator[Finding]:
     several_per_image = len(rows) >= 2 * count_distinct(rows["item"])
 
     consequence = (
-        "as when they were averaged over users. Scores then speak of the average rating, and are "
-        f"higher than for any one person.{UNPUBLISHED}To measure individual taste, supply each "
-        "user's own ratings with a user_id."
+        "as happens when ratings are averaged over users. The scores then show how well a model "
+        "predicts the average rating, which is easier than predicting one "
+        f"person’s.{UNPUBLISHED}To measure individual taste, supply each user’s own ratings with "
+        "a user_id."
     )
     if several_per_image and all_equal:
         message = f"Every user has the same rating for each image, {consequence}"
@@ -154,12 +157,13 @@ def users_left_out(scorer: RatingScorer) -> Iterator[Finding]:
     if too_few:
         reasons.append(f"{pluralise(too_few, 'user')} had fewer than {MIN_RATINGS} ratings")
     if constant:
-        reasons.append(f"{pluralise(constant, 'user')} gave one rating throughout")
+        reasons.append(f"{pluralise(constant, 'user')} gave every image the same rating")
     if reasons:
         message = (
-            f"In split “{scorer.aligned_split.split}”, {' and '.join(reasons)}. They give nothing "
-            "to rank, so the user level leaves them out for every model and keeps "
-            f"{int(rankable.sum()):,}. The other levels use all of their ratings."
+            f"In split “{scorer.aligned_split.split}”, {' and '.join(reasons)}. A correlation "
+            "cannot be measured for such a user, so every model’s user-level score rests on the "
+            f"other {pluralise(int(rankable.sum()), 'user')}. Scores at the other levels use "
+            "everyone’s ratings."
         )
         yield finding("note" if rankable.any() else "warning", "users_left_out", message)
 
@@ -172,22 +176,22 @@ def raters_held_fixed(scorer: Scorer) -> Iterator[Finding]:
     # `over` is what the intervals treat as a random sample. It is None if they are off.
     if scorer.over == "clusters":
         message = (
-            f"Split “{split}” has {pluralise(raters, 'rater')}, too few to stand for people in "
-            "general. Its intervals and tests hold them fixed, so they apply to these same "
-            "raters judging new images."
+            f"Split “{split}” has only {pluralise(raters, 'rater')}, too few to stand for people "
+            "in general. The intervals and tests show what to expect if these same raters judged "
+            "new images."
         )
         yield finding("note", "few_raters", message)
     if scorer.over and scorer.info.kind == "pairs" and not scorer.info.has_users:
         message = (
-            "The pairs have no annotator IDs, so intervals and tests hold those annotators "
-            "fixed. If a few people gave many votes, the intervals are far too narrow for people "
-            f"in general.{UNPUBLISHED}Add a user_id."
+            "The data does not say who voted on each pair, so the intervals and tests apply only "
+            "to the people who voted. If a few people gave many of the votes, the intervals are "
+            f"far too narrow for people in general.{UNPUBLISHED}Add a user_id."
         )
         yield finding("warning", "no_annotator_ids", message)
     if scorer.info.has_users and raters < FEWEST:
         message = (
-            f"Split “{split}” has {pluralise(raters, 'rater')}, so its values are theirs."
-            f"{UNPUBLISHED}Publish it only if they agree."
+            f"Split “{split}” has only {pluralise(raters, 'rater')}, so its results reveal "
+            f"individual people’s judgements.{UNPUBLISHED}Publish it only if they agree."
         )
         yield finding("warning", "raters_exposed", message)
 
@@ -202,10 +206,11 @@ def few_clusters(scorer: Scorer) -> Iterator[Finding]:
     has_interval = samples_clusters and np.count_nonzero(sizes) >= MIN_UNITS
     if has_interval and effective_clusters < _MIN_EFFECTIVE_CLUSTERS:
         message = (
-            f"In split “{scorer.aligned_split.split}”, the judgements rest on about "
-            f"{effective_clusters:.0f} {scorer.info.clusters} of equal weight. Intervals are "
-            f"calibrated from about a dozen up, so treat these as rough.{UNPUBLISHED}To mend "
-            "that, add prompts."
+            f"In split “{scorer.aligned_split.split}”, most judgements come from a few "
+            f"{scorer.info.clusters}. They carry as much information as about "
+            f"{effective_clusters:.0f} {scorer.info.clusters} of equal weight. Intervals need "
+            f"about a dozen to be reliable, so treat these as rough.{UNPUBLISHED}To mend that, "
+            "add prompts."
         )
         yield finding("warning", "few_clusters", message)
 
@@ -221,9 +226,9 @@ def same_judgements(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> I
         original = first_dataset_with.setdefault(_fingerprint(scorer.aligned_split), name)
         if original != name:
             message = (
-                f"In split “{scorer.aligned_split.split}”, the raters and their "
-                f'{scorer.info.kind} are the same as in the data set "{original}". Results on the '
-                "two are not independent evidence."
+                f"In split “{scorer.aligned_split.split}”, the raters and their {scorer.info.kind} "
+                f"are the same as in the data set “{original}”. Results on the two data sets are "
+                "not independent evidence."
             )
             yield Finding("note", "same_judgements", name, None, message)
 

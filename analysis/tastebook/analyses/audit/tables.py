@@ -21,9 +21,9 @@ from tastebook.render.presets import lacking
 # Where more models than this have one of the warnings below, they share one finding.
 _MAX_SEPARATE_WARNINGS = 3
 _MERGED_WORDING = {
-    "unreadable_verdicts": "have unreadable verdicts, which count as wrong (see the judges table)",
-    "position_bias": "favour one position (see the judges table)",
-    "heavy_ties": "tie so often that their results depend on the tie rule (see the coverage table)",
+    "unreadable_verdicts": "have unreadable verdicts, which count as wrong",
+    "position_bias": "favour one position in a pair, whichever image is in it",
+    "heavy_ties": "tie so often that their results depend on how ties are counted",
 }
 
 
@@ -35,7 +35,7 @@ def _without_private_parts(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
 
 @table("findings", rows=Finding, sees="engine", publish=_without_private_parts)
 def findings(engine: Engine) -> list[Finding]:
-    """What to know before trusting the numbers, most serious first."""
+    """The audit's findings, with the most serious first."""
     raised = [*engine.findings, *_not_run(engine), *engine.checked(), *_missing_font(engine)]
     if engine.info.simulated:
         message = (
@@ -66,8 +66,8 @@ def _not_run(engine: Engine) -> Iterator[Finding]:
             expected = dataset in run_on or not run_on
             if expected and model.name not in aligned_split.predictions:
                 message = (
-                    f"The model has no predictions for {aligned_split.split}, and is shown there "
-                    "as not run."
+                    f"The model has no predictions for split “{aligned_split.split}”, so the "
+                    "tables show it there as “not run”."
                 )
                 yield Finding("note", "not_run", dataset, model.name, message)
 
@@ -121,7 +121,9 @@ def _merge_shared_warnings(raised: list[Finding]) -> Iterator[Finding]:
         if len(models) <= _MAX_SEPARATE_WARNINGS:
             yield row
         else:
-            message = f"{len(models)} models {_MERGED_WORDING[row.code]}: {quoted(models, 6)}."
+            message = (
+                f"{len(models)} models {_MERGED_WORDING[row.code]}. They are {quoted(models, 6)}."
+            )
             yield row._replace(model=None, message=message)
 
 
@@ -153,5 +155,8 @@ def _apply_acknowledgements(raised: list[Finding], info: StudyInfo) -> Iterator[
         yield row._replace(severity="note", message=f"{opening}. {row.message}")
 
     for code in sorted({entry.code for entry in unused}):
-        message = f'`acknowledge` names "{code}", which matches no finding.'
+        message = (
+            f'The study acknowledges a finding, "{code}", that no check '
+            f"raised.{UNPUBLISHED}Remove it from `acknowledge`."
+        )
         yield finding("note", "nothing_to_acknowledge", message)
