@@ -1,5 +1,6 @@
 """The sizes of splits, the distribution of judgements, and what was left out."""
 
+import numpy as np
 import pytest
 from matplotlib import pyplot
 
@@ -12,7 +13,8 @@ WORLD = ratings(users=12, items=30)
 def test_ratings_are_counted_and_drawn():
     results = tastebook.evaluate(gold_of(WORLD), {"m": global_model(WORLD)})
     data = tastebook.describe_data(results)
-    assert data.summary().startswith("The study scores 1 model. Its data consists of 360 ratings")
+    assert data.summary().startswith("The study scores 1 model on the data set ")
+    assert data.summary().endswith("(360 ratings).")
     assert data.values[["rows", "users", "items"]].to_numpy().tolist() == [[360, 12, 30]]
 
     distribution = data.distribution()
@@ -20,8 +22,21 @@ def test_ratings_are_counted_and_drawn():
     assert distribution.values["count"].tolist() == counts.tolist()
     plot = distribution.plot()
     pyplot.close(plot.ax.figure)
-    assert f"most often at or near {counts.idxmax():.0f} " in plot.caption
+    assert f"most common rating is {counts.idxmax():.0f}," in plot.caption
     assert data.left_out().summary() == "Nothing in a scored split was left out or merged."
+
+
+def test_a_fine_scale_has_a_fullest_bin_and_no_most_common_rating():
+    gold = gold_of(WORLD).assign(rating=np.linspace(0, 1, len(WORLD)) ** 2)
+    data = tastebook.describe_data(tastebook.evaluate(gold, {"m": global_model(WORLD)}))
+    assert "The fullest bin is centred on 0.0312," in data.distribution().caption()
+
+
+def test_two_data_sets_with_the_same_ratings_are_not_passed_off_as_two_samples():
+    datasets = {name: {"ratings": gold_of(WORLD)} for name in ("first", "second")}
+    models = {"m": {"predictions": dict.fromkeys(datasets, global_model(WORLD))}}
+    data = tastebook.describe_data(tastebook.load({"datasets": datasets, "models": models}))
+    assert "“second” reuses ratings from “first”" in data.summary()
 
 
 def test_pairs_have_a_table_and_no_figure():

@@ -1,5 +1,7 @@
 """The curves and single values that take a model's score apart."""
 
+from dataclasses import replace
+
 from helpers import gold_of, pairs, ratings
 from tastebook import diagnose, evaluate
 
@@ -9,14 +11,11 @@ def test_a_perfect_model_orders_every_pair_of_ratings():
     perfect = gold.rename(columns={"rating": "score"})
     diagnostics = diagnose(evaluate(gold, {"perfect": perfect}))
     assert diagnostics.summary().startswith("perfect is right no more often")
-    assert "It orders 100.0% of the closest pairs" in diagnostics.summary()
+    assert "100.0% of the time when the ratings are closest" in diagnostics.summary()
     assert diagnostics.plot().name.startswith("accuracy_by_margin")
 
     _, by_prediction = diagnostics.each_curve()
-    assert (
-        "is 1.000 where its predictions are lowest, and 5.000 where highest"
-        in by_prediction.summary()
-    )
+    assert "mean human rating of 1.000, and its highest have 5.000" in by_prediction.summary()
     assert by_prediction.plot().name.startswith("rating_by_prediction")
 
 
@@ -36,3 +35,12 @@ def test_a_judge_without_scores_has_a_position_but_no_curve():
     assert diagnostics.plot() is None
     (table,) = diagnostics.table()
     assert table.cells[0][1].text == "100.0"
+
+
+def test_a_lean_to_one_position_is_not_claimed_where_the_interval_includes_a_half():
+    gold, scores = pairs()
+    diagnostics = diagnose(evaluate(gold, {"model": scores}))
+    even = replace(diagnostics, values=diagnostics.values.assign(ci_low=0.4, ci_high=0.6))
+    assert "may have no favourite position" in even.position_summary()
+    biased = replace(diagnostics, values=diagnostics.values.assign(ci_low=0.6, ci_high=0.7))
+    assert "may have no favourite position" not in biased.position_summary()

@@ -30,7 +30,7 @@ def with_findings(results, *rows):
 
 def test_the_audit_counts_findings_that_are_not_on_the_checklist(results):
     audit = with_findings(results, ("warning", "light_users", None, None, ""))
-    assert "found no serious problem. This page lists 1 warning." in audit.summary()
+    assert "No serious problem was found. The checks raised 1 warning." in audit.summary()
     (table,) = audit.table()
     assert table.rows[-1][1].text == "1 warning"
     not_run = sum(row[1] == "cannot be checked" for row in table.rows)
@@ -44,7 +44,13 @@ def test_a_check_that_ran_on_one_data_set_of_two_is_not_clear():
     models = {"m": {"predictions": {"with": MODEL, "without": MODEL}}}
     (table,) = tastebook.audit(tastebook.load({"datasets": datasets, "models": models})).table()
     outcome = dict(table.rows)["Test judgements that also appear in the training split"]
-    assert outcome == "cannot be checked on without; nothing found elsewhere"
+    assert outcome == "nothing found, but cannot be checked on without"
+
+
+def test_the_tally_leaves_out_what_was_not_found(results):
+    assert with_findings(results).tally() == "The checks raised no findings."
+    note = ("note", "not_run", None, None, "")
+    assert with_findings(results, note).tally() == "The checks raised 1 note."
 
 
 def test_a_caution_names_the_models(results):
@@ -65,11 +71,11 @@ def test_advice_is_for_the_terminal_only():
 def test_the_data_states_its_scale_and_whether_raters_are_a_sample(results):
     data = tastebook.describe_data(results)
     assert f"run from {GOLD['rating'].min():g} to {GOLD['rating'].max():g}." in data.sizes()
-    assert "both the users and the images as samples" in data.table()[0].caption
+    assert "another sample of both users and images" in data.table()[0].caption
 
     few = tastebook.evaluate(GOLD[GOLD["user_id"] < "u003"], {"m": MODEL})
     assert "few_raters" in set(few.findings["code"])
-    assert "apply to these raters only" in tastebook.describe_data(few).table()[0].caption
+    assert "judged by the same people" in tastebook.describe_data(few).table()[0].caption
 
 
 def test_the_gallery_names_generators_and_what_misses_share_and_a_missing_image(tmp_path):
@@ -84,19 +90,19 @@ def test_the_gallery_names_generators_and_what_misses_share_and_a_missing_image(
 
     (mistakes,) = tastebook.example_images(results).mistakes()
     assert mistakes.summary() == (
-        "These are the images that m misranked by the most. "
-        "Of the 6 worst misses of m, 6 have “odd” as their generator, against 20.0% of all the "
-        "split’s images."
+        "These are the images that m got most wrong. "
+        "The generator is “odd” for 6 of the 6 worst misses of m, but for only 20.0% of all "
+        "images in this split."
     )
     (sheet,) = mistakes.table()
     for picture in sheet.strips["Worst misses of m"]:
-        assert picture.note.endswith(", ranked 80 percentiles too low. By odd.")
+        assert picture.note.endswith(". Ranked 80 percentiles too low. Made by odd.")
     assert "file was missing or unreadable" in sheet.caption
     figure = contact_sheet.draw(sheet, PRESETS["book"])
     assert "no image" in [text.get_text() for text in figure.axes[0].texts]
 
     scattered = replace(mistakes, values=mistakes.values.assign(group=list("aaabbb")))
-    assert scattered.summary() == "These are the images that m misranked by the most."
+    assert scattered.summary() == "These are the images that m got most wrong."
 
 
 @pytest.mark.parametrize(

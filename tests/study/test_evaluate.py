@@ -51,7 +51,7 @@ def test_users_who_cannot_be_ranked_are_left_out_and_constant_predictions_are_no
     )
     assert set(select(results.metrics, level="user")["n"]) == {2}
     assert (
-        "1 user had fewer than 3 ratings and 1 user gave one rating"
+        "1 user had fewer than 3 ratings and 1 user gave every image the same rating"
         in one(results.findings, code="users_left_out").message
     )
 

@@ -177,8 +177,8 @@ class Audit(Result):
         if not not_run:
             return f"Each of the {len(self.checks)} main checks was run on at least one data set."
         return (
-            f"Of the {len(self.checks)} main checks, {not_run} could not be run, because the "
-            "study lacks the data or the information that is needed."
+            f"Of the {len(self.checks)} main checks, {not_run} could not be run on this "
+            "study. The table says which."
         )
 
     def table(self) -> Tables:

@@ -60,7 +60,9 @@ _CURVES = {
         x_label="Percentile of the prediction",
         y_label="Mean rating",
         is_accuracy=False,
-        caption="The mean human rating, from the lowest tenth of a model’s predictions to the highest",
+        caption=(
+            "The mean human rating, from the lowest tenth of a model’s predictions to the highest"
+        ),
         counted="ratings",
         rises="{model} gives its highest scores to images that people like more.",
         does_not_rise="{model} does not give its highest scores to images that people like more.",
@@ -72,7 +74,10 @@ _CURVES = {
         x_label="Gap between the two scores (percentile)",
         y_label="Accuracy, %",
         is_accuracy=True,
-        caption="How often a model picks the image that people preferred, by the gap between its two scores",
+        caption=(
+            "How often a model picks the image that people preferred, by the gap between its two "
+            "scores"
+        ),
         counted="pairs in which people preferred one image",
         rises="{model} is right more often when it scores the two images far apart.",
         does_not_rise="{model} is right no more often when it scores the two images far apart.",
