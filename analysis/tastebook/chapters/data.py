@@ -10,7 +10,6 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
-from tastebook.core.data import ALL
 from tastebook.core.errors import pluralise
 from tastebook.render import marks, words
 from tastebook.render.blocks import FormattedTable, Notices, Text
@@ -71,14 +70,6 @@ def rating_range(subset: Subset) -> str:
     splits = subset.source.published("splits", dataset=subset.dataset.name)
     row = records(splits)[0]
     return f"{row.lowest_rating:.4g} to {row.highest_rating:.4g}".replace("-", "−")
-
-
-def split_in_words(subset: Subset) -> str:
-    """Return, say, "the “seen users” split of London", or just the name of an unsplit data set."""
-    dataset = subset.info.label(subset.dataset.name)
-    if subset.split is None or subset.split == ALL:
-        return dataset
-    return f"the “{subset.info.label(subset.split)}” split of {dataset}"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,8 +11,9 @@ from typing import NamedTuple, Self
 import pandas as pd
 from matplotlib.axes import Axes
 
+from tastebook.chapters.common.phrases import place
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
-from tastebook.chapters.data import rating_range, split_in_words
+from tastebook.chapters.data import rating_range
 from tastebook.render import marks, words
 from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.plotting import Models, prepare
@@ -193,15 +194,13 @@ class Diagnostics(Result):
     def caption(self) -> str:
         """Return the caption of a figure of one split's curves."""
         subset = self.subset
+        models = subset.models_note(self.values).removeprefix(",")
         captions = []
         for curve, rows in self._focus_curves().items():
             sample = f"{rows['n'].sum():,} {curve.counted}"
             if not curve.is_accuracy:
                 sample += f" (which run from {rating_range(subset)})"
-            caption = (
-                f"{curve.caption}{subset.models_note(self.values)}. The curves rest on {sample} "
-                f"in {split_in_words(subset)}."
-            )
+            caption = f"{curve.caption}, {place(subset)}. The curves{models} rest on {sample}."
             if rows["ci_low"].notna().any():
                 caption += f" They are drawn with {subset.interval_name()}."
             captions.append(caption)

@@ -11,8 +11,9 @@ from typing import Any
 
 import pandas as pd
 
+from tastebook.chapters.common.phrases import place
 from tastebook.chapters.common.result import Result, Tables, paragraphs
-from tastebook.chapters.data import rating_range, split_in_words
+from tastebook.chapters.data import rating_range
 from tastebook.core.errors import pluralise
 from tastebook.render import words
 from tastebook.render.blocks import Picture, Sheet
@@ -160,7 +161,7 @@ class ExampleImages(Result):
 
     def _caption(self, strips: Mapping[str, Sequence[Picture]]) -> str:
         selections = self.values["selection"].unique()
-        caption = f"Extreme cases from {split_in_words(self.subset)}"
+        caption = f"Extreme cases {place(self.subset)}"
         if self.subset.dataset.kind == "ratings":
             caption += f", where ratings run from {rating_range(self.subset)}"
         meanings = [_MEANINGS[name] for name in selections if name in _MEANINGS]

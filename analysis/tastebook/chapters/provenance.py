@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
+from tastebook.chapters.common.phrases import place
 from tastebook.chapters.common.result import Result, Tables
-from tastebook.chapters.data import split_in_words
 from tastebook.core.errors import pluralise
 from tastebook.render import words
 from tastebook.render.blocks import Cell, Downloads, FormattedTable
@@ -109,7 +109,7 @@ def result_files(subset: Subset, downloads: pd.DataFrame) -> ResultFiles:
 def table_of_coverage(split: Subset, coverage: pd.DataFrame) -> FormattedTable:
     """Lay out one split's rows of the `coverage` table."""
     caption = (
-        f"What each model was scored on in {split_in_words(split)}. Models with the same "
+        f"What was scored {place(split)}. Models with the same "
         "fingerprint were scored on the same judgements. “Predictions used” counts all the splits "
         "of the data set together."
     )

@@ -39,7 +39,7 @@ _REASONS = (
     "the dimension does not occur in the human judgements",
     "another row says the same",
     "the score is blank",
-    "the matching judgement is not scored for any model",
+    "the matching judgement is left out of every model’s score",
 )
 _MOST_BLANKS_KEPT = 10_000
 
