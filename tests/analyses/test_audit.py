@@ -205,7 +205,7 @@ def test_the_audit_names_a_reversed_model_and_is_silent_with_nothing_to_check():
     reversed_model = model.assign(score=-model["score"])
     result = audit(evaluate(gold_of(world), {"m": reversed_model}))
     assert result.caution() == "Caution: the predictions of m seem to run the wrong way."
-    assert result.tally().startswith("The checks raised 1 serious finding, ")
+    assert result.tally() == "The checks raised 1 serious finding."
     (boxes,) = result.boxes("serious")
     assert boxes.findings["code"].tolist() == ["looks_reversed"]
 

@@ -394,7 +394,7 @@ def test_with_any_keys_every_row_is_used_or_counted(tmp_path_factory, chosen):
         len(scored),
         len(scored),
     ]
-    unused = counted(results, "unused_predictions", r"(\d+) of")
+    unused = counted(results, "unused_predictions", r"(\d+) (?:was|were) not used")
     assert (
         unused == len(mine) + len(shared) - 2 * len(scored) == results.coverage["rows_unused"].sum()
     )
