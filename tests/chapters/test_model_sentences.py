@@ -30,7 +30,7 @@ def test_the_models_that_the_leader_beats_are_named(tests):
     text = summary_with(tests, [0.5, 0.01, 0.5], [-0.1, 0.1, -0.1])
     assert text.startswith("a is significantly better than c in user SROCC.")
     assert "It is ahead by 0.200 (95% interval 0.100 to 0.500)." in text
-    assert "cannot tell a apart from b. In all, 1 of 3 pairs of models differs" in text
+    assert "cannot tell a apart from b.\n\nIn all, 1 of 3 pairs of models differs" in text
     assert "excludes zero" not in text
 
 

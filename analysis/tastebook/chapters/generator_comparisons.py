@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from tastebook.chapters.common.phrases import lost_to_correction, rating_scale
+from tastebook.chapters.common.phrases import lost_to_correction, place, rating_scale
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.errors import known_names, pluralise
 from tastebook.render import marks, words
@@ -164,14 +164,14 @@ class GeneratorComparisons(Result):
         marks.finish(ax, drawn, f"{words.capital(unit)}, minus that of {first.generator_b}")
         generators = "each generator"
         if len(drawn) < len(by_people):
-            generators = f"the best {len(drawn)} of {len(by_people):,} other generators"
+            generators = f"each of the best {len(drawn)} of {len(by_people):,} other generators"
         intervals = "There are no intervals"
         if drawn["ci_low"].notna().any():
             intervals = f"The lines are uncorrected, paired {split.subset.interval_name()}"
         counted = pluralise(first.n_b, "image" if first.statistic == "mean" else "vote")
         caption = (
-            f"The {unit} of {generators} minus that of {first.generator_b}, as judged by people on "
-            f"{split.subset.title}{rating_scale(split.subset)}. {intervals}, and "
+            f"How much people like {generators} {place(split.subset)}, as its {unit} minus that "
+            f"of {first.generator_b}{rating_scale(split.subset)}. {intervals}, and "
             f"{first.generator_b} has n = {counted}. {_MARK_NOTE}"
         )
         return Plot(ax, split.subset.name("generator-comparisons"), caption)
@@ -217,8 +217,8 @@ class GeneratorComparisons(Result):
         if versus["ci_low"].notna().any():
             intervals = f"uncorrected, paired {subset.confidence} intervals"
         return (
-            f"Each generator’s {unit} minus that of {versus['generator_b'].iloc[0]} on "
-            f"{subset.title}{rating_scale(subset)}, with {intervals}. A model’s row uses "
+            f"Each generator’s {unit} minus that of {versus['generator_b'].iloc[0]} "
+            f"{place(subset)}{rating_scale(subset)}, with {intervals}. A model’s row uses "
             f"{of_models}. {_MARK_NOTE}"
         )
 

@@ -29,6 +29,7 @@ from tastebook.chapters.common.model_tables import (
     title_spans,
     value_rows,
 )
+from tastebook.chapters.common.phrases import place
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.chapters.common.verdict import Verdict, fetch_verdict
 from tastebook.chapters.leaderboard.comparison import (
@@ -104,7 +105,7 @@ class PairComparison(Result):
         return paragraphs(self.each_split(), PairComparison._describe_split)
 
     def _describe_split(self) -> str:
-        return f"{self._verdict_on_split().text()} {self._describe_ties()}"
+        return f"{self._verdict_on_split().text()}\n\n{self._describe_ties()}"
 
     def _describe_ties(self) -> str:
         """Say how many pairs people called a tie, and how many are scored if those are dropped."""
@@ -213,7 +214,7 @@ class TieRules(TablesOnly):
         rows.append(["Chance (a coin flip)", *chances])
         rows.append(["Pairs counted", *(words.whole(chance_under[rule].n) for rule in rules)])
 
-        caption = self._opening(values) + self._threshold_note(values) + mark_note
+        caption = self._opening(values) + _threshold_note(self.subset, values) + mark_note
         caption += protocol_notes(split, values) + reported_note(columns)
         return FormattedTable(caption, ["Model", *rules], rows)
 
@@ -225,34 +226,35 @@ class TieRules(TablesOnly):
         users = pluralise(int(values["n"].max()), "user")
         caption = self._opening(values)
         caption += f" Each of the {users} counts equally, however many pairs they judged."
-        caption += self._threshold_note(values)
+        caption += _threshold_note(self.subset, values)
         return FormattedTable(caption, ["Model", *rules], rows)
 
     def _opening(self, values: pd.DataFrame) -> str:
         intervals = self.subset.interval_name(values)
         return (
-            f"Accuracy in percent on {self.subset.title} under each rule for counting ties, with "
+            f"Accuracy in percent {place(self.subset)} under each rule for counting ties, with "
             f"{intervals} and the best of each column in bold."
         )
 
-    def _threshold_note(self, values: pd.DataFrame) -> str:
-        """Say how close two probabilities must be for the pickapic rule to call a tie."""
-        with_threshold = where(values, ties="pickapic").dropna(subset="tie_threshold")
-        thresholds = with_threshold["tie_threshold"].unique()
-        # With no threshold, a model ties only on equal scores, as under every other rule.
-        if not thresholds.any():
-            return ""
-        opening = (
-            " Under the pickapic rule, a model calls a tie if its probabilities for the two images "
-            "are within"
-        )
-        if len(thresholds) == 1:
-            return f"{opening} {thresholds[0]:g} of each other."
-        each_model = words.listed(
-            f"{row.tie_threshold:g} for {row.model}" for row in records(with_threshold)
-        )
-        tuning_split = self.subset.info.label(str(self.subset.dataset.tie_threshold))
-        return f"{opening} a threshold that was tuned on the {tuning_split} split ({each_model})."
+
+def _threshold_note(split: Subset, values: pd.DataFrame) -> str:
+    """Say how close two probabilities must be for the pickapic rule to call a tie."""
+    with_threshold = where(values, ties="pickapic").dropna(subset="tie_threshold")
+    thresholds = with_threshold["tie_threshold"].unique()
+    # With no threshold, a model ties only on equal scores, as under every other rule.
+    if not thresholds.any():
+        return ""
+    opening = (
+        " Under the pickapic rule, a model calls a tie if its probabilities for the two images "
+        "are within"
+    )
+    if len(thresholds) == 1:
+        return f"{opening} {thresholds[0]:g} of each other."
+    each_model = words.listed(
+        f"{row.tie_threshold:g} for {row.model}" for row in records(with_threshold)
+    )
+    tuning_split = split.info.label(str(split.dataset.tie_threshold))
+    return f"{opening} a threshold that was tuned on the {tuning_split} split ({each_model})."
 
 
 def _rules_in(values: pd.DataFrame) -> list[str]:
@@ -320,7 +322,7 @@ class JudgeHabits(TablesOnly):
         for judge in judges.index:
             rows.append([judge, *(words.share(share.get(judge)) for share in shares.values())])
         caption = (
-            f"How often each judge gives each kind of answer on {self.subset.title}. An unreadable "
+            f"How often each judge gives each kind of answer {place(self.subset)}. An unreadable "
             "answer counts as wrong. A judge with no favourite position would pick the first image "
             "50% of the time, because we weight the pairs so that people prefer each side equally "
             "often."
@@ -374,8 +376,8 @@ class Calibration(TablesOnly):
 
     def _losses_table(self) -> FormattedTable:
         caption = (
-            "Three measures of how far each model’s probabilities are from people’s choices on "
-            f"{self.subset.title} (lower is better). The brackets are "
+            "Three measures of how far each model’s probabilities are from people’s choices "
+            f"{place(self.subset)} (lower is better). The brackets are "
             f"{self.subset.interval_name()}, from the n = {self.values['n'].max():,} pairs that "
             "people did not call a tie. Noise makes the calibration error look larger than it is, "
             "so its interval reaches further down than up."
@@ -415,7 +417,7 @@ def reliability_caption(split: Subset, bins: pd.DataFrame) -> str:
     """Return the caption of `plot_reliability`."""
     pair_count = bins.groupby("model")["n"].sum().max()
     return (
-        f"How often people agreed with a model’s pick on {split.title}, against how confident the "
+        f"How often people agreed with a model’s pick {place(split)}, against how confident the "
         f"model was. The bands or whiskers are {split.interval_name()}, from the n = "
         f"{pair_count:,} pairs that people did not call a tie. A model that lies below the "
         "diagonal is overconfident."
@@ -437,7 +439,8 @@ def _paper_tables(listing: Listing) -> NamedTables:
     columns = [Column(split, split.dataset.headline) for split in splits]
     header = [f"{split.dataset.ties} rule" for split in splits]
     opening = (
-        "Accuracy on pairs in percent, by data set, under the tie rule that heads each column."
+        "How often each model picks the image that people preferred, in percent. Each column "
+        "names the rule by which its data set counts ties."
     )
     table = paper_table(listing, columns, header, opening)
     if table is not None:
@@ -451,12 +454,8 @@ def _paper_tables(listing: Listing) -> NamedTables:
 
 def _paper_table_of_rules(listing: Listing, split: Subset) -> FormattedTable | None:
     values = split.rows("metrics", level="pair")
-    opening = f"Accuracy in percent on {split.title} under each tie rule."
-    thresholds = values["tie_threshold"].dropna().unique()
-    if len(thresholds) == 1:
-        opening += f" The pickapic rule has t = {thresholds[0]:g}."
-    elif len(thresholds) > 1:
-        opening += f" The pickapic rule has t tuned on {split.dataset.tie_threshold}."
+    opening = f"Accuracy in percent {place(split)}, under each rule for counting ties."
+    opening += _threshold_note(split, values[values["model"].isin(listing.models)])
     rules = _rules_in(values)
     columns = [Column(split, Measure("pair", ACCURACY, rule)) for rule in rules]
     return paper_table(listing, columns, rules, opening)

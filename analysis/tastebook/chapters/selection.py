@@ -14,7 +14,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from tastebook.chapters.common.phrases import estimate, rating_scale
+from tastebook.chapters.common.phrases import estimate, place, rating_scale
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.chapters.generator_comparisons import GeneratorComparisons
 from tastebook.core.errors import pluralise
@@ -81,13 +81,15 @@ class Picks(Result):
         leader = records(self._at_largest_n())[0]
         confidence = self.subset.confidence
         gain = words.with_interval(leader.gain, leader.gain_low, leader.gain_high, confidence)
-        sentences = [
-            self._describe_best_set(),
+        pick = (
             f"Given {leader.candidates} images of one prompt, {leader.model} picks one that people "
-            f"rate {estimate(self.subset, leader)} on average.",
-            f"They rate a random pick {words.number(leader.random)}{rating_scale(self.subset)}, so "
-            f"the model’s choice gains {gain}.",
-        ]
+            f"rate {estimate(self.subset, leader)} on average."
+        )
+        against_random = (
+            f"A random pick is rated {words.number(leader.random)}{rating_scale(self.subset)}, so "
+            f"the model gains {gain} over chance."
+        )
+        sentences = [self._describe_best_set(), pick, against_random]
         if self._is_from_rankings():
             sentences.append(_RANKING_SCALE)
         return " ".join(sentences).strip()
@@ -114,9 +116,14 @@ class Picks(Result):
         if len(contenders) == len(tested):
             return f"It is too close to call which of the {len(tested)} models picks best."
         ruled_out = words.listed(tested.loc[~tested["in_best_set"], "model"])
+        if len(contenders) == 1:
+            return (
+                "No model picks significantly better than all the others, but of those shown "
+                f"only {contenders[0]} could be the best."
+            )
         return (
-            "No model picks significantly better than all the others. "
-            f"{_any_of(contenders)} could be the best. The tests rule out {ruled_out}."
+            f"{_any_of(contenders)} could be the best at picking images, and the tests rule out "
+            f"{ruled_out}."
         )
 
     def plot(self, *, max_models: int | None = 5) -> Plot | None:
@@ -134,7 +141,7 @@ class Picks(Result):
         subset = self.subset
         opening = (
             "People’s mean rating of the image that each model picks from N images of one prompt, "
-            f"on {subset.title}{subset.models_note(curves)}{rating_scale(subset)}."
+            f"{place(subset)}{subset.models_note(curves)}{rating_scale(subset)}."
         )
         unit = "ranking" if self._is_from_rankings() else "prompt"
         size = f"The curves are means over n = {pluralise(int(curves['n'].max()), unit)}"
@@ -173,18 +180,17 @@ class Picks(Result):
             rows.append(cells)
 
         n = picks["candidates"].iloc[0]
-        title = self.subset.title
         if self._is_from_rankings():
             header = ["Model"]
             caption = (
-                f"People’s mean rating of each model’s pick from {n} images on {title}, with "
-                f"{self.subset.interval_name()}. {_RANKING_SCALE}"
+                f"People’s mean rating of each model’s pick from {n} images {place(self.subset)}, "
+                f"with {self.subset.interval_name()}. {_RANKING_SCALE}"
             )
         else:
             header = ["Model", "SROCC within a prompt", "SROCC across all images"]
             caption = (
-                f"How well each model orders the images on {title}, and how people rate its pick "
-                f"from {n} images of one prompt{rating_scale(self.subset)}."
+                f"How well each model orders the images {place(self.subset)}, and how people rate "
+                f"its pick from {n} images of one prompt{rating_scale(self.subset)}."
             )
             if picks["ci_low"].notna().any():
                 caption += (
@@ -208,8 +214,6 @@ class Picks(Result):
 
 def _any_of(models: list[str]) -> str:
     """Begin a sentence on one of some models, as in "Either a or b" or "Any of a, b and c"."""
-    if len(models) == 1:
-        return models[0]
     if len(models) == 2:
         return f"Either {models[0]} or {models[1]}"
     return f"Any of {words.listed(models)}"
@@ -275,10 +279,10 @@ class GeneratorRankings(Result):
         """Return the caption of a figure of people's values in one split."""
         subset = self.subset
         is_mean = by_people["statistic"].iloc[0] == "mean"
-        opening = f"People’s mean rating of each generator on {subset.title}{rating_scale(subset)}."
+        opening = f"People’s mean rating of each generator {place(subset)}{rating_scale(subset)}."
         if not is_mean:
             opening = (
-                f"Each generator’s log-strength on {subset.title}, from a Bradley–Terry model of "
+                f"Each generator’s log-strength {place(subset)}, from a Bradley–Terry model of "
                 "people’s choices."
             )
         intervals = "There are no intervals."
@@ -322,7 +326,7 @@ class GeneratorRankings(Result):
     def _rank_table_caption(self) -> str:
         dataset = self.subset.dataset
         caption = (
-            f"Each generator’s rank on {self.subset.title}, according to people and to each model, "
+            f"Each generator’s rank {place(self.subset)}, according to people and to each model, "
             "with the ranks that the tests leave possible in brackets. An inversion is a pair of "
             "generators in which people significantly prefer one and the model significantly "
             "prefers the other."

@@ -13,8 +13,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from tastebook.analyses.significance import LARGER_ERROR, NOW, SMALLER_ERROR, Counts
-from tastebook.chapters.common.model_tables import sample_sizes
-from tastebook.chapters.common.phrases import lost_to_correction, lower_is_better
+from tastebook.chapters.common.model_tables import UNIT_OF_LEVEL, sample_sizes
+from tastebook.chapters.common.phrases import lost_to_correction, lower_is_better, place
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.chapters.common.verdict import holm_family, rough_note, versus
 from tastebook.core.errors import InputError, known_names, pluralise
@@ -28,8 +28,6 @@ from tastebook.subset import Selection, Source, Subset
 
 _MAX_NAMED = 4
 """A sentence counts models, or pairs of them, in place of naming more than this."""
-
-_COUNTED_AT_LEVEL = {"user": "users", "population": "images", "prompt": "prompts", "pair": "pairs"}
 
 
 def paired_tests(
@@ -102,11 +100,15 @@ class PairedTests(Result):
             sentences = [
                 f"No two models differ significantly in {measure} {level}, after Holm’s correction."
             ]
+
+        # The book's first page quotes the first paragraph, so that one has the answer alone.
+        answer = " ".join(sentences) + rough_note(tests)
+        details = self._describe_lost_to_correction(tests)
         if n_significant and len(tests) > 1:
             count = _count_significant(n_significant, len(tests))
-            sentences.append(f"{count} significantly {level}, after Holm’s correction.")
-        sentences += self._describe_lost_to_correction(tests)
-        return " ".join(sentences) + self._equivalence_note() + rough_note(tests)
+            details.append(f"{count} significantly {level}, after Holm’s correction.")
+        further = " ".join(details) + self._equivalence_note()
+        return f"{answer}\n\n{further.strip()}".strip()
 
     def _describe_leader(self, tests: pd.DataFrame, measure: str) -> list[str]:
         """Name the models that the leader beats, and those that it cannot be told apart from."""
@@ -223,7 +225,8 @@ class PairedTests(Result):
             elif against == ranking["model"].iloc[0]:
                 role = "the leader, "
             opening = f"Each model’s {measure} minus that of {role}{against},"
-        size = sample_sizes(subset, ranking, _COUNTED_AT_LEVEL[subset.measure(ranking).level])
+        unit = UNIT_OF_LEVEL[subset.measure(ranking).level]
+        size = sample_sizes(subset, ranking, f"{unit}s")
         caution = rough_note(differences)
         if not caution:
             caution = (
@@ -231,7 +234,7 @@ class PairedTests(Result):
                 "zero although the corrected test is not significant."
             )
         return (
-            f"{opening} on {subset.title}. The lines are paired {subset.interval_name(ranking)}, "
+            f"{opening} {place(subset)}. The lines are paired {subset.interval_name(ranking)}, "
             f"with {size}.{caution}"
         )
 
@@ -252,12 +255,12 @@ class PairedTests(Result):
         family = "all pairs of models"
         if (tests["family"] == "reference").any():
             family = holm_family(subset)
-        unit = ", in points" if subset.measure(tests).level == "pair" else ""
+        unit = " (in points)" if subset.measure(tests).level == "pair" else ""
         measure = subset.name_of_measure_in(tests) + lower_is_better(subset, tests)
         caption = (
-            f"The first model’s {measure} minus the second’s{unit}, on {subset.title}. The "
-            f"{subset.interval_name(self._ranking(tests))} and the p-values come from paired "
-            f"jackknife t tests, and only the adjusted p is Holm-corrected, over {family}."
+            f"The first model’s {measure} minus the second’s{unit} {place(subset)}, with "
+            f"paired {subset.interval_name(self._ranking(tests))}. The p-values come from "
+            f"jackknife t tests, and the adjusted ones are Holm-corrected over {family}."
             f"{rough_note(tests)}"
         )
 
@@ -282,7 +285,7 @@ class PairedTests(Result):
             numbers = [str(i) for i, group in enumerate(groups, 1) if score.model in group]
             rows.append([score.model, ", ".join(numbers), words.ranks(score), words.cell(score)])
         caption = (
-            f"The models from best to worst on {subset.title}, with "
+            f"The models from best to worst {place(subset)}, with "
             f"{subset.interval_name(ranking)}. Two models share a group number if the corrected "
             "test cannot tell them apart, so a model can be in several groups. We can be at least "
             f"{subset.confidence} confident that every model’s true rank is among its possible "
@@ -360,6 +363,7 @@ class _PlanRow(Protocol):
     model_a: str
     model_b: str | None
     change: str
+    users: int | None
     clusters: int | None
     per_user: int | None
     half_width: float
@@ -426,12 +430,13 @@ class StudyPlan(Result):
                 f"±{words.size(now.half_width, now)}."
             )
             outcome = f"the interval would narrow to about ±{words.size(best.half_width, best)}"
-        sentences = [opening, self._what_limits(now, where(rows, times=4))]
+        sentences = [self._what_limits(now, where(rows, times=4))]
         if len(doubled) > 1:
             way = self._way_to_grow(best)
             sentences.append(f"Of the ways to double the study, {way} would help most.")
         sentences.append(f"With {self._what_to_collect(now, best)}, {outcome}.")
-        return " ".join(sentence for sentence in sentences if sentence)
+        advice = " ".join(sentence for sentence in sentences if sentence)
+        return f"{opening}\n\n{advice}"
 
     def _correction_note(self, now: _PlanRow) -> str:
         """Say which comparisons the planned test is corrected for, as they may not be all pairs."""
@@ -472,22 +477,20 @@ class StudyPlan(Result):
         return ""
 
     def _what_to_collect(self, now: _PlanRow, larger: _PlanRow) -> str:
-        """Return every count that a larger study raises, as in '80 raters in place of 40'."""
+        """Say what a study of twice the size collects, as in '80 raters in place of 40'."""
         clusters = self.subset.dataset.clusters
-        if larger.change == "per_user" and larger.clusters != now.clusters:
+        if larger.change == "users":
+            return f"{words.whole(larger.users)} raters in place of {words.whole(now.users)}"
+        more_clusters = (
+            f"{words.whole(larger.clusters)} {clusters} in place of {words.whole(now.clusters)}"
+        )
+        if larger.change == "clusters":
+            return more_clusters
+        if larger.clusters != now.clusters:
             # Raters cannot judge more images than there are, so the images grow to match.
-            return (
-                f"{words.whole(larger.clusters)} {clusters} in place of "
-                f"{words.whole(now.clusters)}, and every rater judging all of them"
-            )
-        nouns = {"users": "raters", "clusters": clusters, "per_user": f"{clusters} for each rater"}
-        changes = []
-        for column, noun in nouns.items():
-            before = words.whole(getattr(now, column))
-            after = words.whole(getattr(larger, column))
-            if after != before:
-                changes.append(f"{after} {noun} in place of {before}")
-        return ", and ".join(changes)
+            return f"{more_clusters}, and every rater judging all of them"
+        # The number for each rater is a rounded mean, so its double can look off by one.
+        return f"twice as many {clusters} for each rater (about {words.whole(larger.per_user)})"
 
     def plot(self) -> Plot | None:
         """Draw the detectable difference as raters, images or judgements per rater are added."""
@@ -495,7 +498,8 @@ class StudyPlan(Result):
         # Two identical models have no detectable difference, which leaves nothing to draw.
         if split is None or split.values["detectable"].isna().all():
             return None
-        return Plot(plot_plan(split.values), split.subset.name("plan"), split.caption())
+        ax = _draw_plan(split.values, split.subset.dataset.clusters, ax=None)
+        return Plot(ax, split.subset.name("plan"), split.caption())
 
     def caption(self) -> str:
         """Return the caption of one split's figure."""
@@ -504,9 +508,9 @@ class StudyPlan(Result):
             return _nothing_to_plan(first)
         return (
             f"The detectable difference in {self.subset.name_of_measure_in(self.values)} between "
-            f"{first.model_a} and {first.model_b} on {self.subset.title}, as the study grows. A "
+            f"{first.model_a} and {first.model_b} {place(self.subset)}, as the study grows. A "
             f"difference is detectable if {_name_of_test(first)} would find it four times in five. "
-            "The values are estimated from this one study, so the true ones may be "
+            "We estimate these differences from this one study, so the true values could be "
             f"{1 - SMALLER_ERROR:.0%} smaller or {LARGER_ERROR - 1:.0%} larger."
         )
 
@@ -532,7 +536,7 @@ class StudyPlan(Result):
             rows.append([*counts, words.size(size.detectable, size), *powers])
         difference = words.size(first.difference, first)
         caption = (
-            f"What studies of other sizes would detect on {self.subset.title}. The power is the "
+            f"What a larger study would detect {place(self.subset)}. The power is the "
             f"chance that {_name_of_test(first)} finds a true difference of {difference} between "
             f"{first.model_a} and {first.model_b}. The last two columns are not a confidence "
             f"interval, but show the power if the standard error were {LARGER_ERROR - 1:.0%} "
@@ -684,13 +688,6 @@ def plan(
     )
 
 
-_LABEL_OF_CHANGE = {
-    "users": "more raters",
-    "clusters": "more prompts or images",
-    "per_user": "more from each rater",
-}
-
-
 def plot_plan(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     """Plot the difference between two models that could be detected, for each way to grow.
 
@@ -706,6 +703,16 @@ def plot_plan(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
         >>> tastebook.plot_plan(test_split.table("plan", models=["crowd_taste", "ridge"]))
         <Axes: ...>
     """
+    return _draw_plan(table, "prompts or images", ax)
+
+
+def _draw_plan(table: pd.DataFrame, clusters: str, ax: Axes | None) -> Axes:
+    """Draw `plot_plan`, with `clusters` as the legend's word for the prompts or images."""
+    label_of_change = {
+        "users": "more raters",
+        "clusters": f"more {clusters}",
+        "per_user": "more from each rater",
+    }
     tests = table.dropna(subset="model_b") if "model_b" in table else table
     table, _, ax = prepare(
         tests, "plan", "change times detectable", "dataset split model_a model_b", None, None, ax
@@ -720,10 +727,10 @@ def plot_plan(table: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     lines = []
     for change, rows in table[table["change"] != NOW].groupby("change", sort=False):
         line = pd.concat([now, rows])
-        label = _LABEL_OF_CHANGE[change]
+        label = label_of_change[change]
         # A rater cannot judge more images than there are, so this line may add images too.
         if change == "per_user" and "clusters" in line and line["clusters"].nunique() > 1:
-            label += ", with new prompts or images"
+            label += f", with new {clusters}"
         lines.append(line.assign(more=label))
 
     in_percent = words.in_percent(records(table)[0])
