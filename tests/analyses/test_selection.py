@@ -184,9 +184,9 @@ def variance_of_mean(rows, by):
 @pytest.mark.parametrize(
     ("raters", "uncertainty", "sampled"),
     [
-        (4, "two-way", "these raters, new images"),
-        (5, "two-way", "two-way"),
-        (5, "users", "users only"),
+        (4, "two-way", "images but not of raters"),
+        (5, "two-way", "raters and images"),
+        (5, "users", "raters but not of images"),
     ],
 )
 def test_generators_means_sample_what_their_caption_says(raters, uncertainty, sampled):
@@ -197,14 +197,15 @@ def test_generators_means_sample_what_their_caption_says(raters, uncertainty, sa
     by_prompt = variance_of_mean(rows, "prompt_id")
     by_cell = variance_of_mean(rows, ["user_id", "prompt_id"])
     variance, df = {
-        "these raters, new images": (by_prompt, 39),
-        "two-way": (by_user + by_prompt - by_cell, 4),
-        "users only": (by_user, 4),
+        "images but not of raters": (by_prompt, 39),
+        "raters and images": (by_user + by_prompt - by_cell, 4),
+        "raters but not of images": (by_user, 4),
     }[sampled]
     row = one(results.generators, generator="w")
     assert row.value == pytest.approx(rows["rating"].mean())
     assert row.ci_high - row.value == pytest.approx(stats.t.ppf(0.975, df) * np.sqrt(variance))
-    assert f"95% intervals ({sampled}" in run_chapters(results, "selection").html
+    html = run_chapters(results, "selection").html
+    assert f"95% intervals (allowing for the sampling of {sampled})" in html
 
 
 def test_raters_add_no_uncertainty_to_a_model_that_ignores_them():
