@@ -69,6 +69,24 @@ def test_the_k_of_an_icc_is_not_a_number_of_examples(show):
     assert "k is the number" not in show.html
 
 
+def test_an_answer_from_a_tab_says_which_data_it_is_about(tmp_path):
+    world = ratings()
+    gold = gold_of(world)
+    gold["split"] = ["test_seen", "test_unseen"] * (len(gold) // 2) + ["test_seen"] * (
+        len(gold) % 2
+    )
+    results = tastebook.evaluate(gold, {"mine": personal_model(world)}, dataset="faces")
+    answers = {
+        "Mine wins.": "Mine wins. This result is for seen users on faces.",
+        "Mine wins for seen users on faces.": "Mine wins for seen users on faces.",
+    }
+    for text, expected in answers.items():
+        show = Page(results, PRESETS["book"], tmp_path)
+        for _ in show.tabs(results.view(split="test_seen").test_splits()):
+            show.answer(text)
+        assert show._answer == expected
+
+
 def test_a_single_tab_keeps_its_title_and_has_no_bar():
     markup = html.tabs([html.Tab("A & B", "<p>x</p>", "a")], "tabs")
     assert "A &amp; B" in markup

@@ -16,6 +16,7 @@ import pandas as pd
 
 from tastebook.core.errors import pluralise
 from tastebook.core.files import template_folder
+from tastebook.core.findings import title_of
 from tastebook.render import latex
 from tastebook.render.blocks import (
     Block,
@@ -253,7 +254,7 @@ def _notices(notices: Notices) -> str:
     labels = notices.findings.attrs.get("labels", {})
     boxes = []
     for (severity, code), findings in notices.findings.groupby(["severity", "code"], sort=False):
-        title = f"{severity.capitalize()}: {code.replace('_', ' ')}"
+        title = f"{severity.capitalize()}: {title_of(code)}"
         boxes.append(
             f'<div class="admonition {_NOTICE_STYLES[severity]} tb-finding">'
             f'<p class="admonition-title">{escape(title)}</p>\n'

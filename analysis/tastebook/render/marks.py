@@ -30,9 +30,9 @@ _GRID_COLOUR = "#DDDDDD"
 _REFERENCE_LINE_STYLES = ("--", ":", "-.", (0, (6, 1)))
 _HEIGHT_FOR_ROWS = POINTS_PER_INCH * TALLEST - 90
 """The points that the tallest figure has for its rows, after its legend and its x axis."""
-_ROW_NAME_SHARE = 0.37
+_ROW_NAME_SHARE = 0.42
 """The share of a figure's width that the names of its rows may take."""
-_CELLS_SHARE = 0.55
+_CELLS_SHARE = 0.52
 """The share that is then left for dots or cells."""
 # As multiples of the font size.
 _CHARACTER_WIDTH = 0.6

@@ -1,4 +1,4 @@
-"""Define each term where a page first uses it, and keep a page from repeating its remarks.
+"""Define each term where a page first uses it.
 
 `show` passes every sentence and caption through `Explained`. The definitions that come back are set
 in small print under that text.
@@ -73,33 +73,20 @@ _DEFINITIONS = {
     ),
     r"Kendall’s tau": "Kendall’s tau is 1 if two rankings agree, and −1 if one is the reverse.",
 }
-_BETWEEN_SENTENCES = re.compile(r"(?<=\.) (?=[A-Z†‡§↑↓])")
-_SHORT_SENTENCE = 50  # characters
 
 
 class Explained:
-    """The definitions, and the sentences of captions, that a reader of this page has met so far."""
+    """The definitions that a reader of this page has met so far."""
 
-    def __init__(self, sentences: Iterable[str] = ()) -> None:
-        self._sentences = set(sentences)
+    def __init__(self, definitions: Iterable[str] = ()) -> None:
+        self._definitions = set(definitions)
 
     def copy(self) -> "Explained":
-        return Explained(self._sentences)
+        return Explained(self._definitions)
 
     def new_definitions(self, text: str) -> str:
         """Return the definitions of the terms that some text is the first to use."""
         used = [meaning for term, meaning in _DEFINITIONS.items() if re.search(term, text)]
-        new = [meaning for meaning in used if meaning not in self._sentences]
-        self._sentences.update(new)
+        new = [meaning for meaning in used if meaning not in self._definitions]
+        self._definitions.update(new)
         return " ".join(new)
-
-    def without_repeats(self, caption: str) -> str:
-        """Return a caption without the long remarks that an earlier one made."""
-        opening, *remarks = _BETWEEN_SENTENCES.split(caption)
-        kept = [opening]
-        for remark in remarks:
-            explains_a_mark = not remark[0].isalpha()
-            if remark not in self._sentences or len(remark) < _SHORT_SENTENCE or explains_a_mark:
-                kept.append(remark)
-        self._sentences.update(remarks)
-        return " ".join(kept)

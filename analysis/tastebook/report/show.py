@@ -20,10 +20,12 @@ from IPython.display import display
 from matplotlib import pyplot
 from matplotlib.figure import Figure
 
+from tastebook.chapters.common.phrases import place
 from tastebook.chapters.common.result import Plot
 from tastebook.chapters.paper.files import table_files
 from tastebook.core.cache import code_digest, digest
 from tastebook.core.columns import TIE_RULES
+from tastebook.core.data import ALL
 from tastebook.core.errors import InputError
 from tastebook.core.files import slug
 from tastebook.render import canvas, contact_sheet, frames, html, latex
@@ -59,7 +61,8 @@ class Show:
         self._explained = Explained()
         self._download_uses: Counter[str] = Counter()
         self._models = [model.label for model in results.info.models]
-        self._tab_title = ""
+        # The view whose tab is being filled, if the study has several splits.
+        self._tab: Subset | None = None
         # What the tables are about, for their downloads. Within a tab, it is the tab's data set.
         datasets = results.info.datasets
         if len(datasets) == 1:
@@ -120,9 +123,12 @@ class Show:
 
     def news(self, text: str) -> None:
         """Set the chapter's summary on the book's first page. Only the first text given is used."""
-        if text and not self._answer:
-            paragraph = text.partition("\n\n")[0]
-            self._answer = f"{self._tab_title}. {paragraph}" if self._tab_title else paragraph
+        if not text or self._answer:
+            return
+        self._answer = text.partition("\n\n")[0]
+        # The first page has no tabs, so there the answer must say which data it is about.
+        if self._tab and not _names_its_data(self._answer, self._tab):
+            self._answer += f" This result is {place(self._tab)}."
 
     def heading(self, about: str | Subset) -> None:
         """Start a part of the page, under some text or the title of a view."""
@@ -142,7 +148,8 @@ class Show:
         for view in views:
             # A reader may open any tab first, so each explains its own terms.
             self._explained = explained_before.copy()
-            self._tab_title = view.title if has_several_splits else ""
+            is_one_dataset = len(view.dataset_infos) == 1
+            self._tab = view if has_several_splits and is_one_dataset else None
             self._subject = view.title
             with self._collected() as markup:
                 yield view
@@ -152,7 +159,7 @@ class Show:
                 dataset = " ".join(info.name for info in view.dataset_infos)
                 tabs.append(html.Tab(view.title + view.unseen_note, "".join(markup), dataset))
         self._subject = subject_before
-        self._tab_title = ""
+        self._tab = None
         self._explained = explained_after
 
         if tabs and has_several_splits:
@@ -208,7 +215,7 @@ class Show:
     def _table(self, table: FormattedTable) -> str:
         """Return a table's HTML. Its downloads leave the page, so they name their data set."""
         explained = self._explained.copy() if table.folded else self._explained
-        caption = explained.without_repeats(table.caption)
+        caption = table.caption
         # A column may be headed by the bare name of a tie rule.
         headers = [f"{text} rule" if text in TIE_RULES else text for text in table.header]
         spans = [text for text, _ in table.spans]
@@ -258,10 +265,10 @@ class Show:
         # Our plot functions say on the figure that its data is simulated. A user's own may not.
         if not any(rows.attrs.get("simulated") for rows in drawn_rows):
             self._mark_if_simulated(figure)
-        name, files = self._export(figure, name, self._labelled(caption), data)
-        shown_caption = self._labelled(self._explained.without_repeats(caption))
-        definitions = self._explained.new_definitions(shown_caption)
-        return html.figure(files["svg"], shown_caption, name, files) + html.terms(definitions)
+        caption = self._labelled(caption)
+        name, files = self._export(figure, name, caption, data)
+        definitions = self._explained.new_definitions(caption)
+        return html.figure(files["svg"], caption, name, files) + html.terms(definitions)
 
     def _sheet(self, sheet: Sheet, name: str | None) -> str:
         """Export a sheet of pictures as one figure, and return its HTML."""
@@ -337,6 +344,14 @@ class Show:
         output = {"text/html": f'<div class="tb">{self._style}{markup}</div>'}
         display(output, raw=True, metadata=metadata)
         self._style = ""
+
+
+def _names_its_data(text: str, view: Subset) -> bool:
+    """Say whether some text names a view's data set, and its split if it has just one."""
+    names = [view.dataset.name]
+    if view.split and view.split != ALL:
+        names.append(view.split)
+    return all(view.info.label(name) in text for name in names)
 
 
 def _is_list_of(content: object, kind: Any) -> bool:
