@@ -49,7 +49,7 @@ _StatisticsOfRows = Callable[[Bools], dict[str, _Statistic]]
 
 @table("agreement", rows=Agreement, sees="split", publish="whole")
 def agreement(scorer: Scorer) -> Iterator[Agreement]:
-    """Agreement between people, the crowd reference, and what repeated ratings show.
+    """How well people agree with each other, and with their own repeated ratings.
 
     Where a data set has several splits, the split `all` is all of them together.
     """
@@ -355,7 +355,7 @@ class FlagCount(NamedTuple):
 
 @table("rater_flags", rows=FlagCount, sees="dataset", publish="whole")
 def rater_flags(dataset: Dataset) -> Iterator[FlagCount]:
-    """How many raters have each flag, and how many could be checked for it."""
+    """How many raters were flagged for unusual answers, and for which reason."""
     if not dataset.info.has_users:
         return
     screened = _screening(dataset)
@@ -398,7 +398,7 @@ def _hide_few_raters(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
 
 @table("flagged", rows=WithoutFlagged, sees="model", publish=_hide_few_raters)
 def flagged(scorer: Scorer, model: str) -> Iterator[WithoutFlagged]:
-    """Each model's headline without the flagged raters."""
+    """Each model's main score without the flagged raters."""
     if not scorer.info.has_users:
         return
     is_flagged = _screening(scorer.aligned_split.dataset)["flag"].to_numpy() != ""

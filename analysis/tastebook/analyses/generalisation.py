@@ -48,7 +48,7 @@ class DatasetScore(NamedTuple):
 def generalisation(
     scorers: Sequence[Scorer], models: Sequence[ModelInfo], *, metric: str = SROCC
 ) -> Iterator[DatasetScore]:
-    """Models against data sets. `native` marks one that the model was trained on.
+    """Each model's score on each data set. `native` marks a data set that it was trained on.
 
     Each data set of pairs is scored under its own tie rule.
     """
@@ -162,7 +162,7 @@ def _correct_drops(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
 def drops(
     scorers: Sequence[Scorer], models: Sequence[ModelInfo], *, metric: str = SROCC
 ) -> Iterator[Drop]:
-    """Each model's lead over its peers on its training data, minus that lead elsewhere.
+    """How much of its lead a model loses outside the data set that it was trained on.
 
     Data sets differ in difficulty, and the peers cancel that. For pairs, both leads are under the
     tie rule of the data set away from home, or under `decisive` if that is `exact` or `hpd`.
@@ -232,7 +232,7 @@ class ScoreWithoutOptimised(NamedTuple):
 
 @table("optimised", rows=ScoreWithoutOptimised, sees="model", publish="whole", further=True)
 def optimised(scorer: Scorer, model: str) -> Iterator[ScoreWithoutOptimised]:
-    """Values without the images that were optimised for a model.
+    """Each model's score without the images that were tuned to please a model.
 
     Every model is rescored, so that the flagged one still has something to be compared with.
     """

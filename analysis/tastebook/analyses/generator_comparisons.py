@@ -65,7 +65,9 @@ def _without_small_generators(rows: pd.DataFrame, min_size: int) -> pd.DataFrame
 def generator_comparisons(
     scorer: Scorer, *, for_site: bool = False
 ) -> Iterator[GeneratorDifference]:
-    """Paired tests of every two generators' means or log-strengths. `difference` is a − b.
+    """Tests of whether one image generator is better than another.
+
+    Paired tests of every two generators' means or log-strengths. `difference` is a − b.
 
     `model` is null for people. Where `images` is `with_unjudged`, a model's mean scores also count
     the images that nobody judged: that is the model's opinion, and not people's.

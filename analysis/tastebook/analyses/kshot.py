@@ -105,7 +105,7 @@ class Point(NamedTuple):
     further=True,
 )
 def kshot(scorer: RatingScorer, model: str) -> Iterator[Point]:
-    """User-level values against the number of examples, with the paired gain over the smallest.
+    """Each model's score after seeing k examples from a user, and its gain from them.
 
     A gain is an improvement, so for a metric whose lower values are better it is the fall.
     `rough` marks a value whose interval does not allow for which images were the examples.
@@ -162,7 +162,7 @@ class Lead(NamedTuple):
     further=True,
 )
 def kshot_leads(scorer: RatingScorer) -> Iterator[Lead]:
-    """At each k, a few-shot model's (a) lead over the best model that takes no examples (b)."""
+    """How far a model that sees k examples is ahead of the best model that sees none."""
     aligned_split = scorer.aligned_split
     if not aligned_split.curves or scorer.headline.level != "user":
         return

@@ -235,7 +235,10 @@ def _publishable_spread(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
 
 @table("spread", rows=Spread, sees="model", publish=_publishable_spread, further=True)
 def spread(scorer: Scorer, model: str) -> Iterator[Spread]:
-    """Percentiles of the per-user values. `noise_sd` is how far one user's would move with other images."""  # noqa: E501
+    """How much a model's score varies from one user to another.
+
+    Percentiles of the per-user values. `noise_sd` is how far one user's would move with other images.
+    """  # noqa: E501
     users = scorer.scores(model).users
     if users is None:
         return
@@ -286,7 +289,9 @@ def _finish_suites(table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFra
     needs=["suite_comparisons"],
 )
 def suites(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> Iterator[SuiteMean]:
-    """The plain mean of a suite's headline values, and the mean rank. `n` counts its data sets.
+    """Each model's mean score and mean rank over several data sets.
+
+    The plain mean of a suite's headline values, and the mean rank. `n` counts its data sets.
 
     `in_best_set` and `is_best` are as in `metrics`, from the tests in `suite_comparisons`.
     """
@@ -322,7 +327,10 @@ class SuiteDifference(NamedTuple):
 def suite_comparisons(
     scorers: Sequence[Scorer], models: Sequence[ModelInfo]
 ) -> Iterator[SuiteDifference]:
-    """Paired tests of the suites' means. `difference` is a − b."""
+    """Tests of whether two models differ in their mean over several data sets.
+
+    Paired tests of the suites' means. `difference` is a − b.
+    """
     for suite in _each_suite(scorers, models):
         groups = linked_groups(suite.members)
         for model_a, model_b in combinations(suite.models, 2):

@@ -44,7 +44,7 @@ class Chance(NamedTuple):
 
 @table("chance", rows=Chance, sees="split", publish="whole", kind="pairs")
 def chance(scorer: PairScorer) -> Iterator[Chance]:
-    """What a coin that picks a or b would earn under each tie rule."""
+    """The accuracy of a coin toss, under each way of counting ties."""
     both_picks = np.array([[A], [B]])
     for rule in scorer.rules(verdicts=True):
         accuracies = []
@@ -69,7 +69,9 @@ class Habits(NamedTuple):
 
 @table("judges", rows=Habits, sees="model", publish="whole", kind="pairs")
 def judges(scorer: PairScorer, model: str) -> Iterator[Habits]:
-    """For each model that gives verdicts, or was asked in both orders: shares of its `n` answers.
+    """How often each model that names a winner gave each kind of answer.
+
+    For each model that gives verdicts, or was asked in both orders: shares of its `n` answers.
 
     `first_share` is among those that take a side, and `consistency` among the pairs that were
     asked both ways.
@@ -201,7 +203,7 @@ class Calibration(NamedTuple):
 
 @table("calibration", rows=Calibration, sees="model", publish="whole", kind="pairs")
 def calibration(scorer: PairScorer, model: str) -> Iterator[Calibration]:
-    """Brier score, log loss and calibration error on decisive pairs.
+    """How well each model's confidence matches its accuracy, on pairs that have a winner.
 
     Noise alone adds to the calibration error, so its interval reaches further down than up.
     """
@@ -280,7 +282,7 @@ class Reliability(NamedTuple):
 
 @table("reliability", rows=Reliability, sees="model", publish="whole", kind="pairs")
 def reliability(scorer: PairScorer, model: str, *, for_site: bool = False) -> Iterator[Reliability]:
-    """How often the favoured side won, in each tenth of the model's confidence in it."""
+    """How often the image that a model favoured won, at each level of its confidence."""
     if not _has_probabilities(scorer, model):
         return
     withheld = np.zeros(_BIN_COUNT, dtype=bool)

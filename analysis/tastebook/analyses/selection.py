@@ -244,7 +244,10 @@ class PickDifference(NamedTuple):
 def selection_comparisons(
     scorer: Scorer, model_a: str, model_b: str, *, for_site: bool = False
 ) -> Iterator[PickDifference]:
-    """Paired tests of best of N, at 2 and at the most candidates. `difference` is a − b."""
+    """Tests of whether one model picks better images than another.
+
+    Paired tests of best of N, at 2 and at the most candidates. `difference` is a − b.
+    """
     candidates = scorer.remembered(_candidates, model_a)
     if not candidates:
         return
@@ -431,7 +434,7 @@ class GeneratorValue(NamedTuple):
     publish=lambda table, min_size: table[table["n"] >= min_size],
 )
 def generators(scorer: Scorer, *, for_site: bool = False) -> Iterator[GeneratorValue]:
-    """Each generator's mean over its images, or its Bradley–Terry log-strength.
+    """The strength of each image generator, according to people and to each model.
 
     `model` is null for people.
     """

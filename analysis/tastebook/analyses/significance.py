@@ -300,7 +300,7 @@ def plan(
     per_user: Counts = None,
     difference: float | None = None,
 ) -> Iterator[Planned]:
-    """The interval, and a paired test's power, with more raters, clusters, or clusters a rater.
+    """How much more precise the results would be with more raters or more images.
 
     `model_b` is null for one model's interval, and a size is null where the intervals hold that
     factor fixed. The test is the one behind `p_adjusted` in `comparisons`: Holm's correction

@@ -505,7 +505,7 @@ def subgroup_gains(
     min_group_size: int | None = None,
     for_site: bool = False,
 ) -> Iterator[GroupGain]:
-    """Each group's paired difference: the model minus a baseline model.
+    """How far a model is ahead of a baseline model in each group.
 
     `p_adjusted` is corrected over a model's groups, of all the attributes in `by`.
     """
@@ -756,7 +756,7 @@ def regression(
     min_group_size: int | None = None,
     for_site: bool = False,
 ) -> Iterator[Coefficient]:
-    """Per-user performance against all attributes at once, with and without typicality.
+    """Which attributes of a user go with a model's score, with the others held fixed.
 
     `plain_gap` is the difference between the two groups' means. `p_adjusted` is corrected over
     a model's terms, and `p_over_models` over all models' terms that compare two groups.

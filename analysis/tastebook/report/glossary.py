@@ -64,6 +64,10 @@ _DEFINITIONS = {
         "model calls a tie on another pair, it is wrong. Each ranking is scored by itself, and "
         "the scores are averaged."
     ),
+    r"linked images": (
+        "Pairs that share an image are not independent, so they count together as one set of "
+        "linked images."
+    ),
     r"[Tt]ypicality": (
         "Typicality says how well a user’s judgements are predicted by those of the other raters."
     ),
