@@ -452,12 +452,26 @@ def test_the_text_says_that_models_tie_and_gives_no_lead():
     assert "ahead" not in text
 
 
+def test_the_text_explains_a_significant_lead_whose_interval_rounds_to_zero():
+    world = ratings()
+    model = personal_model(world)
+    noise = np.random.default_rng(0).normal(size=len(world))
+    # PLCC falls smoothly, so a trace of the true rating gives a tiny and consistent lead.
+    model["score"] += noise
+    better = model.assign(score=model["score"] + 1e-4 * world["rating"])
+    parameters = {"leaderboard": {"metric": "plcc"}}
+    results = tastebook.evaluate(gold_of(world), {"a": better, "b": model}, parameters=parameters)
+    text, _ = paper_text(results)
+    assert "interval 0.000 to 0.000). The lower end of that interval is just above zero" in text
+
+
 def test_splits_without_a_gap_share_one_sentence():
     world = ratings(users=24)
     gold = gold_of(world).assign(
         team=world["user_id"] < "u012", split=np.where(world["item_id"] < "i015", "x", "y")
     )
     text, _ = paper_text(tastebook.evaluate(gold, {"m": personal_model(world)}))
+    assert "gap in user SROCC between groups of users." in text
     assert "On the x split of data and on the y split of data, we find no significant gap" in text
 
 

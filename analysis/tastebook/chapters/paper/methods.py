@@ -291,7 +291,7 @@ class Methods:
 def _jackknife_designs(view: Subset, dataset: DatasetInfo) -> Iterator[str]:
     """Say what the jackknife leaves out in a data set, once for each design that its splits use."""
     phrases = {
-        "two-way": f"over users and {dataset.clusters} (two-way), so both count as random samples",
+        "two-way": f"over users and {dataset.clusters}, so both count as random samples",
         "users": "over users, with the images held fixed",
         "clusters": f"over {dataset.clusters}, with the raters held fixed",
     }

@@ -44,7 +44,7 @@ class ResultsText:
         self.group_figures: list[str] = []
         """The names of the figures that the paragraphs on groups are about."""
         self._settings_without_gap: dict[str, list[str]] = defaultdict(list)
-        """The splits that have no significant gap, by what their groups are made of."""
+        """The splits that have no significant gap, by the phrase for what was compared."""
 
         for prefix, split in prefixes(chosen.view).items():
             ranked_in = "pairwise" if split.dataset.kind == "pairs" else "leaderboard"
@@ -174,15 +174,17 @@ class ResultsText:
 
         rows = records(tests.sort_values("p_value", kind="stable"))
         significant = [row for row in rows if row.p_over_models < split.alpha]
+        clearest = (significant or rows)[0]
+        measure = escape(split.measure_name(words.measure_of(clearest)))
         if not significant:
-            self._settings_without_gap[members].append(escape(setting_of(split)))
+            compared = f"in {measure} between groups of {members}"
+            self._settings_without_gap[compared].append(escape(setting_of(split)))
             return
 
         gap = significant[0]
         self._define(f"{prefix}Gap", _gap_macros(gap, len(significant)))
         name = f"\\{prefix}Gap"
         attribute = f"{name}Attribute{{}}"
-        measure = escape(split.measure_name(words.measure_of(gap)))
         direction = "higher" if split.source.metric(gap.metric).lower_is_better else "lower"
         size = self._cite(f"{prefix}Gap", " points" if words.in_percent(gap) else "", with_p=True)
         yield (
@@ -202,9 +204,9 @@ class ResultsText:
 
     def _no_gap_sentences(self) -> Iterator[str]:
         """Name together all the splits on which no gap between groups is significant."""
-        for members, settings in self._settings_without_gap.items():
+        for compared, settings in self._settings_without_gap.items():
             setting = words.capital(words.listed(settings))
-            yield f"{setting}, we find no significant gap between groups of {members}."
+            yield f"{setting}, we find no significant gap {compared}."
         yield "A gap may still exist there, and be too small for these data to show."
 
 
@@ -219,10 +221,14 @@ def _significance_sentences(prefix: str, ranking: Ranking) -> Iterator[str]:
         yield "We did not test the differences between the models."
         return
     verdict = f"\\{prefix}Leader{{}} is \\{prefix}LeaderIs{{}}"
+    margin = ranking.lead()
+    if margin and margin.low > 0:
+        lower_end = words.number(margin.low, words.in_percent(ranking.leader))
+        if set(lower_end) <= set("0."):
+            yield "The lower end of that interval is just above zero before rounding."
     if ranking.leader_is_best:
         yield f"{verdict}."
         return
-    margin = ranking.lead()
     if margin and margin.low > 0:
         yield f"That interval excludes zero, but it concerns only one rival, and {verdict}."
     elif margin and margin.size > 0:
