@@ -255,10 +255,10 @@ def ranking_table(split: Subset, values: pd.DataFrame) -> list[FormattedTable]:
         rows.append([row.model, cell, words.ranks(row)])
 
     measure_name = words.capital(split.name_of_measure_in(values))
-    unit = " in percent" if words.in_percent(ranked[0]) else ""
+    unit = ", in percent" if words.in_percent(ranked[0]) else ""
     size = pluralise(int(values["n"].max()), UNIT_OF_LEVEL[split.measure(values).level])
     caption = (
-        f"{measure_name}{unit} {place(split)}, with {split.interval_name(values)}; n = {size}."
+        f"{measure_name} {place(split)}{unit}, with {split.interval_name(values)}; n = {size}."
     )
     caption += lower_note(split, values)
     if behind:
