@@ -229,14 +229,22 @@ def _answer_first(cells: list[NotebookNode]) -> list[NotebookNode]:
     """Return the cells, with the `introduction` moved after the first that shows anything.
 
     A notebook explains its method before its code. A reader of the book wants the answer first.
+    But figures and tables need that explanation, so the introduction never moves below one.
     """
     opening = _sections(cells)[0]
     introduction = [cell for cell in opening if _has_tag(cell, "introduction")]
     others = [cell for cell in opening if not _has_tag(cell, "introduction")]
     for position, cell in enumerate(others, 1):
+        if _shows_figure_or_table(cell):
+            break
         if cell.get("outputs"):
             return [*others[:position], *introduction, *others[position:], *cells[len(opening) :]]
     return cells
+
+
+def _shows_figure_or_table(cell: NotebookNode) -> bool:
+    shown = [output.get("data", {}).get("text/html", "") for output in cell.get("outputs", ())]
+    return any("<figure" in markup or "<table" in markup for markup in shown)
 
 
 # The first page's findings and its list of chapters
