@@ -93,7 +93,7 @@ def test_the_best_model_of_each_data_set_is_named(metric):
     assert said.endswith(other_headline) == (metric == "rmse")
     assert said.removesuffix(other_headline).endswith(
         " on x. b has the best score on y. a was trained on x, which may favour it. "
-        "This compares the observed scores, with no significance test."
+        "These scores are compared without a significance test."
     )
 
 

@@ -223,9 +223,7 @@ def test_at_k_0_the_leader_is_compared_with_the_best_rival_at_that_k():
     (place,) = results.places()
     text = place.describe(place.table("metrics"))
     assert re.search(r"^a is the best model.* ahead of b ", text)
-    assert (
-        f"(k = 0), a is {rival - start:.3f} behind c, which is then the best of the others" in text
-    )
+    assert f"(k = 0), a is {rival - start:.3f} behind the best other model, c." in text
 
 
 def test_the_methods_name_the_family_of_a_lead_that_is_not_over_the_reference():

@@ -22,7 +22,7 @@ from tastebook.chapters.common.phrases import (
 )
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.core.columns import ACCURACY
-from tastebook.core.errors import InputError
+from tastebook.core.errors import InputError, pluralise
 from tastebook.core.metric import Metric
 from tastebook.core.study import is_validation
 from tastebook.render import marks, words
@@ -100,8 +100,8 @@ class DatasetComparison(Result):
             return ""
         return (
             "This study cannot show whether a model does worse away from its training data. "
-            "That would take a model that was scored, beside its rivals, both on the data set "
-            "that it was trained on and on another of the same kind."
+            "For that, several models must be scored on two data sets of the same kind, and one "
+            "of the models must have been trained on just one of the two."
         )
 
     def notes(self) -> str:
@@ -276,7 +276,7 @@ class ScoreMatrix(Result):
         for model, rows in winners[winners["native"].astype(bool)].groupby("model", sort=False):
             datasets = words.listed(map(self.subset.info.label, rows["dataset"].unique()))
             sentences.append(f"{model} was trained on {datasets}, which may favour it.")
-        sentences.append("This compares the observed scores, with no significance test.")
+        sentences.append("These scores are compared without a significance test.")
         sentences += self._other_headlines()
         return " ".join(sentences)
 
@@ -307,10 +307,10 @@ class ScoreMatrix(Result):
         sizes = self.values.groupby(["dataset", "split"], sort=False)["n"].max()
         listed_sizes = words.listed(f"{n:,}" for n in sizes)
         unit = UNIT_OF_LEVEL[self.values["level"].iloc[0]]
-        return self._caption(
-            f"From left to right, the columns rest on n = {listed_sizes} {unit}s, and no "
-            "intervals are drawn."
-        )
+        counts = f"From left to right, the columns rest on n = {listed_sizes} {unit}s"
+        if sizes.nunique() == 1:
+            counts = f"Each column rests on n = {pluralise(int(sizes.iloc[0]), unit)}"
+        return self._caption(f"{counts}, and no intervals are drawn.")
 
     def table(self) -> Tables:
         """Lay out the matrix, with intervals."""

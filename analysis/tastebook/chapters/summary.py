@@ -211,8 +211,8 @@ def leaders_table(subset: Subset, rankings: Sequence[Ranking]) -> FormattedTable
         [_split_cell(ranking), _leader_cell(ranking), *_lead_cells(ranking)] for ranking in rankings
     ]
     caption = (
-        "The model with the best score on each data set, and its lead over the runner-up. The "
-        "leader is tested against every other model, and p is the largest of those p-values."
+        "The model with the best score on each data set, and its lead over the runner-up. A "
+        "leader that beats every other model is shown with the largest p-value of those tests."
     )
     if any(ranking.leader_was_trained_here for ranking in rankings):
         caption += f" {words.TRAINED} marks a model that was trained on the data set."

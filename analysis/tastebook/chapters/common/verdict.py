@@ -419,8 +419,8 @@ class Verdict(Ranking):
         # The sentences before this one have listed those models already.
         several_runs = [row.model for row in self.ranked if row.n_runs > 1]
         text = (
-            f"Several training runs were scored only for {words.listed(several_runs)}, so another "
-            "run of any other model could change this order."
+            f"Apart from {words.listed(several_runs)}, each model was scored on only one training "
+            "run, so another run could change this order."
         )
         return [Sentence(text, several_runs)]
 
@@ -479,8 +479,8 @@ class Verdict(Ranking):
             position = f"{words.size(advantage, leader)} behind"
         else:
             position = f"{words.size(advantage, leader)} ahead of"
-        which = ", which is then the best of the others" if len(self.ranked) > 2 else ""
-        return Sentence(f"{opening} is {position} {rival}{which}.", [rival])
+        which = "the best other model, " if len(self.ranked) > 2 else ""
+        return Sentence(f"{opening} is {position} {which}{rival}.", [rival])
 
 
 def _largest_k(values: pd.DataFrame) -> int | None:
