@@ -71,11 +71,11 @@ def test_advice_is_for_the_terminal_only():
 def test_the_data_states_its_scale_and_whether_raters_are_a_sample(results):
     data = tastebook.describe_data(results)
     assert f"run from {GOLD['rating'].min():g} to {GOLD['rating'].max():g}." in data.sizes()
-    assert "another sample of both users and images" in data.table()[0].caption
+    assert "if other people judged other images" in data.table()[0].caption
 
     few = tastebook.evaluate(GOLD[GOLD["user_id"] < "u003"], {"m": MODEL})
     assert "few_raters" in set(few.findings["code"])
-    assert "judged by the same people" in tastebook.describe_data(few).table()[0].caption
+    assert "if the same people judged" in tastebook.describe_data(few).table()[0].caption
 
 
 def test_the_gallery_names_generators_and_what_misses_share_and_a_missing_image(tmp_path):
@@ -91,8 +91,8 @@ def test_the_gallery_names_generators_and_what_misses_share_and_a_missing_image(
     (mistakes,) = tastebook.example_images(results).mistakes()
     assert mistakes.summary() == (
         "These are the images that m got most wrong. "
-        "The generator is “odd” for 6 of the 6 worst misses of m, but for only 20.0% of all "
-        "images in this split."
+        "Of the 6 worst misses of m, 6 have the generator “odd”. "
+        "Only 20.0% of all images in this split do."
     )
     (sheet,) = mistakes.table()
     for picture in sheet.strips["Worst misses of m"]:

@@ -262,8 +262,7 @@ def position_bias(scorer: PairScorer, model: str) -> Iterator[Finding]:
     if is_large and is_significant:
         message = (
             f"In split “{scorer.aligned_split.split}”, the model picks the first image "
-            f"{share.value:.1%} of the time. A model with no favourite position would be at 50%, "
-            "because the pairs are weighted so that people prefer each side equally often."
+            f"{share.value:.1%} of the time. A model with no favourite position would be at 50%."
         )
         if prediction.orders is None:
             message += (

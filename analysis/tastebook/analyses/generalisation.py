@@ -261,7 +261,7 @@ def optimised_images(scorer: Scorer, model: str) -> Iterator[Finding]:
     without_them = scorer.within(~is_optimised).headline_level(model)[scorer.headline]
 
     if scorer.info.kind == "pairs":
-        metric = f"{scorer.info.ties} accuracy"
+        metric = "accuracy"
         number_format = ".1%"
     else:
         metric = "SROCC"
@@ -270,8 +270,9 @@ def optimised_images(scorer: Scorer, model: str) -> Iterator[Finding]:
         f"In split “{scorer.aligned_split.split}”, {is_optimised.mean():.0%} of the "
         f"{scorer.info.kind} involve images from a generator that was optimised for this model, so "
         f"it is no neutral judge of them. Its {metric} is "
-        f"{_format_score(with_them, number_format)} with them and "
-        f"{_format_score(without_them, number_format)} without.{UNPUBLISHED}report both values."
+        f"{_format_score(with_them, number_format)} when those {scorer.info.kind} are included, "
+        f"and {_format_score(without_them, number_format)} when they are left out."
+        f"{UNPUBLISHED}report both values."
     )
     yield finding("serious", "optimised_images", message, model)
 

@@ -525,25 +525,30 @@ def optimised_inversion(scorer: Scorer, model: str) -> Iterator[Finding]:
     if by_model is None:
         return
 
-    unit = "mean rating" if scorer.info.kind == "ratings" else "log-strength"
     for i, j in ranker.inversions(by_people, by_model):
         favoured = ranker.names[i]
         other = ranker.names[j]
         if favoured.casefold() not in optimised:
             continue
-        gap = f"by {by_people.values[j] - by_people.values[i]:.2f} in {unit}"
+        lead = by_people.values[j] - by_people.values[i]
+        if scorer.info.kind == "ratings":
+            gap = f'People rate "{other}" {lead:.2f} higher on average.'
+        else:
+            # Under Bradley–Terry, a difference of log-strengths is the log-odds of winning.
+            win_rate = 1 / (1 + np.exp(-lead))
+            gap = f'Head to head, people give "{other}" an estimated win rate of {win_rate:.0%}.'
         # If the site withholds one generator's mean, a reader could work it out from this gap
         # and the other generator's mean.
         is_public = {favoured, other} <= publishable_generators(scorer)
-        public_gap = f", {gap}" if is_public else ""
+        public_gap = f" {gap}" if is_public else ""
         message = (
-            f'In split “{scorer.aligned_split.split}”, the model ranks "{favoured}" above '
-            f'"{other}", but people rank them the other way{public_gap}. Both differences are '
-            f'significant. The images of "{favoured}" were optimised for this model, so it is no '
-            "fair judge of them."
+            f"In split “{scorer.aligned_split.split}”, the model significantly prefers "
+            f'"{favoured}" to "{other}", but people significantly prefer "{other}".{public_gap} '
+            f'The images of "{favoured}" were optimised for this model, so it is no fair judge of '
+            "them."
         )
         if not is_public:
-            message += f"{UNPUBLISHED}people's ranking differs {gap}."
+            message += f"{UNPUBLISHED}{gap}"
         yield finding("serious", "optimised_inversion", message, model)
 
 

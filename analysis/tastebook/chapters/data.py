@@ -156,17 +156,17 @@ class DataDescription(Result):
         if None in splits_of:
             return "This study computes no intervals."
 
-        clusters = dataset.clusters
+        noun = "images" if dataset.clusters == "sets of linked images" else dataset.clusters
         sentences = []
         for sampled, splits in splits_of.items():
             if sampled == "clusters" or not dataset.has_users:
-                clause = f"allow for another sample of {clusters}, judged by the same people"
+                clause = f"show what to expect if the same people judged other {noun}"
             elif sampled == "two-way":
-                clause = f"allow for another sample of both users and {clusters}"
+                clause = f"show what to expect if other people judged other {noun}"
             else:
-                clause = f"allow for another sample of users, who judge the same {clusters}"
-            scope = f"for {words.listed(splits)}" if len(splits_of) > 1 else "on this data set"
-            sentences.append(f"The intervals {scope} {clause}.")
+                clause = f"show what to expect if other people judged the same {noun}"
+            scope = f"for {words.listed(splits)}" if len(splits_of) > 1 else "for this data set"
+            sentences.append(f"This report’s intervals {scope} {clause}.")
         return " ".join(sentences)
 
     def _splits_table(self) -> FormattedTable:

@@ -65,8 +65,8 @@ _CURVES = {
             "The mean human rating, from the lowest tenth of a model’s predictions to the highest"
         ),
         counted="ratings",
-        rises="{model} gives its highest scores to images that people like more.",
-        does_not_rise="{model} does not give its highest scores to images that people like more.",
+        rises="{model} gives its highest scores to images that people rate higher.",
+        does_not_rise="{model} does not give its highest scores to images that people rate higher.",
         ends=(
             "Its lowest predictions have a mean human rating of {low}, and its highest have {high}."
         ),
@@ -200,7 +200,8 @@ class Diagnostics(Result):
             sample = f"{rows['n'].sum():,} {curve.counted}"
             if not curve.is_accuracy:
                 sample += f" (which run from {rating_range(subset)})"
-            caption = f"{curve.caption}, {place(subset)}. The curves{models} rest on {sample}."
+            basis = f"Curves are drawn{models}, and rest" if models else "The curves rest"
+            caption = f"{curve.caption}, {place(subset)}. {basis} on {sample}."
             if rows["ci_low"].notna().any():
                 caption += f" They are drawn with {subset.interval_name()}."
             captions.append(caption)
@@ -239,8 +240,7 @@ class Diagnostics(Result):
             rows.append([row.model, words.cell(row, percent=True)])
         caption = (
             "How often each model picks the first image, in percent, with "
-            f"{self.subset.interval_name()}. A model with no favourite position is at 50, because "
-            "the pairs are weighted so that people prefer each side equally often."
+            f"{self.subset.interval_name()}. A model with no favourite position would be at 50."
         )
         return FormattedTable(caption, ["Model", "Picks the first image, %"], rows)
 

@@ -187,8 +187,8 @@ def _in_common(mistakes: pd.DataFrame) -> str:
     else:
         images = f"images that {row.model_a} wrongly chose here"
     return (
-        f"The {row.attribute} is “{row.group}” for {count} of the {len(mistakes)} {images}, but "
-        f"for only {words.share(row.group_share)} of all images in this split."
+        f"Of the {len(mistakes)} {images}, {count} have the {row.attribute} “{row.group}”. "
+        f"Only {words.share(row.group_share)} of all images in this split do."
     )
 
 

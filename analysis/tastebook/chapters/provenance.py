@@ -148,8 +148,8 @@ def table_of_inputs(inputs: pd.DataFrame) -> FormattedTable:
 def table_of_settings(settings: pd.DataFrame) -> FormattedTable:
     """Lay out rows of the `settings` table."""
     caption = (
-        "The settings behind these results, under their names in the study file. The seed affects "
-        "only which of a new user’s ratings a model is shown as examples."
+        "The settings behind these results, under their names in the study file. The seed matters "
+        "only in studies that draw a few of each new user’s ratings to show a model as examples."
     )
     return FormattedTable(caption, ["Setting", "Value"], records(settings), text_columns=2)
 

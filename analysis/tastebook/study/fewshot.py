@@ -95,9 +95,9 @@ def few_shot(
     k = _headline_k(curves, settings, sources)
     message = (
         f"In split “{split}”, models that learn from examples are ranked after seeing {k} of each "
-        f"user’s judgements (k = {k}). Judgements that are set aside as examples are not scored "
-        "for any model, so the values differ from those on the whole split. The values are "
-        f"averaged over {pluralise(len(queries), 'draw')} of the examples."
+        f"user’s judgements (k = {k}). Every model is scored only on judgements that were not "
+        "set aside as examples. The results are averaged over "
+        f"{pluralise(len(queries), 'draw')} of the examples."
     )
     log.add("note", "query_rows", message)
     return FewShot(queries, curves, k, draws, examples)

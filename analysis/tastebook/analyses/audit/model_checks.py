@@ -83,7 +83,10 @@ def heavy_ties(scorer: Scorer, model: str) -> Iterator[Finding]:
     if scorer.info.kind == "pairs":
         ties = f"the model calls {share:.0%} of the pairs a tie"
     else:
-        ties = f"{share:.0%} of the model’s scores are equal to its score for some other image"
+        ties = (
+            "the model often gives different images the same score "
+            f"({share:.0%} of its scores are tied with at least one other)"
+        )
     message = (
         f"In split “{scorer.aligned_split.split}”, {ties}. Its results therefore depend on how "
         "ties are counted."
