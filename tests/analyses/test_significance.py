@@ -100,7 +100,7 @@ def test_a_reference_has_its_own_family():
     assert one(results.plan, model_a="m1", model_b="m2", times=1).tests == 6
     place = results.places()[0]
     text = place.describe(place.table("plan", models=["m0", "m1"]))
-    assert "corrected for 3 comparisons: this one, and 2 others with m0 in which" in text
+    assert "by that much, a Holm-corrected paired test would find it" in text
 
 
 @pytest.mark.slow
@@ -134,6 +134,7 @@ def test_the_plan_says_when_images_are_the_limit_and_what_to_collect():
     place = evaluate(gold, models).places()[0]
     text = place.describe(place.table("plan"))
     assert "the number of images is what limits it" in text
+    assert "showing the same raters new images would help most" in text
     assert "60 images in place of 30, and every rater judging all of them" in text
 
 

@@ -36,7 +36,7 @@ def test_the_models_that_the_leader_beats_are_named(tests):
 
 def test_the_lead_is_given_over_the_closest_of_the_beaten_models(tests):
     text = summary_with(tests, [0.01, 0.01, 0.01], [0.1, 0.15, 0.15])
-    assert "It leads b, the closest of these, by 0.200 (95% interval 0.100 to 0.500)." in text
+    assert "It is ahead of b by 0.200 (95% interval 0.100 to 0.500)." in text
     assert "All 3 pairs of models differ significantly" in text
 
 

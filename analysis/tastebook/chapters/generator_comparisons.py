@@ -26,7 +26,7 @@ _LOST_TO_CORRECTION = (
 )
 _MARK_NOTE = (
     f"{words.DIFFERS} marks a difference that is significant after Holm’s correction for all pairs "
-    "of generators, so an interval without the mark can still exclude zero."
+    "of generators (the intervals are not corrected)."
 )
 
 
@@ -167,12 +167,12 @@ class GeneratorComparisons(Result):
             generators = f"each of the best {len(drawn)} of {len(by_people):,} other generators"
         intervals = "There are no intervals"
         if drawn["ci_low"].notna().any():
-            intervals = f"The lines are uncorrected, paired {split.subset.interval_name()}"
+            intervals = f"The lines are paired {split.subset.interval_name()}"
         counted = pluralise(first.n_b, "image" if first.statistic == "mean" else "vote")
         caption = (
             f"How much people like {generators} {place(split.subset)}, as its {unit} minus that "
-            f"of {first.generator_b}{rating_scale(split.subset)}. {intervals}, and "
-            f"{first.generator_b} has n = {counted}. {_MARK_NOTE}"
+            f"of {first.generator_b}{rating_scale(split.subset)}. {intervals}, with "
+            f"n = {counted} for {first.generator_b}. {_MARK_NOTE}"
         )
         return Plot(ax, split.subset.name("generator-comparisons"), caption)
 
@@ -215,7 +215,7 @@ class GeneratorComparisons(Result):
                 of_models += ", or its mean scores where the row includes unjudged images"
         intervals = "no intervals"
         if versus["ci_low"].notna().any():
-            intervals = f"uncorrected, paired {subset.confidence} intervals"
+            intervals = f"paired {subset.confidence} intervals"
         return (
             f"Each generator’s {unit} minus that of {versus['generator_b'].iloc[0]} "
             f"{place(subset)}{rating_scale(subset)}, with {intervals}. A model’s row uses "

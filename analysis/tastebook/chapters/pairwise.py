@@ -323,9 +323,8 @@ class JudgeHabits(TablesOnly):
             rows.append([judge, *(words.share(share.get(judge)) for share in shares.values())])
         caption = (
             f"How often each judge gives each kind of answer {place(self.subset)}. An unreadable "
-            "answer counts as wrong. A judge with no favourite position would pick the first image "
-            "50% of the time, because we weight the pairs so that people prefer each side equally "
-            "often."
+            "answer counts as wrong. “Picks the first image” is adjusted for how often people "
+            "preferred that image, so a judge that ignores the order scores 50%."
         )
         return FormattedTable(caption, ["Judge", *shares], rows)
 

@@ -17,7 +17,7 @@ from tastebook.chapters.common.model_tables import UNIT_OF_LEVEL, sample_sizes
 from tastebook.chapters.common.phrases import lost_to_correction, lower_is_better, place
 from tastebook.chapters.common.result import Plot, Result, Tables, paragraphs
 from tastebook.chapters.common.verdict import holm_family, rough_note, versus
-from tastebook.core.errors import InputError, known_names, pluralise
+from tastebook.core.errors import InputError, known_names
 from tastebook.core.metric import Metric
 from tastebook.render import marks, words
 from tastebook.render.blocks import Cell, FormattedTable
@@ -132,7 +132,7 @@ class PairedTests(Result):
         if len(beaten) == 1:
             sentences.append(f"It is ahead by {self._lead(test)}.")
         else:
-            sentences.append(f"It leads {beaten[0]}, the closest of these, by {self._lead(test)}.")
+            sentences.append(f"It is ahead of {beaten[0]} by {self._lead(test)}.")
         if close_models:
             sentences.append(f"The test cannot tell {leader} apart from {close}.")
         return sentences
@@ -230,8 +230,8 @@ class PairedTests(Result):
         caution = rough_note(differences)
         if not caution:
             caution = (
-                " The intervals are not corrected for the number of tests, so one can exclude "
-                "zero although the corrected test is not significant."
+                " An interval can exclude zero without a significant result, because only the "
+                "p-values are corrected for the number of tests."
             )
         return (
             f"{opening} {place(subset)}. The lines are paired {subset.interval_name(ranking)}, "
@@ -419,8 +419,8 @@ class StudyPlan(Result):
             opening = (
                 "This study is large enough to detect a difference of "
                 f"{words.size(now.detectable, now)} in {measure} between {now.model_a} and "
-                f"{now.model_b}. If they truly differed by that much, a paired test would find it "
-                f"four times in five.{self._correction_note(now)}"
+                f"{now.model_b}. If they truly differed by that much, {_name_of_test(now)} would "
+                "find it four times in five."
             )
             detectable = words.size(best.detectable, best)
             outcome = f"the study would detect a difference of about {detectable}"
@@ -432,35 +432,27 @@ class StudyPlan(Result):
             outcome = f"the interval would narrow to about ±{words.size(best.half_width, best)}"
         sentences = [self._what_limits(now, where(rows, times=4))]
         if len(doubled) > 1:
-            way = self._way_to_grow(best)
+            way = self._way_to_grow(now, best)
             sentences.append(f"Of the ways to double the study, {way} would help most.")
         sentences.append(f"With {self._what_to_collect(now, best)}, {outcome}.")
         advice = " ".join(sentence for sentence in sentences if sentence)
         return f"{opening}\n\n{advice}"
 
-    def _correction_note(self, now: _PlanRow) -> str:
-        """Say which comparisons the planned test is corrected for, as they may not be all pairs."""
-        # A stored plan with no `tests` had no correction.
-        n_tests = getattr(now, "tests", 1)
-        if pd.isna(n_tests) or n_tests <= 1:
-            return ""
-        others = pluralise(int(n_tests) - 1, "other")
-        reference = self.subset.reference
-        if reference and reference in (now.model_a, now.model_b):
-            others += f" with {reference}"
-        return (
-            f" That test is corrected for {words.whole(n_tests)} comparisons: this one, and "
-            f"{others} in which the difference is not already clear."
-        )
-
-    def _way_to_grow(self, larger: _PlanRow) -> str:
-        clusters = self.subset.dataset.clusters
+    def _way_to_grow(self, now: _PlanRow, larger: _PlanRow) -> str:
+        """Name what a larger study collects more of, as in 'adding raters'."""
+        clusters = self._sampled_units()
+        if larger.change == "per_user" and larger.clusters > now.clusters:
+            return f"showing the same raters new {clusters}"
         ways = {
             "users": "adding raters",
             "clusters": f"adding {clusters}",
             "per_user": f"giving each rater more {clusters}",
         }
         return ways[larger.change]
+
+    def _sampled_units(self) -> str:
+        """Return a sentence's word for the clusters, which is 'images' for sets of them too."""
+        return self.subset.dataset.clusters.removeprefix("sets of linked ")
 
     def _what_limits(self, now: _PlanRow, quadrupled: pd.DataFrame) -> str:
         """Say what keeps the interval wide, if more raters would barely narrow it."""
@@ -472,7 +464,7 @@ class StudyPlan(Result):
         if "users" in narrows and not narrows["users"] and narrows.get("clusters"):
             return (
                 "More raters would barely make the study more precise, because the number of "
-                f"{self.subset.dataset.clusters} is what limits it."
+                f"{self._sampled_units()} is what limits it."
             )
         return ""
 
@@ -484,6 +476,9 @@ class StudyPlan(Result):
         more_clusters = (
             f"{words.whole(larger.clusters)} {clusters} in place of {words.whole(now.clusters)}"
         )
+        if clusters != self._sampled_units():
+            # The plan counts sets of images, and twice the sets hold twice the images.
+            more_clusters = f"twice as many {self._sampled_units()}"
         if larger.change == "clusters":
             return more_clusters
         if larger.clusters != now.clusters:
@@ -538,9 +533,9 @@ class StudyPlan(Result):
         caption = (
             f"What a larger study would detect {place(self.subset)}. The power is the "
             f"chance that {_name_of_test(first)} finds a true difference of {difference} between "
-            f"{first.model_a} and {first.model_b}. The last two columns are not a confidence "
-            f"interval, but show the power if the standard error were {LARGER_ERROR - 1:.0%} "
-            f"larger or {1 - SMALLER_ERROR:.0%} smaller than we estimate."
+            f"{first.model_a} and {first.model_b}. The last two columns show the power if the "
+            f"standard error were {LARGER_ERROR - 1:.0%} larger or {1 - SMALLER_ERROR:.0%} smaller "
+            "than we estimate."
         )
         header = [
             *(headers[column] for column in counted),
