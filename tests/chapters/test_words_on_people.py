@@ -47,7 +47,7 @@ def summary_with(results, gains, gain_p, leads, lead_p):
         ([0.1, 0.2], [0.2, 0.01], "significantly better when it is shown 10 of"),
         ([0.1, 0.0], [0.01, 0.9], "5 of a user’s own ratings, but not from seeing 10"),
         ([0.0, 0.0], [1.0, 1.0], "shows no significant gain"),
-        ([0.0, 0.06], [1.0, 0.07], "the interval excludes zero, but"),
+        ([0.0, 0.06], [1.0, 0.07], "That interval excludes zero, but"),
         ([0.0, -0.2], [1.0, 0.01], "significantly worse when it is shown 10"),
         ([0.1, 0.2], [NAN, NAN], "was not tested"),
     ],

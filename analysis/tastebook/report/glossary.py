@@ -40,12 +40,12 @@ _DEFINITIONS = {
         "by 1 wins about 73% of the time."
     ),
     r"[Dd]ecisive”? rule": (
-        "The decisive rule leaves out the pairs that people called a tie. If the model calls a tie "
-        "on another pair, it is wrong."
+        "The decisive rule leaves out the pairs that people called a tie. If people chose an "
+        "image but the model calls a tie, the model is wrong."
     ),
     r"[Hh]alf”? rule": (
-        "The half rule leaves out the pairs that people called a tie. If the model calls a tie on "
-        "another pair, it gets half a point."
+        "The half rule leaves out the pairs that people called a tie. If people chose an image "
+        "but the model calls a tie, the model gets half a point."
     ),
     r"[Ss]trict”? rule": (
         "The strict rule counts every pair. The model gets no point if either it or the person "
@@ -60,9 +60,9 @@ _DEFINITIONS = {
         "even if that is a tie."
     ),
     r"(hpd|HPD)”? rule": (
-        "The HPD rule gives the model a point for every pair that people called a tie. If the "
-        "model calls a tie on another pair, it is wrong. Each ranking is scored by itself, and "
-        "the scores are averaged."
+        "The HPD rule gives the model a point for every pair that people called a tie. If people "
+        "chose an image but the model calls a tie, the model is wrong. Each ranking is scored by "
+        "itself, and the scores are averaged."
     ),
     r"linked images": (
         "Pairs that share an image are not independent, so they count together as one set of "

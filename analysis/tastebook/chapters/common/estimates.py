@@ -19,14 +19,16 @@ def difference_in_words(split: Subset, row: Any, value: float, low: float, high:
 
 
 def why_not_significant(low: float, high: float, tested: str) -> str:
-    """Return a clause for a result that is not significant though its interval excludes zero.
+    """Return a sentence for a result that is not significant though its interval excludes zero.
+
+    It starts by ending the caller's sentence, and the caller adds the last full stop.
 
     `tested` names what the test is corrected over, such as "models". If the interval includes
-    zero there is nothing to explain, and the clause is empty.
+    zero there is nothing to explain, and the text is empty.
     """
     if not (low > 0 or high < 0):
         return ""
     return (
-        "; the interval excludes zero, but unlike the test it is not corrected for the number "
-        f"of {tested}"
+        ". That interval excludes zero, but the result is not significant once we correct for the "
+        f"number of {tested}"
     )

@@ -16,7 +16,10 @@ from tastebook.subset import Subset
 # The columns that put a group's value in context, with their headers and their notes.
 CONTEXT_HEADERS = {"crowd": "Other raters", "rating_sd": "SD of ratings"}
 _CONTEXT_NOTES = {
-    "crowd": "“Other raters” is the group’s score when the other raters’ mean is used as a model",
+    "crowd": (
+        "“Other raters” is the score from predicting each person’s ratings by the mean of "
+        "everyone else’s"
+    ),
     "rating_sd": "“SD of ratings” is the standard deviation of the group’s ratings",
 }
 

@@ -424,7 +424,10 @@ def _reference_lines_note(values: pd.DataFrame) -> str:
         return f" For comparison, a coin flip scores {words.share(values['chance'].max())}."
     clauses = []
     if _has_line(values, "crowd"):
-        clauses.append("“crowd” is the score of the other raters’ mean rating, used as a model")
+        clauses.append(
+            "“crowd” is the score from predicting each person’s ratings by the mean of everyone "
+            "else’s"
+        )
     if _has_line(values, "ceiling"):
         clauses.append("“ceiling” is the highest PLCC that people’s repeated ratings allow")
     return f" The line marked {', and '.join(clauses)}." if clauses else ""
