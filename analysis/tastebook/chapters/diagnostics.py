@@ -61,9 +61,7 @@ _CURVES = {
         x_label="Percentile of the prediction",
         y_label="Mean rating",
         is_accuracy=False,
-        caption=(
-            "The mean human rating, from the lowest tenth of a model’s predictions to the highest"
-        ),
+        caption=("The mean human rating in each tenth of a model’s predictions"),
         counted="ratings",
         rises="{model} gives its highest scores to images that people rate higher.",
         does_not_rise="{model} does not give its highest scores to images that people rate higher.",
