@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 import tastebook
-from helpers import global_model, gold_of, personal_model, ratings
+from helpers import global_model, gold_of, pairs, personal_model, ratings
 from tastebook.render import canvas
 from tastebook.render.presets import PRESETS
 
@@ -163,3 +163,15 @@ def test_a_papers_figure_of_groups_fits_a_third_of_a_column_and_keeps_the_gap():
             assert ((drawn["model"] == "m3") & (drawn["attribute"] == "team")).any()
         canvas.use(PRESETS["book"])
         assert "attributes" not in groups.plot().caption
+
+
+def test_voters_are_not_said_to_lack_repeated_ratings():
+    gold, _ = pairs()
+    gold["item_a"] = "cat"
+    gold["item_b"] = "dog"
+    gold["prompt_id"] = 0
+    scores = pd.DataFrame({"item_id": ["cat", "dog"], "score": [0.0, 1.0]})
+    results = tastebook.evaluate(gold, {"m": scores})
+    summary = tastebook.rater_agreement(results).flagged_raters().summary()
+    assert summary.endswith("The votes on data are not checked for inconsistency.")
+    assert "twice" not in summary

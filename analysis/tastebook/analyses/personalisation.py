@@ -145,7 +145,7 @@ def no_personalisation_gain(scorer: RatingScorer, model: str) -> Iterator[Findin
     if not scorer.aligned_split.predictions[model].personalised:
         return
     split = scorer.aligned_split.split
-    opening = f"No gain from personalisation is reported for the split “{split}”."
+    opening = f"No gain from personalisation is reported for split “{split}”."
     if not _has_enough_raters(scorer):
         message = (
             f"{opening} At least half of its images have fewer than {MIN_RATERS} raters, which is "

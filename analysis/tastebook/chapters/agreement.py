@@ -47,13 +47,12 @@ _NOTES = {
         "The intraclass correlation (ICC) comes in two forms. ICC(2,1) is the reliability of one "
         "person’s rating of an image. ICC(2,k) is the reliability of the mean of all its ratings, "
         "so it rises with the number of raters. Both count it as disagreement when one person "
-        "rates more generously than another. Estimates of shared taste within each user’s "
-        "ratings ignore generosity, so they are usually higher than ICC(2,1)."
+        "rates more generously than another."
     ),
     "ceiling_plcc": (
         "The highest possible PLCC is what a model would score if it predicted everything but the "
-        "noise. The individual share of taste uses only the ratings that were given twice, so it "
-        "can differ from an estimate that uses all ratings."
+        "noise. On this page, individual taste is estimated only from images that a person rated "
+        "twice, so other pages may give a different figure."
     ),
 }
 
@@ -137,10 +136,10 @@ class RaterAgreement(Result):
             icc = statistics["icc_2_1"]
             # An estimated ICC can fall below 0, and a share of the variance cannot.
             sentences.append(
-                f"what people agree on explains {max(icc.value, 0):.0%} of the variance in their "
-                f"ratings: the intraclass correlation (ICC) is {self._with_interval(icc)}. The "
-                "rest comes from personal taste, from how each person uses the scale, and from "
-                "noise."
+                f"{max(icc.value, 0):.0%} of the variance in ratings comes from differences "
+                "between the images, so the intraclass correlation (ICC) is "
+                f"{self._with_interval(icc)}. The rest comes from personal taste, from how each "
+                "person uses the scale, and from noise."
             )
         if "crowd_srocc" in statistics:
             srocc = self._with_interval(statistics["crowd_srocc"])
@@ -202,7 +201,7 @@ class RaterAgreement(Result):
             f"with {self.subset.interval_name()}."
         )
         if dataset.kind == "pairs":
-            caption += " Alpha treats a vote for either image and a tie as three unordered answers."
+            caption += " For alpha, a tie is a third possible answer, not a midpoint."
         else:
             caption += f" Ratings run from {rating_range(self.subset)}."
         if ALL in set(self.values["split"]) and ALL not in dataset.scored:
@@ -280,11 +279,15 @@ class FlaggedRaters(Result):
         """Say in which data sets some raters' consistency could not be checked, and why."""
         if "checked" not in self.values:  # Older stored results lack the column.
             return ""
+        vote_datasets = {part.subset.dataset.name for part in self.each_dataset("pairs")}
         sentences = []
         unchecked_datasets = []
+        vote_notes = []
         for row in records(where(self.values, flag="inconsistent")):
             dataset = self.subset.info.label(row.dataset)
-            if row.checked == 0:
+            if row.dataset in vote_datasets:
+                vote_notes.append(f"The votes on {dataset} are not checked for inconsistency.")
+            elif row.checked == 0:
                 unchecked_datasets.append(dataset)
             elif row.checked < row.users:
                 raters = pluralise(row.checked, "rater")
@@ -294,11 +297,11 @@ class FlaggedRaters(Result):
             sentences.append(f"Nobody could be checked for inconsistency on {datasets}.")
         if sentences:
             sentences.append(
-                f"To be checked, a rater must have rated {ENOUGH_REPEATS} images twice, and not "
-                f"all alike. The check runs only if a data set has at least {MIN_UNITS} such "
-                "raters."
+                f"The check covers raters who rated at least {ENOUGH_REPEATS} images twice and did "
+                "not give them all the same rating. It runs only if a data set has at least "
+                f"{MIN_UNITS} such raters."
             )
-        return " ".join(sentences)
+        return " ".join(sentences + vote_notes)
 
 
 def _flagged_elsewhere(split: Subset, count: int) -> str:
@@ -308,7 +311,7 @@ def _flagged_elsewhere(split: Subset, count: int) -> str:
     others = "The other flagged rater" if count == 1 else f"The other {count:,} flagged raters"
     if split.dataset.kind == "pairs":
         return f" {others} cast no votes that are scored in this split."
-    return f" {others} gave no ratings in this split, or too few different ones to be ranked."
+    return f" {others} gave no ratings in this split, or too few different ratings to test a model."
 
 
 def table_without_flagged(

@@ -416,8 +416,8 @@ def curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     )
     if drawn["gain_low"].notna().any():
         caption += (
-            f" The bands are {split.interval_name()} for the gain over a curve’s first point, so "
-            "they do not show whether two models differ."
+            " The bands show the uncertainty in how much each curve has changed since its first "
+            f"point, as {split.interval_name()}, and cannot be used to compare models."
         )
     if not drawn["few_shot"].all():
         caption += " Dashed lines are models that are shown no ratings."
