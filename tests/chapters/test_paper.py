@@ -401,7 +401,7 @@ def test_the_text_and_tables_follow_the_chapters_parameters():
     gap = plcc[plcc.index >= "u015"].mean() - plcc[plcc.index < "u015"].mean()
     krcc = by_user.corr("kendall")["score"][:, "rating"].mean()
     assert "m does worse for users whose age is ``under 30''" in text
-    assert f"Its user PLCC is lower for the first group by {gap:.3f} (95\\% interval" in text
+    assert f"Its user PLCC for ``under 30'' is lower by {gap:.3f} (95\\% interval" in text
     assert f"the user tau-b of m is {krcc:.3f}" in text
     assert "SROCC" not in text
     files = results.paper_files()

@@ -4,12 +4,14 @@ import io
 import re
 
 import matplotlib
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
 import seaborn as sns
 import seaborn.objects as so
 import statsmodels.formula.api as smf
+from matplotlib.figure import Figure
 
 import tastebook
 from helpers import gold_of, personal_model, ratings
@@ -122,6 +124,32 @@ def test_a_named_table_reaches_the_papers_appendix(show, tmp_path, monkeypatch):
     assert "tables/fit.intervals}" in appendix
     assert "tables/ratings-data-2}" in appendix
     assert "ratings-data-2" not in (tmp_path / "paper/results.tex").read_text()
+
+
+def test_the_papers_appendix_follows_the_order_of_the_chapters(show, tmp_path, monkeypatch):
+    results = show._results
+    with open_output(tmp_path / "paper", "manifest.json", print) as output:
+
+        def run_page(*names):
+            outputs = []
+            monkeypatch.setattr(
+                "tastebook.report.show.display",
+                lambda data, raw, metadata: outputs.append({"metadata": metadata}),
+            )
+            page = Show(results, PRESETS["book"], output.stage / "figures")
+            for name in names:
+                page(Figure(), name=name)
+            return nbformat.from_dict({"cells": [{"outputs": outputs}]})
+
+        def run_pages(pages, workspace, track, before, meanwhile):
+            before()
+            meanwhile()
+            return {"data": run_page("apple"), "significance": run_page("pear", "fig")}
+
+        monkeypatch.setattr(execute, "run_notebooks", run_pages)
+        build_figures(results, PRESETS["neurips"], output, quietly)
+    appendix = (tmp_path / "paper/appendix.tex").read_text()
+    assert re.findall(r"figures/(\w+)", appendix) == ["pear", "fig", "apple"]
 
 
 def test_a_styler_keeps_its_formats_and_its_text_stays_text(show, tmp_path):

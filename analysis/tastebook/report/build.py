@@ -123,19 +123,32 @@ def build_figures(results: Results, preset: Preset, output: Output, track: Track
     from tastebook.chapters.paper.files import results_section  # which imports matplotlib
 
     results.for_site = False
-    _write_tables_and_figures(results, preset, output, track)
+    notebooks = _write_tables_and_figures(results, preset, output, track)
     # Only a table that a notebook exported has a CSV file.
     own_names = {path.stem for path in output.stage.glob("tables/*.csv")}
     own_tables = []
     for name in own_names:
         has_intervals = (output.stage / "tables" / f"{name}.intervals.tex").exists()
         own_tables.append(f"{name}.intervals" if has_intervals else name)
-    figures = [path.stem for path in output.stage.glob("figures/*.tex")]
+    written = {path.stem for path in output.stage.glob("figures/*.tex")}
+    chapters = [notebooks[page.name] for page in pages(results.spec) if page.name in notebooks]
+    figures = _in_order_of_appearance(written, chapters)
     section = results_section(results.view(), results.spec.parameters, preset, figures, own_tables)
     write_files(output.stage, section)
     changes = _changes_from_previous(results, output, "paper")
     output.commit(_manifest(results) | {"preset": preset._asdict()})
     return changes
+
+
+def _in_order_of_appearance(figures: set[str], notebooks: list[Any]) -> list[str]:
+    """Return figures' names in the order of some executed notebooks. Any that they lack go last."""
+    recorded = []
+    for notebook in notebooks:
+        for cell in notebook.cells:
+            for cell_output in cell.get("outputs", []):
+                recorded += cell_output.get("metadata", {}).get("tastebook_figures", [])
+    ordered = dict.fromkeys([*recorded, *sorted(figures)])
+    return [name for name in ordered if name in figures]
 
 
 def write_results(results: Results, folder: Path, *, published: bool) -> None:

@@ -70,6 +70,7 @@ class Show:
         else:
             self._subject = results.info.title
         self._answer = ""
+        self._newly_exported: list[str] = []
 
     def __call__(
         self,
@@ -299,6 +300,7 @@ class Show:
         files["tex"] = latex.figure(name, caption, wide=is_wide).encode()
         write_files(self._folder, {f"{name}.{suffix}": file for suffix, file in files.items()})
         write_files(self._folder, {f"{name}.txt": f"{caption}\n"})
+        self._newly_exported.append(name)
         return name, files
 
     def _saved(self, figure: Figure, other_formats: list[str]) -> dict[str, bytes]:
@@ -340,7 +342,11 @@ class Show:
 
     def _display(self, markup: str) -> None:
         # The build reads the answer from the executed notebook, for the first page.
-        metadata = {"tastebook": {"news": self._answer}} if self._answer else {}
+        metadata: dict[str, Any] = {"tastebook": {"news": self._answer}} if self._answer else {}
+        # It also reads the figures' names, so that a paper prints them in the book's order.
+        if self._newly_exported:
+            metadata["tastebook_figures"] = self._newly_exported
+            self._newly_exported = []
         output = {"text/html": f'<div class="tb">{self._style}{markup}</div>'}
         display(output, raw=True, metadata=metadata)
         self._style = ""

@@ -268,7 +268,7 @@ def _without_needless_overview(tables: dict[str, FormattedTable]) -> dict[str, F
 
 
 def _without_repeated_figures(view: Subset, figures: Collection[str]) -> list[str]:
-    """Return the figures' names in order, less those that draw the same values as others."""
+    """Return the figures' names, less those that draw the same values as others."""
     repeats = set()
     # The figure of the book's first page is one of the leaderboard's.
     if any(name.startswith("leaderboard-") for name in figures):
@@ -277,7 +277,7 @@ def _without_repeated_figures(view: Subset, figures: Collection[str]) -> list[st
     for dataset in view.datasets("pairs", validation=False):
         if all(split.name("pairs") in figures for split in dataset.scored_splits()):
             repeats.add(dataset.name("leaderboard"))
-    return sorted(set(figures) - repeats)
+    return [name for name in figures if name not in repeats]
 
 
 def _main_document(preset: Preset) -> str:
@@ -298,9 +298,9 @@ def results_section(
 ) -> dict[str, str]:
     """Return the text of results.tex, appendix.tex and main.tex.
 
-    `figures` names those that were written. Each table and figure goes in the first subsection
-    that asks for it, or else in the appendix. `own_tables`, which a study's own notebooks
-    exported, go at the end of the appendix.
+    `figures` names those that were written, in the order in which to print them. Each table and
+    figure goes in the first subsection that asks for it, or else in the appendix. `own_tables`,
+    which a study's own notebooks exported, go at the end of the appendix.
     """
     chosen = Chosen(view, parameters)
     text = ResultsText(chosen)

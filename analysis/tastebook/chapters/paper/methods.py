@@ -57,7 +57,7 @@ class Methods:
         self.datasets = list(dict.fromkeys(split.dataset for split in self.splits.values()))
 
         topics = [
-            [*self._opening(), *self._ratings_metrics()],
+            [*self._opening(), *self._kinds_of_users(), *self._ratings_metrics()],
             list(self._tie_rules()),
             list(self._few_shot_protocol()),
             list(self._sample_sizes()),
@@ -196,6 +196,14 @@ class Methods:
         if settings.separate_prompts:
             yield "No example shares a prompt with a held-out rating."
 
+    def _kinds_of_users(self) -> Iterator[str]:
+        """Define seen and new users, if the name of a split speaks of them."""
+        settings = " ".join(map(setting_of, self.splits.values()))
+        if " seen users" in settings:
+            yield "Seen users are people who also gave judgements for training."
+        if " new users" in settings:
+            yield "New users are people who were kept out of training."
+
     def _sample_sizes(self) -> Iterator[str]:
         if "missing_predictions" in self.finding_codes:
             yield (
@@ -224,7 +232,7 @@ class Methods:
 
         drops_ties = dataset.kind == "pairs" and dataset.ties in _RULES_THAT_DROP_TIES
         if coverage.status == "scored on query rows":
-            yield "Those are the ratings that are held out in each draw."
+            yield "That count is per draw, and leaves out the ratings set aside as examples."
         elif coverage.status != "scored":
             yield f"That count is for one run, as each run has its own test {dataset.kind}."
         elif drops_ties and n_scored < coverage.rows_scored == coverage.rows:
@@ -276,15 +284,15 @@ class Methods:
             f"{holm_family(view)}."
         )
         yield (
-            "We call a model significantly better than every other if it wins each of its "
-            f"comparisons at a two-sided {p} < {alpha}. That claim needs no adjustment, because "
-            "all of the comparisons must succeed (an intersection-union test)."
+            "We make an exception for the claim that a model is significantly better than every "
+            f"other. For this, the model must beat each rival at an unadjusted, two-sided {p} < "
+            f"{alpha}. Having to win every comparison already guards against a lucky win (an "
+            "intersection-union test)."
         )
         yield (
-            "If no model passes this test, we report the models that could be the best. To find "
-            "them, we take the pair of models that differ most significantly, and drop the worse "
-            "one if the difference survives Bonferroni’s correction. We repeat this among the "
-            "remaining models until none is dropped."
+            "If there is no such winner, we list the models that could be the best. We find them "
+            "by dropping models one at a time, starting with the most clearly beaten. We stop when "
+            "no two remaining models differ significantly after Bonferroni’s correction."
         )
 
 

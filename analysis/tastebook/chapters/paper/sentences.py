@@ -192,7 +192,7 @@ class ResultsText:
             f"``{name}WorseGroup{{}}'' than for those whose {attribute} is "
             f"``{name}BetterGroup{{}}''."
         )
-        yield f"Its {measure} is {direction} for the first group by {size}."
+        yield f"Its {measure} for ``{name}WorseGroup{{}}'' is {direction} by {size}."
         # Unequal numbers of ratings can fake a gap in a correlation.
         if gap.uneven_counts and gap.metric != ACCURACY:
             yield "These groups gave unequal numbers of ratings, which alone can cause such a gap."
