@@ -242,8 +242,11 @@ def test_the_demo_plants_an_inversion(demo):
 
 def test_compare_picks_names_the_model_that_knows_a_prompts_images_apart():
     picks = compare_picks(evaluate(GOLD, MODELS))
-    assert "Given 4 images of one prompt, within picks one" in picks.summary()
-    assert picks.summary().startswith("within picks significantly better than every other model")
+    text = picks.summary()
+    assert re.search(r"Given 4 images of one prompt \(ratings run .*?\), within picks one", text)
+    assert picks.summary().startswith(
+        "within picks significantly better images than every other model"
+    )
     assert picks.plot().name.startswith("selection")
 
     (ranks,) = picks.generators().table()

@@ -96,7 +96,7 @@ def test_the_best_model_is_named_and_the_others_are_marked():
     assert pd.isna(one(results.selection, model="good", candidates=3).is_best)
 
     picks = compare_picks(results)
-    assert "good picks significantly better than every other" in picks.summary()
+    assert "good picks significantly better images than every other" in picks.summary()
     assert [row[1].mark for row in picks._picks_table().rows] == ["", "†", "†"]
     assert "45 rankings" in picks.plot().caption
     hidden = compare_picks(results.view(models=["coarse", "blind"]))

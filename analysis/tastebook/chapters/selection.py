@@ -44,7 +44,7 @@ def compare_picks(source: Source) -> "Picks":
     Example:
         >>> picks = tastebook.compare_picks(tastebook.load().view().test_splits()[0])
         >>> picks.summary()
-        '...Given ... images of one prompt, ... picks one that people rate ...'
+        '...Given ... images of one prompt..., ... picks one that people rate ...'
     """
     subset = source.view()
     return Picks.from_rows(subset, subset.table("selection", validation=False))
@@ -82,11 +82,11 @@ class Picks(Result):
         confidence = self.subset.confidence
         gain = words.with_interval(leader.gain, leader.gain_low, leader.gain_high, confidence)
         pick = (
-            f"Given {leader.candidates} images of one prompt, {leader.model} picks one that people "
-            f"rate {estimate(self.subset, leader)} on average."
+            f"Given {leader.candidates} images of one prompt{rating_scale(self.subset)}, "
+            f"{leader.model} picks one that people rate {estimate(self.subset, leader)} on average."
         )
         against_random = (
-            f"A random pick is rated {words.number(leader.random)}{rating_scale(self.subset)}, so "
+            f"A random pick is rated {words.number(leader.random)}, so "
             f"the model gains {gain} over chance."
         )
         sentences = [self._describe_best_set(), pick, against_random]
@@ -107,7 +107,7 @@ class Picks(Result):
             return ""
         leader = records(tested)[0]
         if leader.is_best:
-            return f"{leader.model} picks significantly better than every other model."
+            return f"{leader.model} picks significantly better images than every other model."
 
         # The tests take in all of the study's models, even those that this view hides.
         contenders = list(tested.loc[tested["in_best_set"], "model"])
