@@ -488,3 +488,12 @@ def test_counts_of_one_are_singular():
     assert not re.findall(
         r"(?<![\d.,])(?<!of )1 (?:(?!is|has|was)[a-z]+s|[a-z]+ (?:are|were|have))\b", said
     )
+
+
+@pytest.mark.parametrize("extra", [{}, {"label": ["a", "b"]}, {"side": ["left", "right"]}])
+@pytest.mark.parametrize("images", [["left", "right"], ["a", "b"], ["cat", "dog"]])
+def test_scores_of_images_may_stand_beside_words_that_look_like_verdicts(images, extra):
+    gold = pd.DataFrame({"item_a": images[0], "item_b": images[1], "label": list("abbb")})
+    scores = pd.DataFrame({"item_id": images, "score": [0.0, 1.0], **extra})
+    metrics = tastebook.evaluate(gold, {"m": scores}, intervals=False).metrics
+    assert metrics.query("ties == 'decisive'")["value"].tolist() == [0.75]

@@ -132,6 +132,9 @@ class Matcher:
 def match(table: Table, dataset: Dataset) -> tuple[Matcher, Ints, Bools]:
     """Return the matcher, each table row's key, and whether the data set has all the row's IDs."""
     fields = _key_fields(table, dataset)
+    absent = [column for column in fields if column not in table]
+    if absent:
+        raise InputError(f"{table.name}: lacks {quoted(absent)}. Add the IDs of what it scores.")
     jobs = [partial(values.ids, table, column, field.ids) for column, field in fields.items()]
     table_ids = together(*jobs, rows=len(table))
 
