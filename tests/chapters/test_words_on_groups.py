@@ -32,7 +32,7 @@ def groups():
         ([-0.1, -0.2], "loses less to base .* 0.100 behind for “a” and 0.200 behind for “b”"),
         (
             [0.0074, 0.0016],
-            "“b”. Before rounding, the gap between the two is 0.006",
+            "“b”. The gap between the two is 0.006 .* do not add up exactly, because of rounding",
         ),
     ],
 )

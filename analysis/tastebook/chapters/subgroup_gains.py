@@ -142,13 +142,13 @@ class GroupGains(Result):
         decimals = 3  # as printed, whether as 0.123 or as 12.3 points
         printed_gap = round(high_lead, decimals) - round(low_lead, decimals)
         adds_up = round(printed_gap, decimals) == round(row.gap, decimals)
-        opening = "The gap" if adds_up else "Before rounding, the gap"
+        rounding = "" if adds_up else " These numbers do not add up exactly, because of rounding."
         return (
             f"{row.model} {verb} {row.baseline} "
             f"{two_groups(row.attribute, row.high_group, row.low_group)}. In "
             f"{self.subset.name_of_measure_in(self.tests)}, it is {_lead(high_lead, row)} for "
-            f"“{row.high_group}” and {_lead(low_lead, row)} for “{row.low_group}”. {opening} "
-            f"between the two is {gap}, with {words.adjusted(row.p_over_models)}."
+            f"“{row.high_group}” and {_lead(low_lead, row)} for “{row.low_group}”. The gap "
+            f"between the two is {gap}, with {words.adjusted(row.p_over_models)}.{rounding}"
         )
 
     def _describe_gains(self) -> str:

@@ -116,7 +116,7 @@ def crowd_sentence(row: Any) -> str:
     if not (pd.notna(row.low_crowd) and pd.notna(row.high_crowd)):
         return ""
     return (
-        " For comparison, simply predicting the other raters’ mean rating scores "
+        " For comparison, a model that just predicts the other raters’ mean would score "
         f"{words.number(row.low_crowd)} for “{row.low_group}” and "
         f"{words.number(row.high_crowd)} for “{row.high_group}”."
     )
