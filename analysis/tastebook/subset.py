@@ -404,16 +404,18 @@ class Subset:
         return pd.Series(labels, names.index, dtype=TEXT)
 
     def _with_split_labels(self, message: str) -> str:
-        """Label the splits and data sets in a finding, which stores them as: split “NAME”."""
+        """Label the splits, data sets and generators in a finding. It writes: split “NAME”."""
 
         def in_words(match: re.Match[str]) -> str:
             noun, name = match.groups()
             if noun == "data set":
                 return f"data set “{self.info.label(name)}”"
+            if noun == "generator":
+                return f"generator “{self.info.label(name, 'generator')}”"
             phrase = "this data set" if name == ALL else f"the “{self.info.label(name)}” split"
             return words.capital(phrase) if noun == "Split" else phrase
 
-        return re.sub(r"([Ss]plit|data set) “([^”]+)”", in_words, message)
+        return re.sub(r"([Ss]plit|data set|generator) “([^”]+)”", in_words, message)
 
     # Ordering and choosing models
 

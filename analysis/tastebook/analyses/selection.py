@@ -532,20 +532,20 @@ def optimised_inversion(scorer: Scorer, model: str) -> Iterator[Finding]:
             continue
         lead = by_people.values[j] - by_people.values[i]
         if scorer.info.kind == "ratings":
-            gap = f'People rate "{other}" {lead:.2f} higher on average.'
+            gap = f"On average, they rate it {lead:.2f} higher."
         else:
             # Under Bradley–Terry, a difference of log-strengths is the log-odds of winning.
             win_rate = 1 / (1 + np.exp(-lead))
-            gap = f'Head to head, people give "{other}" an estimated win rate of {win_rate:.0%}.'
+            gap = f"We estimate that they would choose it {win_rate:.0%} of the time."
         # If the site withholds one generator's mean, a reader could work it out from this gap
         # and the other generator's mean.
         is_public = {favoured, other} <= publishable_generators(scorer)
         public_gap = f" {gap}" if is_public else ""
         message = (
-            f"In split “{scorer.aligned_split.split}”, the model significantly prefers "
-            f'"{favoured}" to "{other}", but people significantly prefer "{other}".{public_gap} '
-            f'The images of "{favoured}" were optimised for this model, so it is no fair judge of '
-            "them."
+            f"In split “{scorer.aligned_split.split}”, the model significantly prefers the "
+            f"generator “{favoured}” to the generator “{other}”. People significantly prefer the "
+            f"second.{public_gap} The first was optimised for this model, so the model is no fair "
+            "judge of its images."
         )
         if not is_public:
             message += f"{UNPUBLISHED}{gap}"

@@ -40,6 +40,7 @@ _LINE_HEIGHT = 1.25
 # A heat map's column needs this many characters' width for a number, and for an unrotated name.
 _ROOM_FOR_NUMBER = 6
 _ROOM_FOR_NAME = 10
+_LONGEST_UPRIGHT_LINE = 22
 _MAX_BANDS = 5
 
 
@@ -339,13 +340,23 @@ def bars(
     legend(ax, {label: Patch(color=colour) for label, colour in colour_of.items()})
 
 
+def _upright_column_name(name: str, room: float) -> str:
+    """Return a name to set on its side: in as many lines as its column has room for, or cut."""
+    lines = textwrap.wrap(name, _LONGEST_UPRIGHT_LINE)
+    max_lines = max(1, int(room * _CHARACTER_WIDTH / _LINE_HEIGHT))
+    if len(lines) <= max_lines:
+        return "\n".join(lines)
+    half = _LONGEST_UPRIGHT_LINE // 2
+    return f"{name[: half - 1]}…{name[-half:]}"
+
+
 def _name_columns(ax: Axes, names: Sequence[str], room: float) -> None:
     """Write names under a heat map's columns, which are `room` characters wide."""
     if room >= _ROOM_FOR_NAME:
         labels = [wrap(ax, name, _CELLS_SHARE / len(names)) for name in names]
         rotation = 0
     else:
-        labels = [name if len(name) <= 22 else f"{name[:10]}…{name[-11:]}" for name in names]
+        labels = [_upright_column_name(name, room) for name in names]
         rotation = 90
     font_size = rcParams["font.size"] * min(1, room / 1.9)  # a line is 1.9 characters high
     centres = np.arange(len(names)) + 0.5
