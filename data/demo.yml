@@ -12,7 +12,7 @@ labels:
   simulated_ratings: SimRatings
   simulated_pairs: SimPairs
   simulated_arena: SimArena
-  simulated_votes: all votes
+  simulated_votes: SimVotes
   art_experience: art experience
   generator:
     quick_sketcher: Quick sketcher

@@ -14,7 +14,7 @@ datasets:
     users: users.csv
     credit: >-
       Ratings by DeBruine and Jones, Face Research Lab London Set v5, 2017, doi:10.6084/m9.figshare.5047666.v5.
-      Licence: CC BY 4.0. The splits and the three simple models were added by tastebook.
+      Licence: CC BY 4.0. The splits and the models are not theirs: they were added for this example.
   # The same unseen raters again. A k-shot model is scored on query rows, so it has a table of its own.
   london_kshot:
     ratings: ratings.csv

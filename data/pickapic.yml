@@ -1,6 +1,9 @@
 # Written by `tastebook example pickapic`. The data is other people's: keep its credit and licence.
 version: 1
 title: Reward models on Pick-a-Pic
+description: >-
+  People chose between two generated images of one prompt. These pairs are a validation split of Pick-a-Pic. PickScore
+  was trained on other pairs of that data set.
 
 labels:
   pickapic: Pick-a-Pic
@@ -9,8 +12,9 @@ datasets:
   pickapic:
     pairs: pairs.csv
     credit: >-
-      The 500 pairs of Pick-a-Pic v1 validation_unique, by Kirstain et al., 2023, arXiv:2305.01569; no licence statement
-      was found for the data. Scores from MJ-Bench, by Chen et al., 2024, arXiv:2407.04842. Licence: MIT.
+      The 500 pairs are the validation_unique split of Pick-a-Pic v1, by Kirstain et al., 2023, arXiv:2305.01569. No
+      licence was found for them. The models' scores are from MJ-Bench, by Chen et al., 2024, arXiv:2407.04842, and have
+      the MIT licence.
 
 models:
   pickscore: {label: PickScore, predictions: {pickapic: predictions/pickscore.csv}, trained_on: [pickapic]}

@@ -49,7 +49,7 @@ def test_dimensions_share_their_errors_and_separate_data_sets_do_not():
     )
     assert "votes" in apart.to_markdown("benchmarks")
     assert (
-        "Averaged over the 2 data sets in “both”, a is the best model"
+        "Averaged over one and two, a is the best model"
         in run_chapters(apart, "leaderboard").html
     )
 
@@ -93,7 +93,7 @@ def test_the_best_model_of_each_data_set_is_named(metric):
     assert said.endswith(other_headline) == (metric == "rmse")
     assert said.removesuffix(other_headline).endswith(
         " on x. b has the best score on y. a was trained on x, which may favour it. "
-        "These scores are compared without a significance test."
+        "The leaderboard tests whether a lead is significant."
     )
 
 

@@ -116,7 +116,7 @@ def two_data_sets(**keys_of_x):
 def test_the_table_of_all_data_sets_marks_a_model_that_is_behind():
     _, table = tastebook.compare_models(two_data_sets()).benchmarks().table()
     assert [[cell.mark for cell in row[1:]] for row in table.rows] == [["", ""], ["†", "†"]]
-    assert "whether or not it is shown" not in table.caption
+    assert "the best of all the study’s models" not in table.caption
 
 
 @pytest.mark.parametrize("headline", [{"metric": "plcc"}, {"metric": "rmse"}, {"level": "pooled"}])

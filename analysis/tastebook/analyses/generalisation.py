@@ -48,7 +48,9 @@ class DatasetScore(NamedTuple):
 def generalisation(
     scorers: Sequence[Scorer], models: Sequence[ModelInfo], *, metric: str = SROCC
 ) -> Iterator[DatasetScore]:
-    """Each model's score on each data set. `native` marks a data set that it was trained on.
+    """Each model's score on each data set.
+
+    `native` marks a data set that the model was trained on.
 
     Each data set of pairs is scored under its own tie rule.
     """

@@ -206,7 +206,10 @@ def kshot_subgroups(
     min_group_size: int | None = None,
     for_site: bool = False,
 ) -> Iterator[GroupPoint]:
-    """The k-shot curves for each group of users that is large enough."""
+    """Each model's score after seeing k examples, in each group of users.
+
+    Only the groups that are large enough are listed.
+    """
     if model not in scorer.aligned_split.curves:
         return
     curve = _curve(scorer, model)

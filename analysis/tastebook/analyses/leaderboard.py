@@ -128,7 +128,7 @@ def _finish_metrics(
     needs=["comparisons"],
 )
 def metrics(scorer: Scorer, model: str) -> Iterator[Score]:
-    """Each model's value and interval, by split, level and metric, and the range of its rank.
+    """Each model's scores, with their intervals and the model's possible ranks.
 
     `is_best` says that a model is significantly better than every other. `in_best_set` says that
     it has not been ruled out as the best. Both are null for a model that has no paired test.
@@ -199,7 +199,10 @@ def runs(scorer: Scorer, model: str) -> Iterator[Run]:
 
 @table("checkpoints", rows=Step, sees="engine", publish="whole")
 def checkpoints(engine: Engine) -> Sequence[Step]:
-    """The headline at each `step` of a model, scored by itself, and which step stands for it elsewhere."""  # noqa: E501
+    """Each model's main score at each step of its training.
+
+    It also says which `step` stands for the model in the other tables.
+    """
     return engine.given["checkpoints"]
 
 

@@ -44,7 +44,7 @@ class Chance(NamedTuple):
 
 @table("chance", rows=Chance, sees="split", publish="whole", kind="pairs")
 def chance(scorer: PairScorer) -> Iterator[Chance]:
-    """The accuracy of a coin toss, under each way of counting ties."""
+    """The accuracy of a coin toss, under each tie rule."""
     both_picks = np.array([[A], [B]])
     for rule in scorer.rules(verdicts=True):
         accuracies = []
@@ -266,7 +266,10 @@ class LossDifference(NamedTuple):
 def calibration_comparisons(
     scorer: PairScorer, model_a: str, model_b: str
 ) -> Iterator[LossDifference]:
-    """Paired tests of Brier score and log loss. `difference` is a − b, and lower is better."""
+    """Tests of whether one model's probabilities are better than another's.
+
+    They compare Brier score and log loss. `difference` is a − b, and lower is better.
+    """
     if not all(scorer.remembered(_has_probabilities, model) for model in (model_a, model_b)):
         return
     for name in ("brier", "log_loss"):

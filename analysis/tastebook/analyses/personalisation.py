@@ -62,7 +62,7 @@ def _correct_over_models(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
 def personalisation(
     scorer: RatingScorer, model: str, *, by: Chosen = None, bands: Cuts = None
 ) -> Iterator[Gain]:
-    """How much of a user-level score comes from knowing the user.
+    """How much each model gains by tailoring its predictions to each user.
 
     The shared part has a scale of its own, so further metrics do not apply. `p_adjusted` is
     corrected over the study's models whose gain is not exactly 0, and is null for the others.

@@ -61,7 +61,9 @@ def _with_not_run(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
 
 @table("coverage", rows=Coverage, sees="model", publish="whole", finish=_with_not_run)
 def coverage(scorer: Scorer, model: str) -> Iterator[Coverage]:
-    """The rows that each model was scored on. The same `rows_digest` means the same rows.
+    """Which judgements each model was scored on.
+
+    The same `rows_digest` means the same rows.
 
     `rows_read`, `rows_used` and `rows_unused` count a model's predictions for the whole data set.
     `filled_share` is the share of the rows whose missing prediction counts as a tie.

@@ -195,7 +195,9 @@ def _with_best_set(table: pd.DataFrame, info: StudyInfo, comparisons: pd.DataFra
     needs=["selection_comparisons"],
 )
 def selection(scorer: Scorer, model: str, *, for_site: bool = False) -> Iterator[Pick]:
-    """The mean rating of a model's pick from N of a prompt's images, and its gain over chance.
+    """How highly people rate the image that a model picks for a prompt.
+
+    The pick is from N of the prompt's images, and its gain is over a random pick.
 
     `best` picks by the ratings themselves, whose noise flatters it. The same `n` prompts count
     throughout. From rankings, the rating is 1 for a ranking's best image and 0 for its worst, and
@@ -486,7 +488,9 @@ class GeneratorAgreement(NamedTuple):
 
 @table("generator_agreement", rows=GeneratorAgreement, sees="model", publish="whole")
 def generator_agreement(scorer: Scorer, model: str) -> Iterator[GeneratorAgreement]:
-    """Kendall's tau-b between people's ranking of the generators and a model's.
+    """How well a model's ranking of the generators agrees with people's.
+
+    The agreement is Kendall's tau-b.
 
     `inversions` counts the pairs of generators that they order oppositely, both significantly.
     """

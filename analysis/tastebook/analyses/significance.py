@@ -95,7 +95,9 @@ def _finish_comparisons(table: pd.DataFrame, info: StudyInfo) -> pd.DataFrame:
     further=True,
 )
 def comparisons(scorer: Scorer, model_a: str, model_b: str) -> Iterator[Comparison]:
-    """A paired test for every two models. `difference` is a − b.
+    """Tests of whether one model scores higher than another.
+
+    There is a paired test for every two models. `difference` is a − b.
 
     `equivalent` says whether the interval lies within the study's `margin`. `rough` is, say,
     "30 prompts" where there are too few for a reliable test. `p_against_a` and `p_against_b` are

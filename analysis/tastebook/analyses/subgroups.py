@@ -137,7 +137,8 @@ def merge_small_groups(table: pd.DataFrame, min_size: int) -> pd.DataFrame:
     by_measure = withheld.groupby(_MEASURE_KEYS, dropna=False, sort=False)
     totals = by_measure[["n", "size"]].transform("sum")
     largest = withheld.groupby([*_ATTRIBUTE_KEYS, "level"], sort=False)["size"].transform("max")
-    names = np.where(largest < min_size, f"(groups under {min_size})", "(groups not shown)")
+    too_small = f"(groups of fewer than {min_size})"
+    names = np.where(largest < min_size, too_small, "(groups not shown)")
     merged = withheld.assign(group=names, n=totals["n"], size=totals["size"])
     merged = merged.drop_duplicates(_MEASURE_KEYS)
 
@@ -254,7 +255,9 @@ def subgroups(
     min_group_size: int | None = None,
     for_site: bool = False,
 ) -> Iterator[Subgroup]:
-    """Values for each group of users, images or judgements. `size` counts the group in its `unit`.
+    """Each model's score in each group of users, images or judgements.
+
+    `size` is the number of members of the group, and `unit` says what they are.
 
     For a group of users, `crowd` is the value that the other raters' mean rating gets there. For a
     group of rated images or judgements, `rating_sd` is the standard deviation of its ratings:
@@ -349,7 +352,9 @@ def subgroup_tests(
     min_group_size: int | None = None,
     for_site: bool = False,
 ) -> Iterator[Gap]:
-    """For each attribute, the gap between its best and worst groups, and a test over all of them.
+    """Tests of whether a model scores higher in some groups than in others.
+
+    For each attribute, it gives the gap between the best and the worst group.
 
     The test rests on `low_group` and `high_group`. Their gap has an interval that allows for that
     choice, and where it is significant, a value that is adjusted for typicality. `p_over_models` is
@@ -570,7 +575,7 @@ def subgroup_gain_tests(
     min_group_size: int | None = None,
     for_site: bool = False,
 ) -> Iterator[GainGap]:
-    """For each attribute, a test of whether its groups gain equally over a baseline.
+    """Tests of whether a model's lead over a baseline model differs between groups.
 
     `gap` is how much more `high_group` gains than `low_group`. Those two differ most clearly, and
     the interval and `p_value` allow for that choice. `p_adjusted` is corrected over a model's
@@ -756,7 +761,7 @@ def regression(
     min_group_size: int | None = None,
     for_site: bool = False,
 ) -> Iterator[Coefficient]:
-    """Which attributes of a user go with a model's score, with the others held fixed.
+    """How a model's score varies with each attribute of a user, holding the others fixed.
 
     `plain_gap` is the difference between the two groups' means. `p_adjusted` is corrected over
     a model's terms, and `p_over_models` over all models' terms that compare two groups.

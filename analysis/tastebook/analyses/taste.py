@@ -151,7 +151,7 @@ def _margins(scorer: RatingScorer, rows: Rows, rated: RatedRows, groups: int) ->
 
 @table("taste", rows=TastePart, sees="split", publish="whole", kind="ratings")
 def taste(scorer: RatingScorer, *, by: Chosen = None, bands: Cuts = None) -> Iterator[TastePart]:
-    """How much of the variation in ratings is shared, a group's, individual or noise.
+    """How the variation in ratings divides into shared, group and individual taste, and noise.
 
     The attributes in `by` are crossed, and `attribute` names them. Where there are no two large
     groups, it is null and there is no `group` row: that share is then in the individual one.

@@ -37,8 +37,8 @@ _STATISTIC_LABELS = {
         for metric in CORE_METRICS
     },
     f"crowd_{ACCURACY}": "Pairwise accuracy of the other raters (half rule)",
-    "ceiling_plcc": "Highest possible PLCC with a single rating",
-    "ceiling_plcc_as_scored": "Highest possible PLCC once repeated ratings are averaged",
+    "ceiling_plcc": "Ceiling on PLCC, for a single rating",
+    "ceiling_plcc_as_scored": "Ceiling on PLCC, once repeated ratings are averaged",
     "individual_share": "Share of a person’s taste that is individual",
 }
 
@@ -50,9 +50,9 @@ _NOTES = {
         "rates more generously than another."
     ),
     "ceiling_plcc": (
-        "The highest possible PLCC is what a model would score if it predicted everything but the "
-        "noise. On this page, individual taste is estimated only from images that a person rated "
-        "twice, so other pages may give a different figure."
+        "The ceiling is the PLCC of a perfect model, whose only errors come from people’s own "
+        "inconsistency. On this page, individual taste is estimated only from images that a person "
+        "rated twice, so other pages may give a different figure."
     ),
 }
 
@@ -311,7 +311,7 @@ def _flagged_elsewhere(split: Subset, count: int) -> str:
     others = "The other flagged rater" if count == 1 else f"The other {count:,} flagged raters"
     if split.dataset.kind == "pairs":
         return f" {others} cast no votes that are scored in this split."
-    return f" {others} gave no ratings in this split, or too few different ratings to test a model."
+    return f" {others} could not be scored in this split in the first place."
 
 
 def table_without_flagged(

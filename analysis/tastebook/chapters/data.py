@@ -166,7 +166,7 @@ class DataDescription(Result):
             else:
                 clause = f"show what to expect if other people judged the same {noun}"
             scope = f"for {words.listed(splits)}" if len(splits_of) > 1 else "for this data set"
-            sentences.append(f"This report’s intervals {scope} {clause}.")
+            sentences.append(f"Unless a caption says otherwise, the intervals {scope} {clause}.")
         return " ".join(sentences)
 
     def _splits_table(self) -> FormattedTable:

@@ -100,8 +100,8 @@ class DatasetComparison(Result):
             return ""
         return (
             "This study cannot show whether a model does worse away from its training data. "
-            "For that, several models must be scored on two data sets of the same kind, and one "
-            "of the models must have been trained on just one of the two."
+            "That would need the model and its rivals to be scored twice: on the data set that it "
+            "was trained on, and on another like it."
         )
 
     def notes(self) -> str:
@@ -276,7 +276,7 @@ class ScoreMatrix(Result):
         for model, rows in winners[winners["native"].astype(bool)].groupby("model", sort=False):
             datasets = words.listed(map(self.subset.info.label, rows["dataset"].unique()))
             sentences.append(f"{model} was trained on {datasets}, which may favour it.")
-        sentences.append("These scores are compared without a significance test.")
+        sentences.append("The leaderboard tests whether a lead is significant.")
         sentences += self._other_headlines()
         return " ".join(sentences)
 

@@ -358,7 +358,7 @@ def _describe_lead(split: Subset, leads: pd.DataFrame) -> str:
     """Say at which k a model passes the best one that takes no examples, if it does."""
     row, is_ahead = _first_that_lasts(leads, "difference", split.alpha)
     model = row.model_a
-    rival = f"{row.model_b}, the best of the models that are shown no ratings"
+    rival = f"{row.model_b}, the best model whose predictions do not change with k"
     with_k = f"With {_ratings(row.k)}"
     lead = difference_in_words(split, row, row.difference, row.ci_low, row.ci_high)
     if is_ahead and row.k == leads["k"].min():
@@ -416,11 +416,11 @@ def curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     )
     if drawn["gain_low"].notna().any():
         caption += (
-            " The bands show the uncertainty in how much each curve has changed since its first "
-            f"point, as {split.interval_name()}, and cannot be used to compare models."
+            f" The bands are {split.interval_name()} for each model’s gain since its first point, "
+            "rather than for its score."
         )
     if not drawn["few_shot"].all():
-        caption += " Dashed lines are models that are shown no ratings."
+        caption += " Dashed lines are models whose predictions do not change with k."
     return caption
 
 

@@ -106,7 +106,7 @@ class HumanPreferences(Result):
         if not texts:
             return ""
         texts[0] += self._scale_note()
-        texts.append("The differences between groups were not tested, so some may be chance.")
+        texts.append("This page does not test these differences, so some may be chance.")
         return "\n\n".join(texts)
 
     def _describe_attribute(self, rows: pd.DataFrame) -> str:

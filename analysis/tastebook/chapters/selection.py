@@ -152,8 +152,8 @@ class Picks(Result):
         if self._is_from_rankings():
             return f"{opening} {size} {_RANKING_SCALE}"
         return (
-            f"{opening} {size} The “best pick” is the image that people rated highest, which is "
-            "partly luck, so even a perfect model may not reach that line."
+            f"{opening} {size} The “best pick” line always takes the image that people rated "
+            "highest, but ratings are noisy, so even a perfect model may fall short of it."
         )
 
     def table(self) -> Tables:
@@ -326,8 +326,8 @@ class GeneratorRankings(Result):
     def _rank_table_caption(self) -> str:
         dataset = self.subset.dataset
         caption = (
-            f"Each generator’s rank {place(self.subset)}, according to people and to each model, "
-            "with the ranks that the tests leave possible in brackets. An inversion is a pair of "
+            f"Each generator’s rank {place(self.subset)}, according to people and to each model. "
+            "Brackets give the range in which its true rank could lie. An inversion is a pair of "
             "generators in which people significantly prefer one and the model significantly "
             "prefers the other."
         )

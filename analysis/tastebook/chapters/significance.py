@@ -228,7 +228,8 @@ class PairedTests(Result):
         unit = UNIT_OF_LEVEL[subset.measure(ranking).level]
         size = sample_sizes(subset, ranking, f"{unit}s")
         caution = rough_note(differences)
-        if not caution:
+        is_corrected = (differences["p_adjusted"] > differences["p_value"]).any()
+        if is_corrected and not caution:
             caution = (
                 " An interval can exclude zero without a significant result, because only the "
                 "p-values are corrected for the number of tests."
@@ -433,7 +434,10 @@ class StudyPlan(Result):
         sentences = [self._what_limits(now, where(rows, times=4))]
         if len(doubled) > 1:
             way = self._way_to_grow(now, best)
-            sentences.append(f"Of the ways to double the study, {way} would help most.")
+            widths = [words.size(row.half_width, row) for row in records(doubled)]
+            is_clearly_best = widths.count(words.size(best.half_width, best)) == 1
+            amount = "most" if is_clearly_best else "at least as much as any other"
+            sentences.append(f"Of the ways to double the study, {way} would help {amount}.")
         sentences.append(f"With {self._what_to_collect(now, best)}, {outcome}.")
         advice = " ".join(sentence for sentence in sentences if sentence)
         return f"{opening}\n\n{advice}"
@@ -706,7 +710,7 @@ def _draw_plan(table: pd.DataFrame, clusters: str, ax: Axes | None) -> Axes:
     label_of_change = {
         "users": "more raters",
         "clusters": f"more {clusters}",
-        "per_user": "more from each rater",
+        "per_user": "more judgements by each rater",
     }
     tests = table.dropna(subset="model_b") if "model_b" in table else table
     table, _, ax = prepare(
@@ -725,7 +729,7 @@ def _draw_plan(table: pd.DataFrame, clusters: str, ax: Axes | None) -> Axes:
         label = label_of_change[change]
         # A rater cannot judge more images than there are, so this line may add images too.
         if change == "per_user" and "clusters" in line and line["clusters"].nunique() > 1:
-            label += f", with new {clusters}"
+            label = f"more {clusters}, and {label}"
         lines.append(line.assign(more=label))
 
     in_percent = words.in_percent(records(table)[0])

@@ -124,8 +124,9 @@ class GroupGains(Result):
         reason = why_not_significant(row.ci_low, row.ci_high, "attributes and models")
         return (
             f"No model gains significantly more over {row.baseline} for one group than for "
-            f"another, though the tests could miss a small gap. {row.model} comes closest, "
-            f"between the {row.attribute} groups “{row.high_group}” and “{row.low_group}”. Its "
+            f"another, though the tests could miss a small gap. The gap with the smallest p-value "
+            f"is for {row.model}, between the {row.attribute} groups “{row.high_group}” and "
+            f"“{row.low_group}”. Its "
             f"gain in {self.subset.name_of_measure_in(self.tests)} is larger for "
             f"“{row.high_group}” by {gap}{reason}."
         )

@@ -93,7 +93,7 @@ def _describe_nearest_gap(split: Subset, row: Any, members: str) -> str:
     reason = why_not_significant(row.pair_low, row.pair_high, "attributes and models")
     return (
         f"No model does significantly worse for one group of {members} than for another. "
-        f"{row.model} comes closest to a significant gap, between the {row.attribute} groups "
+        f"The gap with the smallest p-value is for {row.model}, between the {row.attribute} groups "
         f"“{row.low_group}” and “{row.high_group}”. {_size_of_gap(split, row)}{reason}. "
         f"The true gap would have to be at least {words.size(row.pair_detectable, row)} for the "
         "test to find it reliably."
@@ -116,7 +116,8 @@ def crowd_sentence(row: Any) -> str:
     if not (pd.notna(row.low_crowd) and pd.notna(row.high_crowd)):
         return ""
     return (
-        " For comparison, a model that just predicts the other raters’ mean would score "
+        " To show how predictable each group is, we also predict each user by the other raters’ "
+        "mean rating, and get "
         f"{words.number(row.low_crowd)} for “{row.low_group}” and "
         f"{words.number(row.high_crowd)} for “{row.high_group}”."
     )

@@ -453,7 +453,7 @@ def _paper_table(split: Subset, values: pd.DataFrame) -> FormattedTable:
         f"{split.settings.min_group_size} {member_names(split, values)}. "
         f"The best model for each group is bold, and {words.SERVED_WORSE} marks a group for which "
         f"the model is significantly worse than for another group ({100 * split.alpha:g}% level, "
-        "Holm-corrected over attributes and models)."
+        "corrected for the number of groups, attributes and models)."
     )
     values = values.assign(bold=best(split, values, "attribute", "group"), mark=cell_marks)
     return groups_by_models(values, "value", caption, count_header(split, values))

@@ -211,8 +211,8 @@ def leaders_table(subset: Subset, rankings: Sequence[Ranking]) -> FormattedTable
         [_split_cell(ranking), _leader_cell(ranking), *_lead_cells(ranking)] for ranking in rankings
     ]
     caption = (
-        "The model with the best score on each data set, and its lead over the runner-up. A "
-        "leader that beats every other model is shown with the largest p-value of those tests."
+        "The model with the best score on each data set, and its lead over the runner-up. We test "
+        "the leader against each other model, and call its lead significant if it wins every test."
     )
     if any(ranking.leader_was_trained_here for ranking in rankings):
         caption += f" {words.TRAINED} marks a model that was trained on the data set."

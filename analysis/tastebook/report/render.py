@@ -332,10 +332,11 @@ def _title(page: Page, notebook: NotebookNode) -> str:
 
 
 def _question(page: Page, notebook: NotebookNode) -> str:
-    """Return what a chapter asks. A study's own chapter gives its answer, or else its `about`."""
+    """Return what a chapter asks. A study's own chapter gives its `about`, and its answer."""
     if page.name in _QUESTIONS:
         return _QUESTIONS[page.name]
-    return _answer(notebook) or notebook.metadata.get("tastebook", {}).get("about", "")
+    about = notebook.metadata.get("tastebook", {}).get("about", "")
+    return f"{about} {_answer(notebook)}".strip()
 
 
 def _answer(notebook: NotebookNode) -> str:

@@ -34,12 +34,12 @@ ORDINARY = -1
 # Why a row of a prediction table may go unused. The codes index `_REASONS`.
 _UNSCORED, _UNKNOWN, _OTHER_DIMENSION, _REPEATED, _BLANK, _LEFT_OUT = range(6)
 _REASONS = (
-    "the scored splits hold no human judgement to compare with",
+    "the judgement that they predict is not in a split that this data set scores",
     "the ID does not occur in the human judgements",
     "the dimension does not occur in the human judgements",
     "another row says the same",
     "the score is blank",
-    "the human judgement was set aside for all models (to serve as an example, for instance)",
+    "the judgement that they predict is not scored for any model",
 )
 _MOST_BLANKS_KEPT = 10_000
 

@@ -162,8 +162,8 @@ def users_left_out(scorer: RatingScorer) -> Iterator[Finding]:
         message = (
             f"In split “{scorer.aligned_split.split}”, {' and '.join(reasons)}. A correlation "
             "cannot be measured for such a user, so every model’s user-level score rests on the "
-            f"other {pluralise(int(rankable.sum()), 'user')}. Scores at the other levels use "
-            "everyone’s ratings."
+            f"other {pluralise(int(rankable.sum()), 'user')}. Scores that are not computed user "
+            "by user still include everyone’s ratings."
         )
         yield finding("note" if rankable.any() else "warning", "users_left_out", message)
 

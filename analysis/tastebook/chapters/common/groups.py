@@ -18,7 +18,7 @@ CONTEXT_HEADERS = {"crowd": "Other raters", "rating_sd": "SD of ratings"}
 _CONTEXT_NOTES = {
     "crowd": (
         "“Other raters” is the score from predicting each person’s ratings by the mean of "
-        "everyone else’s"
+        "everyone else’s, on the whole split"
     ),
     "rating_sd": "“SD of ratings” is the standard deviation of the group’s ratings",
 }

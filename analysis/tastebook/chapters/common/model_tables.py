@@ -326,7 +326,7 @@ def behind_best_note(subset: Subset, model_count: int) -> str:
     """Explain the mark of a model that is ruled out as the best, in a table of so many models."""
     best_of = "the best"
     if model_count < len(subset.info.models):
-        best_of = "the study’s best model, whether or not it is shown"
+        best_of = "the best of all the study’s models"
     return (
         f" {words.BEHIND_BEST} marks a value that is significantly worse than {best_of} (paired "
         f"jackknife tests at the {100 * subset.alpha:g}% level, allowing for the number of models)."

@@ -50,6 +50,8 @@ from tastebook.render.presets import Colours
 from tastebook.render.rows import records, where
 from tastebook.subset import MetricChoice, Subset
 
+_MAX_MEMBERS_NAMED = 3  # a sentence calls a suite of more data sets by its own name
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TablesOnly(Result):
@@ -294,7 +296,12 @@ class SuiteMeans(Result):
     def _describe_suite(self, suite: str, ranked: pd.DataFrame) -> str:
         ranking = Ranking(self.subset, ranked, where(self.comparisons, suite=suite))
         leader = ranking.leader
-        opening = f"Averaged over the {leader.n} data sets in “{self.subset.info.label(suite)}”"
+        info = self.subset.info
+        members = [info.label(dataset.name) for dataset in info.datasets if suite in dataset.suites]
+        if 0 < len(members) <= _MAX_MEMBERS_NAMED:
+            opening = f"Averaged over {words.listed(members)}"
+        else:
+            opening = f"Averaged over the {leader.n} data sets of the suite “{info.label(suite)}”"
         mean = value_in_words(self.subset, leader)
         if len(ranking.ranked) == 1:
             return f"{opening}, {leader.model} scores {mean}. No other model was run on them all."

@@ -190,8 +190,8 @@ class Methods:
         draws = self._count("tbDraws", settings.draws, "random draw")
         seed = self.citations.number("tbSeed", str(settings.seed))
         yield (
-            f"We average over {draws} of the examples (seed {seed}). Within a draw, a larger {k} "
-            f"adds examples to those of a smaller {k}."
+            f"We average over {draws} of the examples (seed {seed}). Within a draw, the examples "
+            f"are nested: a model keeps its earlier examples as {k} grows."
         )
         if settings.separate_prompts:
             yield "No example shares a prompt with a held-out rating."
