@@ -23,7 +23,7 @@ def test_ratings_are_counted_and_drawn():
     plot = distribution.plot()
     pyplot.close(plot.ax.figure)
     assert f"most common rating is {counts.idxmax():.0f}," in plot.caption
-    assert data.left_out().summary() == "Nothing in a scored split was left out or merged."
+    assert data.left_out().summary().startswith("No row of a scored split had to be removed")
 
 
 def test_a_fine_scale_has_a_fullest_bin_and_no_most_common_rating():

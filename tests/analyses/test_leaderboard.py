@@ -48,10 +48,7 @@ def test_dimensions_share_their_errors_and_separate_data_sets_do_not():
         select(apart.metrics, model="a", level="user", metric="srocc")["value"].mean()
     )
     assert "votes" in apart.to_markdown("benchmarks")
-    assert (
-        "Averaged over one and two, a is the best model"
-        in run_chapters(apart, "leaderboard").html
-    )
+    assert "Averaged over x and y, a is the best model" in run_chapters(apart, "leaderboard").html
 
 
 @pytest.mark.parametrize("shared", ["item_id", "user_id", "prompt_id", "prompt"])
@@ -92,7 +89,7 @@ def test_the_best_model_of_each_data_set_is_named(metric):
     other_headline = " The main measure on x and y is user SROCC, which may give another order."
     assert said.endswith(other_headline) == (metric == "rmse")
     assert said.removesuffix(other_headline).endswith(
-        " on x. b has the best score on y. a was trained on x, which may favour it. "
+        " on x. b has the best score on y. a was trained on data from x, which may favour it. "
         "The leaderboard tests whether a lead is significant."
     )
 

@@ -265,7 +265,7 @@ def test_ranks_equivalence_and_the_size_of_a_lead():
         f"ahead of poor by {test.difference:.3f} (95% interval {test.ci_low:.3f} to "
         f"{test.ci_high:.3f}), which is significant (adjusted p < 0.001)" in said
     )
-    assert said.endswith("best was trained on this data set, which may favour it.")
+    assert said.endswith("best was trained on data from the same source, which may favour it.")
 
 
 def test_the_stored_calibration_is_whole_within_bounds_and_in_the_book():

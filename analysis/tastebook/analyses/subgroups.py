@@ -851,7 +851,7 @@ def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
         "regression_skipped",
         f"The regression on users’ attributes was skipped for split “{split}”. It needs "
         f"{needed}, and the split has {pluralise(int(plan.users.sum()), 'user')}. "
-        "Only users who rated some of the same images as other people are counted."
+        "That count leaves out anyone whose images nobody else rated."
         f"{UNPUBLISHED}add raters, or ignore some attributes.",
     )
 

@@ -51,8 +51,8 @@ _NOTES = {
     ),
     "ceiling_plcc": (
         "The ceiling is the PLCC of a perfect model, whose only errors come from people’s own "
-        "inconsistency. On this page, individual taste is estimated only from images that a person "
-        "rated twice, so other pages may give a different figure."
+        "inconsistency. The share of a person’s taste that is their own is estimated here from "
+        "repeated ratings alone, so it can differ from the share in other chapters."
     ),
 }
 
@@ -311,7 +311,7 @@ def _flagged_elsewhere(split: Subset, count: int) -> str:
     others = "The other flagged rater" if count == 1 else f"The other {count:,} flagged raters"
     if split.dataset.kind == "pairs":
         return f" {others} cast no votes that are scored in this split."
-    return f" {others} could not be scored in this split in the first place."
+    return f" {others} either gave no ratings in this split, or had no score to begin with."
 
 
 def table_without_flagged(

@@ -249,7 +249,7 @@ class LeftOut(Result):
     def summary(self) -> str:
         """Say whether anything was left out or merged."""
         if self.values.empty:
-            return "Nothing in a scored split was left out or merged."
+            return "No row of a scored split had to be removed or merged when the data was read."
         return (
             "Some data was left out, merged or filled in. "
             f"The audit has {pluralise(len(self.values), 'finding')} about it."

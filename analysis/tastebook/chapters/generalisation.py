@@ -275,7 +275,7 @@ class ScoreMatrix(Result):
             )
         for model, rows in winners[winners["native"].astype(bool)].groupby("model", sort=False):
             datasets = words.listed(map(self.subset.info.label, rows["dataset"].unique()))
-            sentences.append(f"{model} was trained on {datasets}, which may favour it.")
+            sentences.append(f"{model} was trained on data from {datasets}, which may favour it.")
         sentences.append("The leaderboard tests whether a lead is significant.")
         sentences += self._other_headlines()
         return " ".join(sentences)

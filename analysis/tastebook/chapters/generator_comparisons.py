@@ -168,11 +168,14 @@ class GeneratorComparisons(Result):
         intervals = "There are no intervals"
         if drawn["ci_low"].notna().any():
             intervals = f"The lines are paired {split.subset.interval_name()}"
-        counted = pluralise(first.n_b, "image" if first.statistic == "mean" else "vote")
+        if first.statistic == "mean":
+            counted = f"{pluralise(first.n_b, 'image')} by {first.generator_b}, each counted once"
+        else:
+            counted = f"{pluralise(first.n_b, 'comparison')} that involve {first.generator_b}"
         caption = (
             f"How much people like {generators} {place(split.subset)}, as its {unit} minus that "
             f"of {first.generator_b}{rating_scale(split.subset)}. {intervals}, with "
-            f"n = {counted} for {first.generator_b}. {_MARK_NOTE}"
+            f"n = {counted}. {_MARK_NOTE}"
         )
         return Plot(ax, split.subset.name("generator-comparisons"), caption)
 

@@ -416,8 +416,8 @@ def curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     )
     if drawn["gain_low"].notna().any():
         caption += (
-            f" The bands are {split.interval_name()} for each model’s gain since its first point, "
-            "rather than for its score."
+            " A band shows the uncertainty of a model’s improvement over "
+            f"k = {words.whole(drawn['k'].min())}, as {split.interval_name()}."
         )
     if not drawn["few_shot"].all():
         caption += " Dashed lines are models whose predictions do not change with k."

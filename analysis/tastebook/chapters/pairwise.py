@@ -245,8 +245,8 @@ def _threshold_note(split: Subset, values: pd.DataFrame) -> str:
     if not thresholds.any():
         return ""
     opening = (
-        " Under the pickapic rule, a model calls a tie if its probabilities for the two images "
-        "are within"
+        " Under the pickapic rule, a model’s two scores are turned into probabilities, and it "
+        "calls a tie if they are within"
     )
     if len(thresholds) == 1:
         return f"{opening} {thresholds[0]:g} of each other."
@@ -354,8 +354,9 @@ class Calibration(TablesOnly):
         if len(errors) > 1:
             opening = f"{best.model} has the smallest calibration error, {error}."
         return (
-            f"{opening} On average, its confidence is {words.number(best.value, percent=True)} "
-            "percentage points away from how often it is right."
+            f"{opening} In this sample, its confidence is on average "
+            f"{words.number(best.value, percent=True)} percentage points away from how often it is "
+            "right."
         )
 
     def plot(self, *, max_models: int = 7) -> Plot | None:

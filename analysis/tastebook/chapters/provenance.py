@@ -109,7 +109,7 @@ def result_files(subset: Subset, downloads: pd.DataFrame) -> ResultFiles:
 def table_of_coverage(split: Subset, coverage: pd.DataFrame) -> FormattedTable:
     """Lay out one split's rows of the `coverage` table."""
     caption = (
-        f"What was scored {place(split)}. Models with the same "
+        f"What was scored {place(split)}. In this table, models with the same "
         "fingerprint were scored on the same judgements. “Predictions used” counts all the splits "
         "of the data set together."
     )
@@ -148,8 +148,9 @@ def table_of_inputs(inputs: pd.DataFrame) -> FormattedTable:
 def table_of_settings(settings: pd.DataFrame) -> FormattedTable:
     """Lay out rows of the `settings` table."""
     caption = (
-        "The settings behind these results, under their names in the study file. The seed matters "
-        "only in studies that draw a few of each new user’s ratings to show a model as examples."
+        "The settings behind these results, under their names in the study file. An uncertainty "
+        "of “two-way” asks for intervals that allow for the sampling of both raters and images. "
+        "Where a data set has too few raters for that, its captions say so."
     )
     return FormattedTable(caption, ["Setting", "Value"], records(settings), text_columns=2)
 

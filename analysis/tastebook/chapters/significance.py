@@ -288,9 +288,9 @@ class PairedTests(Result):
         caption = (
             f"The models from best to worst {place(subset)}, with "
             f"{subset.interval_name(ranking)}. Two models share a group number if the corrected "
-            "test cannot tell them apart, so a model can be in several groups. We can be at least "
-            f"{subset.confidence} confident that every model’s true rank is among its possible "
-            "ranks."
+            "test cannot tell them apart, so a model can be in several groups. “Possible ranks” "
+            "is a range for each model’s true rank, and all of these ranges hold together with at "
+            f"least {subset.confidence} confidence."
         )
         measure = words.capital(subset.name_of_measure_in(self.values))
         header = ["Model", "Groups", "Possible ranks", measure]
@@ -509,7 +509,7 @@ class StudyPlan(Result):
             f"The detectable difference in {self.subset.name_of_measure_in(self.values)} between "
             f"{first.model_a} and {first.model_b} {place(self.subset)}, as the study grows. A "
             f"difference is detectable if {_name_of_test(first)} would find it four times in five. "
-            "We estimate these differences from this one study, so the true values could be "
+            "The noise is estimated from this one study, so a detectable difference could be "
             f"{1 - SMALLER_ERROR:.0%} smaller or {LARGER_ERROR - 1:.0%} larger."
         )
 

@@ -70,7 +70,7 @@ def describe_tests(split: Subset, tests: pd.DataFrame) -> str:
     for row in gaps:
         text = describe_gap(split, row)
         # Two models may fail the same group, and what its ratings say is the same for both.
-        context = crowd_sentence(row) + spread_sentences(row)
+        context = crowd_sentence(split, row) + spread_sentences(row)
         if context not in contexts_stated:
             text += context
             contexts_stated.add(context)
@@ -111,13 +111,13 @@ def describe_gap(split: Subset, row: Any, opening: str = "") -> str:
     )
 
 
-def crowd_sentence(row: Any) -> str:
+def crowd_sentence(split: Subset, row: Any) -> str:
     """Say how well the crowd predicts a gap's two groups, or nothing if that is not known."""
     if not (pd.notna(row.low_crowd) and pd.notna(row.high_crowd)):
         return ""
     return (
-        " To show how predictable each group is, we also predict each user by the other raters’ "
-        "mean rating, and get "
+        " If we simply predict each user’s ratings by the other raters’ mean, the "
+        f"{split.measure_name(words.measure_of(row))} is "
         f"{words.number(row.low_crowd)} for “{row.low_group}” and "
         f"{words.number(row.high_crowd)} for “{row.high_group}”."
     )

@@ -232,7 +232,7 @@ class GroupComparison(Result):
 
         split, row = min(significant, key=priority)
         gap = subgroup_gaps.describe_gap(split, row, opening=f"{words.capital(place(split))}, ")
-        claim = gap + subgroup_gaps.crowd_sentence(row)
+        claim = gap + subgroup_gaps.crowd_sentence(split, row)
         if len(significant) == 1:
             count = "this is the only significant gap"
         else:

@@ -259,4 +259,4 @@ def _significance_cell(ranking: Ranking) -> Cell:
     if status == "significant":
         return Cell("yes", "among the models shown", bold=True)
     n_contenders = len(ranking.contenders)
-    return Cell("no", f"{n_contenders} models could be best" if n_contenders > 1 else "")
+    return Cell("no", f"(any of {n_contenders} could be best)" if n_contenders > 1 else "")

@@ -32,10 +32,11 @@ from tastebook.study.schema import ModelSpec, StudySpec
 from tastebook.study.unjudged import unjudged_scores
 
 _BASELINES = {
-    "consensus": "A baseline: each image’s mean training rating.",
-    "gaussian": "A baseline: a low-rank model, given the user’s known ratings.",
+    "consensus": "A simple built-in model, which predicts each image’s mean training rating.",
+    "gaussian": "A simple built-in model, which adapts to a user from a few of their ratings.",
     "ridge": (
-        "A baseline: ridge regression on embeddings, with shared, demographic and personal parts."
+        "A simple built-in model: a ridge regression on the images’ embeddings, with shared, "
+        "demographic and personal parts."
     ),
 }
 

@@ -34,12 +34,12 @@ ORDINARY = -1
 # Why a row of a prediction table may go unused. The codes index `_REASONS`.
 _UNSCORED, _UNKNOWN, _OTHER_DIMENSION, _REPEATED, _BLANK, _LEFT_OUT = range(6)
 _REASONS = (
-    "the judgement that they predict is not in a split that this data set scores",
+    "there is no matching judgement in the splits that are scored here",
     "the ID does not occur in the human judgements",
     "the dimension does not occur in the human judgements",
     "another row says the same",
     "the score is blank",
-    "the judgement that they predict is not scored for any model",
+    "the matching judgements are never scored, perhaps because they serve as examples",
 )
 _MOST_BLANKS_KEPT = 10_000
 
@@ -121,7 +121,8 @@ class Account:
             if count == len(unused):
                 return f"That is because {reason}."
             if count:
-                sentences.append(f"For {count:,} of them, {reason}.")
+                amount = f"another {count:,}" if sentences else f"{count:,} of them"
+                sentences.append(f"For {amount}, {reason}.")
         return " ".join(sentences)
 
 

@@ -183,8 +183,8 @@ def raters_held_fixed(scorer: Scorer) -> Iterator[Finding]:
         yield finding("note", "few_raters", message)
     if scorer.over and scorer.info.kind == "pairs" and not scorer.info.has_users:
         message = (
-            "The data does not say who voted on each pair, so the intervals and tests apply only "
-            "to the people who voted. If a few people gave many of the votes, the intervals are "
+            "The data has no voter IDs, so the intervals and tests cannot allow for differences "
+            "between voters. If a few people gave many of the votes, the intervals are "
             f"far too narrow for people in general.{UNPUBLISHED}Add a user_id."
         )
         yield finding("warning", "no_annotator_ids", message)

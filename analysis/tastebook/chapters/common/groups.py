@@ -17,8 +17,8 @@ from tastebook.subset import Subset
 CONTEXT_HEADERS = {"crowd": "Other raters", "rating_sd": "SD of ratings"}
 _CONTEXT_NOTES = {
     "crowd": (
-        "“Other raters” is the score from predicting each person’s ratings by the mean of "
-        "everyone else’s, on the whole split"
+        "“Other raters” is the group’s score when all of each member’s ratings are predicted by "
+        "the mean rating of everyone else"
     ),
     "rating_sd": "“SD of ratings” is the standard deviation of the group’s ratings",
 }

@@ -323,7 +323,7 @@ class Verdict(Ranking):
                 sentences += self._tests()
         sentences += self._on_new_users()
         if self.leader_was_trained_here:
-            text = f"{self.leader.model} was trained on this data set, which may favour it."
+            text = f"{self.leader.model} was trained on data from the same source, which may favour it."
             sentences.append(Sentence(text))
         return sentences
 

@@ -209,7 +209,8 @@ def _describe_wins(model: str, wins: Sequence[Ranking]) -> str:
         win.subset.info.label(win.leader.dataset) for win in wins if win.leader_was_trained_here
     )
     if trained_on:
-        sentences.append(f"{model} was trained on {words.listed(trained_on)}, which may favour it.")
+        sources = words.listed(trained_on)
+        sentences.append(f"{model} was trained on data from {sources}, which may favour it.")
     return " ".join(sentences)
 
 

@@ -198,8 +198,8 @@ class ResultsText:
             yield "These groups gave unequal numbers of ratings, which alone can cause such a gap."
         if len(significant) > 1:
             yield (
-                f"Across all models and attributes, {name}Count{{}} gaps are significant here, and "
-                "this one has the strongest evidence."
+                f"This is the clearest of {name}Count{{}} significant gaps in this split, over "
+                "all models and attributes."
             )
 
     def _no_gap_sentences(self) -> Iterator[str]:
