@@ -25,6 +25,14 @@ def pytest_collection_modifyitems(items):
                 break
 
 
+@pytest.fixture(autouse=True)
+def close_figures():
+    """Close what a test drew. Otherwise pyplot warns in whichever test opens the 21st figure."""
+    yield
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close("all")
+
+
 @pytest.fixture(scope="session")
 def data():
     folder = os.environ.get("TASTEBOOK_DATA", "")

@@ -323,7 +323,8 @@ class Verdict(Ranking):
                 sentences += self._tests()
         sentences += self._on_new_users()
         if self.leader_was_trained_here:
-            text = f"{self.leader.model} was trained on data from the same source, which may favour it."
+            leader = self.leader.model
+            text = f"{leader} was trained on data from the same source, which may favour it."
             sentences.append(Sentence(text))
         return sentences
 
