@@ -34,7 +34,7 @@ def test_a_model_that_is_good_only_at_home_has_a_significant_drop(tmp_path):
     assert drop["drop"] == pytest.approx(lead["home"] - lead["away"])
     assert "narrow loses ground away from" in comparison.summary()
     assert "That is a significant drop" in comparison.summary()
-    assert "narrow was trained on home" in comparison.summary()
+    assert "narrow was trained on data from home" in comparison.summary()
     assert comparison.plot().name == "generalisation-user"
     assert len(comparison.table()) == 2
 

@@ -246,7 +246,7 @@ def test_a_gap_names_the_pair_that_its_test_rests_on():
     values = srocc(results.subgroups).set_index("group")["value"]
     assert (gap.worst_group, gap.low_group, gap.high_group) == ("c", "b", "a")
     assert 0 < gap.pair_low < gap.pair_gap == pytest.approx(values["a"] - values["b"])
-    assert "is “b” than where it is “a”" in (
+    assert "group “b” than for the group “a”" in (
         said := results.view().describe(results.view().table("subgroups"))
     )
     assert "surviv" not in said

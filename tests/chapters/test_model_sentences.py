@@ -120,4 +120,4 @@ def test_the_calibration_error_is_put_in_words():
         models[name] = gold[["pair_id"]].assign(score_a=chance_of_a, score_b=1 - chance_of_a)
     text = tastebook.compare_on_pairs(tastebook.evaluate(gold, models)).calibration().summary()
     assert text.startswith("bold has the smallest calibration error, 0.150")
-    assert "its confidence is 15.0 percentage points away" in text
+    assert "its confidence is on average 15.0 percentage points away" in text

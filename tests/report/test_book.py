@@ -104,7 +104,7 @@ def test_search_from_disk_and_under_a_sub_path(demo_book):
 def test_the_first_screen_says_what_the_study_is_and_what_it_found(demo_book):
     with browser("file:", viewport={"width": 1280, "height": 900}) as page:
         page.goto((demo_book / "html/index.html").as_uri())
-        assert "tests 7 models" in page.locator(".tb p").first.inner_text()
+        assert "tests how well 7 models" in page.locator(".tb p").first.inner_text()
         assert "PersonalNet scores highest" in page.inner_text(".tb p:has(a)")
         for chapter in ("leaderboard", "audit", "subgroups"):
             finding = page.locator(f".tb p:has(a[href='{chapter}.html'])").first

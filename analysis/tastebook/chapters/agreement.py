@@ -253,7 +253,7 @@ class FlaggedRaters(Result):
         raters = pluralise(self.values["users"].max(), "rater")
         dataset = self.subset.info.label(self.subset.dataset.name)
         if not flags:
-            return f"None of the {raters} on {dataset} is flagged."
+            return f"No rater on {dataset} is flagged, out of {raters}."
         total = sum(row.n for row in flags)
         verb = "is" if total == 1 else "are"
         reasons = words.listed(f"{row.n:,} {FLAGS[row.flag]}" for row in flags)

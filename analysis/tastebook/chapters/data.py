@@ -59,7 +59,7 @@ def describe_data(source: Source) -> "DataDescription":
 
     Example:
         >>> tastebook.describe_data(tastebook.load()).summary()
-        'The study scores ... models. ...'
+        'The study scores ... models on 3 data sets, ...'
     """
     subset = source.view()
     return DataDescription(subset, subset.table("splits"))
