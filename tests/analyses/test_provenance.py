@@ -13,7 +13,7 @@ def test_files_and_rows_are_recorded(tmp_path):
     provenance = tastebook.provenance(run_study(tmp_path, gold_of(WORLD), models))
     gold_hash = hashlib.sha256((tmp_path / "gold.csv").read_bytes()).hexdigest()
     assert provenance.inputs.set_index("name").loc["gold.csv", "sha256"] == gold_hash
-    assert f"from {len(provenance.inputs)} inputs" in provenance.summary()
+    assert f"from {len(provenance.inputs)} files" in provenance.summary()
     assert provenance.values["rows_digest"].nunique() == 1
     (table,) = provenance.table()
     assert [row[3] for row in table.rows] == ["360 of 360", "360 of 360"]
