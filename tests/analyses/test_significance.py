@@ -58,7 +58,7 @@ def test_the_command(cli, tmp_path):
         "--difference",
         "0.05",
     ]
-    assert "large enough to detect" in cli(*inputs)[1]
+    assert "can reliably tell" in cli(*inputs)[1]
     assert {
         row["users"] for row in json.loads(cli(*inputs, "--raters", "50", "--json")[1])["plan"]
     } == {50}
@@ -121,7 +121,7 @@ def test_identical_models_give_nothing_to_plan_from():
     plot_plan(tests)  # notebooks that were copied earlier draw it regardless
     html = run_chapters(results, "significance").html
     assert "cannot plan a larger study" in html
-    assert "large enough to detect" not in html
+    assert "can reliably tell" not in html
 
 
 def test_the_plan_says_when_images_are_the_limit_and_what_to_collect():

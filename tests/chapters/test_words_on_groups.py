@@ -69,7 +69,7 @@ def test_two_models_that_fail_one_group_share_its_context(groups):
     )
     text = replace(groups, tests=tests).summary()
     assert text.count("works less well") == 2
-    assert text.count("If we simply predict") == 1
+    assert text.count("harder to predict from") == 1
 
 
 def test_no_caption_has_more_than_three_sentences(groups):

@@ -148,8 +148,8 @@ def no_personalisation_gain(scorer: RatingScorer, model: str) -> Iterator[Findin
     opening = f"No gain from personalisation is reported for split “{split}”."
     if not _has_enough_raters(scorer):
         message = (
-            f"{opening} At least half of its images have fewer than {MIN_RATERS} raters, which is "
-            "too few to work out what a model would predict for the average user."
+            f"{opening} To measure it, we average a model’s predictions over each image’s raters. "
+            f"At least half of the images have fewer than {MIN_RATERS} raters, which is too few."
         )
         yield finding("note", "no_personalisation_gain", message)
     elif _is_mostly_personal(scorer, model):

@@ -850,8 +850,8 @@ def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
         "note",
         "regression_skipped",
         f"The regression on users’ attributes was skipped for split “{split}”. It needs "
-        f"{needed}, and the split has {pluralise(int(plan.users.sum()), 'user')}. "
-        "That count leaves out anyone whose images nobody else rated."
+        f"{needed}, and the split has {pluralise(int(plan.users.sum()), 'user')} whose images "
+        "someone else also rated."
         f"{UNPUBLISHED}add raters, or ignore some attributes.",
     )
 

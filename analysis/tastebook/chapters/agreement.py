@@ -51,8 +51,8 @@ _NOTES = {
     ),
     "ceiling_plcc": (
         "The ceiling is the PLCC of a perfect model, whose only errors come from people’s own "
-        "inconsistency. The share of a person’s taste that is their own is estimated here from "
-        "repeated ratings alone, so it can differ from the share in other chapters."
+        "inconsistency. The table’s individual share of taste comes only from images that people "
+        "rated twice, so other chapters may give another value."
     ),
 }
 

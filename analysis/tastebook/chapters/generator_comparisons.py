@@ -169,7 +169,7 @@ class GeneratorComparisons(Result):
         if drawn["ci_low"].notna().any():
             intervals = f"The lines are paired {split.subset.interval_name()}"
         if first.statistic == "mean":
-            counted = f"{pluralise(first.n_b, 'image')} by {first.generator_b}, each counted once"
+            counted = f"{pluralise(first.n_b, 'image')} from {first.generator_b}"
         else:
             counted = f"{pluralise(first.n_b, 'comparison')} that involve {first.generator_b}"
         caption = (

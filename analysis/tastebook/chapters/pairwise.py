@@ -379,8 +379,8 @@ class Calibration(TablesOnly):
             "Three measures of how far each model’s probabilities are from people’s choices "
             f"{place(self.subset)} (lower is better). The brackets are "
             f"{self.subset.interval_name()}, from the n = {self.values['n'].max():,} pairs that "
-            "people did not call a tie. Noise makes the calibration error look larger than it is, "
-            "so its interval reaches further down than up."
+            "people did not call a tie. A sample tends to overstate the calibration error, and "
+            "we extend its interval downwards to allow for that."
         )
         named = self.values.assign(statistic=self.values["statistic"].map(_LOSS_NAMES))
         return crosstab(named, {"model": "Model"}, "statistic", "value", caption)

@@ -110,8 +110,8 @@ def table_of_coverage(split: Subset, coverage: pd.DataFrame) -> FormattedTable:
     """Lay out one split's rows of the `coverage` table."""
     caption = (
         f"What was scored {place(split)}. In this table, models with the same "
-        "fingerprint were scored on the same judgements. “Predictions used” counts all the splits "
-        "of the data set together."
+        "fingerprint were scored on the same judgements. “Predictions used” says how many of the "
+        "model’s predictions matched a scored judgement, in any split."
     )
     header = ["Model", "Status", *_COVERAGE_HEADINGS]
     rows = []
@@ -150,7 +150,7 @@ def table_of_settings(settings: pd.DataFrame) -> FormattedTable:
     caption = (
         "The settings behind these results, under their names in the study file. An uncertainty "
         "of “two-way” asks for intervals that allow for the sampling of both raters and images. "
-        "Where a data set has too few raters for that, its captions say so."
+        "Where the data does not allow that, the captions say what the intervals cover."
     )
     return FormattedTable(caption, ["Setting", "Value"], records(settings), text_columns=2)
 

@@ -107,7 +107,10 @@ class Picks(Result):
             return ""
         leader = records(tested)[0]
         if leader.is_best:
-            return f"{leader.model} picks significantly better images than every other model."
+            return (
+                f"{leader.model} picks significantly better images than every other model "
+                f"{place(self.subset)}."
+            )
 
         # The tests take in all of the study's models, even those that this view hides.
         contenders = list(tested.loc[tested["in_best_set"], "model"])

@@ -288,9 +288,9 @@ class PairedTests(Result):
         caption = (
             f"The models from best to worst {place(subset)}, with "
             f"{subset.interval_name(ranking)}. Two models share a group number if the corrected "
-            "test cannot tell them apart, so a model can be in several groups. “Possible ranks” "
-            "is a range for each model’s true rank, and all of these ranges hold together with at "
-            f"least {subset.confidence} confidence."
+            "test cannot tell them apart, so a model can be in several groups. We are at least "
+            f"{subset.confidence} confident that every model’s true rank lies in the range that "
+            "the column “Possible ranks” gives."
         )
         measure = words.capital(subset.name_of_measure_in(self.values))
         header = ["Model", "Groups", "Possible ranks", measure]
@@ -418,9 +418,9 @@ class StudyPlan(Result):
         measure = self.subset.name_of_measure_in(rows)
         if pd.notna(now.model_b):
             opening = (
-                "This study is large enough to detect a difference of "
-                f"{words.size(now.detectable, now)} in {measure} between {now.model_a} and "
-                f"{now.model_b}. If they truly differed by that much, {_name_of_test(now)} would "
+                f"This study can reliably tell {now.model_a} from {now.model_b} if they differ by "
+                f"at least {words.size(now.detectable, now)} in {measure}. "
+                f"If they truly differed by that much, {_name_of_test(now)} would "
                 "find it four times in five."
             )
             detectable = words.size(best.detectable, best)
@@ -436,8 +436,8 @@ class StudyPlan(Result):
             way = self._way_to_grow(now, best)
             widths = [words.size(row.half_width, row) for row in records(doubled)]
             is_clearly_best = widths.count(words.size(best.half_width, best)) == 1
-            amount = "most" if is_clearly_best else "at least as much as any other"
-            sentences.append(f"Of the ways to double the study, {way} would help {amount}.")
+            narrowly = "" if is_clearly_best else ", though only just"
+            sentences.append(f"Of the ways to double the study, {way} would help most{narrowly}.")
         sentences.append(f"With {self._what_to_collect(now, best)}, {outcome}.")
         advice = " ".join(sentence for sentence in sentences if sentence)
         return f"{opening}\n\n{advice}"

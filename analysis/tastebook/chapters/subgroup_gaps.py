@@ -115,10 +115,13 @@ def crowd_sentence(split: Subset, row: Any) -> str:
     """Say how well the crowd predicts a gap's two groups, or nothing if that is not known."""
     if not (pd.notna(row.low_crowd) and pd.notna(row.high_crowd)):
         return ""
+    sign = split.source.metric(row.metric).sign
+    is_harder = sign * row.low_crowd < sign * row.high_crowd
+    looks = "also looks" if is_harder else "does not look"
     return (
-        " If we simply predict each user’s ratings by the other raters’ mean, the "
-        f"{split.measure_name(words.measure_of(row))} is "
-        f"{words.number(row.low_crowd)} for “{row.low_group}” and "
+        f" The group “{row.low_group}” {looks} harder to predict from the other raters’ mean "
+        f"rating, whose {split.measure_name(words.measure_of(row))} is "
+        f"{words.number(row.low_crowd)} for that group and "
         f"{words.number(row.high_crowd)} for “{row.high_group}”."
     )
 

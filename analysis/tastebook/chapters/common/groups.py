@@ -17,8 +17,8 @@ from tastebook.subset import Subset
 CONTEXT_HEADERS = {"crowd": "Other raters", "rating_sd": "SD of ratings"}
 _CONTEXT_NOTES = {
     "crowd": (
-        "“Other raters” is the group’s score when all of each member’s ratings are predicted by "
-        "the mean rating of everyone else"
+        "“Other raters” is the score of a simple baseline, which predicts every rating in the "
+        "split by the mean of all other users’ ratings of that image"
     ),
     "rating_sd": "“SD of ratings” is the standard deviation of the group’s ratings",
 }
