@@ -4,7 +4,6 @@ import re
 import shlex
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import pytest
@@ -32,29 +31,65 @@ def run_commands(cli, text):
         assert status == 0, (line, err)
 
 
-def test_the_tutorial_and_the_pages_that_build_on_it(cli, tmp_path):
+PILOT_STUDY = """\
+version: 1
+title: My first study
+simulated: true
+datasets:
+  pilot:
+    ratings: ratings.csv
+    users: users.csv
+models:
+  global:
+    predictions: {pilot: global.csv}
+  personal:
+    predictions: {pilot: personal.csv}
+    label: Ours
+"""
+
+
+def write_pilot(folder, more_keys=""):
+    """Write the small study that the examples in python.md and publishing.md assume."""
+    rng = np.random.default_rng(0)
+    user, item = np.nonzero(rng.random((40, 80)) < 0.6)
+    quality = rng.normal(size=80)
+    liking = quality[item] + rng.normal(size=40)[user] * rng.normal(0, 0.7, 80)[item]
+    keys = pd.DataFrame({"user_id": user, "item_id": item})
+    rating = (3 + liking + rng.normal(0, 0.6, len(keys))).round().clip(1, 5)
+    tables = {
+        "ratings": keys.assign(rating=rating),
+        "personal": keys.assign(score=liking + rng.normal(0, 0.7, len(keys))),
+        "global": pd.DataFrame({"item_id": range(80), "score": quality + rng.normal(0, 0.5, 80)}),
+        "users": pd.DataFrame({"user_id": range(40), "age": rng.integers(18, 70, 40)}),
+    }
+    for name, table in tables.items():
+        table.to_csv(folder / f"{name}.csv", index=False)
+    (folder / "study.yml").write_text(PILOT_STUDY + more_keys)
+
+
+def test_the_python_page(cli, tmp_path):
+    write_pilot(tmp_path)
     scope = {}
-    for language, text in blocks("tutorial.md", "python", "sh", "yaml") + blocks(
-        "python.md", "python"
-    ):
-        if language == "yaml":  # with the further tables, and with fewer chapters to save time
-            (tmp_path / "study.yml").write_text(
-                text + blocks("publishing.md", "yaml")[0][1] + "chapters: [leaderboard]\n"
-            )
-        else:
-            exec(text, scope) if language == "python" else run_commands(cli, text)
-    plt.close("all")
+    for _, text in blocks("python.md", "python"):
+        exec(text, scope)
+
+
+def test_the_publishing_page(cli, tmp_path):
+    # With the page's further tables, and with fewer chapters to save time.
+    write_pilot(tmp_path, blocks("publishing.md", "yaml")[0][1] + "chapters: [leaderboard]\n")
+    run_commands(cli, "tastebook build study.yml -o report")
     run_commands(cli, blocks("publishing.md", "sh")[0][1])
     exec(blocks("publishing.md", "python")[0][1], {"study": "study.yml", "workspace": None})
     assert "reported by Their paper" in (tmp_path / "report/html/leaderboard.html").read_text(
         "utf-8"
     )
-    assert "\\tbPilotAllPersonalSrocc" in (tmp_path / "paper/tables/macros.tex").read_text("utf-8")
+    assert "\\tbPilotAllPersonalSrocc" in (tmp_path / "_build/paper/tables/macros.tex").read_text(
+        "utf-8"
+    )
     for name in (
         "report/html/index.html",
-        "paper/figures/leaderboard-pilot.pdf",
-        "paper/tables/ablation-ratings-pilot.tex",
-        "mine.png",
+        "_build/paper/figures/leaderboard-pilot.pdf",
+        "_build/paper/tables/ablation-ratings-pilot.tex",
     ):
         assert (tmp_path / name).exists()
 

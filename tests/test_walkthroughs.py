@@ -1,0 +1,55 @@
+"""The manual's walkthroughs run, and print what their pages show."""
+
+import sys
+
+import pytest
+
+import walkthroughs
+
+PAGES = [
+    pytest.param("tutorial.md", marks=pytest.mark.slow),
+]
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_a_walkthrough_prints_what_it_shows(name, tmp_path):
+    page = walkthroughs.DOCS / name
+    text = page.read_text("utf-8")
+    assert walkthroughs.run(text, tmp_path) == text, f"Run `python docs/walkthroughs.py {name}`."
+    for picture in walkthroughs.pictures(page):
+        assert (tmp_path / picture).exists()
+
+
+def test_blocks_share_files_and_variables_and_a_stale_output_is_replaced(tmp_path):
+    page = (
+        "Save this as `mine.py`:\n\n```python\nsize = 2\n```\n\n"
+        "```python\nfrom mine import size\n```\n\n"
+        "```bash\nnot run\n```\n\n"
+        "```python\nprint(size + 1)\n```\n\n```text\nOUTPUT```\n\n"
+        "No output:\n\n```text\nkept\n```\n"
+    )
+    for stale in ("", "4\n"):
+        refreshed = walkthroughs.run(page.replace("OUTPUT", stale), tmp_path)
+        assert refreshed == page.replace("OUTPUT", "3\n")
+    assert "mine" not in sys.modules
+
+
+def test_a_command_must_exit_as_the_page_says(tmp_path):
+    walkthroughs.run("```sh\ntastebook check \\\n  absent.yml  # exits with 2\n```\n", tmp_path)
+    for command in ("tastebook check absent.yml", "tastebook --help  # exits with 1"):
+        with pytest.raises(RuntimeError, match="should exit with"):
+            walkthroughs.run(f"```sh\n{command}\n```\n", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("shown", "expected"),
+    [
+        ("title\n...\n", "title\n...\n"),
+        ("...\nk  2  0.75\n...\n", "...\nk  2  0.75\n...\n"),
+        ("title\nk  1 −0.1\n...\nend\n", "title\nk  1  0.50\n...\nend\n"),
+        ("another title\n...\n", "title\nk  1  0.50\nk  2  0.75\nend\n"),
+        ("title\n", "title\nk  1  0.50\nk  2  0.75\nend\n"),
+    ],
+)
+def test_an_excerpt_follows_the_output(shown, expected):
+    assert walkthroughs.refreshed(shown, "title\nk  1  0.50\nk  2  0.75\nend\n") == expected
