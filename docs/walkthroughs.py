@@ -16,7 +16,7 @@ A walkthrough is a Markdown page whose code blocks run from top to bottom, in on
 - A `text` block right after a block that runs, with no words between, is its standard output.
   Leave it empty, and this script fills it in. To show an excerpt, put a line of "..." in place of
   the lines that you leave out. This script refreshes an excerpt's numbers. If its words have
-  changed too, you get the whole output to cut again.
+  changed too, you get the whole output to cut again. Long sentences are wrapped.
 - A picture at `walkthroughs/PAGE/PATH` is a copy of the file PATH in the folder. For example,
   tutorial.md shows its `mine.png` as `walkthroughs/tutorial/mine.png`.
 """
@@ -28,6 +28,7 @@ import shlex
 import shutil
 import sys
 import tempfile
+import textwrap
 from pathlib import Path
 from unittest import mock
 
@@ -39,6 +40,7 @@ from tastebook.cli import main
 
 DOCS = Path(__file__).resolve().parent
 PAGES = ["tutorial.md", "reward-models.md", "own-analysis.md"]
+WIDTH = 110  # of the output, in characters
 
 BLOCK = re.compile(
     r"(?:as `(?P<file>[^`\n]+)`:\n+)?"
@@ -69,6 +71,15 @@ def run_command(line):
         raise RuntimeError(f"`{line}` should exit with {expected_status}, but gave: {status}")
 
 
+def as_shown(line):
+    """Return a line of output as a page shows it: with sentences wrapped, as in a terminal."""
+    line = line.rstrip()  # editors strip these spaces, so a page cannot keep them
+    is_table_row = "  " in line
+    if not is_table_row:
+        line = textwrap.fill(line, WIDTH, break_long_words=False, break_on_hyphens=False)
+    return f"{line}\n"
+
+
 def run_block(block, variables):
     """Save or run a block, and return what it printed."""
     printed = io.StringIO()
@@ -82,9 +93,7 @@ def run_block(block, variables):
         elif block["language"] == "sh":
             for line in block["code"].replace("\\\n", " ").splitlines():
                 run_command(line)
-    # Editors strip the spaces at the end of a line, so a page cannot keep them.
-    lines = [line.rstrip() for line in printed.getvalue().strip("\n").splitlines()]
-    return "".join(f"{line}\n" for line in lines)
+    return "".join(as_shown(line) for line in printed.getvalue().strip("\n").splitlines())
 
 
 def with_any_numbers(line):
@@ -118,7 +127,7 @@ def working_in(folder):
         mock.patch.object(sys, "path", [str(folder), *sys.path]),
         matplotlib.rc_context(),
         # Otherwise pandas fits a table to whichever terminal runs this.
-        pd.option_context("display.width", 120, "display.max_columns", 20),
+        pd.option_context("display.width", WIDTH, "display.max_columns", 20),
     ):
         try:
             yield
