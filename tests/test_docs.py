@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import tastebook
-from helpers import gold_of, ratings, write_study
+from helpers import global_model, gold_of, ratings, write_study
 from tastebook.study import schema
 from tastebook.study.studyfile import read_study
 
@@ -117,12 +117,27 @@ def test_the_models_page(cli, tmp_path):
     assert "reward" in cli("eval", "study.yml", "--pred", "item_means.csv", "--table", "kshot")[1]
 
 
+def write_the_inputs_page(folder):
+    """Save each sample file of inputs.md, in the page's order."""
+    names = ["ratings.csv", "scores.csv", "pairs.csv", "survey", "output.csv"]
+    names += ["matrix", "wide", "both", "json"]
+    for name, (_, text) in zip(names, blocks("inputs.md", "csv", "json"), strict=True):
+        (folder / name).write_text(text)
+
+
+def test_the_commands_on_the_inputs_page(cli, tmp_path):
+    write_the_inputs_page(tmp_path)
+    for _, text in blocks("inputs.md", "sh"):
+        run_commands(cli, text)
+    (tmp_path / "study.yml").write_text(blocks("inputs.md", "yaml")[0][1])
+    # The model has Ben's order exactly (SROCC 1), and Ana's but for one swap (0.5).
+    assert "user SROCC is 0.750" in cli("eval", "study.yml")[1]
+
+
 def test_the_shapes_on_the_inputs_page(tmp_path):
-    survey, matrix, wide, both, scores = (tmp_path / str(i) for i in range(5))
-    for path, (_, text) in zip(
-        (survey, matrix, wide, both, scores), blocks("inputs.md", "csv", "json"), strict=True
-    ):
-        path.write_text(text)
+    write_the_inputs_page(tmp_path)
+    names = ("survey", "matrix", "wide", "both", "json")
+    survey, matrix, wide, both, scores = (tmp_path / name for name in names)
     results = [
         tastebook.evaluate(survey, {"clip": wide, "json": scores}),
         tastebook.evaluate(both, {"m": both}),
@@ -189,12 +204,41 @@ def test_the_loaders_page_shows_how_to_use_one(cli, tmp_path):
     (tmp_path / "my_loaders.py").write_text(blocks("loaders.md", "python")[0][1])
     (tmp_path / "study.yml").write_text(blocks("loaders.md", "yaml")[0][1])
     (tmp_path / "mine.csv").write_text("item_id,score\ncat.png,2\ndog.png,1\n")
-    run_commands(cli, blocks("loaders.md", "sh")[0][1])
+    for _, text in blocks("loaders.md", "sh"):
+        run_commands(cli, text)
 
 
-def test_the_example_study_is_valid(tmp_path):
-    (tmp_path / "s.yml").write_text(text := blocks("study-file.md", "yaml")[0][1])
-    assert list(read_study(tmp_path / "s.yml").datasets) == list(yaml.safe_load(text)["datasets"])
+def test_the_example_studies_are_valid(tmp_path):
+    examples = [yaml.safe_load(text) for _, text in blocks("study-file.md", "yaml")]
+    for example in examples:
+        # Most examples show only a few keys, which take their place in the first one.
+        study = examples[0] | example
+        if "version" in example:
+            study = example
+        (tmp_path / "s.yml").write_text(yaml.safe_dump(study, sort_keys=False))
+        assert list(read_study(tmp_path / "s.yml").datasets) == list(study["datasets"])
+
+
+def test_the_commands_page(cli, tmp_path):
+    world = ratings(users=30, items=150)
+    users = world[["user_id"]].drop_duplicates().assign(gender=["f", "m"] * 15)
+    items = world[["item_id"]].drop_duplicates().assign(prompt=["x" * n for n in range(1, 151)])
+    tables = {"ratings": gold_of(world), "users": users, "items": items}
+    for name in ("scores", "global", "personal"):
+        tables[name] = global_model(world, seed=len(tables))
+    for name, table in tables.items():
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    study = yaml.safe_load(blocks("study-file.md", "yaml")[0][1])
+    study["datasets"]["pilot"]["items"] = "items.csv"
+    (tmp_path / "study.yml").write_text(yaml.safe_dump(study))
+    (tmp_path / "my_model.py").write_text(
+        "def reward_model(prompt, image):\n    return len(prompt)"
+    )
+
+    for _, text in blocks("commands.md", "sh"):
+        command = text.split()[1]
+        if command not in ("build", "figures", "diff", "example"):  # these build or download
+            run_commands(cli, text)
 
 
 def test_every_key_command_and_flag_is_in_the_manual_as_code(cli):
