@@ -51,47 +51,84 @@ HARD = (
     | calibration_power.CASES
 )
 """Designs that were built to break an interval or a test. They are held to tighter bounds."""
+INTRODUCTION = (
+    "The tables below show how tastebook's intervals and tests behave in simulated studies, "
+    "where the truth is known. Each *design* is one kind of study, and “Studies” says how "
+    "many times it was simulated. The results are in percent, and most are one of three "
+    "rates.\n\n"
+    "- **Coverage** is how often a 95% interval holds the true value. It should be near 95.\n"
+    "- **False positives** are how often a test at the 5% level finds a difference between "
+    "two equally good models. They should be near 5, or below.\n"
+    "- **Power** is how often that test finds a real difference. Higher is better.\n\n"
+    "At the population level, and wherever raters are called fixed, the same raters take part "
+    "in every simulated study."
+)
 FAMILIES = [
     (
         RATINGS,
         rating_case,
         _METRICS,
-        "Ratings, as **coverage / false positives / power** in percent.",
+        "**Ratings.** Each cell gives **coverage / false positives / power**, for one metric "
+        "at one level. Power is for a model whose errors are 1.6 times as large as the "
+        "other's.",
     ),
-    (PAIRS, pair_case, {rule: f"`{rule}`" for rule in RULES}, "Pairs, in the same way."),
+    (
+        PAIRS,
+        pair_case,
+        {rule: f"`{rule}`" for rule in RULES},
+        "**Pairs.** Each cell gives **coverage / false positives / power**, for one tie rule "
+        "at one level. Power is for a model whose errors are 1.75 times as large as the "
+        "other's.",
+    ),
     (
         GROUPS,
         group_case,
         _METRICS,
-        "Tests between groups, as **false positives / power**. For power, the model is "
-        "noisier for one group. "
-        "A regression's false positive is an interval that misses the true coefficient.",
+        "**Gaps between groups.** Each cell gives **false positives / power**. Here a false "
+        "positive is a significant gap between groups that the model serves equally well. For "
+        "a regression, it is an interval that misses the true coefficient. To measure power, "
+        "we make the model noisier for one group.",
     ),
-    (AGREEMENT, agreement_case, _AGREEMENT, "Agreement, as **coverage**."),
+    (
+        AGREEMENT,
+        agreement_case,
+        _AGREEMENT,
+        "**Agreement between people.** Each cell gives the **coverage** of that measure's "
+        "interval.",
+    ),
     (
         DESIGNS | GAINS | REPEATS | REWARDS,
         coverage_case,
         _METRICS | {"value": "Other"},
-        "Everything else, as **coverage** of the true value, unless a row says what it "
-        "counts. A test rejects a true "
-        "null when its interval misses. The report labels the rows that are marked rough "
-        "or cautious.",
+        "**Other intervals and tests.** Each cell gives the **coverage** of the true value, "
+        "with two exceptions. A row that begins with “false” gives how often something is "
+        "found that is not there. A row that begins with "
+        "the word “share” gives how often the thing "
+        "that it names happens. Coverage also checks the matching test, which gives a false "
+        "positive exactly when the interval misses a true difference of zero.\n\n"
+        "A row is marked *cautious* if its interval is known to be wider than it needs to be. "
+        "It is marked *rough* if its interval is only approximate. "
+        "The report says when a test between two models is rough.",
     ),
     (
         HARD,
         coverage_case,
         _METRICS | {"value": "Other"},
-        "Hard designs, which were built to break an interval, a test or a flag. They are "
-        "read as above. Coverage "
-        "must be at least 93%, and a row that begins with “false” at most 6.5%. For “any "
-        "statistic”, it must also be at most 97%, unless the row is marked cautious. A row of "
-        "“any statistic” that is marked rough has no bound, and `estimate` warns of its design.",
+        "**Hard designs.** We built these designs to break an interval, a test or the flag "
+        "for careless raters. Read them like the table above. We require coverage of at least "
+        "93%, and at most 6.5% in a row that begins with “false”.\n\n"
+        "The designs named “Any statistic” check `tastebook.estimate`. Their coverage must "
+        "also be at most 97%, unless the row is marked cautious. Their rows that are marked "
+        "rough have no bound, and `estimate` gives a warning on such a design.",
     ),
     (
         PLANS,
         plan_case,
         {"one model": "One model", "difference": "A difference"},
-        "Planned widths, in **percent of the real ones**, for the median of 100 pilots.",
+        "**Plans for a larger study.** Does a small pilot study predict how wide the "
+        "intervals of a study of another size will be? Each cell gives the planned width in "
+        "**percent of the real width**, so 100 is a perfect prediction. The planned width is "
+        "the median over 100 pilots.",
     ),
 ]
 
@@ -105,9 +142,10 @@ def run(name, studies):
 
 
 def page(results):
+    yield f"{INTRODUCTION}\n"
     for cases, _, columns, opening in FAMILIES:
         yield (
-            f"{opening}\n\n| Design | Studies | Of | {' | '.join(columns.values())} |\n"
+            f"{opening}\n\n| Design | Studies | Checked | {' | '.join(columns.values())} |\n"
             f"|{'---|' * (3 + len(columns))}"
         )
         for name in filter(results.__contains__, cases):
