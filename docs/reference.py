@@ -17,8 +17,95 @@ ROOT = Path(__file__).parents[1]
 INTRODUCTION = """\
 # Python reference
 
-`make reference` writes this page from the docstrings. The examples import `tastebook`, and \
-pandas as `pd`.
+This page lists every public name of `tastebook`, with its arguments and an example. For an
+introduction, read [Using tastebook from Python](python.md) first. If you meet a name that is not
+here, it may be one of the [older names](python.md#older-names).
+
+The examples assume `import tastebook` and `import pandas as pd`. Many call `tastebook.load()` with
+no argument, which opens the simulated demo.
+
+<!-- `make reference` writes this page from the docstrings. Edit those, and not this file. -->
+
+## Where to start
+
+| To | Use |
+|---|---|
+| Evaluate models on one data set | [`evaluate`](#evaluate) |
+| Evaluate a whole study | [`load`](#load) |
+| Get a number from two arrays | [`score`](#score), [`score_pairs`](#score_pairs) |
+| Get the results as a DataFrame | [`Results.table`](#resultstable), and [the tables](#tables) |
+| Get a table for a paper | [`Results.to_latex`](#resultsto_latex) |
+| Write the report | [`build`](#build) |
+| Find which model is best | [`compare_models`](#compare_models) |
+| Find whom a model serves less well | [`compare_groups`](#compare_groups) |
+| Give your own statistic an interval | [`estimate`](#estimate) |
+"""
+
+
+class Section(typing.NamedTuple):
+    """The public names for one task. `names` has them in order, with spaces between."""
+
+    title: str
+    introduction: str
+    names: str
+
+
+# Every public name is in one section. Those that most people need come first.
+SECTIONS = (
+    Section(
+        "Evaluate models",
+        "These score models against people's judgements, make splits, and write the report.",
+        "evaluate load score score_pairs build split InputError",
+    ),
+    Section(
+        "Read the results",
+        "`evaluate` and `load` return `Results`. A `View` is a chosen part of them.",
+        "Results View",
+    ),
+    Section(
+        "Answer a chapter's question",
+        "Each of these computes one chapter of the report, or a part of one. It returns a "
+        "[result object](#result-objects), which gives the answer in words, figures and tables.",
+        "overview compare_models compare_on_pairs paired_tests compare_groups "
+        "personalisation_gain taste_sources learning_curves compare_datasets compare_picks "
+        "rater_agreement human_preferences diagnose example_images audit describe_data "
+        "what_changed provenance",
+    ),
+    Section(
+        "Write your own analysis",
+        "Use these for a statistic, a chapter, a metric or a table that tastebook does not have.",
+        "estimate per_user open_chapter Metric table Scorer Value",
+    ),
+    Section(
+        "Run a model",
+        "tastebook can [run a model](models.md) for you, in place of reading its predictions.",
+        "Predictor ClipScorer",
+    ),
+    Section(
+        "Draw a table",
+        "Each of these draws the rows of one [result table](#tables) with matplotlib.",
+        "plot_metrics plot_comparisons plot_subgroups plot_kshot plot_personalisation plot_spread "
+        "plot_generalisation plot_selection plot_generators plot_preferences plot_reliability "
+        "plot_diagnostics plot_checkpoints plot_judgements plot_plan",
+    ),
+    Section(
+        "Compute one table",
+        "Each of these returns one [result table](#tables) as a DataFrame.",
+        "metrics comparisons subgroups subgroup_tests subgroup_gains regression kshot_subgroups "
+        "preferences plan gallery",
+    ),
+)
+
+TABLES_INTRODUCTION = """\
+## Tables
+
+These are the result tables, in alphabetical order. Get one with `results.table("metrics")`, or as
+the attribute `results.metrics`. [Result tables](python.md#result-tables) explains the columns that
+many of them share.
+
+A table's options are keywords of `results.table` that change what is computed. `for_site` is not
+for you to pass: tastebook sets it to apply
+[the rule for small groups](sharing.md#the-rule-for-small-groups).
 """
 
 
@@ -100,21 +187,20 @@ def _method_list(result):
 
 
 def _tables_section():
-    lines = [
-        "## Tables\n",
-        "| Table | Holds | Columns | Choices that compute |",
-        "|---|---|---|---|",
-    ]
+    """Return an entry for each result table: what it holds, its columns and its options."""
+    parts = [TABLES_INTRODUCTION]
     for name, table in sorted(catalogue.TABLES.items()):
         description = " ".join(inspect.getdoc(table.function).split())
-        columns = _as_code(table.schema)
-        options = _as_code(table.computing)
-        lines.append(f"| `{name}` | {description} | {columns} | {options} |")
-    return "\n".join(lines) + "\n"
+        entry = f"### The `{name}` table\n\n{description}\n\n"
+        entry += f"- Columns: {_as_code(table.schema)}\n"
+        if table.computing:
+            entry += f"- Options: {_as_code(table.computing)}\n"
+        parts.append(entry)
+    return "\n".join(parts)
 
 
 def _as_code(names):
-    return f"`{', '.join(names)}`" if names else ""
+    return f"`{', '.join(names)}`"
 
 
 def _results_section():
@@ -126,20 +212,39 @@ def _results_section():
     )
 
 
+def _contents():
+    """Return a list of the sections, with a link to each name in them."""
+    lines = ["## All names, by task\n"]
+    for section in SECTIONS:
+        links = ", ".join(f"[`{name}`](#{name.lower()})" for name in section.names.split())
+        lines.append(f"- **{section.title}:** {links}")
+    lines.append("- **What comes back:** [result objects](#result-objects), [tables](#tables)")
+    return "\n".join(lines) + "\n"
+
+
+def _name_entries(name):
+    """Return the entry of a public name, and those of its methods or of its result's methods."""
+    value = getattr(tastebook, name)
+    entries = [_entry("###", name, value)]
+    for method_name, method in methods(value).items():
+        entries.append(_entry("####", f"{name}.{method_name}", method))
+    result = result_class(value)
+    if result:
+        entries.append(
+            f"Its result, `{result.__name__}`, has the methods of "
+            f"[every result](#result-objects), and these:\n\n{_method_list(result)}"
+        )
+    return entries
+
+
 def reference():
     """Return the text of reference.md."""
-    parts = [INTRODUCTION, _tables_section(), _results_section()]
-    for name in tastebook.__all__:
-        value = getattr(tastebook, name)
-        parts.append(_entry("##", name, value))
-        for method_name, method in methods(value).items():
-            parts.append(_entry("###", f"{name}.{method_name}", method))
-        result = result_class(value)
-        if result:
-            parts.append(
-                f"Its result, `{result.__name__}`, has the methods of "
-                f"[every result](#result-objects), and these:\n\n{_method_list(result)}"
-            )
+    parts = [INTRODUCTION, _contents()]
+    for section in SECTIONS:
+        parts.append(f"## {section.title}\n\n{section.introduction}\n")
+        for name in section.names.split():
+            parts += _name_entries(name)
+    parts += [_results_section(), _tables_section()]
     return "\n".join(parts)
 
 

@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
@@ -49,7 +50,7 @@ models:
 
 
 def write_pilot(folder, more_keys=""):
-    """Write the small study that the examples in python.md and publishing.md assume."""
+    """Write the small study that python.md, publishing.md and chapters.md assume."""
     rng = np.random.default_rng(0)
     user, item = np.nonzero(rng.random((40, 80)) < 0.6)
     quality = rng.normal(size=80)
@@ -67,11 +68,30 @@ def write_pilot(folder, more_keys=""):
     (folder / "study.yml").write_text(PILOT_STUDY + more_keys)
 
 
-def test_the_python_page(cli, tmp_path):
+def test_the_python_page(cli, tmp_path, capsys):
     write_pilot(tmp_path)
     scope = {}
     for _, text in blocks("python.md", "python"):
         exec(text, scope)
+    printed = " ".join(capsys.readouterr().out.split())
+    for _, output in blocks("python.md", "text")[:-1]:  # the last is a message from a logger
+        assert " ".join(output.split()) in printed
+
+
+def test_the_chapters_page(cli, tmp_path):
+    write_pilot(tmp_path)
+    run_commands(cli, blocks("chapters.md", "sh")[0][1])
+    parameters, code = (text for _, text in blocks("chapters.md", "python"))
+    cells = [
+        nbformat.v4.new_markdown_cell("# Ranking by PLCC"),
+        nbformat.v4.new_code_cell(parameters, metadata={"tags": ["parameters"]}),
+        nbformat.v4.new_code_cell(code),
+    ]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "plcc.ipynb")
+    for _, keys in blocks("chapters.md", "yaml"):
+        (tmp_path / "study.yml").write_text(PILOT_STUDY + keys)
+        run_commands(cli, "tastebook check study.yml")
+    exec(code, {"study": "study.yml", "workspace": None})
 
 
 def test_the_publishing_page(cli, tmp_path):
@@ -79,17 +99,14 @@ def test_the_publishing_page(cli, tmp_path):
     write_pilot(tmp_path, blocks("publishing.md", "yaml")[0][1] + "chapters: [leaderboard]\n")
     run_commands(cli, "tastebook build study.yml -o report")
     run_commands(cli, blocks("publishing.md", "sh")[0][1])
-    exec(blocks("publishing.md", "python")[0][1], {"study": "study.yml", "workspace": None})
     assert "reported by Their paper" in (tmp_path / "report/html/leaderboard.html").read_text(
         "utf-8"
     )
-    assert "\\tbPilotAllPersonalSrocc" in (tmp_path / "_build/paper/tables/macros.tex").read_text(
-        "utf-8"
-    )
+    assert "\\tbPilotAllPersonalSrocc" in (tmp_path / "paper/tables/macros.tex").read_text("utf-8")
     for name in (
         "report/html/index.html",
-        "_build/paper/figures/leaderboard-pilot.pdf",
-        "_build/paper/tables/ablation-ratings-pilot.tex",
+        "paper/figures/leaderboard-pilot.pdf",
+        "paper/tables/ablation-ratings-pilot.tex",
     ):
         assert (tmp_path / name).exists()
 

@@ -31,6 +31,11 @@ def test_the_generated_files_are_current(path):
     assert path.read_text("utf-8") == reference.FILES[path](), "run `make reference`"
 
 
+def test_every_public_name_is_in_one_section():
+    listed = " ".join(section.names for section in reference.SECTIONS).split()
+    assert sorted(listed) == sorted(PUBLIC), "add the name to SECTIONS in docs/reference.py"
+
+
 @pytest.mark.parametrize("name", PUBLIC | METHODS)
 def test_a_docstring_names_exactly_the_parameters(name):
     value = (PUBLIC | METHODS)[name]
