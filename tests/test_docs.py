@@ -129,7 +129,7 @@ def test_the_models_page(cli, tmp_path):
     (tmp_path / "my_model.py").write_text(
         "\n".join(text for _, text in blocks("models.md", "python"))
     )
-    for _, text in blocks("models.md", "sh")[:2]:
+    for _, text in blocks("models.md", "sh")[:3]:  # the rest need downloads
         run_commands(cli, text)
     assert "reward" in cli("eval", "study.yml", "--pred", "item_means.csv", "--table", "kshot")[1]
 

@@ -8,6 +8,7 @@ import walkthroughs
 
 PAGES = [
     pytest.param("tutorial.md", marks=pytest.mark.slow),
+    "reward-models.md",
 ]
 
 
