@@ -33,6 +33,10 @@ Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folde
 Reuse = Annotated[
     bool, Option("--reuse-predictions", help="Take predictors' output from the last run here.")
 ]
+Only = Annotated[
+    Many,
+    Option(metavar="NAME", help="Make only this chapter, and keep the rest. Can be repeated."),
+]
 Strict = Annotated[
     bool,
     Option("--strict", help="With --fail-on-drop, also exit with 1 if a model is untested."),
@@ -50,19 +54,25 @@ def build(
     since: Annotated[
         Path | None, Option(metavar="DIR", help="Add a chapter on what changed since that book.")
     ] = None,
+    only: Only = None,
 ) -> None:
     """Build a study's book. With no study, build the simulated demo."""
     from tastebook.cli import terminal
     from tastebook.cli.session import open_study
-    from tastebook.report.build import build_book
+    from tastebook.report.build import build_book, build_some_chapters
 
+    if only and since:
+        raise InputError("--since compares two whole builds. Give it without --only.")
     with open_study(inputs, output, "manifest.json", reuse=reuse) as (results, folder):
-        changes_since = build_book(results, folder, terminal.track, terminal.say, since)
+        if only:
+            notes = build_some_chapters(results, only, folder, terminal.track, terminal.say)
+        else:
+            notes = build_book(results, folder, terminal.track, terminal.say, since)
         findings = results.findings
     is_serious = findings["severity"] == "serious"
     changes_rows = findings["code"].isin(_CHANGES_ROWS)
     terminal.print_findings(findings[is_serious | changes_rows])
-    print(*changes_since, f"The book is at {output / 'html' / 'index.html'}", sep="\n")
+    print(*notes, f"The book is at {output / 'html' / 'index.html'}", sep="\n")
 
 
 def _print_json(tables: Mapping[str, "pd.DataFrame"]) -> None:
@@ -128,25 +138,32 @@ def figures(
         Many, Option("--colour", "--color", metavar="NAME=#RRGGBB", help="A model's colour.")
     ] = None,
     reuse: Reuse = False,
+    only: Only = None,
 ) -> None:
     """Write figures, tables and macros for a paper, without rendering the book."""
     from tastebook.cli import terminal
     from tastebook.cli.session import choose_models, open_study
-    from tastebook.report.build import build_figures
+    from tastebook.report.build import build_figures, build_some_figures
 
     if preset not in PRESETS:
         raise InputError(f'There is no preset "{preset}". {suggest(preset, PRESETS)}')
     with open_study(inputs, output, "figures.json", reuse=reuse) as (results, folder):
         results.shown = choose_models(results.info.models, model or [], colour or [])
         results.keep_order = bool(model)
-        changes = build_figures(results, PRESETS[preset], folder, terminal.track)
+        if only:
+            notes = build_some_figures(results, only, PRESETS[preset], folder, terminal.track)
+        else:
+            notes = build_figures(results, PRESETS[preset], folder, terminal.track)
         terminal.print_findings(results.findings.query("severity != 'note'"))
-    for line in changes:
+    for line in notes:
         print(line)
-    print(
-        f"Figures are in {output / 'figures'}, and tables in {output / 'tables'}. "
-        f"{output / 'main.tex'} has them all."
-    )
+    if only:
+        print(f"Figures are in {output / 'figures'}.")
+    else:
+        print(
+            f"Figures are in {output / 'figures'}, and tables in {output / 'tables'}. "
+            f"{output / 'main.tex'} has them all."
+        )
 
 
 @app.command("eval")

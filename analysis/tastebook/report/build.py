@@ -10,7 +10,7 @@ import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tastebook.analyses.changes import stored
 from tastebook.analyses.changes.stored import Stored
@@ -21,7 +21,6 @@ from tastebook.core.files import template_folder, versions, write_whole
 from tastebook.core.running import Track, quietly
 from tastebook.render.presets import PRESETS, Preset
 from tastebook.render.text import to_csv, to_records
-from tastebook.report.handover import hand_over
 from tastebook.report.history import difference
 from tastebook.report.output import Output, open_output, write_files
 from tastebook.report.pages import check_pages, has_own_code, pages
@@ -29,6 +28,10 @@ from tastebook.results.evaluation import Keys, PathLike, load
 from tastebook.results.results import Results
 from tastebook.stats.metrics import BUILT_IN
 from tastebook.study.studyfile import dump_study
+
+if TYPE_CHECKING:  # these import nbformat, which a build with nothing to do does not need
+    from tastebook.report.render import Notebooks
+    from tastebook.report.reuse import MadeChapter
 
 _TEMPLATE_FILES = ("_config.yml", "_toc.yml", "notebooks/*.ipynb", "book/*.md", "book/_static/*")
 
@@ -73,46 +76,51 @@ def build_book(
 
     `since` is an earlier output folder, for the chapter on what changed.
     """
-    spec = results.spec
     earlier = stored.read(since) if since else None
     fingerprint = None if since else _fingerprint(results)
-
-    # The executed notebooks name this copy of the study, so that they can be run again.
-    study_copy = output.workspace / "study.yml"
-    if spec.on_disk:
-        write_whole(study_copy, dump_study(spec))
-    else:
-        study_copy.unlink(missing_ok=True)
-
+    _copy_study(results, output)
     if fingerprint and output.is_current(fingerprint):
         say("Nothing has changed since the last build.")
         return []
 
-    # A build with nothing to do is spared these imports.
-    from tastebook.report.rater_ids import rater_id_warnings
-    from tastebook.report.render import render
-
-    notebooks = _write_tables_and_figures(results, PRESETS["book"], output, track, earlier)
-    has_pictures = any((output.stage / "figures").glob("gallery-*"))
-    if spec.gallery and "gallery" not in spec.own_chapters and not has_pictures:
-        say(
-            "The gallery is empty: no image was found, or none has 3 raters. Name their folder "
-            "with --images."
-        )
-    for _ in track([None], "Rendering the book", 1):
-        for warning in render(output.scratch, output.stage, results.view(), spec, notebooks):
-            say(warning)
-
-    for warning in rater_id_warnings(results, pages(spec), notebooks, output.stage / "figures"):
-        say(warning)
-
+    made = _make_everything(results, PRESETS["book"], output, track, earlier)
+    notebooks = {name: chapter.notebook for name, chapter in made.items()}
+    _render_site(results, output, notebooks, track, say)
     # The site gets its own copies to download, with small groups withheld from the tables.
-    shutil.copytree(output.stage / "figures", output.stage / "html" / "figures")
     write_results(results, output.stage / "html" / "results", published=True)
 
     changes = _changes_from_previous(results, output, "book")
-    output.commit(_manifest(results) | {"fingerprint": fingerprint})
+    output.commit(_whole_manifest(results, PRESETS["book"], made) | {"fingerprint": fingerprint})
     return changes
+
+
+def build_some_chapters(
+    results: Results, names: list[str], output: Output, track: Track, say: Callable[[str], None]
+) -> list[str]:
+    """Make only some chapters of the book again, and return what the author must know of it."""
+    from tastebook.report import only
+    from tastebook.report.making import make_chapters
+
+    all_pages = pages(results.spec)
+    first_page = all_pages[0]
+    chosen = only.chosen_pages(all_pages, names)
+    if first_page not in chosen and not only.was_made(first_page, output):
+        chosen.insert(0, first_page)  # a site cannot be without one
+
+    notebooks = {}
+    for page in all_pages:
+        if page.is_notebook and page not in chosen and only.was_made(page, output):
+            notebooks[page.name] = only.earlier_notebook(page, output)
+
+    _copy_study(results, output)
+    only.carry_over(output, chosen)
+    made = make_chapters(chosen, results, PRESETS["book"], output, track)
+    notebooks |= {name: chapter.notebook for name, chapter in made.items()}
+    # The site is rendered whole, so that its menu, its search and its first page stay true.
+    _render_site(results, output, notebooks, track, say)
+    if "provenance" in made:  # which is the page that links to these files
+        write_results(results, output.stage / "html" / "results", published=True)
+    return _commit_some_chapters(results, PRESETS["book"], output, made)
 
 
 def build_figures(results: Results, preset: Preset, output: Output, track: Track) -> list[str]:
@@ -123,32 +131,80 @@ def build_figures(results: Results, preset: Preset, output: Output, track: Track
     from tastebook.chapters.paper.files import results_section  # which imports matplotlib
 
     results.for_site = False
-    notebooks = _write_tables_and_figures(results, preset, output, track)
-    # Only a table that a notebook exported has a CSV file.
-    own_names = {path.stem for path in output.stage.glob("tables/*.csv")}
+    made = _make_everything(results, preset, output, track)
+    exported: list[Path] = []
+    for chapter in made.values():
+        exported += map(Path, chapter.files)
+
+    figures = [path.stem for path in exported if path.match("figures/*.tex")]
     own_tables = []
-    for name in own_names:
-        has_intervals = (output.stage / "tables" / f"{name}.intervals.tex").exists()
-        own_tables.append(f"{name}.intervals" if has_intervals else name)
-    written = {path.stem for path in output.stage.glob("figures/*.tex")}
-    chapters = [notebooks[page.name] for page in pages(results.spec) if page.name in notebooks]
-    figures = _in_order_of_appearance(written, chapters)
+    for path in exported:
+        if path.match("tables/*.csv"):
+            has_intervals = path.with_suffix(".intervals.tex") in exported
+            own_tables.append(f"{path.stem}.intervals" if has_intervals else path.stem)
     section = results_section(results.view(), results.spec.parameters, preset, figures, own_tables)
     write_files(output.stage, section)
+
     changes = _changes_from_previous(results, output, "paper")
-    output.commit(_manifest(results) | {"preset": preset._asdict()})
+    output.commit(_whole_manifest(results, preset, made) | {"preset": preset._asdict()})
     return changes
 
 
-def _in_order_of_appearance(figures: set[str], notebooks: list[Any]) -> list[str]:
-    """Return figures' names in the order of some executed notebooks. Any that they lack go last."""
-    recorded = []
-    for notebook in notebooks:
-        for cell in notebook.cells:
-            for cell_output in cell.get("outputs", []):
-                recorded += cell_output.get("metadata", {}).get("tastebook_figures", [])
-    ordered = dict.fromkeys([*recorded, *sorted(figures)])
-    return [name for name in ordered if name in figures]
+def build_some_figures(
+    results: Results, names: list[str], preset: Preset, output: Output, track: Track
+) -> list[str]:
+    """Write only some chapters' figures, and return lines that list them, and any warning."""
+    from tastebook.report import only
+    from tastebook.report.making import make_chapters
+
+    results.for_site = False
+    chosen = only.chosen_pages([page for page in pages(results.spec) if page.is_notebook], names)
+    only.carry_over(output, chosen)
+    made = make_chapters(chosen, results, preset, output, track)
+
+    lines = []
+    for chapter in made.values():
+        lines += [f"Wrote {name}" for name in chapter.files if name.endswith(".pdf")]
+    return lines + _commit_some_chapters(results, preset, output, made)
+
+
+def _copy_study(results: Results, output: Output) -> None:
+    """Write the copy of the study that the executed notebooks name, so that they can run again."""
+    study_copy = output.workspace / "study.yml"
+    if results.spec.on_disk:
+        write_whole(study_copy, dump_study(results.spec))
+    else:
+        study_copy.unlink(missing_ok=True)
+
+
+def _render_site(
+    results: Results,
+    output: Output,
+    notebooks: "Notebooks",
+    track: Track,
+    say: Callable[[str], None],
+) -> None:
+    """Render the site into the stage, with its copy of the figures, and say any warnings."""
+    # A build with nothing to do is spared these imports.
+    from tastebook.report.rater_ids import rater_id_warnings
+    from tastebook.report.render import render
+
+    spec = results.spec
+    figures = output.stage / "figures"
+    has_built_in_gallery = "gallery" in notebooks and "gallery" not in spec.own_chapters
+    if spec.gallery and has_built_in_gallery and not any(figures.glob("gallery-*")):
+        say(
+            "The gallery is empty: no image was found, or none has 3 raters. Name their folder "
+            "with --images."
+        )
+    for _ in track([None], "Rendering the book", 1):
+        for warning in render(output, results.view(), spec, notebooks):
+            say(warning)
+
+    published = [page for page in pages(spec) if page.name in notebooks or not page.is_notebook]
+    for warning in rater_id_warnings(results, published, notebooks, figures):
+        say(warning)
+    shutil.copytree(figures, output.stage / "html" / "figures")
 
 
 def write_results(results: Results, folder: Path, *, published: bool) -> None:
@@ -160,22 +216,17 @@ def write_results(results: Results, folder: Path, *, published: bool) -> None:
     write_files(folder, files)
 
 
-def _write_tables_and_figures(
+def _make_everything(
     results: Results, preset: Preset, output: Output, track: Track, earlier: Stored | None = None
-) -> Mapping[str, Any]:
-    """Write the tables, and run the notebooks, which write the figures. Return the notebooks.
-
-    Kernels take seconds to start, and notebooks longer to run. This process computes and writes
-    the tables while it waits for them.
-    """
-    from tastebook.report.execute import run_notebooks  # papermill is slow to import
+) -> dict[str, "MadeChapter"]:
+    """Write every table and make every chapter, with its figures. Return the chapters."""
+    from tastebook.report.making import make_chapters  # papermill is slow to import
 
     def write_exact_results() -> None:
         write_results(results, output.stage / "results", published=False)
         write_files(output.stage, {stored.ESTIMATES: stored.estimates(results.engine)})
 
     def while_kernels_start() -> None:
-        (output.stage / "figures").mkdir()
         if earlier:
             # The chapter on changes compares two folders, so this one's files must exist first.
             write_exact_results()
@@ -185,16 +236,50 @@ def _write_tables_and_figures(
         # Compute every table once, here. Otherwise each kernel would compute its own.
         for spec in results.engine.downloads():
             results.published(spec)
-        hand_over(results, preset, output)
 
     def while_notebooks_run() -> None:
         if not earlier:
             write_exact_results()
         write_files(output.stage / "tables", results.paper_files())
 
-    return run_notebooks(
-        pages(results.spec), output.workspace, track, while_kernels_start, while_notebooks_run
+    return make_chapters(
+        pages(results.spec),
+        results,
+        preset,
+        output,
+        track,
+        while_kernels_start=while_kernels_start,
+        while_notebooks_run=while_notebooks_run,
     )
+
+
+def _commit_some_chapters(
+    results: Results, preset: Preset, output: Output, made: Mapping[str, "MadeChapter"]
+) -> list[str]:
+    """Commit a folder of which only some chapters were made, and return the notes on it."""
+    from tastebook.report import only
+
+    fresh = _whole_manifest(results, preset, made)
+    manifest = only.updated_manifest(output, fresh, made)
+    output.commit(manifest)
+    return only.notes(manifest, fresh["study_digest"], made)
+
+
+def _whole_manifest(
+    results: Results, preset: Preset, made: Mapping[str, "MadeChapter"]
+) -> dict[str, Any]:
+    """Return the manifest with its record of each chapter, which a later `--only` needs."""
+    from tastebook.report.only import chapter_records
+    from tastebook.report.reuse import presentation_digest
+
+    study_digest = digest(
+        versions()["tastebook"],
+        presentation_digest(results, preset),
+        results.spec.parameters,
+        results.engine.content(),
+    )
+    records = {"study_digest": study_digest, "chapters": chapter_records(made, study_digest)}
+    return _manifest(results) | records
 
 
 def _manifest(results: Results) -> dict[str, Any]:
@@ -251,7 +336,7 @@ def _image_timestamps(results: Results) -> list[tuple[str, int]]:
 
 def _changes_from_previous(results: Results, output: Output, noun: str) -> list[str]:
     """Return lines on what differs from any book or paper that is about to be replaced."""
-    if not output.previous["files"]:
+    if not output.has_results:
         return []
     try:
         before = stored.read(output.folder, output.previous)

@@ -10,12 +10,12 @@ import os
 import subprocess
 import tempfile
 import textwrap
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 import nbformat
 import papermill
@@ -25,82 +25,87 @@ from jupyter_core.utils import ensure_event_loop
 from nbformat import NotebookNode
 
 from tastebook.core.errors import BuildError, InputError
-from tastebook.core.running import Track, cores
+from tastebook.core.running import cores
 from tastebook.report.notebook_files import read_notebook
 from tastebook.report.pages import Page
 
 _MAX_KERNELS = 4  # each holds a copy of the data
 
-
-def _do_nothing() -> None:
-    pass
-
-
-def run_notebooks(
-    pages: list[Page],
-    workspace: Path,
-    track: Track,
-    while_kernels_start: Callable[[], None],
-    while_notebooks_run: Callable[[], None],
-) -> dict[str, NotebookNode]:
-    """Return each page's notebook, executed, by the page's name.
-
-    The built-in notebooks run first, side by side. The study's own then run in order, each in its
-    own folder.
-    """
-    logging.getLogger("papermill").setLevel(logging.CRITICAL)
-    built_in = [page for page in pages if page.is_notebook and not page.own]
-    executed = _run_side_by_side(
-        built_in, workspace, workspace, track, while_kernels_start, while_notebooks_run
-    )
-    for page in pages:
-        if page.is_notebook and page.own:
-            executed |= _run_side_by_side([page], page.path.parent.resolve(), workspace, track)
-    return executed
+# This cell is added to a built-in chapter while it runs. It prints what the chapter read and wrote,
+# for `reuse.py`, and clears the chapter's names for the next one on this kernel.
+_CLOSING_CELL = "print(results.record(show.exported_files), end='')\n%reset -f"
 
 
-def _run_side_by_side(
-    pages: list[Page],
-    folder: Path,
-    workspace: Path,
-    track: Track,
-    while_kernels_start: Callable[[], None] = _do_nothing,
-    while_notebooks_run: Callable[[], None] = _do_nothing,
-) -> dict[str, NotebookNode]:
-    """Run notebooks on a pool of kernels whose working directory is `folder`.
+class Executed(NamedTuple):
+    """A built-in chapter that has run. `record` is what its closing cell printed."""
 
-    Even a lone notebook runs in a thread, where Jupyter's client meets no event loop of the
-    caller's.
-    """
-    idle_kernels: SimpleQueue[Kernel] = SimpleQueue()
+    page: Page
+    notebook: NotebookNode
+    record: str
 
-    def run_on_idle_kernel(page: Page) -> tuple[str, NotebookNode]:
-        kernel = idle_kernels.get()
+
+class KernelPool:
+    """A few kernels that run built-in chapters side by side. `open_kernel_pool` makes one."""
+
+    def __init__(self, workspace: Path, threads: ThreadPoolExecutor, exits: ExitStack) -> None:
+        self._workspace = workspace
+        self._threads = threads
+        self._exits = exits
+        self._idle_kernels: SimpleQueue[Kernel] = SimpleQueue()
+        self._n_kernels = 0
+
+    def start_kernels(self, n_chapters: int) -> None:
+        """Start as many kernels as so many chapters can use. They get ready in the background."""
+        while self._n_kernels < min(n_chapters, _pool_size()):
+            kernel = self._exits.enter_context(open_kernel(self._workspace, shared=True))
+            self._idle_kernels.put(kernel)
+            self._n_kernels += 1
+
+    def run(self, pages: list[Page]) -> Iterator[Executed]:
+        """Start the chapters now, and return an iterator that waits for each in turn."""
+        self.start_kernels(len(pages))
+        return self._threads.map(self._run_on_idle_kernel, pages)
+
+    def _run_on_idle_kernel(self, page: Page) -> Executed:
+        notebook = read_notebook(page.path)
+        notebook.cells.append(nbformat.v4.new_code_cell(_CLOSING_CELL))
+        kernel = self._idle_kernels.get()
         try:
-            return page.name, _run_notebook(page, workspace, kernel)
+            notebook = _execute(notebook, page, self._workspace, kernel)
         finally:
-            idle_kernels.put(kernel)
+            self._idle_kernels.put(kernel)
+        printed = [output for output in notebook.cells.pop().outputs if output.name == "stdout"]
+        return Executed(page, notebook, "".join(output.text for output in printed))
 
-    pool_size = min(cores(), _MAX_KERNELS, len(pages))
+
+def _pool_size() -> int:
+    return min(cores(), _MAX_KERNELS)
+
+
+@contextmanager
+def open_kernel_pool(workspace: Path) -> Iterator[KernelPool]:
+    """Yield a pool that has no kernels yet, and afterwards shut down any that it started."""
     # On an error the kernels are shut down first, which frees the threads that wait for them.
-    with ThreadPoolExecutor(max(pool_size, 1)) as threads, ExitStack() as kernels:
-        for page in pages[:pool_size]:
-            idle_kernels.put(kernels.enter_context(open_kernel(folder, shared=not page.own)))
-        kernels.callback(threads.shutdown, wait=False, cancel_futures=True)
-
-        while_kernels_start()
-        running = threads.map(run_on_idle_kernel, pages)
-        while_notebooks_run()
-        return dict(track(running, "Running notebooks", len(pages)))
+    with ThreadPoolExecutor(_pool_size()) as threads, ExitStack() as kernels:
+        try:
+            yield KernelPool(workspace, threads, kernels)
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
 
 
-def _run_notebook(page: Page, workspace: Path, kernel: "Kernel") -> NotebookNode:
-    """Execute one page's notebook, and turn a failure into an error that names the cell."""
+def run_own_notebook(page: Page, workspace: Path) -> NotebookNode:
+    """Return a study's own notebook, executed on a new kernel in the notebook's own folder."""
     notebook = read_notebook(page.path)
+    folder = page.path.parent.resolve()
+    # In a thread, Jupyter's client meets no event loop of the caller's.
+    with ThreadPoolExecutor(1) as thread, open_kernel(folder, shared=False) as kernel:
+        return thread.submit(_execute, notebook, page, workspace, kernel).result()
+
+
+def _execute(notebook: NotebookNode, page: Page, workspace: Path, kernel: "Kernel") -> NotebookNode:
+    """Execute a page's notebook, and turn a failure into an error that names the cell."""
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
     sources = [cell.source for cell in notebook.cells]
-    if not page.own:
-        # Clear the names that it defines, for the next chapter on this kernel.
-        notebook.cells.append(nbformat.v4.new_code_cell("%reset -f"))
     try:
         notebook = papermill.execute_notebook(
             notebook, None, _parameters(page, workspace), progress_bar=False, km=kernel
@@ -120,8 +125,6 @@ def _run_notebook(page: Page, workspace: Path, kernel: "Kernel") -> NotebookNode
     finally:
         kernel.close_clients()
         ensure_event_loop().close()  # Jupyter's client leaves one open in each thread
-    if not page.own:
-        notebook.cells.pop()
     _make_reproducible(notebook)
     return notebook
 

@@ -9,6 +9,7 @@ from tastebook.core.cache import Cache
 from tastebook.render import canvas
 from tastebook.render.presets import PRESETS
 from tastebook.report.handover import take_over
+from tastebook.report.reuse import WatchedResults
 from tastebook.report.show import Show
 from tastebook.results.evaluation import load, run_study
 from tastebook.results.results import Results
@@ -47,7 +48,8 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
         logging.getLogger("tastebook.progress").disabled = True
         warnings.formatwarning = _warning_without_path
         canvas.use(handover.preset)
-        return handover.results, Show(handover.results, handover.preset, handover.figure_folder)
+        results: Results = WatchedResults(handover.results)
+        return results, Show(results, handover.preset, handover.figure_folder)
 
     # No build is running, so the notebook is open in Jupyter or was started by hand.
     if study is None:

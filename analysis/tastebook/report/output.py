@@ -97,6 +97,25 @@ class Output:
         recorded_hash = self.previous["files"].get(name)
         return recorded_hash is not None and path.is_file() and recorded_hash == sha256(path)
 
+    @property
+    def has_results(self) -> bool:
+        """Whether a whole run has written here, and not only one that made some chapters."""
+        return "results/metrics.csv" in self.previous["files"]
+
+    def own_files(self) -> list[str]:
+        """Return the paths of the files that the last command wrote, and that nobody has edited."""
+        return [
+            name for name in self.previous["files"] if _is_below(Path(name)) and self._is_ours(name)
+        ]
+
+    def require_unchanged(self, name: str) -> None:
+        """Raise an error unless a file is as the last command wrote it."""
+        if not self._is_ours(name):
+            raise InputError(
+                f"{self.folder / name}: was edited or deleted since the last build, and --only "
+                "needs it. Move it away if it is there, and build without --only."
+            )
+
     def require_free(self, name: str) -> None:
         """Raise an error if writing this file would destroy something of the user's."""
         path = self.folder / name

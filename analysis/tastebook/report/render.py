@@ -1,7 +1,7 @@
 """Turn executed notebooks and Markdown pages into a site, with Jupyter Book.
 
-The pages are copied into a scratch folder with a table of contents and a configuration for this
-study. Jupyter Book then renders that folder, and executes nothing.
+The pages are copied into a folder with a table of contents and a configuration for this study.
+Jupyter Book then renders that folder, and executes nothing.
 """
 
 import copy
@@ -24,7 +24,8 @@ from tastebook.chapters.paper.methods import methods
 from tastebook.core.errors import BuildError
 from tastebook.core.files import template_folder
 from tastebook.render import html, markdown
-from tastebook.report.output import write_files
+from tastebook.report import site_folder
+from tastebook.report.output import Output, write_files
 from tastebook.report.pages import Page, in_book, pages
 from tastebook.results.view import View
 from tastebook.study.schema import StudySpec
@@ -71,13 +72,17 @@ _QUOTED_CHAPTERS = (
 _MAX_QUOTED = 3
 
 
-def render(
-    scratch: Path, stage: Path, view: View, spec: StudySpec, notebooks: Notebooks
-) -> list[str]:
-    """Write the executed notebooks and the site into the stage, and return Sphinx's warnings."""
+def render(output: Output, view: View, spec: StudySpec, notebooks: Notebooks) -> list[str]:
+    """Write the executed notebooks and the site into the stage, and return Sphinx's warnings.
+
+    A chapter that is not among the notebooks is left out, as when a build makes only some.
+    """
+    stage = output.stage
     included = []
     empty = []
     for page in pages(spec):
+        if page.is_notebook and page.name not in notebooks:
+            continue
         if in_book(page, spec, notebooks.get(page.name)):
             included.append(page)
         elif page.is_wanted_by(spec):
@@ -92,15 +97,23 @@ def render(
         _link_main_findings(summary, chapters[1:], notebooks, models)
         _list_chapters(summary, chapters[1:], empty, notebooks)
 
-    source = scratch / "source"
+    source = output.scratch / "source"
     _copy_pages(source, included, notebooks)
     _write_table_of_contents(source, included)
     _write_configuration(source, view)
     if any(page.own for page in included):  # a study's own page may show the book's figures
         shutil.copytree(stage / "figures", source / "figures", dirs_exist_ok=True)
 
-    warnings = _run_jupyter_book(source)
-    (source / "_build" / "html").rename(stage / "html")
+    # Sphinx warns of a page's faults only when it parses that page.
+    own_files = [_file_name(page, included) for page in included if page.own]
+    site = output.workspace / "site"
+    site_folder.update(site, source, always_parsed=own_files)
+    # Every page is written anew. Left to update its output, Sphinx would keep the words of earlier
+    # builds in its search index, even a rater's ID that the author has since removed.
+    written = site / "_build" / "html"
+    shutil.rmtree(written, ignore_errors=True)
+    warnings = _run_jupyter_book(site)
+    shutil.copytree(written, stage / "html", dirs_exist_ok=True)
     (stage / "html" / ".nojekyll").touch()  # or GitHub Pages would hide _static
     return warnings
 
@@ -122,19 +135,24 @@ def _run_jupyter_book(source: Path) -> list[str]:
 # The folder that Jupyter Book reads
 
 
+def _file_name(page: Page, included: list[Page]) -> str:
+    name = "index" if page is included[0] else page.name
+    return f"{name}{page.path.suffix}"
+
+
 def _copy_pages(source: Path, included: list[Page], notebooks: Notebooks) -> None:
     shutil.copytree(template_folder() / "book", source, copy_function=shutil.copyfile)
     for folder in (source, source / "_static"):
         folder.chmod(0o755)  # the install may be read-only
     for page in included:
-        name = "index" if page is included[0] else page.name
-        (source / f"{name}.md").unlink(missing_ok=True)  # a built-in page that the study replaces
+        path = source / _file_name(page, included)
+        path.with_suffix(".md").unlink(missing_ok=True)  # a built-in page that the study replaces
         if page.own:
             _copy_pictures(page, source)
         if page.is_notebook:
-            nbformat.write(_for_the_page(notebooks[page.name]), source / f"{name}.ipynb")
+            nbformat.write(_for_the_page(notebooks[page.name]), path)
         else:
-            shutil.copyfile(page.path, source / f"{name}.md")
+            shutil.copyfile(page.path, path)
 
 
 def _copy_pictures(page: Page, source: Path) -> None:

@@ -7,7 +7,7 @@ markup. Inside a tab or a fold, the HTML is collected, and displayed when that e
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -70,7 +70,8 @@ class Show:
         else:
             self._subject = results.info.title
         self._answer = ""
-        self._newly_exported: list[str] = []
+        # What has been exported, as paths in the output folder, in the order of the page.
+        self.exported_files: list[str] = []
 
     def __call__(
         self,
@@ -196,9 +197,9 @@ class Show:
         name = _unused_name(str(name), folder)
         labelled = replace(table, caption=self._labelled(table.caption))
         # The table does not say at which level its intervals are, so the caption gives none.
-        write_files(folder, table_files(name, labelled, "confidence"))
+        self._write(folder, table_files(name, labelled, "confidence"))
         csv = formatted_to_csv(table) if exact is None else frames.exact_csv(exact)
-        write_files(folder, {f"{name}.csv": csv})
+        self._write(folder, {f"{name}.csv": csv})
 
     def _blocks(self, blocks: list[Block]) -> None:
         self._emit("".join(map(self._markup, blocks)))
@@ -298,10 +299,13 @@ class Show:
             files["csv"] = frames.exact_csv(pd.DataFrame(data))
         is_wide = self._preset.width > _ONE_COLUMN_INCHES
         files["tex"] = latex.figure(name, caption, wide=is_wide).encode()
-        write_files(self._folder, {f"{name}.{suffix}": file for suffix, file in files.items()})
-        write_files(self._folder, {f"{name}.txt": f"{caption}\n"})
-        self._newly_exported.append(name)
+        self._write(self._folder, {f"{name}.{suffix}": file for suffix, file in files.items()})
+        self._write(self._folder, {f"{name}.txt": f"{caption}\n"})
         return name, files
+
+    def _write(self, folder: Path, files: Mapping[str, bytes | str]) -> None:
+        write_files(folder, files)
+        self.exported_files += [f"{folder.name}/{name}" for name in files]
 
     def _saved(self, figure: Figure, other_formats: list[str]) -> dict[str, bytes]:
         """Return a figure as SVG and in some other formats, by suffix."""
@@ -342,11 +346,7 @@ class Show:
 
     def _display(self, markup: str) -> None:
         # The build reads the answer from the executed notebook, for the first page.
-        metadata: dict[str, Any] = {"tastebook": {"news": self._answer}} if self._answer else {}
-        # It also reads the figures' names, so that a paper prints them in the book's order.
-        if self._newly_exported:
-            metadata["tastebook_figures"] = self._newly_exported
-            self._newly_exported = []
+        metadata = {"tastebook": {"news": self._answer}} if self._answer else {}
         output = {"text/html": f'<div class="tb">{self._style}{markup}</div>'}
         display(output, raw=True, metadata=metadata)
         self._style = ""

@@ -1,0 +1,53 @@
+"""Tell, without running a built-in chapter, that a study has no data for it.
+
+Such a chapter would show nothing, so a build does not start it. When in doubt the answer is yes:
+a chapter that runs and shows nothing is left out of the book all the same.
+"""
+
+from tastebook.report.pages import Page
+from tastebook.results.results import Results
+
+# The findings that the chapter on picking and ranking shows in place of a ranking.
+_UNRANKED_GENERATORS = ["generators_not_connected", "generator_never_loses"]
+
+
+def may_show_something(page: Page, results: Results) -> bool:
+    """Say whether a chapter's notebook has to run on this study."""
+    # Parameters can ask for other tables than those below, and only the notebook can check them.
+    if page.own or page.parameters:
+        return True
+
+    datasets = results.info.datasets
+    match page.name:
+        case "changes":
+            return _has_rows(results, "changes", "events")
+        case "pairwise":
+            return any(dataset.kind == "pairs" for dataset in datasets)
+        case "selection":
+            has_notes = len(results.table("findings", code=_UNRANKED_GENERATORS)) > 0
+            return has_notes or _has_rows(results, "selection", "generators")
+        case "significance":
+            return _has_rows(results, "comparisons", "plan")
+        case "gallery":
+            return results.info.gallery
+        case "subgroups":
+            return _has_rows(results, "subgroups")
+        case "personalisation":
+            return any(dataset.personal for dataset in datasets)
+        case "kshot":
+            return _has_rows(results, "kshot")
+        case "agreement":
+            knows_raters = any(dataset.has_users for dataset in datasets)
+            return knows_raters or _has_rows(results, "agreement")
+        case "preferences":
+            return _has_rows(results, "preferences")
+        case "generalisation":
+            has_home = any(model.trained_on for model in results.info.models)
+            return len(datasets) > 1 or has_home or _has_rows(results, "optimised")
+        case _:
+            return True
+
+
+def _has_rows(results: Results, *tables: str) -> bool:
+    """Say whether any of some result tables has a row."""
+    return any(len(results.table(name)) > 0 for name in tables)
