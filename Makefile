@@ -10,18 +10,24 @@ CORE := analyses/test_agreement analyses/test_kshot analyses/test_pairwise analy
 	analyses/test_subgroups cli/test_cli engine/test_cache io/test_keys io/test_known_inputs io/test_tables \
 	stats/test_kernels stats/test_metrics study/test_evaluate study/test_split
 
-.PHONY: book test test-lowest install lint reference bench calibration
+# Two workers already fill two cores, and the idle threads of BLAS spin while they wait.
+ONE_THREAD := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+
+.PHONY: book test test-all test-lowest install lint reference bench calibration
 
 book: .venv/.book
 	$(BIN)/tastebook build
 
 test: install
-	$(BIN)/python -m pytest -n 2 --dist loadgroup
+	$(ONE_THREAD) $(BIN)/python -m pytest -n 2 --dist loadgroup -m "not slow"
+
+test-all: install
+	$(ONE_THREAD) $(BIN)/python -m pytest -n 2 --dist loadgroup
 
 test-lowest:
 	$(PYTHON) -m venv _build/lowest
 	_build/lowest/bin/python -m pip install --quiet -c constraints-lowest.txt -e . evalica hypothesis krippendorff pytest pytest-xdist
-	_build/lowest/bin/python -m pytest -n 2 --dist loadgroup $(CORE:%=tests/%.py)
+	$(ONE_THREAD) _build/lowest/bin/python -m pytest -n 2 --dist loadgroup $(CORE:%=tests/%.py)
 
 install: .venv/.installed
 

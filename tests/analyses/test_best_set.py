@@ -44,6 +44,7 @@ def test_a_missing_test_is_not_a_win():
     assert decide({"a": 2.0, "b": 1.0, "c": np.nan}, ab=0.01) == ("a", "a")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("means", [[0, 0, 0, 0, 0], [9, 9, 0, 0, 0]])
 def test_a_truly_best_model_is_rarely_lost(means):
     rng = np.random.default_rng(0)

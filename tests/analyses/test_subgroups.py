@@ -216,6 +216,7 @@ def test_adjustment_tells_an_atypical_group_from_a_failed_one():
     assert abs(row.coefficient) < 0.02
 
 
+@pytest.mark.slow
 def test_the_personalisation_gain_covers_a_known_one_with_few_raters():
     case = calibration_gains.GAINS["Personalisation: 40 users, 400 images, 4 raters an image"]
     assert truths.coverage_case(case, 40)["gain", "srocc"][0] >= 0.85
@@ -252,6 +253,7 @@ def test_a_gap_names_the_pair_that_its_test_rests_on():
     assert "surviv" not in said
 
 
+@pytest.mark.slow
 def test_a_sample_of_the_calibration_study():
     case = calibration_groups.GROUPS["3 groups of 20 users share 60 images and differ in taste"]
     false_positives, power = calibration_groups.group_case(case, 100)["gap", "srocc"]

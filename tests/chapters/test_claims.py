@@ -77,6 +77,7 @@ def null_study(seed):
     )
 
 
+@pytest.mark.slow
 def test_claims_are_rare_where_nothing_is_planted():
     made, spoken = Counter(), Counter()
     for seed in range(STUDIES):

@@ -105,6 +105,7 @@ def test_a_users_own_pearson_gets_the_intervals_and_tests_of_the_compiled_one():
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "metric",
     ["mae", Metric("folded", FORMULAS["mae"], scale="positive")],

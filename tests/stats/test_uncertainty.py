@@ -93,6 +93,7 @@ def test_pairs_follow_the_recipe():
     assert [row.ci_low, row.ci_high] == pytest.approx(wilson)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("case", "world"),
     [
