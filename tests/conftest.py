@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import sys
@@ -23,6 +24,11 @@ def pytest_collection_modifyitems(items):
             if fixture in item.fixturenames:
                 item.add_marker(pytest.mark.xdist_group(fixture))
                 break
+
+
+def pytest_collection_finish():
+    """Spare the garbage collector from searching the imported libraries again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

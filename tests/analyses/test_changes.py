@@ -22,7 +22,8 @@ from helpers import (
 from tastebook.analyses.changes import stored
 from tastebook.analyses.changes.tables import compare
 from tastebook.core.files import sha256
-from tastebook.report.build import _manifest, write_results
+from tastebook.render.text import to_csv
+from tastebook.report.build import _manifest
 from tastebook.report.output import write_files
 
 WORLD = ratings(users=25)
@@ -36,7 +37,8 @@ def runs(noise, seed):
 def stored_in(folder, gold, models, **keys):
     """As much of an output folder as a comparison reads."""
     results = tastebook.evaluate(gold, models, **keys)
-    write_results(results, folder / "results", published=False)
+    for name in ("metrics", "findings", "coverage"):
+        write_files(folder / "results", {f"{name}.csv": to_csv(results.table(name))})
     write_files(
         folder,
         {
