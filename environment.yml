@@ -7,5 +7,7 @@ dependencies:
   - python=3.11
   - pip
   - pip:
-      - -c constraints.txt
+      # constraints.txt is left out, since some of its versions have no wheel on some platforms.
+      # pip takes the newest versions that pyproject.toml allows and that have one here.
+      - --prefer-binary
       - .

@@ -9,10 +9,10 @@ import pandas as pd
 import pytest
 
 import tastebook
-from tastebook.core.running import quietly
 from tastebook.report import render
-from tastebook.report.execute import run_notebooks
+from tastebook.report.execute import run_own_notebook
 from tastebook.report.mathml import PageMaths
+from tastebook.report.output import open_output
 from tastebook.report.pages import Page
 
 METHODS = Path(__file__).parents[2] / "book" / "methods.md"
@@ -104,7 +104,6 @@ def test_every_formula_of_the_methods_renders():
 
 def test_a_page_renders_and_its_slips_are_shown_as_text_with_a_warning(tmp_path, monkeypatch):
     (tmp_path / "model.md").write_text(PAGE)
-    (tmp_path / "stage" / "figures").mkdir(parents=True)
     prose = [
         Page("methods", METHODS, ""),
         Page("model", tmp_path / "model.md", "This study", own=True),
@@ -113,12 +112,14 @@ def test_a_page_renders_and_its_slips_are_shown_as_text_with_a_warning(tmp_path,
     gold = pd.DataFrame({"item_id": list("abcd"), "rating": [1, 2, 4, 5]})
     results = tastebook.evaluate(gold)
 
-    warnings = render.render(tmp_path, tmp_path / "stage", results.view(), results.spec, {})
+    with open_output(tmp_path / "book", "manifest.json", print) as output:
+        (output.stage / "figures").mkdir()
+        warnings = render.render(output, results.view(), results.spec, {})
+        page = (output.stage / "html" / "model.html").read_text("utf-8")
 
     about_maths = [warning for warning in warnings if "formula" in warning]
     assert len(about_maths) == 2
     assert re.match(r"model\.md:3: .*unknown command \\oops", about_maths[0])
-    page = (tmp_path / "stage" / "html" / "model.html").read_text("utf-8")
     assert page.count("<math ") == 4
     assert r"\oops{&lt;b&gt;}</code>" in page
     assert 'id="equation-step"' in page
@@ -135,6 +136,6 @@ def test_a_notebook_leaves_nothing_in_the_ipython_history(tmp_path, monkeypatch)
     notebook = nbformat.v4.new_notebook(cells=cells)
     nbformat.write(notebook, tmp_path / "mine.ipynb")
     page = Page("mine", tmp_path / "mine.ipynb", "This study", own=True)
-    executed = run_notebooks([page], tmp_path, quietly, lambda: None, lambda: None)
-    assert executed["mine"].cells[-1].outputs[0].text == "42\n"
+    executed = run_own_notebook(page, tmp_path)
+    assert executed.cells[-1].outputs[0].text == "42\n"
     assert not list(tmp_path.rglob("history.sqlite"))

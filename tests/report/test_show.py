@@ -18,9 +18,10 @@ from helpers import gold_of, personal_model, ratings
 from tastebook.core.running import quietly
 from tastebook.render import canvas
 from tastebook.render.presets import PRESETS
-from tastebook.report import execute
+from tastebook.report import making
 from tastebook.report.build import build_figures
 from tastebook.report.output import open_output
+from tastebook.report.reuse import MadeChapter
 from tastebook.report.show import Show
 
 ODD = "<b>R&D</b> 5%"
@@ -106,49 +107,38 @@ def test_a_tables_name_replaces_no_file_and_stays_in_the_folder(show, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["tables"]
 
 
-def test_a_named_table_reaches_the_papers_appendix(show, tmp_path, monkeypatch):
-    results = show._results
-    with open_output(tmp_path / "paper", "manifest.json", print) as output:
+def appendix_of(results, chapters, folder, monkeypatch):
+    """Write a paper from chapters that each show some things, by name, and return its appendix."""
+    with open_output(folder, "manifest.json", print) as output:
 
-        def run_one_page(pages, workspace, track, before, meanwhile):
-            before()
-            meanwhile()
-            page = Page(results, PRESETS["book"], output.stage / "figures")
-            page(ESTIMATES, name="fit")
-            page(POINTS, name="ratings-data")  # which is a built-in table's name
-            return {}
+        def make_chapters(*_, while_kernels_start, while_notebooks_run):
+            while_kernels_start()
+            while_notebooks_run()
+            made = {}
+            for chapter, contents in chapters.items():
+                page = Page(results, PRESETS["book"], output.stage / "figures")
+                for name, content in contents.items():
+                    page(content, name=name)
+                made[chapter] = MadeChapter(nbformat.v4.new_notebook(), page.exported_files)
+            return made
 
-        monkeypatch.setattr(execute, "run_notebooks", run_one_page)
+        monkeypatch.setattr(making, "make_chapters", make_chapters)
         build_figures(results, PRESETS["neurips"], output, quietly)
-    appendix = (tmp_path / "paper/appendix.tex").read_text()
+    return (folder / "appendix.tex").read_text()
+
+
+def test_a_named_table_reaches_the_papers_appendix(show, tmp_path, monkeypatch):
+    # The second name is also that of a built-in table.
+    chapters = {"mine": {"fit": ESTIMATES, "ratings-data": POINTS}}
+    appendix = appendix_of(show._results, chapters, tmp_path / "paper", monkeypatch)
     assert "tables/fit.intervals}" in appendix
     assert "tables/ratings-data-2}" in appendix
     assert "ratings-data-2" not in (tmp_path / "paper/results.tex").read_text()
 
 
 def test_the_papers_appendix_follows_the_order_of_the_chapters(show, tmp_path, monkeypatch):
-    results = show._results
-    with open_output(tmp_path / "paper", "manifest.json", print) as output:
-
-        def run_page(*names):
-            outputs = []
-            monkeypatch.setattr(
-                "tastebook.report.show.display",
-                lambda data, raw, metadata: outputs.append({"metadata": metadata}),
-            )
-            page = Show(results, PRESETS["book"], output.stage / "figures")
-            for name in names:
-                page(Figure(), name=name)
-            return nbformat.from_dict({"cells": [{"outputs": outputs}]})
-
-        def run_pages(pages, workspace, track, before, meanwhile):
-            before()
-            meanwhile()
-            return {"data": run_page("apple"), "significance": run_page("pear", "fig")}
-
-        monkeypatch.setattr(execute, "run_notebooks", run_pages)
-        build_figures(results, PRESETS["neurips"], output, quietly)
-    appendix = (tmp_path / "paper/appendix.tex").read_text()
+    chapters = {"significance": {"pear": Figure(), "fig": Figure()}, "data": {"apple": Figure()}}
+    appendix = appendix_of(show._results, chapters, tmp_path / "paper", monkeypatch)
     assert re.findall(r"figures/(\w+)", appendix) == ["pear", "fig", "apple"]
 
 

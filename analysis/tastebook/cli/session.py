@@ -17,7 +17,7 @@ from tastebook.core.data import Dataset
 from tastebook.core.errors import InputError, quoted, suggest
 from tastebook.core.study import ModelInfo
 from tastebook.io.table import Log
-from tastebook.report.output import WORKSPACE, Output, open_output
+from tastebook.report.output import WORKSPACE, Output, caches_in, open_output
 from tastebook.report.pages import check_pages
 from tastebook.results.evaluation import find_metrics, results_of
 from tastebook.results.results import Results
@@ -57,7 +57,7 @@ def open_study(
 
 def _nearby_caches(folder: Path) -> list[Path]:
     """Return the caches of neighbouring outputs, so that `figures` can reuse a book's numbers."""
-    caches = set(folder.parent.glob(f"*/{WORKSPACE}/cache"))
+    caches = set(caches_in(folder.parent))
     caches.add(Path("_build/report", WORKSPACE, "cache").resolve())
     return sorted(caches)
 

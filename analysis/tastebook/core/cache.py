@@ -79,17 +79,18 @@ def code_digest(*, presenting: bool = False) -> str:
 class Cache:
     """A folder with a file for each key. `others` are further caches, which are only read.
 
-    A file begins with a checksum of its key and content. One that fails the check is a miss.
+    A file begins with a checksum of its key and content. One that fails the check is a miss. With
+    no folder of its own, a cache reads the others and stores nothing.
     """
 
-    def __init__(self, folder: Path, others: Iterable[Path] = ()) -> None:
+    def __init__(self, folder: Path | None, others: Iterable[Path] = ()) -> None:
         self.folder = folder
-        self._others = list(others)
+        self._folders_to_read = [folder, *others] if folder else list(others)
         self._opened = time.time() - 1  # a file system's clock can be coarse
 
     def get(self, key: str) -> bytes | None:
         """Return what is stored under a key, or None."""
-        for folder in (self.folder, *self._others):
+        for folder in self._folders_to_read:
             try:
                 stored = (folder / key).read_bytes()
             except OSError:
@@ -103,6 +104,8 @@ class Cache:
         return None
 
     def put(self, key: str, content: bytes) -> None:
+        if self.folder is None:
+            return
         with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
             write_whole(self.folder / key, digest(key, content).encode() + content)
 
@@ -119,6 +122,8 @@ class Cache:
 
         Entries that this run used stay, and so do files that are not entries.
         """
+        if self.folder is None:
+            return
         with contextlib.suppress(OSError):
             entries = {
                 path: path.stat()

@@ -7,6 +7,14 @@ a chapter that runs and shows nothing is left out of the book all the same.
 from tastebook.report.pages import Page
 from tastebook.results.results import Results
 
+# These chapters show something only if one of their tables has a row.
+_TABLES_OF_CHAPTER = {
+    "changes": ["changes", "events"],
+    "significance": ["comparisons", "plan"],
+    "subgroups": ["subgroups"],
+    "kshot": ["kshot"],
+    "preferences": ["preferences"],
+}
 # The findings that the chapter on picking and ranking shows in place of a ranking.
 _UNRANKED_GENERATORS = ["generators_not_connected", "generator_never_loses"]
 
@@ -17,30 +25,23 @@ def may_show_something(page: Page, results: Results) -> bool:
     if page.own or page.parameters:
         return True
 
+    if page.name in _TABLES_OF_CHAPTER:
+        return _has_rows(results, *_TABLES_OF_CHAPTER[page.name])
+
     datasets = results.info.datasets
     match page.name:
-        case "changes":
-            return _has_rows(results, "changes", "events")
         case "pairwise":
             return any(dataset.kind == "pairs" for dataset in datasets)
         case "selection":
             has_notes = len(results.table("findings", code=_UNRANKED_GENERATORS)) > 0
             return has_notes or _has_rows(results, "selection", "generators")
-        case "significance":
-            return _has_rows(results, "comparisons", "plan")
         case "gallery":
             return results.info.gallery
-        case "subgroups":
-            return _has_rows(results, "subgroups")
         case "personalisation":
             return any(dataset.personal for dataset in datasets)
-        case "kshot":
-            return _has_rows(results, "kshot")
         case "agreement":
             knows_raters = any(dataset.has_users for dataset in datasets)
             return knows_raters or _has_rows(results, "agreement")
-        case "preferences":
-            return _has_rows(results, "preferences")
         case "generalisation":
             has_home = any(model.trained_on for model in results.info.models)
             return len(datasets) > 1 or has_home or _has_rows(results, "optimised")

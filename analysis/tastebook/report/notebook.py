@@ -9,6 +9,7 @@ from tastebook.core.cache import Cache
 from tastebook.render import canvas
 from tastebook.render.presets import PRESETS
 from tastebook.report.handover import take_over
+from tastebook.report.output import caches_in
 from tastebook.report.reuse import WatchedResults
 from tastebook.report.show import Show
 from tastebook.results.evaluation import load, run_study
@@ -31,7 +32,8 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
 
     Parameters:
         study: A study file. None is the simulated demo.
-        workspace: Set by a build, whose results the notebook then gets.
+        workspace: Set by a build, whose results the notebook then gets. Without it, tables are
+            still read from the cache of any build beside the notebook or the study file.
 
     Returns:
         The `Results`, and `show`.
@@ -54,11 +56,26 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
     # No build is running, so the notebook is open in Jupyter or was started by hand.
     if study is None:
         results = load()
+        results.engine.cache = _caches_of_builds(Path.cwd())
+    elif workspace:  # as in a notebook that a build executed, which should show the same again
+        results = run_study(read_study(Path(study)), Cache(Path(workspace, "cache")), reuse=True)
     else:
-        cache = Cache(Path(workspace, "cache")) if workspace else None
-        results = run_study(read_study(Path(study)), cache, reuse=True)
+        cache = _caches_of_builds(Path.cwd(), Path(study).parent)
+        results = run_study(read_study(Path(study)), cache)
     canvas.use(PRESETS["book"])
     return results, Show(results, PRESETS["book"], folder=None)
+
+
+def _caches_of_builds(*folders: Path) -> Cache:
+    """Return a cache that only reads, from the output folders in some folders or in their `_build`.
+
+    Tables are stored under a digest of their data, so a build of another study does no harm.
+    """
+    caches: list[Path] = []
+    for folder in folders:
+        caches += caches_in(folder)
+        caches += caches_in(folder / "_build")
+    return Cache(None, dict.fromkeys(caches))
 
 
 def _warning_without_path(message: Warning | str, *_where: Any, **_source: Any) -> str:

@@ -199,6 +199,11 @@ def open_output(folder: Path, manifest: str, say: Callable[[str], None]) -> Iter
             lock.release()
 
 
+def caches_in(parent: Path) -> list[Path]:
+    """Return the caches of the output folders that lie directly in a folder."""
+    return sorted(parent.resolve().glob(f"*/{WORKSPACE}/cache"))
+
+
 def write_files(folder: Path, files: Mapping[str, bytes | str]) -> None:
     """Write files, by name, into a folder of the stage."""
     folder.mkdir(parents=True, exist_ok=True)
