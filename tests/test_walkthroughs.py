@@ -9,6 +9,7 @@ import walkthroughs
 PAGES = [
     pytest.param("tutorial.md", marks=pytest.mark.slow),
     "reward-models.md",
+    pytest.param("own-analysis.md", marks=pytest.mark.slow),
 ]
 
 
