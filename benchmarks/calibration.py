@@ -164,12 +164,12 @@ def within_bounds(name, row, rates):
     if name in HARD:
         if row.startswith("false"):
             return rates[0] <= 6.5
-        return row.startswith("share") or rates[0] >= 93
+        return row.startswith("share ") or rates[0] >= 93
     if name in PLANS:
         return 85 <= rates[0] <= 115
     if name in GROUPS or row.startswith("false"):
         return rates[0] <= 7.5
-    if "rough" in row or row.startswith("share"):
+    if "rough" in row or row.startswith("share "):
         return True
     lowest, highest = (
         (90, 100) if name.startswith("Accuracy near 1") else (92, 100 if "cautious" in row else 98)

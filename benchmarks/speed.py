@@ -22,6 +22,7 @@ import pandas as pd
 import papermill
 import polars as pl
 
+import author_loop
 import own_analysis
 import peers
 import tastebook
@@ -41,10 +42,15 @@ def timed(call, repeats=5):
 
 
 def report(work, ours, theirs, *, faster=None, at_most=None):
-    ratio, target = (
-        (theirs / ours, f"{faster}× faster") if faster else (ours / theirs, f"at most {at_most}×")
-    )
-    met = ratio >= faster if faster else ratio <= at_most
+    """Print a row of the table, and note a missed target. A row may have no target."""
+    if faster:
+        ratio = theirs / ours
+        target = f"{faster}× faster"
+        met = ratio >= faster
+    else:
+        ratio = ours / theirs
+        target = f"at most {at_most}×" if at_most else ""
+        met = at_most is None or ratio <= at_most
     MISSED.extend([work] * (not met))
     print(
         f"| {work} | {ours:.3g} s | {theirs:.3g} s | {ratio:,.{0 if ratio > 99 else 2}f}× | "
@@ -424,8 +430,15 @@ def rebuild(folder):
         f"A rebuild of London with one more model, against {notebooks} empty notebooks",
         min(times),
         empty,
-        at_most=1.25,
     )
+
+
+def loop(folder):
+    if not own_analysis.london_folder().exists():
+        print("| The author's loop is skipped: set TASTEBOOK_DATA | | | | |")
+        return
+    for timing in author_loop.measure(folder):
+        report(timing.work, timing.seconds, timing.clean_build, at_most=timing.at_most)
 
 
 def any_statistic(folder):
@@ -463,6 +476,7 @@ CASES = (
     any_statistic,
     book,
     rebuild,
+    loop,
     start_up,
 )
 

@@ -445,7 +445,8 @@ class StudyPlan(Result):
     def _way_to_grow(self, now: _PlanRow, larger: _PlanRow) -> str:
         """Name what a larger study collects more of, as in 'adding raters'."""
         clusters = self._sampled_units()
-        if larger.change == "per_user" and larger.clusters > now.clusters:
+        has_more_clusters = (larger.clusters or 0) > (now.clusters or 0)
+        if larger.change == "per_user" and has_more_clusters:
             return f"showing the same raters new {clusters}"
         ways = {
             "users": "adding raters",

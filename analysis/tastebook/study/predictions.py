@@ -116,7 +116,7 @@ class Account:
         # A row with a score and a judgement is unused only because that judgement is not scored.
         left_out = is_matched[unused] & (reasons != _BLANK)
         counts = np.bincount(np.where(left_out, _LEFT_OUT, reasons), minlength=len(_REASONS))
-        sentences = []
+        sentences: list[str] = []
         for reason, count in zip(_REASONS, counts, strict=True):
             if count == len(unused):
                 return f"That is because {reason}."
