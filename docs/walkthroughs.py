@@ -2,6 +2,7 @@
 
     python docs/walkthroughs.py                 # every page
     python docs/walkthroughs.py tutorial.md     # one page
+    python docs/walkthroughs.py ../README.md    # the README's example
 
 tests/test_walkthroughs.py runs the same pages, and fails if an output differs.
 
@@ -39,7 +40,7 @@ from matplotlib import pyplot
 from tastebook.cli import main
 
 DOCS = Path(__file__).resolve().parent
-PAGES = ["tutorial.md", "reward-models.md", "own-analysis.md"]
+PAGES = ["tutorial.md", "reward-models.md", "own-analysis.md", "../README.md"]
 WIDTH = 110  # of the output, in characters
 
 BLOCK = re.compile(
@@ -172,4 +173,4 @@ def refresh(page):
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or PAGES:
-        refresh(DOCS / Path(name).with_suffix(".md").name)
+        refresh((DOCS / name.removeprefix("docs/")).with_suffix(".md"))

@@ -10,6 +10,7 @@ PAGES = [
     pytest.param("tutorial.md", marks=pytest.mark.slow),
     "reward-models.md",
     pytest.param("own-analysis.md", marks=pytest.mark.slow),
+    "../README.md",
 ]
 
 
@@ -20,6 +21,13 @@ def test_a_walkthrough_prints_what_it_shows(name, tmp_path):
     assert walkthroughs.run(text, tmp_path) == text, f"Run `python docs/walkthroughs.py {name}`."
     for picture in walkthroughs.pictures(page):
         assert (tmp_path / picture).exists()
+
+
+def test_the_readme_links_every_page_of_the_manual():
+    readme = (walkthroughs.DOCS.parent / "README.md").read_text("utf-8")
+    _, table = readme.split("\n## Manual\n")
+    for page in walkthroughs.DOCS.glob("*.md"):
+        assert f"(docs/{page.name})" in table
 
 
 def test_blocks_share_files_and_variables_and_a_stale_output_is_replaced(tmp_path):
