@@ -1,5 +1,6 @@
 """The manual's walkthroughs run, and print what their pages show."""
 
+import re
 import sys
 
 import pytest
@@ -28,6 +29,21 @@ def test_the_readme_links_every_page_of_the_manual():
     _, table = readme.split("\n## Manual\n")
     for page in walkthroughs.DOCS.glob("*.md"):
         assert f"(docs/{page.name})" in table
+
+
+def anchors(page):
+    """Return the anchors that GitHub gives to a page's headings."""
+    code_block = re.compile(r"^```.*?^```", re.MULTILINE | re.DOTALL)
+    prose = code_block.sub("", page.read_text("utf-8"))
+    headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_to_a_heading_finds_it():
+    for page in [walkthroughs.DOCS.parent / "README.md", *walkthroughs.DOCS.glob("*.md")]:
+        for path, anchor in re.findall(r"\]\(([^)#]*)#([^)]+)\)", page.read_text("utf-8")):
+            target = page.parent / path if path else page
+            assert anchor in anchors(target), f"{page.name} links to {path}#{anchor}"
 
 
 def test_blocks_share_files_and_variables_and_a_stale_output_is_replaced(tmp_path):
