@@ -7,10 +7,15 @@ import pytest
 
 import walkthroughs
 
+# seaborn.objects passes a keyword that pandas 3 deprecates. A reader does not see the warning.
+SEABORN_WARNING = pytest.mark.filterwarnings(
+    "ignore:The copy keyword is deprecated:DeprecationWarning"
+)
+
 PAGES = [
     pytest.param("tutorial.md", marks=pytest.mark.slow),
     "reward-models.md",
-    pytest.param("own-analysis.md", marks=pytest.mark.slow),
+    pytest.param("own-analysis.md", marks=[pytest.mark.slow, SEABORN_WARNING]),
     "../README.md",
 ]
 
