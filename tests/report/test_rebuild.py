@@ -133,9 +133,11 @@ def test_a_rebuild_equals_a_clean_build(author, run, tmp_path, change, must_run,
     if may_also_run is not None:
         assert started <= must_run | may_also_run | {"provenance"}
 
-    # A build reads the caches of the folders beside it, so the clean one must have no neighbour.
-    clean = tmp_path / "alone" / "out"
-    started, _ = run("build", study, "-o", clean)
+    # A study's own notebook records where the output folder is, so build in the same place.
+    rebuilt = out.rename(tmp_path / "rebuilt")
+    started, _ = run("build", study, "-o", out)
+    clean = out.rename(tmp_path / "clean")
+    rebuilt.rename(out)
     assert {"leaderboard", "gallery", "agreement", "data"} <= started
     assert not started & {"pairwise", "kshot", "subgroups", "changes"}  # for lack of data
     assert differing_files(snapshot(out), snapshot(clean)) == []
