@@ -133,4 +133,4 @@ def test_findings_link_to_their_chapters_and_the_list_of_chapters_gives_question
 
 def test_every_built_in_chapter_has_a_question():
     chapters = {page.name for page in template_pages()[1:] if page.is_notebook}
-    assert set(render._QUESTIONS) == chapters
+    assert set(render.QUESTIONS) == chapters

@@ -274,7 +274,7 @@ def optimised_images(scorer: Scorer, model: str) -> Iterator[Finding]:
         f"it is no neutral judge of them. Its {metric} is "
         f"{_format_score(with_them, number_format)} when those {scorer.info.kind} are included, "
         f"and {_format_score(without_them, number_format)} when they are left out."
-        f"{UNPUBLISHED}report both values."
+        f"{UNPUBLISHED}Report both values."
     )
     yield finding("serious", "optimised_images", message, model)
 
@@ -291,7 +291,7 @@ def home_advantage(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> It
             if dataset not in models_run_on:
                 message = (
                     f'The model was trained on "{dataset}", which is not among the data sets here: '
-                    f"{quoted(models_run_on)}.{UNPUBLISHED}if it is one of them, match the name."
+                    f"{quoted(models_run_on)}.{UNPUBLISHED}If it is one of them, match the name."
                 )
                 yield finding("note", "trained_elsewhere", message, model.name)
                 continue
@@ -300,8 +300,8 @@ def home_advantage(scorers: Sequence[Scorer], models: Sequence[ModelInfo]) -> It
             has_untrained_rival = any(dataset not in other.trained_on for other in competitors)
             if model.name in models_run_on[dataset] and has_untrained_rival:
                 message = (
-                    "The model was trained on this data set and some of its rivals were not, so it "
-                    "has a home advantage. A data set that no model was trained on would rank "
-                    "them more fairly."
+                    "The model was trained on data from the same source as this data set. Some of "
+                    "its rivals were not, so it has a home advantage. A data set that is new to "
+                    "all the models would rank them more fairly."
                 )
                 yield Finding("warning", "home_advantage", dataset, model.name, message)

@@ -423,7 +423,7 @@ def threshold_needs_logits(scorer: PairScorer, model: str) -> Iterator[Finding]:
         message = (
             f"In split “{scorer.aligned_split.split}”, the pickapic rule calls {tied_share:.0%} of "
             f"the pairs a tie for this model. Its threshold of {threshold:g} is meant for logits, "
-            f"and the model's scores do not seem to be logits.{UNPUBLISHED}give logits, or declare "
+            f"and the model's scores do not seem to be logits.{UNPUBLISHED}Give logits, or declare "
             "`logits: true` if the scores already are."
         )
         yield finding("warning", "not_logits", message, model)

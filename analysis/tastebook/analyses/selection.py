@@ -548,8 +548,8 @@ def optimised_inversion(scorer: Scorer, model: str) -> Iterator[Finding]:
         message = (
             f"In split “{scorer.aligned_split.split}”, the model significantly prefers the "
             f"generator “{favoured}” to the generator “{other}”. People significantly prefer the "
-            f"second.{public_gap} The first was optimised for this model, so the model is no fair "
-            "judge of its images."
+            f"second.{public_gap} The generator “{favoured}” was optimised to please this model, "
+            "so the model cannot judge it fairly."
         )
         if not is_public:
             message += f"{UNPUBLISHED}{gap}"
@@ -568,7 +568,7 @@ def no_strengths(scorer: Scorer) -> Iterator[Finding]:
         message = (
             f"{opening} the generators cannot be ranked, because the pairs that people judged do "
             "not connect them all."
-            f"{UNPUBLISHED}add pairs between them."
+            f"{UNPUBLISHED}Add pairs between them."
         )
         yield finding("note", "generators_not_connected", message)
         return

@@ -850,9 +850,9 @@ def subgroup_limits(scorer: RatingScorer) -> Iterator[Finding]:
         "note",
         "regression_skipped",
         f"The regression on users’ attributes was skipped for split “{split}”. It needs "
-        f"{needed}, and the split has {pluralise(int(plan.users.sum()), 'user')} whose images "
-        "someone else also rated."
-        f"{UNPUBLISHED}add raters, or ignore some attributes.",
+        f"{needed}, and the split has {pluralise(int(plan.users.sum()), 'user')} that it can use. "
+        "A user counts only if other people rated the same images."
+        f"{UNPUBLISHED}Add raters, or ignore some attributes.",
     )
 
 
@@ -873,5 +873,5 @@ def too_many_groups(scorer: Scorer) -> Iterator[Finding]:
             f"their two images. Only the {limits.GROUPS} largest groups are scored and tested for "
             f"gaps. That leaves out {pluralise(left_out.groups, 'group')} with "
             f"{pluralise(pairs, 'pair')}. The overall results still use every pair."
-            f"{UNPUBLISHED}to compare all pairs by group, add an attribute with fewer values.",
+            f"{UNPUBLISHED}To compare all pairs by group, add an attribute with fewer values.",
         )

@@ -51,8 +51,8 @@ _NOTES = {
     ),
     "ceiling_plcc": (
         "The ceiling is the PLCC of a perfect model, whose only errors come from people’s own "
-        "inconsistency. The table’s individual share of taste comes only from images that people "
-        "rated twice, so other chapters may give another value."
+        "inconsistency. This table also estimates how much of taste is individual. It uses only "
+        "the images that people rated twice, so other chapters may give another value."
     ),
 }
 

@@ -50,8 +50,10 @@ _CURVES = {
             "rated them"
         ),
         counted="pairs of images that one person rated differently",
-        rises="{model} is right more often when a person rated two images far apart.",
-        does_not_rise="{model} is right no more often when a person rated two images far apart.",
+        rises="{model} is right more often when a person clearly preferred one of two images.",
+        does_not_rise=(
+            "{model} is right no more often when a person clearly preferred one of two images."
+        ),
         ends=(
             "It puts the two images in the right order {low} of the time when the ratings are "
             "closest, and {high} of the time when they are furthest apart."
@@ -66,7 +68,8 @@ _CURVES = {
         rises="{model} gives its highest scores to images that people rate higher.",
         does_not_rise="{model} does not give its highest scores to images that people rate higher.",
         ends=(
-            "Its lowest predictions have a mean human rating of {low}, and its highest have {high}."
+            "People’s mean rating is {low} for the tenth of the images that it scores lowest, and "
+            "{high} for the tenth that it scores highest."
         ),
     ),
     "accuracy_by_score_gap": _Curve(
@@ -170,7 +173,7 @@ class Diagnostics(Result):
             return ""
         row = max(shares, key=lambda share: abs(share.value - 0.5))
         share = words.with_interval(row.value, row.ci_low, row.ci_high, self.subset.confidence, "%")
-        text = f"{row.model} picks the first image in {share} of the pairs."
+        text = f"By this measure, {row.model} picks the first image {share} of the time."
         if len(shares) > 1:
             text += " No other model is further from an even 50%."
         if row.ci_low <= 0.5 <= row.ci_high:
@@ -223,9 +226,9 @@ class Diagnostics(Result):
             rows.append([row.model, words.number(plain[row.model].value), words.number(row.value)])
         caption = (
             "How closely each model’s mean score for an image follows the image’s mean rating. "
-            "The second value is measured after bending the scores with a four-parameter logistic "
-            "curve, as is usual in image quality assessment. It is optimistic, because the curve "
-            "is fitted to these same images."
+            "The second value is measured after bending the scores with a rising logistic curve, "
+            "as is usual in image quality assessment. It is optimistic, because the curve’s four "
+            "parameters are fitted to these same images."
         )
         return FormattedTable(caption, ["Model", "PLCC", "PLCC after logistic fit"], rows)
 

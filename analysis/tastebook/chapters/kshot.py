@@ -416,8 +416,8 @@ def curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     )
     if drawn["gain_low"].notna().any():
         caption += (
-            " The bands are not intervals for the scores themselves, but for the gains since "
-            f"k = {words.whole(drawn['k'].min())}: they are {split.interval_name()}."
+            " The bands show how uncertain each model’s gain since "
+            f"k = {words.whole(drawn['k'].min())} is, as {split.interval_name()}."
         )
     if not drawn["few_shot"].all():
         caption += " Dashed lines are models whose predictions do not change with k."
@@ -505,7 +505,8 @@ def _paper_table(split: Subset, curves: pd.DataFrame) -> FormattedTable:
         f"User SROCC of each model when it is shown k of a user’s ratings, {place(split)}; "
         f"n = {_users(curves)}. The test ratings are the same at every k, and the best score at "
         f"each k is bold. {words.GAINED} marks a score that is significantly better than the "
-        f"model’s first (paired test at the {100 * split.alpha:g}% level, Holm-corrected over k)."
+        f"same model’s score at k = {words.whole(curves['k'].min())} (paired test at the "
+        f"{100 * split.alpha:g}% level, Holm-corrected over k)."
     )
     return crosstab(_with_k_as_header(curves), {"model": "Model"}, "k", "value", caption)
 

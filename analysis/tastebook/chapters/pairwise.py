@@ -245,16 +245,16 @@ def _threshold_note(split: Subset, values: pd.DataFrame) -> str:
     if not thresholds.any():
         return ""
     opening = (
-        " Under the pickapic rule, a model’s two scores are turned into probabilities, and it "
-        "calls a tie if they are within"
+        " Under the pickapic rule, a model calls a tie if the chances of winning that it gives the "
+        "two images differ by no more than"
     )
     if len(thresholds) == 1:
-        return f"{opening} {thresholds[0]:g} of each other."
+        return f"{opening} {thresholds[0]:g}."
     each_model = words.listed(
         f"{row.tie_threshold:g} for {row.model}" for row in records(with_threshold)
     )
     tuning_split = split.info.label(str(split.dataset.tie_threshold))
-    return f"{opening} a threshold that was tuned on the {tuning_split} split ({each_model})."
+    return f"{opening} a threshold ({each_model}, tuned on the {tuning_split} split)."
 
 
 def _rules_in(values: pd.DataFrame) -> list[str]:

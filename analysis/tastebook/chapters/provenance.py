@@ -157,5 +157,5 @@ def table_of_settings(settings: pd.DataFrame) -> FormattedTable:
 
 def table_of_versions(versions: pd.DataFrame) -> FormattedTable:
     """Lay out rows of the `versions` table."""
-    caption = "The software that made this book."
+    caption = "The software that made this report."
     return FormattedTable(caption, ["Package", "Version"], records(versions), text_columns=2)

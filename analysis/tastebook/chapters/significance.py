@@ -437,7 +437,9 @@ class StudyPlan(Result):
             widths = [words.size(row.half_width, row) for row in records(doubled)]
             is_clearly_best = widths.count(words.size(best.half_width, best)) == 1
             narrowly = "" if is_clearly_best else ", though only just"
-            sentences.append(f"Of the ways to double the study, {way} would help most{narrowly}.")
+            sentences.append(
+                f"If the study collected twice as much data, {way} would help most{narrowly}."
+            )
         sentences.append(f"With {self._what_to_collect(now, best)}, {outcome}.")
         advice = " ".join(sentence for sentence in sentences if sentence)
         return f"{opening}\n\n{advice}"

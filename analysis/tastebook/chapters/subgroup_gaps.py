@@ -117,11 +117,10 @@ def crowd_sentence(split: Subset, row: Any) -> str:
         return ""
     sign = split.source.metric(row.metric).sign
     is_harder = sign * row.low_crowd < sign * row.high_crowd
-    looks = "also looks" if is_harder else "does not look"
+    seems = "may simply be" if is_harder else "does not seem to be"
     return (
-        f" The group “{row.low_group}” {looks} harder to predict from the other raters’ mean "
-        f"rating, whose {split.measure_name(words.measure_of(row))} is "
-        f"{words.number(row.low_crowd)} for that group and "
+        f" The group “{row.low_group}” {seems} harder to predict in general. A baseline that just "
+        f"averages the other raters’ ratings scores {words.number(row.low_crowd)} for it, and "
         f"{words.number(row.high_crowd)} for “{row.high_group}”."
     )
 
@@ -143,8 +142,8 @@ def spread_sentences(row: Any) -> str:
 def gap_notes(split: Subset) -> str:
     """Return the two sentences that say how to read a table of gaps."""
     return (
-        "Each row compares the two groups that differ most clearly, and its "
-        f"{split.confidence} interval is widened to allow for that choice. A gap is bold if it is "
+        "For each attribute we picked the two groups with the smallest p-value, and widened their "
+        f"{split.confidence} interval to allow for having picked them. A gap is bold if it is "
         "significant after Holm’s correction for the number of attributes and models."
     )
 

@@ -393,7 +393,7 @@ def values_table(split: Subset, values: pd.DataFrame, options: GroupOptions) -> 
     if values["value"].isna().any():
         caption += (
             f" Groups of fewer than {options.min_size(split)} {member_names(split, values)} are "
-            "not scored, and share one row."
+            "counted together in one row, which has no scores."
         )
     return groups_by_models(values, "value", caption, count_header(split, values))
 

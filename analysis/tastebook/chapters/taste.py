@@ -216,8 +216,8 @@ class GainSources(Result):
             return (
                 f"{words.capital(place(self.subset))}, the gain from a user’s group "
                 "cannot be separated from the gain from the individual. That "
-                f"would take two groups of users, each with about {RATERS_FOR_GAIN} or more raters "
-                "for every image."
+                f"would need every image to be rated by about {RATERS_FOR_GAIN} people from each "
+                "of two groups."
             )
         pairs = self._pairs_of_parts()
         attributes = _attributes(pairs[0][0].attribute)
@@ -236,7 +236,7 @@ class GainSources(Result):
         measure = self.subset.name_of_measure_in(self.values)
         numbers = (
             f"Knowing the group changes the {measure} of {model} by {self._gain(demographic)}. "
-            f"Knowing the individual changes it by a further {self._gain(individual)}."
+            f"Also knowing the individual changes it by {self._gain(individual)}."
         )
         if individual.ci_low > max(demographic.ci_high, 0):
             return f"{model} gains more from the individual than from the group. {numbers}"

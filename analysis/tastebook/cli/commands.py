@@ -332,12 +332,13 @@ def init(
 def _list_chapters() -> None:
     """Print the name of each page that `chapter` can copy, with a line on what it holds."""
     from tastebook.report.notebook_files import describe
-    from tastebook.report.pages import recipes, template_pages
+    from tastebook.report.pages import QUESTIONS, recipes, template_pages
 
     for heading, pages in {"Chapters": template_pages(), "Recipes": recipes()}.items():
         print(f"{heading}:")
         for page in pages:
-            print(f"  {page.name:<17}{describe(page.path)}")
+            about = QUESTIONS.get(page.name) or describe(page.path)
+            print(f"  {page.name:<17}{about}")
         print()
     print("Copy one with: tastebook chapter NAME")
 

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import pandas as pd
 
 from tastebook.core.columns import ACCURACY, Measure
+from tastebook.core.findings import UNPUBLISHED
 from tastebook.render.blocks import Cell, FormattedTable
 from tastebook.render.rows import records
 
@@ -53,11 +54,12 @@ def subject(finding: Any, labels: Mapping[str, str]) -> str:
 
 
 def finding(row: Any) -> str:
-    """Write a finding as one line: its severity, its subject and its message."""
+    """Write a finding for the terminal, as one line: its severity, its subject and its message."""
+    message = row.message.replace(UNPUBLISHED, " ")  # only the author reads the terminal
     about = subject(row, {})
     if about:
-        return f"{row.severity} ({about}): {row.message}"
-    return f"{row.severity}: {row.message}"
+        return f"{row.severity} ({about}): {message}"
+    return f"{row.severity}: {message}"
 
 
 def capital(text: str) -> str:

@@ -44,8 +44,8 @@ _DEFINITIONS = {
         "image but the model calls a tie, the model is wrong."
     ),
     r"[Hh]alf”? rule": (
-        "The half rule leaves out the pairs that people called a tie. If people chose an image "
-        "but the model calls a tie, the model gets half a point."
+        "The half rule leaves out the pairs of images that a person liked equally. In the other "
+        "pairs, a model that scores both images the same gets half a point."
     ),
     r"[Ss]trict”? rule": (
         "The strict rule counts every pair. The model gets no point if either it or the person "

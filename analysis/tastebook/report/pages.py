@@ -14,6 +14,26 @@ from tastebook.study.schema import StudySpec
 # Files and folders of these names are already part of the site.
 _RESERVED_NAMES = ("index", "search", "genindex", "calibration", "figures", "results")
 
+# What each built-in chapter asks, for the lists on the first page and in the terminal.
+QUESTIONS = {
+    "changes": "What has changed since the last build of this report?",
+    "leaderboard": "Which model agrees best with people?",
+    "pairwise": "Shown two images, how often does each model choose the one that people chose?",
+    "selection": "Can a model pick the best image for a prompt, and rank generators as people do?",
+    "significance": "Which differences between the models are more than chance?",
+    "gallery": "On which images do the models and people disagree most?",
+    "subgroups": "Does a model work less well for some groups of people, or some kinds of image?",
+    "personalisation": "How much of taste is personal, and what does a model gain from it?",
+    "kshot": "How many ratings does a model need to learn a new user’s taste?",
+    "agreement": "How far do people agree with each other, and how well could any model do?",
+    "preferences": "Which kinds of image did people like, and did groups of people differ?",
+    "generalisation": "Does a model hold up on data sets that it was not trained on?",
+    "diagnostics": "Where are a model’s scores reliable, and where do they go wrong?",
+    "audit": "Is there anything in the data or the predictions that could make a number mislead?",
+    "data": "Who judged what, and which judgements were scored?",
+    "provenance": "Which files, settings and versions gave these results, and where is each table?",
+}
+
 
 @dataclass(frozen=True)
 class Page:

@@ -26,7 +26,7 @@ from tastebook.core.files import template_folder
 from tastebook.render import html, markdown
 from tastebook.report import site_folder
 from tastebook.report.output import Output, write_files
-from tastebook.report.pages import Page, in_book, pages
+from tastebook.report.pages import QUESTIONS, Page, in_book, pages
 from tastebook.results.view import View
 from tastebook.study.schema import StudySpec
 
@@ -37,25 +37,6 @@ _JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
 _PICTURE = re.compile(r"!\[[^\]]*\]\(([^)\s]+)|\{(?:image|figure)\} +([^\s\\]+)")
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
-# What each built-in chapter asks, for the first page's list of chapters.
-_QUESTIONS = {
-    "changes": "What has changed since the last build of this report?",
-    "leaderboard": "Which model agrees best with people?",
-    "pairwise": "Shown two images, how often does each model choose the one that people chose?",
-    "selection": "Can a model pick the best image for a prompt, and rank generators as people do?",
-    "significance": "Which differences between the models are more than chance?",
-    "gallery": "On which images do the models and people disagree most?",
-    "subgroups": "Does a model work less well for some groups of people, or some kinds of image?",
-    "personalisation": "How much of taste is personal, and what does a model gain from it?",
-    "kshot": "How many ratings does a model need to learn a new user’s taste?",
-    "agreement": "How far do people agree with each other, and how well could any model do?",
-    "preferences": "Which kinds of image did people like, and did groups of people differ?",
-    "generalisation": "Does a model hold up on data sets that it was not trained on?",
-    "diagnostics": "Where are a model’s scores reliable, and where do they go wrong?",
-    "audit": "Is there anything in the data or the predictions that could make a number mislead?",
-    "data": "Who judged what, and which judgements were scored?",
-    "provenance": "Which files, settings and versions gave these results, and where is each table?",
-}
 # The first page quotes the answers of the first few of these chapters that have one. With the
 # verdict and any caution, that makes at most five findings.
 _QUOTED_CHAPTERS = (
@@ -351,8 +332,8 @@ def _title(page: Page, notebook: NotebookNode) -> str:
 
 def _question(page: Page, notebook: NotebookNode) -> str:
     """Return what a chapter asks. A study's own chapter gives its `about`, and its answer."""
-    if page.name in _QUESTIONS:
-        return _QUESTIONS[page.name]
+    if page.name in QUESTIONS:
+        return QUESTIONS[page.name]
     about = notebook.metadata.get("tastebook", {}).get("about", "")
     return f"{about} {_answer(notebook)}".strip()
 

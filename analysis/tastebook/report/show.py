@@ -266,7 +266,7 @@ class Show:
             data = pd.concat(drawn_rows, ignore_index=True)
         # Our plot functions say on the figure that its data is simulated. A user's own may not.
         if not any(rows.attrs.get("simulated") for rows in drawn_rows):
-            self._mark_if_simulated(figure)
+            self._mark_if_simulated(figure, make_room=not figure.get_suptitle())
         caption = self._labelled(caption)
         name, files = self._export(figure, name, caption, data)
         definitions = self._explained.new_definitions(caption)
@@ -275,13 +275,18 @@ class Show:
     def _sheet(self, sheet: Sheet, name: str | None) -> str:
         """Export a sheet of pictures as one figure, and return its HTML."""
         figure = contact_sheet.draw(sheet, self._preset)
-        self._mark_if_simulated(figure)
+        self._mark_if_simulated(figure, make_room=False)
         caption = self._labelled(sheet.caption)
         name, files = self._export(figure, name, caption, sheet.table)
         return html.sheet(sheet, caption, name, files)
 
-    def _mark_if_simulated(self, figure: Figure) -> None:
-        if self._simulated:
+    def _mark_if_simulated(self, figure: Figure, *, make_room: bool) -> None:
+        if not self._simulated:
+            return
+        if make_room:  # a layout leaves room for the figure's title, and for no other text
+            size = matplotlib.rcParams["font.size"]
+            figure.suptitle("simulated data", x=0.99, ha="right", size=size, color="#555555")
+        else:
             figure.text(0.99, 0.99, "simulated data", ha="right", va="top", color="#555555")
 
     def _labelled(self, caption: str) -> str:

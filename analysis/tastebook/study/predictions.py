@@ -39,7 +39,7 @@ _REASONS = (
     "the dimension does not occur in the human judgements",
     "another row says the same",
     "the score is blank",
-    "the matching judgements exist, but no model is scored on them",
+    "their judgements were left out of the scoring for all models",
 )
 _MOST_BLANKS_KEPT = 10_000
 

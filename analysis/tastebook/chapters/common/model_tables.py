@@ -370,8 +370,8 @@ def protocol_notes(subset: Subset, table: pd.DataFrame) -> str:
         else:
             places = [split_phrase(subset, split) for split in rows["split"]]
         notes.append(
-            f"{words.listed(dict.fromkeys(places))}, few-shot models are shown k = {k} of each "
-            "user’s ratings, and all models are scored on the same held-out ones"
+            f"few-shot models see k = {k} example ratings per user "
+            f"{words.listed(dict.fromkeys(places))}, and no model is scored on those ratings"
         )
 
     tuned = records(where(table, metric=TIE_CALIBRATED))
@@ -392,7 +392,7 @@ def protocol_notes(subset: Subset, table: pd.DataFrame) -> str:
             treatment = "allow cautiously for the variation between them"
         else:
             treatment = "allow for the variation between them"
-        notes.append(f"values are averaged over {runs}, and intervals {treatment}")
+        notes.append(f"we average over {runs}, and the intervals {treatment}")
     return f" {words.capital('; '.join(notes))}." if notes else ""
 
 

@@ -616,7 +616,7 @@ def _why_levels_differ(split: Subset, user: Any, population: Any) -> str:
     if sign * (population.value - user.value) > 0:
         answer = "predicts the images’ mean ratings better than it predicts one user’s ratings"
         reason = (
-            "The mean is an easier target, because averaging over raters removes their noise and "
+            "The mean is an easier target, because averaging over raters reduces their noise and "
             "their differences in taste."
         )
     else:

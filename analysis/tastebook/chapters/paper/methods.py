@@ -286,13 +286,13 @@ class Methods:
         yield (
             "We make an exception for the claim that a model is significantly better than every "
             f"other. For this, the model must beat each rival at an unadjusted, two-sided {p} < "
-            f"{alpha}. Having to win every comparison already guards against a lucky win (an "
-            "intersection-union test)."
+            f"{alpha}. No adjustment is needed, because the model must pass all of these tests. "
+            "This is known as an intersection-union test."
         )
         yield (
-            "If there is no such winner, we list the models that could be the best. We find them "
-            "by dropping models one at a time, starting with the most clearly beaten. We stop when "
-            "no two remaining models differ significantly after Bonferroni’s correction."
+            "If no model passes, we list the models that could be the best. To find them, we take "
+            f"the pair of models with the smallest {p}-value, and drop its loser. We repeat this "
+            "until no two remaining models differ significantly after Bonferroni’s correction."
         )
 
 
