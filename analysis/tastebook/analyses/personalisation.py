@@ -145,7 +145,7 @@ def no_personalisation_gain(scorer: RatingScorer, model: str) -> Iterator[Findin
     if not scorer.aligned_split.predictions[model].personalised:
         return
     split = scorer.aligned_split.split
-    opening = f"No gain from personalisation is reported for split “{split}”."
+    opening = f"We could not measure the gain from personalisation in split “{split}”."
     if not _has_enough_raters(scorer):
         message = (
             f"{opening} To measure it, we average a model’s predictions over each image’s raters. "

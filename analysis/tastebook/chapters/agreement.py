@@ -51,8 +51,9 @@ _NOTES = {
     ),
     "ceiling_plcc": (
         "The ceiling is the PLCC of a perfect model, whose only errors come from people’s own "
-        "inconsistency. This table also estimates how much of taste is individual. It uses only "
-        "the images that people rated twice, so other chapters may give another value."
+        "inconsistency. This table also estimates how much of taste is individual. That estimate "
+        "uses only the images that a person rated twice, so it can differ from the estimates in "
+        "other chapters."
     ),
 }
 
@@ -144,8 +145,8 @@ class RaterAgreement(Result):
         if "crowd_srocc" in statistics:
             srocc = self._with_interval(statistics["crowd_srocc"])
             sentences.append(
-                f"the mean of the other raters predicts one person’s ratings with an SROCC of "
-                f"{srocc}."
+                "each person’s ratings can be predicted from the mean of everyone else’s, with "
+                f"an SROCC of {srocc}."
             )
         if not sentences:
             return ""
@@ -322,7 +323,7 @@ def table_without_flagged(
     raters = pluralise(flagged_count, "flagged rater")
     caption = (
         f"Each model’s {split.name_of_measure_in(values)} {place(split)}, with and without "
-        f"the {raters} scored there.{_flagged_elsewhere(split, total_flagged - flagged_count)}"
+        f"this split’s {raters}.{_flagged_elsewhere(split, total_flagged - flagged_count)}"
     )
 
     # If only one or two raters are flagged, a reader could work out their score from the exact

@@ -68,8 +68,8 @@ _CURVES = {
         rises="{model} gives its highest scores to images that people rate higher.",
         does_not_rise="{model} does not give its highest scores to images that people rate higher.",
         ends=(
-            "People’s mean rating is {low} for the tenth of the images that it scores lowest, and "
-            "{high} for the tenth that it scores highest."
+            "People’s mean rating is {low} for the lowest tenth of its predictions, and {high} for "
+            "the highest tenth."
         ),
     ),
     "accuracy_by_score_gap": _Curve(

@@ -252,7 +252,9 @@ class ScoreMatrix(Result):
             f"each data set{unit}. {size_and_intervals}"
         )
         if self.values["native"].any():
-            caption += f" {words.TRAINED} marks a model that was trained on the data set."
+            caption += (
+                f" {words.TRAINED} marks a model that was trained on data from the same source."
+            )
         return caption
 
     def summary(self) -> str:

@@ -416,8 +416,8 @@ def curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     )
     if drawn["gain_low"].notna().any():
         caption += (
-            " The bands show how uncertain each model’s gain since "
-            f"k = {words.whole(drawn['k'].min())} is, as {split.interval_name()}."
+            f" The bands are {split.interval_name()} for each model’s gain over its score at "
+            f"k = {words.whole(drawn['k'].min())}."
         )
     if not drawn["few_shot"].all():
         caption += " Dashed lines are models whose predictions do not change with k."

@@ -245,8 +245,8 @@ def _threshold_note(split: Subset, values: pd.DataFrame) -> str:
     if not thresholds.any():
         return ""
     opening = (
-        " Under the pickapic rule, a model calls a tie if the chances of winning that it gives the "
-        "two images differ by no more than"
+        " The pickapic rule turns a model’s scores into each image’s chance of winning, and calls "
+        "a tie if the two chances differ by no more than"
     )
     if len(thresholds) == 1:
         return f"{opening} {thresholds[0]:g}."
@@ -379,8 +379,8 @@ class Calibration(TablesOnly):
             "Three measures of how far each model’s probabilities are from people’s choices "
             f"{place(self.subset)} (lower is better). The brackets are "
             f"{self.subset.interval_name()}, from the n = {self.values['n'].max():,} pairs that "
-            "people did not call a tie. A sample tends to overstate the calibration error, and "
-            "we extend its interval downwards to allow for that."
+            "people did not call a tie. The measured calibration error tends to be too high, so "
+            "we extend the error’s interval downwards."
         )
         named = self.values.assign(statistic=self.values["statistic"].map(_LOSS_NAMES))
         return crosstab(named, {"model": "Model"}, "statistic", "value", caption)

@@ -110,8 +110,8 @@ def table_of_coverage(split: Subset, coverage: pd.DataFrame) -> FormattedTable:
     """Lay out one split's rows of the `coverage` table."""
     caption = (
         f"What was scored {place(split)}. In this table, models with the same "
-        "fingerprint were scored on the same judgements. “Predictions used” says how many of the "
-        "model’s predictions matched a scored judgement, in any split."
+        "fingerprint were scored on the same judgements. “Predictions used” counts the "
+        "model’s predictions that were needed for scoring, in any split."
     )
     header = ["Model", "Status", *_COVERAGE_HEADINGS]
     rows = []

@@ -232,4 +232,4 @@ def _range_of_leads(leads: pd.Series, row: Any) -> str:
     best = _lead(leads.max(), row)
     if worst == best:
         return f"is {best}"
-    return f"is {best} in its best group, and {worst} in its worst"
+    return f"is between {worst} and {best}, depending on the group"

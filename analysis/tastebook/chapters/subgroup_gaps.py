@@ -119,8 +119,9 @@ def crowd_sentence(split: Subset, row: Any) -> str:
     is_harder = sign * row.low_crowd < sign * row.high_crowd
     seems = "may simply be" if is_harder else "does not seem to be"
     return (
-        f" The group “{row.low_group}” {seems} harder to predict in general. A baseline that just "
-        f"averages the other raters’ ratings scores {words.number(row.low_crowd)} for it, and "
+        f" The group “{row.low_group}” {seems} harder to predict in general. Predicting each "
+        f"person from the other raters’ mean gives a score of {words.number(row.low_crowd)} for "
+        f"“{row.low_group}”, and "
         f"{words.number(row.high_crowd)} for “{row.high_group}”."
     )
 
@@ -142,8 +143,8 @@ def spread_sentences(row: Any) -> str:
 def gap_notes(split: Subset) -> str:
     """Return the two sentences that say how to read a table of gaps."""
     return (
-        "For each attribute we picked the two groups with the smallest p-value, and widened their "
-        f"{split.confidence} interval to allow for having picked them. A gap is bold if it is "
+        "For each model and attribute, we show the gap with the smallest p-value, and widen its "
+        f"{split.confidence} interval to allow for that choice. A gap is bold if it is "
         "significant after Holm’s correction for the number of attributes and models."
     )
 

@@ -367,7 +367,7 @@ def describe_gaps(groups: GroupComparison) -> list[str]:
     tested = set(tests["attribute"])
     untested = [name for name in groups.values["attribute"].unique() if name not in tested]
     if untested:
-        text += f" Too few groups are large enough to test for gaps by {words.listed(untested)}."
+        text += f" The groups are too small to test for gaps by {' or by '.join(untested)}."
     texts.append(text)
     return texts
 

@@ -211,11 +211,11 @@ def leaders_table(subset: Subset, rankings: Sequence[Ranking]) -> FormattedTable
         [_split_cell(ranking), _leader_cell(ranking), *_lead_cells(ranking)] for ranking in rankings
     ]
     caption = (
-        "The model with the best score on each data set, and its lead over the runner-up. We test "
-        "the leader against each other model, and call its lead significant if it wins every test."
+        "The model with the best score on each data set, and its lead over the runner-up. We call "
+        "a lead significant if the leader beats every rival in a paired test."
     )
     if any(ranking.leader_was_trained_here for ranking in rankings):
-        caption += f" {words.TRAINED} marks a model that was trained on the data set."
+        caption += f" {words.TRAINED} marks a model that was trained on data from the same source."
     header = ["Data set", "Leader", "Lead", "Significant"]
     return FormattedTable(caption, header, rows, text_columns=4)
 

@@ -236,7 +236,7 @@ class GainSources(Result):
         measure = self.subset.name_of_measure_in(self.values)
         numbers = (
             f"Knowing the group changes the {measure} of {model} by {self._gain(demographic)}. "
-            f"Also knowing the individual changes it by {self._gain(individual)}."
+            f"On top of that, knowing the individual changes it by {self._gain(individual)}."
         )
         if individual.ci_low > max(demographic.ci_high, 0):
             return f"{model} gains more from the individual than from the group. {numbers}"

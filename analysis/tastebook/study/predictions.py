@@ -39,7 +39,7 @@ _REASONS = (
     "the dimension does not occur in the human judgements",
     "another row says the same",
     "the score is blank",
-    "their judgements were left out of the scoring for all models",
+    "the matching judgement is not scored, as happens when it serves only as a few-shot example",
 )
 _MOST_BLANKS_KEPT = 10_000
 

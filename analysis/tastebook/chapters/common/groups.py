@@ -20,7 +20,10 @@ _CONTEXT_NOTES = {
         "“Other raters” is the score of a simple baseline, which predicts every rating in the "
         "split by the mean of all other users’ ratings of that image"
     ),
-    "rating_sd": "“SD of ratings” is the standard deviation of the group’s ratings",
+    "rating_sd": (
+        "“SD of ratings” shows how much people’s ratings vary among the images that the model has "
+        "to put in order"
+    ),
 }
 
 # In inches. The columns of CVPR, ICML and NeurIPS are between 8.875 and 9 inches tall.

@@ -446,8 +446,8 @@ class Verdict(Ranking):
         k = _largest_k(self.values)
         if k is None and _rated_by_new_users(self) and self._leader_is_personalised():
             text = (
-                f"The study does not record how many ratings, if any, {self.leader.model} was "
-                "shown from each new user."
+                f"{self.leader.model} gives different predictions to different new users. The "
+                "study does not say whether it saw any of their ratings."
             )
             return [Sentence(text)]
         if k and self.leader.level == "user":

@@ -34,10 +34,10 @@ from tastebook.render.rows import where
 from tastebook.subset import MetricChoice, Subset
 
 _LEVEL_MEANINGS = {
-    "user": "user columns average the users’ own values",
-    "population": "population columns compare the images’ means",
-    "pooled": "pooled columns take all ratings at once",
-    "prompt": "prompt columns average the prompts’ own values",
+    "user": "user metrics are computed for each user and then averaged",
+    "population": "population metrics compare each image’s mean prediction with its mean rating",
+    "pooled": "pooled metrics take all ratings at once",
+    "prompt": "prompt metrics are computed for each prompt and then averaged",
 }
 
 
@@ -111,8 +111,8 @@ def _ratings_tables(listing: Listing, metric: MetricChoice) -> NamedTables:
             columns += [Column(split, measure) for measure in measures]
 
         levels = dict.fromkeys(measure.level for measure in measures)
-        meanings = words.listed(_LEVEL_MEANINGS[level] for level in levels)
-        opening = f"Agreement with people’s ratings on {dataset.title}, where {meanings}."
+        meanings = "; ".join(_LEVEL_MEANINGS[level] for level in levels)
+        opening = f"Agreement with people’s ratings on {dataset.title} ({meanings})."
         header = [words.capital(dataset.measure_name(column.measure)) for column in columns]
         table = paper_table(listing, columns, header, opening)
         if table is not None:
