@@ -1,4 +1,5 @@
 import gc
+import importlib.util
 import json
 import os
 import sys
@@ -15,15 +16,40 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# pandas makes many short-lived objects, so the default of 700 starts the collector very often.
+gc.set_threshold(20_000)
+
+
+# The tests that use one of these fixtures run on one worker, so that it is made only once.
+GROUP_OF_FIXTURE = {
+    "demo_book": "demo",
+    "demo": "demo",
+    "torch": "demo",  # which is slow to import, and which an example that uses the demo imports
+    "odd_book": "odd_book",
+    "extended": "extended",
+    "released": "released",
+    "london_seen": "london_seen",
+}
+
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep the tests that share the demo's book on one worker, so that it is built once."""
+    """Group the tests by their costly fixtures, and put the longest first."""
     for item in items:
-        for fixture in ("demo_book", "odd_book", "demo", "extended", "released"):
+        for fixture, group in GROUP_OF_FIXTURE.items():
             if fixture in item.fixturenames:
-                item.add_marker(pytest.mark.xdist_group(fixture))
+                item.add_marker(pytest.mark.xdist_group(group))
                 break
+    items.sort(key=turn_of)
+
+
+def turn_of(item):
+    """Return when a test runs. Short tests come last, so that the workers end together."""
+    if "demo_book" in item.fixturenames:  # before `demo`, which reads this book's cache
+        return 0
+    if item.get_closest_marker("slow"):
+        return 1
+    return 2
 
 
 def pytest_collection_finish():
@@ -49,27 +75,39 @@ def data():
     return Path(folder).resolve()
 
 
+@pytest.fixture
+def torch():
+    need(importlib.util.find_spec("torch"), 'install the extra "models" to test with PyTorch')
+    return importlib.import_module("torch")
+
+
 @pytest.fixture(scope="session")
 def expected(data):
     return json.loads((data / "expected.json").read_text())
 
 
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    import tastebook
-    from tastebook.examples.demo import write_demo
-
-    return tastebook.load(write_demo(tmp_path_factory.mktemp("demo")))
+def demo_book_folder(tmp_path_factory):
+    """A path outside the checkout, with braces and a space."""
+    return tmp_path_factory.mktemp("book") / "my {book}"
 
 
 @pytest.fixture(scope="session")
-def demo_book(tmp_path_factory):
-    """The demo, built by the command from outside the checkout, in a path with braces and a
-    space.
-    """
-    folder = tmp_path_factory.mktemp("book") / "my {book}"
-    build(folder.parent, "-o", folder)
-    return folder
+def demo(tmp_path_factory, demo_book_folder):
+    """The demo's results. If this run has built its book, they are not computed a second time."""
+    import tastebook
+    from tastebook.examples.demo import write_demo
+
+    cache = demo_book_folder / ".tastebook" / "cache"
+    study = write_demo(tmp_path_factory.mktemp("demo"))
+    return tastebook.load(study, cache=cache if cache.exists() else None)
+
+
+@pytest.fixture(scope="session")
+def demo_book(demo_book_folder):
+    """The demo, built by the command."""
+    build(demo_book_folder.parent, "-o", demo_book_folder, kernels=2)
+    return demo_book_folder
 
 
 @pytest.fixture(scope="session")

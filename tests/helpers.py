@@ -234,9 +234,15 @@ def build_command(*arguments):
     return [sys.executable, "-m", "tastebook", "build", *map(str, arguments)]
 
 
-def build(folder, *arguments):
+def build(folder, *arguments, kernels=1):
+    """Run a build that must succeed. Each further kernel would spend seconds on its imports."""
     done = subprocess.run(
-        build_command(*arguments), cwd=folder, capture_output=True, text=True, check=False
+        build_command(*arguments),
+        cwd=folder,
+        env=os.environ | {"TASTEBOOK_THREADS": str(kernels)},
+        capture_output=True,
+        text=True,
+        check=False,
     )
     assert done.returncode == 0, done.stderr
     assert "WARNING" not in done.stderr.upper()

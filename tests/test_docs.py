@@ -94,10 +94,11 @@ def test_the_chapters_page(cli, tmp_path):
     exec(code, {"study": "study.yml", "workspace": None})
 
 
+@pytest.mark.slow
 def test_the_publishing_page(cli, tmp_path):
-    # With the page's further tables, and with fewer chapters to save time.
-    write_pilot(tmp_path, blocks("publishing.md", "yaml")[0][1] + "chapters: [leaderboard]\n")
-    run_commands(cli, "tastebook build study.yml -o report")
+    # With the page's further tables, and with one chapter of the book to save time.
+    write_pilot(tmp_path, blocks("publishing.md", "yaml")[0][1])
+    run_commands(cli, "tastebook build study.yml -o report --only leaderboard")
     run_commands(cli, blocks("publishing.md", "sh")[0][1])
     assert "reported by Their paper" in (tmp_path / "report/html/leaderboard.html").read_text(
         "utf-8"

@@ -6,6 +6,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
 from hatchling.builders.wheel import WheelBuilder
 
 from helpers import global_model, gold_of, odd_study, ratings
@@ -54,6 +55,7 @@ def test_the_wheel_carries_the_whole_template(tmp_path):
     assert "is valid" in python("-m", "tastebook", "check", odd_study(tmp_path), **site)
 
 
+@pytest.mark.slow
 def test_kernels_run_where_no_cache_can_be_written():
     """Root can write anywhere, so numba is left only a cache locator that never applies."""
     script = "import tastebook; print(tastebook.score([1, 2, 3], [1, 3, 2])['SROCC'])"
@@ -70,6 +72,7 @@ def test_output_in_an_encoding_that_lacks_the_minus_sign(tmp_path):
     assert 'In split "all"' in printed
 
 
+@pytest.mark.slow
 def test_forked_workers_can_score_after_their_parent_has(tmp_path):
     script = """
 import multiprocessing, sys, tastebook

@@ -47,8 +47,13 @@ def test_a_docstring_names_exactly_the_parameters(name):
     assert sorted(named) == sorted(parameter.name for parameter in reference.parameters(value))
 
 
+EXAMPLE_MARKS = {"build": pytest.mark.slow}  # which builds a whole book
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-@pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=EXAMPLE_MARKS.get(name, ())) for name in PUBLIC]
+)
 def test_the_example_runs(name, demo, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     for module in (tastebook, notebook):  # the demo is computed once

@@ -43,6 +43,7 @@ def without_corrections(table, name):
     return table
 
 
+@pytest.mark.slow
 def test_its_study_and_folder_give_the_same_files_and_numbers(released):
     old, new = released
     assert set(snapshot(new / "out")) >= {
@@ -64,12 +65,16 @@ def test_its_study_and_folder_give_the_same_files_and_numbers(released):
     assert "From an earlier release." in (new / "out/html/mine.html").read_text("utf-8")
 
 
-def test_its_episodes_are_drawn_again(released, cli):
-    old, new = released
+def test_its_episodes_are_drawn_again(cli, tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    with zipfile.ZipFile(ROOT / "tests/release-1.zip") as archive:
+        archive.extractall(old)
+        archive.extractall(new)
     assert cli("episodes", new / "study.yml", "--dataset", "d", "-o", new / "episodes")[0] == 0
     assert snapshot(new / "episodes") == snapshot(old / "episodes")
 
 
+@pytest.mark.slow
 def test_its_executed_notebooks_run_again(released, monkeypatch):
     old, new = released
     monkeypatch.chdir(new / "out/notebooks")
@@ -100,6 +105,7 @@ def second_release(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_notebooks_copied_from_the_second_release_still_run(second_release, demo, monkeypatch):
     show = Shown(demo)
     monkeypatch.setattr(tastebook, "open_chapter", lambda *_: (demo, show), raising=False)
@@ -129,6 +135,7 @@ def test_the_second_releases_tables_keep_their_names_and_columns(second_release)
         assert definition in paper_files["macros.tex"]
 
 
+@pytest.mark.slow
 def test_the_second_releases_folder_can_be_compared_with_a_new_one(second_release, released, cli):
     status, out, _ = cli("diff", second_release / "out", released[1] / "out", "--json")
     assert status == 0

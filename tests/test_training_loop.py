@@ -1,13 +1,11 @@
 """Scores by ID and tensors, as a training loop has them."""
 
-import importlib.util
-
 import pandas as pd
 import pytest
 from scipy import stats
 
 import tastebook
-from helpers import global_model, gold_of, need, pairs, personal_model, ratings
+from helpers import global_model, gold_of, pairs, personal_model, ratings
 
 WORLD = ratings()
 GOLD = gold_of(WORLD)
@@ -16,12 +14,6 @@ GOLD = gold_of(WORLD)
 def values(gold, predictions):
     results = tastebook.evaluate(gold, {"mine": predictions}, intervals=False)
     return results.table("metrics")["value"].dropna().tolist()
-
-
-@pytest.fixture
-def torch():
-    need(importlib.util.find_spec("torch"), 'install the extra "models" to test tensors')
-    return importlib.import_module("torch")
 
 
 def test_scores_by_item_equal_the_table():

@@ -301,6 +301,7 @@ def test_a_folder_of_the_first_release_compares_without_tests(cli, tmp_path):
     assert changes["p_value"].isna().all()
 
 
+@pytest.mark.slow
 def test_a_rebuild_says_what_moved_and_since_puts_it_in_the_book(tmp_path):
     old = stored_in(
         tmp_path / "old", GOLD, {"m": personal_model(WORLD, 2), "rival": personal_model(WORLD, 1)}

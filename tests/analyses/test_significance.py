@@ -36,6 +36,7 @@ def test_the_study_in_hand_is_planned_as_it_is():
     assert "would help most" in run_chapters(results, "significance").html
 
 
+@pytest.mark.slow
 def test_planned_widths_on_pairs_are_near_the_real_ones():
     study, pilot, targets = calibration_plans.PLANS[
         "A plan from pairs: 30 raters, 200 prompts, 25 each"

@@ -261,18 +261,23 @@ def test_a_sample_of_the_calibration_study():
     assert power > 0.5
 
 
-def test_london(data):
+@pytest.fixture(scope="module")
+def london_seen(data):
+    """Return the results on London's seen users, SciPy's values by model, and the genders."""
     folder = data / "london"
     models = {name: folder / f"predictions/{name}.csv" for name in ("consensus", "low_rank")}
     results = evaluate(
         folder / "ratings.csv", models, users=folder / "users.csv", splits=["test_seen"]
     )
-    values = per_user(
-        select(pd.read_csv(folder / "ratings.csv"), split="test_seen").merge(
-            pd.read_csv(models["low_rank"])
-        )
-    )
+    gold = select(pd.read_csv(folder / "ratings.csv"), split="test_seen")
+    values = {name: per_user(gold.merge(pd.read_csv(path))) for name, path in models.items()}
     gender = pd.read_csv(folder / "users.csv", index_col="user_id")["gender"]
+    return results, values, gender
+
+
+def test_london(london_seen):
+    results, values_by_model, gender = london_seen
+    values = values_by_model["low_rank"]
     for group in ("female", "male"):
         wanted = values[gender[values.index] == group].mean()
         assert one(srocc(results.subgroups, model="low_rank", group=group)).value == pytest.approx(
@@ -377,15 +382,8 @@ def test_no_published_gap_between_gains_is_about_one_or_two_raters():
     assert row.gap == pytest.approx(gains.max() - gains.min())
 
 
-def test_on_london_men_gain_more_from_low_rank_than_women(data):
-    folder = data / "london"
-    models = {name: folder / f"predictions/{name}.csv" for name in ("consensus", "low_rank")}
-    results = evaluate(
-        folder / "ratings.csv", models, users=folder / "users.csv", splits=["test_seen"]
-    )
-    gold = select(pd.read_csv(folder / "ratings.csv"), split="test_seen")
-    values = {name: per_user(gold.merge(pd.read_csv(path))) for name, path in models.items()}
-    gender = pd.read_csv(folder / "users.csv", index_col="user_id")["gender"]
+def test_on_london_men_gain_more_from_low_rank_than_women(london_seen):
+    results, values, gender = london_seen
     gains = (values["low_rank"] - values["consensus"]).groupby(gender).mean()
     tests = results.table("subgroup_gain_tests", by="gender", baseline="consensus")
     row = one(srocc(tests))

@@ -17,6 +17,7 @@ from tastebook.chapters.paper.methods import methods
 from tastebook.results.compat import WORDINGS
 
 STUDIES = 30
+STUDIES_WORDED_IN_FULL = 2  # the rest get only the sentences whose claims are counted
 DESCRIBED = [(table, form) for method, table, form in WORDINGS if method == "describe"]
 CLAIMS = {
     "metrics": r"is significantly better than|is equivalent to",
@@ -83,18 +84,16 @@ def test_claims_are_rare_where_nothing_is_planted():
     for seed in range(STUDIES):
         view = null_study(seed).view()
         for name, form in DESCRIBED:
-            for scope in (
-                [view] if name in ("drops", "findings", "suites", "changes") else view.places()
-            ):
-                if (name, form) != (
-                    "agreement",
-                    "",
-                ) or not seed:  # which is slow, and claims nothing
-                    said = scope.describe(scope.table(name), form)
-                    spoken[name] += bool(said) and not form
-                    made[name] += (
-                        bool(re.search(CLAIMS.get(name, "$^"), said)) and bool(said) and not form
-                    )
+            is_counted = name in CLAIMS and not form
+            if not is_counted and seed >= STUDIES_WORDED_IN_FULL:
+                continue
+            is_whole_study = name in ("drops", "findings", "suites", "changes")
+            for scope in [view] if is_whole_study else view.places():
+                text = scope.describe(scope.table(name), form)
+                if text and not form:
+                    spoken[name] += 1
+                if text and is_counted:
+                    made[name] += bool(re.search(CLAIMS[name], text))
     assert {name for name, _ in DESCRIBED} - {name for name in spoken if spoken[name]} == {
         "optimised",
         "gallery",

@@ -83,7 +83,8 @@ def test_the_demos_tables_compile_and_its_figures_have_no_type_3_font(demo_book,
         assert "Type 3" not in run("pdffonts", path)
 
 
-def test_figures_takes_models_names_and_colours(cli, tmp_path):
+def test_figures_takes_models_names_and_colours(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("TASTEBOOK_THREADS", "1")  # a second kernel would only add its imports
     study = odd_study(tmp_path, per_user_detail=True)
     assert (
         cli(
@@ -226,7 +227,7 @@ def assert_legible(figure, name):
         assert not a.padded(-0.3).overlaps(b.padded(-0.3)), (name, first, other)
 
 
-@pytest.mark.parametrize("models", [2, 20])
+@pytest.mark.parametrize("models", [2, pytest.param(20, marks=pytest.mark.slow)])
 def test_nothing_overlaps_or_is_cut_off_at_column_width(tmp_path, models):
     names = [f"my-org/Preference_Model_with_a_long_name (ViT-H, seed {i})" for i in range(models)]
     assert run_chapters(
@@ -234,6 +235,7 @@ def test_nothing_overlaps_or_is_cut_off_at_column_width(tmp_path, models):
     ).figures
 
 
+@pytest.mark.slow
 def test_the_demos_figures_fit_the_narrowest_preset(demo):
     assert len(run_chapters(demo, preset="neurips-half", inspect=assert_legible).figures) == 52
 
@@ -336,6 +338,7 @@ def test_the_methods_count_the_pairs_that_were_scored_and_state_a_rule_once():
     assert methods.count("decisive rule") == 1
 
 
+@pytest.mark.slow
 def test_twenty_data_sets_fit_a_heat_map():
     gold, model = pairs(60)
     names = [f"benchmark number {i}" for i in range(20)]
@@ -542,8 +545,9 @@ def test_no_value_is_both_bold_and_marked_as_worse():
     models["worst"] = models["worse"].assign(score=-models["worse"]["score"])
     results = tastebook.evaluate(gold_of(world), models, tables=tables)
     for name in tables:
-        assert "†" in results.to_markdown(name)
-        assert "**†" not in results.to_markdown(name)
+        table = results.to_markdown(name)
+        assert "†" in table
+        assert "**†" not in table
 
 
 @pytest.mark.parametrize(("n_columns", "environment"), [(5, "table"), (9, "table*")])

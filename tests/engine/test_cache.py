@@ -1,10 +1,12 @@
 """A rerun computes only what changed, and gives what a clean run gives."""
 
 import os
+import shutil
 import subprocess
 import sys
 
 import pandas as pd
+import pytest
 
 import tastebook
 from helpers import global_model, odd_study, ratings, select
@@ -80,7 +82,14 @@ def test_the_entries_used_longest_ago_go_first(tmp_path, monkeypatch):
     assert {path.name for path in tmp_path.iterdir()} == {keys[0], keys[4], "notes.txt"}
 
 
-def test_figures_after_build_computes_no_table(cli, tmp_path):
+@pytest.mark.parametrize(
+    "flags",
+    [
+        pytest.param(["--only", "leaderboard"], id="one chapter"),
+        pytest.param([], id="all chapters", marks=pytest.mark.slow),
+    ],
+)
+def test_figures_after_build_computes_no_table(odd_book, cli, tmp_path, flags):
     """Whatever is computed is stored, also by a kernel, and a table is stored as a JSON list."""
 
     def tables(folder):
@@ -90,8 +99,9 @@ def test_figures_after_build_computes_no_table(cli, tmp_path):
             if path.read_bytes()[64:65] == b"["
         ]
 
-    study = odd_study(tmp_path, "ab")
-    assert cli("build", study, "-o", "report")[0] == cli("figures", study, "-o", "paper")[0] == 0
+    shutil.copytree(odd_book, tmp_path / "report")
+    study = odd_study(tmp_path)  # which has the data and the models of that book
+    assert cli("figures", study, "-o", "paper", *flags)[0] == 0
     assert tables("report")
     assert not tables("paper")
     status, _, err = cli("figures", study, "-o", "report")

@@ -156,6 +156,8 @@ def test_images_are_downloaded_and_a_changed_one_is_refused(cli, upstream, tmp_p
 
 def test_commands_on_london_need_no_dataset_and_its_copy_is_named(cli, data, tmp_path):
     assert cli("example", "london", "london", "--from", data / "london/upstream")[0] == 0
+    with (tmp_path / "london/study.yml").open("a") as study:
+        study.write("kshot: {k: [0, 5], draws: 1}\n")  # few episodes, since none is read here
     for name, flags in {"london": [], "london_kshot": ["--dataset", "london_kshot"]}.items():
         assert cli("episodes", "london/study.yml", "-o", f"tasks_{name}", *flags)[0] == 0
         assert json.loads((tmp_path / f"tasks_{name}/episodes.json").read_text())["dataset"] == name

@@ -88,6 +88,7 @@ def test_each_form(tmp_path, form):
     assert_clean(save(GOLD, tmp_path / "g.csv", **form), save(MODEL, tmp_path / "m.csv", **form))
 
 
+@pytest.mark.slow
 @settings(max_examples=80)
 @given(forms, forms)
 def test_any_mix_of_forms(tmp_path_factory, gold_form, model_form):

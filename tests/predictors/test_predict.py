@@ -259,10 +259,8 @@ def test_predict_overwrites_no_file_of_the_users(cli, study):
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
-def test_clip_from_a_local_folder(cli, study, tmp_path):
+def test_clip_from_a_local_folder(cli, study, tmp_path, torch):
     model, processor = tiny_clip(tmp_path / "tiny")
-    import torch
-
     (study.parent / "1.png").unlink()
     with Image.open(study.parent / "2.png") as image, torch.no_grad():
         wanted = model(**processor(text=["a cat"], images=[image], return_tensors="pt"))

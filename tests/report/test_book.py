@@ -20,11 +20,21 @@ from helpers import ODD_NAMES, ODD_TITLE, build, need, one, snapshot
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.fixture(scope="module")
+def browser():
+    """Start Chromium once. Yield `open_page` for it, whose pages share no cookies or storage."""
+    program = shutil.which("chromium") or shutil.which("chromium-browser")
+    need(program, "install Chromium to test the book in a browser")
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program) as chromium,
+    ):
+        yield functools.partial(open_page, chromium)
+
+
 @contextmanager
-def browser(base, **options):
+def open_page(chromium, base, **options):
     """Yield a page, and fail on any console message, failed request, or request outside `base`."""
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    need(chromium, "install Chromium to test the book in a browser")
     faults = []
 
     def guard(route):
@@ -34,8 +44,8 @@ def browser(base, **options):
             faults.append(route.request.url)
             route.abort()
 
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(**options)
+    with chromium.new_context(**options) as context:
+        page = context.new_page()
         page.route(re.compile("^http"), guard)
         page.on("pageerror", lambda error: faults.append(error))
         page.on(
@@ -49,7 +59,7 @@ def site(book):
     return sorted((book / "html").glob("*.html"))
 
 
-def test_every_page_of_the_demo_on_a_dark_phone(demo_book):
+def test_every_page_of_the_demo_on_a_dark_phone(demo_book, browser):
     assert {path.stem for path in site(demo_book)} >= {
         path.stem for path in (ROOT / "notebooks").glob("*.ipynb")
     } - {
@@ -85,7 +95,7 @@ def test_every_page_of_the_demo_on_a_dark_phone(demo_book):
                 ), link
 
 
-def test_search_from_disk_and_under_a_sub_path(demo_book):
+def test_search_from_disk_and_under_a_sub_path(demo_book, browser):
     with ThreadingHTTPServer(
         ("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=demo_book)
     ) as server:
@@ -101,7 +111,7 @@ def test_search_from_disk_and_under_a_sub_path(demo_book):
         server.shutdown()
 
 
-def test_the_first_screen_says_what_the_study_is_and_what_it_found(demo_book):
+def test_the_first_screen_says_what_the_study_is_and_what_it_found(demo_book, browser):
     with browser("file:", viewport={"width": 1280, "height": 900}) as page:
         page.goto((demo_book / "html/index.html").as_uri())
         assert "tests how well 7 models" in page.locator(".tb p").first.inner_text()
@@ -120,7 +130,7 @@ def test_the_first_screen_says_what_the_study_is_and_what_it_found(demo_book):
         assert "needs an earlier version of this report" in page.text_content("article")
 
 
-def test_a_tab_opens_and_its_table_downloads(demo_book):
+def test_a_tab_opens_and_its_table_downloads(demo_book, browser):
     metrics = pd.read_csv(demo_book / "results/metrics.csv")
     wanted = one(metrics, dataset="simulated_arena", model="crowd_taste", ties="decisive")
     with browser("file:", viewport={"width": 390, "height": 800}) as page:
@@ -142,7 +152,7 @@ def test_a_tab_opens_and_its_table_downloads(demo_book):
         assert scroller.locator("td").first.bounding_box()["x"] == pytest.approx(first, abs=1)
 
 
-def test_scrolled_tables_on_a_phone_show_no_part_of_a_number(demo_book):
+def test_scrolled_tables_on_a_phone_show_no_part_of_a_number(demo_book, browser):
     faults_at = """async (scroller, left) => {
         scroller.scrollLeft = left;
         await new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)));
@@ -175,14 +185,14 @@ def test_scrolled_tables_on_a_phone_show_no_part_of_a_number(demo_book):
             assert scroller.evaluate(faults_at, left) == []
 
 
-def test_the_main_table_fits_a_small_laptop(demo_book):
+def test_the_main_table_fits_a_small_laptop(demo_book, browser):
     with browser("file:", viewport={"width": 1200, "height": 800}) as page:
         page.goto((demo_book / "html/leaderboard.html").as_uri())
         scroller = page.locator(".tb-scroll:visible").first
         assert scroller.evaluate("e => e.scrollWidth <= e.clientWidth")
 
 
-def test_tabs_move_together(demo_book):
+def test_tabs_move_together(demo_book, browser):
     with browser("file:") as page:
         page.goto((demo_book / "html/subgroups.html").as_uri())
         clicked = page.locator(".tb-tabs > label").nth(1)
@@ -192,7 +202,7 @@ def test_tabs_move_together(demo_book):
         assert twins.evaluate_all("labels => labels.every(label => label.control.checked)")
 
 
-def test_a_search_result_opens_the_tab_and_the_fold_that_hold_the_word(demo_book):
+def test_a_search_result_opens_the_tab_and_the_fold_that_hold_the_word(demo_book, browser):
     hidden_word = """selector => {
         const shown = document.body.innerText.toLowerCase();
         const texts = [...document.querySelectorAll(selector)].map(part => part.textContent);
@@ -212,7 +222,7 @@ def test_a_search_result_opens_the_tab_and_the_fold_that_hold_the_word(demo_book
             page.wait_for_selector(".tb span.highlighted:visible")
 
 
-def test_one_button_shows_the_code_and_an_image_opens_with_its_prompt(demo_book):
+def test_one_button_shows_the_code_and_an_image_opens_with_its_prompt(demo_book, browser):
     with browser("file:", viewport={"width": 390, "height": 800}) as page:
         page.goto((demo_book / "html/gallery.html").as_uri())
         (button,) = page.get_by_text("Show code").locator("visible=true").all()
@@ -229,7 +239,7 @@ def test_one_button_shows_the_code_and_an_image_opens_with_its_prompt(demo_book)
         assert prompt.evaluate("e => e.scrollHeight <= e.clientHeight")
 
 
-def test_the_leaderboard_of_pairs_has_a_table_and_a_figure(demo_book):
+def test_the_leaderboard_of_pairs_has_a_table_and_a_figure(demo_book, browser):
     with browser("file:") as page:
         page.goto((demo_book / "html/leaderboard.html").as_uri())
         tab = "label[data-dataset='simulated_arena'] + .tb-panel"
@@ -253,7 +263,7 @@ def test_no_two_downloads_share_a_name_or_a_label(demo_book):
     assert len(set(labels)) == len(labels) > 20
 
 
-def test_search_finds_every_model(demo_book):
+def test_search_finds_every_model(demo_book, browser):
     with browser("file:") as page:
         for model in json.loads((demo_book / "manifest.json").read_text("utf-8"))["models"]:
             page.goto(f"{(demo_book / 'html/search.html').as_uri()}?q={model['label']}")
@@ -292,7 +302,7 @@ def test_an_unchanged_rebuild_changes_nothing(demo_book):
     assert snapshot(demo_book) == before
 
 
-def test_odd_names_show_as_typed(odd_book):
+def test_odd_names_show_as_typed(odd_book, browser):
     with browser("file:") as page:
         for name in ("index", "leaderboard", "provenance", "mine"):
             page.goto((odd_book / f"html/{name}.html").as_uri())

@@ -90,6 +90,7 @@ def extended(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_a_metric_a_table_a_plot_and_a_chapter_from_outside(extended):
     world = ratings(users=25)
     wanted = (personal_model(world, 0.3, seed=0)["score"] - world["rating"]).mean()
@@ -108,6 +109,7 @@ def test_a_metric_a_table_a_plot_and_a_chapter_from_outside(extended):
     )
 
 
+@pytest.mark.slow
 def test_the_notebooks_decide_which_figures_there_are(extended):
     figures = extended / "out/figures"
     assert not list(figures.glob("spread-*"))
@@ -117,6 +119,7 @@ def test_the_notebooks_decide_which_figures_there_are(extended):
     assert len(list(figures.glob("escape_*.pdf"))) == 1
 
 
+@pytest.mark.slow
 def test_figures_gives_the_books_figures_at_the_presets_width(extended, cli, tmp_path):
     assert cli("figures", extended / "study.yml", "-o", "paper", "--preset", "neurips")[0] == 0
     assert set(snapshot(tmp_path / "paper/figures")) == set(snapshot(extended / "out/figures"))
@@ -124,6 +127,7 @@ def test_figures_gives_the_books_figures_at_the_presets_width(extended, cli, tmp
         assert 'width="396pt"' in path.read_text("utf-8"), path.name
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "flags", "said"),
     [
@@ -161,13 +165,13 @@ def test_parameters_are_checked(cli, tmp_path):
     assert status == 2
     assert 'parameters.subgroups: there is no "metrc". Did you mean "metric"?' in err
     assert 'there is no chapter "subgroop"' in err
-    status, _, err = cli(
-        "figures", odd_study(tmp_path, "a", parameters={"summary": {"models": ["nobody"]}})
-    )
+    study = odd_study(tmp_path, "a", parameters={"summary": {"models": ["nobody"]}})
+    status, _, err = cli("figures", study, "--only", "summary")
     assert status == 2
     assert 'parameters.summary: models: there is no "nobody"' in err
 
 
+@pytest.mark.slow
 def test_a_book_from_values_in_memory(tmp_path):
     world = ratings()
     metric = tastebook.Metric("gap", lambda x, y: abs(x.mean() - y.mean()), lower_is_better=True)
@@ -179,6 +183,7 @@ def test_a_book_from_values_in_memory(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_parameters_narrow_every_chapter(demo):
     models = ["personal_taste", "ridge"]
     shown = run_chapters(

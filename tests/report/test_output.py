@@ -117,7 +117,7 @@ def test_a_second_build_waits_for_the_first(tmp_path):
 
 @pytest.fixture
 def rebuilt(odd_book, tmp_path):
-    """A copy of a finished book, and a function that writes a changed study for it."""
+    """Copy a finished book. Return a function that gives the command to remake its first page."""
     shutil.copytree(odd_book, tmp_path / "out")
 
     def study(*cells):
@@ -128,6 +128,8 @@ def rebuilt(odd_book, tmp_path):
             ),
             "-o",
             tmp_path / "out",
+            "--only",
+            "summary",
         )
 
     return study
@@ -172,5 +174,5 @@ def test_a_script_beside_the_study_is_not_taken_for_a_library(tmp_path):
         models={"m": {"predictor": "mine:reward"}},
         chapters=["summary"],
     )
-    build(tmp_path, study, "-o", "out")
+    build(tmp_path, study, "-o", "out", "--only", "summary")
     assert "<strong>m</strong> is the only model" in (tmp_path / "out/html/index.html").read_text()

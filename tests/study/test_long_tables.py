@@ -100,7 +100,7 @@ def test_the_callers_frames_are_not_changed(world, dtype):
     before = [frame.copy(deep=True) for frame in frames]
     assert len(evaluate(frames[0], {"m": frames[1]}, missing="intersect", intervals=False).metrics)
     for frame, original in zip(frames, before, strict=True):
-        pd.testing.assert_frame_equal(frame, original)
+        pd.testing.assert_frame_equal(frame, original, check_exact=True)
 
 
 def test_dropped_results_free_their_data_without_the_collector():
