@@ -1,5 +1,6 @@
 import gc
 import importlib.util
+import inspect
 import json
 import os
 import sys
@@ -63,6 +64,18 @@ def close_figures():
     yield
     if "matplotlib.pyplot" in sys.modules:
         sys.modules["matplotlib.pyplot"].close("all")
+
+
+@pytest.fixture(autouse=True)
+def forget_a_tests_modules(tmp_path_factory):
+    """Unload the scripts that a test wrote, since another test may use the same name."""
+    before = set(sys.modules)
+    yield
+    for name in set(sys.modules) - before:
+        # Unlike getattr, this does not make a library's lazy module import anything.
+        file = inspect.getattr_static(sys.modules[name], "__file__", None)
+        if isinstance(file, str) and Path(file).is_relative_to(tmp_path_factory.getbasetemp()):
+            del sys.modules[name]
 
 
 @pytest.fixture(scope="session")

@@ -291,6 +291,7 @@ def test_ridge_learns_the_demo_users(demo):
     assert one(demo.personalisation, split="test_seen", model="ridge", metric="srocc").ci_low > 0
 
 
+@pytest.mark.slow
 def test_london(data):
     results = evaluate(
         data / "london/ratings.csv", baselines=["gaussian", "consensus"], splits=["test_unseen"]

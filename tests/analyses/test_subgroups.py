@@ -275,6 +275,7 @@ def london_seen(data):
     return results, values, gender
 
 
+@pytest.mark.slow
 def test_london(london_seen):
     results, values_by_model, gender = london_seen
     values = values_by_model["low_rank"]
@@ -382,6 +383,7 @@ def test_no_published_gap_between_gains_is_about_one_or_two_raters():
     assert row.gap == pytest.approx(gains.max() - gains.min())
 
 
+@pytest.mark.slow
 def test_on_london_men_gain_more_from_low_rank_than_women(london_seen):
     results, values, gender = london_seen
     gains = (values["low_rank"] - values["consensus"]).groupby(gender).mean()

@@ -41,6 +41,7 @@ def test_planted_effects_are_recovered(demo):
     assert all(effects(demo).values()), effects(demo)
 
 
+@pytest.mark.slow
 def test_nothing_is_flagged_when_nothing_is_planted(tmp_path):
     results = tastebook.load(write_demo(tmp_path, planted=False))
     assert not any(effects(results).values()), effects(results)

@@ -17,7 +17,9 @@ from tastebook.examples import real
 from tastebook.examples.converters import TIFA_METRICS
 
 
-@pytest.mark.parametrize("name", ["avt", "london", "pickapic", "tifa"])
+@pytest.mark.parametrize(
+    "name", ["avt", pytest.param("london", marks=pytest.mark.slow), "pickapic", "tifa"]
+)
 def test_an_example_gives_the_expected_values(cli, data, expected, tmp_path, name):
     assert cli("example", name, "study", "--from", data / name / "upstream")[0] == 0
     results = tastebook.load(tmp_path / "study/study.yml")
@@ -154,6 +156,7 @@ def test_images_are_downloaded_and_a_changed_one_is_refused(cli, upstream, tmp_p
     assert not (tmp_path / "again").exists()
 
 
+@pytest.mark.slow
 def test_commands_on_london_need_no_dataset_and_its_copy_is_named(cli, data, tmp_path):
     assert cli("example", "london", "london", "--from", data / "london/upstream")[0] == 0
     with (tmp_path / "london/study.yml").open("a") as study:

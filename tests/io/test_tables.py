@@ -1,6 +1,7 @@
 """Tables as people save them give the clean result, or a message that names the cause."""
 
 import csv
+import functools
 import gzip
 import io
 import json
@@ -36,8 +37,14 @@ def numbers(gold, models, **options):
     return evaluate(gold, models, intervals=False, **options).metrics.drop(columns="dataset")
 
 
+@functools.cache
+def clean_numbers():
+    return numbers(GOLD, {"m": MODEL})
+
+
 def assert_clean(gold=GOLD, model=MODEL, like=MODEL):
-    pd.testing.assert_frame_equal(numbers(gold, {"m": model}), numbers(GOLD, {"m": like}))
+    expected = clean_numbers() if like is MODEL else numbers(GOLD, {"m": like})
+    pd.testing.assert_frame_equal(numbers(gold, {"m": model}), expected)
 
 
 def save(

@@ -160,6 +160,7 @@ def test_a_failing_notebook_stops_the_build_and_names_the_cell(rebuilt, odd_book
     assert snapshot(tmp_path / "out") == snapshot(odd_book)
 
 
+@pytest.mark.slow
 def test_a_script_beside_the_study_is_not_taken_for_a_library(tmp_path):
     (tmp_path / "study").mkdir()
     (tmp_path / "study/mine.py").write_text(

@@ -99,6 +99,7 @@ def test_the_command_writes_a_study(cli, tmp_path):
     assert "not overwritten" in cli("split", "--gold", "g.csv", "--seed", "1", "-o", "s")[2]
 
 
+@pytest.mark.slow
 def test_london_with_no_splits_gets_a_kshot_chapter(cli, data, tmp_path):
     table = pd.read_csv(data / "london/ratings.csv").drop(columns="split")
     table[table["user_id"] < "r1000"].to_csv(tmp_path / "g.csv", index=False)
