@@ -2,8 +2,8 @@
 version: 1
 title: Reward models on Pick-a-Pic
 description: >-
-  People chose between two generated images of one prompt. These pairs are a validation split of Pick-a-Pic. PickScore
-  was trained on other pairs of that data set.
+  People chose between two generated images of one prompt. The study uses only a validation split of the full Pick-a-Pic data
+  set. PickScore was trained on other pairs from that data set.
 
 labels:
   pickapic: Pick-a-Pic

@@ -298,9 +298,9 @@ class FlaggedRaters(Result):
             sentences.append(f"Nobody could be checked for inconsistency on {datasets}.")
         if sentences:
             sentences.append(
-                f"The check covers raters who rated at least {ENOUGH_REPEATS} images twice and did "
-                "not give them all the same rating. It runs only if a data set has at least "
-                f"{MIN_UNITS} such raters."
+                f"The check covers raters who rated at least {ENOUGH_REPEATS} images twice. It "
+                "skips anyone who gave one rating to every image. It needs at least "
+                f"{MIN_UNITS} raters to compare."
             )
         return " ".join(sentences + vote_notes)
 

@@ -183,7 +183,7 @@ class DataDescription(Result):
 
         caption = f"The size of “{self.subset.title}”, by split. {self._describe_sampling()}"
         if dataset.clusters == "sets of linked images":
-            caption += " Images are linked if they meet in a pair, or through a chain of pairs."
+            caption += " If A is paired with B, and B with C, all three are linked images."
         headings = [heading.capitalize() for heading in column_of_heading]
         return FormattedTable(caption, ["Split", "Role", *headings], rows, text_columns=2)
 

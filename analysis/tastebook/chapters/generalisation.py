@@ -100,8 +100,8 @@ class DatasetComparison(Result):
             return ""
         return (
             "This study cannot show whether a model does worse away from its training data. "
-            "That would need the model and its rivals to be scored twice: on the data set that it "
-            "was trained on, and on another like it."
+            "To show that, we would need to score the models on two separate data sets. A model "
+            "would have to be trained on one of them, and not on the other."
         )
 
     def notes(self) -> str:

@@ -416,8 +416,8 @@ def curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     )
     if drawn["gain_low"].notna().any():
         caption += (
-            f" The bands are {split.interval_name()} for each model’s gain over its score at "
-            f"k = {words.whole(drawn['k'].min())}."
+            " Each band shows the uncertainty in how far a curve has risen from "
+            f"k = {words.whole(drawn['k'].min())}, using {split.interval_name()}."
         )
     if not drawn["few_shot"].all():
         caption += " Dashed lines are models whose predictions do not change with k."

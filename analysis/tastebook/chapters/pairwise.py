@@ -323,8 +323,9 @@ class JudgeHabits(TablesOnly):
             rows.append([judge, *(words.share(share.get(judge)) for share in shares.values())])
         caption = (
             f"How often each judge gives each kind of answer {place(self.subset)}. An unreadable "
-            "answer counts as wrong. “Picks the first image” is adjusted for how often people "
-            "preferred that image, so a judge that ignores the order scores 50%."
+            "answer counts as wrong. “Picks the first image” is computed as if people had chosen "
+            "the first and second image equally often, so a judge that ignores the order "
+            "scores 50%."
         )
         return FormattedTable(caption, ["Judge", *shares], rows)
 
@@ -379,8 +380,8 @@ class Calibration(TablesOnly):
             "Three measures of how far each model’s probabilities are from people’s choices "
             f"{place(self.subset)} (lower is better). The brackets are "
             f"{self.subset.interval_name()}, from the n = {self.values['n'].max():,} pairs that "
-            "people did not call a tie. The measured calibration error tends to be too high, so "
-            "we extend the error’s interval downwards."
+            "people did not call a tie. A sample tends to overstate the true calibration error, "
+            "so we extend that measure’s interval downwards."
         )
         named = self.values.assign(statistic=self.values["statistic"].map(_LOSS_NAMES))
         return crosstab(named, {"model": "Model"}, "statistic", "value", caption)

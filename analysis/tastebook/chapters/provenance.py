@@ -110,8 +110,8 @@ def table_of_coverage(split: Subset, coverage: pd.DataFrame) -> FormattedTable:
     """Lay out one split's rows of the `coverage` table."""
     caption = (
         f"What was scored {place(split)}. In this table, models with the same "
-        "fingerprint were scored on the same judgements. “Predictions used” counts the "
-        "model’s predictions that were needed for scoring, in any split."
+        "fingerprint were scored on the same judgements. “Predictions used” shows how many of "
+        "the predictions that a model supplied were used, over all splits."
     )
     header = ["Model", "Status", *_COVERAGE_HEADINGS]
     rows = []
@@ -149,8 +149,9 @@ def table_of_settings(settings: pd.DataFrame) -> FormattedTable:
     """Lay out rows of the `settings` table."""
     caption = (
         "The settings behind these results, under their names in the study file. An uncertainty "
-        "of “two-way” asks for intervals that allow for the sampling of both raters and images. "
-        "Where the data does not allow that, the captions say what the intervals cover."
+        "of “two-way” asks for intervals that allow for the sampling of both raters and images, "
+        "where the data permits. "
+        "A model can have its own rule for missing predictions, which the audit then reports."
     )
     return FormattedTable(caption, ["Setting", "Value"], records(settings), text_columns=2)
 

@@ -44,7 +44,7 @@ def compare_picks(source: Source) -> "Picks":
     Example:
         >>> picks = tastebook.compare_picks(tastebook.load().view().test_splits()[0])
         >>> picks.summary()
-        '...Given ... images of one prompt..., ... picks one that people rate ...'
+        '...Given ... images of one prompt..., ... picks one that people rate, ...'
     """
     subset = source.view()
     return Picks.from_rows(subset, subset.table("selection", validation=False))
@@ -82,11 +82,11 @@ class Picks(Result):
         confidence = self.subset.confidence
         gain = words.with_interval(leader.gain, leader.gain_low, leader.gain_high, confidence)
         pick = (
-            f"Given {leader.candidates} images of one prompt{rating_scale(self.subset)}, "
-            f"{leader.model} picks one that people rate {estimate(self.subset, leader)} on average."
+            f"Given {leader.candidates} images of one prompt, {leader.model} picks one that people "
+            f"rate, on average, {estimate(self.subset, leader)}."
         )
         against_random = (
-            f"A random pick is rated {words.number(leader.random)}, so "
+            f"A random pick is rated {words.number(leader.random)}{rating_scale(self.subset)}, so "
             f"the model gains {gain} over chance."
         )
         sentences = [self._describe_best_set(), pick, against_random]

@@ -436,10 +436,9 @@ class StudyPlan(Result):
             way = self._way_to_grow(now, best)
             widths = [words.size(row.half_width, row) for row in records(doubled)]
             is_clearly_best = widths.count(words.size(best.half_width, best)) == 1
-            amount = "more" if is_clearly_best else "only slightly more"
-            sentences.append(
-                f"{words.capital(way)} would help {amount} than growing the study in any other way."
-            )
+            sentences.append(f"To make the study more precise, {way} would help most.")
+            if not is_clearly_best:
+                sentences.append("The next best option would help almost as much.")
         sentences.append(f"With {self._what_to_collect(now, best)}, {outcome}.")
         advice = " ".join(sentence for sentence in sentences if sentence)
         return f"{opening}\n\n{advice}"
@@ -512,8 +511,8 @@ class StudyPlan(Result):
             f"The detectable difference in {self.subset.name_of_measure_in(self.values)} between "
             f"{first.model_a} and {first.model_b} {place(self.subset)}, as the study grows. A "
             f"difference is detectable if {_name_of_test(first)} would find it four times in five. "
-            "As a rule of thumb, the true detectable difference could be "
-            f"{1 - SMALLER_ERROR:.0%} smaller or {LARGER_ERROR - 1:.0%} larger."
+            "These values are rough estimates, and could be about "
+            f"{1 - SMALLER_ERROR:.0%} lower or {LARGER_ERROR - 1:.0%} higher."
         )
 
     def table(self) -> Tables:

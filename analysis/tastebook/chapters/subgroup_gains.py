@@ -137,8 +137,8 @@ class GroupGains(Result):
         high_lead = leads[row.high_group]
         low_lead = leads[row.low_group]
 
-        # "Gains more" would mislead where the model is behind the baseline in both groups.
-        verb = "gains more over" if high_lead > 0 else "loses less to"
+        # "Further ahead" would mislead where the model is behind the baseline in both groups.
+        verb = "is further ahead of" if high_lead > 0 else "is less far behind"
         gap = difference_in_words(self.subset, row, row.gap, row.ci_low, row.ci_high)
         decimals = 3  # as printed, whether as 0.123 or as 12.3 points
         printed_gap = round(high_lead, decimals) - round(low_lead, decimals)

@@ -119,8 +119,9 @@ def crowd_sentence(split: Subset, row: Any) -> str:
     is_harder = sign * row.low_crowd < sign * row.high_crowd
     seems = "may simply be" if is_harder else "does not seem to be"
     return (
-        f" The group “{row.low_group}” {seems} harder to predict in general. Predicting each "
-        f"person from the other raters’ mean gives a score of {words.number(row.low_crowd)} for "
+        f" The group “{row.low_group}” {seems} harder to predict in general. To check that, we "
+        "scored a simple baseline, the other raters’ mean rating. Its "
+        f"{split.measure_name(words.measure_of(row))} is {words.number(row.low_crowd)} for "
         f"“{row.low_group}”, and "
         f"{words.number(row.high_crowd)} for “{row.high_group}”."
     )
@@ -143,8 +144,9 @@ def spread_sentences(row: Any) -> str:
 def gap_notes(split: Subset) -> str:
     """Return the two sentences that say how to read a table of gaps."""
     return (
-        "For each model and attribute, we show the gap with the smallest p-value, and widen its "
-        f"{split.confidence} interval to allow for that choice. A gap is bold if it is "
+        "We compare every two groups of an attribute, and show the gap with the smallest p-value "
+        f"(its {split.confidence} interval is widened, because it was picked from several). A gap "
+        "is bold if it is "
         "significant after Holm’s correction for the number of attributes and models."
     )
 

@@ -125,5 +125,5 @@ def _unadjusted_sentence(row: Any) -> str:
     size = words.size(row.plain_gap, row)
     text = f" Without the adjustment, it is {_direction(row.plain_gap)} by {size}."
     if row.plain_gap * row.coefficient < 0:
-        text += " The adjustment therefore reverses the direction of the observed gap."
+        text += " The two estimates therefore point in opposite directions."
     return text

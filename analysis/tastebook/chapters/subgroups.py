@@ -234,9 +234,9 @@ class GroupComparison(Result):
         gap = subgroup_gaps.describe_gap(split, row, opening=f"{words.capital(place(split))}, ")
         claim = gap + subgroup_gaps.crowd_sentence(split, row)
         if len(significant) == 1:
-            count = "this is the only significant gap"
+            count = f"this gap of {row.model} is the only significant one"
         else:
-            count = f"this is one of {len(significant)} significant gaps"
+            count = f"this gap of {row.model} is one of {len(significant)} significant gaps"
         context = (
             f"{subgroup_gaps.spread_sentences(row)} Across all the models and test splits, {count} "
             f"between groups of {compared}."

@@ -18,7 +18,7 @@ _TITLES = {
     "dimensions_pooled": "different questions may be scored together",
     "few_clusters": "few prompts or images",
     "heavy_ties": "many tied predictions",
-    "home_advantage": "a model was trained on this data set",
+    "home_advantage": "a model was trained on data from this source",
     "ids_alike": "IDs that are nearly the same",
     "images_in_train": "test images are also in the training split",
     "k_too_large": "the examples leave little to score",

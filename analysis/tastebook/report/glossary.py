@@ -10,7 +10,8 @@ from collections.abc import Iterable
 # A pattern that finds a term, and the term's definition.
 _DEFINITIONS = {
     r"\bSROCC\b": (
-        "SROCC is Spearman’s rank correlation, which is 0 by chance and 1 for a perfect order."
+        "SROCC is Spearman’s rank correlation. It is about 0 for a random order, and 1 for a "
+        "perfect order."
     ),
     r"\bPLCC\b": "PLCC is Pearson’s linear correlation.",
     r"\btau-b\b": "Tau-b is Kendall’s rank correlation, which allows for ties.",
@@ -52,8 +53,9 @@ _DEFINITIONS = {
         "called a tie."
     ),
     r"[Pp]ickapic”? rule": (
-        "The pickapic rule counts every pair. The model gets a point if both it and the person "
-        "called a tie, and half a point if only one of them did."
+        "The pickapic rule counts every pair. The model gets a point if it gives the same answer "
+        "as the person, whether that is an image or a tie. It gets half a point if only one of "
+        "them called a tie."
     ),
     r"[Ee]xact”? rule": (
         "The exact rule counts every pair. The model must give the same verdict as the person, "

@@ -39,7 +39,7 @@ _REASONS = (
     "the dimension does not occur in the human judgements",
     "another row says the same",
     "the score is blank",
-    "the matching judgement is not scored, as happens when it serves only as a few-shot example",
+    "the judgement was never scored (in a few-shot study, some only ever serve as examples)",
 )
 _MOST_BLANKS_KEPT = 10_000
 

@@ -185,7 +185,7 @@ def raters_held_fixed(scorer: Scorer) -> Iterator[Finding]:
         message = (
             "The data has no voter IDs, so the intervals and tests cannot allow for differences "
             "between voters. If a few people gave many of the votes, the intervals are "
-            f"far too narrow for people in general.{UNPUBLISHED}Add a user_id."
+            f"far too narrow.{UNPUBLISHED}Add a user_id."
         )
         yield finding("warning", "no_annotator_ids", message)
     if scorer.info.has_users and raters < FEWEST:

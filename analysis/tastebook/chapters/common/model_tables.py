@@ -370,8 +370,8 @@ def protocol_notes(subset: Subset, table: pd.DataFrame) -> str:
         else:
             places = [split_phrase(subset, split) for split in rows["split"]]
         notes.append(
-            f"{words.listed(dict.fromkeys(places))}, few-shot models see k = {k} ratings from "
-            "each person, and no model is scored on those ratings"
+            f"few-shot models see k = {k} ratings from each person "
+            f"({words.listed(dict.fromkeys(places))}), and no model is scored on those ratings"
         )
 
     tuned = records(where(table, metric=TIE_CALIBRATED))

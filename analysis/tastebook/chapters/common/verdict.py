@@ -446,8 +446,8 @@ class Verdict(Ranking):
         k = _largest_k(self.values)
         if k is None and _rated_by_new_users(self) and self._leader_is_personalised():
             text = (
-                f"{self.leader.model} gives different predictions to different new users. The "
-                "study does not say whether it saw any of their ratings."
+                f"{self.leader.model} may tell new users apart by their attributes, or by some of "
+                "their ratings. Its predictions do not record which."
             )
             return [Sentence(text)]
         if k and self.leader.level == "user":

@@ -205,6 +205,11 @@ class Methods:
             yield "New users are people who were kept out of training."
 
     def _sample_sizes(self) -> Iterator[str]:
+        if "same_judgements" in self.finding_codes:
+            yield (
+                "Some of the data sets below hold the same judgements, so their results are not "
+                "independent evidence."
+            )
         if "missing_predictions" in self.finding_codes:
             yield (
                 "Where a model lacks some predictions, we score all models on only the judgements "
@@ -284,10 +289,10 @@ class Methods:
             f"{holm_family(view)}."
         )
         yield (
-            "We make an exception for the claim that a model is significantly better than every "
-            f"other. For this, the model must beat each rival at an unadjusted, two-sided {p} < "
-            f"{alpha}. No adjustment is needed, because the model must pass all of these tests. "
-            "This is known as an intersection-union test."
+            f"We do not adjust the {p}-values when we test whether one model is better than all "
+            f"the others. The model must then beat each rival at a two-sided {p} < {alpha}. No "
+            "adjustment is needed, because it must pass all of these tests. This is known as an "
+            "intersection-union test."
         )
         yield (
             "If no model passes, we list the models that could be the best. To find them, we take "
