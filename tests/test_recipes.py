@@ -123,7 +123,7 @@ def test_an_ensemble_must_beat_both_models_on_the_demo(demo):
     variables = run("ensemble", demo)
     assert_accuracies_are_the_book_s(demo, variables)
     assert list(variables["gains"]["ci_low"] > 0) == [False, True]
-    assert "not significantly better" in variables["show"].html
+    assert "not significantly ahead" in variables["show"].html
 
 
 def test_an_ensemble_cancels_opposite_errors_whatever_the_scales():
@@ -135,7 +135,7 @@ def test_an_ensemble_cancels_opposite_errors_whatever_the_scales():
     results = tastebook.evaluate(gold, {"x": quality + error, "y": 1000 * (quality - error)})
     variables = run("ensemble", results, dataset=None, split=None, first="x", second="y")
     assert variables["table"].loc["ensemble", "value"] > 95
-    assert "The ensemble beats the better model" in variables["show"].html
+    assert "The ensemble beats both models" in variables["show"].html
 
 
 def test_an_ensemble_needs_scores(demo):

@@ -15,7 +15,8 @@ def test_a_perfect_model_orders_every_pair_of_ratings():
     assert diagnostics.plot().name.startswith("accuracy_by_margin")
 
     _, by_prediction = diagnostics.each_curve()
-    assert "mean human rating of 1.000, and its highest have 5.000" in by_prediction.summary()
+    ends = "1.000 for the lowest tenth of its predictions, and 5.000 for the highest"
+    assert ends in by_prediction.summary()
     assert by_prediction.plot().name.startswith("rating_by_prediction")
 
 

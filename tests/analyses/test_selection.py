@@ -243,7 +243,7 @@ def test_the_demo_plants_an_inversion(demo):
 def test_compare_picks_names_the_model_that_knows_a_prompts_images_apart():
     picks = compare_picks(evaluate(GOLD, MODELS))
     text = picks.summary()
-    assert re.search(r"Given 4 images of one prompt \(ratings run .*?\), within picks one", text)
+    assert re.search(r"Given 4 images of one prompt, within picks one.*\(ratings run .*?\)", text)
     assert picks.summary().startswith(
         "within picks significantly better images than every other model"
     )

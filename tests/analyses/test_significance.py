@@ -148,7 +148,7 @@ def test_paired_tests_tell_a_good_model_from_noise():
     assert "minus that of noise," in paired_tests(results, against="noise").plot().caption
     (groups,) = tests.group_table()
     assert [row[:2] for row in groups.rows] == [["good", "1"], ["noise", "2"]]
-    assert "between good and noise" in tests.plan().summary()
+    assert "can reliably tell good from noise" in tests.plan().summary()
     assert paired_tests(results, metric="plcc").plan().summary() == ""
 
 

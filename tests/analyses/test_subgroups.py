@@ -313,7 +313,7 @@ def test_the_result_names_a_planted_gap_and_draws_its_model():
     quoted, count = groups.clearest_gap().split("\n\n")
     assert re.match(r"On \w+, unfair works less well for the team group “failed”", quoted)
     assert len(quoted.split(". ")) == 3
-    assert "this is the only significant gap between groups of users" in count
+    assert "the gap for unfair is the only significant gap between groups of users" in count
     assert "for 1 of the 2 models" in groups.plot(max_models=1).caption
     assert list(groups.tests["model"]) == ["fair", "unfair"]
     assert "in 1 of 2 groups, and behind in 1" in groups.gains(baseline="fair").summary()
@@ -366,7 +366,8 @@ def test_with_images_held_fixed_a_gap_between_gains_is_welchs_test():
 def test_gains_are_worded_and_drawn_and_a_smaller_error_is_the_larger_gain():
     results, _ = two_teams(["a"] * 30 + ["b"] * 30)
     gains = tastebook.compare_groups(results).gains()
-    assert "m gains more over base for the team group “a” than for the group “b”" in gains.summary()
+    gap = "m is further ahead of base for the team group “a” than for the group “b”"
+    assert gap in gains.summary()
     assert "Gains less" in gains.test_table()._repr_html_()
     dots = gains.plot().ax.collections[1].get_offsets()[:, 0]
     np.testing.assert_allclose(dots, gains.values["difference"])

@@ -140,7 +140,7 @@ def test_a_noisier_group_gets_its_crowd_score_and_no_verdict():
     assert list(table["crowd"]) == pytest.approx([crowd["a"], crowd["b"], np.nan], nan_ok=True)
     for form in ("", "clearest"):
         text = place.describe(table, form)
-        assert f"scores {crowd['b']:.3f} for “b” and {crowd['a']:.3f} for “a”" in text
+        assert f"is {crowd['b']:.3f} for “b” and {crowd['a']:.3f} for “a”" in text
         assert not re.search("surviv|typicality|agreement", text)
     assert place.tabulate(table)[0].cells[1][3].text == f"{crowd['b']:.3f}"
     (gaps,) = place.tabulate(place.table("subgroup_tests"))

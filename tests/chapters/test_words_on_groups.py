@@ -26,10 +26,10 @@ def groups():
     [
         (
             [0.2, 0.1],
-            "gains more .* 0.200 ahead for “a” and 0.100 ahead for “b”. The gap",
+            "further ahead of .* 0.200 ahead for “a” and 0.100 ahead for “b”. The gap",
         ),
-        ([0.2, -0.1], "ranges from 0.100 behind to 0.200 ahead"),
-        ([-0.1, -0.2], "loses less to base .* 0.100 behind for “a” and 0.200 behind for “b”"),
+        ([0.2, -0.1], "between 0.100 behind and 0.200 ahead"),
+        ([-0.1, -0.2], "less far behind base .* 0.100 behind for “a” and 0.200 behind for “b”"),
         (
             [0.0074, 0.0016],
             "“b”. The gap between the two is 0.006 .* do not add up exactly, because of rounding",
@@ -52,7 +52,7 @@ def test_a_coefficient_is_set_beside_its_unadjusted_gap(groups, plain_gap, is_re
     )
     text = replace(regression, values=values).summary()
     assert "is lower for “b” by 0.200 (95% interval 0.150 to 0.300)" in text
-    assert ("reverses the direction" in text) == is_reversed
+    assert ("opposite directions" in text) == is_reversed
 
 
 def test_a_coefficient_is_bold_by_the_test_that_the_summary_uses(groups):
@@ -69,7 +69,7 @@ def test_two_models_that_fail_one_group_share_its_context(groups):
     )
     text = replace(groups, tests=tests).summary()
     assert text.count("works less well") == 2
-    assert text.count("harder to predict from") == 1
+    assert text.count("harder to predict in general") == 1
 
 
 def test_no_caption_has_more_than_three_sentences(groups):

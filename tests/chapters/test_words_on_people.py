@@ -103,7 +103,7 @@ def test_a_caption_accounts_for_flagged_raters_who_cannot_be_scored():
     flagged = tastebook.rater_agreement(results).flagged_raters()
     (table,) = flagged.table()
     assert flagged.summary().startswith("Of the 60 raters on data, 5 are flagged")
-    assert "the 3 flagged raters scored there. The other 2 flagged raters" in table.caption
+    assert "this split’s 3 flagged raters. The other 2 flagged raters" in table.caption
     change = abs(flagged.without["value"] - flagged.without["value_with_them"]).item()
     assert f"any model’s user SROCC is {change:.3f}." in flagged.summary()
 

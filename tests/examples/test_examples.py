@@ -23,7 +23,7 @@ from tastebook.examples.converters import TIFA_METRICS
 def test_an_example_gives_the_expected_values(cli, data, expected, tmp_path, name):
     assert cli("example", name, "study", "--from", data / name / "upstream")[0] == 0
     results = tastebook.load(tmp_path / "study/study.yml")
-    assert "Licence" in results.info.datasets[0].credit
+    assert "licence" in results.info.datasets[0].credit.lower()
     if name == "tifa":
         found = (
             select(results.metrics, level="population")

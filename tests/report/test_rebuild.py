@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import pandas as pd
 import pytest
@@ -202,11 +203,76 @@ def test_only_keeps_the_other_figures_and_warns_if_their_data_was_different(run,
     change_a_prediction(study)
     started, printed = run("figures", study, "-o", out, "--only", "leaderboard")
     assert started == {"leaderboard"}
-    assert "still holds results from other data or settings" in printed
+    assert "may be from other data or settings" in printed
     leaderboard = json.loads((out / "figures.json").read_text())["chapters"]["leaderboard"]
     changed = set(differing_files(before, snapshot(out))) - {"figures.json"}
     assert changed
     assert changed <= set(leaderboard["files"])
+
+
+@pytest.mark.slow
+def test_only_in_a_mixed_book_warns_readers_and_fails_the_gate(run, cli, tmp_path):
+    study = small_study(tmp_path / "study")
+    out = tmp_path / "out"
+    study.with_name("mine.ipynb").write_text(
+        notebook("show(tastebook.plot_metrics(results.metrics.head(1)), name='withdrawn')")
+    )
+    edit_study(study, lambda keys: keys.update(chapters=["leaderboard"]))
+    run("build", study, "-o", out)
+    shutil.copytree(out, tmp_path / "old")
+    assert (out / "html/figures/withdrawn.csv").exists()
+    (out / "figures/summary.pdf").write_text("The author's own edit.")
+
+    edit_study(study, lambda keys: keys.update(chapters=[], own_chapters={}))
+    _, printed = run("build", study, "-o", out, "--only", "leaderboard")
+    assert "may be from other data or settings" in printed
+    first_page = (out / "html/index.html").read_text("utf-8")
+    assert "Draft: the pages of this report" in first_page
+    assert "This chapter needs two models" not in first_page  # it was only not asked for
+    assert "This chapter needs a split of new users" in first_page
+    assert not [name for name in snapshot(out) if "withdrawn" in name or "mine" in name]
+    assert (out / "html/figures/summary.pdf").read_bytes().startswith(b"%PDF")
+
+    status, _, error = cli("diff", "old", out, "--fail-on-drop")
+    assert status == 2
+    assert "partly remade with --only" in error
+
+    (out / "figures/summary.pdf").unlink()
+    run("build", study, "-o", out)
+    assert "Draft:" not in (out / "html/index.html").read_text("utf-8")
+    assert cli("diff", "old", out, "--fail-on-drop")[0] == 0
+
+
+@pytest.mark.slow
+def test_a_figure_that_had_to_take_another_name_is_not_cached_under_it(run, tmp_path):
+    study = small_study(tmp_path / "study")
+    rival = "show(tastebook.plot_metrics(results.metrics.head(1)), name='leaderboard-d')"
+    study.with_name("mine.ipynb").write_text(notebook(rival))
+    run("figures", study, "-o", "out", "--only", "mine")
+    _, printed = run("figures", study, "-o", "out", "--only", "leaderboard")
+    assert "leaderboard-d-2.pdf" in printed
+
+    _, printed = run("figures", study, "-o", "beside", "--only", "leaderboard")
+    assert "leaderboard-d.pdf" in printed
+    # The chapter is in the cache now, and must not be restored over the other one's figure.
+    before = snapshot(tmp_path / "out")
+    run("figures", study, "-o", "out", "--only", "leaderboard")
+    assert differing_files(before, snapshot(tmp_path / "out")) == []
+
+
+@pytest.mark.slow
+def test_only_warns_of_an_own_metric_but_not_of_a_chapter_that_it_replaces(run, tmp_path):
+    study = small_study(tmp_path / "study")
+    run("figures", study, "--only", "data")
+    change_a_label(study)
+    assert "Warning" not in run("figures", study, "--only", "data")[1]
+
+    study.with_name("own_miss.py").write_text(
+        "import tastebook\nmiss = tastebook.Metric('miss', lambda p, r: abs(p - r).mean())\n"
+    )
+    edit_study(study, lambda keys: keys.update(metrics=["own_miss:miss"]))
+    assert "Warning" not in run("figures", study, "--only", "data")[1]
+    assert "Warning" in run("figures", study, "--only", "leaderboard")[1]
 
 
 def test_only_says_when_a_chapter_has_no_data_and_refuses_an_unknown_one(run, cli, tmp_path):

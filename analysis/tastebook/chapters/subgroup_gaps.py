@@ -70,7 +70,7 @@ def describe_tests(split: Subset, tests: pd.DataFrame) -> str:
     for row in gaps:
         text = describe_gap(split, row)
         # Two models may fail the same group, and what its ratings say is the same for both.
-        context = crowd_sentence(split, row) + spread_sentences(row)
+        context = crowd_sentence(split, row) + crowd_evidence(split, row) + spread_sentences(row)
         if context not in contexts_stated:
             text += context
             contexts_stated.add(context)
@@ -111,19 +111,28 @@ def describe_gap(split: Subset, row: Any, opening: str = "") -> str:
     )
 
 
+def _has_crowd_scores(row: Any) -> bool:
+    return pd.notna(row.low_crowd) and pd.notna(row.high_crowd)
+
+
 def crowd_sentence(split: Subset, row: Any) -> str:
-    """Say how well the crowd predicts a gap's two groups, or nothing if that is not known."""
-    if not (pd.notna(row.low_crowd) and pd.notna(row.high_crowd)):
+    """Say whether the crowd also predicts the worse-served group less well, if that is known."""
+    if not _has_crowd_scores(row):
         return ""
     sign = split.source.metric(row.metric).sign
     is_harder = sign * row.low_crowd < sign * row.high_crowd
     seems = "may simply be" if is_harder else "does not seem to be"
+    return f" The group “{row.low_group}” {seems} harder to predict in general."
+
+
+def crowd_evidence(split: Subset, row: Any) -> str:
+    """Give the numbers behind `crowd_sentence`."""
+    if not _has_crowd_scores(row):
+        return ""
     return (
-        f" The group “{row.low_group}” {seems} harder to predict in general. To check that, we "
-        "scored a simple baseline, the other raters’ mean rating. Its "
+        " To check that, we scored a simple baseline, the other raters’ mean rating. Its "
         f"{split.measure_name(words.measure_of(row))} is {words.number(row.low_crowd)} for "
-        f"“{row.low_group}”, and "
-        f"{words.number(row.high_crowd)} for “{row.high_group}”."
+        f"“{row.low_group}” and {words.number(row.high_crowd)} for “{row.high_group}”."
     )
 
 

@@ -234,13 +234,11 @@ class GroupComparison(Result):
         gap = subgroup_gaps.describe_gap(split, row, opening=f"{words.capital(place(split))}, ")
         claim = gap + subgroup_gaps.crowd_sentence(split, row)
         if len(significant) == 1:
-            count = f"this gap of {row.model} is the only significant one"
+            count = f"the gap for {row.model} is the only significant gap"
         else:
-            count = f"this gap of {row.model} is one of {len(significant)} significant gaps"
-        context = (
-            f"{subgroup_gaps.spread_sentences(row)} Across all the models and test splits, {count} "
-            f"between groups of {compared}."
-        )
+            count = f"the gap for {row.model} is one of {len(significant)} significant gaps"
+        context = subgroup_gaps.crowd_evidence(split, row) + subgroup_gaps.spread_sentences(row)
+        context += f" Across all the models and test splits, {count} between groups of {compared}."
         return f"{claim}\n\n{context.strip()}"
 
     def plot(

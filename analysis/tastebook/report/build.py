@@ -19,7 +19,7 @@ from tastebook.core.cache import Cache, code_digest, digest
 from tastebook.core.errors import InputError, Problems
 from tastebook.core.files import template_folder, versions, write_whole
 from tastebook.core.running import Track, quietly
-from tastebook.render.presets import PRESETS, Preset
+from tastebook.render.presets import PRESETS, Preset, families
 from tastebook.render.text import to_csv, to_records
 from tastebook.report.history import difference
 from tastebook.report.output import Output, open_output, write_files
@@ -110,17 +110,24 @@ def build_some_chapters(
     notebooks = {}
     for page in all_pages:
         if page.is_notebook and page not in chosen and only.was_made(page, output):
-            notebooks[page.name] = only.earlier_notebook(page, output)
+            notebook = only.earlier_notebook(page, output)
+            if notebook is not None:
+                notebooks[page.name] = notebook
+    kept = only.kept_records(output, all_pages, chosen)
+    is_mixed = only.holds_other_results(output, kept, _study_digest(results, PRESETS["book"]))
 
     _copy_study(results, output)
-    only.carry_over(output, chosen)
+    only.carry_over(output, kept)
     made = make_chapters(chosen, results, PRESETS["book"], output, track)
     notebooks |= {name: chapter.notebook for name, chapter in made.items()}
     # The site is rendered whole, so that its menu, its search and its first page stay true.
-    _render_site(results, output, notebooks, track, say)
+    _render_site(results, output, notebooks, track, say, is_mixed=is_mixed)
     if "provenance" in made:  # which is the page that links to these files
         write_results(results, output.stage / "html" / "results", published=True)
-    return _commit_some_chapters(results, PRESETS["book"], output, made)
+
+    fresh = _whole_manifest(results, PRESETS["book"], made)
+    output.commit(only.updated_manifest(output, fresh, kept, is_mixed=is_mixed))
+    return only.notes(made, is_mixed=is_mixed)
 
 
 def build_figures(results: Results, preset: Preset, output: Output, track: Track) -> list[str]:
@@ -158,14 +165,20 @@ def build_some_figures(
     from tastebook.report.making import make_chapters
 
     results.for_site = False
-    chosen = only.chosen_pages([page for page in pages(results.spec) if page.is_notebook], names)
-    only.carry_over(output, chosen)
+    notebook_pages = [page for page in pages(results.spec) if page.is_notebook]
+    chosen = only.chosen_pages(notebook_pages, names)
+    kept = only.kept_records(output, notebook_pages, chosen)
+    is_mixed = only.holds_other_results(output, kept, _study_digest(results, preset))
+
+    only.carry_over(output, kept)
     made = make_chapters(chosen, results, preset, output, track)
+    fresh = _whole_manifest(results, preset, made)
+    output.commit(only.updated_manifest(output, fresh, kept, is_mixed=is_mixed))
 
     lines = []
     for chapter in made.values():
         lines += [f"Wrote {name}" for name in chapter.files if name.endswith(".pdf")]
-    return lines + _commit_some_chapters(results, preset, output, made)
+    return lines + only.notes(made, is_mixed=is_mixed)
 
 
 def _copy_study(results: Results, output: Output) -> None:
@@ -183,6 +196,8 @@ def _render_site(
     notebooks: "Notebooks",
     track: Track,
     say: Callable[[str], None],
+    *,
+    is_mixed: bool = False,
 ) -> None:
     """Render the site into the stage, with its copy of the figures, and say any warnings."""
     # A build with nothing to do is spared these imports.
@@ -198,13 +213,13 @@ def _render_site(
             "with --images."
         )
     for _ in track([None], "Rendering the book", 1):
-        for warning in render(output, results.view(), spec, notebooks):
+        for warning in render(output, results.view(), spec, notebooks, is_mixed=is_mixed):
             say(warning)
 
     published = [page for page in pages(spec) if page.name in notebooks or not page.is_notebook]
     for warning in rater_id_warnings(results, published, notebooks, figures):
         say(warning)
-    shutil.copytree(figures, output.stage / "html" / "figures")
+    shutil.copytree(figures, output.stage / "html" / "figures", dirs_exist_ok=True)
 
 
 def write_results(results: Results, folder: Path, *, published: bool) -> None:
@@ -238,7 +253,7 @@ def _make_everything(
             results.published(spec)
 
     def while_notebooks_run() -> None:
-        if not earlier:
+        if not earlier:  # otherwise they were written above
             write_exact_results()
         write_files(output.stage / "tables", results.paper_files())
 
@@ -253,33 +268,34 @@ def _make_everything(
     )
 
 
-def _commit_some_chapters(
-    results: Results, preset: Preset, output: Output, made: Mapping[str, "MadeChapter"]
-) -> list[str]:
-    """Commit a folder of which only some chapters were made, and return the notes on it."""
-    from tastebook.report import only
-
-    fresh = _whole_manifest(results, preset, made)
-    manifest = only.updated_manifest(output, fresh, made)
-    output.commit(manifest)
-    return only.notes(manifest, fresh["study_digest"], made)
-
-
 def _whole_manifest(
     results: Results, preset: Preset, made: Mapping[str, "MadeChapter"]
 ) -> dict[str, Any]:
     """Return the manifest with its record of each chapter, which a later `--only` needs."""
     from tastebook.report.only import chapter_records
-    from tastebook.report.reuse import presentation_digest
 
-    study_digest = digest(
-        versions()["tastebook"],
+    study_digest = _study_digest(results, preset)
+    records = {"study_digest": study_digest, "chapters": chapter_records(made, study_digest)}
+    return _manifest(results) | records
+
+
+def _study_digest(results: Results, preset: Preset) -> str | None:
+    """Return a digest of the data and settings that all chapters share, or None if it is unknown.
+
+    `--only` compares it, to tell whether chapters from different runs agree with each other. So
+    unlike `_fingerprint`, it leaves out the notebooks, which an author is expected to edit.
+    """
+    from tastebook.report.reuse import has_own_metric, presentation_digest
+
+    if has_own_metric(results):  # whose code may have changed
+        return None
+    return digest(
+        code_digest(presenting=True),
         presentation_digest(results, preset),
+        results.spec.chapters,
         results.spec.parameters,
         results.engine.content(),
     )
-    records = {"study_digest": study_digest, "chapters": chapter_records(made, study_digest)}
-    return _manifest(results) | records
 
 
 def _manifest(results: Results) -> dict[str, Any]:
@@ -312,6 +328,7 @@ def _fingerprint(results: Results) -> str | None:
     return digest(
         code_digest(presenting=True),
         versions(),
+        families(),  # a newly installed font changes the figures
         [path.read_bytes() for path in template],
         [Path(path).read_bytes() for path in spec.own_chapters.values()],
         dump_study(spec),

@@ -33,7 +33,9 @@ _MAX_KERNELS = 4  # each holds a copy of the data
 
 # This cell is added to a built-in chapter while it runs. It prints what the chapter read and wrote,
 # for `reuse.py`, and clears the chapter's names for the next one on this kernel.
-_CLOSING_CELL = "print(results.record(show.exported_files), end='')\n%reset -f"
+_CLOSING_CELL = """\
+print(results.record(show.exported_files, show.has_renamed_export), end="")
+%reset -f"""
 
 
 class Executed(NamedTuple):

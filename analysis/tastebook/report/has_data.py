@@ -1,7 +1,7 @@
-"""Tell, without running a built-in chapter, that a study has no data for it.
+"""Decide whether a study has any data for a built-in chapter, without running the chapter.
 
-Such a chapter would show nothing, so a build does not start it. When in doubt the answer is yes:
-a chapter that runs and shows nothing is left out of the book all the same.
+A chapter with no data would show nothing, so a build does not start it. When in doubt, the chapter
+runs. That only costs time, since a chapter that shows nothing is left out of the book.
 """
 
 from tastebook.report.pages import Page

@@ -15,6 +15,7 @@ from tastebook.analyses.changes.tables import Untested
 from tastebook.chapters import changes
 from tastebook.core.columns import Measure
 from tastebook.core.data import AlignedSplit
+from tastebook.core.errors import InputError
 from tastebook.core.findings import Finding
 from tastebook.engine.table_spec import flatten
 from tastebook.render import words
@@ -51,7 +52,14 @@ def difference(old: Stored, new: Stored) -> FolderChanges:
 
 
 def diff_folders(old: Path, new: Path) -> FolderChanges:
-    return difference(read(old), read(new))
+    before = read(old)
+    after = read(new)
+    if after.manifest.get("is_mixed"):
+        raise InputError(
+            f"{new}: was partly remade with --only, which does not update the result tables. Run "
+            "that command without --only, and then compare."
+        )
+    return difference(before, after)
 
 
 class ReferenceTests(NamedTuple):

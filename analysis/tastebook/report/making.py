@@ -46,8 +46,8 @@ def make_chapters(
     (output.stage / "figures").mkdir(exist_ok=True)
 
     with open_kernel_pool(output.workspace) as pool:
-        is_first_build = not any(map(cache.has_entry, built_in))
-        if is_first_build:
+        nothing_is_cached = not any(map(cache.has_entry, built_in))
+        if nothing_is_cached:
             pool.start_kernels(len(built_in))
         while_kernels_start()
 
@@ -77,7 +77,8 @@ def _chapters_that_need_not_run(
         if may_show_something(page, results):
             chapter = cache.restore(page)
         else:
-            chapter = MadeChapter(read_notebook(page.path), files=[])  # which has no outputs
+            # The unexecuted notebook has no outputs, so the book leaves it out.
+            chapter = MadeChapter(read_notebook(page.path), files=[])
         if chapter:
             made[page.name] = chapter
     return made

@@ -57,7 +57,8 @@ def open_chapter(study: str | None = None, workspace: str | None = None) -> tupl
     if study is None:
         results = load()
         results.engine.cache = _caches_of_builds(Path.cwd())
-    elif workspace:  # as in a notebook that a build executed, which should show the same again
+    elif workspace:
+        # This notebook came from a build. With that build's predictions, it shows the same numbers.
         results = run_study(read_study(Path(study)), Cache(Path(workspace, "cache")), reuse=True)
     else:
         cache = _caches_of_builds(Path.cwd(), Path(study).parent)

@@ -37,6 +37,7 @@ _JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
 _PICTURE = re.compile(r"!\[[^\]]*\]\(([^)\s]+)|\{(?:image|figure)\} +([^\s\\]+)")
 _TERMINAL_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
+_MIXED_BANNER = "Draft: the pages of this report may be from different data or settings."
 # The first page quotes the answers of the first few of these chapters that have one. With the
 # verdict and any caution, that makes at most five findings.
 _QUOTED_CHAPTERS = (
@@ -53,10 +54,13 @@ _QUOTED_CHAPTERS = (
 _MAX_QUOTED = 3
 
 
-def render(output: Output, view: View, spec: StudySpec, notebooks: Notebooks) -> list[str]:
+def render(
+    output: Output, view: View, spec: StudySpec, notebooks: Notebooks, *, is_mixed: bool = False
+) -> list[str]:
     """Write the executed notebooks and the site into the stage, and return Sphinx's warnings.
 
     A chapter that is not among the notebooks is left out, as when a build makes only some.
+    `is_mixed` puts a banner on every page, for a book whose chapters may be from different data.
     """
     stage = output.stage
     included = []
@@ -81,7 +85,7 @@ def render(output: Output, view: View, spec: StudySpec, notebooks: Notebooks) ->
     source = output.scratch / "source"
     _copy_pages(source, included, notebooks)
     _write_table_of_contents(source, included)
-    _write_configuration(source, view)
+    _write_configuration(source, view, is_mixed=is_mixed)
     if any(page.own for page in included):  # a study's own page may show the book's figures
         shutil.copytree(stage / "figures", source / "figures", dirs_exist_ok=True)
 
@@ -154,7 +158,7 @@ def _write_table_of_contents(source: Path, included: list[Page]) -> None:
     (source / "_toc.yml").write_text(json.dumps(contents), "utf-8")
 
 
-def _write_configuration(source: Path, view: View) -> None:
+def _write_configuration(source: Path, view: View, *, is_mixed: bool) -> None:
     """Adapt the repository's `_config.yml`, which builds the demo, to this study."""
     config = yaml.safe_load((template_folder() / "_config.yml").read_text("utf-8"))
     config["title"] = view.info.title
@@ -173,6 +177,8 @@ def _write_configuration(source: Path, view: View) -> None:
     theme["logo"] = {"text": escape(view.info.title)}  # which the theme does not escape
     if not view.info.simulated:
         del theme["announcement"]
+    if is_mixed:
+        theme["announcement"] = f"{theme.get('announcement', '')} {_MIXED_BANNER}".strip()
     (source / "_config.yml").write_text(yaml.safe_dump(config, allow_unicode=True), "utf-8")
 
 

@@ -55,6 +55,10 @@ class MadeChapter(NamedTuple):
     notebook: NotebookNode
     files: list[str]
 
+    @property
+    def is_empty(self) -> bool:
+        return not any(cell.get("outputs") for cell in self.notebook.cells)
+
 
 def has_own_metric(results: Results) -> bool:
     """Say whether a study has a metric that is the user's code, which no digest covers."""
@@ -83,7 +87,8 @@ class WatchedResults(Results):
     def table(self, name: str | TableSpec, /, **choices: Any) -> Any:
         table = super().table(name, **choices)
         spec = catalogue.TABLES[name] if isinstance(name, str) else name
-        # The other choices only select rows. Leaving them out makes far fewer reads to check.
+        # The other choices only select rows. Without them the digest covers the whole table, and
+        # there are far fewer reads to check.
         changes_numbers = [*spec.computing, "metric"]
         options = {key: choices[key] for key in changes_numbers if choices.get(key) is not None}
         self._note(Read("table", spec.name, options))
@@ -96,18 +101,20 @@ class WatchedResults(Results):
     def _note(self, read: Read) -> None:
         self._reads[repr(read)] = read
 
-    def record(self, files: list[str]) -> str:
+    def record(self, files: list[str], has_renamed_export: bool) -> str:
         """Return, as JSON, what has been read with its digests, and the files of a chapter."""
         reads = [[read, read.digest_in(self._unwatched)] for read in self._reads.values()]
-        # An option that JSON cannot hold becomes text. The next build then runs the chapter again.
-        return json.dumps({"reads": reads, "files": files}, default=repr)
+        record = {"reads": reads, "files": files, "has_renamed_export": has_renamed_export}
+        # An option that JSON cannot hold becomes text. That text does not give the same table, so
+        # the next build runs the chapter again.
+        return json.dumps(record, default=repr)
 
 
 # In the build
 
 
 class ChapterCache:
-    """The built-in chapters that earlier builds made, as far as they hold for these results."""
+    """Built-in chapters from earlier builds. One is reused only if what it read is unchanged."""
 
     def __init__(self, results: Results, preset: Preset, stage: Path) -> None:
         self._results = results
@@ -130,8 +137,10 @@ class ChapterCache:
 
     def keep(self, page: Page, notebook: NotebookNode, record: str) -> MadeChapter:
         """Store a chapter that has just run, with its files from the stage, and return it."""
-        files = json.loads(record)["files"]
-        if self._cache:
+        fields = json.loads(record)
+        files = fields["files"]
+        # A figure whose name was taken is named after what else was in the folder at the time.
+        if self._cache and not fields["has_renamed_export"]:
             content = io.BytesIO()
             with zipfile.ZipFile(content, "w") as archive:
                 archive.writestr(_RECORD_FILE, record)
@@ -151,6 +160,8 @@ class ChapterCache:
             for fields, earlier_digest in record["reads"]:
                 if self._digest_now(Read(*fields)) != earlier_digest:
                     return None
+            if any((self._stage / name).exists() for name in record["files"]):
+                return None  # another chapter has taken one of its names
             archive.extractall(self._stage, record["files"])
             notebook = nbformat.reads(archive.read(_NOTEBOOK_FILE).decode(), as_version=4)
         return MadeChapter(notebook, record["files"])

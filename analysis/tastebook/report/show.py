@@ -72,6 +72,7 @@ class Show:
         self._answer = ""
         # What has been exported, as paths in the output folder, in the order of the page.
         self.exported_files: list[str] = []
+        self.has_renamed_export = False
 
     def __call__(
         self,
@@ -194,7 +195,7 @@ class Show:
         if not name or self._folder is None:
             return
         folder = self._folder.with_name("tables")
-        name = _unused_name(str(name), folder)
+        name = self._unused_name(str(name), folder)
         labelled = replace(table, caption=self._labelled(table.caption))
         # The table does not say at which level its intervals are, so the caption gives none.
         self._write(folder, table_files(name, labelled, "confidence"))
@@ -292,6 +293,18 @@ class Show:
     def _labelled(self, caption: str) -> str:
         return (_SIMULATED + caption).strip() if self._simulated else caption
 
+    def _unused_name(self, name: str, folder: Path) -> str:
+        """Return a safe file name that nothing in a folder has yet. A taken name gains -2."""
+        if not _SAFE_FILE_NAME.fullmatch(name):
+            name = slug(name)
+        candidate = name
+        number = 1
+        while (folder / f"{candidate}.tex").exists():
+            number += 1
+            candidate = f"{name}-{number}"
+            self.has_renamed_export = True
+        return candidate
+
     def _export(
         self, figure: Figure, name: str | None, caption: str, data: pd.DataFrame | None
     ) -> tuple[str | None, dict[str, bytes]]:
@@ -299,7 +312,7 @@ class Show:
         if not name or self._folder is None:
             return None, self._saved(figure, [])
         files = self._saved(figure, ["pdf", "png"])
-        name = _unused_name(str(name), self._folder)
+        name = self._unused_name(str(name), self._folder)
         if data is not None:
             files["csv"] = frames.exact_csv(pd.DataFrame(data))
         is_wide = self._preset.width > _ONE_COLUMN_INCHES
@@ -374,15 +387,3 @@ def _is_figure_or_axes(content: object) -> bool:
     if isinstance(content, pd.DataFrame):  # whose `figure` would be a column
         return False
     return isinstance(getattr(content, "figure", None), Figure)
-
-
-def _unused_name(name: str, folder: Path) -> str:
-    """Return a safe file name that nothing in a folder has yet. A name that is taken gains -2."""
-    if not _SAFE_FILE_NAME.fullmatch(name):
-        name = slug(name)
-    candidate = name
-    number = 1
-    while (folder / f"{candidate}.tex").exists():
-        number += 1
-        candidate = f"{name}-{number}"
-    return candidate

@@ -17,7 +17,7 @@ _STAMP_FILE = "stamp"
 
 
 def update(site: Path, source: Path, always_parsed: Collection[str]) -> None:
-    """Give `site` the files of `source`, and leave alone those that it has already.
+    """Make `site` match `source`: copy or delete files, but leave identical ones untouched.
 
     The files in `always_parsed` are replaced even so.
     """
