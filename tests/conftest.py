@@ -37,6 +37,9 @@ GROUP_OF_FIXTURE = {
 def pytest_collection_modifyitems(items):
     """Group the tests by their costly fixtures, and put the longest first."""
     for item in items:
+        # The demo's book takes over a minute to build. The quick tests use `odd_book` instead.
+        if "demo_book" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
         for fixture, group in GROUP_OF_FIXTURE.items():
             if fixture in item.fixturenames:
                 item.add_marker(pytest.mark.xdist_group(group))

@@ -4,10 +4,11 @@ Image quality papers fit a four-parameter logistic curve before they compute PLC
 is not penalised for a scale that bends. Throughout, `x` is the predictions and `y` the ratings.
 """
 
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy.special import log_expit
+from threadpoolctl import ThreadpoolController
 
 from tastebook.core.arrays import Floats, Ints, argsort, standard_deviation
 from tastebook.stats.layout import Layout
@@ -124,16 +125,23 @@ def _negative_plcc(shape: Floats, x: Floats, y: Floats) -> tuple[float, Floats]:
     return -plcc, np.array([change_by_z.sum() / width, (change_by_z * z).sum()])
 
 
+@cache  # finding the libraries takes longer than a fit
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
 @lru_cache(maxsize=1)  # a value and its deletions ask for the same fit in turn
 def _best_shape(x_bytes: bytes, y_bytes: bytes) -> Floats:
     """Return the shape of the rising curve that correlates best with the ratings."""
     from scipy.optimize import minimize
 
     data = (np.frombuffer(x_bytes), np.frombuffer(y_bytes))
-    fits = [
-        minimize(_negative_plcc, start, data, method="L-BFGS-B", jac=True, bounds=_SHAPE_BOUNDS)
-        for start in _starts(*data)
-    ]
+    # The optimiser's matrices are tiny, so BLAS's threads would only spin while they wait.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        fits = [
+            minimize(_negative_plcc, start, data, method="L-BFGS-B", jac=True, bounds=_SHAPE_BOUNDS)
+            for start in _starts(*data)
+        ]
     return min(fits, key=lambda fit: fit.fun).x
 
 
