@@ -5,6 +5,7 @@ Name cases to run only those. The exit status is 1 if a target is missed.
 """
 
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -481,6 +482,8 @@ CASES = (
 )
 
 if __name__ == "__main__":
+    # With one model there are no comparisons, and each call would say so.
+    logging.getLogger("tastebook.tables").disabled = True
     evaluate(*peers.ratings(20, 10, 20))  # compile
     print("| Work | tastebook | Other | Ratio | Target |\n|---|---|---|---|---|")
     for case in CASES:

@@ -50,7 +50,7 @@ def test_the_prompt_level_and_best_of_n_follow_their_definitions():
         np.mean(picks)
     )
     assert "prompt_ranking_differs" in codes(results)
-    assert "within picks one" in run_chapters(results, "selection").html
+    assert "When within picks from" in run_chapters(results, "selection").html
 
 
 @pytest.mark.parametrize(
@@ -243,7 +243,7 @@ def test_the_demo_plants_an_inversion(demo):
 def test_compare_picks_names_the_model_that_knows_a_prompts_images_apart():
     picks = compare_picks(evaluate(GOLD, MODELS))
     text = picks.summary()
-    assert re.search(r"Given 4 images of one prompt, within picks one.*\(ratings run .*?\)", text)
+    assert re.search(r"When within picks from 4 images of one prompt.*\(ratings run .*?\)", text)
     assert picks.summary().startswith(
         "within picks significantly better images than every other model"
     )

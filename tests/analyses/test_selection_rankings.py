@@ -136,6 +136,6 @@ def test_the_chapter_shows_best_of_n_and_the_generators_of_rankings():
     items = IMAGES[["item_id"]].assign(generator=generator)
     results = evaluate(PAIRS, models_of(IMAGES, "good", "blind"), items=items)
     html = run_chapters(results, "selection").html
-    assert "good picks one that people rate" in html
+    assert "When good picks from" in html
     assert "Gain over a random pick" in html
     assert len(compare_picks(results).generators().comparisons().values)

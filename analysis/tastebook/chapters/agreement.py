@@ -299,7 +299,7 @@ class FlaggedRaters(Result):
         if sentences:
             sentences.append(
                 f"The check covers raters who rated at least {ENOUGH_REPEATS} images twice. It "
-                "skips anyone who gave one rating to every image. It needs at least "
+                "skips anyone who gave every image the same rating. It needs at least "
                 f"{MIN_UNITS} raters to compare."
             )
         return " ".join(sentences + vote_notes)
@@ -312,7 +312,7 @@ def _flagged_elsewhere(split: Subset, count: int) -> str:
     others = "The other flagged rater" if count == 1 else f"The other {count:,} flagged raters"
     if split.dataset.kind == "pairs":
         return f" {others} cast no votes that are scored in this split."
-    return f" {others} either gave no ratings in this split, or had no score to begin with."
+    return f" {others} either gave no ratings in this split, or could not be scored on them."
 
 
 def table_without_flagged(

@@ -25,8 +25,8 @@ _CAUTIONS = {
         "some test images were tuned to please {models}, which distorts {their} scores"
     ),
     "optimised_inversion": (
-        "a generator that was tuned to please {models} is ranked too high by {them}, above one "
-        "that people prefer"
+        "an image generator was tuned to please {models}, and {their} scores rank it above a "
+        "generator that people prefer"
     ),
     "looks_reversed": "the predictions of {models} seem to run the wrong way",
     "predictions_equal_gold": (

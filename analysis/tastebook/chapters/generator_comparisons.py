@@ -124,7 +124,11 @@ class GeneratorComparisons(Result):
         if beaten:
             comparisons.append(f"{chosen} to {_named(beaten, len(others))}")
         also = "also " if follows_a_preference else ""
-        return [f"People {also}significantly prefer {comparison}." for comparison in comparisons]
+        sentences = [f"People {also}significantly prefer {pair}." for pair in comparisons]
+        close = list(others["generator_a"][others["p_adjusted"] >= self.subset.alpha])
+        if close:
+            sentences.append(f"The tests cannot tell {chosen} from {_named(close, len(others))}.")
+        return sentences
 
     def _describe_opinion(self, of_model: pd.DataFrame) -> str:
         best = _best_rival(of_model)

@@ -416,8 +416,9 @@ def curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     )
     if drawn["gain_low"].notna().any():
         caption += (
-            " Each band shows the uncertainty in how far a curve has risen from "
-            f"k = {words.whole(drawn['k'].min())}, using {split.interval_name()}."
+            f" Around each curve we draw the uncertainty of its gain over "
+            f"k = {words.whole(drawn['k'].min())}, and not of the score itself, using "
+            f"{split.interval_name()}."
         )
     if not drawn["few_shot"].all():
         caption += " Dashed lines are models whose predictions do not change with k."

@@ -323,9 +323,8 @@ class JudgeHabits(TablesOnly):
             rows.append([judge, *(words.share(share.get(judge)) for share in shares.values())])
         caption = (
             f"How often each judge gives each kind of answer {place(self.subset)}. An unreadable "
-            "answer counts as wrong. “Picks the first image” is computed as if people had chosen "
-            "the first and second image equally often, so a judge that ignores the order "
-            "scores 50%."
+            "answer counts as wrong. “Picks the first image” is corrected for any tendency of "
+            "people to choose the first image, so a judge that ignores the order scores 50%."
         )
         return FormattedTable(caption, ["Judge", *shares], rows)
 

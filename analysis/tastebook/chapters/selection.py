@@ -44,7 +44,7 @@ def compare_picks(source: Source) -> "Picks":
     Example:
         >>> picks = tastebook.compare_picks(tastebook.load().view().test_splits()[0])
         >>> picks.summary()
-        '...Given ... images of one prompt..., ... picks one that people rate, ...'
+        '...picks from ... images of one prompt, its pick has a mean rating of ...'
     """
     subset = source.view()
     return Picks.from_rows(subset, subset.table("selection", validation=False))
@@ -82,8 +82,8 @@ class Picks(Result):
         confidence = self.subset.confidence
         gain = words.with_interval(leader.gain, leader.gain_low, leader.gain_high, confidence)
         pick = (
-            f"Given {leader.candidates} images of one prompt, {leader.model} picks one that people "
-            f"rate, on average, {estimate(self.subset, leader)}."
+            f"When {leader.model} picks from {leader.candidates} images of one prompt, its pick "
+            f"has a mean rating of {estimate(self.subset, leader)}."
         )
         against_random = (
             f"A random pick is rated {words.number(leader.random)}{rating_scale(self.subset)}, so "

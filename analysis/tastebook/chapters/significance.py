@@ -432,14 +432,18 @@ class StudyPlan(Result):
             )
             outcome = f"the interval would narrow to about ±{words.size(best.half_width, best)}"
         sentences = [self._what_limits(now, where(rows, times=4))]
+        runner_up = ""
         if len(doubled) > 1:
             way = self._way_to_grow(now, best)
             widths = [words.size(row.half_width, row) for row in records(doubled)]
             is_clearly_best = widths.count(words.size(best.half_width, best)) == 1
             sentences.append(f"To make the study more precise, {way} would help most.")
             if not is_clearly_best:
-                sentences.append("The next best option would help almost as much.")
+                second = records(doubled.sort_values("half_width", kind="stable"))[1]
+                other_way = words.capital(self._way_to_grow(now, second))
+                runner_up = f"{other_way} would help almost as much."
         sentences.append(f"With {self._what_to_collect(now, best)}, {outcome}.")
+        sentences.append(runner_up)
         advice = " ".join(sentence for sentence in sentences if sentence)
         return f"{opening}\n\n{advice}"
 

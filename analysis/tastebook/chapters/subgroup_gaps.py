@@ -105,6 +105,8 @@ def describe_gap(split: Subset, row: Any, opening: str = "") -> str:
     # Between groups of images, the test shows only that the score differs, and not the errors.
     verb = "works less well" if row.unit == "user" else "scores worse"
     groups = two_groups(row.attribute, row.low_group, row.high_group)
+    if split.dataset.kind == "pairs" and row.unit == "item":  # whose groups are named "x vs y"
+        groups = f"for the pairs “{row.low_group}” than for the pairs “{row.high_group}”"
     return (
         f"{opening}{row.model} {verb} {groups}. {_size_of_gap(split, row)}, with "
         f"{words.adjusted(row.p_over_models)}."
@@ -121,8 +123,8 @@ def crowd_sentence(split: Subset, row: Any) -> str:
         return ""
     sign = split.source.metric(row.metric).sign
     is_harder = sign * row.low_crowd < sign * row.high_crowd
-    seems = "may simply be" if is_harder else "does not seem to be"
-    return f" The group “{row.low_group}” {seems} harder to predict in general."
+    seems = "also seems" if is_harder else "does not seem"
+    return f" The group “{row.low_group}” {seems} to agree less with the other raters."
 
 
 def crowd_evidence(split: Subset, row: Any) -> str:
@@ -130,7 +132,7 @@ def crowd_evidence(split: Subset, row: Any) -> str:
     if not _has_crowd_scores(row):
         return ""
     return (
-        " To check that, we scored a simple baseline, the other raters’ mean rating. Its "
+        " A simple baseline predicts each person’s ratings by the mean of everyone else’s. Its "
         f"{split.measure_name(words.measure_of(row))} is {words.number(row.low_crowd)} for "
         f"“{row.low_group}” and {words.number(row.high_crowd)} for “{row.high_group}”."
     )
@@ -153,8 +155,8 @@ def spread_sentences(row: Any) -> str:
 def gap_notes(split: Subset) -> str:
     """Return the two sentences that say how to read a table of gaps."""
     return (
-        "We compare every two groups of an attribute, and show the gap with the smallest p-value "
-        f"(its {split.confidence} interval is widened, because it was picked from several). A gap "
+        "For each model and attribute, we show the pair of groups with the smallest p-value, and "
+        f"widen the {split.confidence} interval if there were several pairs to choose from. A gap "
         "is bold if it is "
         "significant after Holm’s correction for the number of attributes and models."
     )

@@ -39,7 +39,7 @@ _REASONS = (
     "the dimension does not occur in the human judgements",
     "another row says the same",
     "the score is blank",
-    "the judgement was never scored (in a few-shot study, some only ever serve as examples)",
+    "no model is scored on the matching judgements, which may only have served as examples",
 )
 _MOST_BLANKS_KEPT = 10_000
 

@@ -289,15 +289,14 @@ class Methods:
             f"{holm_family(view)}."
         )
         yield (
-            f"We do not adjust the {p}-values when we test whether one model is better than all "
-            f"the others. The model must then beat each rival at a two-sided {p} < {alpha}. No "
-            "adjustment is needed, because it must pass all of these tests. This is known as an "
-            "intersection-union test."
+            "To call one model the best, we use a separate rule: it must beat each rival at an "
+            f"unadjusted, two-sided {p} < {alpha}. No adjustment is needed, because it must pass "
+            "all of these tests. This is known as an intersection-union test."
         )
         yield (
-            "If no model passes, we list the models that could be the best. To find them, we take "
-            f"the pair of models with the smallest {p}-value, and drop its loser. We repeat this "
-            "until no two remaining models differ significantly after Bonferroni’s correction."
+            "If no model passes, we list the models that could be the best. We start with all of "
+            "them. As long as any two differ significantly after Bonferroni’s correction, we take "
+            f"the pair with the smallest {p}-value and drop the worse model."
         )
 
 
