@@ -548,8 +548,8 @@ def optimised_inversion(scorer: Scorer, model: str) -> Iterator[Finding]:
         message = (
             f"In split “{scorer.aligned_split.split}”, the model significantly prefers the "
             f"generator “{favoured}” to the generator “{other}”. People significantly prefer the "
-            f"generator “{other}”.{public_gap} The generator “{favoured}” was optimised to please this model, "
-            "so the model cannot judge it fairly."
+            f"generator “{other}”.{public_gap} The generator “{favoured}” was optimised to please "
+            "this model, so the model cannot judge it fairly."
         )
         if not is_public:
             message += f"{UNPUBLISHED}{gap}"

@@ -236,7 +236,6 @@ class Audit(Result):
             models=words.listed(models),
             datasets=words.listed(map(self.subset.info.label, datasets)),
             their="its" if len(models) == 1 else "their",
-            them="it" if len(models) == 1 else "them",
         )
 
     def boxes(self, *severities: Severity) -> Tables:
