@@ -146,7 +146,9 @@ def test_the_report_sets_generators_against_the_favourite_or_a_chosen_one():
     assert comparisons.summary().endswith("People also significantly prefer z to x and w.")
     assert "minus that of z" in comparisons.plot().caption
     against_worst = GeneratorComparisons.from_subset(view, "w")
-    assert against_worst.summary().endswith("People also significantly prefer y to w.")
+    assert against_worst.summary().endswith(
+        "People also significantly prefer y to w. The tests cannot tell w from x."
+    )
     (table,) = against_worst.table()
     assert [cell.mark for cell in table.rows[0][1:]] == ["‡", "‡", ""]
     assert [row[0] for row in table.rows] == ["People", "m"]
