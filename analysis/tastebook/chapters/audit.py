@@ -25,7 +25,7 @@ _CAUTIONS = {
         "some test images were tuned to please {models}, which distorts {their} scores"
     ),
     "optimised_inversion": (
-        "an image generator was tuned to please {models}, and {their} scores rank it above a "
+        "the generator that was tuned to please {models} gets higher scores from {them} than a "
         "generator that people prefer"
     ),
     "looks_reversed": "the predictions of {models} seem to run the wrong way",
@@ -236,6 +236,7 @@ class Audit(Result):
             models=words.listed(models),
             datasets=words.listed(map(self.subset.info.label, datasets)),
             their="its" if len(models) == 1 else "their",
+            them="that model" if len(models) == 1 else "those models",
         )
 
     def boxes(self, *severities: Severity) -> Tables:

@@ -123,8 +123,10 @@ def crowd_sentence(split: Subset, row: Any) -> str:
         return ""
     sign = split.source.metric(row.metric).sign
     is_harder = sign * row.low_crowd < sign * row.high_crowd
-    seems = "also seems" if is_harder else "does not seem"
-    return f" The group “{row.low_group}” {seems} to agree less with the other raters."
+    explanation = f"the group “{row.low_group}” agrees less with the other raters"
+    if is_harder:
+        return f" One explanation may be that {explanation}."
+    return f" One explanation would be that {explanation}, but it does not seem to."
 
 
 def crowd_evidence(split: Subset, row: Any) -> str:
