@@ -123,7 +123,7 @@ def test_an_ensemble_must_beat_both_models_on_the_demo(demo):
     variables = run("ensemble", demo)
     assert_accuracies_are_the_book_s(demo, variables)
     assert list(variables["gains"]["ci_low"] > 0) == [False, True]
-    assert "not significantly ahead" in variables["show"].html
+    assert "at least one of its two leads is not significant" in variables["show"].html
 
 
 def test_an_ensemble_cancels_opposite_errors_whatever_the_scales():

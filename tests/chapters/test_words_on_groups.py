@@ -69,7 +69,7 @@ def test_two_models_that_fail_one_group_share_its_context(groups):
     )
     text = replace(groups, tests=tests).summary()
     assert text.count("works less well") == 2
-    assert text.count("agrees less with the other raters") == 1
+    assert text.count("further from the average taste") == 1
 
 
 def test_no_caption_has_more_than_three_sentences(groups):

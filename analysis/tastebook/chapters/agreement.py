@@ -185,9 +185,9 @@ class RaterAgreement(Result):
             return ""
         return (
             f"{self._opening(split)}, {self._with_interval(votes, '%')} of votes agree with the "
-            "majority of the other people who compared the same two images. This is based on "
+            "majority of the other votes on the same two images. This is based on "
             f"{pluralise(int(votes.n), 'vote')}, not counting votes for a tie. Where the other "
-            "people are evenly divided, a vote counts as half an agreement."
+            "votes are evenly divided, a vote counts as half an agreement."
         )
 
     def _column_name(self, split: str) -> str:
@@ -299,8 +299,8 @@ class FlaggedRaters(Result):
         if sentences:
             sentences.append(
                 f"The check covers raters who rated at least {ENOUGH_REPEATS} images twice. It "
-                "skips anyone who gave every image the same rating. It needs at least "
-                f"{MIN_UNITS} raters to compare."
+                "skips anyone who gave every image the same rating. It runs only if at least "
+                f"{MIN_UNITS} raters qualify."
             )
         return " ".join(sentences + vote_notes)
 

@@ -25,8 +25,8 @@ _CAUTIONS = {
         "some test images were tuned to please {models}, which distorts {their} scores"
     ),
     "optimised_inversion": (
-        "the generator that was tuned to please {models} gets higher scores from {them} than a "
-        "generator that people prefer"
+        "a generator that was tuned to please {models} is favoured by {them}, although people "
+        "prefer another one"
     ),
     "looks_reversed": "the predictions of {models} seem to run the wrong way",
     "predictions_equal_gold": (

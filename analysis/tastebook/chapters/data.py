@@ -183,7 +183,7 @@ class DataDescription(Result):
 
         caption = f"The size of “{self.subset.title}”, by split. {self._describe_sampling()}"
         if dataset.clusters == "sets of linked images":
-            caption += " If A is paired with B, and B with C, all three are linked images."
+            caption += " Images form one linked set if a chain of pairs joins them."
         headings = [heading.capitalize() for heading in column_of_heading]
         return FormattedTable(caption, ["Split", "Role", *headings], rows, text_columns=2)
 

@@ -100,8 +100,8 @@ class DatasetComparison(Result):
             return ""
         return (
             "This study cannot show whether a model does worse away from its training data. "
-            "To show that, we would need to score the models on two separate data sets. A model "
-            "would have to be trained on one of them, and not on the other."
+            "To show that, we would need to score the models on two data sets with different "
+            "images. A model would have to be trained on one of them, and not on the other."
         )
 
     def notes(self) -> str:

@@ -416,9 +416,8 @@ def curves_caption(split: Subset, drawn: pd.DataFrame) -> str:
     )
     if drawn["gain_low"].notna().any():
         caption += (
-            f" Around each curve we draw the uncertainty of its gain over "
-            f"k = {words.whole(drawn['k'].min())}, and not of the score itself, using "
-            f"{split.interval_name()}."
+            f" The bands are {split.interval_name()} for the gain since "
+            f"k = {words.whole(drawn['k'].min())}, and not for the score itself."
         )
     if not drawn["few_shot"].all():
         caption += " Dashed lines are models whose predictions do not change with k."

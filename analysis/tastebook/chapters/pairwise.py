@@ -323,8 +323,9 @@ class JudgeHabits(TablesOnly):
             rows.append([judge, *(words.share(share.get(judge)) for share in shares.values())])
         caption = (
             f"How often each judge gives each kind of answer {place(self.subset)}. An unreadable "
-            "answer counts as wrong. “Picks the first image” is corrected for any tendency of "
-            "people to choose the first image, so a judge that ignores the order scores 50%."
+            "answer counts as wrong. “Picks the first image” gives equal weight to the pairs "
+            "where people chose the first image and those where they chose the second, so a judge "
+            "that ignores the order scores 50%."
         )
         return FormattedTable(caption, ["Judge", *shares], rows)
 
@@ -380,7 +381,7 @@ class Calibration(TablesOnly):
             f"{place(self.subset)} (lower is better). The brackets are "
             f"{self.subset.interval_name()}, from the n = {self.values['n'].max():,} pairs that "
             "people did not call a tie. A sample tends to overstate the true calibration error, "
-            "so we extend that measure’s interval downwards."
+            "so we lower the bottom end of its interval."
         )
         named = self.values.assign(statistic=self.values["statistic"].map(_LOSS_NAMES))
         return crosstab(named, {"model": "Model"}, "statistic", "value", caption)

@@ -123,10 +123,8 @@ def crowd_sentence(split: Subset, row: Any) -> str:
         return ""
     sign = split.source.metric(row.metric).sign
     is_harder = sign * row.low_crowd < sign * row.high_crowd
-    explanation = f"the group “{row.low_group}” agrees less with the other raters"
-    if is_harder:
-        return f" One explanation may be that {explanation}."
-    return f" One explanation would be that {explanation}, but it does not seem to."
+    seem = "also seem" if is_harder else "do not seem"
+    return f" People in the group “{row.low_group}” {seem} to be further from the average taste."
 
 
 def crowd_evidence(split: Subset, row: Any) -> str:
@@ -134,7 +132,7 @@ def crowd_evidence(split: Subset, row: Any) -> str:
     if not _has_crowd_scores(row):
         return ""
     return (
-        " A simple baseline predicts each person’s ratings by the mean of everyone else’s. Its "
+        " To check this, we predicted each person’s ratings from the mean of everyone else’s. The "
         f"{split.measure_name(words.measure_of(row))} is {words.number(row.low_crowd)} for "
         f"“{row.low_group}” and {words.number(row.high_crowd)} for “{row.high_group}”."
     )
@@ -158,7 +156,7 @@ def gap_notes(split: Subset) -> str:
     """Return the two sentences that say how to read a table of gaps."""
     return (
         "For each model and attribute, we show the pair of groups with the smallest p-value, and "
-        f"widen the {split.confidence} interval if there were several pairs to choose from. A gap "
+        f"its {split.confidence} interval is corrected for the number of such pairs. A gap "
         "is bold if it is "
         "significant after Holm’s correction for the number of attributes and models."
     )

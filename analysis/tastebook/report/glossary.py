@@ -54,8 +54,8 @@ _DEFINITIONS = {
     ),
     r"[Pp]ickapic”? rule": (
         "The pickapic rule counts every pair. The model gets a point if it gives the same answer "
-        "as the person, whether that is an image or a tie. It gets half a point if only one of "
-        "them called a tie."
+        "as the person, whether that is an image or a tie. It gets half a point if it calls a "
+        "tie and the person does not, or the other way round."
     ),
     r"[Ee]xact”? rule": (
         "The exact rule counts every pair. The model must give the same verdict as the person, "

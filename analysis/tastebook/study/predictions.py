@@ -39,7 +39,7 @@ _REASONS = (
     "the dimension does not occur in the human judgements",
     "another row says the same",
     "the score is blank",
-    "no model is scored on the matching judgements, which may only have served as examples",
+    "they predict judgements that no model is scored on, such as few-shot examples",
 )
 _MOST_BLANKS_KEPT = 10_000
 

@@ -329,7 +329,8 @@ def behind_best_note(subset: Subset, model_count: int) -> str:
         best_of = "the best of all the study’s models"
     return (
         f" {words.BEHIND_BEST} marks a value that is significantly worse than {best_of} (paired "
-        f"jackknife tests at the {100 * subset.alpha:g}% level, allowing for the number of models)."
+        f"jackknife tests at the {100 * subset.alpha:g}% level, corrected for the number of models "
+        "unless one model wins every test)."
     )
 
 

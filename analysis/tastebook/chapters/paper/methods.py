@@ -237,7 +237,7 @@ class Methods:
 
         drops_ties = dataset.kind == "pairs" and dataset.ties in _RULES_THAT_DROP_TIES
         if coverage.status == "scored on query rows":
-            yield "That count is per draw, and leaves out the ratings set aside as examples."
+            yield "The ratings that we do not score in a draw are those set aside as examples."
         elif coverage.status != "scored":
             yield f"That count is for one run, as each run has its own test {dataset.kind}."
         elif drops_ties and n_scored < coverage.rows_scored == coverage.rows:
@@ -290,13 +290,13 @@ class Methods:
         )
         yield (
             "To call one model the best, we use a separate rule: it must beat each rival at an "
-            f"unadjusted, two-sided {p} < {alpha}. No adjustment is needed, because it must pass "
-            "all of these tests. This is known as an intersection-union test."
+            f"unadjusted, two-sided {p} < {alpha}. No adjustment is needed, because the model must "
+            "pass every test. This is known as an intersection-union test."
         )
         yield (
-            "If no model passes, we list the models that could be the best. We start with all of "
-            "them. As long as any two differ significantly after Bonferroni’s correction, we take "
-            f"the pair with the smallest {p}-value and drop the worse model."
+            "If no model passes, we list the models that could be the best. We take the pair "
+            f"with the smallest {p}-value. If it is significant after Bonferroni’s correction, we "
+            "drop the worse model. We repeat this until no remaining pair differs significantly."
         )
 
 
