@@ -314,7 +314,9 @@ def test_an_own_protocol_cannot_shed_rows_with_nan(tmp_path):
         from_file(tmp_path, table)
     results = from_file(tmp_path, table, missing="intersect")
     assert list(select(results.kshot, model="plain", metric="srocc")["k"]) == [0, 7]
-    assert "360 of the 400 ratings from 9 users. That count is per draw" in methods(results.view())
+    assert "360 of the 400 ratings from 9 users. The number scored is per draw" in methods(
+        results.view()
+    )
 
 
 def test_a_missing_draw_is_refused_even_on_shared_rows(answers, tmp_path):

@@ -237,7 +237,7 @@ class Methods:
 
         drops_ties = dataset.kind == "pairs" and dataset.ties in _RULES_THAT_DROP_TIES
         if coverage.status == "scored on query rows":
-            yield "The ratings that we do not score in a draw are those set aside as examples."
+            yield "The number scored is per draw, and leaves out the ratings set aside as examples."
         elif coverage.status != "scored":
             yield f"That count is for one run, as each run has its own test {dataset.kind}."
         elif drops_ties and n_scored < coverage.rows_scored == coverage.rows:
