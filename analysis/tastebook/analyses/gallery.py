@@ -22,7 +22,8 @@ from tastebook.stats.disclosure import FEWEST, raters_by_group
 
 # How many images each selection has, at most.
 _MAX_PICKS = 12
-_SHOWN_BY_DEFAULT = 6
+# How many of them the gallery shows, unless it is asked for another number.
+SHOWN_BY_DEFAULT = 6
 
 
 class ItemValue(NamedTuple):
@@ -222,7 +223,7 @@ def _with_groups(scorer: Scorer, mistakes: list[Pick]) -> list[Pick]:
         group_count = len(attribute.groups)
         groups = attribute.codes[missed]
         shares = np.bincount(attribute.codes[in_split], minlength=group_count) / len(in_split)
-        shown = groups[:_SHOWN_BY_DEFAULT]  # the pattern should hold for what a reader sees
+        shown = groups[:SHOWN_BY_DEFAULT]  # the pattern should hold for what a reader sees
         excess = (np.bincount(shown, minlength=group_count) / len(shown) - shares).max()
         if excess > largest_excess:
             largest_excess = excess

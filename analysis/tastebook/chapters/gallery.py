@@ -11,6 +11,7 @@ from typing import Any
 
 import pandas as pd
 
+from tastebook.analyses.gallery import SHOWN_BY_DEFAULT
 from tastebook.chapters.common.phrases import place
 from tastebook.chapters.common.result import Result, Tables, paragraphs
 from tastebook.chapters.data import rating_range
@@ -52,7 +53,7 @@ _MIN_SHARE_ALIKE = 2 / 3
 _MIN_LIFT = 2
 
 
-def example_images(source: Source, *, size: int = 6) -> "ExampleImages":
+def example_images(source: Source, *, size: int = SHOWN_BY_DEFAULT) -> "ExampleImages":
     """Pick the images that people liked most, liked least and disagreed on most.
 
     Parameters:
@@ -241,7 +242,11 @@ def with_thumbnails(
 
 
 def gallery(
-    place: Subset, *, models: Sequence[str] = (), one_rater: bool | str = False, size: int = 6
+    place: Subset,
+    *,
+    models: Sequence[str] = (),
+    one_rater: bool | str = False,
+    size: int = SHOWN_BY_DEFAULT,
 ) -> pd.DataFrame:
     """Pick the images of one split that are worth a look. `example_images` also lays them out.
 

@@ -150,8 +150,8 @@ def table_of_settings(settings: pd.DataFrame) -> FormattedTable:
     caption = (
         "The settings behind these results, under their names in the study file. An uncertainty "
         "of “two-way” asks for intervals that allow for the sampling of both raters and images, "
-        "where the data permits. "
-        "A model can have its own rule for missing predictions, which the audit then reports."
+        "where the data permits. A model can have its own rule for missing predictions, which the "
+        "audit then reports."
     )
     return FormattedTable(caption, ["Setting", "Value"], records(settings), text_columns=2)
 

@@ -414,7 +414,8 @@ class StudyPlan(Result):
         if not now.half_width > 0:
             return _nothing_to_plan(now)
 
-        best = records(doubled.sort_values("half_width", kind="stable"))[0]
+        narrowest_first = records(doubled.sort_values("half_width", kind="stable"))
+        best = narrowest_first[0]
         measure = self.subset.name_of_measure_in(rows)
         if pd.notna(now.model_b):
             opening = (
@@ -439,8 +440,7 @@ class StudyPlan(Result):
             is_clearly_best = widths.count(words.size(best.half_width, best)) == 1
             sentences.append(f"To make the study more precise, {way} would help most.")
             if not is_clearly_best:
-                second = records(doubled.sort_values("half_width", kind="stable"))[1]
-                other_way = words.capital(self._way_to_grow(now, second))
+                other_way = words.capital(self._way_to_grow(now, narrowest_first[1]))
                 runner_up = f"{other_way} would help almost as much."
         sentences.append(f"With {self._what_to_collect(now, best)}, {outcome}.")
         sentences.append(runner_up)

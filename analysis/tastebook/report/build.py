@@ -26,7 +26,7 @@ from tastebook.report.output import Output, open_output, write_files
 from tastebook.report.pages import check_pages, has_own_code, pages
 from tastebook.results.evaluation import Keys, PathLike, load
 from tastebook.results.results import Results
-from tastebook.stats.metrics import BUILT_IN
+from tastebook.stats.metrics import has_own_metric
 from tastebook.study.studyfile import dump_study
 
 if TYPE_CHECKING:  # these import nbformat, which a build with nothing to do does not need
@@ -90,7 +90,8 @@ def build_book(
     write_results(results, output.stage / "html" / "results", published=True)
 
     changes = _changes_from_previous(results, output, "book")
-    output.commit(_whole_manifest(results, PRESETS["book"], made) | {"fingerprint": fingerprint})
+    manifest = _whole_manifest(results, _study_digest(results, PRESETS["book"]), made)
+    output.commit(manifest | {"fingerprint": fingerprint})
     return changes
 
 
@@ -114,7 +115,8 @@ def build_some_chapters(
             if notebook is not None:
                 notebooks[page.name] = notebook
     kept = only.kept_records(output, all_pages, chosen)
-    is_mixed = only.holds_other_results(output, kept, _study_digest(results, PRESETS["book"]))
+    study_digest = _study_digest(results, PRESETS["book"])
+    is_mixed = only.holds_other_results(output, kept, study_digest)
 
     _copy_study(results, output)
     only.carry_over(output, kept)
@@ -125,7 +127,7 @@ def build_some_chapters(
     if "provenance" in made:  # which is the page that links to these files
         write_results(results, output.stage / "html" / "results", published=True)
 
-    fresh = _whole_manifest(results, PRESETS["book"], made)
+    fresh = _whole_manifest(results, study_digest, made)
     output.commit(only.updated_manifest(output, fresh, kept, is_mixed=is_mixed))
     return only.notes(made, is_mixed=is_mixed)
 
@@ -153,7 +155,8 @@ def build_figures(results: Results, preset: Preset, output: Output, track: Track
     write_files(output.stage, section)
 
     changes = _changes_from_previous(results, output, "paper")
-    output.commit(_whole_manifest(results, preset, made) | {"preset": preset._asdict()})
+    manifest = _whole_manifest(results, _study_digest(results, preset), made)
+    output.commit(manifest | {"preset": preset._asdict()})
     return changes
 
 
@@ -168,11 +171,12 @@ def build_some_figures(
     notebook_pages = [page for page in pages(results.spec) if page.is_notebook]
     chosen = only.chosen_pages(notebook_pages, names)
     kept = only.kept_records(output, notebook_pages, chosen)
-    is_mixed = only.holds_other_results(output, kept, _study_digest(results, preset))
+    study_digest = _study_digest(results, preset)
+    is_mixed = only.holds_other_results(output, kept, study_digest)
 
     only.carry_over(output, kept)
     made = make_chapters(chosen, results, preset, output, track)
-    fresh = _whole_manifest(results, preset, made)
+    fresh = _whole_manifest(results, study_digest, made)
     output.commit(only.updated_manifest(output, fresh, kept, is_mixed=is_mixed))
 
     lines = []
@@ -269,12 +273,11 @@ def _make_everything(
 
 
 def _whole_manifest(
-    results: Results, preset: Preset, made: Mapping[str, "MadeChapter"]
+    results: Results, study_digest: str | None, made: Mapping[str, "MadeChapter"]
 ) -> dict[str, Any]:
     """Return the manifest with its record of each chapter, which a later `--only` needs."""
     from tastebook.report.only import chapter_records
 
-    study_digest = _study_digest(results, preset)
     records = {"study_digest": study_digest, "chapters": chapter_records(made, study_digest)}
     return _manifest(results) | records
 
@@ -285,9 +288,9 @@ def _study_digest(results: Results, preset: Preset) -> str | None:
     `--only` compares it, to tell whether chapters from different runs agree with each other. So
     unlike `_fingerprint`, it leaves out the notebooks, which an author is expected to edit.
     """
-    from tastebook.report.reuse import has_own_metric, presentation_digest
+    from tastebook.report.reuse import presentation_digest
 
-    if has_own_metric(results):  # whose code may have changed
+    if has_own_metric(results.info.metrics):  # whose code may have changed
         return None
     return digest(
         code_digest(presenting=True),
@@ -319,8 +322,7 @@ def _fingerprint(results: Results) -> str | None:
     A study's own page or metric is the user's code, and may read anything.
     """
     spec = results.spec
-    has_own_metric = any(metric.name not in BUILT_IN for metric in results.info.metrics)
-    if has_own_code(spec) or has_own_metric or not spec.on_disk:
+    if has_own_code(spec) or has_own_metric(results.info.metrics) or not spec.on_disk:
         return None
     template: list[Path] = []
     for pattern in _TEMPLATE_FILES:

@@ -113,7 +113,12 @@ def in_book(page: Page, spec: StudySpec, notebook: Any) -> bool:
     is_first_page = not page.part
     if page.own or is_first_page or not page.is_notebook:
         return True
-    return page.is_wanted_by(spec) and any(cell.get("outputs") for cell in notebook.cells)
+    return page.is_wanted_by(spec) and shows_something(notebook)
+
+
+def shows_something(notebook: Any) -> bool:
+    """Say whether an executed notebook has any output."""
+    return any(cell.get("outputs") for cell in notebook.cells)
 
 
 def check_pages(spec: StudySpec, problems: Problems) -> None:

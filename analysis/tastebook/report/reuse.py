@@ -27,9 +27,9 @@ from tastebook.core.errors import InputError
 from tastebook.core.files import versions
 from tastebook.engine.table_spec import TableSpec
 from tastebook.render.presets import Preset, families
-from tastebook.report.pages import Page
+from tastebook.report.pages import Page, shows_something
 from tastebook.results.results import Results
-from tastebook.stats.metrics import BUILT_IN
+from tastebook.stats.metrics import has_own_metric
 
 _NOTEBOOK_FILE = "notebook.ipynb"
 _RECORD_FILE = "record.json"
@@ -57,12 +57,7 @@ class MadeChapter(NamedTuple):
 
     @property
     def is_empty(self) -> bool:
-        return not any(cell.get("outputs") for cell in self.notebook.cells)
-
-
-def has_own_metric(results: Results) -> bool:
-    """Say whether a study has a metric that is the user's code, which no digest covers."""
-    return any(metric.name not in BUILT_IN for metric in results.info.metrics)
+        return not shows_something(self.notebook)
 
 
 def presentation_digest(results: Results, preset: Preset) -> str:
@@ -119,7 +114,7 @@ class ChapterCache:
     def __init__(self, results: Results, preset: Preset, stage: Path) -> None:
         self._results = results
         self._stage = stage
-        self._cache = None if has_own_metric(results) else results.engine.cache
+        self._cache = None if has_own_metric(results.info.metrics) else results.engine.cache
         self._common_key = digest(
             code_digest(presenting=True),
             versions(),

@@ -133,3 +133,8 @@ def batches(metrics: Iterable[Metric]) -> list[Metrics]:
     """Group metrics as they are scored: the core metrics together, and any other by itself."""
     batch_of_each = [CORE_METRICS if metric in CORE_METRICS else (metric,) for metric in metrics]
     return list(dict.fromkeys(batch_of_each))
+
+
+def has_own_metric(metrics: Iterable[Metric]) -> bool:
+    """Say whether any of some metrics is the user's code, which no digest covers."""
+    return any(metric.name not in BUILT_IN for metric in metrics)
