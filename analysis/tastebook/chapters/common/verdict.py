@@ -446,8 +446,8 @@ class Verdict(Ranking):
         k = _largest_k(self.values)
         if k is None and _rated_by_new_users(self) and self._leader_is_personalised():
             text = (
-                f"{self.leader.model} gives different new users different predictions. We cannot "
-                "check whether it used only their attributes, or also saw some of their ratings."
+                f"{self.leader.model} makes its predictions for each new user separately. We "
+                "cannot check whether it saw any of their ratings."
             )
             return [Sentence(text)]
         if k and self.leader.level == "user":
